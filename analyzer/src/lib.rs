@@ -1,0 +1,5 @@
+//! From run folders to findings.
+
+mod manifest;
+
+pub use manifest::{Exit, Manifest};

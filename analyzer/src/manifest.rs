@@ -1,0 +1,43 @@
+//! `manifest.json`: how a run was started and how it ended.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    pub format: u32,
+    /// The command as it ran, with its parameters filled in.
+    pub command: Vec<String>,
+    pub working_directory: PathBuf,
+    pub parameters: BTreeMap<String, String>,
+    /// A digest of the scripts that the command names and of its `--input`. Compiled code is
+    /// identified by the traces, which see through launchers.
+    pub scripts: String,
+    /// The version line of the MPI library, if a rank got far enough to tell.
+    pub mpi_library: Option<String>,
+    pub exit: Exit,
+    pub seconds: f64,
+    /// What the recorder reported, such as a full disk. Any entry makes the run incomplete.
+    pub recorder_faults: Vec<String>,
+}
+
+impl Manifest {
+    pub const FILE_NAME: &str = "manifest.json";
+    pub const FORMAT: u32 = 1;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Exit {
+    /// The command is still running, or `racetrace record` was killed.
+    #[default]
+    Unfinished,
+    Code(i32),
+    Signal(i32),
+    TimedOut,
+    Interrupted,
+    /// The run was made by `racetrace exec`, which does not see the launcher end.
+    Unobserved,
+}

@@ -1,0 +1,1 @@
+//! The library that racetrace preloads into an MPI program.

@@ -1,0 +1,1 @@
+//! Named sweeps and timers for MPI time loops.

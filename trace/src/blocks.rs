@@ -1,0 +1,111 @@
+//! Appends checksummed blocks to a file through a shared memory map.
+//!
+//! Bytes are copied first and one aligned store then commits them, so the file is valid at
+//! whatever instruction the process dies.
+
+use crate::Repeats;
+use crate::format::{
+    BLOCK_BYTES, BLOCKS_START, COUNTED_THREADS, COUNTER_BYTES, COUNTERS_START, Checksum, MAGIC, VERSION, seal,
+};
+use memmap2::{MmapMut, MmapOptions};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+const WORD: usize = 8;
+/// Windows double from the first size to the second: small traces stay small, and memory flat.
+const FIRST_WINDOW: usize = 16 << 10;
+const LARGEST_WINDOW: usize = 1 << 20;
+
+pub(crate) struct BlockFile {
+    file: File,
+    preamble: MmapMut,
+    window: MmapMut,
+    /// Where `window` starts in the file.
+    window_start: u64,
+    /// Where the open block starts and ends in `window`.
+    block: usize,
+    end: usize,
+    checksum: Checksum,
+}
+
+impl BlockFile {
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let file = File::options().read(true).write(true).create_new(true).open(path)?;
+        let mut preamble = map(&file, 0, BLOCKS_START)?;
+        preamble[..8].copy_from_slice(&MAGIC);
+        preamble[8..12].copy_from_slice(&VERSION.to_le_bytes());
+        preamble[12..16].copy_from_slice(&(!VERSION).to_le_bytes());
+        let window_start = BLOCKS_START as u64;
+        let window = map(&file, window_start, FIRST_WINDOW)?;
+        Ok(Self { file, preamble, window, window_start, block: 0, end: WORD, checksum: Checksum::EMPTY })
+    }
+
+    /// Appends and commits whole items. After an error the file is still valid without them.
+    #[inline]
+    pub fn append(&mut self, items: &[u8]) -> io::Result<()> {
+        if self.end - self.block >= BLOCK_BYTES {
+            self.block = self.end.next_multiple_of(WORD);
+            self.end = self.block + WORD;
+        }
+        // Room for the zero word that tells a reader where an unclosed trace ends.
+        if self.end + items.len() + 2 * WORD > self.window.len() {
+            self.slide_window(items.len() + 2 * WORD)?;
+        }
+        self.window[self.end..][..items.len()].copy_from_slice(items);
+        self.end += items.len();
+        self.checksum = self.checksum.extended(items);
+        let length = (self.end - self.block - WORD) as u64;
+        store(&mut self.window, self.block, length | u64::from(self.checksum.0) << 32);
+        Ok(())
+    }
+
+    #[cold]
+    fn slide_window(&mut self, room: usize) -> io::Result<()> {
+        let open = self.end - self.block;
+        let size = (2 * self.window.len()).min(LARGEST_WINDOW).max(open + room);
+        let start = self.window_start + self.block as u64;
+        self.window = map(&self.file, start, size)?;
+        (self.window_start, self.block, self.end) = (start, 0, open);
+        Ok(())
+    }
+
+    /// Keeps a thread's uncommitted repeats on disk. `end` goes last: it makes the others count.
+    #[inline]
+    pub fn show_repeats(&mut self, thread: usize, repeats: &Repeats) {
+        if thread < COUNTED_THREADS {
+            let values = [repeats.count, repeats.inside.0, repeats.spinning.0, repeats.end.0];
+            for (place, value) in values.into_iter().enumerate() {
+                store(&mut self.preamble, COUNTERS_START + thread * COUNTER_BYTES + place * WORD, seal(value));
+            }
+        }
+    }
+
+    /// Gives back the space that was reserved and not used.
+    pub fn close(self) -> io::Result<()> {
+        self.file.set_len(self.window_start + self.end as u64)
+    }
+}
+
+/// Reserves the range first: a store to a page that the disk has no room for is a SIGBUS.
+fn map(file: &File, start: u64, length: usize) -> io::Result<MmapMut> {
+    loop {
+        // SAFETY: the descriptor is open, and the call touches no memory of ours.
+        match unsafe { libc::posix_fallocate(file.as_raw_fd(), start as libc::off_t, length as libc::off_t) } {
+            0 => break,
+            libc::EINTR => {}
+            code => return Err(io::Error::from_raw_os_error(code)),
+        }
+    }
+    // SAFETY: this writer created the file, and nothing else changes it while it is open.
+    unsafe { MmapOptions::new().offset(start).len(length).map_mut(file) }
+}
+
+#[inline]
+fn store(map: &mut MmapMut, offset: usize, word: u64) {
+    let place = map[offset..][..WORD].as_mut_ptr().cast::<u64>();
+    // SAFETY: the slice proves the bounds, and every map and word starts at a multiple of 8.
+    unsafe { AtomicU64::from_ptr(place) }.store(word.to_le(), Ordering::Release);
+}

@@ -1,0 +1,105 @@
+//! What a trace holds besides calls: who wrote it, what its ids mean, and marks between calls.
+//!
+//! The order of variants and fields is the file format. Add variants at the end only.
+
+use crate::{CommId, ModuleId, NameId, Nanos, Rank, Ranks, RequestId};
+use bincode::{Decode, Encode};
+
+/// The first record of every trace.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Header {
+    pub rank: Rank,
+    pub world_size: u32,
+    pub host: String,
+    pub process_id: u32,
+    /// The first line of the MPI library's version string.
+    pub library: String,
+    /// The path of the executable.
+    pub program: String,
+    /// A digest of the program's code. It changes when the program is rebuilt.
+    pub build: u64,
+    /// CLOCK_MONOTONIC, in nanoseconds, at the trace's time zero: the entry to MPI_Init.
+    pub monotonic_origin: u64,
+    /// CLOCK_REALTIME at the same moment.
+    pub realtime_origin: u64,
+}
+
+/// Gives an id its meaning, before its first use.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Definition {
+    Module(Module),
+    Site(Site),
+    Name(String),
+    /// Any communicator but [`CommId::WORLD`], which needs no definition.
+    Communicator(Communicator),
+}
+
+/// An executable or shared library.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+pub struct Module {
+    pub path: String,
+    /// The GNU build id; empty if the module has none.
+    pub build_id: Vec<u8>,
+}
+
+/// An MPI function together with the call stack that reached it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+pub struct Site {
+    /// The C name without a large-count suffix, such as `MPI_Recv`.
+    pub function: String,
+    /// Innermost first, starting at the caller of the MPI function.
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+pub enum Frame {
+    /// A return address less the module's load bias: an address as the ELF file states them.
+    Native { module: ModuleId, return_offset: u64 },
+    /// A frame of an interpreter, which names its own lines.
+    Interpreted { function: String, file: String, line: u32 },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Communicator {
+    pub id: CommId,
+    /// This rank's group, in the order of its local ranks.
+    pub local: Ranks,
+    /// The other group of an intercommunicator; otherwise empty.
+    pub remote: Ranks,
+}
+
+/// A program's own note of where it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Mark {
+    Begin(NameId),
+    /// Ends the thread's innermost open region.
+    End,
+    /// A step of the time loop begins.
+    Step(u64),
+}
+
+/// Failed polls that repeat ones already written since the thread last did anything else.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Repeats {
+    pub count: u64,
+    /// Time inside these polls.
+    pub inside: Nanos,
+    /// The sum of the gaps before them that were under [`Repeats::SPIN_GAP`].
+    pub spinning: Nanos,
+    /// When the last one returned.
+    pub end: Nanos,
+}
+
+impl Repeats {
+    /// A gap between polls that leaves room for a loop's own steps, in Python too, but not for work.
+    pub const SPIN_GAP: Nanos = Nanos(2_000);
+}
+
+/// A hash of the data that the thread's latest call sent or received.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Payload {
+    /// The request concerned, if the call starts or completes requests.
+    pub request: Option<RequestId>,
+    pub received: bool,
+    pub hash: u64,
+}

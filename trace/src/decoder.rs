@@ -1,0 +1,204 @@
+//! Turns the items of sound blocks into a [`Trace`].
+
+use crate::DamageCause::{self, Inconsistent, OverLimit, Undecodable};
+use crate::format::{ENCODING, FIRST_SYMBOL, MAX_RANKS, MAX_THREADS, Record};
+use crate::{
+    Call, Definition, Ending, Event, Frame, Header, Mark, Nanos, Operation, Repeats, ThreadId, TimedMark, Trace,
+};
+use bincode::Decode;
+
+#[derive(Clone, Copy)]
+enum Symbol {
+    Enter(u32),
+    Exit(u32),
+}
+
+#[derive(Clone, Default)]
+struct Thread {
+    clock: Nanos,
+    last_event: Option<u32>,
+    in_call: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Decoder {
+    trace: Trace,
+    symbols: Vec<Symbol>,
+    /// Empty until the header has been read.
+    threads: Vec<Thread>,
+    current: usize,
+    closed: bool,
+}
+
+impl Decoder {
+    pub fn decode(&mut self, mut items: &[u8]) -> Result<(), DamageCause> {
+        if self.threads.is_empty() {
+            let Record::Header(header) = take::<Record>(&mut items)? else { return Err(Inconsistent) };
+            self.start(header)?;
+        }
+        while let Some(&code) = items.first() {
+            if u32::from(code) >= FIRST_SYMBOL {
+                let number = take_number(&mut items)?.checked_sub(FIRST_SYMBOL.into()).ok_or(Undecodable)?;
+                let symbol = *self.symbols.get(number as usize).ok_or(Inconsistent)?;
+                self.apply(symbol, &mut items)?;
+            } else {
+                let record = take(&mut items)?;
+                self.record(record, &mut items)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed
+    }
+
+    /// Takes a counter from the preamble, unless a record has since replaced it.
+    pub fn add_uncommitted(&mut self, thread: usize, repeats: Repeats) {
+        if let Some(&Thread { clock, last_event: Some(event), in_call: false }) = self.threads.get(thread)
+            && repeats.end > clock
+        {
+            self.trace.repeats.push((event, repeats));
+        }
+    }
+
+    /// `None` if not even the header was read.
+    pub fn into_trace(mut self, ending: Ending) -> Option<Trace> {
+        self.trace.repeats.sort_by_key(|&(event, _)| event);
+        self.trace.payloads.sort_by_key(|&(event, _)| event);
+        self.trace.events.shrink_to_fit();
+        (!self.threads.is_empty()).then_some(Trace { ending, ..self.trace })
+    }
+
+    fn start(&mut self, header: Header) -> Result<(), DamageCause> {
+        require(header.world_size <= MAX_RANKS, OverLimit)?;
+        require(header.rank.0 < header.world_size, Inconsistent)?;
+        self.trace.header = header;
+        self.threads.push(Thread::default());
+        Ok(())
+    }
+
+    fn record(&mut self, record: Record, items: &mut &[u8]) -> Result<(), DamageCause> {
+        match record {
+            Record::Header(_) => return Err(Inconsistent),
+            Record::Define(definition) => self.define(definition)?,
+            Record::Thread(thread) => {
+                require(thread.0 < MAX_THREADS, OverLimit)?;
+                self.current = thread.0 as usize;
+                self.threads.resize(self.threads.len().max(self.current + 1), Thread::default());
+            }
+            Record::Enter(call) => {
+                require(self.is_defined(&call), Inconsistent)?;
+                self.trace.calls.push(call);
+                self.introduce(Symbol::Enter(self.trace.calls.len() as u32 - 1), items)?;
+            }
+            Record::Exit(outcome) => {
+                self.trace.outcomes.push(outcome);
+                self.introduce(Symbol::Exit(self.trace.outcomes.len() as u32 - 1), items)?;
+            }
+            Record::ForgetSymbols => self.symbols.clear(),
+            Record::Repeats(repeats) => {
+                let thread = &mut self.threads[self.current];
+                self.trace.repeats.push((thread.last_event.ok_or(Inconsistent)?, repeats));
+                thread.clock = thread.clock.max(repeats.end);
+            }
+            Record::Mark(mark) => {
+                require(!matches!(mark, Mark::Begin(name) if name.0 as usize >= self.trace.names.len()), Inconsistent)?;
+                let (time, events_before) = (self.advance(items)?, self.trace.events.len() as u32);
+                self.trace.marks.push(TimedMark { mark, thread: ThreadId(self.current as u32), time, events_before });
+            }
+            Record::Payload(payload) => {
+                let event = self.threads[self.current].last_event.ok_or(Inconsistent)?;
+                self.trace.payloads.push((event, payload));
+            }
+            Record::End => self.closed = true,
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, definition: Definition) -> Result<(), DamageCause> {
+        let trace = &mut self.trace;
+        match definition {
+            Definition::Module(module) => trace.modules.push(module),
+            Definition::Site(site) => {
+                let dangles = |frame: &Frame| matches!(frame, Frame::Native { module, .. } if module.0 as usize >= trace.modules.len());
+                require(!site.frames.iter().any(dangles), Inconsistent)?;
+                trace.sites.push(site);
+            }
+            Definition::Name(name) => trace.names.push(name),
+            Definition::Communicator(communicator) => {
+                let members = communicator.local.len() + communicator.remote.len();
+                require(members <= trace.header.world_size as usize, Inconsistent)?;
+                trace.communicators.push(communicator);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_defined(&self, call: &Call) -> bool {
+        let trace = &self.trace;
+        (call.site.0 as usize) < trace.sites.len()
+            && match &call.operation {
+                Operation::Io { io, .. } => (io.path.0 as usize) < trace.names.len(),
+                Operation::Collective { collective, .. } => {
+                    collective.hears_only.as_ref().is_none_or(|ranks| ranks.len() <= MAX_RANKS as usize)
+                }
+                _ => true,
+            }
+    }
+
+    fn introduce(&mut self, symbol: Symbol, items: &mut &[u8]) -> Result<(), DamageCause> {
+        self.symbols.push(symbol);
+        self.apply(symbol, items)
+    }
+
+    #[inline]
+    fn apply(&mut self, symbol: Symbol, items: &mut &[u8]) -> Result<(), DamageCause> {
+        let time = self.advance(items)?;
+        let (state, events) = (&mut self.threads[self.current], &mut self.trace.events);
+        match (symbol, state.in_call, state.last_event) {
+            (Symbol::Enter(call), false, _) => {
+                state.last_event = Some(events.len() as u32);
+                let thread = ThreadId(self.current as u32);
+                events.push(Event { call, outcome: Event::IN_PROGRESS, thread, entry: time, exit: time });
+            }
+            (Symbol::Exit(outcome), true, Some(event)) => {
+                let event = &mut events[event as usize];
+                (event.outcome, event.exit) = (outcome, time);
+            }
+            _ => return Err(Inconsistent),
+        }
+        state.in_call = !state.in_call;
+        Ok(())
+    }
+
+    /// Reads a delay and gives the current thread's time after it.
+    #[inline]
+    fn advance(&mut self, items: &mut &[u8]) -> Result<Nanos, DamageCause> {
+        let clock = &mut self.threads[self.current].clock;
+        clock.0 = clock.0.checked_add(take_number(items)?).ok_or(Inconsistent)?;
+        Ok(*clock)
+    }
+}
+
+fn require(holds: bool, otherwise: DamageCause) -> Result<(), DamageCause> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+fn take<T: Decode<()>>(items: &mut &[u8]) -> Result<T, DamageCause> {
+    let (value, length) = bincode::decode_from_slice(items, ENCODING).map_err(|_| Undecodable)?;
+    *items = &items[length..];
+    Ok(value)
+}
+
+/// Most of a trace is numbers of one or three bytes, so those skip the general decoder.
+#[inline]
+fn take_number(items: &mut &[u8]) -> Result<u64, DamageCause> {
+    let (number, rest) = match *items {
+        [small @ ..=250, rest @ ..] => (u64::from(*small), rest),
+        [251, low, high, rest @ ..] => (u16::from_le_bytes([*low, *high]).into(), rest),
+        _ => return take(items),
+    };
+    *items = rest;
+    Ok(number)
+}

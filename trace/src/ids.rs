@@ -1,0 +1,71 @@
+//! Numbers that must not be mistaken for one another.
+
+use bincode::{Decode, Encode};
+use std::fmt;
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident($inner:ty)) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+        pub struct $name(pub $inner);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(formatter)
+            }
+        }
+    };
+}
+
+id! {
+    /// A rank in `MPI_COMM_WORLD`. Ranks local to a communicator never reach a trace.
+    Rank(u32)
+}
+id! {
+    /// A message tag.
+    Tag(u32)
+}
+id! {
+    /// Names a communicator alike on all its members, in every run and under every library.
+    CommId(u64)
+}
+id! {
+    /// A request or a claimed message of one rank. Like a file descriptor, it is used again once
+    /// it is completed (if persistent: freed), so that a loop repeats its records.
+    RequestId(u32)
+}
+id! {
+    /// A thread of one rank, numbered by its first recorded call. Thread 0 initialised MPI.
+    ThreadId(u32)
+}
+id! {
+    /// The position of a [`Site`](crate::Site) among one trace's definitions.
+    SiteId(u32)
+}
+id! {
+    /// The position of a [`Module`](crate::Module) among one trace's definitions.
+    ModuleId(u32)
+}
+id! {
+    /// The position of a region's name or a file's path among one trace's definitions.
+    NameId(u32)
+}
+id! {
+    /// A duration, or a time since [`Header::monotonic_origin`](crate::Header).
+    Nanos(u64)
+}
+
+impl CommId {
+    pub const WORLD: Self = Self(0);
+}
+
+impl Nanos {
+    /// The time from `earlier` to `self`, or zero if `earlier` is later.
+    pub fn since(self, earlier: Self) -> Self {
+        Self(self.0.saturating_sub(earlier.0))
+    }
+
+    pub fn seconds(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
+}

@@ -1,0 +1,34 @@
+//! The per-rank trace file: its records, its writer and its reader.
+//!
+//! This crate is a part of the `racetrace` program. The file format is stable; the Rust API is not.
+
+mod blocks;
+mod call;
+mod context;
+mod decoder;
+mod error;
+mod format;
+mod ids;
+mod name;
+mod outcome;
+mod ranks;
+mod reader;
+mod symbols;
+mod trace;
+mod writer;
+
+pub use call::{
+    Call, Collective, CollectiveKind, Form, Io, IoKind, Operation, Outgoing, Pattern, Quorum, Requests, SendMode,
+    Sender,
+};
+use context::Definition;
+pub use context::{Communicator, Frame, Header, Mark, Module, Payload, Repeats, Site};
+pub use error::{Damage, DamageCause, ReadError};
+pub use format::{MAX_RANKS, MAX_THREADS, VERSION};
+pub use ids::{CommId, ModuleId, NameId, Nanos, Rank, RequestId, SiteId, Tag, ThreadId};
+pub use name::TraceName;
+pub use outcome::{Completion, Envelope, Outcome, Status};
+pub use ranks::Ranks;
+pub use reader::{parse, read, read_header};
+pub use trace::{Ending, Event, TimedMark, Trace};
+pub use writer::Writer;

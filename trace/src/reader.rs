@@ -1,0 +1,98 @@
+//! Checks a trace file's preamble and blocks, and hands the sound ones to the decoder.
+
+use crate::decoder::Decoder;
+use crate::format::{BLOCKS_START, COUNTER_BYTES, COUNTERS_START, Checksum, MAGIC, VERSION, unseal};
+use crate::{Damage, DamageCause, Ending, Header, Nanos, ReadError, Repeats, Trace};
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+
+/// Reads a trace up to its end, or up to the first damage.
+pub fn read(path: &Path) -> Result<Trace, ReadError> {
+    let bytes = fs::read(path).map_err(|cause| ReadError::Io { path: path.to_owned(), cause })?;
+    parse(path, &bytes)
+}
+
+/// Reads no more of a trace than its first block needs.
+pub fn read_header(path: &Path) -> Result<Header, ReadError> {
+    let unreadable = |cause| ReadError::Io { path: path.to_owned(), cause };
+    let mut file = File::open(path).map_err(unreadable)?.take(BLOCKS_START as u64 + 8);
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).map_err(unreadable)?;
+    file.set_limit(u32_at(&bytes, BLOCKS_START).unwrap_or(0).into());
+    file.read_to_end(&mut bytes).map_err(unreadable)?;
+    Ok(parse(path, &bytes)?.header)
+}
+
+/// As [`read`], for the contents of the file at `path`.
+pub fn parse(path: &Path, bytes: &[u8]) -> Result<Trace, ReadError> {
+    let damaged = |damage| ReadError::Damaged { path: path.to_owned(), damage };
+    let found = version(bytes).map_err(damaged)?;
+    if found > VERSION {
+        return Err(ReadError::NewerFormat { path: path.to_owned(), found });
+    }
+    let mut decoder = Decoder::default();
+    let result = decode_blocks(bytes, &mut decoder).and_then(|()| decode_counters(bytes, &mut decoder));
+    let ending = match &result {
+        Ok(()) if decoder.is_closed() => Ending::Closed,
+        Ok(()) => Ending::Open,
+        Err(damage) => Ending::Damaged(damage.clone()),
+    };
+    let no_header = Damage { offset: BLOCKS_START, cause: DamageCause::CutShort };
+    decoder.into_trace(ending).ok_or_else(|| damaged(result.err().unwrap_or(no_header)))
+}
+
+fn version(bytes: &[u8]) -> Result<u32, Damage> {
+    if !bytes.iter().zip(MAGIC).all(|(&found, expected)| found == expected) {
+        return Err(Damage { offset: 0, cause: DamageCause::NotATrace });
+    }
+    match (u32_at(bytes, 8), u32_at(bytes, 12)) {
+        (Some(version), Some(complement)) if version == !complement => Ok(version),
+        (Some(_), Some(_)) => Err(Damage { offset: 8, cause: DamageCause::Checksum }),
+        _ => Err(Damage { offset: bytes.len(), cause: DamageCause::CutShort }),
+    }
+}
+
+fn decode_blocks(bytes: &[u8], decoder: &mut Decoder) -> Result<(), Damage> {
+    let (mut offset, mut checksum) = (BLOCKS_START, Checksum::EMPTY);
+    loop {
+        let damage = |cause| Damage { offset, cause };
+        let (length, expected) =
+            u32_at(bytes, offset).zip(u32_at(bytes, offset + 4)).ok_or(damage(DamageCause::CutShort))?;
+        if (length, expected) == (0, 0) {
+            return Ok(());
+        }
+        let end = offset + 8 + length as usize;
+        let items = bytes.get(offset + 8..end).ok_or(damage(DamageCause::CutShort))?;
+        checksum = checksum.extended(items);
+        if checksum.0 != expected {
+            return Err(damage(DamageCause::Checksum));
+        }
+        decoder.decode(items).map_err(damage)?;
+        if decoder.is_closed() {
+            return Ok(());
+        }
+        offset = end.next_multiple_of(8);
+        // A writer that died may have left uncommitted bytes after its last block, but only there.
+        let followed = u32_at(bytes, offset).is_some_and(|length| length != 0);
+        if followed && bytes[end..offset].iter().any(|&padding| padding != 0) {
+            return Err(Damage { offset: end, cause: DamageCause::Checksum });
+        }
+    }
+}
+
+fn decode_counters(bytes: &[u8], decoder: &mut Decoder) -> Result<(), Damage> {
+    let (counters, _) = bytes[COUNTERS_START..BLOCKS_START].as_chunks::<COUNTER_BYTES>();
+    for (thread, counter) in counters.iter().enumerate() {
+        let damage = Damage { offset: COUNTERS_START + thread * COUNTER_BYTES, cause: DamageCause::Checksum };
+        let word = |place: usize| unseal(u64::from_le_bytes(counter.as_chunks().0[place])).ok_or(damage.clone());
+        let repeats =
+            Repeats { count: word(0)?, inside: Nanos(word(1)?), spinning: Nanos(word(2)?), end: Nanos(word(3)?) };
+        decoder.add_uncommitted(thread, repeats);
+    }
+    Ok(())
+}
+
+fn u32_at(bytes: &[u8], offset: usize) -> Option<u32> {
+    Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
+}

@@ -1,0 +1,79 @@
+//! One rank's trace in memory.
+
+use crate::{Call, Communicator, Damage, Header, Mark, Module, Nanos, Outcome, Payload, Repeats, Site, ThreadId};
+
+/// Every site, module and name id in it is defined.
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    pub header: Header,
+    pub modules: Vec<Module>,
+    pub sites: Vec<Site>,
+    pub names: Vec<String>,
+    pub communicators: Vec<Communicator>,
+    /// Shared between the events that repeat them.
+    pub calls: Vec<Call>,
+    pub outcomes: Vec<Outcome>,
+    /// In the order of entry.
+    pub events: Vec<Event>,
+    /// Each with the position in `events` of the failed poll that it follows; sorted by that.
+    pub repeats: Vec<(u32, Repeats)>,
+    /// Each with the position of its call in `events`; sorted by that.
+    pub payloads: Vec<(u32, Payload)>,
+    pub marks: Vec<TimedMark>,
+    pub ending: Ending,
+}
+
+/// One call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// A position in [`Trace::calls`].
+    pub call: u32,
+    pub(crate) outcome: u32,
+    pub thread: ThreadId,
+    pub entry: Nanos,
+    /// Equal to `entry` if the call never returned.
+    pub exit: Nanos,
+}
+
+impl Event {
+    pub(crate) const IN_PROGRESS: u32 = u32::MAX;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TimedMark {
+    pub mark: Mark,
+    pub thread: ThreadId,
+    pub time: Nanos,
+    /// How many of the rank's events were entered before it.
+    pub events_before: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Ending {
+    /// The writer closed the file.
+    Closed,
+    /// The process died or is still running, or the disk filled up. All that is there is sound.
+    #[default]
+    Open,
+    /// The trace holds what came before the damage.
+    Damaged(Damage),
+}
+
+impl Trace {
+    #[inline]
+    pub fn call(&self, event: &Event) -> &Call {
+        &self.calls[event.call as usize]
+    }
+
+    /// `None` if the call never returned.
+    #[inline]
+    pub fn outcome(&self, event: &Event) -> Option<&Outcome> {
+        self.outcomes.get(event.outcome as usize)
+    }
+
+    /// The failed polls that follow the event at `position` and were only counted.
+    pub fn repeats_after(&self, position: u32) -> Option<&Repeats> {
+        let found = self.repeats.binary_search_by_key(&position, |&(after, _)| after).ok()?;
+        Some(&self.repeats[found].1)
+    }
+}
