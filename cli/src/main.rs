@@ -1,1 +1,43 @@
-fn main() {}
+//! The `racetrace` command. Each subcommand is a module with an `Args` struct and a `run` function.
+
+mod record;
+
+use clap::Parser;
+use std::io;
+use std::process::ExitCode;
+
+/// Finds, measures and explains non-determinism in MPI programs.
+#[derive(Parser)]
+#[command(name = "racetrace", version)]
+enum Command {
+    /// Run an MPI command several times and record each run
+    Record(record::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Record(args) => record::run(args),
+    };
+    match result {
+        Ok(status) => status,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("racetrace: {}", format!("{error:#}").replace('\n', " "));
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// A reader such as `head` may leave before the output ends.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        let kind = if let Some(error) = cause.downcast_ref::<serde_json::Error>() {
+            error.io_error_kind()
+        } else if let Some(csv::ErrorKind::Io(error)) = cause.downcast_ref().map(csv::Error::kind) {
+            Some(error.kind())
+        } else {
+            cause.downcast_ref().map(io::Error::kind)
+        };
+        kind == Some(io::ErrorKind::BrokenPipe)
+    })
+}
