@@ -1,0 +1,54 @@
+# Each target first installs the Debian or Ubuntu packages that it needs and that are missing.
+
+MPI_PACKAGES := build-essential pkg-config libclang-dev libopenmpi-dev openmpi-bin
+# Ubuntu has Chromium only as a snap, which this package fetches.
+BROWSER := $(if $(shell grep -sx 'ID=ubuntu' /etc/os-release),chromium-browser,chromium)
+TEST_PACKAGES := $(MPI_PACKAGES) libmpich-dev mpich gfortran python3-mpi4py libpnetcdf-dev \
+	lammps lammps-examples $(BROWSER)
+BENCH_PACKAGES := $(MPI_PACKAGES) eztrace lammps lammps-examples python3-venv
+
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+LOCAL_MPI := $(shell grep -v '^\#' scripts/local-mpi.env)
+WITH_RELEASE := env $(LOCAL_MPI) PATH="$(TARGET)/release:$$PATH"
+LINTERS := $(TARGET)/linters
+PYTHON_FILES = $(shell git ls-files '*.py')
+
+.PHONY: build test lint demo bench release-binaries
+
+build:
+	cargo build --release --locked
+
+test:
+	@scripts/install-packages $(TEST_PACKAGES)
+	env $(LOCAL_MPI) cargo test --workspace --locked
+
+lint: $(LINTERS)/installed
+	@scripts/install-packages $(MPI_PACKAGES)
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
+	"$(LINTERS)/bin/ruff" check .
+	"$(LINTERS)/bin/ruff" format --check .
+	for file in $(PYTHON_FILES); do \
+		case $$file in */tests/*) ;; *) "$(LINTERS)/bin/mypy" $$file || exit ;; esac; \
+	done
+
+$(LINTERS)/installed: scripts/linters.txt
+	@scripts/install-packages python3-venv
+	python3 -m venv "$(LINTERS)"
+	"$(LINTERS)/bin/pip" install --quiet --disable-pip-version-check --requirement $<
+	touch "$@"
+
+release-binaries:
+	@scripts/install-packages $(MPI_PACKAGES)
+	cargo build --release --locked --package racetrace --package racetrace-bench
+
+bench: release-binaries
+	@scripts/install-packages $(BENCH_PACKAGES)
+	@for script in benchmarks/speed/*; do \
+		if [ -f $$script ] && [ -x $$script ]; then echo "== $$script"; $(WITH_RELEASE) $$script || exit; fi; \
+	done
+
+demo: release-binaries
+	rm -rf "$(TARGET)/demo"
+	@$(WITH_RELEASE) racetrace run --runs 10 --out "$(TARGET)/demo" --parameter nd 0,0.25,0.5,0.75,1 -- \
+		mpiexec -n 8 racetrace-bench message-race --nd {nd} --iterations 20
