@@ -1,0 +1,99 @@
+//! Finds the file that describes a module, in the places where GDB looks.
+
+use super::stack::{Module, hexadecimal};
+use memmap2::Mmap;
+use object::Object;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+pub(super) const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
+
+/// A module itself or its separate debug file, known to be of the build that ran.
+pub(super) struct DebugFile {
+    pub path: PathBuf,
+    /// Without lines, there are only symbol tables.
+    pub has_lines: bool,
+    /// Holds what `dwz` moved out of several debug files.
+    pub supplement: Option<PathBuf>,
+    pub modified: SystemTime,
+}
+
+impl DebugFile {
+    /// A module without a build id counts as the one that ran unless it changed after `run_start`.
+    pub fn find(module: &Module, run_start: SystemTime, debug_folder: &Path) -> Option<Self> {
+        let open = |path: &Path| Elf::open(path).filter(|elf| elf.build_id == module.build_id);
+        let itself = open(Path::new(&module.path)).filter(|elf| !elf.build_id.is_empty() || elf.modified <= run_start);
+        let separate = || {
+            let by_id = path_by_build_id(debug_folder, &module.build_id).and_then(|path| open(&path));
+            by_id.filter(|elf| elf.has_lines).or_else(|| itself.as_ref()?.follow_debug_link(debug_folder))
+        };
+        let separate = if itself.as_ref().is_some_and(|elf| elf.has_lines) { None } else { separate() };
+        let elf = separate.or(itself)?;
+        let supplement = elf.find_supplement(debug_folder);
+        Some(Self { path: elf.path, has_lines: elf.has_lines, supplement, modified: elf.modified })
+    }
+}
+
+struct Elf {
+    path: PathBuf,
+    bytes: Mmap,
+    modified: SystemTime,
+    build_id: Vec<u8>,
+    has_lines: bool,
+    /// A file name and the CRC-32 of that file.
+    debug_link: Option<(PathBuf, u32)>,
+    /// A path and a build id.
+    supplement_link: Option<(PathBuf, Vec<u8>)>,
+}
+
+impl Elf {
+    fn open(path: &Path) -> Option<Self> {
+        // Opening a pipe would block.
+        let modified = path.metadata().ok().filter(|metadata| metadata.is_file())?.modified().ok()?;
+        // SAFETY: the map is only read, and briefly. Linkers replace a file and do not write into it.
+        let bytes = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
+        let object = object::File::parse(&*bytes).ok()?;
+        let as_path = |name| PathBuf::from(OsStr::from_bytes(name));
+        let build_id = object.build_id().ok()?.unwrap_or_default().to_vec();
+        let has_lines = object.section_by_name(".debug_line").is_some();
+        let debug_link = object.gnu_debuglink().ok().flatten().map(|(name, crc)| (as_path(name), crc));
+        let supplement_link = object.gnu_debugaltlink().ok().flatten().map(|(name, id)| (as_path(name), id.to_vec()));
+        Some(Self {
+            path: path.canonicalize().ok()?,
+            bytes,
+            modified,
+            build_id,
+            has_lines,
+            debug_link,
+            supplement_link,
+        })
+    }
+
+    fn follow_debug_link(&self, debug_folder: &Path) -> Option<Self> {
+        let (name, crc) = self.debug_link.as_ref()?;
+        let folder = self.path.parent()?;
+        let same_build = |elf: &Self| {
+            if self.build_id.is_empty() { crc32fast::hash(&elf.bytes) == *crc } else { elf.build_id == self.build_id }
+        };
+        [folder.to_owned(), folder.join(".debug"), debug_folder.join(folder.strip_prefix("/").ok()?)]
+            .iter()
+            .filter_map(|folder| Self::open(&folder.join(name)))
+            .find(|elf| elf.has_lines && same_build(elf))
+    }
+
+    fn find_supplement(&self, debug_folder: &Path) -> Option<PathBuf> {
+        let (path, build_id) = self.supplement_link.as_ref()?;
+        [Some(self.path.parent()?.join(path)), path_by_build_id(debug_folder, build_id)]
+            .into_iter()
+            .flatten()
+            .find(|path| Self::open(path).is_some_and(|elf| elf.build_id == *build_id))
+    }
+}
+
+fn path_by_build_id(debug_folder: &Path, build_id: &[u8]) -> Option<PathBuf> {
+    let (first, rest) = build_id.split_at_checked(1)?;
+    Some(debug_folder.join(format!(".build-id/{}/{}.debug", hexadecimal(first), hexadecimal(rest))))
+}
