@@ -12,6 +12,10 @@ pub struct Manifest {
     pub command: Vec<String>,
     pub working_directory: PathBuf,
     pub parameters: BTreeMap<String, String>,
+    /// The shell command that ran before it, with its parameters filled in.
+    pub prepare: Option<String>,
+    /// Environment variables that set the recorder's behaviour in every rank.
+    pub recorder_settings: BTreeMap<String, String>,
     /// A digest of the scripts that the command names and of its `--input`. Compiled code is
     /// identified by the traces, which see through launchers.
     pub scripts: String,
@@ -19,6 +23,8 @@ pub struct Manifest {
     pub mpi_library: Option<String>,
     pub exit: Exit,
     pub seconds: f64,
+    /// The limit that `--timeout` set on `seconds`.
+    pub timeout: Option<f64>,
     /// What the recorder reported, such as a full disk. Any entry makes the run incomplete.
     pub recorder_faults: Vec<String>,
 }

@@ -1,5 +1,7 @@
 //! The `racetrace` command. Each subcommand is a module with an `Args` struct and a `run` function.
 
+mod completions;
+mod exec;
 mod record;
 
 use clap::Parser;
@@ -12,18 +14,24 @@ use std::process::ExitCode;
 enum Command {
     /// Run an MPI command several times and record each run
     Record(record::Args),
+    /// Record one rank from inside a launcher, as in `srun racetrace exec --out RUN -- ./app`
+    Exec(exec::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Record(args) => record::run(args),
+        Command::Exec(args) => exec::run(args),
+        Command::Completions(args) => completions::run(args),
     };
     match result {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("racetrace: {}", format!("{error:#}").replace('\n', " "));
-            ExitCode::from(2)
+            ExitCode::from(error.downcast_ref().map_or(2, record::Interrupted::exit_status))
         }
     }
 }

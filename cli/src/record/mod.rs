@@ -1,8 +1,28 @@
 //! `racetrace record`: runs a command several times under the recorder.
 
+mod environment;
+mod folder;
+mod interrupt;
+mod job;
+mod launch;
+mod output;
+mod processes;
+mod scripts;
+mod series;
+mod sweep;
+mod unpack;
+
+pub use environment::recorder_environment;
+pub use folder::RunFolder;
+pub use interrupt::Interrupted;
+pub use launch::{Launch, cannot_start};
+
 use anyhow::{Result, bail};
+use series::Series;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
+use sweep::Sweep;
 
 #[derive(clap::Args)]
 #[group(id = "record")]
@@ -13,6 +33,18 @@ pub struct Args {
     /// The folder that receives the runs; those already in it are kept
     #[arg(short, long, value_name = "DIR", default_value = "racetrace-runs")]
     pub out: PathBuf,
+    /// End a run after this long, and keep what it recorded
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    pub timeout: Option<Duration>,
+    /// Record the command once for each value, with the value in place of {NAME}; several parameters make a grid
+    #[arg(long, num_args = 2, value_names = ["NAME", "V1,V2"], allow_hyphen_values = true)]
+    pub parameter: Vec<String>,
+    /// A shell command to run, unrecorded, before each run
+    #[arg(long, value_name = "COMMAND")]
+    pub prepare: Option<String>,
+    /// Feed this file to each run's standard input
+    #[arg(long, value_name = "FILE")]
+    pub input: Option<String>,
     /// The launcher or script, with its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<String>,
@@ -22,7 +54,37 @@ pub fn run(args: Args) -> Result<ExitCode> {
     record(&args).map(|_| ExitCode::SUCCESS)
 }
 
-/// Records the runs, and returns the folder that holds them.
+/// Records the runs, and returns the folder that holds them. Runs that fail are recorded like
+/// any other; it is an error when no run got as far as MPI.
 pub fn record(args: &Args) -> Result<PathBuf> {
-    bail!("cannot record {} runs of {} into {}: no recorder yet", args.runs, args.command[0], args.out.display())
+    let launches = launches(args)?;
+    let mut series = Series::new(&args.out, args.runs, launches.len());
+    for launch in &launches {
+        series.record_setting(launch)?;
+    }
+    series.finish()?;
+    Ok(args.out.clone())
+}
+
+/// One launch for each point of the sweep.
+fn launches(args: &Args) -> Result<Vec<Launch>> {
+    let sweep = Sweep::parse(&args.parameter)?;
+    sweep.check_use(args.command.iter().chain(&args.prepare).chain(&args.input))?;
+    let points = sweep.points().into_iter();
+    points
+        .map(|parameters| {
+            let fill = |template: &String| sweep::fill(template, &parameters);
+            let launch = Launch::here(args.command.iter().map(fill).collect())?;
+            let (prepare, input) = (args.prepare.as_ref().map(fill), args.input.as_ref().map(fill).map(PathBuf::from));
+            Ok(Launch { parameters, prepare, input, timeout: args.timeout, ..launch })
+        })
+        .collect()
+}
+
+/// Parses an option that gives a length of time.
+pub fn parse_seconds(text: &str) -> Result<Duration> {
+    match text.parse().map(Duration::try_from_secs_f64) {
+        Ok(Ok(duration)) if !duration.is_zero() => Ok(duration),
+        _ => bail!("expected a number of seconds above zero"),
+    }
 }

@@ -1,0 +1,135 @@
+//! One recorded run, from its preparation to its final manifest.
+
+use super::folder::{STDERR, STDIN, STDOUT};
+use super::job::{Finished, Job};
+use super::output::Capture;
+use super::{RunFolder, interrupt, recorder_environment, scripts};
+use anyhow::{Context, Result, anyhow, ensure};
+use racetrace_analyzer::{Exit, Manifest};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{env, io};
+
+/// All that it takes to make a run.
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    /// Never empty.
+    pub command: Vec<String>,
+    pub working_directory: PathBuf,
+    /// Only for the manifest: the other fields have them filled in.
+    pub parameters: BTreeMap<String, String>,
+    /// A shell command that runs first, unrecorded.
+    pub prepare: Option<String>,
+    /// The standard input; without one it is empty. The run keeps a copy.
+    pub input: Option<PathBuf>,
+    /// Environment variables for the recorder, which reach every rank.
+    pub recorder_settings: BTreeMap<String, String>,
+    pub timeout: Option<Duration>,
+}
+
+impl Launch {
+    /// `command` in the current directory.
+    pub fn here(command: Vec<String>) -> Result<Self> {
+        let working_directory = env::current_dir().context("cannot find the current directory")?;
+        Ok(Self { command, working_directory, ..Self::default() })
+    }
+
+    /// Makes the run in a new folder of `out`.
+    ///
+    /// `watch` is called at least every 50 ms while the command runs, and ends the job by
+    /// returning the exit to record. A command that fails is no error; after Ctrl-C the error is
+    /// [`Interrupted`](super::Interrupted), and the run is kept. Jobs of one process take turns.
+    pub fn record_into(
+        &self,
+        out: &Path,
+        mut watch: impl FnMut(&RunFolder) -> Option<Exit>,
+    ) -> Result<(RunFolder, Manifest)> {
+        ensure!(self.working_directory.is_dir(), "cannot run in {}: no such folder", self.working_directory.display());
+        self.run_preparation()?;
+        let deferral = interrupt::defer()?;
+        let folder = RunFolder::claim(out)?;
+        let (job, mut manifest, reserve) = self.start(&folder).inspect_err(|_| folder.remove())?;
+
+        let Finished { exit, duration, faults } = job.wait(|elapsed| {
+            let timed_out = self.timeout.is_some_and(|timeout| elapsed >= timeout);
+            let interrupted = deferral.check().is_err();
+            interrupted.then_some(Exit::Interrupted).or(timed_out.then_some(Exit::TimedOut)).or_else(|| watch(&folder))
+        });
+        // Ctrl-C reaches the launcher too, which may end before the signal is noticed here.
+        manifest.exit = if deferral.check().is_err() && exit != Exit::Code(0) { Exit::Interrupted } else { exit };
+        manifest.seconds = duration.as_secs_f64();
+        manifest.recorder_faults = faults;
+        manifest.mpi_library = folder.mpi_library();
+        drop(reserve);
+        folder.write_manifest(&manifest)?;
+        deferral.check()?;
+        Ok((folder, manifest))
+    }
+
+    /// The manifest of a run that is about to start in `folder`.
+    pub fn manifest(&self, folder: &RunFolder, exit: Exit) -> Manifest {
+        Manifest {
+            format: Manifest::FORMAT,
+            command: self.command.clone(),
+            working_directory: self.working_directory.clone(),
+            parameters: self.parameters.clone(),
+            prepare: self.prepare.clone(),
+            recorder_settings: self.recorder_settings.clone(),
+            scripts: scripts::digest(&self.command, &self.working_directory, &folder.path().join(STDIN)),
+            timeout: self.timeout.map(|timeout| timeout.as_secs_f64()),
+            exit,
+            ..Manifest::default()
+        }
+    }
+
+    fn start(&self, folder: &RunFolder) -> Result<(Job, Manifest, File)> {
+        let stdin = match &self.input {
+            Some(input) => Stdio::from(folder.keep_input(input)?),
+            None => Stdio::null(),
+        };
+        let manifest = self.manifest(folder, Exit::Unfinished);
+        folder.write_manifest(&manifest)?;
+        let reserve = folder.reserve_room_for(&manifest)?;
+
+        let mut command = self.in_working_directory(&self.command[0]);
+        command.args(&self.command[1..]).envs(recorder_environment(folder, &self.recorder_settings)?).stdin(stdin);
+        let capture = Capture::attach(&mut command, folder.create(STDOUT)?, folder.create(STDERR)?)?;
+        let job = Job::start(command, capture).map_err(|error| cannot_start(&self.command[0], error))?;
+        Ok((job, manifest, reserve))
+    }
+
+    fn run_preparation(&self) -> Result<()> {
+        let Some(prepare) = &self.prepare else { return Ok(()) };
+        // A file, since a server that the preparation leaves running would hold a pipe open.
+        let mut errors = tempfile::tempfile().context("cannot make a temporary file for --prepare")?;
+        let mut shell = self.in_working_directory("/bin/sh");
+        shell.args(["-c", prepare]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors.try_clone()?);
+        let status = shell.status().map_err(|error| cannot_start("/bin/sh", error))?;
+        if !status.success() {
+            io::Seek::rewind(&mut errors)?;
+            io::copy(&mut errors, &mut io::stderr())?;
+        }
+        ensure!(status.success(), "the preparation `{prepare}` failed ({status})");
+        Ok(())
+    }
+
+    fn in_working_directory(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.working_directory).env("PWD", &self.working_directory);
+        command
+    }
+}
+
+pub fn cannot_start(program: &str, error: io::Error) -> anyhow::Error {
+    let cause = match error.kind() {
+        io::ErrorKind::NotFound if program.contains(' ') => {
+            "not found; give each word as an argument of its own, or use `sh -c`".to_owned()
+        }
+        io::ErrorKind::NotFound if !program.contains('/') => "not found on PATH".to_owned(),
+        _ => error.to_string(),
+    };
+    anyhow!("cannot start `{program}`: {cause}")
+}

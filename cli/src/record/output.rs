@@ -1,0 +1,127 @@
+//! Copies a job's output into its run, and picks out what the recorder reports.
+//!
+//! The output passes through pipes so that a full disk neither fails the program's own writes nor
+//! swallows the recorder's report of that very disk.
+
+use super::folder::{STDERR, STDOUT};
+use racetrace_recorder::FAULT_PREFIX;
+use std::fs::File;
+use std::io::{self, PipeReader, Read, Write};
+use std::os::fd::AsRawFd;
+use std::process::Command;
+use std::time::Duration;
+
+/// Every rank may report the same cause in other words.
+const MAX_FAULTS: usize = 8;
+/// Of a longer line only the end is searched for a report.
+const MAX_LINE: usize = 1024;
+/// What a pipe holds.
+const CHUNK: usize = 1 << 16;
+/// The most chunks that a pipe can be grown to hold.
+const MAX_CHUNKS: usize = 16;
+
+pub struct Capture {
+    streams: [Stream; 2],
+    faults: Faults,
+}
+
+struct Stream {
+    name: &'static str,
+    /// Until every writer has closed it.
+    pipe: Option<PipeReader>,
+    /// Until a write fails.
+    file: Option<File>,
+}
+
+impl Capture {
+    pub fn attach(command: &mut Command, stdout: File, stderr: File) -> io::Result<Self> {
+        let ((out, out_writer), (err, err_writer)) = (io::pipe()?, io::pipe()?);
+        command.stdout(out_writer).stderr(err_writer);
+        let stream = |name, pipe, file| Stream { name, pipe: Some(pipe), file: Some(file) };
+        Ok(Self { streams: [stream(STDOUT, out, stdout), stream(STDERR, err, stderr)], faults: Faults::default() })
+    }
+
+    /// Waits at most `patience` for output, and copies some. Returns whether there was any.
+    pub fn pump(&mut self, patience: Duration) -> bool {
+        let mut polled = self.streams.each_ref().map(|stream| libc::pollfd {
+            fd: stream.pipe.as_ref().map_or(-1, AsRawFd::as_raw_fd),
+            events: libc::POLLIN,
+            revents: 0,
+        });
+        // SAFETY: the pointer and the count describe `polled`. A negative descriptor is ignored.
+        let ready = unsafe { libc::poll(polled.as_mut_ptr(), polled.len() as _, patience.as_millis() as _) };
+        for (stream, _) in self.streams.iter_mut().zip(polled).filter(|(_, polled)| polled.revents != 0) {
+            stream.copy_chunk(&mut self.faults);
+        }
+        ready > 0
+    }
+
+    /// Copies what is left in the pipes, and returns the faults. It does not wait for their end,
+    /// since a process outside the job, such as a shared ssh connection, may hold them open.
+    pub fn finish(mut self) -> Vec<String> {
+        (0..=MAX_CHUNKS).take_while(|_| self.pump(Duration::ZERO)).for_each(drop);
+        self.faults.scan(b"\n");
+        self.faults.found
+    }
+}
+
+impl Stream {
+    fn copy_chunk(&mut self, faults: &mut Faults) {
+        let mut buffer = [0; CHUNK];
+        let chunk = match self.pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
+            Some(Ok(length @ 1..)) => &buffer[..length],
+            _ => return self.pipe = None,
+        };
+        if self.name == STDERR {
+            faults.scan(chunk);
+        }
+        if let Some(Err(error)) = self.file.as_mut().map(|file| file.write_all(chunk)) {
+            faults.add(format!("cannot write the run's {}: {error}", self.name));
+            self.file = None;
+        }
+    }
+}
+
+#[derive(Default)]
+struct Faults {
+    found: Vec<String>,
+    line: Vec<u8>,
+}
+
+impl Faults {
+    fn scan(&mut self, bytes: &[u8]) {
+        for part in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.line.extend_from_slice(part);
+            self.line.drain(..self.line.len().saturating_sub(MAX_LINE));
+            if part.ends_with(b"\n") {
+                // A launcher may put a rank's label first, and the program an unfinished line.
+                if let Some((_, fault)) = String::from_utf8_lossy(&self.line).split_once(FAULT_PREFIX) {
+                    self.add(fault.trim_end().to_owned());
+                }
+                self.line.clear();
+            }
+        }
+    }
+
+    fn add(&mut self, fault: String) {
+        if self.found.len() < MAX_FAULTS && !self.found.contains(&fault) {
+            self.found.push(fault);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_is_found_once_however_the_output_is_cut() {
+        let noise = "x".repeat(3 * MAX_LINE);
+        let text = format!("{noise}{FAULT_PREFIX}disk full\r\nresult\n[1,0]: {FAULT_PREFIX}disk full\n");
+        for size in [1, 7, text.len()] {
+            let mut faults = Faults::default();
+            text.as_bytes().chunks(size).for_each(|chunk| faults.scan(chunk));
+            assert_eq!(faults.found, ["disk full"]);
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! End-to-end tests: the `racetrace` binary on real MPI jobs. They fail when MPI is missing.
+
+#[allow(dead_code)]
+mod support;
+
+mod bad_input;
