@@ -1,6 +1,6 @@
 //! `racetrace exec`: becomes one rank's program, with the recorder preloaded.
 
-use crate::record::{Launch, RunFolder, cannot_start, recorder_environment};
+use crate::record::{Environment, Launch, RunFolder, cannot_start};
 use anyhow::Result;
 use racetrace_analyzer::Exit;
 use std::env;
@@ -32,7 +32,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     // Under `record`, the manifest holds the settings that the launcher may have scrubbed.
     let settings = folder.read_manifest().map(|manifest| manifest.recorder_settings).unwrap_or_default();
-    let environment = recorder_environment(&folder, &settings)?;
-    let error = Command::new(&launch.command[0]).args(&launch.command[1..]).envs(environment).exec();
-    Err(cannot_start(&launch.command[0], error))
+    let mut command = Command::new(&launch.command[0]);
+    Environment::new(&folder, &settings)?.apply(&mut command);
+    Err(cannot_start(&launch.command[0], command.args(&launch.command[1..]).exec()))
 }

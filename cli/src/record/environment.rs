@@ -1,53 +1,88 @@
 //! The environment that brings the recorder into every rank, on this node and on others.
 
 use super::RunFolder;
-use super::unpack::{LIBRARY, place, unpack};
-use anyhow::Result;
+use super::unpack::{place, unpack_library};
+use anyhow::{Context, Result};
 use racetrace_recorder::RUN_VARIABLE;
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::PathBuf;
+use std::process::Command;
+use tempfile::{NamedTempFile, TempPath};
 
-/// The variables to add to this process's own.
-pub fn recorder_environment(
-    run: &RunFolder,
-    settings: &BTreeMap<String, String>,
-) -> Result<BTreeMap<String, OsString>> {
-    let place = place(run)?;
-    let library = unpack(&place, "librecorder", "so", LIBRARY)?;
-    let mut variables: BTreeMap<_, _> = settings.iter().map(|(name, value)| (name.clone(), value.into())).collect();
-    variables.extend([
-        (RUN_VARIABLE.to_owned(), run.path().into()),
-        // First in the list, or another tool's MPI functions would hide the calls.
-        prepend("LD_PRELOAD", library, ":"),
-        // AddressSanitizer otherwise refuses to start behind any preloaded library.
-        prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ":"),
-    ]);
-    let names: Vec<_> = variables.keys().map(String::as_str).collect();
-    let forwarding = open_mpi_forwarding(&place, &names)?;
-    variables.extend(forwarding);
-    Ok(variables)
+/// The setting that holds the command of Open MPI's daemon, and its default, in versions 4 and 5.
+const DAEMONS: [(&str, &str); 2] = [("OMPI_MCA_orte_launch_agent", "orted"), ("PRTE_MCA_prte_launch_agent", "prted")];
+
+pub struct Environment {
+    /// Where the recorder was unpacked.
+    place: PathBuf,
+    variables: BTreeMap<String, OsString>,
 }
 
-/// MPICH and Slurm pass the whole environment to other nodes; Open MPI passes only what it is
-/// told to. `mca_base_env_list` would tell it, but makes Open MPI 4 refuse a command that has `-x`.
-fn open_mpi_forwarding(place: &Path, names: &[&str]) -> Result<[(String, OsString); 1]> {
-    let options: String = names.iter().map(|name| format!("-x {name}\n")).collect();
-    let file = unpack(place, "forward", "conf", options.as_bytes())?;
-    Ok([prepend("OMPI_MCA_mca_base_envar_file_prefix", file, ",")])
+impl Environment {
+    pub fn new(run: &RunFolder, settings: &BTreeMap<String, String>) -> Result<Self> {
+        let place = place(run)?;
+        let mut variables: BTreeMap<_, _> = settings.iter().map(|(name, value)| (name.clone(), value.into())).collect();
+        variables.extend([
+            (RUN_VARIABLE.to_owned(), run.path().into()),
+            // First in the list, or another tool's MPI functions would hide the calls.
+            prepend("LD_PRELOAD", unpack_library(&place)?),
+            // AddressSanitizer otherwise refuses to start behind any preloaded library.
+            prepend("ASAN_OPTIONS", "verify_asan_link_order=0"),
+        ]);
+        Ok(Self { place, variables })
+    }
+
+    pub fn apply(&self, command: &mut Command) {
+        command.envs(&self.variables);
+    }
+
+    /// MPICH and Slurm pass the environment on to other nodes, but Open MPI does not. Its two ways
+    /// of naming variables, `-x` and `mca_base_env_list`, exclude each other, and the user may need
+    /// either. So its daemons start through a script that sets them, and their ranks inherit.
+    ///
+    /// The script lasts as long as the returned path.
+    pub fn forward(&self, command: &mut Command) -> Result<TempPath> {
+        let write = || {
+            let mut script = NamedTempFile::with_prefix_in("forward-", &self.place)?;
+            script.write_all(&self.script()).map(|()| script.into_temp_path())
+        };
+        let script = write().with_context(|| format!("cannot write in {}", self.place.display()))?;
+        for (setting, default) in DAEMONS {
+            let daemon = env::var_os(setting).unwrap_or(default.into());
+            command.env(setting, ["/bin/sh".as_ref(), script.as_os_str(), &daemon].join(OsStr::new(" ")));
+        }
+        Ok(script)
+    }
+
+    fn script(&self) -> Vec<u8> {
+        let mut script = Vec::new();
+        for (name, value) in &self.variables {
+            let unquoted: Vec<_> = value.as_bytes().split(|&byte| byte == b'\'').collect();
+            script.extend([b"export ", name.as_bytes(), b"='", &unquoted.join(&br"'\''"[..]), b"'"].concat());
+            if name == "LD_PRELOAD" {
+                // The other node may preload libraries of its own.
+                script.extend(br#""${LD_PRELOAD:+:$LD_PRELOAD}""#);
+            }
+            script.push(b'\n');
+        }
+        script.extend(b"exec \"$@\"\n");
+        script
+    }
 }
 
-/// Puts `item` at the front of the list that the variable holds, unless it is already there.
-fn prepend(name: &str, item: impl AsRef<OsStr>, separator: &str) -> (String, OsString) {
+/// Puts `item` at the front of the colon-separated list in the variable, unless it is already there.
+fn prepend(name: &str, item: impl AsRef<OsStr>) -> (String, OsString) {
     let (item, list) = (item.as_ref(), env::var_os(name).unwrap_or_default());
     let value = if list.is_empty() {
         item.to_owned()
     } else if list.as_bytes().starts_with(item.as_bytes()) {
         list
     } else {
-        [item, &list].join(OsStr::new(separator))
+        [item, &list].join(OsStr::new(":"))
     };
     (name.to_owned(), value)
 }

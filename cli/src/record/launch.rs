@@ -3,7 +3,7 @@
 use super::folder::{STDERR, STDIN, STDOUT};
 use super::job::{Finished, Job};
 use super::output::Capture;
-use super::{RunFolder, interrupt, recorder_environment, scripts};
+use super::{Environment, RunFolder, interrupt, scripts};
 use anyhow::{Context, Result, anyhow, ensure};
 use racetrace_analyzer::{Exit, Manifest};
 use std::collections::BTreeMap;
@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, io};
+use tempfile::TempPath;
 
 /// All that it takes to make a run.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +29,13 @@ pub struct Launch {
     /// Environment variables for the recorder, which reach every rank.
     pub recorder_settings: BTreeMap<String, String>,
     pub timeout: Option<Duration>,
+}
+
+struct Started {
+    job: Job,
+    manifest: Manifest,
+    reserve: File,
+    _forwarding: TempPath,
 }
 
 impl Launch {
@@ -51,7 +59,8 @@ impl Launch {
         self.run_preparation()?;
         let deferral = interrupt::defer()?;
         let folder = RunFolder::claim(out)?;
-        let (job, mut manifest, reserve) = self.start(&folder).inspect_err(|_| folder.remove())?;
+        let Started { job, mut manifest, reserve, _forwarding } =
+            self.start(&folder).inspect_err(|_| folder.remove())?;
 
         let Finished { exit, duration, faults } = job.wait(|elapsed| {
             let timed_out = self.timeout.is_some_and(|timeout| elapsed >= timeout);
@@ -85,7 +94,7 @@ impl Launch {
         }
     }
 
-    fn start(&self, folder: &RunFolder) -> Result<(Job, Manifest, File)> {
+    fn start(&self, folder: &RunFolder) -> Result<Started> {
         let stdin = match &self.input {
             Some(input) => Stdio::from(folder.keep_input(input)?),
             None => Stdio::null(),
@@ -95,10 +104,13 @@ impl Launch {
         let reserve = folder.reserve_room_for(&manifest)?;
 
         let mut command = self.in_working_directory(&self.command[0]);
-        command.args(&self.command[1..]).envs(recorder_environment(folder, &self.recorder_settings)?).stdin(stdin);
+        command.args(&self.command[1..]).stdin(stdin);
+        let environment = Environment::new(folder, &self.recorder_settings)?;
+        environment.apply(&mut command);
+        let _forwarding = environment.forward(&mut command)?;
         let capture = Capture::attach(&mut command, folder.create(STDOUT)?, folder.create(STDERR)?)?;
         let job = Job::start(command, capture).map_err(|error| cannot_start(&self.command[0], error))?;
-        Ok((job, manifest, reserve))
+        Ok(Started { job, manifest, reserve, _forwarding })
     }
 
     fn run_preparation(&self) -> Result<()> {

@@ -12,7 +12,7 @@ mod series;
 mod sweep;
 mod unpack;
 
-pub use environment::recorder_environment;
+pub use environment::Environment;
 pub use folder::RunFolder;
 pub use interrupt::Interrupted;
 pub use launch::{Launch, cannot_start};

@@ -11,10 +11,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 use xxhash_rust::xxh64::xxh64;
 
-pub static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/librecorder.so"));
-
-/// The loader or Open MPI splits its lists of files at these, or expands them, with no way to quote.
-const SPECIAL: &[u8] = b" \t\n:;,$\"'`\\";
+static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/librecorder.so"));
 
 /// A folder to unpack into. The best is beside the runs, which every node sees; next comes the
 /// user's cache, which on most clusters they see too; last is a folder that only this node has.
@@ -31,19 +28,21 @@ pub fn place(run: &RunFolder) -> Result<PathBuf> {
     })
 }
 
-/// Writes `contents` under a name that depends on them, so that no running job's file is changed.
-pub fn unpack(folder: &Path, stem: &str, extension: &str, contents: &[u8]) -> Result<PathBuf> {
-    let path = folder.join(format!("{stem}-{:016x}.{extension}", xxh64(contents, 0)));
+/// The library's name depends on its contents, so another version never changes a file in use.
+pub fn unpack_library(place: &Path) -> Result<PathBuf> {
+    let path = place.join(format!("librecorder-{:016x}.so", xxh64(LIBRARY, 0)));
     let write = || -> io::Result<()> {
-        write_unless_present(&path, contents)?;
-        if fs::read(&path)? == contents { Ok(()) } else { replace(&path, contents) }
+        write_unless_present(&path, LIBRARY)?;
+        if fs::read(&path)? == LIBRARY { Ok(()) } else { replace(&path, LIBRARY) }
     };
     write().with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)
 }
 
+/// The loader splits `LD_PRELOAD` at spaces and colons, and Open MPI hands a path to a shell unquoted.
 fn is_plain(path: &Path) -> bool {
-    path.is_absolute() && !path.as_os_str().as_bytes().iter().any(|byte| SPECIAL.contains(byte))
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+@".contains(byte) || !byte.is_ascii();
+    path.is_absolute() && path.as_os_str().as_bytes().iter().all(is_plain)
 }
 
 /// Scratch file systems are often mounted `noexec`.
