@@ -1,0 +1,21 @@
+//! Why a folder cannot be analysed at all. Lesser faults mark one run as incomplete instead.
+
+use racetrace_trace::ReadError;
+use std::io;
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("{} holds no runs; record some with `racetrace record --out {0} -- COMMAND`", path.display())]
+    NoRuns { path: PathBuf },
+    #[error("{} is not the folder of one run; name one such as {}", path.display(), path.join("run001").display())]
+    NotARun { path: PathBuf },
+    #[error(transparent)]
+    Trace(#[from] ReadError),
+    #[error("{} has manifest format {found}, which is newer than this racetrace; upgrade racetrace", path.display())]
+    NewerManifest { path: PathBuf, found: u32 },
+    #[error("{} belongs to a job of {ranks} ranks; the limit is {limit}", path.display())]
+    TooManyRanks { path: PathBuf, ranks: u32, limit: u32 },
+}

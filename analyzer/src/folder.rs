@@ -1,0 +1,76 @@
+//! Finds the runs in a folder and the traces in a run, without reading any events.
+
+use crate::{Error, Manifest};
+use racetrace_trace::TraceName;
+use rayon::prelude::*;
+use std::fs::{self, DirEntry};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct RunFolder {
+    pub name: String,
+    pub path: PathBuf,
+    /// The cause, if the manifest is missing or broken.
+    pub manifest: Result<Manifest, String>,
+    /// Sorted by job and rank.
+    pub traces: Vec<TraceName>,
+    pub trace_bytes: u64,
+}
+
+/// The runs in `path` in the order of their names, or `path` itself if it is a run.
+/// Other files and folders are ignored.
+pub fn find_runs(path: &Path) -> Result<Vec<RunFolder>, Error> {
+    if let Some(run) = RunFolder::recognise(path)? {
+        return Ok(vec![run]);
+    }
+    let folders: Vec<PathBuf> = entries(path)?.iter().map(DirEntry::path).filter(|path| path.is_dir()).collect();
+    let found: Vec<_> = folders.par_iter().map(|folder| RunFolder::recognise(folder)).collect::<Result<_, _>>()?;
+    let mut runs: Vec<RunFolder> = found.into_iter().flatten().collect();
+    // Length first, so that run1000 follows run999.
+    runs.sort_by(|a, b| (a.name.len(), &a.name).cmp(&(b.name.len(), &b.name)));
+    if runs.is_empty() { Err(Error::NoRuns { path: path.to_owned() }) } else { Ok(runs) }
+}
+
+impl RunFolder {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        Self::recognise(path)?.ok_or_else(|| Error::NotARun { path: path.to_owned() })
+    }
+
+    pub fn trace_path(&self, name: &TraceName) -> PathBuf {
+        self.path.join(name.to_string())
+    }
+
+    fn recognise(path: &Path) -> Result<Option<Self>, Error> {
+        let (mut traces, mut trace_bytes) = (Vec::new(), 0);
+        for entry in entries(path)? {
+            if let Some(name) = entry.file_name().to_str().and_then(TraceName::parse) {
+                traces.push(name);
+                trace_bytes += entry.metadata().map_or(0, |metadata| metadata.len());
+            }
+        }
+        traces.sort();
+        let manifest_path = path.join(Manifest::FILE_NAME);
+        let manifest = read_manifest(&manifest_path);
+        match &manifest {
+            Ok(Manifest { format: found, .. }) if *found > Manifest::FORMAT => {
+                return Err(Error::NewerManifest { path: manifest_path, found: *found });
+            }
+            Err(_) if traces.is_empty() => return Ok(None),
+            _ => {}
+        }
+        let whole = path.canonicalize().map_err(|cause| Error::Io { path: path.to_owned(), cause })?;
+        let name = path.file_name().or(whole.file_name()).unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Some(Self { name, path: path.to_owned(), manifest, traces, trace_bytes }))
+    }
+}
+
+fn read_manifest(path: &Path) -> Result<Manifest, String> {
+    let unreadable = |cause: &dyn std::fmt::Display| format!("cannot read {}: {cause}", path.display());
+    let bytes = fs::read(path).map_err(|cause| unreadable(&cause))?;
+    let manifest: Manifest = serde_json::from_slice(&bytes).map_err(|cause| unreadable(&cause))?;
+    if manifest.format == 0 { Err(unreadable(&"it is not a racetrace manifest")) } else { Ok(manifest) }
+}
+
+fn entries(path: &Path) -> Result<Vec<DirEntry>, Error> {
+    fs::read_dir(path).and_then(Iterator::collect).map_err(|cause| Error::Io { path: path.to_owned(), cause })
+}

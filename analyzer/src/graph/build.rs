@@ -1,0 +1,154 @@
+//! Makes the event graph of a recorded run.
+
+use super::{EventGraph, Lane, Vertex, VertexKind};
+use crate::digest::Digest;
+use crate::job::{Act, Channel, Job, Op, Phase, Process};
+use crate::{EventId, PartId, Run, VertexId};
+use racetrace_trace::{CollectiveKind, Operation, ThreadId};
+
+impl Process {
+    /// The vertex that an act makes, if any.
+    #[inline]
+    pub fn vertex_kind(&self, act: Act) -> Option<VertexKind> {
+        match (act.op(), act.phase) {
+            (Op::Send(send), Phase::Post) => (!self[send].void).then_some(VertexKind::Send),
+            (Op::Receive(receive), Phase::End) => self[receive].is_delivered().then_some(VertexKind::Receive),
+            (Op::Part(part), phase) => {
+                let is_blocking = matches!(
+                    self.operation(self[part].span.post),
+                    Operation::Collective { form: racetrace_trace::Form::Blocking, .. }
+                );
+                let is_barrier = self.collective(part).kind == CollectiveKind::Barrier;
+                match (phase, is_blocking) {
+                    (Phase::Post, false) => Some(VertexKind::CollectivePost),
+                    (Phase::Post, true) | (Phase::End, false) if is_barrier => Some(VertexKind::Barrier),
+                    (Phase::Post, true) | (Phase::End, false) => Some(VertexKind::Collective),
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
+    }
+
+    pub fn makes_vertex(&self, event: EventId) -> bool {
+        matches!(self.operation(event), Operation::Init | Operation::Finalize)
+            || self.acts(event).iter().any(|&act| self.vertex_kind(act).is_some())
+    }
+
+    /// The rank's calls by thread, and each thread's in program order.
+    pub fn events_by_thread(&self) -> Vec<EventId> {
+        let mut events: Vec<EventId> = self.events().collect();
+        if self.threads > 1 {
+            events.sort_by_key(|&event| self[event].thread);
+        }
+        events
+    }
+}
+
+/// The vertices of one rank's sends and of its receives.
+type Ends = (Vec<Option<VertexId>>, Vec<Option<VertexId>>);
+
+impl EventGraph {
+    pub fn of(run: &Run) -> Self {
+        let mut graph = Self { stacks: run.stacks.clone(), ..Self::default() };
+        graph.vertices.reserve(run.processes().map(|it| it.sends.len() + it.receives.len() + it.parts.len() + 2).sum());
+        for (job, number) in run.jobs.iter().zip(0..) {
+            let ends: Vec<Ends> = job.processes.iter().map(|process| graph.add_rank(job, number, process)).collect();
+            for message in job.messages() {
+                let send = ends[message.sender.rank().0 as usize].0[message.send.index()];
+                let receive = ends[message.receiver.rank().0 as usize].1[message.receive.index()];
+                if let (Some(from), Some(to)) = (send, receive) {
+                    graph.vertices[from.index()].partner = receive;
+                    graph.vertices[to.index()].partner = send;
+                }
+            }
+        }
+        graph
+    }
+
+    fn add_rank(&mut self, job: &Job, job_number: u32, process: &Process) -> Ends {
+        let mut ends = (vec![None; process.sends.len()], vec![None; process.receives.len()]);
+        let events = process.events_by_thread();
+        for events in events.chunk_by(|&a, &b| process[a].thread == process[b].thread) {
+            let start = self.vertices.len();
+            for &event in events {
+                self.add_call(job, process, event, &mut ends);
+            }
+            self.close_lane(job_number, process, process[events[0]].thread, start);
+        }
+        ends
+    }
+
+    #[inline]
+    fn add_call(&mut self, job: &Job, process: &Process, event: EventId, ends: &mut Ends) {
+        let vertex = |kind: VertexKind, time, what: Digest| Vertex {
+            kind,
+            is_global: false,
+            event,
+            stack: process.stack(event),
+            partner: None,
+            time,
+            identity: what.with(u64::from(process.rank().0) << 8 | kind as u64).0,
+        };
+        match process.operation(event) {
+            Operation::Init => self.vertices.push(vertex(VertexKind::Init, process[event].exit, Digest::default())),
+            Operation::Finalize => {
+                self.vertices.push(vertex(VertexKind::Finalize, process[event].entry, Digest::default()))
+            }
+            _ => {}
+        }
+        for &act in process.acts(event) {
+            let Some(kind) = process.vertex_kind(act) else { continue };
+            let time = if act.phase == Phase::Post { process[event].entry } else { process[event].exit };
+            let id = Some(VertexId::new(self.vertices.len()));
+            self.vertices.push(match act.op() {
+                Op::Send(send) => {
+                    ends.0[send.index()] = id;
+                    let channel = &process.outlets[process[send].channel];
+                    vertex(kind, time, of_message(channel, process[send].ordinal, process.outgoing(send).bytes))
+                }
+                Op::Receive(receive) => {
+                    ends.1[receive.index()] = id;
+                    let receive = &process[receive];
+                    let Some(channel) = receive.channel else { continue };
+                    vertex(kind, time, of_message(&process.inlets[channel], receive.ordinal, receive.bytes))
+                }
+                Op::Part(part) => {
+                    let size = job.instance(process, part).map(|instance| instance.group().members.len());
+                    Vertex {
+                        is_global: size == Some(job.processes.len()),
+                        ..vertex(kind, time, of_part(process, part))
+                    }
+                }
+                Op::Io(_) => continue,
+            });
+        }
+    }
+
+    fn close_lane(&mut self, job: u32, process: &Process, thread: ThreadId, start: usize) {
+        let vertices = &mut self.vertices[start..];
+        let Some(first) = vertices.first_mut() else { return };
+        // The kernel's graph is undirected; this mark keeps a lane from passing for its mirror image.
+        first.identity = Digest(first.identity).with(0_u64).0;
+        let certain = vertices.partition_point(|vertex| process.uncertain_from.is_none_or(|from| vertex.event < from));
+        self.lanes.push(Lane { job, rank: process.rank(), thread, vertices: start..self.vertices.len(), certain });
+    }
+}
+
+#[inline]
+fn of_message(channel: &Channel, ordinal: u32, bytes: u64) -> Digest {
+    Digest(channel.comm.0).with(pair(channel.peer.0, channel.tag.0)).with(pair(channel.partition, ordinal)).with(bytes)
+}
+
+fn of_part(process: &Process, part: PartId) -> Digest {
+    let collective = process.collective(part);
+    Digest(collective.comm.0)
+        .with(pair(collective.kind as u32, collective.root.map_or(u32::MAX, |root| root.0)))
+        .with(pair(process.persistent_number(part), process[part].ordinal))
+        .with(collective.bytes)
+}
+
+#[inline]
+fn pair(high: u32, low: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}

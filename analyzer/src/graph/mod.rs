@@ -1,0 +1,132 @@
+//! The event graph: a lane of vertices per thread, and an edge per message.
+//!
+//! A vertex has at most three neighbours: those beside it in its lane, and its partner.
+
+mod build;
+mod labels;
+mod traits;
+
+pub use labels::Label;
+
+use crate::digest::Digest;
+use crate::{EventId, Stack, StackId, VertexId};
+use racetrace_trace::{Nanos, Rank, ThreadId};
+use std::fmt;
+use std::ops::{Index, Range};
+
+#[derive(Clone, Debug, Default)]
+pub struct EventGraph {
+    /// By job, rank and thread. None is empty, and together they cover `vertices` in order.
+    pub lanes: Vec<Lane>,
+    pub vertices: Vec<Vertex>,
+    pub stacks: Vec<Stack>,
+}
+
+/// One thread's vertices, in program order.
+#[derive(Clone, Debug)]
+pub struct Lane {
+    /// A position in [`Run::jobs`](crate::Run::jobs).
+    pub job: u32,
+    pub rank: Rank,
+    pub thread: ThreadId,
+    pub vertices: Range<usize>,
+    /// How many of them would be the same had the run not been cut short.
+    pub certain: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Vertex {
+    pub kind: VertexKind,
+    /// Whether it is a collective over all ranks of its job.
+    pub is_global: bool,
+    /// The call that makes it, on its lane's rank.
+    pub event: EventId,
+    pub stack: StackId,
+    /// The other end of its message.
+    pub partner: Option<VertexId>,
+    /// Since its rank entered MPI_Init.
+    pub time: Nanos,
+    /// A hash of its rank, kind, route, size and ordinal on that route: the `message` label.
+    pub identity: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum VertexKind {
+    Init,
+    Finalize,
+    Send,
+    Receive,
+    /// A blocking barrier, or the completion of a nonblocking one.
+    Barrier,
+    /// The same for any other collective.
+    Collective,
+    /// The post of a nonblocking collective.
+    CollectivePost,
+}
+
+/// Equal for runs that communicated alike, whatever their times, addresses and thread numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Fingerprint(u64);
+
+impl EventGraph {
+    pub fn fingerprint(&self) -> Fingerprint {
+        let lane = |lane: &Lane| Digest::of(self.vertices[lane.vertices.clone()].iter().map(|vertex| vertex.identity));
+        let job = |lanes: &[Lane]| Digest::of([lanes.iter().map(lane).fold(0, u64::wrapping_add)]);
+        Fingerprint(self.lanes.chunk_by(|a, b| a.job == b.job).map(job).fold(0, u64::wrapping_add))
+    }
+
+    pub fn lane_of(&self, vertex: VertexId) -> &Lane {
+        &self.lanes[self.lanes.partition_point(|lane| lane.vertices.end <= vertex.index())]
+    }
+
+    /// By vertex. A lane starts at 0, a receive follows its send, and each vertex takes one tick.
+    pub fn logical_times(&self) -> Vec<u32> {
+        const UNSET: u32 = u32::MAX;
+        let mut times = vec![UNSET; self.vertices.len()];
+        let mut cursors: Vec<usize> = self.lanes.iter().map(|lane| lane.vertices.start).collect();
+        let mut is_waiting = vec![false; self.lanes.len()];
+        // Each lane on the stack, with the vertex that the lane below it waits for.
+        let mut stack: Vec<(usize, usize)> = Vec::new();
+        for (first, lane) in self.lanes.iter().enumerate() {
+            stack.push((first, lane.vertices.end - 1));
+            while let Some(&(number, goal)) = stack.last() {
+                let at = cursors[number];
+                is_waiting[number] = at <= goal;
+                if at > goal {
+                    stack.pop();
+                    continue;
+                }
+                let vertex = &self.vertices[at];
+                let send = vertex.partner.filter(|_| vertex.kind == VertexKind::Receive).map(VertexId::index);
+                if let Some(send) = send.filter(|&send| times[send] == UNSET) {
+                    let sender = self.lanes.partition_point(|lane| lane.vertices.end <= send);
+                    // A cycle can only come of a wrong pairing between threads; it is cut here.
+                    if !is_waiting[sender] {
+                        stack.push((sender, send));
+                        continue;
+                    }
+                }
+                let previous = (at > self.lanes[number].vertices.start).then(|| times[at - 1]);
+                let sent = send.map(|send| times[send]).filter(|&time| time != UNSET);
+                times[at] = previous.max(sent).map_or(0, |time| time + 1);
+                cursors[number] += 1;
+            }
+        }
+        times
+    }
+}
+
+impl Index<VertexId> for EventGraph {
+    type Output = Vertex;
+
+    #[inline]
+    fn index(&self, id: VertexId) -> &Vertex {
+        &self.vertices[id.index()]
+    }
+}
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:016x}", self.0)
+    }
+}

@@ -1,0 +1,101 @@
+//! The channels of one rank in one direction, each with its operations in the order of posting.
+
+use crate::ChannelId;
+use racetrace_trace::{CommId, Pattern, Rank, Sender, Tag};
+use rustc_hash::FxHashMap;
+use std::ops::Index;
+
+/// The messages between two ranks that MPI keeps in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Channel {
+    pub comm: CommId,
+    /// The rank at the other end.
+    pub peer: Rank,
+    pub tag: Tag,
+    /// Zero, but the k-th pair of partitioned requests has channel k to itself.
+    pub partition: u32,
+}
+
+impl Channel {
+    pub fn seen_from_peer(&self, own_rank: Rank) -> Self {
+        Self { peer: own_rank, ..*self }
+    }
+
+    /// The four patterns that fit this incoming channel.
+    pub fn patterns(&self) -> [Pattern; 4] {
+        let (named, tag) = (Sender::Rank(self.peer), Some(self.tag));
+        [(named, tag), (named, None), (Sender::Any, tag), (Sender::Any, None)].map(|(from, tag)| Pattern {
+            comm: self.comm,
+            from,
+            tag,
+        })
+    }
+
+    /// Whether a receive with this pattern accepts the messages of this incoming channel.
+    pub fn fits(&self, pattern: &Pattern) -> bool {
+        self.comm == pattern.comm
+            && self.partition == 0
+            && (pattern.from == Sender::Any || pattern.from == Sender::Rank(self.peer))
+            && pattern.tag.is_none_or(|tag| tag == self.tag)
+    }
+}
+
+pub struct Channels<Id> {
+    channels: Vec<Channel>,
+    ids: FxHashMap<Channel, ChannelId>,
+    /// Channel c has `members[starts[c]..starts[c + 1]]`.
+    starts: Vec<u32>,
+    members: Vec<Id>,
+}
+
+impl<Id> Default for Channels<Id> {
+    fn default() -> Self {
+        Self { channels: Vec::new(), ids: FxHashMap::default(), starts: Vec::new(), members: Vec::new() }
+    }
+}
+
+impl<Id: Copy> Channels<Id> {
+    pub fn all(&self) -> &[Channel] {
+        &self.channels
+    }
+
+    /// The operations that move the channel's messages.
+    pub fn on(&self, channel: &Channel) -> &[Id] {
+        self.ids.get(channel).map_or(&[], |&id| self.members(id))
+    }
+
+    pub fn members(&self, id: ChannelId) -> &[Id] {
+        &self.members[self.starts[id.index()] as usize..self.starts[id.index() + 1] as usize]
+    }
+
+    #[inline]
+    pub(super) fn intern(&mut self, channel: Channel) -> ChannelId {
+        *self.ids.entry(channel).or_insert_with(|| {
+            self.channels.push(channel);
+            ChannelId::new(self.channels.len() - 1)
+        })
+    }
+
+    /// Takes the number of operations on each channel, and each operation with its ordinal there.
+    pub(super) fn fill(&mut self, counts: &[u32], operations: impl Iterator<Item = (Id, ChannelId, u32)>) {
+        let mut total = 0;
+        self.starts = vec![0];
+        self.starts.extend(counts.iter().map(|count| {
+            total += count;
+            total
+        }));
+        for (id, channel, ordinal) in operations {
+            self.members.resize(total as usize, id);
+            self.members[(self.starts[channel.index()] + ordinal) as usize] = id;
+        }
+    }
+}
+
+impl<Id> Index<ChannelId> for Channels<Id> {
+    type Output = Channel;
+
+    #[inline]
+    fn index(&self, id: ChannelId) -> &Channel {
+        &self.channels[id.index()]
+    }
+}

@@ -1,0 +1,166 @@
+//! Joins the ranks' parts into collectives, and tells whose data reaches whom in each.
+//!
+//! All members post the collectives of a communicator in one order. Persistent collectives may be
+//! started in any order, so each is a series of its own.
+
+use super::{Job, Process};
+use crate::PartId;
+use racetrace_trace::{CollectiveKind, CommId, Rank, Ranks};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// The members of a communicator. Each has a seat: its local rank, counted on through the second
+/// group of an intercommunicator.
+pub struct Group {
+    pub members: Vec<Rank>,
+    /// The size of the first group.
+    split: u32,
+    seats: FxHashMap<Rank, u32>,
+}
+
+pub(super) struct Series {
+    group: Arc<Group>,
+    /// By seat, a position in that process's `series`.
+    own: Vec<Option<u32>>,
+}
+
+/// One rank's side of a series.
+pub(super) struct OwnSeries {
+    pub comm: CommId,
+    /// Zero, or k for the communicator's k-th persistent collective.
+    pub persistent: u32,
+    pub parts: Vec<PartId>,
+    /// The job's series and this rank's seat there. `None` if no trace defines the communicator.
+    pub seat: Option<(u32, u32)>,
+}
+
+/// One collective, as one of its members sees it.
+#[derive(Clone, Copy)]
+pub struct Instance<'a> {
+    job: &'a Job,
+    series: &'a Series,
+    /// With `ordinal`, names the collective within the job.
+    pub series_number: u32,
+    pub ordinal: u32,
+    pub seat: u32,
+}
+
+/// The seats whose posts a part cannot complete without.
+pub enum Heard<'a> {
+    /// Always starts at the first seat of a group. It may be empty.
+    Seats(Range<u32>),
+    Root(u32),
+    Listed(&'a Ranks),
+}
+
+impl Group {
+    fn new(first: impl Iterator<Item = Rank>, second: impl Iterator<Item = Rank>) -> Self {
+        let mut members: Vec<Rank> = first.collect();
+        let split = members.len() as u32;
+        members.extend(second);
+        Self { seats: members.iter().copied().zip(0..).collect(), members, split }
+    }
+
+    pub fn seat(&self, rank: Rank) -> Option<u32> {
+        self.seats.get(&rank).copied()
+    }
+
+    /// The seats of the group that holds `seat`.
+    pub fn side(&self, seat: u32) -> Range<u32> {
+        if seat < self.split { 0..self.split } else { self.split..self.members.len() as u32 }
+    }
+
+    /// The seats that send to `seat`: the other group, if there is one.
+    fn opposite(&self, seat: u32) -> Range<u32> {
+        let is_inter = (self.split as usize) < self.members.len();
+        self.side(if is_inter && seat < self.split { self.split } else { 0 })
+    }
+}
+
+impl Job {
+    /// `None` if the communicator is unknown.
+    #[inline]
+    pub fn instance(&self, process: &Process, part: PartId) -> Option<Instance<'_>> {
+        let (series_number, seat) = process.series[process[part].series as usize].seat?;
+        let series = &self.series[series_number as usize];
+        Some(Instance { job: self, series, series_number, ordinal: process[part].ordinal, seat })
+    }
+}
+
+impl Process {
+    /// Zero, or k if the part is a start of its communicator's k-th persistent collective.
+    pub fn persistent_number(&self, part: PartId) -> u32 {
+        self.series[self[part].series as usize].persistent
+    }
+}
+
+impl<'a> Instance<'a> {
+    pub fn group(&self) -> &'a Group {
+        &self.series.group
+    }
+
+    /// `None` if that member never posted its part, as far as its trace tells.
+    #[inline]
+    pub fn part(&self, seat: u32) -> Option<(&'a Process, PartId)> {
+        let own = self.series.own[seat as usize]?;
+        let process = &self.job[self.group().members[seat as usize]];
+        Some((process, *process.series[own as usize].parts.get(self.ordinal as usize)?))
+    }
+
+    /// Follows the flow of data alone: MPI does not promise that a collective synchronises more.
+    pub fn heard(&self) -> Heard<'a> {
+        use CollectiveKind::*;
+        let nobody = Heard::Seats(0..0);
+        let Some((process, part)) = self.part(self.seat) else { return nobody };
+        let (collective, group) = (process.collective(part), self.group());
+        let is_root = collective.root == Some(process.rank());
+        if let Some(ranks) = &collective.hears_only {
+            return Heard::Listed(ranks);
+        }
+        match collective.kind {
+            Barrier | Allgather | Allreduce | Alltoall | ReduceScatter | SplitCommunicator => {
+                Heard::Seats(group.opposite(self.seat))
+            }
+            Gather | Reduce if is_root => Heard::Seats(group.opposite(self.seat)),
+            Broadcast | Scatter if !is_root => {
+                collective.root.and_then(|root| group.seat(root)).map_or(nobody, Heard::Root)
+            }
+            Scan | Exscan => Heard::Seats(group.side(self.seat).start..self.seat),
+            _ => nobody,
+        }
+    }
+
+    /// [`Self::heard`], spelt out. It takes time in proportion to the group.
+    pub fn heard_seats(&self) -> Vec<u32> {
+        match self.heard() {
+            Heard::Seats(seats) => seats.collect(),
+            Heard::Root(seat) => vec![seat],
+            Heard::Listed(ranks) => ranks.iter().filter_map(|rank| self.group().seat(rank)).collect(),
+        }
+    }
+}
+
+pub(super) fn join(processes: &mut [Process]) -> Vec<Series> {
+    let world = Group::new((0..processes.len() as u32).map(Rank), std::iter::empty());
+    let mut groups = FxHashMap::from_iter([(CommId::WORLD, Arc::new(world))]);
+    for defined in processes.iter().flat_map(|process| &process.trace.communicators) {
+        groups.entry(defined.id).or_insert_with(|| Arc::new(Group::new(defined.local.iter(), defined.remote.iter())));
+    }
+    let (mut all, mut numbers) = (Vec::<Series>::new(), FxHashMap::default());
+    for process in processes {
+        let rank = process.rank();
+        for (own, position) in process.series.iter_mut().zip(0..) {
+            let Some((group, seat)) = groups.get(&own.comm).and_then(|group| Some((group, group.seat(rank)?))) else {
+                continue;
+            };
+            let number = *numbers.entry((own.comm, own.persistent)).or_insert_with(|| {
+                all.push(Series { group: group.clone(), own: vec![None; group.members.len()] });
+                all.len() as u32 - 1
+            });
+            all[number as usize].own[seat as usize] = Some(position);
+            own.seat = Some((number, seat));
+        }
+    }
+    all
+}

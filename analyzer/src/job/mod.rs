@@ -1,0 +1,92 @@
+//! One MPI job: each rank's operations, with sends matched to receives and collectives to each other.
+
+mod channels;
+mod collectives;
+mod operations;
+mod process;
+mod requests;
+
+pub use channels::{Channel, Channels};
+pub use collectives::{Group, Heard, Instance};
+pub use operations::{Act, Op, Part, Phase, Receive, ReceiveKind, Send, Span};
+pub use process::Process;
+
+use crate::{ReceiveId, SendId};
+use collectives::Series;
+use racetrace_trace::Rank;
+use rayon::prelude::*;
+use std::ops::Index;
+
+pub struct Job {
+    pub name: String,
+    /// By rank. A rank whose trace is missing has no events.
+    pub processes: Vec<Process>,
+    series: Vec<Series>,
+}
+
+/// A send and the receive that took it.
+#[derive(Clone, Copy)]
+pub struct Message<'a> {
+    pub sender: &'a Process,
+    pub send: SendId,
+    pub receiver: &'a Process,
+    pub receive: ReceiveId,
+}
+
+impl Job {
+    pub(crate) fn new(name: String, mut processes: Vec<Process>) -> Self {
+        let partners: Vec<_> = processes.par_iter().map(|process| find_partners(process, &processes)).collect();
+        processes.par_iter_mut().zip(partners).for_each(|(process, (receives, sends))| {
+            process.sends.iter_mut().zip(receives).for_each(|(send, receive)| send.receive = receive);
+            process.receives.iter_mut().zip(sends).for_each(|(receive, send)| receive.send = send);
+        });
+        let series = collectives::join(&mut processes);
+        Self { name, processes, series }
+    }
+
+    /// The matched pairs, by sender and then in the order of sending.
+    pub fn messages(&self) -> impl Iterator<Item = Message<'_>> {
+        self.processes.iter().flat_map(move |sender| {
+            (0..sender.sends.len()).map(SendId::new).filter_map(move |send| {
+                let (receiver, receive) = self.taker(sender, send)?;
+                receiver[receive].is_delivered().then_some(Message { sender, send, receiver, receive })
+            })
+        })
+    }
+
+    /// The receive that a send is paired with. It may never have completed.
+    #[inline]
+    pub fn taker(&self, sender: &Process, send: SendId) -> Option<(&Process, ReceiveId)> {
+        let receive = sender[send].receive?;
+        Some((&self[sender.outlets[sender[send].channel].peer], receive))
+    }
+
+    /// The send that a receive took or a probe found.
+    #[inline]
+    pub fn giver(&self, receiver: &Process, receive: ReceiveId) -> Option<(&Process, SendId)> {
+        let send = receiver[receive].send?;
+        Some((&self[receiver.inlets[receiver[receive].channel?].peer], send))
+    }
+}
+
+impl Index<Rank> for Job {
+    type Output = Process;
+
+    #[inline]
+    fn index(&self, rank: Rank) -> &Process {
+        &self.processes[rank.0 as usize]
+    }
+}
+
+/// On one channel, the k-th send matches the k-th receive posted.
+fn find_partners(process: &Process, all: &[Process]) -> (Vec<Option<ReceiveId>>, Vec<Option<SendId>>) {
+    let other_end =
+        |channel: &Channel| Some((all.get(channel.peer.0 as usize)?, channel.seen_from_peer(process.rank())));
+    let takers = |channel| other_end(channel).map_or(&[][..], |(peer, channel)| peer.inlets.on(&channel));
+    let givers = |channel| other_end(channel).map_or(&[][..], |(peer, channel)| peer.outlets.on(&channel));
+    let takers: Vec<&[ReceiveId]> = process.outlets.all().iter().map(takers).collect();
+    let givers: Vec<&[SendId]> = process.inlets.all().iter().map(givers).collect();
+    let taker = |send: &Send| takers[send.channel.index()].get(send.ordinal as usize).filter(|_| !send.void).copied();
+    let giver = |receive: &Receive| givers[receive.channel?.index()].get(receive.ordinal as usize).copied();
+    (process.sends.iter().map(taker).collect(), process.receives.iter().map(giver).collect())
+}

@@ -1,0 +1,133 @@
+//! The operations that a rank's calls post and end. A persistent request makes one at each start.
+
+use crate::{ChannelId, EventId, PartId, ReceiveId, SendId};
+
+/// The calls between which an operation is outstanding. A blocking call is all three.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// The call that holds the arguments: `post`, unless the request is persistent.
+    pub origin: EventId,
+    pub post: EventId,
+    /// `None` if the request was freed or the run was cut short.
+    pub end: Option<EventId>,
+}
+
+/// A send to a real rank.
+#[derive(Clone, Copy, Debug)]
+pub struct Send {
+    pub span: Span,
+    pub channel: ChannelId,
+    /// How many messages went before it on its channel.
+    pub ordinal: u32,
+    /// One of the receiver's.
+    pub receive: Option<ReceiveId>,
+    /// It was cancelled or it failed, and moved no message.
+    pub void: bool,
+}
+
+/// A receive or probe from a real rank or from any.
+#[derive(Clone, Copy, Debug)]
+pub struct Receive {
+    pub span: Span,
+    pub kind: ReceiveKind,
+    /// `None` if it has no message, or is a wildcard whose status the program never saw.
+    pub channel: Option<ChannelId>,
+    /// How many messages went before its own on the channel.
+    pub ordinal: u32,
+    /// One of the sender's.
+    pub send: Option<SendId>,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReceiveKind {
+    Receive,
+    /// A matched probe, which ends with the receive of its message.
+    Claim,
+    /// A probe that found a message, or is still waiting for one, and leaves it there.
+    Probe,
+    /// A nonblocking probe that found nothing.
+    Miss,
+    /// A receive that was cancelled or failed.
+    Void,
+}
+
+impl Receive {
+    /// Whether it keeps a message from later receives.
+    #[inline]
+    pub fn takes(&self) -> bool {
+        matches!(self.kind, ReceiveKind::Receive | ReceiveKind::Claim)
+    }
+
+    /// Whether the program got a message from it.
+    #[inline]
+    pub fn is_delivered(&self) -> bool {
+        self.takes() && self.span.end.is_some() && self.channel.is_some()
+    }
+
+    /// The call in which the program learnt its answer.
+    #[inline]
+    pub fn answered(&self) -> Option<EventId> {
+        if self.kind == ReceiveKind::Claim { self.channel.map(|_| self.span.post) } else { self.span.end }
+    }
+}
+
+/// One rank's part in a collective.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    pub span: Span,
+    /// Which of the rank's series of collectives it belongs to.
+    pub(super) series: u32,
+    /// How many went before it in that series.
+    pub ordinal: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Send(SendId),
+    Receive(ReceiveId),
+    Part(PartId),
+    /// A position in [`Process::transfers`](super::Process::transfers).
+    Io(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// On entry to the call.
+    Post,
+    /// On exit, the program knows that the operation has matched, but it goes on.
+    Notice,
+    /// On exit.
+    End,
+}
+
+/// What a call does to one operation. There are more of these than of anything, so it is packed.
+#[derive(Clone, Copy, Debug)]
+pub struct Act {
+    pub phase: Phase,
+    table: u8,
+    index: u32,
+}
+
+impl Act {
+    #[inline]
+    pub(super) fn new(phase: Phase, op: Op) -> Self {
+        let (table, index) = match op {
+            Op::Send(id) => (0, id.index()),
+            Op::Receive(id) => (1, id.index()),
+            Op::Part(id) => (2, id.index()),
+            Op::Io(index) => (3, index as usize),
+        };
+        Self { phase, table, index: index as u32 }
+    }
+
+    #[inline]
+    pub fn op(self) -> Op {
+        match self.table {
+            0 => Op::Send(SendId::new(self.index as usize)),
+            1 => Op::Receive(ReceiveId::new(self.index as usize)),
+            2 => Op::Part(PartId::new(self.index as usize)),
+            _ => Op::Io(self.index),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! One rank of a job: its trace, and the operations that its calls post and end.
+
+use super::collectives::OwnSeries;
+use super::requests::{Tracker, pattern_of};
+use super::{Act, Channels, Op, Part, Receive, Send, Span};
+use crate::{EventId, PartId, ReceiveId, SendId, StackId};
+use racetrace_trace::{Collective, Event, Operation, Outcome, Outgoing, Pattern, Rank, Sender, ThreadId, Trace};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Index;
+
+#[derive(Default)]
+pub struct Process {
+    pub trace: Trace,
+    pub sends: Vec<Send>,
+    pub receives: Vec<Receive>,
+    pub parts: Vec<Part>,
+    /// MPI-IO operations.
+    pub transfers: Vec<Span>,
+    pub outlets: Channels<SendId>,
+    pub inlets: Channels<ReceiveId>,
+    /// How many threads called MPI.
+    pub threads: u32,
+    /// The first call that delivers a message whose place on its channel is unknown, because an
+    /// earlier wildcard never told what it took.
+    pub uncertain_from: Option<EventId>,
+    pub(super) series: Vec<OwnSeries>,
+    /// Event e has `acts[act_starts[e]..act_starts[e + 1]]`.
+    pub(super) acts: Vec<Act>,
+    pub(super) act_starts: Vec<u32>,
+    /// By site.
+    pub(crate) stacks: Vec<StackId>,
+}
+
+impl Process {
+    pub(crate) fn new(trace: Trace) -> Self {
+        let operations = Tracker::follow(&trace);
+        let mut process = Self { trace, ..operations };
+        process.number_sends();
+        process.number_receives();
+        process
+    }
+
+    #[inline]
+    pub fn rank(&self) -> Rank {
+        self.trace.header.rank
+    }
+
+    /// When it entered MPI_Init, in nanoseconds of the calendar.
+    pub fn start(&self) -> Option<u64> {
+        (!self.trace.events.is_empty()).then_some(self.trace.header.realtime_origin)
+    }
+
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = EventId> + ExactSizeIterator + use<> {
+        (0..self.trace.events.len()).map(EventId::new)
+    }
+
+    #[inline]
+    pub fn operation(&self, event: EventId) -> &Operation {
+        &self.trace.call(&self[event]).operation
+    }
+
+    /// `None` if the call never returned.
+    #[inline]
+    pub fn outcome(&self, event: EventId) -> Option<&Outcome> {
+        self.trace.outcome(&self[event])
+    }
+
+    #[inline]
+    pub fn stack(&self, event: EventId) -> StackId {
+        self.stacks[self.trace.call(&self[event]).site.0 as usize]
+    }
+
+    /// The name of the MPI function.
+    pub fn function(&self, event: EventId) -> &str {
+        &self.trace.sites[self.trace.call(&self[event]).site.0 as usize].function
+    }
+
+    /// What the call posts, and then what it ends in the order of its request array.
+    #[inline]
+    pub fn acts(&self, event: EventId) -> &[Act] {
+        &self.acts[self.act_starts[event.index()] as usize..self.act_starts[event.index() + 1] as usize]
+    }
+
+    #[inline]
+    pub fn span(&self, op: Op) -> &Span {
+        match op {
+            Op::Send(id) => &self[id].span,
+            Op::Receive(id) => &self[id].span,
+            Op::Part(id) => &self[id].span,
+            Op::Io(index) => &self.transfers[index as usize],
+        }
+    }
+
+    #[inline]
+    pub fn outgoing(&self, send: SendId) -> &Outgoing {
+        match self.operation(self[send].span.origin) {
+            Operation::Send { send, .. } | Operation::SendReceive { send, .. } => send,
+            _ => unreachable!("only sending calls make sends"),
+        }
+    }
+
+    #[inline]
+    pub fn pattern(&self, receive: ReceiveId) -> &Pattern {
+        pattern_of(self.operation(self[receive].span.origin)).expect("only receiving and probing calls make receives")
+    }
+
+    #[inline]
+    pub fn collective(&self, part: PartId) -> &Collective {
+        match self.operation(self[part].span.origin) {
+            Operation::Collective { collective, .. } => collective,
+            _ => unreachable!("only collective calls make parts"),
+        }
+    }
+
+    /// Whether two threads use one channel or communicator so that their order, which the trace
+    /// does not know, decides what matches.
+    pub fn threads_share_a_channel(&self) -> bool {
+        if self.threads < 2 {
+            return false;
+        }
+        let thread = |span: &Span| self[span.post].thread;
+        let mut owners = FxHashMap::default();
+        let mut is_shared = |key: (u8, usize), thread: ThreadId| *owners.entry(key).or_insert(thread) != thread;
+        let mut wildcards = FxHashSet::default();
+        for (index, receive) in self.receives.iter().enumerate() {
+            let pattern = self.pattern(ReceiveId::new(index));
+            if pattern.from == Sender::Any || pattern.tag.is_none() {
+                wildcards.insert((pattern, thread(&receive.span)));
+            }
+        }
+        self.sends.iter().any(|send| is_shared((0, send.channel.index()), thread(&send.span)))
+            || self.parts.iter().any(|part| is_shared((1, part.series as usize), thread(&part.span)))
+            || self.receives.iter().any(|it| it.channel.is_some_and(|on| is_shared((2, on.index()), thread(&it.span))))
+            || wildcards.iter().any(|&(pattern, thread)| {
+                let mut inlets = self.inlets.all().iter().enumerate();
+                inlets.any(|(index, channel)| channel.fits(pattern) && is_shared((2, index), thread))
+            })
+    }
+
+    fn number_sends(&mut self) {
+        let mut counts = vec![0; self.outlets.all().len()];
+        for send in &mut self.sends {
+            send.ordinal = counts[send.channel.index()];
+            counts[send.channel.index()] += u32::from(!send.void);
+        }
+        let sent = self.sends.iter().enumerate().filter(|(_, send)| !send.void);
+        self.outlets.fill(&counts, sent.map(|(index, send)| (SendId::new(index), send.channel, send.ordinal)));
+    }
+
+    fn number_receives(&mut self) {
+        let mut counts = vec![0; self.inlets.all().len()];
+        let mut untold: FxHashSet<Pattern> = FxHashSet::default();
+        for index in 0..self.receives.len() {
+            let receive = self.receives[index];
+            let Some(channel) = receive.channel else {
+                if receive.takes() {
+                    untold.insert(*self.pattern(ReceiveId::new(index)));
+                }
+                continue;
+            };
+            if !untold.is_empty() && self.inlets[channel].patterns().iter().any(|pattern| untold.contains(pattern)) {
+                self.uncertain_from = self.uncertain_from.into_iter().chain(receive.answered()).min();
+            }
+            self.receives[index].ordinal = counts[channel.index()];
+            counts[channel.index()] += u32::from(receive.takes());
+        }
+        let takers = self.receives.iter().enumerate().filter(|(_, receive)| receive.takes());
+        self.inlets
+            .fill(&counts, takers.filter_map(|(index, it)| Some((ReceiveId::new(index), it.channel?, it.ordinal))));
+    }
+}
+
+macro_rules! indexed_by {
+    ($id:ty, $output:ty, $($table:ident).+) => {
+        impl Index<$id> for Process {
+            type Output = $output;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$output {
+                &self.$($table).+[id.index()]
+            }
+        }
+    };
+}
+
+indexed_by!(EventId, Event, trace.events);
+indexed_by!(SendId, Send, sends);
+indexed_by!(ReceiveId, Receive, receives);
+indexed_by!(PartId, Part, parts);

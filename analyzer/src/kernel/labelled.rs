@@ -1,0 +1,102 @@
+//! A graph as the kernel sees it: twelve bytes per vertex.
+
+use crate::VertexId;
+use crate::digest::{Digest, scramble};
+use std::ops::Range;
+
+/// The high bit tells whether a vertex is joined to the one before it. The rest is its partner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Link(u32);
+
+impl Link {
+    const JOINED: u32 = 1 << 31;
+    const NO_PARTNER: u32 = Self::JOINED - 1;
+
+    fn new(joined: bool, partner: Option<usize>) -> Self {
+        Self(if joined { Self::JOINED } else { 0 } | partner.map_or(Self::NO_PARTNER, |partner| partner as u32))
+    }
+
+    #[inline]
+    fn is_joined(self) -> bool {
+        self.0 & Self::JOINED != 0
+    }
+
+    /// Beyond any graph's end if there is none.
+    #[inline]
+    fn partner(self) -> usize {
+        (self.0 & Self::NO_PARTNER) as usize
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Labelled {
+    /// Scrambled, so that their high bits spread evenly.
+    pub(super) labels: Vec<u64>,
+    links: Vec<Link>,
+}
+
+impl Labelled {
+    /// Each link tells whether the vertex is joined to the one before it, and gives its partner.
+    pub fn new(mut labels: Vec<u64>, links: impl Iterator<Item = (bool, Option<VertexId>)>) -> Self {
+        labels.iter_mut().for_each(|label| *label = Digest::default().with(*label).0);
+        let mut packed = Vec::with_capacity(labels.len());
+        links.for_each(|(joined, partner)| packed.push(Link::new(joined, partner.map(VertexId::index))));
+        Self { labels, links: packed }
+    }
+
+    pub fn labels(&self) -> &[u64] {
+        &self.labels
+    }
+
+    /// Each edge once, from its lower vertex to its higher.
+    pub fn edges(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
+        self.links.iter().enumerate().flat_map(|(vertex, link)| {
+            let message = (link.partner() < vertex).then(|| (link.partner(), vertex));
+            link.is_joined().then(|| (vertex - 1, vertex)).into_iter().chain(message)
+        })
+    }
+
+    /// The subgraph on these ranges of vertices, which are sorted and do not overlap.
+    pub fn induced(&self, ranges: &[Range<usize>]) -> Self {
+        let (mut starts, mut total) = (Vec::with_capacity(ranges.len()), 0);
+        for range in ranges {
+            starts.push(total);
+            total += range.len();
+        }
+        let renumber = |vertex: usize| {
+            let place = ranges.partition_point(|range| range.end <= vertex);
+            ranges.get(place).filter(|range| range.contains(&vertex)).map(|range| starts[place] + vertex - range.start)
+        };
+        let mut part = Self { labels: Vec::with_capacity(total), links: Vec::with_capacity(total) };
+        let mut previous = None;
+        for vertex in ranges.iter().cloned().flatten() {
+            let link = self.links[vertex];
+            let joined = link.is_joined() && previous == Some(vertex - 1);
+            previous = Some(vertex);
+            part.labels.push(self.labels[vertex]);
+            part.links.push(Link::new(joined, renumber(link.partner())));
+        }
+        part
+    }
+
+    /// Equal for equal graphs.
+    pub(crate) fn digest(&self) -> u64 {
+        let vertex = |(index, (label, link)): (usize, (&u64, &Link))| {
+            scramble(label.wrapping_add(scramble((index as u64) << 32 | u64::from(link.0))))
+        };
+        self.labels.iter().zip(&self.links).enumerate().map(vertex).fold(0, u64::wrapping_add)
+    }
+
+    /// One Weisfeiler-Lehman round, from `old` into `new`. A sum of scrambled labels stands for
+    /// the multiset of a vertex's neighbours.
+    pub(super) fn relabel(&self, old: &[u64], new: &mut Vec<u64>) {
+        new.clear();
+        new.extend(self.links.iter().enumerate().map(|(vertex, link)| {
+            let before = if link.is_joined() { old[vertex - 1] } else { 0 };
+            let after =
+                if self.links.get(vertex + 1).is_some_and(|next| next.is_joined()) { old[vertex + 1] } else { 0 };
+            let across = old.get(link.partner()).copied().unwrap_or(0);
+            Digest(scramble(old[vertex])).with(before.wrapping_add(after).wrapping_add(across)).0
+        }));
+    }
+}

@@ -1,0 +1,116 @@
+//! One run in memory: its jobs with their messages matched, and what is wrong with its files.
+
+use crate::job::{Job, Process};
+use crate::{Error, Exit, RunFolder, Stack, StackId};
+use racetrace_trace::{Ending, Rank, ReadError, SiteId, Trace, TraceName};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+/// The most ranks in a job that is analysed. Each takes memory, even if its trace is missing.
+const MAX_RANKS: u32 = 1 << 20;
+
+pub struct Run {
+    pub folder: RunFolder,
+    /// In the order in which they started.
+    pub jobs: Vec<Job>,
+    pub stacks: Vec<Stack>,
+    /// Missing and damaged files and the recorder's complaints, a sentence each.
+    pub faults: Vec<String>,
+}
+
+impl Run {
+    pub fn load(folder: &RunFolder) -> Result<Self, Error> {
+        let mut faults = match &folder.manifest {
+            Ok(manifest) => manifest.recorder_faults.clone(),
+            Err(cause) => vec![cause.clone()],
+        };
+        let mut jobs = Vec::new();
+        for names in folder.traces.chunk_by(|a, b| a.job == b.job) {
+            jobs.push(load_job(folder, names, &mut faults)?);
+        }
+        if jobs.is_empty() {
+            faults.push(format!("{} holds no trace", folder.path.display()));
+        }
+        jobs.sort_by_key(|job| job.processes.iter().find_map(Process::start));
+        let stacks = number_stacks(&mut jobs);
+        Ok(Self { folder: folder.clone(), jobs, stacks, faults })
+    }
+
+    /// Whether the traces hold all that the command did, up to MPI_Finalize on every rank.
+    pub fn is_complete(&self) -> bool {
+        let ended = matches!(self.exit(), Exit::Code(_) | Exit::Unobserved);
+        ended && self.faults.is_empty() && self.processes().all(|process| process.trace.ending == Ending::Closed)
+    }
+
+    pub fn exit(&self) -> Exit {
+        self.folder.manifest.as_ref().map_or(Exit::Unobserved, |manifest| manifest.exit)
+    }
+
+    pub fn processes(&self) -> impl Iterator<Item = &Process> {
+        self.jobs.iter().flat_map(|job| &job.processes)
+    }
+
+    pub fn stack(&self, id: StackId) -> &Stack {
+        &self.stacks[id.index()]
+    }
+}
+
+fn load_job(folder: &RunFolder, names: &[TraceName], faults: &mut Vec<String>) -> Result<Job, Error> {
+    let read = |name| racetrace_trace::read(&folder.trace_path(name)).map(Process::new);
+    let results: Vec<Result<Process, ReadError>> = names.par_iter().map(read).collect();
+    let first_sound = names.iter().zip(&results).find_map(|(name, result)| Some((name, result.as_ref().ok()?)));
+    let last = &names[names.len() - 1];
+    let (witness, ranks) = first_sound
+        .map_or((last, last.rank.0.saturating_add(1)), |(name, first)| (name, first.trace.header.world_size));
+    if ranks > MAX_RANKS {
+        return Err(Error::TooManyRanks { path: folder.trace_path(witness), ranks, limit: MAX_RANKS });
+    }
+    let mut slots: Vec<Option<Process>> = (0..ranks).map(|_| None).collect();
+    for (name, result) in names.iter().zip(results) {
+        let path = folder.trace_path(name);
+        match result {
+            Err(newer @ ReadError::NewerFormat { .. }) => return Err(newer.into()),
+            Err(error) => faults.push(error.to_string()),
+            Ok(process) if (process.rank(), process.trace.header.world_size) != (name.rank, ranks) => {
+                faults.push(format!("{} holds the trace of another rank or job", path.display()));
+            }
+            Ok(process) => {
+                if let Ending::Damaged(damage) = &process.trace.ending {
+                    faults.push(format!("{} is {damage}", path.display()));
+                }
+                slots[name.rank.0 as usize] = Some(process);
+            }
+        }
+    }
+    let mut missing = (0..ranks).map(Rank).filter(|rank| names.binary_search_by_key(rank, |name| name.rank).is_err());
+    if let Some(rank) = missing.next() {
+        let path = folder.trace_path(&TraceName { job: last.job.clone(), rank });
+        faults.push(match missing.count() {
+            0 => format!("{} is missing", path.display()),
+            more => format!("{} is missing, and so are the traces of {more} more ranks", path.display()),
+        });
+    }
+    let fill = |(slot, rank): (Option<Process>, u32)| slot.unwrap_or_else(|| absent(Rank(rank), ranks));
+    Ok(Job::new(last.job.clone(), slots.into_iter().zip(0..).map(fill).collect()))
+}
+
+fn absent(rank: Rank, world_size: u32) -> Process {
+    let mut trace = Trace::default();
+    (trace.header.rank, trace.header.world_size) = (rank, world_size);
+    Process::new(trace)
+}
+
+fn number_stacks(jobs: &mut [Job]) -> Vec<Stack> {
+    let (mut stacks, mut known) = (Vec::new(), FxHashMap::default());
+    for process in jobs.iter_mut().flat_map(|job| &mut job.processes) {
+        let number = |site| {
+            let stack = Stack::of(&process.trace, SiteId(site));
+            *known.entry(stack.digest()).or_insert_with(|| {
+                stacks.push(stack);
+                StackId::new(stacks.len() - 1)
+            })
+        };
+        process.stacks = (0..process.trace.sites.len() as u32).map(number).collect();
+    }
+    stacks
+}
