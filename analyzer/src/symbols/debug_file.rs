@@ -97,3 +97,24 @@ fn path_by_build_id(debug_folder: &Path, build_id: &[u8]) -> Option<PathBuf> {
     let (first, rest) = build_id.split_at_checked(1)?;
     Some(debug_folder.join(format!(".build-id/{}/{}.debug", hexadecimal(first), hexadecimal(rest))))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::process::Command;
+
+    #[test]
+    fn a_debug_file_is_found_by_build_id_even_when_its_module_is_gone() {
+        let folder = tempfile::tempdir().unwrap();
+        let script = "mkdir -p .build-id/ab; echo 'int main() {}' > app.c
+                      gcc -g -Wl,--build-id=0xabcdef01 app.c -o .build-id/ab/cdef01.debug
+                      cp .build-id/ab/cdef01.debug .build-id/ab/cdef02.debug";
+        assert!(Command::new("sh").args(["-ec", script]).current_dir(&folder).status().unwrap().success());
+        let find = |last| {
+            let module = racetrace_trace::Module { path: "gone".to_owned(), build_id: vec![0xab, 0xcd, 0xef, last] };
+            DebugFile::find(&Module::new(&module, 0), SystemTime::now(), folder.path())
+        };
+        assert!(find(1).unwrap().has_lines);
+        assert!(find(2).is_none());
+    }
+}

@@ -1,5 +1,6 @@
 //! Call stacks, freed from the numbering of the trace that holds them.
 
+use crate::digest::Digest;
 use racetrace_trace::{Frame, SiteId, Trace};
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
@@ -42,13 +43,11 @@ impl Stack {
         Stack { call: site.function.clone(), frames: frames.collect() }
     }
 
-    /// A 64-bit FNV-1a hash that is the same on every machine, wherever the program lies.
+    /// The same on every machine, wherever the program lies.
     pub fn digest(&self) -> u64 {
-        let mut digest = 0xcbf2_9ce4_8422_2325_u64;
+        let mut digest = Digest::default();
         let mut add = |text: &str, number: u64| {
-            for byte in text.bytes().chain([0]).chain(number.to_le_bytes()) {
-                digest = (digest ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-            }
+            digest = text.bytes().fold(digest.with(text.len() as u64), Digest::with).with(number);
         };
         add(&self.call, 0);
         for frame in &self.frames {
@@ -60,7 +59,7 @@ impl Stack {
                 }
             }
         }
-        digest
+        digest.0
     }
 }
 

@@ -1,0 +1,17 @@
+void print_stack(void);
+volatile int steps;
+
+static inline __attribute__((always_inline)) void receive(void) {
+    print_stack();
+    steps++;
+}
+
+__attribute__((noinline)) void exchange(void) {
+    receive();
+    steps++;
+}
+
+int main(void) {
+    exchange();
+    return 0;
+}

@@ -1,0 +1,15 @@
+module halo
+contains
+  subroutine swap()
+    call print_stack()
+  end subroutine
+end module
+
+subroutine step()
+  use halo
+  call swap()
+end subroutine
+
+program wave
+  call step()
+end program
