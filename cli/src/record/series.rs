@@ -3,7 +3,7 @@
 use super::{Interrupted, Launch, RunFolder};
 use anyhow::{Result, anyhow, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use racetrace_analyzer::{Exit, Manifest};
+use racetrace_analyzer::{Exit, Manifest, Symbols};
 use std::path::Path;
 
 /// A setting is given up when this many runs have failed before MPI and none has reached it.
@@ -17,6 +17,7 @@ pub struct Series<'a> {
     /// Why each setting that left no trace did not.
     unrecorded: Vec<String>,
     told_of_fault: bool,
+    symbols: Symbols,
 }
 
 impl<'a> Series<'a> {
@@ -25,7 +26,15 @@ impl<'a> Series<'a> {
         let progress = ProgressBar::new(u64::from(runs_per_setting) * settings as u64)
             .with_style(style.expect("the template is valid"))
             .with_finish(ProgressFinish::AndClear);
-        Self { out, runs_per_setting, progress, recorded: 0, unrecorded: Vec::new(), told_of_fault: false }
+        Self {
+            out,
+            runs_per_setting,
+            progress,
+            recorded: 0,
+            unrecorded: Vec::new(),
+            told_of_fault: false,
+            symbols: Symbols::new(),
+        }
     }
 
     pub fn record_setting(&mut self, launch: &Launch) -> Result<()> {
@@ -79,6 +88,12 @@ impl<'a> Series<'a> {
     fn keep(&mut self, folder: &RunFolder, manifest: &Manifest) {
         self.recorded += 1;
         let run = self.out.join(folder.name());
+        if let Err(error) = self.symbols.store(folder.path()) {
+            self.warn(&format!(
+                "{} will name no lines after a rebuild: cannot store its symbols: {error}",
+                run.display()
+            ));
+        }
         if manifest.exit != Exit::Code(0) {
             self.warn(&format!("{} {}; the run is kept, with its stdout and stderr", run.display(), ending(manifest)));
         } else if manifest.recorder_faults.is_empty() && !folder.has_traces() {
