@@ -57,6 +57,11 @@ impl Mpi {
         fs::rename(draft.path().join("program"), output).unwrap();
     }
 
+    /// A shell command that starts a file of `tests/programs` with one argument.
+    pub fn shell_launch(self, ranks: u32, file: &str, argument: &str) -> String {
+        format!("{} -n {ranks} '{}' {argument}", self.tool("mpiexec"), self.program(file))
+    }
+
     /// The words that start a file of `tests/programs` on `ranks` ranks.
     pub fn launch(self, ranks: u32, file: &str) -> Vec<String> {
         let program = if file.ends_with(".py") {
@@ -125,6 +130,26 @@ impl Scratch {
         run(&mut self.record_command(options, command))
     }
 
+    /// What `analyze --json` says of `runs`.
+    #[track_caller]
+    pub fn analysis(&self) -> Value {
+        self.racetrace(&["analyze", "runs", "--json"]).json()
+    }
+
+    /// The rows of `export --format messages` for a run in `runs`, by column name.
+    pub fn messages(&self, run: &str) -> Vec<HashMap<String, String>> {
+        let table = self.racetrace(&["export", &format!("runs/{run}"), "--format", "messages"]).success().stdout;
+        csv::Reader::from_reader(table.as_bytes()).deserialize().map(Result::unwrap).collect()
+    }
+
+    /// The traces of a run in `runs`, in order of name.
+    pub fn traces(&self, run: &str) -> Vec<PathBuf> {
+        let files = fs::read_dir(self.path("runs").join(run)).unwrap().map(|entry| entry.unwrap().path());
+        let mut traces: Vec<_> = files.filter(|file| file.extension() == Some("trace".as_ref())).collect();
+        traces.sort();
+        traces
+    }
+
     /// The manifest of a run in `runs`, such as `run001`.
     pub fn manifest(&self, run: &str) -> Value {
         serde_json::from_str(&self.read(&format!("runs/{run}/manifest.json"))).unwrap()
@@ -174,5 +199,19 @@ impl Ran {
             assert!(self.stderr.contains(phrase), "no {phrase:?} in {}", self.stderr);
         }
         self
+    }
+}
+
+/// The value of `field` in each run of an analysis.
+pub fn of_runs(analysis: &Value, field: &str) -> Vec<Value> {
+    analysis["runs"].as_array().unwrap().iter().map(|run| run[field].clone()).collect()
+}
+
+/// Asserts that the analysis has one complete run for each count, with that many messages and none unmatched.
+#[track_caller]
+pub fn assert_complete(analysis: &Value, messages: &[u64]) {
+    assert_eq!(of_runs(analysis, "messages"), messages, "{analysis}");
+    for run in analysis["runs"].as_array().unwrap() {
+        assert!(run["complete"] == true && run["unmatched_sends"] == 0 && run["unmatched_receives"] == 0, "{analysis}");
     }
 }
