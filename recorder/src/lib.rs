@@ -1,7 +1,28 @@
 //! The library that racetrace preloads into an MPI program.
+//!
+//! It lives in someone else's process, and so it obeys these rules:
+//! - It never changes what the program computes, and sends no message of its own.
+//! - It never panics. When it cannot record, it says so once and lets the program run on.
+//! - It holds no lock while the program's MPI call runs.
+//! - It does nothing before `MPI_Init`, since launchers and shells load it too.
+//! - It reads no argument that MPI would ignore.
+//!
+//! A call enters through [`intercept`], which finds its row in the table. The row names one of the
+//! [`handlers`], which describes the call, forwards it to the library ([`mpi`]) and describes the answer.
 
 /// The environment variable that holds the absolute path of the run's folder. Without it the
 /// library records nothing.
 pub const RUN_VARIABLE: &str = "RACETRACE_RUN";
 /// Starts the one line that a process writes to standard error when it cannot record.
 pub const FAULT_PREFIX: &str = "racetrace recorder: ";
+
+#[cfg(any(feature = "preload", test))]
+mod handlers;
+#[cfg(any(feature = "preload", test))]
+mod intercept;
+#[cfg(any(feature = "preload", test))]
+mod mpi;
+#[cfg(any(feature = "preload", test))]
+mod stack;
+#[cfg(any(feature = "preload", test))]
+mod state;

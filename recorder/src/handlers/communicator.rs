@@ -1,0 +1,93 @@
+//! The constructors and destructors of communicators.
+
+use super::posting::post;
+use super::{simple, unmodelled};
+use crate::intercept::{Invocation, Param};
+use crate::mpi::{Code, SUCCESS};
+use crate::state::{Comm, Lineage};
+use racetrace_trace::{Collective, CollectiveKind, Operation, Rank};
+use std::sync::Arc;
+
+type Groups = (Vec<Rank>, Vec<Rank>);
+
+pub fn construct(call: &mut Invocation, parent: &Comm, kind: CollectiveKind) -> Code {
+    let code = take_part(call, parent, kind);
+    if code == SUCCESS && call.has(Param::NewRequest) {
+        // The duplicate may not be asked about before its request completes.
+        let comm = create(call, Some(parent), Lineage::Collective, (parent.local.clone(), parent.remote.clone()));
+        bind(call, Some(comm));
+    } else if code == SUCCESS {
+        adopt(call, Some(parent), Lineage::Collective);
+    }
+    code
+}
+
+/// The call is recorded as a collective on the communicator that it makes.
+pub fn construct_from_group(call: &mut Invocation) -> Code {
+    let parent = call.has(Param::Comm).then(|| call.communicator());
+    let (None | Some(Some(_)), Some(members)) = (&parent, call.mpi.group_members(call.handle(Param::Group))) else {
+        return unmodelled(call);
+    };
+    if !members.contains(&call.process.rank) {
+        return simple(call, Operation::Local);
+    }
+    let tag = if parent.is_some() { call.int(Param::GroupTag).to_string() } else { call.text(Param::GroupName) };
+    let parent = parent.flatten();
+    let comm = create(call, parent.as_ref().map(|parent| &***parent), Lineage::Tagged(&tag), (members, Vec::new()));
+    let code = take_part(call, &comm, CollectiveKind::CreateCommunicator);
+    if code == SUCCESS {
+        bind(call, Some(comm));
+    }
+    code
+}
+
+/// Until the call returns, only the leaders know the other group.
+pub fn connect(call: &mut Invocation) -> Code {
+    let code = match call.has(Param::Comm).then(|| call.communicator()) {
+        Some(Some(local)) => take_part(call, &local, CollectiveKind::CreateCommunicator),
+        Some(None) => unmodelled(call),
+        None => simple(call, Operation::Local),
+    };
+    if code == SUCCESS {
+        adopt(call, None, Lineage::Tagged(&call.text(Param::GroupName)));
+    }
+    code
+}
+
+/// The handle is forgotten first: once MPI has freed it, another thread may be given it. Delete
+/// callbacks are not recorded, so they do not miss it.
+pub fn free(call: &mut Invocation) -> Code {
+    let handle = call.handle_at(Param::OldComm, 0);
+    let comm = call.lock().communicators.unbind(handle);
+    let code = simple(call, Operation::Local);
+    if let Some(comm) = comm.filter(|_| code != SUCCESS) {
+        call.lock().communicators.bind(handle, comm);
+    }
+    code
+}
+
+fn take_part(call: &mut Invocation, comm: &Comm, kind: CollectiveKind) -> Code {
+    let collective = Collective { kind, comm: comm.id, root: None, bytes: 0, hears_only: None };
+    post(call, None, |form| Operation::Collective { collective, form })
+}
+
+/// Learns the communicator that the call has returned.
+fn adopt(call: &Invocation, parent: Option<&Comm>, lineage: Lineage<'_>) {
+    let handle = call.handle_at(Param::NewComm, 0);
+    if handle != call.mpi.comm_null {
+        bind(call, call.mpi.members(handle).map(|groups| create(call, parent, lineage, groups)));
+    }
+}
+
+fn create(call: &Invocation, parent: Option<&Comm>, lineage: Lineage<'_>, (local, remote): Groups) -> Arc<Comm> {
+    let recording = &mut *call.lock();
+    recording.communicators.create(&mut recording.log, parent, lineage, call.process.rank, local, remote)
+}
+
+fn bind(call: &Invocation, comm: Option<Arc<Comm>>) {
+    let (communicators, handle) = (&mut call.lock().communicators, call.handle_at(Param::NewComm, 0));
+    match comm {
+        Some(comm) => communicators.bind(handle, comm),
+        None => drop(communicators.unbind(handle)),
+    }
+}

@@ -1,0 +1,167 @@
+//! The Wait, Test and Request_get_status families.
+
+use super::posting::judge;
+use super::request::{length, place};
+use crate::intercept::Param::{Flag, Index, Indices, Outcount, Statuses};
+use crate::intercept::{Action, Invocation};
+use crate::mpi::{Code, SUCCESS, StatusSpace, UNDEFINED, Word};
+use crate::state::Recording;
+use racetrace_trace::{Completion, Operation, Outcome, Quorum, RequestId, Requests, SiteId, Status, ThreadId};
+use rustc_hash::FxHashMap;
+use std::mem;
+
+/// Shorter arrays are always written in full.
+const SHORTEST_EDITED: usize = 9;
+
+/// Memory that completion calls pass on to one another.
+#[derive(Default)]
+pub struct Spare {
+    // Boxed, so that taking one moves a pointer.
+    #[expect(clippy::vec_box)]
+    scratch: Vec<Box<Scratch>>,
+    /// The arrays that [`Requests::Edited`] refers to.
+    arrays: FxHashMap<(ThreadId, SiteId), Vec<Option<RequestId>>>,
+}
+
+#[derive(Default)]
+struct Scratch {
+    /// The active recorded requests, by their place in the call's array.
+    ids: Vec<Option<RequestId>>,
+    statuses: Vec<StatusSpace>,
+    completions: Vec<Completion>,
+}
+
+#[inline]
+pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
+    let blocking = matches!(call.function.action, Action::Wait(_));
+    let ends = !matches!(call.function.action, Action::Peek(_));
+    let Some(mut scratch) = enter(call, quorum, blocking, ends) else { return call.forward() };
+    if call.word(Statuses) == call.mpi.abi.status_ignore {
+        scratch.statuses.resize(scratch.statuses.len().max(scratch.ids.len()).max(1), StatusSpace::default());
+        call.set(Statuses, scratch.statuses.as_mut_ptr() as Word);
+    }
+    let code = call.forward();
+    let recording = &mut *call.lock();
+    let outcome = answer(call, recording, &mut scratch, quorum, code);
+    call.exit(recording, &outcome);
+    if quorum != Quorum::All && outcome != Outcome::NotYet {
+        remember_array(call, recording, &scratch.ids);
+    }
+    scratch.ids.iter().flatten().for_each(|&id| recording.requests.let_go(id));
+    if let Outcome::Completed(completions) = outcome {
+        completions.iter().filter(|_| ends).for_each(|completion| end(call, recording, completion));
+        scratch.completions = completions;
+    }
+    recording.spare.scratch.push(scratch);
+    code
+}
+
+/// Takes hold of the requests and writes the entry. `None` for a poll of nothing but null and
+/// inactive requests: it has one answer and no effect, and would break up a run of failed polls.
+#[inline]
+fn enter(call: &Invocation, quorum: Quorum, blocking: bool, ends: bool) -> Option<Box<Scratch>> {
+    let recording = &mut *call.lock();
+    let mut scratch = recording.spare.scratch.pop().unwrap_or_default();
+    let mut any_active = false;
+    scratch.ids.clear();
+    recording.requests.start_holding();
+    for index in 0..length(call) {
+        let (handle, address) = place(call, index);
+        let is_null = handle == call.mpi.request_null;
+        let id = if is_null { None } else { recording.requests.hold(handle, address) };
+        let inactive = id.filter(|&id| !recording.requests.get(id).active).inspect(|&id| recording.requests.let_go(id));
+        any_active |= !is_null && inactive.is_none();
+        scratch.ids.push(id.filter(|_| inactive.is_none()));
+    }
+    if !blocking && !any_active {
+        recording.spare.scratch.push(scratch);
+        return None;
+    }
+    let edits = if quorum == Quorum::All { None } else { edits(call, recording, &scratch.ids) };
+    let requests = edits.map_or_else(|| Requests::Listed(mem::take(&mut scratch.ids)), Requests::Edited);
+    let operation =
+        if ends { Operation::Complete { quorum, blocking, requests } } else { Operation::Peek { quorum, requests } };
+    if let Operation::Complete { requests: Requests::Listed(ids), .. }
+    | Operation::Peek { requests: Requests::Listed(ids), .. } = call.enter(recording, operation)
+    {
+        scratch.ids = ids;
+    }
+    Some(scratch)
+}
+
+/// How `ids` differs from the array last remembered here, if that is the shorter way to write it.
+fn edits(call: &Invocation, recording: &Recording, ids: &[Option<RequestId>]) -> Option<Vec<(u32, Option<RequestId>)>> {
+    let last = recording.spare.arrays.get(&(call.thread_id, call.site)).filter(|last| last.len() == ids.len())?;
+    let changed = (0..).zip(ids).zip(last).filter(|((_, now), before)| now != before);
+    let edits: Vec<_> = changed.map(|((index, &id), _)| (index, id)).collect();
+    (2 * edits.len() < ids.len()).then_some(edits)
+}
+
+fn remember_array(call: &Invocation, recording: &mut Recording, ids: &[Option<RequestId>]) {
+    let (arrays, key) = (&mut recording.spare.arrays, (call.thread_id, call.site));
+    if ids.len() < SHORTEST_EDITED {
+        arrays.remove(&key);
+    } else {
+        ids.clone_into(arrays.entry(key).or_default());
+    }
+}
+
+/// Reads the outputs of a call that has returned `code`.
+#[inline]
+fn answer(call: &Invocation, recording: &mut Recording, scratch: &mut Scratch, quorum: Quorum, code: Code) -> Outcome {
+    let (abi, class) = (&call.mpi.abi, call.mpi.error_class(code));
+    let Scratch { ids, completions, .. } = scratch;
+    completions.clear();
+    let in_status = class == abi.err_in_status;
+    if class != SUCCESS && class != abi.err_truncate && !in_status {
+        return failure(call, recording, ids);
+    }
+    let mut report = |index: usize, status_index: usize| {
+        let Some(&Some(id)) = ids.get(index) else { return };
+        // SAFETY: MPI has reported this request, and so has filled in its status.
+        let status = unsafe { call.mpi.status(call.word(Statuses), status_index) };
+        let code = if in_status { status.error() } else { code };
+        if in_status && call.mpi.error_class(code) == abi.err_pending {
+            return;
+        }
+        let request = recording.requests.get(id);
+        // The other fields of a cancelled request's status are left over from an earlier one.
+        let cancelled = request.cancelling && status.is_cancelled();
+        let status = if cancelled { Status::Cancelled } else { judge(call, request.expected.as_ref(), status, code) };
+        completions.push(Completion { index: index as u32, request: id, status });
+    };
+    match quorum {
+        _ if class == SUCCESS && call.has(Flag) && call.element::<i32>(Flag, 0) == 0 => return Outcome::NotYet,
+        Quorum::All => (0..ids.len()).for_each(|index| report(index, index)),
+        Quorum::Any => report(call.element::<i32>(Index, 0) as usize, 0),
+        Quorum::Some => match call.element::<i32>(Outcount, 0) {
+            0 => return Outcome::NotYet,
+            UNDEFINED => {}
+            count => (0..(count as usize).min(ids.len()))
+                .for_each(|place| report(call.element::<i32>(Indices, place) as usize, place)),
+        },
+    }
+    Outcome::Completed(mem::take(completions))
+}
+
+/// After any other error the outputs mean nothing, but a handle that was nulled shows a request's end.
+#[cold]
+fn failure(call: &Invocation, recording: &mut Recording, ids: &[Option<RequestId>]) -> Outcome {
+    let ended = |(index, id): (usize, &Option<RequestId>)| {
+        let request = id.filter(|&id| recording.requests.handle(id) != Some(place(call, index).0))?;
+        Some(Completion { index: index as u32, request, status: Status::Error })
+    };
+    let completions: Vec<_> = ids.iter().enumerate().filter_map(ended).collect();
+    if completions.is_empty() { Outcome::Error } else { Outcome::Completed(completions) }
+}
+
+/// Open MPI frees even a persistent request that ended in an error.
+#[inline]
+fn end(call: &Invocation, recording: &mut Recording, completion: &Completion) {
+    let request = recording.requests.get(completion.request);
+    if request.persistent && place(call, completion.index as usize).0 != call.mpi.request_null {
+        request.active = false;
+    } else {
+        recording.requests.release(completion.request);
+    }
+}

@@ -1,0 +1,125 @@
+//! The start and the end of recording.
+
+use super::done_unless_error;
+use crate::RUN_VARIABLE;
+use crate::intercept::{Action, Arguments, Caller, Function, Invocation};
+use crate::mpi::{Code, Library, SUCCESS};
+use crate::stack::{Python, modules};
+use crate::state::{Clock, Log, Process, Thread, report_fault};
+use racetrace_trace::{Call, Header, Nanos, Operation, Outcome, Rank, SiteId};
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, fs, process};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+static INITIALISED: AtomicBool = AtomicBool::new(false);
+/// The first call of the sessions model that came before `MPI_Init`, and its return address.
+static EARLY_SESSION: OnceLock<(&Function, usize)> = OnceLock::new();
+static FINALIZING: OnceLock<(&Function, SiteId)> = OnceLock::new();
+static FINALIZE_ENTERED: AtomicBool = AtomicBool::new(false);
+
+/// Handles any call that is made while nothing is being recorded.
+#[inline(never)]
+pub fn unrecorded(arguments: &Arguments, caller: Caller, thread: &Thread) -> Code {
+    let function = arguments.function;
+    if matches!(function.action, Action::Init | Action::Session)
+        && !INITIALISED.load(Ordering::Relaxed)
+        && let Some(run) = env::var_os(RUN_VARIABLE)
+    {
+        if function.action == Action::Init {
+            INITIALISED.store(true, Ordering::Relaxed);
+            return init(arguments, caller, thread, Path::new(&run));
+        }
+        EARLY_SESSION.get_or_init(|| (function, caller.return_address));
+        if function.name == "MPI_Session_finalize" {
+            report_fault("the program uses MPI_Session_init without MPI_Init, and sessions are not modelled");
+        }
+    }
+    arguments.forward()
+}
+
+fn init(arguments: &Arguments, caller: Caller, thread: &Thread, run: &Path) -> Code {
+    let python = Python::find();
+    // Before the library loads its plug-ins, which vary with the machine.
+    let build = build(python.as_ref());
+    let clock = Clock::start();
+    let code = arguments.forward();
+    if code != SUCCESS {
+        return code;
+    }
+    let opened = Library::get().map_err(str::to_owned).and_then(|mpi| {
+        let log = Log::create(run, header(mpi, &clock, build), clock);
+        Ok((mpi, log.map_err(|cause| format!("cannot write a trace in {}: {cause}", run.display()))?))
+    });
+    match opened {
+        Ok((mpi, log)) => begin(Process::new(mpi, python, log), arguments.function, caller, thread),
+        Err(cause) => report_fault(cause),
+    }
+    code
+}
+
+fn build(python: Option<&Python>) -> u64 {
+    let script = python.and_then(|python| python.attach(false)?.script()).filter(|path| Path::new(path).is_file());
+    xxh3_64_with_seed(&script.and_then(|path| fs::read(path).ok()).unwrap_or_default(), modules::digest())
+}
+
+fn header(mpi: &Library, clock: &Clock, build: u64) -> Header {
+    Header {
+        rank: Rank(mpi.rank(mpi.world) as u32),
+        world_size: mpi.size(mpi.world) as u32,
+        host: fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim_end().to_owned(),
+        process_id: process::id(),
+        library: Library::version(),
+        program: env::current_exe().unwrap_or_default().to_string_lossy().into_owned(),
+        build,
+        monotonic_origin: clock.monotonic_origin,
+        realtime_origin: clock.realtime_origin,
+    }
+}
+
+/// The rank is not known before `MPI_Init` returns, so its entry is written only now.
+fn begin(process: &'static Process, function: &'static Function, caller: Caller, thread: &Thread) {
+    let thread = thread.id();
+    let site = process.site(function, caller).unwrap_or_else(|| {
+        let recording = &mut *process.lock();
+        recording.sites.native(&mut recording.log, function, Vec::new())
+    });
+    process.mpi.at_finalize(enter_finalize);
+    {
+        let log = &mut process.lock().log;
+        log.enter_at(thread, &Call { site, operation: Operation::Init }, Nanos(0));
+        log.exit(thread, &Outcome::Done);
+    }
+    if let Some(&(function, return_address)) = EARLY_SESSION.get() {
+        process.note_unmodelled(thread, function, return_address);
+    }
+    process.start();
+}
+
+/// Libraries clean up in callbacks that `MPI_Finalize` runs first, and may communicate there.
+/// Those calls are recorded like any others, and the entry is written after the last of them.
+pub fn finalize(call: &mut Invocation) -> Code {
+    if FINALIZING.set((call.function, call.site)).is_err() {
+        return call.forward();
+    }
+    call.thread.inside.set(None);
+    let code = call.forward();
+    enter_finalize();
+    Process::stop();
+    let log = &mut call.lock().log;
+    log.exit(call.thread_id, &done_unless_error(code));
+    log.finish();
+    code
+}
+
+extern "C" fn enter_finalize() -> Code {
+    if let Some((process, &(function, site))) = Process::recording().zip(FINALIZING.get())
+        && !FINALIZE_ENTERED.swap(true, Ordering::Relaxed)
+    {
+        let thread = Thread::current();
+        thread.inside.set(Some(function));
+        process.lock().log.enter(thread.id(), &Call { site, operation: Operation::Finalize });
+    }
+    SUCCESS
+}

@@ -1,0 +1,100 @@
+//! Sends, receives and probes.
+
+use super::posting::{post, received, want_status};
+use crate::intercept::Invocation;
+use crate::intercept::Param::{self, *};
+use crate::mpi::{Code, SUCCESS, StatusSpace};
+use crate::state::{CommRef, Expected};
+use racetrace_trace::{Envelope, Operation, Outcome, Outgoing, Pattern, SendMode, Sender, Tag};
+
+#[inline]
+pub fn send(call: &mut Invocation, comm: &CommRef, mode: SendMode) -> Code {
+    let send = outgoing(call, comm, mode);
+    post(call, None, |form| Operation::Send { send, form })
+}
+
+#[inline]
+pub fn receive(call: &mut Invocation, comm: &CommRef) -> Code {
+    let pattern = pattern(call, comm);
+    let mut expected = expected(pattern, comm);
+    if let Some(expected) = expected.as_mut().filter(|_| call.has(Partitions)) {
+        // Both sides must give the same size, and libraries leave it out of the status.
+        expected.bytes = Some(total_bytes(call, ReceiveCount, ReceiveType));
+    }
+    post(call, expected, |form| Operation::Receive { pattern, form })
+}
+
+pub fn send_receive(call: &mut Invocation, comm: &CommRef) -> Code {
+    let (send, pattern) = (outgoing(call, comm, SendMode::Standard), pattern(call, comm));
+    post(call, expected(pattern, comm), |form| Operation::SendReceive { send, pattern, form })
+}
+
+pub fn probe(call: &mut Invocation, comm: &CommRef) -> Code {
+    let (pattern, blocking) = (pattern(call, comm), !call.has(Flag));
+    let claim = {
+        let recording = &mut call.lock();
+        let claim = (call.has(Message) && pattern.from != Sender::Nobody).then(|| recording.requests.reserve());
+        call.enter(recording, Operation::Probe { pattern, blocking, claim });
+        claim
+    };
+    let mut space = StatusSpace::default();
+    want_status(call, &mut space);
+    let code = call.forward();
+    let found_nothing = code == SUCCESS && !blocking && call.element::<i32>(Flag, 0) == 0;
+    let outcome = if found_nothing { Outcome::NotYet } else { received(call, expected(pattern, comm).as_ref(), code) };
+    let recording = &mut call.lock();
+    match (claim, &outcome) {
+        (Some(id), &Outcome::Message(Envelope { from, tag, .. })) => {
+            recording.requests.get(id).expected = Some(Expected { from: Ok(from), tag: Some(tag), bytes: None });
+            recording.requests.bind_claim(id, call.handle_at(Message, 0));
+        }
+        (Some(id), _) => recording.requests.release(id),
+        (None, _) => {}
+    }
+    call.exit(recording, &outcome);
+    code
+}
+
+pub fn receive_claimed(call: &mut Invocation) -> Code {
+    let (claim, expected) = {
+        let requests = &mut call.lock().requests;
+        let claim = requests.take_claim(call.handle_at(Message, 0));
+        (claim, claim.and_then(|id| requests.get(id).expected.take()))
+    };
+    let code = post(call, expected, |form| Operation::ReceiveClaimed { claim, form });
+    if let Some(id) = claim {
+        call.lock().requests.release(id);
+    }
+    code
+}
+
+#[inline]
+fn outgoing(call: &Invocation, comm: &CommRef, mode: SendMode) -> Outgoing {
+    let bytes = total_bytes(call, call.either(SendCount, Count), call.either(SendType, Type));
+    Outgoing { comm: comm.id, to: comm.peer(call.int(Destination)), tag: Tag(call.int(SendTag) as u32), bytes, mode }
+}
+
+#[inline]
+fn total_bytes(call: &Invocation, count: Param, datatype: Param) -> u64 {
+    let partitions = if call.has(Partitions) { call.int(Partitions).max(0) as u64 } else { 1 };
+    call.bytes(count, datatype).saturating_mul(partitions)
+}
+
+#[inline]
+fn pattern(call: &Invocation, comm: &CommRef) -> Pattern {
+    let (source, tag, abi) = (call.int(Source), call.int(ReceiveTag), &call.mpi.abi);
+    let from =
+        if source == abi.any_source { Sender::Any } else { comm.peer(source).map_or(Sender::Nobody, Sender::Rank) };
+    Pattern { comm: comm.id, from, tag: (tag != abi.any_tag).then_some(Tag(tag as u32)) }
+}
+
+/// `None` for `MPI_PROC_NULL`, whose status some libraries get wrong.
+#[inline]
+fn expected(pattern: Pattern, comm: &CommRef) -> Option<Expected> {
+    let from = match pattern.from {
+        Sender::Rank(rank) => Ok(rank),
+        Sender::Any => Err(comm.clone()),
+        Sender::Nobody => return None,
+    };
+    Some(Expected { from, tag: pattern.tag, bytes: None })
+}

@@ -1,0 +1,92 @@
+//! The steps shared by all operations that come in blocking, nonblocking and persistent forms.
+
+use super::done_unless_error;
+use crate::intercept::{Invocation, Param};
+use crate::mpi::{Code, SUCCESS, StatusRef, StatusSpace, out};
+use crate::state::{Expected, Recording, Request};
+use racetrace_trace::{Envelope, Form, Operation, Outcome, Status, Tag};
+
+/// Records and forwards an operation. `expected` describes the message that it receives, if any.
+#[inline]
+pub fn post(call: &mut Invocation, expected: Option<Expected>, operation: impl FnOnce(Form) -> Operation) -> Code {
+    let mut space = StatusSpace::default();
+    let (form, place) = {
+        let recording = &mut call.lock();
+        let (form, place) = form(call, recording);
+        call.enter(recording, operation(form));
+        (form, place)
+    };
+    let (Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id)) = form else {
+        want_status(call, &mut space);
+        let code = call.forward();
+        let outcome = received(call, expected.as_ref(), code);
+        call.exit(&mut call.lock(), &outcome);
+        return code;
+    };
+    let code = call.forward();
+    let recording = &mut call.lock();
+    if code == SUCCESS {
+        let persistent = place != Param::NewRequest;
+        *recording.requests.get(id) = Request { expected, persistent, active: !persistent, cancelling: false };
+        recording.requests.bind(id, call.handle_at(place, 0), call.word(place));
+    } else {
+        recording.requests.release(id);
+    }
+    call.exit(recording, &done_unless_error(code));
+    code
+}
+
+/// The call's form, and the argument through which it returns its request.
+#[inline]
+fn form(call: &Invocation, recording: &mut Recording) -> (Form, Param) {
+    if call.has(Param::NewRequest) {
+        (Form::Nonblocking(recording.requests.reserve()), Param::NewRequest)
+    } else if call.has(Param::NewPersistent) {
+        (Form::Persistent(recording.requests.reserve()), Param::NewPersistent)
+    } else if call.has(Param::NewPartitioned) {
+        (Form::Partitioned(recording.requests.reserve()), Param::NewPartitioned)
+    } else {
+        (Form::Blocking, Param::Other)
+    }
+}
+
+/// Has MPI write the status to `space` if the program does not want it.
+#[inline]
+pub fn want_status(call: &mut Invocation, space: &mut StatusSpace) {
+    if call.has(Param::Statuses) && call.word(Param::Statuses) == call.mpi.abi.status_ignore {
+        call.set(Param::Statuses, out(space));
+    }
+}
+
+/// The outcome of a blocking call that has returned `code`.
+#[inline]
+pub fn received(call: &Invocation, expected: Option<&Expected>, code: Code) -> Outcome {
+    // SAFETY: a call that expects a message has a status, which is read only if the call filled it in.
+    let status = unsafe { call.mpi.status(call.word(Param::Statuses), 0) };
+    match judge(call, expected, status, code) {
+        Status::Message(envelope) => Outcome::Message(envelope),
+        Status::Done => Outcome::Done,
+        Status::Cancelled | Status::Error => Outcome::Error,
+    }
+}
+
+/// What became of an operation that ended with `code`. A truncated message was still received.
+#[inline]
+pub fn judge(call: &Invocation, expected: Option<&Expected>, status: StatusRef<'_>, code: Code) -> Status {
+    let arrived = code == SUCCESS || call.mpi.error_class(code) == call.mpi.abi.err_truncate;
+    match expected {
+        _ if !arrived => Status::Error,
+        None => Status::Done,
+        Some(expected) => envelope(expected, status).map_or(Status::Error, Status::Message),
+    }
+}
+
+#[inline]
+fn envelope(expected: &Expected, status: StatusRef<'_>) -> Option<Envelope> {
+    let from = match &expected.from {
+        Ok(rank) => *rank,
+        Err(comm) => comm.peer(status.source())?,
+    };
+    let tag = expected.tag.unwrap_or_else(|| Tag(status.tag() as u32));
+    Some(Envelope { from, tag, bytes: expected.bytes.unwrap_or_else(|| status.bytes()) })
+}

@@ -1,0 +1,86 @@
+//! The calls on requests that complete none: Start, Cancel, Request_free and Parrived.
+
+use super::{done_unless_error, simple};
+use crate::intercept::{Invocation, Param};
+use crate::mpi::{Code, Handle, SUCCESS, Word};
+use racetrace_trace::{Operation, Outcome, Quorum, RequestId, Requests};
+
+/// The length of the call's request array.
+#[inline]
+pub fn length(call: &Invocation) -> usize {
+    if call.has(Param::Length) { call.int(Param::Length).max(0) as usize } else { 1 }
+}
+
+/// The handle at `index` in the call's request array, and its address.
+#[inline]
+pub fn place(call: &Invocation, index: usize) -> (Handle, Word) {
+    if call.has(Param::Request) {
+        return (call.handle(Param::Request), 0);
+    }
+    (call.handle_at(Param::Requests, index), call.word(Param::Requests) + index * call.mpi.abi.handle_bytes)
+}
+
+fn find(call: &Invocation, index: usize) -> Option<RequestId> {
+    let (handle, address) = place(call, index);
+    call.lock().requests.find(handle, address)
+}
+
+pub fn start(call: &mut Invocation) -> Code {
+    let ids: Vec<_> = (0..length(call)).map(|index| find(call, index)).collect();
+    call.enter(&mut call.lock(), Operation::Start { requests: ids.iter().flatten().copied().collect() });
+    let code = call.forward();
+    let recording = &mut call.lock();
+    for (index, id) in ids.into_iter().enumerate().filter(|_| code == SUCCESS) {
+        let Some(id) = id else { continue };
+        let request = recording.requests.get(id);
+        (request.active, request.cancelling) = (true, false);
+        // Open MPI swaps in a new request if the last buffered send is still under way.
+        let (handle, address) = place(call, index);
+        if recording.requests.handle(id) != Some(handle) {
+            recording.requests.bind(id, handle, address);
+        }
+    }
+    call.exit(recording, &done_unless_error(code));
+    code
+}
+
+pub fn cancel(call: &mut Invocation) -> Code {
+    let (handle, address) = place(call, 0);
+    let found = {
+        let requests = &mut call.lock().requests;
+        requests.find(handle, address).inspect(|&id| requests.get(id).cancelling = true)
+    };
+    simple(call, found.map_or(Operation::Local, |request| Operation::Cancel { request }))
+}
+
+pub fn free(call: &mut Invocation) -> Code {
+    let (handle, address) = place(call, 0);
+    let held = {
+        let requests = &mut call.lock().requests;
+        requests.start_holding();
+        requests.hold(handle, address)
+    };
+    let Some(request) = held else { return simple(call, Operation::Local) };
+    let code = simple(call, Operation::Free { request });
+    let requests = &mut call.lock().requests;
+    if code == SUCCESS {
+        requests.release(request)
+    } else {
+        requests.let_go(request)
+    }
+    code
+}
+
+/// Parrived is a poll that completes nothing when it succeeds.
+pub fn arrived(call: &mut Invocation) -> Code {
+    let requests = Requests::Listed(vec![find(call, 0)]);
+    call.enter(&mut call.lock(), Operation::Peek { quorum: Quorum::All, requests });
+    let code = call.forward();
+    let outcome = match code {
+        SUCCESS if call.element::<i32>(Param::Flag, 0) == 0 => Outcome::NotYet,
+        SUCCESS => Outcome::Completed(Vec::new()),
+        _ => Outcome::Error,
+    };
+    call.exit(&mut call.lock(), &outcome);
+    code
+}

@@ -1,0 +1,103 @@
+//! The arguments of a call in progress, found by role.
+
+use super::function::Next;
+use super::{Function, Param, Symbol, narrow};
+use crate::mpi::{self, Code, Handle, Library, Word};
+use std::ffi::CStr;
+
+/// Only the dispatcher makes one, from a call that the program is making. That is what makes
+/// reading through its pointers sound: handlers read only what MPI itself reads or has written.
+pub struct Arguments {
+    pub symbol: &'static Symbol,
+    pub function: &'static Function,
+    words: [Word; 16],
+}
+
+impl Arguments {
+    #[inline]
+    pub(super) fn new(symbol: &'static Symbol, words: [Word; 16]) -> Self {
+        Self { symbol, function: symbol.function, words }
+    }
+
+    /// Calls the library with the arguments as they now stand.
+    #[inline]
+    pub fn forward(&self) -> Code {
+        match self.symbol.next() {
+            Next::Same(target) => self.call(target),
+            Next::Plain(target) => narrow::forward(Self { ..*self }, target),
+            Next::Missing => mpi::unsupported(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn call(&self, target: mpi::Target) -> Code {
+        // SAFETY: `target` is the function that the program called with these arguments.
+        unsafe { target.call(&self.words, self.function.arity) }
+    }
+
+    #[inline]
+    pub fn has(&self, param: Param) -> bool {
+        self.function.has(param)
+    }
+
+    /// `param` if the function has it, and else `otherwise`.
+    #[inline]
+    pub fn either(&self, param: Param, otherwise: Param) -> Param {
+        if self.has(param) { param } else { otherwise }
+    }
+
+    /// Zero if the function has no such argument.
+    #[inline]
+    pub fn word(&self, param: Param) -> Word {
+        self.words[self.function.place(param)]
+    }
+
+    /// Replaces an argument that the function has. A pointer must outlive the forwarded call.
+    #[inline]
+    pub fn set(&mut self, param: Param, word: Word) {
+        self.words[self.function.place(param)] = word;
+    }
+
+    #[inline]
+    pub fn int(&self, param: Param) -> i32 {
+        self.word(param) as i32
+    }
+
+    #[inline]
+    pub fn count(&self, param: Param) -> i64 {
+        // The counts of partitioned calls are always large.
+        if self.symbol.large || self.has(Param::Partitions) { self.word(param) as i64 } else { self.int(param).into() }
+    }
+
+    /// Element `index` of the array that `param` points to; zero if the pointer is null.
+    #[inline]
+    pub fn element<T: Copy + Default>(&self, param: Param, index: usize) -> T {
+        let array = self.word(param) as *const T;
+        // SAFETY: see the type's comment.
+        if array.is_null() { T::default() } else { unsafe { array.add(index).read_unaligned() } }
+    }
+
+    pub fn count_at(&self, param: Param, index: usize) -> i64 {
+        if self.symbol.large { self.element(param, index) } else { self.element::<i32>(param, index).into() }
+    }
+
+    #[inline]
+    pub fn handle(&self, mpi: &Library, param: Param) -> Handle {
+        mpi.handle(self.word(param))
+    }
+
+    #[inline]
+    pub fn handle_at(&self, mpi: &Library, param: Param, index: usize) -> Handle {
+        Handle(if mpi.abi.handle_bytes == 4 {
+            self.element::<u32>(param, index) as Word
+        } else {
+            self.element(param, index)
+        })
+    }
+
+    pub fn text(&self, param: Param) -> String {
+        let text = self.word(param) as *const libc::c_char;
+        // SAFETY: see the type's comment; MPI's strings end in a zero.
+        if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned() }
+    }
+}

@@ -1,0 +1,112 @@
+//! One recorded call, from its handler's point of view.
+
+use super::{Arguments, Param};
+use crate::mpi::{Handle, Library};
+use crate::state::{CommRef, Guard, Process, Recording, Thread};
+use racetrace_trace::{Call, Operation, Outcome, SiteId, ThreadId};
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
+
+/// A handler calls [`enter`](Self::enter), [`forward`](Arguments::forward) and [`exit`](Self::exit),
+/// and holds no lock during the second.
+pub struct Invocation<'a> {
+    arguments: &'a mut Arguments,
+    pub mpi: &'static Library,
+    pub process: &'static Process,
+    pub thread: &'a Thread,
+    pub thread_id: ThreadId,
+    pub site: SiteId,
+    open: Cell<bool>,
+}
+
+impl<'a> Invocation<'a> {
+    #[inline]
+    pub fn begin(arguments: &'a mut Arguments, process: &'static Process, thread: &'a Thread, site: SiteId) -> Self {
+        thread.inside.set(Some(arguments.function));
+        Self { arguments, mpi: process.mpi, process, thread, thread_id: thread.id(), site, open: Cell::new(false) }
+    }
+
+    #[inline]
+    pub fn lock(&self) -> Guard<'static, Recording> {
+        self.process.lock()
+    }
+
+    /// Writes the entry, and hands the operation back so that its memory can be used again.
+    #[inline]
+    pub fn enter(&self, recording: &mut Recording, operation: Operation) -> Operation {
+        let call = Call { site: self.site, operation };
+        recording.log.enter(self.thread_id, &call);
+        self.open.set(true);
+        call.operation
+    }
+
+    #[inline]
+    pub fn exit(&self, recording: &mut Recording, outcome: &Outcome) {
+        recording.log.exit(self.thread_id, outcome);
+        self.open.set(false);
+    }
+
+    #[inline]
+    pub fn handle(&self, param: Param) -> Handle {
+        self.arguments.handle(self.mpi, param)
+    }
+
+    #[inline]
+    pub fn handle_at(&self, param: Param, index: usize) -> Handle {
+        self.arguments.handle_at(self.mpi, param, index)
+    }
+
+    /// The `Comm` argument; `None` if the trace does not describe that communicator.
+    #[inline]
+    pub fn communicator(&self) -> Option<CommRef> {
+        let handle = self.handle(Param::Comm);
+        if handle == self.mpi.world {
+            return Some(Cow::Borrowed(&self.process.world));
+        }
+        self.lock().communicators.get(handle).map(Cow::Owned)
+    }
+
+    /// The size of the data that a count and a datatype argument describe.
+    #[inline]
+    pub fn bytes(&self, count: Param, datatype: Param) -> u64 {
+        self.mpi.bytes(self.count(count), self.handle(datatype))
+    }
+
+    #[cold]
+    fn tidy(&self) {
+        // An error handler threw an exception.
+        if self.open.get() {
+            self.exit(&mut self.lock(), &Outcome::Error);
+        }
+        if let Some((function, return_address)) = self.thread.hidden.take() {
+            self.process.note_unmodelled(self.thread_id, function, return_address);
+        }
+    }
+}
+
+impl Drop for Invocation<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.open.get() || self.thread.hidden.get().is_some() {
+            self.tidy();
+        }
+        self.thread.inside.set(None);
+    }
+}
+
+impl Deref for Invocation<'_> {
+    type Target = Arguments;
+
+    #[inline]
+    fn deref(&self) -> &Arguments {
+        self.arguments
+    }
+}
+
+impl DerefMut for Invocation<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Arguments {
+        self.arguments
+    }
+}

@@ -1,0 +1,323 @@
+//! Every function that the recorder wraps. A new call is one line here.
+
+use super::export::{functions, stub, trampoline};
+use super::function::Access::{Independent, Ordered, Shared, Together};
+use super::function::Action::*;
+use super::function::{Function, Param, Symbol};
+use racetrace_trace::CollectiveKind::*;
+use racetrace_trace::IoKind::{self, Close, Open, Read, SetView, Write};
+use racetrace_trace::Quorum;
+use racetrace_trace::SendMode::{Buffered, Ready, Standard, Synchronous};
+
+// Start and end.
+functions! {
+    plain () {
+        Init (Other Other) => Init;
+        Init_thread (Other Other Other Other) => Init;
+        Finalize () => Finalize;
+        Abort (Other ErrorCode) => Abort;
+    }
+}
+
+// Point to point.
+functions! {
+    large (SendBuffer SendCount SendType Destination SendTag Comm) {
+        Send () => Send(Standard);
+        Isend (NewRequest) => Send(Standard);
+        Send_init (NewPersistent) => Send(Standard);
+        Ssend () => Send(Synchronous);
+        Issend (NewRequest) => Send(Synchronous);
+        Ssend_init (NewPersistent) => Send(Synchronous);
+        Bsend () => Send(Buffered);
+        Ibsend (NewRequest) => Send(Buffered);
+        Bsend_init (NewPersistent) => Send(Buffered);
+        Rsend () => Send(Ready);
+        Irsend (NewRequest) => Send(Ready);
+        Rsend_init (NewPersistent) => Send(Ready);
+    }
+    large (ReceiveBuffer ReceiveCount ReceiveType) {
+        Recv (Source ReceiveTag Comm Statuses) => Receive;
+        Irecv (Source ReceiveTag Comm NewRequest) => Receive;
+        Recv_init (Source ReceiveTag Comm NewPersistent) => Receive;
+        Mrecv (Message Statuses) => ReceiveClaimed;
+        Imrecv (Message NewRequest) => ReceiveClaimed;
+    }
+    large (SendBuffer SendCount SendType Destination SendTag ReceiveBuffer ReceiveCount ReceiveType Source ReceiveTag) {
+        Sendrecv (Comm Statuses) => SendReceive;
+        Isendrecv (Comm NewRequest) => SendReceive;
+    }
+    large (Buffer Count Type Destination SendTag Source ReceiveTag Comm) {
+        Sendrecv_replace (Statuses) => SendReceive;
+        Isendrecv_replace (NewRequest) => SendReceive;
+    }
+    plain (Source ReceiveTag Comm) {
+        Probe (Statuses) => Probe;
+        Iprobe (Flag Statuses) => Probe;
+        Mprobe (Message Statuses) => Probe;
+        Improbe (Flag Message Statuses) => Probe;
+    }
+    plain () {
+        Psend_init (SendBuffer Partitions SendCount SendType Destination SendTag Comm Other NewPartitioned) => Send(Standard);
+        Precv_init (ReceiveBuffer Partitions ReceiveCount ReceiveType Source ReceiveTag Comm Other NewPartitioned) => Receive;
+        Pready (Other Other) => Local;
+        Pready_range (Other Other Other) => Local;
+        Pready_list (Other Other Other) => Local;
+        Parrived (Request Other Flag) => Arrived;
+        Buffer_detach (Other Other) => Local;
+    }
+}
+
+// Requests.
+functions! {
+    plain (Requests) {
+        Start () => Start;
+        Wait (Statuses) => Wait(Quorum::All);
+        Test (Flag Statuses) => Test(Quorum::All);
+        Cancel () => Cancel;
+        Request_free () => Free;
+    }
+    plain (Length Requests) {
+        Startall () => Start;
+        Waitall (Statuses) => Wait(Quorum::All);
+        Waitany (Index Statuses) => Wait(Quorum::Any);
+        Waitsome (Outcount Indices Statuses) => Wait(Quorum::Some);
+        Testall (Flag Statuses) => Test(Quorum::All);
+        Testany (Index Flag Statuses) => Test(Quorum::Any);
+        Testsome (Outcount Indices Statuses) => Test(Quorum::Some);
+        Request_get_status_all (Flag Statuses) => Peek(Quorum::All);
+        Request_get_status_any (Index Flag Statuses) => Peek(Quorum::Any);
+        Request_get_status_some (Outcount Indices Statuses) => Peek(Quorum::Some);
+    }
+    plain (Request) {
+        Request_get_status (Flag Statuses) => Peek(Quorum::All);
+    }
+}
+
+// Collectives.
+functions! {
+    plain (Comm) {
+        Barrier () => Collective(Barrier);
+        Ibarrier (NewRequest) => Collective(Barrier);
+        Barrier_init (CollectiveInfo NewPersistent) => Collective(Barrier);
+    }
+    large (Buffer Count Type Root Comm) {
+        Bcast () => Collective(Broadcast);
+        Ibcast (NewRequest) => Collective(Broadcast);
+        Bcast_init (CollectiveInfo NewPersistent) => Collective(Broadcast);
+    }
+    large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCount ReceiveType Root Comm) {
+        Gather () => Collective(Gather);
+        Igather (NewRequest) => Collective(Gather);
+        Gather_init (CollectiveInfo NewPersistent) => Collective(Gather);
+        Scatter () => Collective(Scatter);
+        Iscatter (NewRequest) => Collective(Scatter);
+        Scatter_init (CollectiveInfo NewPersistent) => Collective(Scatter);
+    }
+    large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCounts ReceiveOffsets ReceiveType Root Comm) {
+        Gatherv () => Collective(Gather);
+        Igatherv (NewRequest) => Collective(Gather);
+        Gatherv_init (CollectiveInfo NewPersistent) => Collective(Gather);
+    }
+    large (SendBuffer SendCounts SendOffsets SendType ReceiveBuffer ReceiveCount ReceiveType Root Comm) {
+        Scatterv () => Collective(Scatter);
+        Iscatterv (NewRequest) => Collective(Scatter);
+        Scatterv_init (CollectiveInfo NewPersistent) => Collective(Scatter);
+    }
+    large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCount ReceiveType Comm) {
+        Allgather () => Collective(Allgather);
+        Iallgather (NewRequest) => Collective(Allgather);
+        Allgather_init (CollectiveInfo NewPersistent) => Collective(Allgather);
+        Alltoall () => Collective(Alltoall);
+        Ialltoall (NewRequest) => Collective(Alltoall);
+        Alltoall_init (CollectiveInfo NewPersistent) => Collective(Alltoall);
+        Neighbor_allgather () => Collective(NeighborAllgather);
+        Ineighbor_allgather (NewRequest) => Collective(NeighborAllgather);
+        Neighbor_allgather_init (CollectiveInfo NewPersistent) => Collective(NeighborAllgather);
+        Neighbor_alltoall () => Collective(NeighborAlltoall);
+        Ineighbor_alltoall (NewRequest) => Collective(NeighborAlltoall);
+        Neighbor_alltoall_init (CollectiveInfo NewPersistent) => Collective(NeighborAlltoall);
+    }
+    large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCounts ReceiveOffsets ReceiveType Comm) {
+        Allgatherv () => Collective(Allgather);
+        Iallgatherv (NewRequest) => Collective(Allgather);
+        Allgatherv_init (CollectiveInfo NewPersistent) => Collective(Allgather);
+        Neighbor_allgatherv () => Collective(NeighborAllgather);
+        Ineighbor_allgatherv (NewRequest) => Collective(NeighborAllgather);
+        Neighbor_allgatherv_init (CollectiveInfo NewPersistent) => Collective(NeighborAllgather);
+    }
+    large (SendBuffer SendCounts SendOffsets SendType ReceiveBuffer ReceiveCounts ReceiveOffsets ReceiveType Comm) {
+        Alltoallv () => Collective(Alltoall);
+        Ialltoallv (NewRequest) => Collective(Alltoall);
+        Alltoallv_init (CollectiveInfo NewPersistent) => Collective(Alltoall);
+        Neighbor_alltoallv () => Collective(NeighborAlltoall);
+        Ineighbor_alltoallv (NewRequest) => Collective(NeighborAlltoall);
+        Neighbor_alltoallv_init (CollectiveInfo NewPersistent) => Collective(NeighborAlltoall);
+    }
+    large (SendBuffer SendCounts SendOffsets SendTypes ReceiveBuffer ReceiveCounts ReceiveOffsets ReceiveTypes Comm) {
+        Alltoallw () => Collective(Alltoall);
+        Ialltoallw (NewRequest) => Collective(Alltoall);
+        Alltoallw_init (CollectiveInfo NewPersistent) => Collective(Alltoall);
+    }
+    large (SendBuffer SendCounts Other SendTypes ReceiveBuffer ReceiveCounts Other ReceiveTypes Comm) {
+        Neighbor_alltoallw () => Collective(NeighborAlltoall);
+        Ineighbor_alltoallw (NewRequest) => Collective(NeighborAlltoall);
+        Neighbor_alltoallw_init (CollectiveInfo NewPersistent) => Collective(NeighborAlltoall);
+    }
+    large (SendBuffer ReceiveBuffer Count Type Other Root Comm) {
+        Reduce () => Collective(Reduce);
+        Ireduce (NewRequest) => Collective(Reduce);
+        Reduce_init (CollectiveInfo NewPersistent) => Collective(Reduce);
+    }
+    large (SendBuffer ReceiveBuffer Count Type Other Comm) {
+        Allreduce () => Collective(Allreduce);
+        Iallreduce (NewRequest) => Collective(Allreduce);
+        Allreduce_init (CollectiveInfo NewPersistent) => Collective(Allreduce);
+        Scan () => Collective(Scan);
+        Iscan (NewRequest) => Collective(Scan);
+        Scan_init (CollectiveInfo NewPersistent) => Collective(Scan);
+        Exscan () => Collective(Exscan);
+        Iexscan (NewRequest) => Collective(Exscan);
+        Exscan_init (CollectiveInfo NewPersistent) => Collective(Exscan);
+        Reduce_scatter_block () => Collective(ReduceScatter);
+        Ireduce_scatter_block (NewRequest) => Collective(ReduceScatter);
+        Reduce_scatter_block_init (CollectiveInfo NewPersistent) => Collective(ReduceScatter);
+    }
+    large (SendBuffer ReceiveBuffer ReceiveCounts Type Other Comm) {
+        Reduce_scatter () => Collective(ReduceScatter);
+        Ireduce_scatter (NewRequest) => Collective(ReduceScatter);
+        Reduce_scatter_init (CollectiveInfo NewPersistent) => Collective(ReduceScatter);
+    }
+}
+
+// Communicators.
+functions! {
+    plain (Comm) {
+        Comm_dup (NewComm) => Construct(CreateCommunicator);
+        Comm_dup_with_info (Other NewComm) => Construct(CreateCommunicator);
+        Comm_idup (NewComm NewRequest) => Construct(CreateCommunicator);
+        Comm_idup_with_info (Other NewComm NewRequest) => Construct(CreateCommunicator);
+        Comm_create (Other NewComm) => Construct(CreateCommunicator);
+        Comm_split (Other Other NewComm) => Construct(SplitCommunicator);
+        Comm_split_type (Other Other Other NewComm) => Construct(SplitCommunicator);
+        Cart_create (Other Other Other Other NewComm) => Construct(CreateCommunicator);
+        Cart_sub (Other NewComm) => Construct(CreateCommunicator);
+        Graph_create (Other Other Other Other NewComm) => Construct(CreateCommunicator);
+        Dist_graph_create (Other Other Other Other Other Other Other NewComm) => Construct(SplitCommunicator);
+        Dist_graph_create_adjacent (Other Other Other Other Other Other Other Other NewComm) => Construct(CreateCommunicator);
+        Intercomm_merge (Other NewComm) => Construct(CreateCommunicator);
+        Intercomm_create (Other Other Other Other NewComm) => Connect;
+        Comm_create_group (Group GroupTag NewComm) => ConstructFromGroup;
+    }
+    plain () {
+        Comm_create_from_group (Group GroupName Other Other NewComm) => ConstructFromGroup;
+        Intercomm_create_from_groups (Other Other Other Other GroupName Other Other NewComm) => Connect;
+        Comm_free (OldComm) => FreeComm;
+        Comm_disconnect (OldComm) => FreeComm;
+    }
+}
+
+// Files.
+functions! {
+    plain () {
+        File_open (Comm Path Other Other FilePlace) => File(Open, Together);
+        File_close (FilePlace) => File(Close, Together);
+        File_delete (Path Other) => File(IoKind::Other, Independent);
+    }
+    plain (File) {
+        File_set_view (Other ElementType FileType Other Other) => File(SetView, Together);
+        File_sync () => File(IoKind::Other, Together);
+        File_set_size (Other) => File(IoKind::Other, Together);
+        File_preallocate (Other) => File(IoKind::Other, Together);
+        File_set_info (Other) => File(IoKind::Other, Together);
+        File_set_atomicity (Other) => File(IoKind::Other, Together);
+        File_seek_shared (Other Other) => File(IoKind::Other, Together);
+        File_read_all_end (Other Other) => File(IoKind::Other, Together);
+        File_read_at_all_end (Other Other) => File(IoKind::Other, Together);
+        File_read_ordered_end (Other Other) => File(IoKind::Other, Together);
+        File_write_all_end (Other Other) => File(IoKind::Other, Together);
+        File_write_at_all_end (Other Other) => File(IoKind::Other, Together);
+        File_write_ordered_end (Other Other) => File(IoKind::Other, Together);
+    }
+    large (File Buffer Count Type) {
+        File_read (Other) => File(Read, Independent);
+        File_iread (NewRequest) => File(Read, Independent);
+        File_read_all (Other) => File(Read, Together);
+        File_iread_all (NewRequest) => File(Read, Together);
+        File_read_all_begin () => File(Read, Together);
+        File_read_shared (Other) => File(Read, Shared);
+        File_iread_shared (NewRequest) => File(Read, Shared);
+        File_read_ordered (Other) => File(Read, Ordered);
+        File_read_ordered_begin () => File(Read, Ordered);
+        File_write (Other) => File(Write, Independent);
+        File_iwrite (NewRequest) => File(Write, Independent);
+        File_write_all (Other) => File(Write, Together);
+        File_iwrite_all (NewRequest) => File(Write, Together);
+        File_write_all_begin () => File(Write, Together);
+        File_write_shared (Other) => File(Write, Shared);
+        File_iwrite_shared (NewRequest) => File(Write, Shared);
+        File_write_ordered (Other) => File(Write, Ordered);
+        File_write_ordered_begin () => File(Write, Ordered);
+    }
+    large (File Offset Buffer Count Type) {
+        File_read_at (Other) => File(Read, Independent);
+        File_iread_at (NewRequest) => File(Read, Independent);
+        File_read_at_all (Other) => File(Read, Together);
+        File_iread_at_all (NewRequest) => File(Read, Together);
+        File_read_at_all_begin () => File(Read, Together);
+        File_write_at (Other) => File(Write, Independent);
+        File_iwrite_at (NewRequest) => File(Write, Independent);
+        File_write_at_all (Other) => File(Write, Together);
+        File_iwrite_at_all (NewRequest) => File(Write, Together);
+        File_write_at_all_begin () => File(Write, Together);
+    }
+}
+
+// Not modelled: these pass through and are counted.
+functions! {
+    large (Other Count Other Other Other TargetCount Other Other) {
+        Put () => Unmodelled;
+        Get () => Unmodelled;
+        Rput (Other) => Unmodelled;
+        Rget (Other) => Unmodelled;
+        Accumulate (Other) => Unmodelled;
+        Raccumulate (Other Other) => Unmodelled;
+    }
+    large (Other Count Other Other ReceiveCount Other Other Other TargetCount Other Other Other) {
+        Get_accumulate () => Unmodelled;
+        Rget_accumulate (Other) => Unmodelled;
+    }
+    large () {
+        Win_create (Other Other Count Other Other Other) => Unmodelled;
+        Win_allocate (Other Count Other Other Other Other) => Unmodelled;
+        Win_allocate_shared (Other Count Other Other Other Other) => Unmodelled;
+    }
+    plain () {
+        Fetch_and_op (Other Other Other Other Other Other Other) => Unmodelled;
+        Compare_and_swap (Other Other Other Other Other Other Other) => Unmodelled;
+        Win_create_dynamic (Other Other Other) => Unmodelled;
+        Win_free (Other) => Unmodelled;
+        Win_fence (Other Other) => Unmodelled;
+        Win_post (Other Other Other) => Unmodelled;
+        Win_start (Other Other Other) => Unmodelled;
+        Win_complete (Other) => Unmodelled;
+        Win_wait (Other) => Unmodelled;
+        Win_test (Other Other) => Unmodelled;
+        Win_lock (Other Other Other Other) => Unmodelled;
+        Win_unlock (Other Other) => Unmodelled;
+        Win_lock_all (Other Other) => Unmodelled;
+        Win_unlock_all (Other) => Unmodelled;
+        Win_flush (Other Other) => Unmodelled;
+        Win_flush_all (Other) => Unmodelled;
+        Win_flush_local (Other Other) => Unmodelled;
+        Win_flush_local_all (Other) => Unmodelled;
+        Win_sync (Other) => Unmodelled;
+        Grequest_start (Other Other Other Other Other) => Unmodelled;
+        Comm_spawn (Other Other Other Other Other Other NewComm Other) => Unmodelled;
+        Comm_spawn_multiple (Other Other Other Other Other Other Other NewComm Other) => Unmodelled;
+        Comm_accept (Other Other Other Other NewComm) => Unmodelled;
+        Comm_connect (Other Other Other Other NewComm) => Unmodelled;
+        Comm_join (Other NewComm) => Unmodelled;
+        Session_init (Other Other Other) => Session;
+        Session_finalize (Other) => Session;
+    }
+}

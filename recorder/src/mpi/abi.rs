@@ -1,0 +1,112 @@
+//! The constants and layouts in which the three families of MPI libraries differ.
+
+use super::{Code, Word};
+
+/// The predefined handles that the recorder needs.
+#[derive(Clone, Copy)]
+pub struct Predefined {
+    pub world: Word,
+    pub own: Word,
+    pub comm_null: Word,
+    pub request_null: Word,
+    pub byte: Word,
+    pub datatype_null: Word,
+}
+
+#[derive(Clone, Copy)]
+pub struct Abi {
+    pub handle_bytes: usize,
+    pub status_bytes: usize,
+    /// Where `MPI_SOURCE` lies in a status. `MPI_TAG` and `MPI_ERROR` follow it.
+    pub status_source: usize,
+    pub any_source: i32,
+    pub any_tag: i32,
+    pub root: i32,
+    pub status_ignore: Word,
+    pub in_place: Word,
+    pub err_truncate: Code,
+    pub err_in_status: Code,
+    pub err_pending: Code,
+    pub err_unsupported: Code,
+    pub cartesian: i32,
+    pub graph: i32,
+    pub distributed_graph: i32,
+    /// Whether `predefined` holds Fortran handles, because the C ones are addresses.
+    pub via_fortran: bool,
+    pub predefined: Predefined,
+}
+
+pub const OPEN_MPI: Abi = Abi {
+    handle_bytes: 8,
+    status_bytes: 24,
+    status_source: 0,
+    any_source: -1,
+    any_tag: -1,
+    root: -4,
+    status_ignore: 0,
+    in_place: 1,
+    err_truncate: 15,
+    err_in_status: 18,
+    err_pending: 19,
+    err_unsupported: 52,
+    cartesian: 1,
+    graph: 2,
+    distributed_graph: 3,
+    via_fortran: true,
+    predefined: Predefined { world: 0, own: 1, comm_null: 2, request_null: 0, byte: 1, datatype_null: 0 },
+};
+
+pub const MPICH: Abi = Abi {
+    handle_bytes: 4,
+    status_bytes: 20,
+    status_source: 8,
+    any_source: -2,
+    any_tag: -1,
+    root: -3,
+    status_ignore: 1,
+    in_place: Word::MAX,
+    err_truncate: 14,
+    err_in_status: 17,
+    err_pending: 18,
+    err_unsupported: 44,
+    cartesian: 2,
+    graph: 1,
+    distributed_graph: 3,
+    via_fortran: false,
+    predefined: Predefined {
+        world: 0x4400_0000,
+        own: 0x4400_0001,
+        comm_null: 0x0400_0000,
+        request_null: 0x2c00_0000,
+        byte: 0x4c00_010d,
+        datatype_null: 0x0c00_0000,
+    },
+};
+
+/// The application binary interface of MPI 5.
+pub const STANDARD: Abi = Abi {
+    handle_bytes: 8,
+    status_bytes: 32,
+    status_source: 0,
+    any_source: -1,
+    any_tag: -2,
+    root: -4,
+    status_ignore: 0,
+    in_place: 1,
+    err_truncate: 15,
+    err_in_status: 19,
+    err_pending: 18,
+    err_unsupported: 55,
+    cartesian: 211,
+    graph: 212,
+    distributed_graph: 213,
+    via_fortran: false,
+    predefined: Predefined {
+        world: 0x101,
+        own: 0x102,
+        comm_null: 0x100,
+        request_null: 0x180,
+        byte: 0x247,
+        datatype_null: 0x200,
+    },
+};

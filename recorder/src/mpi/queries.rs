@@ -1,0 +1,219 @@
+//! The recorder's own questions to the library. All are local: none sends a message.
+//!
+//! Handles come from the program's calls or from the library. Every other pointer is to a local
+//! variable of the type that MPI writes there, which is what each `SAFETY` note below relies on.
+
+use super::{Code, Handle, Library, SUCCESS, Target, Word, find, out};
+use racetrace_trace::Rank;
+
+macro_rules! queries {
+    ($($field:ident: $name:literal,)+) => {
+        pub struct Queries {
+            $(pub(super) $field: Target,)+
+        }
+
+        impl Queries {
+            /// The error is the name of a missing function.
+            pub fn find() -> Result<Self, &'static str> {
+                Ok(Self { $($field: find($name).ok_or($name)?,)+ })
+            }
+        }
+    };
+}
+
+queries! {
+    comm_rank: "PMPI_Comm_rank",
+    comm_size: "PMPI_Comm_size",
+    comm_test_inter: "PMPI_Comm_test_inter",
+    comm_remote_size: "PMPI_Comm_remote_size",
+    comm_group: "PMPI_Comm_group",
+    comm_remote_group: "PMPI_Comm_remote_group",
+    comm_create_keyval: "PMPI_Comm_create_keyval",
+    comm_set_attr: "PMPI_Comm_set_attr",
+    group_size: "PMPI_Group_size",
+    group_translate_ranks: "PMPI_Group_translate_ranks",
+    group_free: "PMPI_Group_free",
+    topo_test: "PMPI_Topo_test",
+    cartdim_get: "PMPI_Cartdim_get",
+    cart_shift: "PMPI_Cart_shift",
+    graph_neighbors_count: "PMPI_Graph_neighbors_count",
+    graph_neighbors: "PMPI_Graph_neighbors",
+    dist_graph_neighbors_count: "PMPI_Dist_graph_neighbors_count",
+    dist_graph_neighbors: "PMPI_Dist_graph_neighbors",
+    type_size: "PMPI_Type_size_x",
+    type_get_extent: "PMPI_Type_get_extent_x",
+    type_get_true_extent: "PMPI_Type_get_true_extent_x",
+    get_count: "PMPI_Get_count",
+    get_elements: "PMPI_Get_elements_x",
+    test_cancelled: "PMPI_Test_cancelled",
+    error_class: "PMPI_Error_class",
+    file_get_position: "PMPI_File_get_position",
+    file_get_byte_offset: "PMPI_File_get_byte_offset",
+}
+
+/// A rank's place in a communicator's topology.
+#[derive(Default)]
+pub struct Neighbors {
+    /// Local ranks or `MPI_PROC_NULL`, in the order of a neighbourhood collective's receive blocks.
+    pub sources: Vec<i32>,
+    pub destinations: usize,
+}
+
+/// Calls a function that takes one value and writes one result.
+#[inline]
+pub(super) fn ask<T: Default>(query: Target, subject: Word) -> T {
+    let mut answer = T::default();
+    // SAFETY: see the module's comment.
+    unsafe { query.invoke([subject, out(&mut answer)]) };
+    answer
+}
+
+fn ask_count(query: Target, subject: Handle) -> usize {
+    ask::<i32>(query, subject.0).max(0) as usize
+}
+
+impl Library {
+    pub fn rank(&self, comm: Handle) -> usize {
+        ask_count(self.queries.comm_rank, comm)
+    }
+
+    pub fn size(&self, comm: Handle) -> usize {
+        ask_count(self.queries.comm_size, comm)
+    }
+
+    /// `None` unless `comm` is an intercommunicator.
+    pub fn remote_size(&self, comm: Handle) -> Option<usize> {
+        (ask_count(self.queries.comm_test_inter, comm) != 0).then(|| ask_count(self.queries.comm_remote_size, comm))
+    }
+
+    /// The world ranks of the local and the remote group; `None` if some are of another job.
+    pub fn members(&self, comm: Handle) -> Option<(Vec<Rank>, Vec<Rank>)> {
+        let members = |query| self.with_group(query, comm, |group| self.group_members(group));
+        let remote =
+            if self.remote_size(comm).is_some() { members(self.queries.comm_remote_group)? } else { Vec::new() };
+        Some((members(self.queries.comm_group)?, remote))
+    }
+
+    /// `None` if some are of another job.
+    pub fn group_members(&self, group: Handle) -> Option<Vec<Rank>> {
+        let local: Vec<i32> = (0..ask(self.queries.group_size, group.0)).collect();
+        let mut translated = vec![-1_i32; local.len()];
+        self.with_group(self.queries.comm_group, self.world, |world| {
+            let arguments = [group.0, local.len(), local.as_ptr() as Word, world.0, translated.as_mut_ptr() as Word];
+            // SAFETY: both arrays have the stated length.
+            unsafe { self.queries.group_translate_ranks.invoke(arguments) };
+        });
+        translated.into_iter().map(|rank| rank.try_into().ok().map(Rank)).collect()
+    }
+
+    fn with_group<T>(&self, query: Target, comm: Handle, work: impl FnOnce(Handle) -> T) -> T {
+        let mut group: Word = ask(query, comm.0);
+        let result = work(Handle(group));
+        // SAFETY: see the module's comment.
+        unsafe { self.queries.group_free.invoke([out(&mut group)]) };
+        result
+    }
+
+    pub fn neighbors(&self, comm: Handle) -> Neighbors {
+        let (queries, topology) = (&self.queries, ask::<i32>(self.queries.topo_test, comm.0));
+        let mut sources = Vec::new();
+        if topology == self.abi.cartesian {
+            for dimension in 0..ask_count(queries.cartdim_get, comm) {
+                let (mut below, mut above) = (0_i32, 0_i32);
+                // SAFETY: see the module's comment.
+                unsafe { queries.cart_shift.invoke([comm.0, dimension, 1, out(&mut below), out(&mut above)]) };
+                sources.extend([below, above]);
+            }
+        } else if topology == self.abi.graph {
+            let (rank, mut count) = (self.rank(comm), 0_i32);
+            // SAFETY: see the module's comment; the array has the stated length.
+            unsafe {
+                queries.graph_neighbors_count.invoke([comm.0, rank, out(&mut count)]);
+                sources.resize(count.max(0) as usize, 0);
+                queries.graph_neighbors.invoke([comm.0, rank, sources.len(), sources.as_mut_ptr() as Word]);
+            }
+        } else if topology == self.abi.distributed_graph {
+            return self.distributed_neighbors(comm);
+        }
+        Neighbors { destinations: sources.len(), sources }
+    }
+
+    fn distributed_neighbors(&self, comm: Handle) -> Neighbors {
+        let (mut inward, mut outward, mut weighted) = (0_i32, 0_i32, 0_i32);
+        let arguments = [comm.0, out(&mut inward), out(&mut outward), out(&mut weighted)];
+        // SAFETY: see the module's comment.
+        unsafe { self.queries.dist_graph_neighbors_count.invoke(arguments) };
+        let (inward, outward) = (inward.max(0) as usize, outward.max(0) as usize);
+        let (mut sources, mut unused) = (vec![0_i32; inward], vec![0_i32; inward.max(outward)]);
+        let spare = unused.as_mut_ptr() as Word;
+        let mut words = [0; 16];
+        words[..7].copy_from_slice(&[comm.0, inward, sources.as_mut_ptr() as Word, spare, outward, spare, spare]);
+        // SAFETY: each array has at least the stated length.
+        unsafe { self.queries.dist_graph_neighbors.call(&words, 7) };
+        Neighbors { sources, destinations: outward }
+    }
+
+    /// The size of `count` items. A bad datatype is left for the program's own call to report.
+    #[inline]
+    pub fn bytes(&self, count: i64, datatype: Handle) -> u64 {
+        if count <= 0 || datatype == self.datatype_null || datatype.0 == 0 {
+            return 0;
+        }
+        (ask::<i64>(self.queries.type_size, datatype.0).max(0) as u64).saturating_mul(count as u64)
+    }
+
+    /// Whether items of a valid `datatype`, laid end to end, leave no holes.
+    pub fn is_dense(&self, datatype: Handle) -> bool {
+        [self.queries.type_get_extent, self.queries.type_get_true_extent].into_iter().all(|query| {
+            let (mut lower_bound, mut extent) = (0_i64, 0_i64);
+            // SAFETY: see the module's comment.
+            unsafe { query.invoke([datatype.0, out(&mut lower_bound), out(&mut extent)]) };
+            extent as u64 == self.bytes(1, datatype)
+        })
+    }
+
+    #[inline]
+    pub fn error_class(&self, code: Code) -> Code {
+        if code == SUCCESS { SUCCESS } else { ask(self.queries.error_class, code as Word) }
+    }
+
+    /// The individual file pointer, in elementary types.
+    pub fn file_position(&self, file: Word) -> i64 {
+        ask(self.queries.file_get_position, file)
+    }
+
+    /// Where in the file the view's elementary type number `position` lies.
+    pub fn file_byte_offset(&self, file: Word, position: i64) -> i64 {
+        let mut offset = 0_i64;
+        // SAFETY: see the module's comment.
+        unsafe { self.queries.file_get_byte_offset.invoke([file, position as Word, out(&mut offset)]) };
+        offset
+    }
+
+    /// Has `MPI_Finalize` call `callback` after the program's own callbacks: it starts by deleting
+    /// the attributes of `MPI_COMM_SELF`, the oldest last.
+    pub fn at_finalize(&self, callback: extern "C" fn() -> Code) {
+        extern "C" fn never_copy(
+            _comm: Word,
+            _key: Word,
+            _state: Word,
+            _old: Word,
+            _new: Word,
+            copy: &mut i32,
+        ) -> Code {
+            *copy = 0;
+            SUCCESS
+        }
+        let mut key = 0_i32;
+        // SAFETY: both callbacks ignore arguments or take them as MPI passes them.
+        unsafe {
+            self.queries.comm_create_keyval.invoke([
+                never_copy as *const () as Word,
+                callback as Word,
+                out(&mut key),
+                0,
+            ]);
+            self.queries.comm_set_attr.invoke([self.own.0, key as Word, 0]);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Finds and calls the functions of an MPI library that this one was not linked with.
+
+use super::{Code, Word};
+use crate::stack::modules;
+use std::ffi::{CString, c_void};
+use std::mem;
+
+pub const MOST_ARGUMENTS: usize = 13;
+
+/// A function whose arguments are all integers and pointers.
+#[derive(Clone, Copy)]
+pub struct Target(usize);
+
+type Short = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word) -> Word;
+#[rustfmt::skip]
+type Long = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word) -> Word;
+
+impl Target {
+    pub fn address(self) -> usize {
+        self.0
+    }
+
+    /// # Safety
+    /// The first `arity` words are valid arguments of the function.
+    #[inline]
+    pub unsafe fn call(self, w: &[Word; 16], arity: usize) -> Code {
+        // SAFETY: the caller owns the argument area, so a C function ignores arguments that it does not expect.
+        unsafe {
+            if arity <= 6 {
+                mem::transmute::<usize, Short>(self.0)(w[0], w[1], w[2], w[3], w[4], w[5]) as Code
+            } else {
+                let function = mem::transmute::<usize, Long>(self.0);
+                function(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12]) as Code
+            }
+        }
+    }
+
+    /// As [`call`](Self::call) for up to six arguments, and gives the whole returned word.
+    ///
+    /// # Safety
+    /// `arguments` are valid arguments of the function.
+    #[inline]
+    pub unsafe fn invoke<const N: usize>(self, arguments: [Word; N]) -> Word {
+        const { assert!(N <= 6) };
+        let w = |place: usize| arguments.get(place).copied().unwrap_or(0);
+        // SAFETY: as in `call`.
+        unsafe { mem::transmute::<usize, Short>(self.0)(w(0), w(1), w(2), w(3), w(4), w(5)) }
+    }
+}
+
+/// The definition of `name` that the program would reach without this library.
+pub fn find(name: &str) -> Option<Target> {
+    let name = CString::new(name).ok()?;
+    // SAFETY: the handle is special or open, and the name ends in a zero.
+    let lookup = |handle: *mut c_void| Some(unsafe { libc::dlsym(handle, name.as_ptr()) }.addr()).filter(|&at| at != 0);
+    // Python and other hosts of plug-ins load MPI outside the global scope.
+    let in_local_scopes = || {
+        modules::libraries().into_iter().find_map(|path| {
+            // SAFETY: with RTLD_NOLOAD this loads and runs nothing.
+            let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+            if handle.is_null() {
+                return None;
+            }
+            // A library that answers stays open, since its address is kept.
+            lookup(handle).or_else(|| {
+                // SAFETY: this gives back the reference taken above.
+                unsafe { libc::dlclose(handle) };
+                None
+            })
+        })
+    };
+    let found = lookup(libc::RTLD_NEXT).or_else(in_local_scopes);
+    // SAFETY: it only clears the error that a failed search leaves for the program to find.
+    unsafe { libc::dlerror() };
+    found.map(Target)
+}
+
+/// A symbol of the global scope, the executable included.
+pub fn find_global(name: &std::ffi::CStr) -> Option<Target> {
+    // SAFETY: the name ends in a zero; `dlerror` only clears the error of a failed search.
+    let address = unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()).addr();
+        libc::dlerror();
+        address
+    };
+    (address != 0).then_some(Target(address))
+}
+
+/// The address of a place for a function to write to.
+#[inline]
+pub fn out<T>(place: &mut T) -> Word {
+    (place as *mut T).expose_provenance()
+}

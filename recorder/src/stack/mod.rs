@@ -1,0 +1,135 @@
+//! Call stacks: from the place that a call came from to its site in the trace.
+
+mod cache;
+pub mod modules;
+mod python;
+mod unwind;
+
+pub use python::Python;
+
+use crate::intercept::{Caller, Function};
+use crate::state::{Log, Process};
+use cache::StackCache;
+use python::Line;
+use racetrace_trace::{Frame, ModuleId, Site, SiteId};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+/// Past this many sites the tables start afresh, which keeps memory flat under deep recursion.
+const MOST_SITES: usize = 1 << 14;
+
+/// What a native stack says about a call.
+#[derive(Clone, Copy)]
+enum Origin {
+    /// The MPI library called itself.
+    Library,
+    Native(SiteId),
+    /// Python code lies further out. `native` serves if that cannot be read.
+    Python {
+        native: SiteId,
+        is_mpi4py: bool,
+    },
+}
+
+#[derive(Default)]
+pub struct Sites {
+    cache: StackCache<Origin>,
+    /// By function and return addresses.
+    native: FxHashMap<(&'static str, Vec<usize>), SiteId>,
+    interpreted: FxHashMap<(&'static str, Vec<usize>, Vec<Line>), SiteId>,
+    /// For each site with Python code further out, the return addresses inside that code's callee.
+    extensions: FxHashMap<SiteId, Vec<usize>>,
+    /// Each with its load bias.
+    modules: Vec<(Range<usize>, usize, ModuleId)>,
+}
+
+impl Process {
+    /// `None` for a call that the MPI library makes itself.
+    #[inline]
+    pub fn site(&self, function: &'static Function, caller: Caller) -> Option<SiteId> {
+        let cached = self.lock().sites.cache.get(function, caller);
+        match cached.unwrap_or_else(|| self.origin(function, caller)) {
+            Origin::Library => None,
+            Origin::Native(site) => Some(site),
+            Origin::Python { native, is_mpi4py } => {
+                Some(self.python_site(function, native, is_mpi4py).unwrap_or(native))
+            }
+        }
+    }
+
+    #[cold]
+    fn origin(&self, function: &'static Function, caller: Caller) -> Origin {
+        let mut callers = unwind::callers(caller);
+        let interpreter = self.python.as_ref().map_or(0..0, |python| python.addresses.clone());
+        let extension = callers.iter().position(|frame| interpreter.contains(&frame.return_address));
+        // The interpreter's own frames say nothing, and vary as it specialises the code.
+        callers.truncate(extension.map_or(usize::MAX, |frames| frames + 1));
+        let addresses: Vec<usize> = callers.iter().map(|frame| frame.return_address).collect();
+        let recording = &mut *self.lock();
+        let (sites, log) = (&mut recording.sites, &mut recording.log);
+        let origin = if self.mpi.contains(caller.return_address) {
+            Origin::Library
+        } else if let Some(frames) = extension {
+            let module = modules::containing(caller.return_address);
+            let is_mpi4py = module.is_some_and(|loaded| loaded.module.path.contains("/mpi4py/"));
+            let native = sites.native(log, function, addresses.clone());
+            sites.extensions.insert(native, if is_mpi4py { Vec::new() } else { addresses[..frames].to_vec() });
+            Origin::Python { native, is_mpi4py }
+        } else {
+            Origin::Native(sites.native(log, function, addresses))
+        };
+        sites.cache.insert(function, &callers, origin);
+        origin
+    }
+
+    /// Our lock is never held while Python runs: collecting garbage may call MPI.
+    #[inline(never)]
+    fn python_site(&self, function: &'static Function, native: SiteId, is_mpi4py: bool) -> Option<SiteId> {
+        let python = self.python.as_ref()?.attach(is_mpi4py)?;
+        let lines = Some(python.lines()).filter(|lines| !lines.is_empty())?;
+        let key = (function.name, self.lock().sites.extensions.get(&native)?.clone(), lines);
+        if let Some(&site) = self.lock().sites.interpreted.get(&key) {
+            return Some(site);
+        }
+        let outer: Vec<Frame> = key.2.iter().map(|&line| python.describe(line)).collect();
+        let recording = &mut *self.lock();
+        let site = recording.sites.define(&mut recording.log, function, &key.1, outer);
+        recording.sites.interpreted.insert(key, site);
+        Some(site)
+    }
+}
+
+impl Sites {
+    pub fn native(&mut self, log: &mut Log, function: &'static Function, addresses: Vec<usize>) -> SiteId {
+        let key = (function.name, addresses);
+        if let Some(&site) = self.native.get(&key) {
+            return site;
+        }
+        let site = self.define(log, function, &key.1, Vec::new());
+        self.native.insert(key, site);
+        site
+    }
+
+    fn define(&mut self, log: &mut Log, function: &Function, addresses: &[usize], outer: Vec<Frame>) -> SiteId {
+        if self.native.len() + self.interpreted.len() >= MOST_SITES {
+            self.native.clear();
+            self.interpreted.clear();
+        }
+        let frames = addresses.iter().filter_map(|&address| self.frame(log, address)).chain(outer).collect();
+        log.define_site(Site { function: function.name.to_owned(), frames })
+    }
+
+    /// `None` for code that was generated at run time.
+    fn frame(&mut self, log: &mut Log, address: usize) -> Option<Frame> {
+        let (bias, module) = match self.modules.iter().find(|(addresses, ..)| addresses.contains(&address)) {
+            Some(&(_, bias, module)) => (bias, module),
+            None => {
+                let loaded = modules::containing(address)?;
+                let module = log.define_module(loaded.module);
+                self.modules.push((loaded.addresses, loaded.bias, module));
+                (loaded.bias, module)
+            }
+        };
+        Some(Frame::Native { module, return_offset: address.wrapping_sub(bias) as u64 })
+    }
+}

@@ -1,0 +1,171 @@
+//! The executable and the shared libraries that are loaded.
+
+use libc::{PF_W, PT_LOAD, PT_NOTE, dl_phdr_info};
+use racetrace_trace::Module;
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::ops::{ControlFlow, Range};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::{env, fs, slice};
+use xxhash_rust::xxh3::Xxh3;
+
+const NT_GNU_BUILD_ID: u32 = 3;
+
+pub struct Loaded {
+    pub module: Module,
+    /// What the loader added to the addresses in the file.
+    pub bias: usize,
+    pub addresses: Range<usize>,
+}
+
+impl Loaded {
+    pub fn file_name(&self) -> &str {
+        self.module.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+pub fn containing(address: usize) -> Option<Loaded> {
+    let mut found = None;
+    for_each(|object| {
+        if !object.contains(address) {
+            return ControlFlow::Continue(());
+        }
+        let module = Module { path: object.path(), build_id: object.build_id().to_vec() };
+        found = Some(Loaded { module, bias: object.0.dlpi_addr as usize, addresses: object.addresses() });
+        ControlFlow::Break(())
+    });
+    found
+}
+
+/// The loader's names for the shared libraries, less this one.
+pub fn libraries() -> Vec<CString> {
+    let mut names = Vec::new();
+    for_each(|object| {
+        if !object.name().is_empty() && !object.is_recorder() {
+            names.push(object.name().to_owned());
+        }
+        ControlFlow::Continue(())
+    });
+    names
+}
+
+/// Changes when the executable or one of its libraries is rebuilt. Preloaded tools and the
+/// kernel's code are no part of the program, and the order of loading does not count.
+pub fn digest() -> u64 {
+    let preloaded = env::var("LD_PRELOAD").unwrap_or_default();
+    let is_preloaded = |name: &Path| preloaded.split([':', ' ']).any(|tool| !tool.is_empty() && name.ends_with(tool));
+    // SAFETY: it reads a value that the kernel gave the process.
+    let kernel = unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) } as usize;
+    let mut sum = 0_u64;
+    for_each(|object| {
+        if !object.is_recorder() && !object.contains(kernel) && !is_preloaded(object.name_as_path()) {
+            sum = sum.wrapping_add(object.digest());
+        }
+        ControlFlow::Continue(())
+    });
+    sum
+}
+
+/// Valid while the loader is showing it.
+#[derive(Clone, Copy)]
+struct Object<'a>(&'a dl_phdr_info);
+
+fn for_each<F: FnMut(Object<'_>) -> ControlFlow<()>>(mut visit: F) {
+    unsafe extern "C" fn step<F: FnMut(Object<'_>) -> ControlFlow<()>>(
+        info: *mut dl_phdr_info,
+        _size: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid description, and the pointer given below.
+        unsafe { (*visit.cast::<F>())(Object(&*info)) }.is_break().into()
+    }
+    // SAFETY: `visit` outlives the iteration.
+    unsafe { libc::dl_iterate_phdr(Some(step::<F>), (&raw mut visit).cast()) };
+}
+
+impl<'a> Object<'a> {
+    /// Empty for the executable.
+    fn name(self) -> &'a CStr {
+        // SAFETY: the loader's names end in a zero.
+        if self.0.dlpi_name.is_null() { c"" } else { unsafe { CStr::from_ptr(self.0.dlpi_name) } }
+    }
+
+    fn name_as_path(self) -> &'a Path {
+        Path::new(OsStr::from_bytes(self.name().to_bytes()))
+    }
+
+    fn path(self) -> String {
+        let name = self.name_as_path();
+        let path = match name {
+            _ if name.as_os_str().is_empty() => env::current_exe(),
+            _ if name.is_relative() => fs::canonicalize(name),
+            _ => Ok(name.to_owned()),
+        };
+        path.as_deref().unwrap_or(name).to_string_lossy().into_owned()
+    }
+
+    /// The address range and the flags of each segment of one kind.
+    fn segments(self, kind: u32) -> impl Iterator<Item = (Range<usize>, u32)> + 'a {
+        // SAFETY: the loader states where the program headers are, and how many.
+        let headers = unsafe { slice::from_raw_parts(self.0.dlpi_phdr, self.0.dlpi_phnum.into()) };
+        headers.iter().filter(move |header| header.p_type == kind).map(move |header| {
+            let start = self.0.dlpi_addr.wrapping_add(header.p_vaddr) as usize;
+            (start..start + header.p_memsz as usize, header.p_flags)
+        })
+    }
+
+    fn addresses(self) -> Range<usize> {
+        let spans = self.segments(PT_LOAD).map(|(range, _)| range);
+        spans.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end)).unwrap_or(0..0)
+    }
+
+    fn contains(self, address: usize) -> bool {
+        self.segments(PT_LOAD).any(|(range, _)| range.contains(&address))
+    }
+
+    fn is_recorder(self) -> bool {
+        self.contains(digest as *const () as usize)
+    }
+
+    /// Empty unless `range` is mapped and readable.
+    fn memory(self, range: Range<usize>) -> &'a [u8] {
+        let holds = |(loaded, flags): (Range<usize>, u32)| {
+            flags & libc::PF_R != 0 && loaded.start <= range.start && range.end <= loaded.end
+        };
+        // SAFETY: the range lies in a readable segment.
+        if self.segments(PT_LOAD).any(holds) {
+            unsafe { slice::from_raw_parts(range.start as _, range.len()) }
+        } else {
+            &[]
+        }
+    }
+
+    fn build_id(self) -> &'a [u8] {
+        self.segments(PT_NOTE).find_map(|(range, _)| build_id_in(self.memory(range))).unwrap_or_default()
+    }
+
+    /// Of the build id, or else of the code and constants themselves.
+    fn digest(self) -> u64 {
+        let mut digest = Xxh3::new();
+        match self.build_id() {
+            [] => self
+                .segments(PT_LOAD)
+                .filter(|(_, flags)| flags & PF_W == 0)
+                .for_each(|(range, _)| digest.update(self.memory(range))),
+            build_id => digest.update(build_id),
+        }
+        digest.digest()
+    }
+}
+
+fn build_id_in(mut notes: &[u8]) -> Option<&[u8]> {
+    loop {
+        let (header, rest) = notes.split_first_chunk::<12>()?;
+        let field = |place: usize| u32::from_ne_bytes(header.as_chunks().0[place]);
+        let (name, rest) = rest.split_at_checked((field(0) as usize).next_multiple_of(4))?;
+        if field(2) == NT_GNU_BUILD_ID && name == b"GNU\0" {
+            return rest.get(..field(1) as usize);
+        }
+        notes = rest.get((field(1) as usize).next_multiple_of(4)..)?;
+    }
+}

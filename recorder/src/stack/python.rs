@@ -1,0 +1,145 @@
+//! Reads the Python stack through the interpreter's stable C interface (Python 3.9 and later).
+
+use super::modules;
+use crate::mpi::{Target, Word, find_global, out};
+use racetrace_trace::Frame;
+use std::ffi::{CStr, c_char};
+use std::ops::Range;
+
+const MOST_FRAMES: usize = 32;
+
+macro_rules! interface {
+    ($($field:ident: $name:literal,)+) => {
+        pub struct Python {
+            /// Where the interpreter's code is.
+            pub addresses: Range<usize>,
+            $($field: Target,)+
+        }
+
+        impl Python {
+            /// `None` if the process has no interpreter.
+            pub fn find() -> Option<Self> {
+                let addresses = modules::containing(find_global(c"Py_IsInitialized")?.address())?.addresses;
+                Some(Self { addresses, $($field: find_global($name)?,)+ })
+            }
+        }
+    };
+}
+
+interface! {
+    is_initialized: c"Py_IsInitialized",
+    holds_lock: c"PyGILState_Check",
+    take_lock: c"PyGILState_Ensure",
+    release_lock: c"PyGILState_Release",
+    fetch_error: c"PyErr_Fetch",
+    restore_error: c"PyErr_Restore",
+    current_frame: c"PyEval_GetFrame",
+    frame_back: c"PyFrame_GetBack",
+    frame_code: c"PyFrame_GetCode",
+    frame_line: c"PyFrame_GetLineNumber",
+    attribute: c"PyObject_GetAttrString",
+    system_object: c"PySys_GetObject",
+    list_item: c"PyList_GetItem",
+    utf8: c"PyUnicode_AsUTF8",
+    retain: c"Py_IncRef",
+    release: c"Py_DecRef",
+}
+
+/// A line of a code object. The object's address is unique while a reference to it is held.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Line {
+    code: Word,
+    number: u32,
+}
+
+/// Proof that this thread holds the interpreter's lock. Any pending exception is put aside meanwhile.
+pub struct Attached<'a> {
+    python: &'a Python,
+    state: Word,
+    error: [Word; 3],
+}
+
+impl Python {
+    /// With `may_wait`, takes the interpreter's lock if the thread has let go of it. That is for
+    /// calls from mpi4py, which held it a moment ago and takes it again after the call: the wait
+    /// is one that the program could have had anyway.
+    pub fn attach(&self, may_wait: bool) -> Option<Attached<'_>> {
+        // SAFETY: the first two may be called at any time, the others once they have said yes.
+        unsafe {
+            if self.is_initialized.invoke([]) as i32 == 0 || !(may_wait || self.holds_lock.invoke([]) as i32 != 0) {
+                return None;
+            }
+            let state = self.take_lock.invoke([]);
+            let (mut kind, mut value, mut traceback) = (0, 0, 0);
+            self.fetch_error.invoke([out(&mut kind), out(&mut value), out(&mut traceback)]);
+            Some(Attached { python: self, state, error: [kind, value, traceback] })
+        }
+    }
+}
+
+impl Attached<'_> {
+    /// This thread's stack, innermost first.
+    pub fn lines(&self) -> Vec<Line> {
+        let (python, mut lines) = (self.python, Vec::new());
+        // SAFETY: the lock is held, and each new reference is released. A running frame keeps its code alive.
+        unsafe {
+            let mut frame = python.current_frame.invoke([]);
+            python.retain.invoke([frame]);
+            while frame != 0 && lines.len() < MOST_FRAMES {
+                let code = python.frame_code.invoke([frame]);
+                lines.push(Line { code, number: (python.frame_line.invoke([frame]) as i32).max(0) as u32 });
+                python.release.invoke([code]);
+                let back = python.frame_back.invoke([frame]);
+                python.release.invoke([frame]);
+                frame = back;
+            }
+            python.release.invoke([frame]);
+        }
+        lines
+    }
+
+    /// Names a line of the current stack, and keeps its code alive for good so that `line` stays unique.
+    pub fn describe(&self, line: Line) -> Frame {
+        let python = self.python;
+        // SAFETY: the lock is held and the code object is alive.
+        unsafe {
+            python.retain.invoke([line.code]);
+            let text = |name: &CStr| {
+                let value = python.attribute.invoke([line.code, name.as_ptr() as Word]);
+                let text = self.text(value);
+                python.release.invoke([value]);
+                text.unwrap_or_default()
+            };
+            Frame::Interpreted { function: text(c"co_name"), file: text(c"co_filename"), line: line.number }
+        }
+    }
+
+    /// `sys.argv[0]`.
+    pub fn script(&self) -> Option<String> {
+        // SAFETY: the lock is held. Both references are borrowed, and both calls check their argument's type.
+        unsafe {
+            let arguments = self.python.system_object.invoke([c"argv".as_ptr() as Word]);
+            (arguments != 0).then(|| self.text(self.python.list_item.invoke([arguments, 0])))?
+        }
+    }
+
+    /// # Safety
+    /// `object` is alive or null.
+    unsafe fn text(&self, object: Word) -> Option<String> {
+        // SAFETY: the result is null or ends in a zero, and lives as long as the object.
+        unsafe {
+            let text = (object != 0).then(|| self.python.utf8.invoke([object]) as *const c_char)?;
+            (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+        }
+    }
+}
+
+impl Drop for Attached<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this undoes `attach`, and drops any exception of our own making.
+        unsafe {
+            self.python.restore_error.invoke(self.error);
+            self.python.release_lock.invoke([self.state]);
+        }
+    }
+}

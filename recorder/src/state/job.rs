@@ -1,0 +1,80 @@
+//! Names the job alike on all its ranks, without a message between them.
+//!
+//! The launcher's environment gives a key. The first rank to arrive leaves a link under that key
+//! in the run's folder, holding the job's number, and the others read it. Launchers use keys again
+//! and some give none, so a rank that finds its trace already there goes on to the key's next use.
+
+use racetrace_trace::{Header, TraceName, Writer};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{env, fs, process};
+use xxhash_rust::xxh3::xxh3_64;
+
+const REGISTER: &str = ".jobs";
+/// Sets of variables that name a job, with the innermost launcher's first.
+const VARIABLES: [&[&str]; 7] = [
+    &["PMIX_NAMESPACE"],
+    &["OMPI_MCA_ess_base_jobid"],
+    &["PMI_KVSNAME"],
+    &["PALS_APID"],
+    &["FLUX_JOB_ID"],
+    &["SLURM_JOB_ID", "SLURM_STEP_ID"],
+    &["PMI_JOBID"],
+];
+
+pub fn create_trace(run: &Path, header: &Header) -> io::Result<(Writer, PathBuf)> {
+    let register = run.join(REGISTER);
+    unless_present(fs::create_dir(&register))?;
+    let key = match header.world_size {
+        1 => format!("{} {}", header.host, header.process_id),
+        size => format!("{size} {}", hydra_key().or_else(environment_key).unwrap_or_default()),
+    };
+    let mut uses = 0;
+    loop {
+        let digest = format!("{:012x}", xxh3_64(format!("{key} {uses}").as_bytes()) >> 16);
+        let job = format!("{}-{digest}", number(&register, &digest)?);
+        let path = run.join(TraceName { job, rank: header.rank }.to_string());
+        match unless_present(Writer::create(&path, header.clone()))? {
+            Some(writer) => return Ok((writer, path)),
+            None => uses += 1,
+        }
+    }
+}
+
+/// Counts from 1 in the order that jobs start. Making a link is atomic, on NFS too.
+fn number(register: &Path, digest: &str) -> io::Result<String> {
+    let link = register.join(digest);
+    let next = format!("{:04}", fs::read_dir(register)?.count() + 1);
+    unless_present(symlink(next, &link))?;
+    Ok(fs::read_link(link)?.to_string_lossy().into_owned())
+}
+
+fn unless_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn environment_key() -> Option<String> {
+    let values = |names: &&[&str]| names.iter().map(|name| env::var(name).ok()).collect::<Option<Vec<_>>>();
+    VARIABLES.iter().find_map(values).map(|values| values.join(" "))
+}
+
+/// MPICH's launcher puts no name in the environment. But on every node, the proxy that started
+/// the rank has the launcher's address and the job's number on its command line.
+fn hydra_key() -> Option<String> {
+    env::var_os("MPI_LOCALNRANKS")?;
+    let mut ancestor = process::id();
+    loop {
+        let status = fs::read_to_string(format!("/proc/{ancestor}/status")).ok()?;
+        ancestor = status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()?;
+        let command = fs::read(format!("/proc/{ancestor}/cmdline")).ok()?;
+        let command = String::from_utf8_lossy(&command);
+        let value = |option: &str| command.split('\0').skip_while(|&word| word != option).nth(1);
+        if let Some((address, group)) = value("--control-port").zip(value("--pgid")) {
+            return Some(format!("{address} {group}"));
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The trace being written. After a fault it swallows what it is given.
+
+use super::{Clock, Process, job};
+use crate::FAULT_PREFIX;
+use racetrace_trace::{
+    Call, Communicator, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Site, SiteId, ThreadId, Writer,
+};
+use rustc_hash::FxHashMap;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+
+/// Past this many names the table starts afresh, which keeps memory flat.
+const MOST_NAMES: usize = 1 << 14;
+
+pub struct Log {
+    writer: Option<Writer>,
+    path: PathBuf,
+    clock: Clock,
+    names: FxHashMap<String, NameId>,
+}
+
+/// Stops recording, and tells the user why unless they have been told.
+#[cold]
+pub fn report_fault(cause: impl Display) {
+    static TOLD: Once = Once::new();
+    Process::stop();
+    TOLD.call_once(|| {
+        // One write, so that the lines of several ranks do not mix. If it fails there is nobody to tell.
+        let _ = io::stderr().write_all(format!("{FAULT_PREFIX}{cause}; the program runs on unrecorded\n").as_bytes());
+    });
+}
+
+impl Log {
+    pub fn create(run: &Path, header: Header, clock: Clock) -> io::Result<Self> {
+        let (writer, path) = job::create_trace(run, &header)?;
+        Ok(Self { writer: Some(writer), path, clock, names: FxHashMap::default() })
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.writer.is_some()
+    }
+
+    #[inline]
+    pub fn enter(&mut self, thread: ThreadId, call: &Call) {
+        let time = self.clock.now();
+        self.enter_at(thread, call, time);
+    }
+
+    #[inline]
+    pub fn enter_at(&mut self, thread: ThreadId, call: &Call, time: Nanos) {
+        self.write(|writer| writer.enter(thread, call, time));
+    }
+
+    #[inline]
+    pub fn exit(&mut self, thread: ThreadId, outcome: &Outcome) {
+        let time = self.clock.now();
+        self.write(|writer| writer.exit(thread, outcome, time));
+    }
+
+    pub fn mark(&mut self, thread: ThreadId, mark: Mark) {
+        let time = self.clock.now();
+        self.write(|writer| writer.mark(thread, mark, time));
+    }
+
+    pub fn define_module(&mut self, module: Module) -> ModuleId {
+        self.write(|writer| writer.define_module(module))
+    }
+
+    pub fn define_site(&mut self, site: Site) -> SiteId {
+        self.write(|writer| writer.define_site(site))
+    }
+
+    pub fn define_communicator(&mut self, communicator: Communicator) {
+        self.write(|writer| writer.define_communicator(communicator));
+    }
+
+    /// Defines `name` on its first use.
+    pub fn name(&mut self, name: &str) -> NameId {
+        if let Some(&id) = self.names.get(name) {
+            return id;
+        }
+        if self.names.len() == MOST_NAMES {
+            self.names.clear();
+        }
+        let id = self.write(|writer| writer.define_name(name.to_owned()));
+        self.names.insert(name.to_owned(), id);
+        id
+    }
+
+    pub fn finish(&mut self) {
+        if let Some(Err(cause)) = self.writer.take().map(Writer::finish) {
+            self.fail(&cause);
+        }
+    }
+
+    #[inline]
+    fn write<T: Default>(&mut self, record: impl FnOnce(&mut Writer) -> io::Result<T>) -> T {
+        match self.writer.as_mut().map(record) {
+            Some(Ok(result)) => return result,
+            Some(Err(cause)) => self.fail(&cause),
+            None => {}
+        }
+        T::default()
+    }
+
+    #[cold]
+    fn fail(&mut self, cause: &io::Error) {
+        self.writer = None;
+        report_fault(format_args!("cannot write {}: {cause}", self.path.display()));
+    }
+}

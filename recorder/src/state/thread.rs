@@ -1,0 +1,37 @@
+//! What the recorder keeps per thread.
+
+use crate::intercept::Function;
+use racetrace_trace::ThreadId;
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+/// It has no destructor, so it still works when an exit handler calls `MPI_Finalize`.
+pub struct Thread {
+    id: Cell<Option<ThreadId>>,
+    /// The wrapped call that the thread is in.
+    pub inside: Cell<Option<&'static Function>>,
+    /// A call that a callback made inside that one, and its return address.
+    pub hidden: Cell<Option<(&'static Function, usize)>>,
+}
+
+thread_local! {
+    static THREAD: Thread = const { Thread { id: Cell::new(None), inside: Cell::new(None), hidden: Cell::new(None) } };
+}
+
+impl Thread {
+    #[inline]
+    pub fn current() -> &'static Self {
+        // SAFETY: the value lives as long as its thread, and the reference cannot leave the thread.
+        THREAD.with(|thread| unsafe { &*std::ptr::from_ref(thread) })
+    }
+
+    #[inline]
+    pub fn id(&self) -> ThreadId {
+        static THREADS: AtomicU32 = AtomicU32::new(0);
+        self.id.get().unwrap_or_else(|| {
+            let id = ThreadId(THREADS.fetch_add(1, Ordering::Relaxed));
+            self.id.set(Some(id));
+            id
+        })
+    }
+}
