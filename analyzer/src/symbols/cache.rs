@@ -23,6 +23,8 @@ pub(super) struct Cache {
 #[derive(Default)]
 struct KnownModule {
     places: FxHashMap<u64, Vec<Place>>,
+    /// Whether a stored run had this module's debug information, so that the module has no more to tell.
+    stored_with_lines: bool,
     /// When the file that gave lines was written; `None` while all lines come from stored runs.
     built: Option<SystemTime>,
     /// By path, as copies of one build may have been stripped or replaced.
@@ -40,7 +42,8 @@ struct KnownSource {
 impl Cache {
     pub fn add_stored(&mut self, stored: Stored) {
         for (identity, places) in stored.places {
-            let known = &mut self.modules.entry(identity).or_default().places;
+            let KnownModule { places: known, stored_with_lines, .. } = self.modules.entry(identity).or_default();
+            *stored_with_lines |= places.values().any(|places| has_lines(places));
             for (address, places) in places {
                 if !places.is_empty() && !known.get(&address).is_some_and(|known| has_lines(known)) {
                     known.insert(address, places);
@@ -128,9 +131,10 @@ impl Cache {
     }
 
     fn places_at(&mut self, module: &Module, address: u64) -> Vec<Place> {
-        let KnownModule { places, built, resolvers } = self.modules.entry(module.identity.clone()).or_default();
+        let KnownModule { places, stored_with_lines, built, resolvers } =
+            self.modules.entry(module.identity.clone()).or_default();
         let known = places.get(&address);
-        if !known.is_some_and(|known| has_lines(known)) {
+        if !known.is_some_and(|known| *stored_with_lines || has_lines(known)) {
             let resolver = resolvers.entry(module.path.clone()).or_insert_with(|| {
                 let run_start = self.run_start.unwrap_or(SystemTime::UNIX_EPOCH);
                 DebugFile::find(module, run_start, Path::new(SYSTEM_DEBUG_FOLDER)).map(Resolver::new)

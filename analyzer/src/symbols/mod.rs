@@ -59,6 +59,12 @@ impl Symbols {
         self.cache().excerpt(place)
     }
 
+    /// As [`Symbols::excerpt`], but the text as one run saw it, whatever other builds have there.
+    pub fn excerpt_in_run(&self, run_folder: &Path, place: &Place) -> Option<Excerpt> {
+        let stored = || Stored::read(run_folder)?.excerpts.get_mut(place.file.as_ref()?)?.remove(&place.line?);
+        stored().or_else(|| self.excerpt(place))
+    }
+
     /// Resolves every call site of a run that has just ended, and writes `symbols.json` beside its traces.
     pub fn store(&self, run_folder: &Path) -> io::Result<()> {
         let stacks = Mutex::new(FxHashSet::default());

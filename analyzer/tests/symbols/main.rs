@@ -134,6 +134,21 @@ fn stored_runs_of_two_builds_read_without_the_program_or_its_sources() {
 }
 
 #[test]
+fn a_line_mended_in_place_is_quoted_as_each_run_saw_it() {
+    let (workshop, recording, analysis) = (Workshop::new(), Symbols::new(), Symbols::new());
+    let runs = [BUILD.to_owned(), format!("sed -i '5s/$/ steps--;/' solver.c; {BUILD}")].map(|script| {
+        let run = workshop.build_and_run(&script);
+        recording.store(&run.folder).unwrap();
+        analysis.load_stored(&run.folder);
+        run
+    });
+    let place = analysis.places(&runs[0].stack).remove(0);
+    assert_eq!(analysis.excerpt(&place), None);
+    let lines = runs.map(|run| analysis.excerpt_in_run(&run.folder, &place).unwrap().lines.remove(2));
+    assert_eq!(lines, ["    print_stack();", "    print_stack(); steps--;"]);
+}
+
+#[test]
 fn damaged_stored_symbols_give_way_to_the_program() {
     let workshop = Workshop::new();
     let run = workshop.build_and_run(BUILD);
