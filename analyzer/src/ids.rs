@@ -32,6 +32,10 @@ position! {
     /// One of a rank's calls, in the order of entry.
     EventId
 }
+impl EventId {
+    /// After every call.
+    pub const LAST: Self = Self(NonZeroU32::MAX);
+}
 position! {
     /// One of a rank's sends, in the order of posting.
     SendId

@@ -2,22 +2,34 @@
 //!
 //! This crate is a part of the `racetrace` program. Its Rust API is not stable.
 
+mod analysis;
+mod deeds;
 mod digest;
 mod error;
 mod folder;
 pub mod graph;
+pub mod hangs;
 mod ids;
 pub mod job;
 pub mod kernel;
 mod manifest;
+pub mod order;
+pub mod parting;
+pub mod races;
 mod run;
+pub mod settings;
+mod sources;
+mod study;
 mod symbols;
 #[doc(hidden)]
 pub mod synthetic;
 
+pub use analysis::{Analysis, Doubt, Options, Parting, RunSummary, Setting, Verdict, analyze};
 pub use error::Error;
 pub use folder::{RunFolder, find_runs};
 pub use ids::{ChannelId, EventId, PartId, ReceiveId, SendId, StackId, VertexId};
 pub use manifest::{Exit, Manifest};
 pub use run::Run;
+pub use sources::{Downstream, Source};
+pub use study::Study;
 pub use symbols::{Excerpt, Module, Place, RawFrame, Stack, Symbols};

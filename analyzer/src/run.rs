@@ -39,7 +39,7 @@ impl Run {
     /// Whether the traces hold all that the command did, up to MPI_Finalize on every rank.
     pub fn is_complete(&self) -> bool {
         let ended = matches!(self.exit(), Exit::Code(_) | Exit::Unobserved);
-        ended && self.faults.is_empty() && self.processes().all(|process| process.trace.ending == Ending::Closed)
+        ended && self.faults.is_empty() && self.processes().all(Process::has_finished)
     }
 
     pub fn exit(&self) -> Exit {

@@ -1,15 +1,18 @@
 //! One MPI job: each rank's operations, with sends matched to receives and collectives to each other.
 
+mod arrays;
 mod channels;
 mod collectives;
 mod operations;
 mod process;
 mod requests;
 
+pub use arrays::with_array;
 pub use channels::{Channel, Channels};
 pub use collectives::{Group, Heard, Instance};
 pub use operations::{Act, Op, Part, Phase, Receive, ReceiveKind, Send, Span};
 pub use process::Process;
+pub use requests::pattern_of;
 
 use crate::{ReceiveId, SendId};
 use collectives::Series;
@@ -47,9 +50,10 @@ impl Job {
     /// The matched pairs, by sender and then in the order of sending.
     pub fn messages(&self) -> impl Iterator<Item = Message<'_>> {
         self.processes.iter().flat_map(move |sender| {
-            (0..sender.sends.len()).map(SendId::new).filter_map(move |send| {
+            sender.send_ids().filter_map(move |send| {
                 let (receiver, receive) = self.taker(sender, send)?;
-                receiver[receive].is_delivered().then_some(Message { sender, send, receiver, receive })
+                // A rank that finalized has had the messages of the requests that it freed.
+                (receiver[receive].is_delivered() || receiver.has_finished()).then_some(Message { sender, send, receiver, receive })
             })
         })
     }

@@ -59,6 +59,12 @@ impl Receive {
         matches!(self.kind, ReceiveKind::Receive | ReceiveKind::Claim)
     }
 
+    /// Whether it is known to have found or taken nothing.
+    #[inline]
+    pub fn has_no_message(&self) -> bool {
+        matches!(self.kind, ReceiveKind::Miss | ReceiveKind::Void)
+    }
+
     /// Whether the program got a message from it.
     #[inline]
     pub fn is_delivered(&self) -> bool {

@@ -4,7 +4,7 @@ use super::collectives::OwnSeries;
 use super::requests::{Tracker, pattern_of};
 use super::{Act, Channels, Op, Part, Receive, Send, Span};
 use crate::{EventId, PartId, ReceiveId, SendId, StackId};
-use racetrace_trace::{Collective, Event, Operation, Outcome, Outgoing, Pattern, Rank, Sender, ThreadId, Trace};
+use racetrace_trace::{Form, RequestId, Collective, Event, Operation, Outcome, Outgoing, Pattern, Rank, Sender, ThreadId, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Index;
 
@@ -54,6 +54,23 @@ impl Process {
         (0..self.trace.events.len()).map(EventId::new)
     }
 
+    pub fn send_ids(&self) -> impl DoubleEndedIterator<Item = SendId> + use<> {
+        (0..self.sends.len()).map(SendId::new)
+    }
+
+    pub fn receive_ids(&self) -> impl DoubleEndedIterator<Item = ReceiveId> + use<> {
+        (0..self.receives.len()).map(ReceiveId::new)
+    }
+
+    pub fn part_ids(&self) -> impl DoubleEndedIterator<Item = PartId> + use<> {
+        (0..self.parts.len()).map(PartId::new)
+    }
+
+    /// Whether its trace runs to the end of MPI_Finalize.
+    pub fn has_finished(&self) -> bool {
+        self.trace.ending == racetrace_trace::Ending::Closed
+    }
+
     #[inline]
     pub fn operation(&self, event: EventId) -> &Operation {
         &self.trace.call(&self[event]).operation
@@ -89,6 +106,22 @@ impl Process {
             Op::Part(id) => &self[id].span,
             Op::Io(index) => &self.transfers[index as usize],
         }
+    }
+
+    /// The request that an operation was posted under, or the claim of a matched probe.
+    pub fn request(&self, op: Op) -> Option<RequestId> {
+    match *self.operation(self.span(op).origin) {
+        Operation::Probe { claim, .. } => claim,
+        Operation::Send { form, .. }
+        | Operation::Receive { form, .. }
+        | Operation::SendReceive { form, .. }
+        | Operation::Collective { form, .. }
+        | Operation::Io { form, .. } => match form {
+            Form::Blocking => None,
+            Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id) => Some(id),
+        },
+        _ => None,
+    }
     }
 
     #[inline]

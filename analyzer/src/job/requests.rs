@@ -257,8 +257,9 @@ impl<'a> Tracker<'a> {
     }
 }
 
+/// What a receiving or probing call accepts.
 #[inline]
-pub(super) fn pattern_of(operation: &Operation) -> Option<&Pattern> {
+pub fn pattern_of(operation: &Operation) -> Option<&Pattern> {
     match operation {
         Operation::Receive { pattern, .. }
         | Operation::SendReceive { pattern, .. }

@@ -1,0 +1,88 @@
+//! What keeps runs that agree from proving a program deterministic.
+
+use crate::Run;
+use crate::job::Process;
+use racetrace_trace::Operation;
+use std::collections::BTreeMap;
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// Fewer than two runs are complete.
+    NothingToCompare { complete: usize },
+    /// The most calls of each such function in one run.
+    Unmodelled(BTreeMap<String, u64>),
+    SharedChannel,
+    /// A wildcard receive was freed or left pending, so its sender is unknown.
+    UnseenWildcard,
+    CancelledSend,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Doubts {
+    unmodelled: BTreeMap<String, u64>,
+    shared_channel: bool,
+    unseen_wildcard: bool,
+    cancelled_send: bool,
+}
+
+impl Doubts {
+    pub fn of(run: &Run) -> Self {
+        let mut unmodelled: BTreeMap<String, u64> = BTreeMap::new();
+        for process in run.processes().filter(|it| it.trace.calls.iter().any(|call| call.operation == Operation::Unmodelled)) {
+            let mut counts = vec![0; process.trace.sites.len()];
+            for call in process.trace.events.iter().map(|event| process.trace.call(event)) {
+                counts[call.site.0 as usize] += u64::from(call.operation == Operation::Unmodelled);
+            }
+            for (site, count) in process.trace.sites.iter().zip(counts).filter(|&(_, count)| count > 0) {
+                *unmodelled.entry(site.function.clone()).or_default() += count;
+            }
+        }
+        // A wildcard that is still pending at the end is harmless unless some message went unclaimed.
+        let has_unseen = |process: &Process| process.receives.iter().any(|it| it.takes() && it.channel.is_none());
+        let has_unclaimed = |process: &Process| process.sends.iter().any(|it| !it.void && it.receive.is_none());
+        Self {
+            unmodelled,
+            shared_channel: run.processes().any(Process::threads_share_a_channel),
+            unseen_wildcard: run.is_complete() && run.processes().any(has_unseen) && run.processes().any(has_unclaimed),
+            cancelled_send: run.processes().any(|process| process.sends.iter().any(|send| send.void)),
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (function, count) in other.unmodelled {
+            let most = self.unmodelled.entry(function).or_default();
+            *most = count.max(*most);
+        }
+        self.shared_channel |= other.shared_channel;
+        self.unseen_wildcard |= other.unseen_wildcard;
+        self.cancelled_send |= other.cancelled_send;
+    }
+
+    pub fn list(self, complete: usize) -> Vec<Doubt> {
+        let all = [
+            (complete < 2).then_some(Doubt::NothingToCompare { complete }),
+            (!self.unmodelled.is_empty()).then_some(Doubt::Unmodelled(self.unmodelled)),
+            self.shared_channel.then_some(Doubt::SharedChannel),
+            self.unseen_wildcard.then_some(Doubt::UnseenWildcard),
+            self.cancelled_send.then_some(Doubt::CancelledSend),
+        ];
+        all.into_iter().flatten().collect()
+    }
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NothingToCompare { complete: 0 } => formatter.write_str("No run is complete, so only their beginnings can be compared."),
+            Self::NothingToCompare { .. } => formatter.write_str("Only one run is complete, so there is nothing to compare it with."),
+            Self::Unmodelled(counts) => {
+                let calls: Vec<String> = counts.iter().map(|(function, count)| format!("{function} ({count})")).collect();
+                write!(formatter, "These calls are not modelled, and may hide a difference or rule out a race: {}.", calls.join(", "))
+            }
+            Self::SharedChannel => formatter.write_str("Threads of one rank share a channel or communicator, so the pairing of their messages is not certain."),
+            Self::UnseenWildcard => formatter.write_str("A wildcard receive was never completed, so what it took is unknown."),
+            Self::CancelledSend => formatter.write_str("A send was cancelled or failed, and in another run it may go through."),
+        }
+    }
+}

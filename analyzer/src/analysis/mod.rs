@@ -1,0 +1,110 @@
+//! The whole analysis of a folder, as plain data.
+
+mod distances;
+mod doubts;
+mod setting;
+mod summary;
+
+pub use doubts::Doubt;
+pub use summary::{Parting, RunSummary};
+
+use crate::graph::Label;
+use crate::kernel::{Distance, Kernel};
+use crate::sources::Evidence;
+use crate::{Downstream, Error, Source, Symbols, find_runs, settings};
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub label: Label,
+    pub kernel: Kernel,
+    /// Compare all runs with each other, whatever their settings.
+    pub pool: bool,
+}
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Deterministic,
+    Inconclusive,
+    Latent,
+    NonDeterministic,
+}
+
+pub struct Analysis {
+    /// The worst of the settings'.
+    pub verdict: Verdict,
+    pub settings: Vec<Setting>,
+    pub runs: Vec<RunSummary>,
+    pub sources: Vec<Source>,
+    /// Knows the call stacks of all the runs.
+    pub symbols: Symbols,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub parameters: BTreeMap<String, String>,
+    pub command: Vec<String>,
+    /// Positions in [`Analysis::runs`].
+    pub runs: Vec<usize>,
+    pub verdict: Verdict,
+    /// How many distinct patterns of communication its runs show.
+    pub patterns: usize,
+    /// Between its runs, in the order of `runs`.
+    pub distances: Vec<Vec<Distance>>,
+    /// Why the verdict may not be the whole truth.
+    pub doubts: Vec<Doubt>,
+    pub downstream: Option<Downstream>,
+}
+
+/// Analyses the runs in `path`. `progress` hears how many are done, and of how many.
+pub fn analyze(path: &Path, options: &Options, progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Analysis, Error> {
+    let folders = find_runs(path)?;
+    let context = setting::Context::new(&folders, options, progress);
+    let (mut runs, mut settings, mut evidence) = (Vec::new(), Vec::new(), Evidence::default());
+    for group in settings::group(&folders, options.pool) {
+        let findings = context.analyze(settings.len(), group)?;
+        runs.extend(findings.setting.runs.iter().copied().zip(findings.runs));
+        evidence.merge(findings.evidence);
+        settings.push(findings.setting);
+    }
+    runs.sort_by_key(|&(position, _)| position);
+    let symbols = context.symbols;
+    Ok(Analysis {
+        verdict: settings.iter().map(|setting| setting.verdict).max().unwrap_or(Verdict::Inconclusive),
+        settings,
+        runs: runs.into_iter().map(|(_, summary)| summary).collect(),
+        sources: evidence.into_sources(&symbols, |run| folders[run].name.clone()),
+        symbols,
+    })
+}
+
+impl Analysis {
+    /// Between two of [`Self::runs`]; `None` if their settings differ.
+    pub fn distance(&self, a: usize, b: usize) -> Option<Distance> {
+        let setting = &self.settings[self.runs[a].setting];
+        let place = |run| setting.runs.binary_search(&run).ok();
+        Some(setting.distances[place(a)?][place(b)?])
+    }
+}
+
+impl Setting {
+    /// The distance of each pair of its runs, once.
+    pub fn pair_distances(&self) -> impl Iterator<Item = Distance> + '_ {
+        self.distances.iter().enumerate().flat_map(|(place, row)| row[..place].iter().copied())
+    }
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Deterministic => "deterministic",
+            Self::Inconclusive => "inconclusive",
+            Self::Latent => "latent",
+            Self::NonDeterministic => "non-deterministic",
+        }
+    }
+}

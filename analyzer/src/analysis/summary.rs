@@ -1,0 +1,102 @@
+//! What the analysis keeps of one run.
+
+use crate::graph::Fingerprint;
+use crate::hangs::{self, Hang};
+use crate::job::Process;
+use crate::parting::Comparison;
+use crate::{Exit, Study, Symbols, VertexId};
+use racetrace_trace::{Nanos, Operation, Rank, ThreadId};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug)]
+pub struct RunSummary {
+    pub name: String,
+    pub path: PathBuf,
+    /// A position in [`Analysis::settings`](super::Analysis::settings).
+    pub setting: usize,
+    /// Runs of one setting share this number, from 0, if they communicated alike.
+    pub pattern: usize,
+    pub fingerprint: Fingerprint,
+    pub complete: bool,
+    pub exit: Exit,
+    pub faults: Vec<String>,
+    pub jobs: usize,
+    /// In all its jobs.
+    pub ranks: usize,
+    pub vertices: usize,
+    pub messages: usize,
+    pub unmatched_sends: usize,
+    pub unmatched_receives: usize,
+    /// Between MPI_Init and MPI_Finalize, summed over the main threads of the ranks.
+    pub compute: Nanos,
+    pub inside_mpi: Nanos,
+    pub hangs: Vec<Hang>,
+    pub parting: Option<Parting>,
+}
+
+/// Where a run first differs from the one that its setting's runs are held against: the first that is complete.
+#[derive(Clone, Debug)]
+pub struct Parting {
+    /// A position in [`Analysis::runs`](super::Analysis::runs).
+    pub reference: usize,
+    pub rank: Rank,
+    /// In the reference's event graph, and in this run's.
+    pub vertices: [Option<VertexId>; 2],
+    /// What the rank did there in each, as a phrase that follows "rank 3".
+    pub deeds: [String; 2],
+}
+
+impl RunSummary {
+    pub(super) fn of(study: &Study, setting: usize, symbols: &Symbols) -> Self {
+        let run = &study.run;
+        let messages = run.jobs.iter().map(|job| job.messages().count()).sum();
+        let sum = |count: fn(&Process) -> usize| run.processes().map(count).sum::<usize>();
+        let (wall, inside) = run.processes().map(times).fold((0, 0), |sums, own| (sums.0 + own.0.0, sums.1 + own.1.0));
+        Self {
+            name: run.folder.name.clone(),
+            path: run.folder.path.clone(),
+            setting,
+            pattern: 0,
+            fingerprint: study.graph.fingerprint(),
+            complete: run.is_complete(),
+            exit: run.exit(),
+            faults: run.faults.clone(),
+            jobs: run.jobs.len(),
+            ranks: run.processes().count(),
+            vertices: study.graph.vertices.len(),
+            messages,
+            unmatched_sends: sum(|process| process.sends.iter().filter(|send| !send.void).count()) - messages,
+            unmatched_receives: sum(|process| process.receives.iter().filter(|it| it.takes()).count()) - messages,
+            compute: Nanos(wall).since(Nanos(inside)),
+            inside_mpi: Nanos(inside),
+            hangs: hangs::find(run, symbols),
+            parting: None,
+        }
+    }
+}
+
+/// The main thread's wall time, and how much of it was spent in calls and in loops that only poll.
+fn times(process: &Process) -> (Nanos, Nanos) {
+    let trace = &process.trace;
+    let (mut start, mut end, mut inside) = (Nanos(0), Nanos(0), 0);
+    for event in trace.events.iter().filter(|event| event.thread == ThreadId(0)) {
+        match trace.call(event).operation {
+            Operation::Init => (start, end) = (event.exit, event.exit),
+            Operation::Finalize => end = event.entry,
+            _ => (end, inside) = (event.exit, inside + event.exit.since(event.entry).0),
+        }
+    }
+    for (_, repeats) in trace.repeats.iter().filter(|(event, _)| trace.events[*event as usize].thread == ThreadId(0)) {
+        (end, inside) = (end.max(repeats.end), inside.saturating_add(repeats.inside.0).saturating_add(repeats.spinning.0));
+    }
+    (end.since(start), Nanos(inside).min(end.since(start)))
+}
+
+impl Parting {
+    pub(super) fn of(comparison: &Comparison<'_>, reference: usize, symbols: &Symbols) -> Self {
+        let fork = &comparison.roots[0].fork;
+        let deeds = [0, 1].map(|side| comparison.studies[side].deed_or_end(fork.vertices[side]).tell(symbols));
+        let rank = fork.pair.lanes.iter().flatten().next().map_or(Rank(0), |lane| lane.rank);
+        Self { reference, rank, vertices: fork.vertices, deeds }
+    }
+}

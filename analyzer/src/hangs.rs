@@ -1,0 +1,212 @@
+//! The state of a run that was cut short: who waited for whom, and which messages nobody took.
+
+use crate::job::{Job, Op, Phase, Process};
+use crate::{EventId, Place, ReceiveId, Run, SendId, Symbols};
+use petgraph::algo::tarjan_scc;
+use petgraph::graphmap::DiGraphMap;
+use racetrace_trace::{Ending, Operation, Outcome, Rank, Requests, Sender, Tag};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The most messages that are listed, and the most ranks named for one blocked call.
+const LISTED: usize = 64;
+
+#[derive(Clone, Debug, Default)]
+pub struct Hang {
+    /// A position in [`Run::jobs`].
+    pub job: usize,
+    pub blocked: Vec<Blocked>,
+    /// Ranks that stopped in their own code, each with its last call.
+    pub outside: Vec<Stop>,
+    /// Each waits for the next, and the last for the first. Empty if there is no cycle.
+    pub cycle: Vec<Rank>,
+    /// Those with a near miss first.
+    pub unreceived: Vec<Unreceived>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stop {
+    pub rank: Rank,
+    pub call: String,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug)]
+pub struct Blocked {
+    pub at: Stop,
+    /// It was repeating a poll that failed.
+    pub is_polling: bool,
+    /// The ranks that have yet to do their part; the first few, if there are many.
+    pub waits_for: Vec<Rank>,
+    /// It has a wildcard that no message fits.
+    pub waits_for_anyone: bool,
+    /// A member that called another collective, or gave another root, in the same turn.
+    pub mismatch: Option<Stop>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Unreceived {
+    pub sent: Stop,
+    pub to: Rank,
+    pub tag: Tag,
+    pub bytes: u64,
+    /// A pending receive that it would fit but for one thing: "tag" or "communicator".
+    pub near_miss: Option<(Stop, &'static str)>,
+}
+
+struct Scene<'a> {
+    run: &'a Run,
+    job: &'a Job,
+    symbols: &'a Symbols,
+    /// By series and ordinal, the members that have not posted a collective.
+    absent: FxHashMap<(u32, u32), Vec<u32>>,
+}
+
+/// One for each job that did not finish.
+pub fn find(run: &Run, symbols: &Symbols) -> Vec<Hang> {
+    let unfinished = run.jobs.iter().enumerate().filter(|(_, job)| job.processes.iter().any(was_stopped));
+    unfinished.map(|(number, job)| Scene { run, job, symbols, absent: FxHashMap::default() }.hang(number)).collect()
+}
+
+/// The last call in a damaged trace tells nothing of where its rank stopped.
+fn was_stopped(process: &Process) -> bool {
+    process.trace.ending == Ending::Open && !process.trace.events.is_empty()
+}
+
+impl Scene<'_> {
+    fn hang(mut self, job: usize) -> Hang {
+        let mut hang = Hang { job, unreceived: self.unreceived(), ..Hang::default() };
+        for process in self.job.processes.iter().filter(|process| was_stopped(process)) {
+            let mut threads = FxHashSet::default();
+            let lasts = process.events().rev().filter(|&event| threads.insert(process[event].thread));
+            let lasts: Vec<EventId> = lasts.take(process.threads as usize).collect();
+            let before = hang.blocked.len();
+            for &call in lasts.iter().rev().filter(|&&call| matches!(process.outcome(call), None | Some(Outcome::NotYet))) {
+                hang.blocked.push(self.blocked(process, call));
+            }
+            if hang.blocked.len() == before {
+                hang.outside.push(self.stop(process, lasts[0]));
+            }
+        }
+        hang.cycle = cycle(&hang.blocked);
+        hang
+    }
+
+    fn stop(&self, process: &Process, call: EventId) -> Stop {
+        let stack = self.run.stack(process.stack(call));
+        Stop { rank: process.rank(), call: stack.call.clone(), place: self.symbols.places(stack).swap_remove(0) }
+    }
+
+    fn blocked(&mut self, process: &Process, call: EventId) -> Blocked {
+        let is_polling = process.operation(call).is_poll();
+        let mut blocked = Blocked { at: self.stop(process, call), is_polling, waits_for: Vec::new(), waits_for_anyone: false, mismatch: None };
+        if process.operation(call) == &Operation::Finalize {
+            let is_busy = |other: &&Process| other.events().next_back().is_none_or(|last| other.operation(last) != &Operation::Finalize);
+            blocked.waits_for.extend(self.job.processes.iter().filter(is_busy).map(Process::rank).take(LISTED));
+        }
+        for op in awaited(process, call) {
+            match op {
+                Op::Send(send) if process[send].receive.is_none() => blocked.waits_for.push(process.outlets[process[send].channel].peer),
+                Op::Receive(receive) if process[receive].send.is_none() => match process.pattern(receive).from {
+                    Sender::Rank(sender) => blocked.waits_for.push(sender),
+                    _ => blocked.waits_for_anyone = true,
+                },
+                Op::Part(part) => {
+                    let Some(instance) = self.job.instance(process, part) else { continue };
+                    let seats = 0..instance.group().members.len() as u32;
+                    let absent = self.absent.entry((instance.series_number, instance.ordinal));
+                    let absent = absent.or_insert_with(|| seats.clone().filter(|&seat| instance.part(seat).is_none()).take(LISTED).collect());
+                    blocked.waits_for.extend(absent.iter().map(|&seat| instance.group().members[seat as usize]));
+                    let own = process.collective(part);
+                    let other = seats.take(LISTED).filter_map(|seat| instance.part(seat)).find(|(other, part)| {
+                        let theirs = other.collective(*part);
+                        theirs.kind != own.kind || theirs.root.zip(own.root).is_some_and(|(a, b)| a != b)
+                    });
+                    blocked.mismatch = other.map(|(other, part)| self.stop(other, other[part].span.post));
+                }
+                _ => {}
+            }
+        }
+        blocked.waits_for.sort_unstable();
+        blocked.waits_for.dedup();
+        blocked.waits_for.truncate(LISTED);
+        blocked
+    }
+
+    fn unreceived(&self) -> Vec<Unreceived> {
+        let is_pending = |process: &Process, id: ReceiveId| process[id].span.end.is_none() && process[id].send.is_none();
+        let pending: Vec<Vec<ReceiveId>> =
+            self.job.processes.iter().map(|it| it.receive_ids().filter(|&id| is_pending(it, id)).take(LISTED).collect()).collect();
+        let mut found: Vec<(&Process, SendId, Option<(ReceiveId, &'static str)>)> = Vec::new();
+        for sender in &self.job.processes {
+            for send in sender.send_ids().filter(|&send| !sender[send].void && sender[send].receive.is_none()) {
+                let channel = sender.outlets[sender[send].channel];
+                let Some(receiver) = self.job.processes.get(channel.peer.0 as usize) else { continue };
+                let (arriving, waiting) = (channel.seen_from_peer(sender.rank()), &pending[channel.peer.0 as usize]);
+                let is_lost = (was_stopped(receiver) || receiver.has_finished()) && !waiting.iter().any(|&id| arriving.fits(receiver.pattern(id)));
+                let near_miss = waiting.iter().find_map(|&id| {
+                    let pattern = *receiver.pattern(id);
+                    let tag = arriving.fits(&racetrace_trace::Pattern { tag: None, ..pattern }).then_some((id, "tag"));
+                    tag.or(arriving.fits(&racetrace_trace::Pattern { comm: channel.comm, ..pattern }).then_some((id, "communicator")))
+                });
+                found.extend(is_lost.then_some((sender, send, near_miss)));
+            }
+        }
+        found.sort_by_key(|(.., near_miss)| near_miss.is_none());
+        let describe = |(sender, send, near_miss): (&Process, SendId, Option<(ReceiveId, &'static str)>)| {
+            let (outgoing, receiver) = (sender.outgoing(send), &self.job[sender.outlets[sender[send].channel].peer]);
+            Unreceived {
+                sent: self.stop(sender, sender[send].span.post),
+                to: receiver.rank(),
+                tag: outgoing.tag,
+                bytes: outgoing.bytes,
+                near_miss: near_miss.map(|(receive, what)| (self.stop(receiver, receiver[receive].span.post), what)),
+            }
+        };
+        found.into_iter().take(LISTED).map(describe).collect()
+    }
+}
+
+/// The operations that a call was waiting for.
+fn awaited(process: &Process, call: EventId) -> Vec<Op> {
+    let (Operation::Complete { requests, .. } | Operation::Peek { requests, .. }) = process.operation(call) else {
+        return process.acts(call).iter().filter(|act| act.phase == Phase::Post).map(|act| act.op()).collect();
+    };
+    let mut array = Vec::new();
+    let site = |event: EventId| (process.trace.call(&process[event]).site, process[event].thread);
+    if matches!(requests, Requests::Edited(_)) {
+        for earlier in process.events().take(call.index()).filter(|&earlier| site(earlier) == site(call)) {
+            if let Operation::Complete { requests, .. } | Operation::Peek { requests, .. } = process.operation(earlier) {
+                crate::job::with_array(&mut array, requests, process.outcome(earlier) != Some(&Outcome::NotYet), |_| {});
+            }
+        }
+    }
+    crate::job::with_array(&mut array, requests, true, |_| {});
+    let wanted: FxHashSet<_> = array.into_iter().flatten().collect();
+    let ops = process.send_ids().map(Op::Send).chain(process.receive_ids().map(Op::Receive)).chain(process.part_ids().map(Op::Part));
+    let mut latest: FxHashMap<_, Vec<Op>> = FxHashMap::default();
+    for op in ops.filter(|&op| process.span(op).end.is_none()) {
+        let Some(request) = process.request(op).filter(|request| wanted.contains(request)) else { continue };
+        // The id of a request that was freed serves a later one.
+        let holders = latest.entry(request).or_default();
+        holders.retain(|&other| process.span(other).post >= process.span(op).post);
+        holders.extend(holders.iter().all(|&other| process.span(other).post == process.span(op).post).then_some(op));
+    }
+    latest.into_values().flatten().collect()
+}
+
+fn cycle(blocked: &[Blocked]) -> Vec<Rank> {
+    let waits: DiGraphMap<Rank, ()> = blocked.iter().flat_map(|it| it.waits_for.iter().map(|&other| (it.at.rank, other))).collect();
+    let knots = tarjan_scc(&waits).into_iter().filter(|ranks| ranks.len() > 1 || waits.contains_edge(ranks[0], ranks[0]));
+    let Some(knot) = knots.min_by_key(|ranks| ranks.iter().min().copied()) else { return Vec::new() };
+    let members: FxHashSet<Rank> = knot.iter().copied().collect();
+    let (mut path, mut places) = (Vec::new(), FxHashMap::default());
+    let mut next = knot.into_iter().min();
+    while let Some(rank) = next {
+        if let Some(start) = places.insert(rank, path.len()) {
+            return path.split_off(start);
+        }
+        path.push(rank);
+        next = waits.neighbors(rank).filter(|other| members.contains(other)).min();
+    }
+    Vec::new()
+}

@@ -1,0 +1,44 @@
+//! The choices that two runs answered differently.
+
+use super::Pair;
+use crate::graph::Lane;
+use crate::races::Answer;
+use crate::{Stack, Study};
+use rustc_hash::FxHashMap;
+
+/// The first choice at one call stack of one thread to get different answers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Dispute<'a> {
+    pub lanes: [&'a Lane; 2],
+    pub answers: [Answer; 2],
+}
+
+impl Dispute<'_> {
+    /// If not, the answers differ because something before them did, or their order moves no vertex.
+    pub fn raced(&self) -> bool {
+        self.answers.iter().any(|answer| answer.raced)
+    }
+}
+
+/// By lane, and then in program order.
+pub(super) fn disputes<'a>(studies: [&'a Study; 2], pairs: &[Pair<'a>]) -> Vec<Dispute<'a>> {
+    let digests = studies.map(|study| study.run.stacks.iter().map(Stack::digest).collect::<Vec<_>>());
+    let mut disputes = Vec::new();
+    for pair in pairs {
+        let [Some(own), Some(theirs)] = pair.lanes else { continue };
+        let lanes = [own, theirs];
+        let sites = [0, 1].map(|side| -> FxHashMap<u64, &[Answer]> {
+            let sites = studies[side].answers(lanes[side]).into_iter().flat_map(|answers| &answers.0);
+            let on_lane = sites.filter(|((thread, _), _)| *thread == lanes[side].thread);
+            on_lane.map(|((_, stack), answers)| (digests[side][stack.index()], &answers[..])).collect()
+        });
+        let first = |(digest, answers): (&u64, &&[Answer])| {
+            let (&own, &theirs) = answers.iter().zip(*sites[1].get(digest)?).find(|(a, b)| a.value != b.value)?;
+            Some(Dispute { lanes, answers: [own, theirs] })
+        };
+        let start = disputes.len();
+        disputes.extend(sites[0].iter().filter_map(first));
+        disputes[start..].sort_by_key(|dispute| dispute.answers[0].call);
+    }
+    disputes
+}

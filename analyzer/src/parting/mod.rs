@@ -1,0 +1,88 @@
+//! Where two runs first part, and what made them.
+//!
+//! Each lane has a first vertex that differs. Those with another such vertex in their causal past
+//! are downstream. Each of the rest is due to a choice in its past that the runs answered
+//! differently, or else to the program.
+
+mod causes;
+mod choices;
+mod lanes;
+
+pub(crate) use choices::Dispute;
+pub use lanes::{Outline, Pair};
+
+use crate::{Stack, Study, VertexId};
+use rustc_hash::FxHashMap;
+
+/// The first difference between two lanes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fork<'a> {
+    pub pair: Pair<'a>,
+    /// `None` where a lane has ended, or is absent.
+    pub vertices: [Option<VertexId>; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// A position in [`Comparison::disputes`].
+    Choice(usize),
+    Program,
+    /// Its past is missing from the traces.
+    Unknown,
+}
+
+/// A fork that no other fork explains.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Root<'a> {
+    pub fork: Fork<'a>,
+    pub cause: Cause,
+    /// How late it comes, in causal steps.
+    pub level: u32,
+}
+
+pub(crate) struct Comparison<'a> {
+    pub studies: [&'a Study; 2],
+    pairs: Vec<Pair<'a>>,
+    pub disputes: Vec<Dispute<'a>>,
+    /// The earliest first. Never empty.
+    pub roots: Vec<Root<'a>>,
+}
+
+impl<'a> Comparison<'a> {
+    /// `None` if the runs agree as far as both go.
+    pub fn of(studies: [&'a Study; 2], outlines: [&'a Outline; 2]) -> Option<Self> {
+        let pairs = outlines[0].pairs(outlines[1]);
+        let [own, theirs] = studies.map(|study| &study.graph.vertices);
+        let fork = |pair: &Pair<'a>| {
+            let shared = pair.first_difference(|a, b| own[a].identity == theirs[b].identity)?;
+            Some(Fork { pair: *pair, vertices: [0, 1].map(|side| pair.compared(side).nth(shared).map(VertexId::new)) })
+        };
+        let forks: Vec<Fork<'a>> = pairs.iter().filter_map(fork).collect();
+        if forks.is_empty() {
+            return None;
+        }
+        let disputes = choices::disputes(studies, &pairs);
+        let roots = causes::roots(studies, &forks, &disputes);
+        Some(Self { studies, pairs, disputes, roots })
+    }
+
+    /// For each call stack, how many of its vertices differ, taking the k-th of one run with the k-th of the other.
+    pub fn differing_calls(&self) -> Vec<(Stack, u64)> {
+        let digests = self.studies.map(|study| study.graph.stacks.iter().map(Stack::digest).collect::<Vec<_>>());
+        let mut counts: FxHashMap<u64, (&Stack, u64)> = FxHashMap::default();
+        for pair in &self.pairs {
+            let mut sites: FxHashMap<u64, (&Stack, [Vec<u64>; 2])> = FxHashMap::default();
+            for (side, study) in self.studies.iter().enumerate() {
+                for vertex in &study.graph.vertices[pair.compared(side)] {
+                    let site = sites.entry(digests[side][vertex.stack.index()]);
+                    site.or_insert((&study.graph.stacks[vertex.stack.index()], Default::default())).1[side].push(vertex.identity);
+                }
+            }
+            for (digest, (stack, [own, theirs])) in sites {
+                let same = own.iter().zip(&theirs).filter(|(a, b)| a == b).count();
+                counts.entry(digest).or_insert((stack, 0)).1 += (own.len().max(theirs.len()) - same) as u64;
+            }
+        }
+        counts.into_values().filter(|&(_, count)| count > 0).map(|(stack, count)| (stack.clone(), count)).collect()
+    }
+}

@@ -1,0 +1,109 @@
+//! What MPI answered at each call site that has a choice, in a form that compares between runs.
+
+use super::{Kind, Race};
+use crate::digest::Digest;
+use crate::job::{Op, Phase, Process, ReceiveKind, pattern_of};
+use crate::{EventId, ReceiveId, StackId};
+use racetrace_trace::{Operation, Outcome, Sender, ThreadId};
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Answer {
+    pub kind: Kind,
+    pub call: EventId,
+    pub receive: Option<ReceiveId>,
+    pub value: u32,
+    pub raced: bool,
+}
+
+/// One rank's answers, by thread and call stack. Failed polls that change nothing are left out.
+pub(crate) struct Answers(pub FxHashMap<(ThreadId, StackId), Vec<Answer>>);
+
+const FAILED: u32 = u32::MAX;
+
+impl Answers {
+    pub fn of(process: &Process, races: &[Race]) -> Self {
+        let mut sites: FxHashMap<(ThreadId, StackId), (Vec<Answer>, Option<(Answer, u32)>)> = FxHashMap::default();
+        let mut vertices = vec![0; process.threads as usize];
+        let mut races = races.iter().peekable();
+        let mut here: Vec<&Race> = Vec::new();
+        for call in process.events() {
+            let thread = process[call].thread;
+            here.clear();
+            here.extend(std::iter::from_fn(|| races.next_if(|race| race.call == call)));
+            let so_far = vertices[thread.0 as usize];
+            each_answer(process, call, |kind, receive, value| {
+                let raced = here.iter().any(|race| receive.is_none() || race.receive == receive);
+                let answer = Answer { kind, call, receive, value, raced };
+                let (answers, failure) = sites.entry((thread, process.stack(call))).or_default();
+                answers.extend(failure.take().filter(|&(_, then)| then < so_far).map(|(failure, _)| failure));
+                if value == FAILED && !raced {
+                    *failure = Some((answer, so_far));
+                } else {
+                    answers.push(answer);
+                }
+            });
+            vertices[thread.0 as usize] += u32::from(process.makes_vertex(call));
+        }
+        let close = |((thread, stack), (mut answers, failure)): ((ThreadId, StackId), (Vec<Answer>, Option<(Answer, u32)>))| {
+            answers.extend(failure.filter(|&(_, then)| then < vertices[thread.0 as usize]).map(|(failure, _)| failure));
+            ((thread, stack), answers)
+        };
+        Self(sites.into_iter().map(close).collect())
+    }
+}
+
+impl Answer {
+    /// The call from whose return on the program knew it.
+    pub fn known_from(&self, process: &Process) -> EventId {
+        self.receive.and_then(|receive| process[receive].answered()).unwrap_or(self.call)
+    }
+}
+
+fn each_answer(process: &Process, call: EventId, mut answer: impl FnMut(Kind, Option<ReceiveId>, u32)) {
+    let operation = process.operation(call);
+    for act in process.acts(call).iter().filter(|act| act.phase == Phase::Post) {
+        let Op::Receive(id) = act.op() else { continue };
+        let is_wildcard = process.pattern(id).from == Sender::Any;
+        let kind = if is_wildcard { Kind::MatchOrder } else { Kind::CompletionOrder };
+        match process[id].channel {
+            Some(channel) if is_wildcard || operation.is_poll() => answer(kind, Some(id), process.inlets[channel].peer.0),
+            None if process[id].kind == ReceiveKind::Miss => answer(kind, Some(id), FAILED),
+            _ => {}
+        }
+    }
+    if !super::is_choice(operation) || pattern_of(operation).is_some() {
+        return;
+    }
+    match (operation, process.outcome(call)) {
+        (Operation::Cancel { request }, _) => {
+            let status = (call.index()..process.trace.events.len()).find_map(|later| match process.outcome(EventId::new(later))? {
+                Outcome::Completed(completed) => completed.iter().find(|it| it.request == *request).map(|it| it.status),
+                _ => None,
+            });
+            status.into_iter().for_each(|it| answer(Kind::CompletionOrder, None, u32::from(it == racetrace_trace::Status::Cancelled)));
+        }
+        (_, Some(Outcome::NotYet)) => answer(Kind::CompletionOrder, None, FAILED),
+        (_, Some(Outcome::Completed(completed))) => {
+            // A loop over single requests has place 0 for all, so each is also told by its partner.
+            let partners = process.acts(call).iter().map(|act| partner(process, act.op()));
+            let value = Digest::of(completed.iter().map(|it| u64::from(it.index)).chain(partners));
+            answer(Kind::CompletionOrder, None, value as u32 >> 1);
+        }
+        _ => {}
+    }
+}
+
+fn partner(process: &Process, op: Op) -> u64 {
+    let pair = |rank: u32, tag: u32| u64::from(rank) << 32 | u64::from(tag);
+    match op {
+        Op::Send(send) => !pair(process.outlets[process[send].channel].peer.0, process.outgoing(send).tag.0),
+        Op::Receive(receive) => {
+            let pattern = process.pattern(receive);
+            let from = if let Sender::Rank(rank) = pattern.from { rank.0 } else { u32::MAX };
+            pair(from, pattern.tag.map_or(u32::MAX, |tag| tag.0))
+        }
+        Op::Part(part) => process.collective(part).comm.0,
+        Op::Io(_) => 0,
+    }
+}

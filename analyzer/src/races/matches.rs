@@ -1,0 +1,152 @@
+//! Races of receives and probes: wildcards, probes that failed, and receives that were cancelled.
+
+use super::progress::Progress;
+use super::rivals::{Mail, Moment, Rivals};
+use super::{Alternative, Contrast, Found, Kind, Race};
+use crate::job::{Process, ReceiveKind};
+use crate::order::{Node, Search, UNKNOWN};
+use crate::{ChannelId, EventId, ReceiveId, SendId};
+use racetrace_trace::{Pattern, Rank, Sender, ThreadId};
+use rustc_hash::FxHashMap;
+
+/// How many rivals of a receive are compared with its message. Those of another round arrive last,
+/// and are among the few that remain for the round's last receives.
+const SAMPLE: usize = 3;
+
+/// The receives and probes that one thread posts with one pattern. They match in that order.
+struct Chain<'a> {
+    process: &'a Process,
+    progress: &'a Progress<'a>,
+    cancels: &'a FxHashMap<ReceiveId, EventId>,
+    is_wildcard: bool,
+    members: &'a [ReceiveId],
+}
+
+pub(super) fn find(
+    search: &mut Search<'_>,
+    mail: &Mail,
+    process: &Process,
+    progress: &Progress<'_>,
+    cancels: &FxHashMap<ReceiveId, EventId>,
+    found: &mut Found<'_>,
+) {
+    let job = search.job;
+    let mut channels: FxHashMap<Pattern, Vec<(Rank, ChannelId)>> = FxHashMap::default();
+    for receive in process.receive_ids() {
+        if process.pattern(receive).from == Sender::Any || process[receive].has_no_message() {
+            channels.entry(*process.pattern(receive)).or_default();
+        }
+    }
+    if channels.is_empty() {
+        return;
+    }
+    for &(sender, id) in mail.to(process.rank()) {
+        for pattern in job[sender].outlets[id].seen_from_peer(sender).patterns() {
+            channels.get_mut(&pattern).into_iter().for_each(|fitting| fitting.push((sender, id)));
+        }
+    }
+    let mut chains: FxHashMap<(&Pattern, ThreadId), Vec<ReceiveId>> = FxHashMap::default();
+    for receive in process.receive_ids().filter(|&receive| channels.contains_key(process.pattern(receive))) {
+        chains.entry((process.pattern(receive), process[process[receive].span.post].thread)).or_default().push(receive);
+    }
+    for ((pattern, _), members) in &chains {
+        let chain = Chain { process, progress, cancels, is_wildcard: pattern.from == Sender::Any, members };
+        chain.walk(search, Rivals::new(job, process, &channels[pattern]), found);
+    }
+}
+
+impl<'a> Chain<'a> {
+    fn walk(&self, search: &mut Search<'_>, mut rivals: Rivals<'a>, found: &mut Found<'_>) {
+        let (process, mut sample) = (self.process, Vec::new());
+        let answers_each = self.answers_each();
+        for (place, (moment, next_success)) in self.moments().into_iter().enumerate() {
+            let (id, receive) = (moment.receive, &process[moment.receive]);
+            let call = self.cancels.get(&id).filter(|_| receive.kind == ReceiveKind::Void).map_or(receive.span.post, |&it| it);
+            let kind = if self.is_wildcard && call == receive.span.post { Kind::MatchOrder } else { Kind::CompletionOrder };
+            let could_differ = match receive.kind {
+                ReceiveKind::Miss => self.progress.has_vertex_between(call, next_success),
+                ReceiveKind::Void => self.cancels.contains_key(&id),
+                _ => self.is_wildcard && search.order.level(moment.node) != UNKNOWN,
+            };
+            let wants_all = found.wants_all(call);
+            sample.clear();
+            if could_differ {
+                rivals.collect(search, moment, if wants_all { usize::MAX } else { SAMPLE }, &mut sample);
+            }
+            if receive.kind == ReceiveKind::Miss {
+                // A probe that gives up and waits for the same message changes nothing.
+                sample.retain(|&(sender, send)| {
+                    self.progress.has_vertex_between(call, sender[send].receive.map(|taker| process[taker].span.post))
+                });
+            }
+            let race = |alternative, contrast| Race { kind, call, receive: Some(id), alternative, contrast };
+            let own = search.job.giver(process, id);
+            let races = sample.iter().map(|&(sender, send)| {
+                let contrast = own.map(|own| self.contrast(id, own, (sender, send), answers_each));
+                race(Alternative::Message { from: sender.rank(), send }, contrast.unwrap_or_default())
+            });
+            let failure = self.could_fail(place).then(|| race(Alternative::Nothing, Contrast::default()));
+            if wants_all {
+                found.races.extend(races.chain(failure));
+            } else {
+                found.races.extend(races.rev().max_by_key(|race| race.contrast.weight()).or(failure));
+            }
+        }
+    }
+
+    /// For each member, when it got its answer, and where the next one that finds a message is posted.
+    fn moments(&self) -> Vec<(Moment, Option<EventId>)> {
+        let process = self.process;
+        let (mut horizon, mut next_success, mut era) = (None, None, 0);
+        let mut moments = Vec::with_capacity(self.members.len());
+        for (place, &id) in self.members.iter().enumerate().rev() {
+            let (receive, post) = (&process[id], process[id].span.post);
+            let moment = if receive.has_no_message() {
+                let call = self.cancels.get(&id).map_or(post, |&cancel| cancel);
+                Moment { receive: id, node: Node::exit(process, call), horizon: Some(call), era }
+            } else {
+                let answered = receive.answered().filter(|&end| process[end].thread == process[post].thread);
+                horizon = horizon.into_iter().chain(answered).min();
+                Moment { receive: id, node: Node::matched(process, id), horizon, era }
+            };
+            moments.push((moment, next_success));
+            next_success = if receive.has_no_message() { next_success } else { Some(post) };
+            if let Some(previous) = place.checked_sub(1).map(|place| &process[self.members[place]]) {
+                let is_over = previous.answered().is_some_and(|end| end < post);
+                era += u32::from(!is_over && (receive.has_no_message() || previous.has_no_message()));
+            }
+        }
+        moments.reverse();
+        moments
+    }
+
+    /// Whether this probe succeeded where the program has shown that it goes on after a failure.
+    fn could_fail(&self, place: usize) -> bool {
+        let process = self.process;
+        let Some(previous) = place.checked_sub(1).map(|place| &process[self.members[place]]) else { return false };
+        let (receive, missed) = (&process[self.members[place]], previous.span.post);
+        previous.kind == ReceiveKind::Miss
+            && receive.channel.is_some()
+            && process.stack(missed) == process.stack(receive.span.post)
+            && self.progress.has_vertex_between(missed, Some(receive.span.post))
+    }
+
+    /// Whether the rank sends between each two messages, as a server does. Its sends then mark no rounds.
+    fn answers_each(&self) -> bool {
+        let posts = self.members.iter().map(|&id| &self.process[id]).filter(|it| !it.has_no_message()).map(|it| it.span.post);
+        posts.clone().zip(posts.skip(1)).all(|(first, next)| self.progress.has_send_between(first, next))
+    }
+
+    fn contrast(&self, id: ReceiveId, own: (&Process, SendId), rival: (&Process, SendId), answers_each: bool) -> Contrast {
+        let process = self.process;
+        let (taken, other) = (own.0.outgoing(own.1), rival.0.outgoing(rival.1));
+        let sent_from = |(sender, send): (&Process, SendId)| sender.stack(sender[send].span.origin);
+        let post = process[id].span.post;
+        let round = rival.0[rival.1].receive.is_some_and(|taker| {
+            let later = process[taker].span.post;
+            self.progress.has_cut_between(post, later)
+                || !answers_each && self.progress.has_send_between(post, later)
+        });
+        Contrast { tag: taken.tag != other.tag, size: taken.bytes != other.bytes, line: sent_from(own) != sent_from(rival), round }
+    }
+}

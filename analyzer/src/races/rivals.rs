@@ -1,0 +1,143 @@
+//! The messages that the successive receives of one pattern could have had.
+//!
+//! Only a sender's oldest untaken message that fits is a candidate. One that is found to be sent
+//! after some call of the receiver sleeps until the receives get past that call, so each message
+//! is searched for a few times at most, however many senders there are.
+
+use crate::job::{Job, Process};
+use crate::order::{Node, Search, UNKNOWN};
+use crate::{ChannelId, EventId, ReceiveId, SendId};
+use racetrace_trace::Rank;
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// By receiver, every channel on which it was sent a message, received or not; sorted by sender.
+pub(super) struct Mail(Vec<Vec<(Rank, ChannelId)>>);
+
+impl Mail {
+    pub fn of(job: &Job) -> Self {
+        let mut boxes = vec![Vec::new(); job.processes.len()];
+        for sender in &job.processes {
+            for (index, channel) in sender.outlets.all().iter().enumerate().filter(|(_, it)| it.partition == 0) {
+                boxes.get_mut(channel.peer.0 as usize).into_iter().for_each(|to| to.push((sender.rank(), ChannelId::new(index))));
+            }
+        }
+        Self(boxes)
+    }
+
+    pub fn to(&self, receiver: Rank) -> &[(Rank, ChannelId)] {
+        &self.0[receiver.0 as usize]
+    }
+}
+
+/// One sender's messages that fit the pattern, oldest first.
+struct Stream<'a> {
+    sender: &'a Process,
+    sends: Cow<'a, [SendId]>,
+    head: usize,
+    /// The era in which the head was found not to follow a receive. That holds for the later receives of the era.
+    free_in: Option<u32>,
+}
+
+/// The moment at which a receive got its answer.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub receive: ReceiveId,
+    pub node: Node,
+    pub horizon: Option<EventId>,
+    /// Within an era, each moment follows the one before.
+    pub era: u32,
+}
+
+pub(super) struct Rivals<'a> {
+    receiver: &'a Process,
+    streams: Vec<Stream<'a>>,
+    awake: Vec<usize>,
+    asleep: BinaryHeap<Reverse<(EventId, usize)>>,
+}
+
+impl<'a> Rivals<'a> {
+    /// `channels` are the senders' ends of those that fit the pattern, sorted by sender.
+    pub fn new(job: &'a Job, receiver: &'a Process, channels: &[(Rank, ChannelId)]) -> Self {
+        let stream = |channels: &[(Rank, ChannelId)]| {
+            let sender = &job[channels[0].0];
+            let mut sends = Cow::Borrowed(sender.outlets.members(channels[0].1));
+            if channels.len() > 1 {
+                sends.to_mut().extend(channels[1..].iter().flat_map(|&(_, channel)| sender.outlets.members(channel)));
+                sends.to_mut().sort();
+            }
+            Stream { sender, sends, head: 0, free_in: None }
+        };
+        let streams: Vec<Stream<'a>> = channels.chunk_by(|a, b| a.0 == b.0).map(stream).collect();
+        Self { receiver, awake: (0..streams.len()).collect(), streams, asleep: BinaryHeap::new() }
+    }
+
+    /// Replaces `found` by up to `limit` rivals. Moments must come in the order of posting.
+    pub fn collect(&mut self, search: &mut Search<'_>, moment: Moment, limit: usize, found: &mut Vec<(&'a Process, SendId)>) {
+        found.clear();
+        while let Some(&Reverse((since, stream))) = self.asleep.peek()
+            && moment.horizon.is_none_or(|horizon| since < horizon)
+        {
+            self.asleep.pop();
+            self.awake.push(stream);
+        }
+        let own_sender = self.receiver[moment.receive].channel.map(|channel| self.receiver.inlets[channel].peer);
+        let mut place = 0;
+        while place < self.awake.len() && found.len() < limit {
+            let number = self.awake[place];
+            let stream = &mut self.streams[number];
+            let Some(send) = stream.untaken_before(moment.receive) else {
+                self.awake.swap_remove(place);
+                continue;
+            };
+            let sender = stream.sender;
+            if own_sender != Some(sender.rank()) {
+                let sent = Node::enter(sender, sender[send].span.post);
+                let is_free = stream.free_in == Some(moment.era);
+                match if is_free { None } else { search.follows(sent, moment.node, moment.horizon) } {
+                    Some(Some(since)) => {
+                        self.asleep.push(Reverse((since, number)));
+                        self.awake.swap_remove(place);
+                        continue;
+                    }
+                    Some(None) => {}
+                    None => {
+                        stream.free_in = Some(moment.era);
+                        found.extend(stream.can_reach(search, self.receiver, moment).then_some((sender, send)));
+                    }
+                }
+            }
+            place += 1;
+        }
+    }
+}
+
+impl Stream<'_> {
+    #[inline]
+    fn untaken_before(&mut self, receive: ReceiveId) -> Option<SendId> {
+        while self.sender[*self.sends.get(self.head)?].receive.is_some_and(|taker| taker < receive) {
+            (self.head, self.free_in) = (self.head + 1, None);
+        }
+        Some(self.sends[self.head])
+    }
+
+    /// Whether the earlier receives that would get the head first, or that hold back the message
+    /// before it, can all have their own messages without this one.
+    fn can_reach(&self, search: &mut Search<'_>, receiver: &Process, moment: Moment) -> bool {
+        let sender = self.sender;
+        let channel = sender.outlets[sender[self.sends[self.head]].channel].seen_from_peer(sender.rank());
+        let post = receiver[moment.receive].span.post;
+        let older = self.sends[..self.head].iter().rev().filter_map(|&send| sender[send].receive);
+        let holding = older.take(HELD_MESSAGES).filter(|&taker| receiver[taker].answered().is_none_or(|end| end >= post));
+        let order = search.order;
+        order.queues(receiver).ahead_of(receiver, moment.receive, &channel).chain(holding).all(|earlier| {
+            let matched = Node::matched(receiver, earlier);
+            order.level(matched) != UNKNOWN && search.follows(matched, moment.node, moment.horizon).is_none()
+        })
+    }
+}
+
+/// How many of a sender's older messages are checked for a receive that is still pending. On one
+/// tag the latest stands for all; it takes a wildcard tag and a queue this deep to need more.
+const HELD_MESSAGES: usize = 4;

@@ -1,0 +1,59 @@
+//! One run with all that is derived from it alone. It is large, so few are kept at a time.
+
+use crate::graph::{EventGraph, Lane};
+use crate::job::Process;
+use crate::order::Order;
+use crate::races::{self, Answers, Race};
+use crate::{Error, Run, RunFolder};
+use racetrace_trace::Rank;
+use rayon::prelude::*;
+use std::sync::OnceLock;
+
+pub struct Study {
+    pub run: Run,
+    pub graph: EventGraph,
+    /// By job and rank.
+    pub races: Vec<Vec<Vec<Race>>>,
+    /// By job. A job without choices needs its order only if runs differ.
+    orders: Vec<OnceLock<Order>>,
+    answers: OnceLock<Vec<Vec<Option<Answers>>>>,
+}
+
+impl Study {
+    pub fn of(folder: &RunFolder) -> Result<Self, Error> {
+        let run = Run::load(folder)?;
+        let orders: Vec<OnceLock<Order>> = run.jobs.iter().map(|_| OnceLock::new()).collect();
+        let of_job = |(job, order): (&crate::job::Job, &OnceLock<Order>)| {
+            if job.processes.iter().any(races::has_choices) {
+                races::find(job, ready(order, || Order::of(job)))
+            } else {
+                vec![Vec::new(); job.processes.len()]
+            }
+        };
+        let (graph, races) = rayon::join(|| EventGraph::of(&run), || run.jobs.iter().zip(&orders).map(of_job).collect());
+        Ok(Self { run, graph, races, orders, answers: OnceLock::new() })
+    }
+
+    pub fn order(&self, job: u32) -> &Order {
+        ready(&self.orders[job as usize], || Order::of(&self.run.jobs[job as usize]))
+    }
+
+    pub fn process(&self, job: u32, rank: Rank) -> &Process {
+        &self.run.jobs[job as usize][rank]
+    }
+
+    /// `None` if the lane's rank had no choices.
+    pub(crate) fn answers(&self, lane: &Lane) -> Option<&Answers> {
+        let of_rank = |(process, races): (&Process, &Vec<Race>)| races::has_choices(process).then(|| Answers::of(process, races));
+        let all = || self.run.jobs.iter().zip(&self.races).map(|(job, races)| job.processes.par_iter().zip(races).map(of_rank).collect()).collect();
+        ready(&self.answers, all)[lane.job as usize][lane.rank.0 as usize].as_ref()
+    }
+}
+
+/// Computes outside the lock: a worker that waited inside it could steal a task that needs it too.
+fn ready<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = compute();
+        cell.get_or_init(|| value)
+    })
+}
