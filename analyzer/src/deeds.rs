@@ -39,11 +39,15 @@ impl Narrator<'_> {
     pub fn answer(&self, call: EventId, receive: Option<ReceiveId>) -> Deed {
         let process = self.process;
         match (process.operation(call), receive, process.outcome(call)) {
-            (Operation::Cancel { .. }, Some(receive), _) if process[receive].is_delivered() => Deed::plain("cancelled too late"),
+            (Operation::Cancel { .. }, Some(receive), _) if process[receive].is_delivered() => {
+                Deed::plain("cancelled too late")
+            }
             (Operation::Cancel { .. }, Some(_), _) => Deed::plain("cancelled the receive in time"),
             (Operation::Cancel { .. }, None, _) => Deed::plain("had another outcome of its cancel"),
             (_, _, Some(Outcome::NotYet)) => Deed::plain("found nothing yet and went on"),
-            (_, Some(receive), _) => self.receipt(if process[receive].kind == ReceiveKind::Probe { "found" } else { "took" }, receive),
+            (_, Some(receive), _) => {
+                self.receipt(if process[receive].kind == ReceiveKind::Probe { "found" } else { "took" }, receive)
+            }
             _ => {
                 let ended: Vec<String> = process.acts(call).iter().map(|act| self.operation(act.op())).collect();
                 Deed::plain(match &ended[..] {
@@ -72,7 +76,9 @@ impl Narrator<'_> {
     fn receipt(&self, verb: &str, receive: ReceiveId) -> Deed {
         match (self.run.jobs[self.job as usize].giver(self.process, receive), self.process[receive].channel) {
             (Some((sender, send)), _) => self.message(verb, sender, send),
-            (None, Some(channel)) => Deed::plain(format!("{verb} rank {}'s message", self.process.inlets[channel].peer)),
+            (None, Some(channel)) => {
+                Deed::plain(format!("{verb} rank {}'s message", self.process.inlets[channel].peer))
+            }
             (None, None) => Deed::plain("got no message"),
         }
     }

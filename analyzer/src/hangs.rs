@@ -80,7 +80,9 @@ impl Scene<'_> {
             let lasts = process.events().rev().filter(|&event| threads.insert(process[event].thread));
             let lasts: Vec<EventId> = lasts.take(process.threads as usize).collect();
             let before = hang.blocked.len();
-            for &call in lasts.iter().rev().filter(|&&call| matches!(process.outcome(call), None | Some(Outcome::NotYet))) {
+            for &call in
+                lasts.iter().rev().filter(|&&call| matches!(process.outcome(call), None | Some(Outcome::NotYet)))
+            {
                 hang.blocked.push(self.blocked(process, call));
             }
             if hang.blocked.len() == before {
@@ -98,14 +100,24 @@ impl Scene<'_> {
 
     fn blocked(&mut self, process: &Process, call: EventId) -> Blocked {
         let is_polling = process.operation(call).is_poll();
-        let mut blocked = Blocked { at: self.stop(process, call), is_polling, waits_for: Vec::new(), waits_for_anyone: false, mismatch: None };
+        let mut blocked = Blocked {
+            at: self.stop(process, call),
+            is_polling,
+            waits_for: Vec::new(),
+            waits_for_anyone: false,
+            mismatch: None,
+        };
         if process.operation(call) == &Operation::Finalize {
-            let is_busy = |other: &&Process| other.events().next_back().is_none_or(|last| other.operation(last) != &Operation::Finalize);
+            let is_busy = |other: &&Process| {
+                other.events().next_back().is_none_or(|last| other.operation(last) != &Operation::Finalize)
+            };
             blocked.waits_for.extend(self.job.processes.iter().filter(is_busy).map(Process::rank).take(LISTED));
         }
         for op in awaited(process, call) {
             match op {
-                Op::Send(send) if process[send].receive.is_none() => blocked.waits_for.push(process.outlets[process[send].channel].peer),
+                Op::Send(send) if process[send].receive.is_none() => {
+                    blocked.waits_for.push(process.outlets[process[send].channel].peer)
+                }
                 Op::Receive(receive) if process[receive].send.is_none() => match process.pattern(receive).from {
                     Sender::Rank(sender) => blocked.waits_for.push(sender),
                     _ => blocked.waits_for_anyone = true,
@@ -114,7 +126,9 @@ impl Scene<'_> {
                     let Some(instance) = self.job.instance(process, part) else { continue };
                     let seats = 0..instance.group().members.len() as u32;
                     let absent = self.absent.entry((instance.series_number, instance.ordinal));
-                    let absent = absent.or_insert_with(|| seats.clone().filter(|&seat| instance.part(seat).is_none()).take(LISTED).collect());
+                    let absent = absent.or_insert_with(|| {
+                        seats.clone().filter(|&seat| instance.part(seat).is_none()).take(LISTED).collect()
+                    });
                     blocked.waits_for.extend(absent.iter().map(|&seat| instance.group().members[seat as usize]));
                     let own = process.collective(part);
                     let other = seats.take(LISTED).filter_map(|seat| instance.part(seat)).find(|(other, part)| {
@@ -133,20 +147,28 @@ impl Scene<'_> {
     }
 
     fn unreceived(&self) -> Vec<Unreceived> {
-        let is_pending = |process: &Process, id: ReceiveId| process[id].span.end.is_none() && process[id].send.is_none();
-        let pending: Vec<Vec<ReceiveId>> =
-            self.job.processes.iter().map(|it| it.receive_ids().filter(|&id| is_pending(it, id)).take(LISTED).collect()).collect();
+        let is_pending =
+            |process: &Process, id: ReceiveId| process[id].span.end.is_none() && process[id].send.is_none();
+        let pending: Vec<Vec<ReceiveId>> = self
+            .job
+            .processes
+            .iter()
+            .map(|it| it.receive_ids().filter(|&id| is_pending(it, id)).take(LISTED).collect())
+            .collect();
         let mut found: Vec<(&Process, SendId, Option<(ReceiveId, &'static str)>)> = Vec::new();
         for sender in &self.job.processes {
             for send in sender.send_ids().filter(|&send| !sender[send].void && sender[send].receive.is_none()) {
                 let channel = sender.outlets[sender[send].channel];
                 let Some(receiver) = self.job.processes.get(channel.peer.0 as usize) else { continue };
                 let (arriving, waiting) = (channel.seen_from_peer(sender.rank()), &pending[channel.peer.0 as usize]);
-                let is_lost = (was_stopped(receiver) || receiver.has_finished()) && !waiting.iter().any(|&id| arriving.fits(receiver.pattern(id)));
+                let is_lost = (was_stopped(receiver) || receiver.has_finished())
+                    && !waiting.iter().any(|&id| arriving.fits(receiver.pattern(id)));
                 let near_miss = waiting.iter().find_map(|&id| {
                     let pattern = *receiver.pattern(id);
                     let tag = arriving.fits(&racetrace_trace::Pattern { tag: None, ..pattern }).then_some((id, "tag"));
-                    tag.or(arriving.fits(&racetrace_trace::Pattern { comm: channel.comm, ..pattern }).then_some((id, "communicator")))
+                    tag.or(arriving
+                        .fits(&racetrace_trace::Pattern { comm: channel.comm, ..pattern })
+                        .then_some((id, "communicator")))
                 });
                 found.extend(is_lost.then_some((sender, send, near_miss)));
             }
@@ -175,14 +197,24 @@ fn awaited(process: &Process, call: EventId) -> Vec<Op> {
     let site = |event: EventId| (process.trace.call(&process[event]).site, process[event].thread);
     if matches!(requests, Requests::Edited(_)) {
         for earlier in process.events().take(call.index()).filter(|&earlier| site(earlier) == site(call)) {
-            if let Operation::Complete { requests, .. } | Operation::Peek { requests, .. } = process.operation(earlier) {
-                crate::job::with_array(&mut array, requests, process.outcome(earlier) != Some(&Outcome::NotYet), |_| {});
+            if let Operation::Complete { requests, .. } | Operation::Peek { requests, .. } = process.operation(earlier)
+            {
+                crate::job::with_array(
+                    &mut array,
+                    requests,
+                    process.outcome(earlier) != Some(&Outcome::NotYet),
+                    |_| {},
+                );
             }
         }
     }
     crate::job::with_array(&mut array, requests, true, |_| {});
     let wanted: FxHashSet<_> = array.into_iter().flatten().collect();
-    let ops = process.send_ids().map(Op::Send).chain(process.receive_ids().map(Op::Receive)).chain(process.part_ids().map(Op::Part));
+    let ops = process
+        .send_ids()
+        .map(Op::Send)
+        .chain(process.receive_ids().map(Op::Receive))
+        .chain(process.part_ids().map(Op::Part));
     let mut latest: FxHashMap<_, Vec<Op>> = FxHashMap::default();
     for op in ops.filter(|&op| process.span(op).end.is_none()) {
         let Some(request) = process.request(op).filter(|request| wanted.contains(request)) else { continue };
@@ -195,8 +227,10 @@ fn awaited(process: &Process, call: EventId) -> Vec<Op> {
 }
 
 fn cycle(blocked: &[Blocked]) -> Vec<Rank> {
-    let waits: DiGraphMap<Rank, ()> = blocked.iter().flat_map(|it| it.waits_for.iter().map(|&other| (it.at.rank, other))).collect();
-    let knots = tarjan_scc(&waits).into_iter().filter(|ranks| ranks.len() > 1 || waits.contains_edge(ranks[0], ranks[0]));
+    let waits: DiGraphMap<Rank, ()> =
+        blocked.iter().flat_map(|it| it.waits_for.iter().map(|&other| (it.at.rank, other))).collect();
+    let knots =
+        tarjan_scc(&waits).into_iter().filter(|ranks| ranks.len() > 1 || waits.contains_edge(ranks[0], ranks[0]));
     let Some(knot) = knots.min_by_key(|ranks| ranks.iter().min().copied()) else { return Vec::new() };
     let members: FxHashSet<Rank> = knot.iter().copied().collect();
     let (mut path, mut places) = (Vec::new(), FxHashMap::default());

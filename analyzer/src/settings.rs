@@ -25,7 +25,8 @@ pub fn group(folders: &[RunFolder], pool: bool) -> Vec<Group> {
         let (own, is_whole) = &builds[run];
         let fits = |runs: &&mut Vec<usize>| {
             let other = &builds[runs[0]].0;
-            pool || same_launch(&folders[run], &folders[runs[0]]) && if *is_whole { own == other } else { own.is_subset(other) }
+            pool || same_launch(&folders[run], &folders[runs[0]])
+                && if *is_whole { own == other } else { own.is_subset(other) }
         };
         match groups.iter_mut().filter(fits).min_by_key(|runs| runs.iter().map(|other| other.abs_diff(run)).min()) {
             Some(runs) => runs.push(run),
@@ -41,7 +42,8 @@ pub fn group(folders: &[RunFolder], pool: bool) -> Vec<Group> {
 fn builds(folder: &RunFolder) -> (BTreeSet<u64>, bool) {
     let read = |name| racetrace_trace::read_header(&folder.trace_path(name)).ok();
     let headers: Vec<_> = folder.traces.par_iter().filter_map(read).collect();
-    let ranks: u64 = headers.iter().filter(|header| header.rank.0 == 0).map(|header| u64::from(header.world_size)).sum();
+    let ranks: u64 =
+        headers.iter().filter(|header| header.rank.0 == 0).map(|header| u64::from(header.world_size)).sum();
     let succeeded = folder.manifest.as_ref().is_ok_and(|manifest| manifest.exit == Exit::Code(0));
     (headers.iter().map(|header| header.build).collect(), succeeded && ranks > 0 && ranks == headers.len() as u64)
 }
@@ -53,7 +55,8 @@ fn same_launch(a: &RunFolder, b: &RunFolder) -> bool {
 
 fn describe(folders: &[RunFolder], runs: Vec<usize>) -> Group {
     let mut manifests = runs.iter().filter_map(|&run| folders[run].manifest.as_ref().ok());
-    let (mut parameters, command) = manifests.next().map(|it| (it.parameters.clone(), it.command.clone())).unwrap_or_default();
+    let (mut parameters, command) =
+        manifests.next().map(|it| (it.parameters.clone(), it.command.clone())).unwrap_or_default();
     manifests.for_each(|other| parameters.retain(|name, value| other.parameters.get(name) == Some(value)));
     Group { parameters, command, runs }
 }

@@ -30,7 +30,8 @@ impl Study {
                 vec![Vec::new(); job.processes.len()]
             }
         };
-        let (graph, races) = rayon::join(|| EventGraph::of(&run), || run.jobs.iter().zip(&orders).map(of_job).collect());
+        let (graph, races) =
+            rayon::join(|| EventGraph::of(&run), || run.jobs.iter().zip(&orders).map(of_job).collect());
         Ok(Self { run, graph, races, orders, answers: OnceLock::new() })
     }
 
@@ -44,8 +45,16 @@ impl Study {
 
     /// `None` if the lane's rank had no choices.
     pub(crate) fn answers(&self, lane: &Lane) -> Option<&Answers> {
-        let of_rank = |(process, races): (&Process, &Vec<Race>)| races::has_choices(process).then(|| Answers::of(process, races));
-        let all = || self.run.jobs.iter().zip(&self.races).map(|(job, races)| job.processes.par_iter().zip(races).map(of_rank).collect()).collect();
+        let of_rank =
+            |(process, races): (&Process, &Vec<Race>)| races::has_choices(process).then(|| Answers::of(process, races));
+        let all = || {
+            self.run
+                .jobs
+                .iter()
+                .zip(&self.races)
+                .map(|(job, races)| job.processes.par_iter().zip(races).map(of_rank).collect())
+                .collect()
+        };
         ready(&self.answers, all)[lane.job as usize][lane.rank.0 as usize].as_ref()
     }
 }

@@ -1,8 +1,13 @@
 //! The `racetrace` command. Each subcommand is a module with an `Args` struct and a `run` function.
 
+mod analyze;
 mod completions;
 mod exec;
+mod export;
+mod progress;
 mod record;
+mod run;
+mod text;
 
 use clap::Parser;
 use std::io;
@@ -12,18 +17,27 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(name = "racetrace", version)]
 enum Command {
+    /// Record an MPI command several times, analyse the runs, and write the report
+    Run(run::Args),
     /// Run an MPI command several times and record each run
     Record(record::Args),
     /// Record one rank from inside a launcher, as in `srun racetrace exec --out RUN -- ./app`
     Exec(exec::Args),
+    /// Tell whether recorded runs differ, by how much, and at which lines
+    Analyze(analyze::Args),
+    /// Write one run's messages, events or event graph for other tools
+    Export(export::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
+        Command::Run(args) => run::run(args),
         Command::Record(args) => record::run(args),
         Command::Exec(args) => exec::run(args),
+        Command::Analyze(args) => analyze::run(args),
+        Command::Export(args) => export::run(args),
         Command::Completions(args) => completions::run(args),
     };
     match result {

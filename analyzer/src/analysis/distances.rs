@@ -29,9 +29,16 @@ impl Shelf {
 }
 
 impl Sketch {
-    pub fn of(graph: &EventGraph, fingerprint: Fingerprint, is_complete: bool, options: &Options, shelf: &Shelf) -> Self {
+    pub fn of(
+        graph: &EventGraph,
+        fingerprint: Fingerprint,
+        is_complete: bool,
+        options: &Options,
+        shelf: &Shelf,
+    ) -> Self {
         let exact = shelf.keep(graph.labelled(Label::Message));
-        let labelled = if options.label == Label::Message { exact.clone() } else { shelf.keep(graph.labelled(options.label)) };
+        let labelled =
+            if options.label == Label::Message { exact.clone() } else { shelf.keep(graph.labelled(options.label)) };
         Self { outline: Outline::of(graph, is_complete), fingerprint, exact, labelled }
     }
 
@@ -40,7 +47,10 @@ impl Sketch {
             return self.fingerprint != other.fingerprint;
         }
         let (own, theirs) = (self.exact.labels(), other.exact.labels());
-        self.outline.pairs(&other.outline).iter().any(|pair| pair.first_difference(|a, b| own[a] == theirs[b]).is_some())
+        self.outline
+            .pairs(&other.outline)
+            .iter()
+            .any(|pair| pair.first_difference(|a, b| own[a] == theirs[b]).is_some())
     }
 
     /// Between what both runs got to do.
@@ -50,7 +60,8 @@ impl Sketch {
         }
         let pairs = self.outline.pairs(&other.outline);
         let [own, theirs] = [(0, self), (1, other)].map(|(side, sketch)| {
-            let mut ranges: Vec<_> = pairs.iter().map(|pair| pair.compared(side)).filter(|range| !range.is_empty()).collect();
+            let mut ranges: Vec<_> =
+                pairs.iter().map(|pair| pair.compared(side)).filter(|range| !range.is_empty()).collect();
             ranges.sort_by_key(|range| range.start);
             sketch.labelled.induced(&ranges)
         });

@@ -9,7 +9,9 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Doubt {
     /// Fewer than two runs are complete.
-    NothingToCompare { complete: usize },
+    NothingToCompare {
+        complete: usize,
+    },
     /// The most calls of each such function in one run.
     Unmodelled(BTreeMap<String, u64>),
     SharedChannel,
@@ -29,7 +31,9 @@ pub(super) struct Doubts {
 impl Doubts {
     pub fn of(run: &Run) -> Self {
         let mut unmodelled: BTreeMap<String, u64> = BTreeMap::new();
-        for process in run.processes().filter(|it| it.trace.calls.iter().any(|call| call.operation == Operation::Unmodelled)) {
+        for process in
+            run.processes().filter(|it| it.trace.calls.iter().any(|call| call.operation == Operation::Unmodelled))
+        {
             let mut counts = vec![0; process.trace.sites.len()];
             for call in process.trace.events.iter().map(|event| process.trace.call(event)) {
                 counts[call.site.0 as usize] += u64::from(call.operation == Operation::Unmodelled);
@@ -74,15 +78,30 @@ impl Doubts {
 impl fmt::Display for Doubt {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NothingToCompare { complete: 0 } => formatter.write_str("No run is complete, so only their beginnings can be compared."),
-            Self::NothingToCompare { .. } => formatter.write_str("Only one run is complete, so there is nothing to compare it with."),
-            Self::Unmodelled(counts) => {
-                let calls: Vec<String> = counts.iter().map(|(function, count)| format!("{function} ({count})")).collect();
-                write!(formatter, "These calls are not modelled, and may hide a difference or rule out a race: {}.", calls.join(", "))
+            Self::NothingToCompare { complete: 0 } => {
+                formatter.write_str("No run is complete, so only their beginnings can be compared.")
             }
-            Self::SharedChannel => formatter.write_str("Threads of one rank share a channel or communicator, so the pairing of their messages is not certain."),
-            Self::UnseenWildcard => formatter.write_str("A wildcard receive was never completed, so what it took is unknown."),
-            Self::CancelledSend => formatter.write_str("A send was cancelled or failed, and in another run it may go through."),
+            Self::NothingToCompare { .. } => {
+                formatter.write_str("Only one run is complete, so there is nothing to compare it with.")
+            }
+            Self::Unmodelled(counts) => {
+                let calls: Vec<String> =
+                    counts.iter().map(|(function, count)| format!("{function} ({count})")).collect();
+                write!(
+                    formatter,
+                    "These calls are not modelled, and may hide a difference or rule out a race: {}.",
+                    calls.join(", ")
+                )
+            }
+            Self::SharedChannel => formatter.write_str(
+                "Threads of one rank share a channel or communicator, so the pairing of their messages is not certain.",
+            ),
+            Self::UnseenWildcard => {
+                formatter.write_str("A wildcard receive was never completed, so what it took is unknown.")
+            }
+            Self::CancelledSend => {
+                formatter.write_str("A send was cancelled or failed, and in another run it may go through.")
+            }
         }
     }
 }

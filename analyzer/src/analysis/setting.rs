@@ -44,7 +44,8 @@ impl<'a> Context<'a> {
     pub fn analyze(&self, number: usize, group: Group) -> Result<Findings, Error> {
         let (mut records, differing) = self.examine_all(number, &group.runs)?;
         records.sort_by_key(|record| record.position);
-        let (mut runs, mut sketches, mut doubts, mut evidence) = (Vec::new(), Vec::new(), Doubts::default(), Evidence::default());
+        let (mut runs, mut sketches, mut doubts, mut evidence) =
+            (Vec::new(), Vec::new(), Doubts::default(), Evidence::default());
         for record in records {
             runs.push(record.summary);
             sketches.push(record.sketch);
@@ -66,7 +67,8 @@ impl<'a> Context<'a> {
         });
         let distances = distances::distances(&sketches, self.options.kernel);
         let Group { parameters, command, runs: positions } = group;
-        let setting = Setting { parameters, command, runs: positions, verdict, patterns, distances, doubts, downstream };
+        let setting =
+            Setting { parameters, command, runs: positions, verdict, patterns, distances, doubts, downstream };
         Ok(Findings { setting, runs, evidence })
     }
 
@@ -91,13 +93,19 @@ impl<'a> Context<'a> {
             let (model, model_place) = &*reference.insert(studies.remove(best));
             let model_record = &records[*model_place];
             let is_different = |place: usize| records[place].sketch.differs_from(&model_record.sketch);
-            let counted = studies.iter().map(|&(_, place)| place).find(|&place| differing.is_none() && is_different(place));
+            let counted =
+                studies.iter().map(|&(_, place)| place).find(|&place| differing.is_none() && is_different(place));
             let compare = |(study, place): (Study, usize)| {
                 let outlines = [&model_record.sketch.outline, &records[place].sketch.outline];
                 let comparison = Comparison::of([model, &study], outlines).filter(|_| is_different(place))?;
                 let pair = [model_record.position, records[place].position];
                 let counts = (counted == Some(place)).then(|| (pair, comparison.differing_calls()));
-                Some((place, Parting::of(&comparison, pair[0], &self.symbols), Evidence::of_pair(&comparison, pair), counts))
+                Some((
+                    place,
+                    Parting::of(&comparison, pair[0], &self.symbols),
+                    Evidence::of_pair(&comparison, pair),
+                    counts,
+                ))
             };
             for (place, parting, evidence, counts) in studies.into_par_iter().filter_map(compare).collect::<Vec<_>>() {
                 records[place].summary.parting = Some(parting);

@@ -87,7 +87,8 @@ fn times(process: &Process) -> (Nanos, Nanos) {
         }
     }
     for (_, repeats) in trace.repeats.iter().filter(|(event, _)| trace.events[*event as usize].thread == ThreadId(0)) {
-        (end, inside) = (end.max(repeats.end), inside.saturating_add(repeats.inside.0).saturating_add(repeats.spinning.0));
+        (end, inside) =
+            (end.max(repeats.end), inside.saturating_add(repeats.inside.0).saturating_add(repeats.spinning.0));
     }
     (end.since(start), Nanos(inside).min(end.since(start)))
 }

@@ -53,7 +53,12 @@ impl Job {
             sender.send_ids().filter_map(move |send| {
                 let (receiver, receive) = self.taker(sender, send)?;
                 // A rank that finalized has had the messages of the requests that it freed.
-                (receiver[receive].is_delivered() || receiver.has_finished()).then_some(Message { sender, send, receiver, receive })
+                (receiver[receive].is_delivered() || receiver.has_finished()).then_some(Message {
+                    sender,
+                    send,
+                    receiver,
+                    receive,
+                })
             })
         })
     }

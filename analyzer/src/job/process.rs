@@ -4,7 +4,9 @@ use super::collectives::OwnSeries;
 use super::requests::{Tracker, pattern_of};
 use super::{Act, Channels, Op, Part, Receive, Send, Span};
 use crate::{EventId, PartId, ReceiveId, SendId, StackId};
-use racetrace_trace::{Form, RequestId, Collective, Event, Operation, Outcome, Outgoing, Pattern, Rank, Sender, ThreadId, Trace};
+use racetrace_trace::{
+    Collective, Event, Form, Operation, Outcome, Outgoing, Pattern, Rank, RequestId, Sender, ThreadId, Trace,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Index;
 
@@ -110,18 +112,18 @@ impl Process {
 
     /// The request that an operation was posted under, or the claim of a matched probe.
     pub fn request(&self, op: Op) -> Option<RequestId> {
-    match *self.operation(self.span(op).origin) {
-        Operation::Probe { claim, .. } => claim,
-        Operation::Send { form, .. }
-        | Operation::Receive { form, .. }
-        | Operation::SendReceive { form, .. }
-        | Operation::Collective { form, .. }
-        | Operation::Io { form, .. } => match form {
-            Form::Blocking => None,
-            Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id) => Some(id),
-        },
-        _ => None,
-    }
+        match *self.operation(self.span(op).origin) {
+            Operation::Probe { claim, .. } => claim,
+            Operation::Send { form, .. }
+            | Operation::Receive { form, .. }
+            | Operation::SendReceive { form, .. }
+            | Operation::Collective { form, .. }
+            | Operation::Io { form, .. } => match form {
+                Form::Blocking => None,
+                Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id) => Some(id),
+            },
+            _ => None,
+        }
     }
 
     #[inline]

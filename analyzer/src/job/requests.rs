@@ -116,7 +116,7 @@ impl<'a> Tracker<'a> {
     fn hold(&mut self, active: Ops, form: Form, outcome: Option<&Outcome>) {
         match (form, outcome) {
             (Form::Nonblocking(request), _) => {
-                drop(self.requests.insert(request, Request { persistent: None, active }))
+                self.requests.insert(request, Request { persistent: None, active });
             }
             (_, Some(&Outcome::Message(envelope))) => self.settle(active, Status::Message(envelope), Phase::End),
             (_, Some(_)) => self.settle(active, Status::Done, Phase::End),

@@ -63,7 +63,13 @@ impl Order {
     }
 
     /// Gives each of `nodes`, and what it needs of its past, a value in `values`.
-    pub fn fold_past(&self, job: &Job, values: &mut NodeMap, nodes: impl Iterator<Item = Node>, step: impl Fn(Node) -> Step) {
+    pub fn fold_past(
+        &self,
+        job: &Job,
+        values: &mut NodeMap,
+        nodes: impl Iterator<Item = Node>,
+        step: impl Fn(Node) -> Step,
+    ) {
         // Each open node, with where its unread predecessors start in `pending` and their highest value so far.
         let mut open: Vec<(Node, usize, u32)> = Vec::new();
         let mut pending: Vec<Node> = Vec::new();

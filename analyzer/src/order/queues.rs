@@ -34,7 +34,8 @@ impl Queues {
             if channel.is_some_and(|channel| channel.partition != 0) {
                 continue;
             }
-            let mut before: Vec<ReceiveId> = channel.into_iter().flat_map(|on| queues.ahead_of(process, id, on)).collect();
+            let mut before: Vec<ReceiveId> =
+                channel.into_iter().flat_map(|on| queues.ahead_of(process, id, on)).collect();
             let lasts = receive.takes() && receive.answered() != Some(receive.span.post);
             if let Some((channel, send)) = channel.zip(receive.send).filter(|_| has_any_tag) {
                 let taken = taken.entry((channel.comm, channel.peer)).or_default();
@@ -62,7 +63,12 @@ impl Queues {
     /// The receives that must match before `receive` can have a message of `channel`. Each stands
     /// for the earlier ones of its pattern too.
     #[inline]
-    pub fn ahead_of(&self, process: &Process, receive: ReceiveId, channel: &Channel) -> impl Iterator<Item = ReceiveId> {
+    pub fn ahead_of(
+        &self,
+        process: &Process,
+        receive: ReceiveId,
+        channel: &Channel,
+    ) -> impl Iterator<Item = ReceiveId> {
         let last = move |pattern: Pattern| {
             let queue = self.lasting.get(&pattern)?;
             let before = if queue.last()? < &receive { queue.len() } else { queue.partition_point(|&it| it < receive) };

@@ -73,7 +73,11 @@ impl<'a> Search<'a> {
         let (event, returned) = match node.point {
             Point::Arrival(part) => {
                 let instance = self.job.instance(process, part)?;
-                return self.through(instance, |seat| instance.group().side(instance.seat).start <= seat && seat <= instance.seat, target);
+                return self.through(
+                    instance,
+                    |seat| instance.group().side(instance.seat).start <= seat && seat <= instance.seat,
+                    target,
+                );
             }
             _ if node.rank != target.node.rank => return None,
             Point::Match(_) => return (node == target.node).then_some(None),
@@ -81,7 +85,11 @@ impl<'a> Search<'a> {
             Point::Exit(event) => (event, event),
         };
         let horizon = target.horizon.filter(|&horizon| process[horizon].thread == process[event].thread);
-        if horizon.is_some_and(|horizon| horizon <= returned) { Some(Some(returned)) } else { (node == target.node).then_some(None) }
+        if horizon.is_some_and(|horizon| horizon <= returned) {
+            Some(Some(returned))
+        } else {
+            (node == target.node).then_some(None)
+        }
     }
 
     /// Most programs are cut into phases by barriers and allreduces, and a search need not walk a phase.

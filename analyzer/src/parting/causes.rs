@@ -24,7 +24,9 @@ struct Pasts<'a> {
 
 pub(super) fn roots<'a>(studies: [&'a Study; 2], forks: &[Fork<'a>], disputes: &[Dispute<'a>]) -> Vec<Root<'a>> {
     let mut sides = [0, 1].map(|side| Pasts::new(studies[side], side, forks, disputes));
-    let level = |fork: &Fork<'_>, sides: &[Pasts<'_>; 2]| sides.iter().filter_map(|side| side.level(fork)).min().unwrap_or(UNKNOWN);
+    let level = |fork: &Fork<'_>, sides: &[Pasts<'_>; 2]| {
+        sides.iter().filter_map(|side| side.level(fork)).min().unwrap_or(UNKNOWN)
+    };
     let mut roots = Vec::new();
     for fork in forks {
         if sides.iter_mut().any(|side| side.is_tainted(fork, side.before(fork))) {
@@ -35,14 +37,20 @@ pub(super) fn roots<'a>(studies: [&'a Study; 2], forks: &[Fork<'a>], disputes: &
             continue;
         }
         let choice = own.or_else(|| sides.iter_mut().find_map(|side| side.dispute_in_past(fork, disputes)));
-        roots.push(Root { fork: *fork, cause: choice.map_or(Cause::Program, Cause::Choice), level: level(fork, &sides) });
+        roots.push(Root {
+            fork: *fork,
+            cause: choice.map_or(Cause::Program, Cause::Choice),
+            level: level(fork, &sides),
+        });
     }
     if roots.is_empty() {
         // Each fork follows another in one of the runs, or has a past that is not on record.
         let are_complete = studies.iter().all(|study| study.run.is_complete());
         let unexplained = if are_complete { Cause::Program } else { Cause::Unknown };
         let cause = disputes.iter().position(Dispute::raced).map_or(unexplained, Cause::Choice);
-        roots.extend(forks.iter().map(|fork| Root { fork: *fork, cause, level: level(fork, &sides) }).min_by_key(|it| it.level));
+        roots.extend(
+            forks.iter().map(|fork| Root { fork: *fork, cause, level: level(fork, &sides) }).min_by_key(|it| it.level),
+        );
     }
     roots.sort_by_key(|root| root.level);
     roots
@@ -86,7 +94,8 @@ impl<'a> Pasts<'a> {
     fn before(&self, fork: &Fork<'_>) -> Option<Node> {
         let (lane, event) = self.place(fork)?;
         let process = self.study.process(lane.job, lane.rank);
-        let previous = (0..event.index()).rev().map(EventId::new).find(|&other| process[other].thread == lane.thread)?;
+        let previous =
+            (0..event.index()).rev().map(EventId::new).find(|&other| process[other].thread == lane.thread)?;
         Some(Node::exit(process, previous))
     }
 
@@ -116,14 +125,17 @@ impl<'a> Pasts<'a> {
         let own = self.disputes.get(&thread(lane))?.iter();
         let earlier = own.filter(|&&(_, it)| disputes[it].raced() && disputes[it].answers[self.side].call <= event);
         let is_match = |position: usize| disputes[position].answers[self.side].receive.is_some();
-        earlier.max_by_key(|&&(known, position)| (known <= event, known, is_match(position))).map(|&(_, position)| position)
+        earlier
+            .max_by_key(|&&(known, position)| (known <= event, known, is_match(position)))
+            .map(|&(_, position)| position)
     }
 
     /// A disputed choice in the fork's causal past; one that raced, if there is one.
     fn dispute_in_past(&mut self, fork: &Fork<'_>, disputes: &[Dispute<'_>]) -> Option<usize> {
         let (lane, event) = self.place(fork).filter(|_| !disputes.is_empty())?;
         let (study, by_thread) = (self.study, &self.disputes);
-        let code = |position: usize| (1 + position + if disputes[position].raced() { disputes.len() } else { 0 }) as u32;
+        let code =
+            |position: usize| (1 + position + if disputes[position].raced() { disputes.len() } else { 0 }) as u32;
         let step = |node: Node| {
             let Point::Exit(event) = node.point else { return Step::Adds(0) };
             let own = by_thread.get(&(lane.job, node.rank, study.process(lane.job, node.rank)[event].thread));

@@ -35,7 +35,8 @@ impl Outline {
 
     pub fn pairs<'a>(&'a self, other: &'a Self) -> Vec<Pair<'a>> {
         let mut theirs: FxHashMap<u64, &Lane> = other.keys.iter().copied().zip(&other.lanes).collect();
-        let mut lanes: Vec<_> = self.keys.iter().zip(&self.lanes).map(|(key, own)| [Some(own), theirs.remove(key)]).collect();
+        let mut lanes: Vec<_> =
+            self.keys.iter().zip(&self.lanes).map(|(key, own)| [Some(own), theirs.remove(key)]).collect();
         lanes.extend(other.keys.iter().filter_map(|key| theirs.get(key)).map(|&lane| [None, Some(lane)]));
         let pair = |lanes: [Option<&'a Lane>; 2]| {
             let [own, theirs] = lanes.map(|lane| lane.map_or(0, |lane| lane.certain));

@@ -75,7 +75,8 @@ impl<'a> Comparison<'a> {
             for (side, study) in self.studies.iter().enumerate() {
                 for vertex in &study.graph.vertices[pair.compared(side)] {
                     let site = sites.entry(digests[side][vertex.stack.index()]);
-                    site.or_insert((&study.graph.stacks[vertex.stack.index()], Default::default())).1[side].push(vertex.identity);
+                    site.or_insert((&study.graph.stacks[vertex.stack.index()], Default::default())).1[side]
+                        .push(vertex.identity);
                 }
             }
             for (digest, (stack, [own, theirs])) in sites {

@@ -45,10 +45,13 @@ impl Answers {
             });
             vertices[thread.0 as usize] += u32::from(process.makes_vertex(call));
         }
-        let close = |((thread, stack), (mut answers, failure)): ((ThreadId, StackId), (Vec<Answer>, Option<(Answer, u32)>))| {
-            answers.extend(failure.filter(|&(_, then)| then < vertices[thread.0 as usize]).map(|(failure, _)| failure));
-            ((thread, stack), answers)
-        };
+        let close =
+            |((thread, stack), (mut answers, failure)): ((ThreadId, StackId), (Vec<Answer>, Option<(Answer, u32)>))| {
+                answers.extend(
+                    failure.filter(|&(_, then)| then < vertices[thread.0 as usize]).map(|(failure, _)| failure),
+                );
+                ((thread, stack), answers)
+            };
         Self(sites.into_iter().map(close).collect())
     }
 }
@@ -67,7 +70,9 @@ fn each_answer(process: &Process, call: EventId, mut answer: impl FnMut(Kind, Op
         let is_wildcard = process.pattern(id).from == Sender::Any;
         let kind = if is_wildcard { Kind::MatchOrder } else { Kind::CompletionOrder };
         match process[id].channel {
-            Some(channel) if is_wildcard || operation.is_poll() => answer(kind, Some(id), process.inlets[channel].peer.0),
+            Some(channel) if is_wildcard || operation.is_poll() => {
+                answer(kind, Some(id), process.inlets[channel].peer.0)
+            }
             None if process[id].kind == ReceiveKind::Miss => answer(kind, Some(id), FAILED),
             _ => {}
         }
@@ -77,11 +82,17 @@ fn each_answer(process: &Process, call: EventId, mut answer: impl FnMut(Kind, Op
     }
     match (operation, process.outcome(call)) {
         (Operation::Cancel { request }, _) => {
-            let status = (call.index()..process.trace.events.len()).find_map(|later| match process.outcome(EventId::new(later))? {
-                Outcome::Completed(completed) => completed.iter().find(|it| it.request == *request).map(|it| it.status),
-                _ => None,
+            let status = (call.index()..process.trace.events.len()).find_map(|later| {
+                match process.outcome(EventId::new(later))? {
+                    Outcome::Completed(completed) => {
+                        completed.iter().find(|it| it.request == *request).map(|it| it.status)
+                    }
+                    _ => None,
+                }
             });
-            status.into_iter().for_each(|it| answer(Kind::CompletionOrder, None, u32::from(it == racetrace_trace::Status::Cancelled)));
+            status.into_iter().for_each(|it| {
+                answer(Kind::CompletionOrder, None, u32::from(it == racetrace_trace::Status::Cancelled))
+            });
         }
         (_, Some(Outcome::NotYet)) => answer(Kind::CompletionOrder, None, FAILED),
         (_, Some(Outcome::Completed(completed))) => {

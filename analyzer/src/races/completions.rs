@@ -42,8 +42,11 @@ pub(super) fn find(
     for event in process.events() {
         let operation = process.operation(event);
         match *operation {
-            Operation::Complete { quorum, ref requests, .. } | Operation::Peek { quorum, ref requests } if is_ours(operation) => {
-                let array = arrays.entry((process.trace.call(&process[event]).site, process[event].thread)).or_default();
+            Operation::Complete { quorum, ref requests, .. } | Operation::Peek { quorum, ref requests }
+                if is_ours(operation) =>
+            {
+                let array =
+                    arrays.entry((process.trace.call(&process[event]).site, process[event].thread)).or_default();
                 let is_failure = process.outcome(event) == Some(&Outcome::NotYet);
                 with_array(array, requests, !is_failure, |array| walk.judge(event, quorum, array, found));
             }
@@ -86,7 +89,9 @@ impl Walk<'_, '_> {
         let limit = if found.wants_all(call) { usize::MAX } else { 1 };
         let alternatives = match self.process.outcome(call) {
             Some(Outcome::NotYet) if !self.is_repeated_at_once(call) => self.failure(call, quorum, array, limit),
-            Some(Outcome::Completed(completed)) if !completed.is_empty() => self.success(call, quorum, array, completed, limit),
+            Some(Outcome::Completed(completed)) if !completed.is_empty() => {
+                self.success(call, quorum, array, completed, limit)
+            }
             _ => return,
         };
         found.races.extend(alternatives.into_iter().take(limit).map(|alternative| race(call, None, alternative)));
@@ -94,18 +99,27 @@ impl Walk<'_, '_> {
 
     fn is_repeated_at_once(&self, poll: EventId) -> bool {
         let process = self.process;
-        let next = (poll.index() + 1..process.trace.events.len()).map(EventId::new).find(|&it| process[it].thread == process[poll].thread);
+        let next = (poll.index() + 1..process.trace.events.len())
+            .map(EventId::new)
+            .find(|&it| process[it].thread == process[poll].thread);
         next.is_some_and(|next| process.trace.call(&process[next]) == process.trace.call(&process[poll]))
     }
 
     /// A failed poll races if the thread went on to other events, and it could have succeeded before them.
-    fn failure(&mut self, call: EventId, quorum: Quorum, array: &[Option<RequestId>], limit: usize) -> Vec<Alternative> {
+    fn failure(
+        &mut self,
+        call: EventId,
+        quorum: Quorum,
+        array: &[Option<RequestId>],
+        limit: usize,
+    ) -> Vec<Alternative> {
         let mut alternatives = Vec::new();
         let mut are_all_ready = true;
         for (id, index) in array.iter().zip(0..) {
             let Some((id, request)) = id.and_then(|id| Some((id, self.active(id, call)?))) else { continue };
             self.requests.insert(id, Request { passed_over: Some(call), ..request });
-            let is_wanted = alternatives.len() < limit && self.progress.has_vertex_between(call, self.process.span(request.op).end);
+            let is_wanted =
+                alternatives.len() < limit && self.progress.has_vertex_between(call, self.process.span(request.op).end);
             if is_wanted || quorum == Quorum::All && are_all_ready {
                 let is_ready = self.could_be_ready(id, call);
                 are_all_ready &= is_ready;
@@ -126,7 +140,8 @@ impl Walk<'_, '_> {
     ) -> Vec<Alternative> {
         let process = self.process;
         let mut alternatives = Vec::new();
-        let mut ended: Vec<(u32, Request)> = completed.iter().filter_map(|it| Some((it.index, self.active(it.request, call)?))).collect();
+        let mut ended: Vec<(u32, Request)> =
+            completed.iter().filter_map(|it| Some((it.index, self.active(it.request, call)?))).collect();
         let could_fail = ended.iter().filter_map(|(_, request)| request.passed_over).any(|poll| {
             process.stack(poll) == process.stack(call) && self.progress.has_vertex_between(poll, Some(call))
         });
@@ -134,17 +149,22 @@ impl Walk<'_, '_> {
             ended.retain(|(_, request)| ends_in_vertex(process, request.op));
             ended.sort_by_key(|&(index, _)| index);
             // Of several that came together, a later one could have come alone and first.
-            alternatives.extend(ended.iter().skip(1).map(|&(index, request)| Alternative::Request { index, op: request.op }));
+            alternatives
+                .extend(ended.iter().skip(1).map(|&(index, request)| Alternative::Request { index, op: request.op }));
             // Requests tend to complete in or against the order of the array, so the live ones are near.
             let (middle, length) = (completed[0].index as usize, array.len());
-            let outwards = (1..length).flat_map(|step| [middle + step, middle.wrapping_sub(step)]).filter(|&it| it < length);
+            let outwards =
+                (1..length).flat_map(|step| [middle + step, middle.wrapping_sub(step)]).filter(|&it| it < length);
             for index in outwards {
                 if alternatives.len() >= limit {
                     break;
                 }
-                let Some((id, request)) = array[index].and_then(|id| Some((id, self.active(id, call)?))) else { continue };
+                let Some((id, request)) = array[index].and_then(|id| Some((id, self.active(id, call)?))) else {
+                    continue;
+                };
                 let end = process.span(request.op).end;
-                let reorders = !ended.is_empty() && ends_in_vertex(process, request.op) || self.progress.has_vertex_between(call, end);
+                let reorders = !ended.is_empty() && ends_in_vertex(process, request.op)
+                    || self.progress.has_vertex_between(call, end);
                 if reorders && completed.iter().all(|it| it.request != id) && self.could_be_ready(id, call) {
                     alternatives.push(Alternative::Request { index: index as u32, op: request.op });
                 }
@@ -157,13 +177,16 @@ impl Walk<'_, '_> {
     /// Whether the request could have completed by the time that `call` returned.
     fn could_be_ready(&mut self, id: RequestId, call: EventId) -> bool {
         let (process, job) = (self.process, self.search.job);
-        let Some(request) = self.requests.get_mut(&id).filter(|request| request.since < Some(call)) else { return false };
+        let Some(request) = self.requests.get_mut(&id).filter(|request| request.since < Some(call)) else {
+            return false;
+        };
         self.needed.clear();
         let is_void = matches!(request.op, Op::Receive(receive) if process[receive].kind == ReceiveKind::Void);
         if is_void || !needs(job, process, request.op, &mut self.needed) {
             return false;
         }
-        let blocker = self.needed.iter().find_map(|&node| self.search.follows(node, Node::exit(process, call), Some(call)));
+        let blocker =
+            self.needed.iter().find_map(|&node| self.search.follows(node, Node::exit(process, call), Some(call)));
         request.since = blocker.flatten().filter(|_| process.threads == 1);
         blocker.is_none()
     }
@@ -188,4 +211,3 @@ fn ends_in_vertex(process: &Process, op: Op) -> bool {
         Op::Send(_) | Op::Io(_) => false,
     }
 }
-

@@ -61,8 +61,10 @@ impl<'a> Chain<'a> {
         let answers_each = self.answers_each();
         for (place, (moment, next_success)) in self.moments().into_iter().enumerate() {
             let (id, receive) = (moment.receive, &process[moment.receive]);
-            let call = self.cancels.get(&id).filter(|_| receive.kind == ReceiveKind::Void).map_or(receive.span.post, |&it| it);
-            let kind = if self.is_wildcard && call == receive.span.post { Kind::MatchOrder } else { Kind::CompletionOrder };
+            let call =
+                self.cancels.get(&id).filter(|_| receive.kind == ReceiveKind::Void).map_or(receive.span.post, |&it| it);
+            let kind =
+                if self.is_wildcard && call == receive.span.post { Kind::MatchOrder } else { Kind::CompletionOrder };
             let could_differ = match receive.kind {
                 ReceiveKind::Miss => self.progress.has_vertex_between(call, next_success),
                 ReceiveKind::Void => self.cancels.contains_key(&id),
@@ -133,20 +135,31 @@ impl<'a> Chain<'a> {
 
     /// Whether the rank sends between each two messages, as a server does. Its sends then mark no rounds.
     fn answers_each(&self) -> bool {
-        let posts = self.members.iter().map(|&id| &self.process[id]).filter(|it| !it.has_no_message()).map(|it| it.span.post);
+        let posts =
+            self.members.iter().map(|&id| &self.process[id]).filter(|it| !it.has_no_message()).map(|it| it.span.post);
         posts.clone().zip(posts.skip(1)).all(|(first, next)| self.progress.has_send_between(first, next))
     }
 
-    fn contrast(&self, id: ReceiveId, own: (&Process, SendId), rival: (&Process, SendId), answers_each: bool) -> Contrast {
+    fn contrast(
+        &self,
+        id: ReceiveId,
+        own: (&Process, SendId),
+        rival: (&Process, SendId),
+        answers_each: bool,
+    ) -> Contrast {
         let process = self.process;
         let (taken, other) = (own.0.outgoing(own.1), rival.0.outgoing(rival.1));
         let sent_from = |(sender, send): (&Process, SendId)| sender.stack(sender[send].span.origin);
         let post = process[id].span.post;
         let round = rival.0[rival.1].receive.is_some_and(|taker| {
             let later = process[taker].span.post;
-            self.progress.has_cut_between(post, later)
-                || !answers_each && self.progress.has_send_between(post, later)
+            self.progress.has_cut_between(post, later) || !answers_each && self.progress.has_send_between(post, later)
         });
-        Contrast { tag: taken.tag != other.tag, size: taken.bytes != other.bytes, line: sent_from(own) != sent_from(rival), round }
+        Contrast {
+            tag: taken.tag != other.tag,
+            size: taken.bytes != other.bytes,
+            line: sent_from(own) != sent_from(rival),
+            round,
+        }
     }
 }

@@ -97,7 +97,9 @@ pub fn has_choices(process: &Process) -> bool {
 /// By rank, and then in the order of the calls.
 pub fn find(job: &Job, order: &Order) -> Vec<Vec<Race>> {
     let mail = Mail::of(job);
-    let of_rank = |process| if has_choices(process) { find_on(Search::new(job, order), &mail, process, None) } else { Vec::new() };
+    let of_rank = |process| {
+        if has_choices(process) { find_on(Search::new(job, order), &mail, process, None) } else { Vec::new() }
+    };
     job.processes.par_iter().map(of_rank).collect()
 }
 

@@ -20,7 +20,10 @@ impl Mail {
         let mut boxes = vec![Vec::new(); job.processes.len()];
         for sender in &job.processes {
             for (index, channel) in sender.outlets.all().iter().enumerate().filter(|(_, it)| it.partition == 0) {
-                boxes.get_mut(channel.peer.0 as usize).into_iter().for_each(|to| to.push((sender.rank(), ChannelId::new(index))));
+                boxes
+                    .get_mut(channel.peer.0 as usize)
+                    .into_iter()
+                    .for_each(|to| to.push((sender.rank(), ChannelId::new(index))));
             }
         }
         Self(boxes)
@@ -74,7 +77,13 @@ impl<'a> Rivals<'a> {
     }
 
     /// Replaces `found` by up to `limit` rivals. Moments must come in the order of posting.
-    pub fn collect(&mut self, search: &mut Search<'_>, moment: Moment, limit: usize, found: &mut Vec<(&'a Process, SendId)>) {
+    pub fn collect(
+        &mut self,
+        search: &mut Search<'_>,
+        moment: Moment,
+        limit: usize,
+        found: &mut Vec<(&'a Process, SendId)>,
+    ) {
         found.clear();
         while let Some(&Reverse((since, stream))) = self.asleep.peek()
             && moment.horizon.is_none_or(|horizon| since < horizon)
@@ -129,7 +138,8 @@ impl Stream<'_> {
         let channel = sender.outlets[sender[self.sends[self.head]].channel].seen_from_peer(sender.rank());
         let post = receiver[moment.receive].span.post;
         let older = self.sends[..self.head].iter().rev().filter_map(|&send| sender[send].receive);
-        let holding = older.take(HELD_MESSAGES).filter(|&taker| receiver[taker].answered().is_none_or(|end| end >= post));
+        let holding =
+            older.take(HELD_MESSAGES).filter(|&taker| receiver[taker].answered().is_none_or(|end| end >= post));
         let order = search.order;
         order.queues(receiver).ahead_of(receiver, moment.receive, &channel).chain(holding).all(|earlier| {
             let matched = Node::matched(receiver, earlier);

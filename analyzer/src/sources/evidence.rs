@@ -53,9 +53,11 @@ impl Evidence {
                 let narrator = Narrator { run: &study.run, job, process };
                 for ((stack, kind), (race, races, contrast)) in sites {
                     let deeds = [narrator.answer(race.call, race.receive), narrator.alternative(race)];
-                    let standing = Standing::Latent(Reverse(race.contrast.weight()), level(study, job, process.rank(), race.call));
+                    let standing =
+                        Standing::Latent(Reverse(race.contrast.weight()), level(study, job, process.rank(), race.call));
                     let example = Example { rank: process.rank(), runs: [run; 2], deeds };
-                    evidence.add(kind, Clue { races, contrast, ..Clue::new(study.run.stack(stack), standing, example) });
+                    evidence
+                        .add(kind, Clue { races, contrast, ..Clue::new(study.run.stack(stack), standing, example) });
                 }
             }
         }
@@ -66,7 +68,9 @@ impl Evidence {
         let mut evidence = Self::default();
         for root in &comparison.roots {
             match root.cause {
-                Cause::Choice(dispute) => evidence.add_dispute(comparison, runs, &comparison.disputes[dispute], Standing::First),
+                Cause::Choice(dispute) => {
+                    evidence.add_dispute(comparison, runs, &comparison.disputes[dispute], Standing::First)
+                }
                 Cause::Program => evidence.add_program(comparison, runs, root),
                 Cause::Unknown => {}
             }
@@ -126,10 +130,18 @@ impl Evidence {
         lines.into_iter().map(source).collect()
     }
 
-    fn add_dispute(&mut self, comparison: &Comparison<'_>, runs: [usize; 2], dispute: &Dispute<'_>, standing: fn(u32) -> Standing) {
+    fn add_dispute(
+        &mut self,
+        comparison: &Comparison<'_>,
+        runs: [usize; 2],
+        dispute: &Dispute<'_>,
+        standing: fn(u32) -> Standing,
+    ) {
         let (study, lane, answer) = (comparison.studies[0], dispute.lanes[0], dispute.answers[0]);
         let deed = |side: usize| {
-            comparison.studies[side].narrator(dispute.lanes[side]).answer(dispute.answers[side].call, dispute.answers[side].receive)
+            comparison.studies[side]
+                .narrator(dispute.lanes[side])
+                .answer(dispute.answers[side].call, dispute.answers[side].receive)
         };
         let stack = study.run.stack(study.process(lane.job, lane.rank).stack(answer.call));
         let example = Example { rank: lane.rank, runs, deeds: [0, 1].map(deed) };
@@ -140,8 +152,12 @@ impl Evidence {
         let (studies, vertices) = (comparison.studies, root.fork.vertices);
         // Where one run makes a call that the other skips, blame that call and not the one after it.
         let is_extra = |side: usize| {
-            let (Some(own), Some(theirs)) = (vertices[side], vertices[1 - side]) else { return vertices[side].is_some() };
-            let site = |side: usize, vertex: VertexId| studies[side].graph.stacks[studies[side].graph[vertex].stack.index()].digest();
+            let (Some(own), Some(theirs)) = (vertices[side], vertices[1 - side]) else {
+                return vertices[side].is_some();
+            };
+            let site = |side: usize, vertex: VertexId| {
+                studies[side].graph.stacks[studies[side].graph[vertex].stack.index()].digest()
+            };
             let later = root.fork.pair.compared(side).skip_while(|&index| index <= own.index());
             later.take(LOOKAHEAD).any(|index| site(side, VertexId::new(index)) == site(1 - side, theirs))
         };
@@ -150,7 +166,8 @@ impl Evidence {
         let lane = study.graph.lane_of(vertex);
         let process = study.process(lane.job, lane.rank);
         let call = study.op_of(vertex).map_or(study.graph[vertex].event, |op| process.span(op).post);
-        let example = Example { rank: lane.rank, runs, deeds: [0, 1].map(|side| studies[side].deed_or_end(vertices[side])) };
+        let example =
+            Example { rank: lane.rank, runs, deeds: [0, 1].map(|side| studies[side].deed_or_end(vertices[side])) };
         self.add(Kind::Program, Clue::new(study.run.stack(process.stack(call)), Standing::First(root.level), example));
     }
 

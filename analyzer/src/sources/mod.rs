@@ -36,18 +36,24 @@ impl Source {
     /// What usually removes a source of this sort.
     pub fn cure(&self) -> &'static str {
         match self.kind {
-            Kind::Program => "Look for what feeds this call: an unseeded random number, a clock, threads, or uninitialised memory.",
+            Kind::Program => {
+                "Look for what feeds this call: an unseeded random number, a clock, threads, or uninitialised memory."
+            }
             Kind::MatchOrder if self.contrast.round || self.contrast.tag => {
                 "Give each phase a tag or communicator of its own and receive on that alone, or put a barrier between the phases."
             }
-            Kind::MatchOrder => "Name the sender, or store each message by its sender and use them in the order of ranks.",
+            Kind::MatchOrder => {
+                "Name the sender, or store each message by its sender and use them in the order of ranks."
+            }
             Kind::CompletionOrder if self.call == "MPI_Cancel" => {
                 "End the exchange with a last message, and cancel only receives that nothing can match."
             }
             Kind::CompletionOrder if self.call.starts_with("MPI_Wait") => {
                 "Use MPI_Waitall and then handle the requests in a fixed order."
             }
-            Kind::CompletionOrder => "Wait at a fixed point of the program, and handle what has arrived in a fixed order.",
+            Kind::CompletionOrder => {
+                "Wait at a fixed point of the program, and handle what has arrived in a fixed order."
+            }
         }
     }
 }

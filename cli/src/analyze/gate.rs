@@ -1,0 +1,93 @@
+//! `--fail-on` and `--allow`: which findings fail a build.
+
+use racetrace_analyzer::{Analysis, Place, Source, Verdict};
+use std::path::Path;
+
+#[derive(clap::Args)]
+pub struct Gate {
+    /// Exit with status 1 on this finding; `races` covers differences too
+    #[arg(long, value_name = "FINDING")]
+    fail_on: Option<Finding>,
+    /// Accept the source at FILE:LINE or in a function, and what follows from it; may be repeated
+    #[arg(long, value_name = "FILE:LINE|FUNCTION")]
+    allow: Vec<Site>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Finding {
+    Differences,
+    Races,
+}
+
+/// A line or a function, as a user names it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Site {
+    Line { file: String, line: u32 },
+    Function(String),
+}
+
+impl From<&str> for Site {
+    fn from(text: &str) -> Self {
+        match text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?))) {
+            Some((file, line)) => Self::Line { file: file.trim_start_matches("./").to_owned(), line },
+            None => Self::Function(text.to_owned()),
+        }
+    }
+}
+
+impl Site {
+    /// A file may lack its leading folders, and a function its namespaces and parameters.
+    pub fn names(&self, place: &Place) -> bool {
+        match self {
+            Self::Line { file, line } => {
+                place.line == Some(*line) && place.file.as_ref().is_some_and(|path| Path::new(path).ends_with(file))
+            }
+            Self::Function(name) => place.function.as_deref().is_some_and(|function| {
+                let bare = function.split_once('(').map_or(function, |(bare, _)| bare);
+                function == name
+                    || bare.strip_suffix(name.as_str()).is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
+            }),
+        }
+    }
+}
+
+impl Gate {
+    /// Naming a caller is enough, if every stack that reaches the source passes through one that is named.
+    pub fn allows(&self, source: &Source) -> bool {
+        source.stacks.iter().all(|stack| stack.iter().any(|place| self.allow.iter().any(|site| site.names(place))))
+    }
+
+    /// Why the build fails, if it does.
+    pub fn objection(&self, analysis: &Analysis) -> Option<String> {
+        let finding = self.fail_on?;
+        let counts = |source: &&Source| source.observed || finding == Finding::Races;
+        if let Some(source) = analysis.sources.iter().filter(counts).find(|source| !self.allows(source)) {
+            let what = if source.observed { "runs differ" } else { "there is a race" };
+            return Some(format!("--fail-on: {what} at {} ({})", source.place, source.call));
+        }
+        let is_explained = |runs: &[usize]| {
+            analysis.sources.iter().any(|source| source.observed && source.runs.iter().any(|run| runs.contains(run)))
+        };
+        let mut differing = analysis.settings.iter().filter(|setting| setting.verdict == Verdict::NonDeterministic);
+        differing
+            .any(|setting| !is_explained(&setting.runs))
+            .then(|| "--fail-on: runs differ, and no source is known".to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_site_is_named_by_whole_parts_of_its_path_or_function() {
+        let (function, file) = (Some("app::Solver::gather(int)".to_owned()), Some("/src/app/solver.c".to_owned()));
+        let place = Place { function, file, line: Some(88), ..Place::default() };
+        for name in ["solver.c:88", "./app/solver.c:88", "gather", "Solver::gather", "app::Solver::gather(int)"] {
+            assert!(Site::from(name).names(&place), "{name}");
+        }
+        for name in ["solver.c:8", "olver.c:88", "ather", "Solver", "solver.c"] {
+            assert!(!Site::from(name).names(&place), "{name}");
+        }
+    }
+}

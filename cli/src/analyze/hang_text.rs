@@ -1,0 +1,56 @@
+//! The runs that failed, hung or were damaged, as text.
+
+use super::wording;
+use crate::text::{self, counted};
+use racetrace_analyzer::hangs::Hang;
+use racetrace_analyzer::{Analysis, RunSummary};
+use racetrace_trace::Rank;
+
+/// How many runs, and how many lines of each kind, are shown unless all are asked for.
+const SHOWN: usize = 4;
+
+pub fn of(analysis: &Analysis, all: bool) -> String {
+    let shown = if all { usize::MAX } else { SHOWN };
+    let troubled: Vec<(&RunSummary, String)> =
+        analysis.runs.iter().filter_map(|run| Some((run, wording::mishap(run)?))).collect();
+    let first_hang = troubled.iter().position(|(run, _)| !run.hangs.is_empty());
+    let mut lines = Vec::new();
+    for (place, (run, mishap)) in troubled.iter().enumerate().take(shown) {
+        lines.push(format!("{mishap}."));
+        let mut details: Vec<String> = run.faults.iter().take(shown).cloned().collect();
+        if all || first_hang == Some(place) {
+            details.extend(run.hangs.iter().flat_map(|hang| hang_lines(hang, shown)));
+            details.extend(wording::parting(analysis, run));
+        }
+        lines.extend(details.into_iter().map(|line| format!("   {line}")));
+    }
+    if troubled.len() > shown || !all && troubled.iter().filter(|(run, _)| !run.hangs.is_empty()).count() > 1 {
+        lines.push(format!("Add --all for the details of all {} that went wrong.", counted(troubled.len(), "run")));
+    }
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+fn hang_lines(hang: &Hang, shown: usize) -> Vec<String> {
+    let outside = hang.outside.iter().map(|stop| (stop.rank, format!("outside MPI, after {}", wording::stop(stop))));
+    let mut blocked: Vec<_> = hang.blocked.iter().collect();
+    blocked.sort_by_key(|blocked| !hang.cycle.contains(&blocked.at.rank));
+    let mut states: Vec<(Vec<Rank>, String)> = Vec::new();
+    for (rank, state) in outside.chain(blocked.into_iter().map(|blocked| (blocked.at.rank, wording::blockage(blocked))))
+    {
+        match states.iter_mut().find(|(_, known)| *known == state) {
+            Some((ranks, _)) => ranks.push(rank),
+            None => states.push((vec![rank], state)),
+        }
+    }
+    let mut lines: Vec<String> = wording::cycle(hang).into_iter().collect();
+    lines.extend(
+        states.iter().take(shown.saturating_mul(2)).map(|(ranks, state)| format!("{}: {state}", text::ranks(ranks))),
+    );
+    if let more @ 1.. = states.iter().skip(shown.saturating_mul(2)).map(|(ranks, _)| ranks.len()).sum::<usize>() {
+        lines.push(format!("and {} (--all shows them)", counted(more, "more rank")));
+    }
+    lines.extend(
+        hang.unreceived.iter().take(shown).map(|message| format!("Never received: {}", wording::unreceived(message))),
+    );
+    lines
+}

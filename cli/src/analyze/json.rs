@@ -1,0 +1,143 @@
+//! The document that `analyze --json` prints. Scripts rely on it: add fields, and change none.
+
+use super::gate::Gate;
+use racetrace_analyzer::hangs::{Blocked, Stop, Unreceived};
+use racetrace_analyzer::kernel::Distance;
+use racetrace_analyzer::races::Kind;
+use racetrace_analyzer::{Analysis, Exit, Place, RunSummary, Setting, Source, Verdict};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+#[derive(Serialize)]
+pub struct Document {
+    schema: u32,
+    verdict: Verdict,
+    settings: Vec<Value>,
+    runs: Vec<RunJson>,
+    distances: Vec<Vec<Option<f64>>>,
+    normalised_distances: Vec<Vec<Option<f64>>>,
+    slices: Vec<Value>,
+    sources: Vec<SourceJson>,
+}
+
+#[derive(Serialize)]
+struct RunJson {
+    name: String,
+    setting: usize,
+    pattern: usize,
+    ranks: usize,
+    complete: bool,
+    exit: Exit,
+    faults: Vec<String>,
+    messages: usize,
+    unmatched_sends: usize,
+    unmatched_receives: usize,
+    fingerprint: String,
+    blocked: Vec<Value>,
+    cycle: Vec<u32>,
+    unreceived: Vec<Value>,
+}
+
+#[derive(Serialize)]
+pub struct SourceJson {
+    kind: Kind,
+    call: String,
+    #[serde(flatten)]
+    place: Place,
+    observed: bool,
+    allowed: bool,
+    races: u64,
+    ranks: Vec<u32>,
+    rivals_differ_in: Vec<&'static str>,
+    example: String,
+    stacks: Vec<Vec<Place>>,
+}
+
+impl Document {
+    pub fn of(analysis: &Analysis, gate: &Gate) -> Self {
+        let runs = 0..analysis.runs.len();
+        let matrix = |value: fn(Distance) -> f64| {
+            runs.clone().map(|a| runs.clone().map(|b| analysis.distance(a, b).map(value)).collect()).collect()
+        };
+        Self {
+            schema: 1,
+            verdict: analysis.verdict,
+            settings: analysis.settings.iter().map(|it| setting(analysis, it)).collect(),
+            runs: analysis.runs.iter().map(run).collect(),
+            distances: matrix(|distance| distance.raw),
+            normalised_distances: matrix(|distance| distance.normalised),
+            slices: Vec::new(),
+            sources: analysis.sources.iter().map(|source| SourceJson::of(source, gate.allows(source))).collect(),
+        }
+    }
+}
+
+impl SourceJson {
+    pub fn of(source: &Source, allowed: bool) -> Self {
+        Self {
+            kind: source.kind,
+            call: source.call.clone(),
+            place: source.place.clone(),
+            observed: source.observed,
+            allowed,
+            races: source.races,
+            ranks: source.ranks.iter().map(|rank| rank.0).collect(),
+            rivals_differ_in: source.contrast.names().collect(),
+            example: source.example.clone(),
+            stacks: source.stacks.clone(),
+        }
+    }
+}
+
+fn setting(analysis: &Analysis, setting: &Setting) -> Value {
+    json!({
+        "parameters": setting.parameters,
+        "command": setting.command,
+        "runs": setting.runs.iter().map(|&run| &analysis.runs[run].name).collect::<Vec<_>>(),
+        "verdict": setting.verdict,
+        "patterns": setting.patterns,
+        "notes": setting.doubts.iter().map(ToString::to_string).collect::<Vec<_>>(),
+    })
+}
+
+fn run(run: &RunSummary) -> RunJson {
+    let cycle = run.hangs.iter().map(|hang| &hang.cycle).find(|cycle| !cycle.is_empty());
+    RunJson {
+        name: run.name.clone(),
+        setting: run.setting,
+        pattern: run.pattern,
+        ranks: run.ranks,
+        complete: run.complete,
+        exit: run.exit,
+        faults: run.faults.clone(),
+        messages: run.messages,
+        unmatched_sends: run.unmatched_sends,
+        unmatched_receives: run.unmatched_receives,
+        fingerprint: run.fingerprint.to_string(),
+        blocked: run.hangs.iter().flat_map(|hang| &hang.blocked).map(blocked).collect(),
+        cycle: cycle.into_iter().flatten().map(|rank| rank.0).collect(),
+        unreceived: run.hangs.iter().flat_map(|hang| &hang.unreceived).map(unreceived).collect(),
+    }
+}
+
+fn stop(stop: &Stop) -> Value {
+    let Place { function, file, line, .. } = &stop.place;
+    json!({"rank": stop.rank.0, "call": stop.call, "function": function, "file": file, "line": line})
+}
+
+fn blocked(blocked: &Blocked) -> Value {
+    let mut value = stop(&blocked.at);
+    value["waits_for"] = blocked.waits_for.iter().map(|rank| rank.0).collect();
+    value
+}
+
+fn unreceived(message: &Unreceived) -> Value {
+    let mut value = stop(&message.sent);
+    (value["to"], value["tag"], value["bytes"]) = (message.to.0.into(), message.tag.0.into(), message.bytes.into());
+    value["near_miss"] = message.near_miss.as_ref().map_or(Value::Null, |(receive, what)| {
+        let mut value = stop(receive);
+        value["differs_in"] = (*what).into();
+        value
+    });
+    value
+}

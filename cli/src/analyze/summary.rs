@@ -1,0 +1,67 @@
+//! The analysis as text. Unless all is asked for, it keeps to about one screen.
+
+use super::gate::Gate;
+use super::{hang_text, source_text, wording};
+use crate::text::{self, figure};
+use racetrace_analyzer::{Analysis, Setting};
+use std::collections::BTreeSet;
+
+pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
+    let verdict = format!("Verdict: {}. {}\n", analysis.verdict.name(), wording::verdict(analysis));
+    let sections = [
+        verdict,
+        settings(analysis),
+        source_text::of(analysis, gate, all),
+        hang_text::of(analysis, all),
+        notes(analysis),
+    ];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn settings(analysis: &Analysis) -> String {
+    let heading =
+        ["setting", "runs", "ranks", "messages", "patterns", "distance", "largest", "normalised", "compute", "in MPI"];
+    let mut rows = vec![heading.map(String::from).to_vec()];
+    rows.extend(analysis.settings.iter().map(|setting| row(analysis, setting)));
+    if analysis.settings.len() > 1 {
+        let verdicts = std::iter::once("verdict").chain(analysis.settings.iter().map(|setting| setting.verdict.name()));
+        rows.iter_mut().zip(verdicts).for_each(|(row, verdict)| row.push(verdict.to_owned()));
+    }
+    text::table(&rows)
+        + "  Distances are medians over pairs of runs; messages and times per rank are medians over runs.\n"
+}
+
+fn row(analysis: &Analysis, setting: &Setting) -> Vec<String> {
+    let runs = || setting.runs.iter().map(|&run| &analysis.runs[run]);
+    let per_rank = |time: fn(&racetrace_analyzer::RunSummary) -> f64| {
+        median(runs().map(|run| time(run) / run.ranks.max(1) as f64)).map(text::duration)
+    };
+    let cells = [
+        Some(wording::setting_name(analysis, setting)),
+        Some(setting.runs.len().to_string()),
+        runs().map(|run| run.ranks).max().map(|ranks| ranks.to_string()),
+        median(runs().map(|run| run.messages as f64)).map(|messages| text::grouped(messages as u64)),
+        Some(setting.patterns.to_string()),
+        median(setting.pair_distances().map(|distance| distance.raw)).map(figure),
+        setting.pair_distances().map(|distance| distance.raw).reduce(f64::max).map(figure),
+        median(setting.pair_distances().map(|distance| distance.normalised)).map(figure),
+        per_rank(|run| run.compute.seconds()),
+        per_rank(|run| run.inside_mpi.seconds()),
+    ];
+    cells.map(|cell| cell.unwrap_or_else(|| "-".to_owned())).into()
+}
+
+fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
+}
+
+fn notes(analysis: &Analysis) -> String {
+    let mut notes: BTreeSet<String> =
+        analysis.settings.iter().flat_map(|it| &it.doubts).map(ToString::to_string).collect();
+    if analysis.sources.iter().any(|source| source.place.line.is_none()) {
+        notes.insert("To see files and lines, compile the program with -g.".to_owned());
+    }
+    notes.into_iter().map(|note| format!("Note: {note}\n")).collect()
+}

@@ -1,0 +1,101 @@
+//! Numbers, lists and tables as people read them, and users' text made harmless.
+
+use racetrace_trace::Rank;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+/// 12345 as "12,345".
+pub fn grouped(number: u64) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// "1 run", "1,200 runs".
+pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// To three significant digits, but with every digit before the point.
+pub fn figure(value: f64) -> String {
+    let decimals = if value == 0.0 { 0.0 } else { 2.0 - value.abs().log10().floor() };
+    format!("{value:.*}", decimals.clamp(0.0, 9.0) as usize)
+}
+
+/// "1.25 s", "30.1 ms", "412 µs".
+pub fn duration(seconds: f64) -> String {
+    match seconds.abs() {
+        0.0 => "0 s".to_owned(),
+        1.0.. => format!("{} s", figure(seconds)),
+        1e-3.. => format!("{} ms", figure(seconds * 1e3)),
+        _ => format!("{} µs", figure(seconds * 1e6)),
+    }
+}
+
+/// Sorted ranks as "rank 3" or "ranks 0-7, 12", cut short if the list is ragged and long.
+pub fn ranks(ranks: &[Rank]) -> String {
+    const STRETCHES: usize = 6;
+    let stretch = |ranks: &[Rank]| match ranks {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => ranks[0].to_string(),
+    };
+    let stretches: Vec<&[Rank]> = ranks.chunk_by(|a, b| a.0 + 1 == b.0).collect();
+    let shown: Vec<String> = stretches.iter().copied().take(STRETCHES).map(stretch).collect();
+    let more: usize = stretches.iter().skip(STRETCHES).map(|rest| rest.len()).sum();
+    let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+    format!("rank{} {}{more}", if ranks.len() == 1 { "" } else { "s" }, shown.join(", "))
+}
+
+/// "nd=0.5 np=8".
+pub fn parameters(parameters: &BTreeMap<String, String>) -> String {
+    parameters.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+}
+
+/// Columns as wide as their widest cell: the first flush left, the others flush right.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+    let widths: Vec<usize> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let cell = |(column, (cell, &width)): (usize, (&String, &usize))| {
+            if column == 0 { format!("{cell:width$}") } else { format!("  {cell:>width$}") }
+        };
+        format!("  {}\n", row.iter().zip(&widths).enumerate().map(cell).collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+/// Without the control characters by which a path or a line of source could command a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "\u{fffd}")
+}
+
+/// A CSV cell that a spreadsheet shows as text and never evaluates.
+pub fn spreadsheet_cell(text: &str) -> Cow<'_, str> {
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}").into() } else { text.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_grouped_and_rounded() {
+        assert_eq!([counted(1, "run"), counted(1_234_567, "run")], ["1 run", "1,234,567 runs"]);
+        assert_eq!([0.0, 0.012_345, 12.345, 12_345.6].map(figure), ["0", "0.0123", "12.3", "12346"]);
+        assert_eq!([1.254, 0.030_12, 0.000_412].map(duration), ["1.25 s", "30.1 ms", "412 µs"]);
+    }
+
+    #[test]
+    fn ranks_are_listed_as_stretches() {
+        assert_eq!(ranks(&[Rank(3)]), "rank 3");
+        assert_eq!(ranks(&[0, 1, 2, 5].map(Rank)), "ranks 0-2, 5");
+        assert_eq!(ranks(&[0, 2, 4, 6, 8, 10, 12, 13].map(Rank)), "ranks 0, 2, 4, 6, 8, 10 and 2 more");
+    }
+
+    #[test]
+    fn users_text_commands_neither_a_terminal_nor_a_spreadsheet() {
+        assert_eq!(printable("a\x1b[2Jb\n"), "a\u{fffd}[2Jb\n");
+        assert_eq!([spreadsheet_cell("=1+1"), spreadsheet_cell("solve")], ["'=1+1", "solve"]);
+    }
+}
