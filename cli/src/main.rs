@@ -4,6 +4,7 @@ mod analyze;
 mod completions;
 mod exec;
 mod export;
+mod plot;
 mod progress;
 mod record;
 mod run;
@@ -25,6 +26,8 @@ enum Command {
     Exec(exec::Args),
     /// Tell whether recorded runs differ, by how much, and at which lines
     Analyze(analyze::Args),
+    /// Draw the distances between runs, as SVG or PNG
+    Plot(plot::Args),
     /// Write one run's messages, events or event graph for other tools
     Export(export::Args),
     /// Print a completion script for a shell
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
         Command::Record(args) => record::run(args),
         Command::Exec(args) => exec::run(args),
         Command::Analyze(args) => analyze::run(args),
+        Command::Plot(args) => plot::run(args),
         Command::Export(args) => export::run(args),
         Command::Completions(args) => completions::run(args),
     };

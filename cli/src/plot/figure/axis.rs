@@ -1,0 +1,104 @@
+//! Axes that start at zero and have round ticks.
+
+use super::canvas::{Area, Figure, MARGIN};
+use super::palette::{GRID, MUTED};
+use super::text::Text;
+
+/// Keeps marks at zero clear of the frame.
+const LIFT: f64 = 12.0;
+
+/// From zero to a round number.
+pub struct Scale {
+    step: f64,
+    steps: u32,
+}
+
+impl Scale {
+    /// Runs to 1 if `largest` is zero.
+    pub fn up_to(largest: f64) -> Self {
+        let largest = if largest > 0.0 { largest } else { 1.0 };
+        let step = round_step(largest / 6.0);
+        Self { step, steps: (largest / step - 1e-9).ceil() as u32 }
+    }
+
+    /// How far along the scale `value` is, from 0 to 1.
+    pub fn share(&self, value: f64) -> f64 {
+        value / (self.step * f64::from(self.steps))
+    }
+
+    /// Each tick's share of the scale, and its label.
+    pub fn ticks(&self) -> Vec<(f64, String)> {
+        let decimals = (-self.step.log10() - 1e-9).ceil().max(0.0) as usize;
+        let label = |value: f64| match value {
+            0.0 => "0".to_owned(),
+            _ if self.step >= 1e6 => format!("{}M", value / 1e6),
+            _ => format!("{value:.decimals$}"),
+        };
+        let values = (0..=self.steps).map(|tick| f64::from(tick) * self.step);
+        values.map(|value| (self.share(value), label(value))).collect()
+    }
+
+    pub fn label_width(&self) -> f64 {
+        Text::LABEL.widest(self.ticks().iter().map(|(_, label)| label.as_str()))
+    }
+}
+
+/// The smallest of 1, 2 and 5 times a power of ten that is at least `least`.
+pub fn round_step(least: f64) -> f64 {
+    let power = 10_f64.powf(least.log10().floor());
+    [1.0, 2.0, 5.0].into_iter().map(|factor| factor * power).find(|&step| step >= least).unwrap_or(10.0 * power)
+}
+
+/// A plotting area with a vertical scale.
+pub struct Frame {
+    pub area: Area,
+    scale: Scale,
+}
+
+impl Frame {
+    /// Spans the figure's width between `top` and `bottom`.
+    pub fn draw(figure: &mut Figure, top: f64, bottom: f64, scale: Scale, label: &str) -> Self {
+        let left = MARGIN + 36.0 + scale.label_width();
+        let frame = Self { area: Area { left, top, right: figure.width - MARGIN, bottom }, scale };
+        let right = frame.area.right;
+        for (share, tick) in frame.scale.ticks() {
+            let y = frame.y_of_share(share);
+            figure.line([(left, y), (right, y)], GRID, 1.0);
+            figure.text(&tick, (left - 8.0, y), Text::LABEL.ending());
+        }
+        figure.line([(left, bottom), (right, bottom)], MUTED, 1.0);
+        let at = (MARGIN + 8.0, frame.area.centre().1);
+        figure.text(&Text::LABEL.fit(label, bottom - top), at, Text::LABEL.centred().upright());
+        frame
+    }
+
+    pub fn y(&self, value: f64) -> f64 {
+        self.y_of_share(self.scale.share(value))
+    }
+
+    fn y_of_share(&self, share: f64) -> f64 {
+        let zero = self.area.bottom - LIFT;
+        zero - share * (zero - self.area.top)
+    }
+
+    pub fn tick_below(&self, figure: &mut Figure, x: f64) {
+        figure.line([(x, self.area.bottom), (x, self.area.bottom + 5.0)], MUTED, 1.0);
+    }
+
+    /// Names the horizontal axis, below tick labels that take `depth` pixels, and ends the figure there.
+    pub fn label_below(&self, figure: &mut Figure, label: &str, depth: f64) {
+        let at = (self.area.centre().0, self.area.bottom + depth + 24.0);
+        figure.text(&Text::LABEL.fit(label, self.area.width()), at, Text::LABEL.centred());
+        figure.height = at.1 + 24.0;
+    }
+
+    /// Explains a frame that would otherwise look broken.
+    pub fn remark_if_flat(&self, figure: &mut Figure, largest_distance: Option<f64>) {
+        let remark = match largest_distance {
+            None => "No two runs to compare",
+            Some(0.0) => "Every distance is zero",
+            Some(_) => return,
+        };
+        figure.text(remark, (self.area.centre().0, self.y_of_share(0.5)), Text { size: 19.0, ..Text::NOTE }.centred());
+    }
+}

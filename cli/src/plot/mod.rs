@@ -1,0 +1,88 @@
+//! `racetrace plot`: one figure, as SVG or PNG.
+//!
+//! [`figure`] draws plain data. The modules beside it pick that data from findings.
+
+pub mod distances;
+pub mod figure;
+
+use crate::{analyze, text};
+use anyhow::{Result, ensure};
+use distances::Measure;
+use figure::distributions::Style;
+use figure::{Figure, Format};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "\
+Examples:
+  racetrace plot runs
+  racetrace plot runs --kind box --against np --normalised --out scaling.png
+  racetrace plot runs --kind heatmap";
+
+#[derive(clap::Args)]
+#[group(id = "plot")]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A folder of runs
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// What to draw
+    #[arg(long, value_enum, default_value_t = Kind::Violin)]
+    kind: Kind,
+    /// The parameter on the horizontal axis [default: one that varies]
+    #[arg(long, value_name = "PARAMETER")]
+    against: Option<String>,
+    /// Scale distances to between 0 and 1, so that runs of different sizes compare
+    #[arg(long)]
+    normalised: bool,
+    /// An .svg or .png file [default: DIR/distances.svg, or DIR/KIND.svg for other kinds than violin]
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    comparison: analyze::Comparison,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    /// The distribution of distances in each setting
+    Violin,
+    /// The quartiles of the distances in each setting
+    Box,
+    /// The distance between each two runs
+    Heatmap,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let out = args.out.clone().unwrap_or_else(|| args.folder.join(args.kind.file_name()));
+    let format = Format::of(&out)?;
+    args.figure()?.save(&out, format)?;
+    writeln!(io::stdout(), "{}", text::printable(&out.to_string_lossy()))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn figure(&self) -> Result<Figure> {
+        let analysis = || analyze::analysis(&self.folder, &self.comparison.options()?);
+        let measure = if self.normalised { Measure::Normalised } else { Measure::Raw };
+        let against = self.against.as_deref();
+        Ok(match self.kind {
+            Kind::Violin => distances::distributions(&analysis()?, against, measure)?.figure(Style::Violin),
+            Kind::Box => distances::distributions(&analysis()?, against, measure)?.figure(Style::Box),
+            Kind::Heatmap => {
+                ensure!(against.is_none(), "--against is for violins and boxes: a heat map has runs on both axes");
+                distances::heat_map(&analysis()?, measure).figure()
+            }
+        })
+    }
+}
+
+impl Kind {
+    fn file_name(self) -> &'static str {
+        match self {
+            Self::Violin => "distances.svg",
+            Self::Box => "box.svg",
+            Self::Heatmap => "heatmap.svg",
+        }
+    }
+}
