@@ -23,6 +23,7 @@ mod study;
 mod symbols;
 #[doc(hidden)]
 pub mod synthetic;
+pub mod timing;
 
 pub use analysis::{Analysis, Doubt, Options, Parting, RunSummary, Setting, Verdict, analyze};
 pub use error::Error;

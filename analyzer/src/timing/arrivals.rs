@@ -1,0 +1,139 @@
+//! The last rank to enter each collective, found once so that no member has to search for it.
+
+use crate::job::{Heard, Instance, Job, Process, Span};
+use crate::{EventId, PartId};
+use racetrace_trace::{CollectiveKind, Io, Operation, Rank, ThreadId};
+use rustc_hash::FxHashMap;
+
+/// The entry to a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entry {
+    pub time: u64,
+    pub rank: Rank,
+    pub thread: ThreadId,
+    pub event: EventId,
+}
+
+impl Entry {
+    #[inline]
+    pub fn of(process: &Process, event: EventId) -> Self {
+        Self { time: process[event].entry.0, rank: process.rank(), thread: process[event].thread, event }
+    }
+
+    /// `None` if that member's trace ends before the collective.
+    pub fn of_seat(instance: &Instance, seat: u32) -> Option<Self> {
+        instance.part(seat).map(|(process, part)| Self::of(process, process[part].span.post))
+    }
+}
+
+#[derive(Default)]
+pub struct Arrivals {
+    /// By series and ordinal, for each of the two groups.
+    last: Vec<Vec<[Option<Entry>; 2]>>,
+    /// For a scan, by seat: the last among that seat and those before it.
+    scans: FxHashMap<(u32, u32), Vec<Option<Entry>>>,
+    /// By rank and transfer, a position in `last_at_file`.
+    file_calls: Vec<Vec<Option<u32>>>,
+    last_at_file: Vec<Entry>,
+}
+
+impl Arrivals {
+    pub fn of(job: &Job) -> Self {
+        let mut arrivals = Self::default();
+        for process in &job.processes {
+            for part in (0..process.parts.len()).map(PartId::new) {
+                if let Some(instance) = job.instance(process, part) {
+                    arrivals.add(process, part, &instance);
+                }
+            }
+        }
+        for entries in arrivals.scans.values_mut() {
+            (1..entries.len()).for_each(|seat| entries[seat] = entries[seat].max(entries[seat - 1]));
+        }
+        arrivals.add_file_calls(job);
+        arrivals
+    }
+
+    /// The last entry among those whose data reaches this member.
+    pub fn last_heard(&self, instance: &Instance, kind: CollectiveKind) -> Option<Entry> {
+        match instance.heard() {
+            Heard::Seats(seats) if seats.is_empty() => None,
+            Heard::Seats(seats) if is_scan(kind) => {
+                self.scans[&(instance.series_number, instance.ordinal)][seats.end as usize - 1]
+            }
+            Heard::Seats(seats) => self.sides(instance)[usize::from(seats.start > 0)],
+            Heard::Root(seat) => Entry::of_seat(instance, seat),
+            // A long list nearly always holds the last of all, which saves going through it.
+            Heard::Listed(ranks) => {
+                self.last(instance).filter(|last| ranks.position(last.rank).is_some()).or_else(|| {
+                    ranks.iter().filter_map(|rank| Entry::of_seat(instance, instance.group().seat(rank)?)).max()
+                })
+            }
+        }
+    }
+
+    pub fn last(&self, instance: &Instance) -> Option<Entry> {
+        self.sides(instance).into_iter().max().flatten()
+    }
+
+    /// `None` unless the transfer is collective.
+    pub fn last_at_file(&self, process: &Process, transfer: u32) -> Option<Entry> {
+        self.file_calls[process.rank().0 as usize][transfer as usize].map(|call| self.last_at_file[call as usize])
+    }
+
+    fn sides(&self, instance: &Instance) -> [Option<Entry>; 2] {
+        self.last[instance.series_number as usize][instance.ordinal as usize]
+    }
+
+    fn add(&mut self, process: &Process, part: PartId, instance: &Instance) {
+        let entry = Some(Entry::of(process, process[part].span.post));
+        let series = grown(&mut self.last, instance.series_number as usize);
+        let side = usize::from(instance.group().side(instance.seat).start > 0);
+        let last = &mut grown(series, instance.ordinal as usize)[side];
+        *last = entry.max(*last);
+        if is_scan(process.collective(part).kind) {
+            let seats = self.scans.entry((instance.series_number, instance.ordinal)).or_default();
+            *grown(seats, instance.seat as usize) = entry;
+        }
+    }
+
+    /// All ranks that opened a file make its collective calls in one order.
+    fn add_file_calls(&mut self, job: &Job) {
+        let mut files: FxHashMap<_, Vec<u32>> = FxHashMap::default();
+        for process in &job.processes {
+            let mut counts = FxHashMap::default();
+            let join = |span: &Span| {
+                let (io, entry) = (io_of(process, span), Entry::of(process, span.post));
+                let file = (io.collective?, process.trace.names[io.path.0 as usize].as_str());
+                let (calls, count) = (files.entry(file).or_default(), counts.entry(file).or_insert(0));
+                if *count == calls.len() {
+                    calls.push(self.last_at_file.len() as u32);
+                    self.last_at_file.push(entry);
+                }
+                let call = calls[*count];
+                *count += 1;
+                self.last_at_file[call as usize] = entry.max(self.last_at_file[call as usize]);
+                Some(call)
+            };
+            self.file_calls.push(process.transfers.iter().map(join).collect());
+        }
+    }
+}
+
+pub fn io_of<'a>(process: &'a Process, transfer: &Span) -> &'a Io {
+    match process.operation(transfer.origin) {
+        Operation::Io { io, .. } => io,
+        _ => unreachable!("only I/O calls make transfers"),
+    }
+}
+
+fn is_scan(kind: CollectiveKind) -> bool {
+    matches!(kind, CollectiveKind::Scan | CollectiveKind::Exscan)
+}
+
+pub fn grown<T: Default>(table: &mut Vec<T>, index: usize) -> &mut T {
+    if index >= table.len() {
+        table.resize_with(index + 1, T::default);
+    }
+    &mut table[index]
+}

@@ -1,0 +1,161 @@
+//! Sorts every nanosecond of one rank into a category, by thread, region, step and call site.
+
+use super::arrivals::Entry;
+use super::causes::Causes;
+use super::cover::Cover;
+use super::legend::{Legend, LineId, Stretch};
+use super::noise::{self, Outlier};
+use super::pieces::{Kind, Lane, Piece, lanes, wall_of};
+use super::regions::RegionId;
+use super::{Category, Time, Times};
+use crate::EventId;
+use crate::job::{Op, Phase, Process, ReceiveKind};
+use racetrace_trace::{Form, Operation};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+/// The entry that ended a wait.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Release {
+    pub time: u64,
+    pub rank: u32,
+    pub thread: u32,
+}
+
+/// One thread's waits for other threads and ranks.
+pub type Waits = Cover<Release>;
+
+#[derive(Clone, Copy, Default)]
+pub struct Counted {
+    pub count: u64,
+    pub times: Times,
+}
+
+#[derive(Default)]
+pub struct Breakdown {
+    /// `None` if the rank never left MPI_Init.
+    pub wall: Option<Range<u64>>,
+    pub threads: Vec<Times>,
+    /// By thread.
+    pub waits: Vec<Waits>,
+    pub regions: FxHashMap<RegionId, Counted>,
+    pub lines: FxHashMap<LineId, Counted>,
+    pub steps: FxHashMap<u64, Times>,
+    /// The passes through each stretch.
+    pub stretches: FxHashMap<Stretch, Counted>,
+    pub outliers: Vec<Outlier>,
+}
+
+impl Breakdown {
+    pub fn of<'a>(process: &'a Process, causes: &Causes<'a>, legend: &Legend) -> Self {
+        let Some(wall) = wall_of(process) else { return Self::default() };
+        let (mut breakdown, outstanding) = (Self::default(), outstanding(process));
+        for lane in lanes(process, legend, &wall) {
+            let mut sorter = Sorter { process, causes, outstanding: &outstanding, waits: Waits::default(), last: None };
+            let mut times = breakdown.add(&lane, &mut sorter);
+            let (first, last) = (lane.pieces.first(), lane.pieces.last());
+            let recorded = first.zip(last).map_or(wall.end..wall.end, |(first, last)| first.start..last.end);
+            times += &sorter.compute(wall.start, recorded.start);
+            times += &sorter.compute(recorded.end, wall.end);
+            breakdown.threads.push(times);
+            breakdown.waits.push(sorter.waits);
+            breakdown.outliers.extend(noise::outliers(&lane));
+        }
+        Self { wall: Some(wall), ..breakdown }
+    }
+
+    fn add(&mut self, lane: &Lane, sorter: &mut Sorter) -> Times {
+        let mut stretches = vec![Counted::default(); lane.stretches.len()];
+        let (mut step, mut steps) = (None, lane.steps.iter().peekable());
+        for (position, piece) in lane.pieces.iter().enumerate() {
+            while let Some(&(_, next)) = steps.next_if(|&&(first, _)| first <= position) {
+                step = next;
+            }
+            let (times, stretch) = (sorter.sort(piece), &mut stretches[piece.stretch as usize]);
+            stretch.count += 1;
+            stretch.times += &times;
+            if let Some(line) = piece.line {
+                self.lines.entry(line).or_default().times += &times;
+            }
+            if let Some(step) = step {
+                *self.steps.entry(step).or_default() += &times;
+            }
+        }
+        for (stretch, passes) in lane.stretches.iter().zip(&stretches) {
+            self.regions.entry(stretch.region()).or_default().times += &passes.times;
+            let all = self.stretches.entry(*stretch).or_default();
+            all.count += passes.count;
+            all.times += &passes.times;
+        }
+        lane.calls.iter().for_each(|(&line, count)| self.lines.entry(line).or_default().count += count);
+        lane.entries.iter().for_each(|(&region, count)| self.regions.entry(region).or_default().count += count);
+        stretches.iter().map(|passes| &passes.times).sum()
+    }
+}
+
+/// What a call waited for, and the category of the rest of its time.
+type Answer = ([Option<Entry>; 3], Category);
+
+struct Sorter<'a, 'b> {
+    process: &'a Process,
+    causes: &'b Causes<'a>,
+    outstanding: &'b Cover,
+    waits: Waits,
+    /// All pieces of a loop of polls have one answer.
+    last: Option<(EventId, Answer)>,
+}
+
+impl Sorter<'_, '_> {
+    #[inline]
+    fn sort(&mut self, piece: &Piece) -> Times {
+        let (releases, rest) = match (piece.kind, piece.answer) {
+            (Kind::Compute, _) => return self.compute(piece.start, piece.end),
+            (_, Some(event)) => self.answer(event),
+            (Kind::Spin, None) => ([None; 3], Category::LateSender),
+            (_, None) => ([None; 3], Category::Transfer),
+        };
+        let (mut times, mut clock) = (Times::default(), piece.start);
+        for (category, entry) in Category::WAITS.into_iter().zip(releases) {
+            let Some(entry) = entry.filter(|entry| entry.time > clock) else { continue };
+            let until = entry.time.min(piece.end);
+            times.spend(category, Time(until - clock));
+            self.waits.add(clock, until, Release { time: entry.time, rank: entry.rank.0, thread: entry.thread.0 });
+            clock = until;
+        }
+        times.spend(rest, Time(piece.end - clock));
+        times
+    }
+
+    #[inline]
+    fn compute(&self, start: u64, end: u64) -> Times {
+        let length = Time(end - start);
+        Times { wall: length, compute: length, overlap: Time(self.outstanding.within(start, end)), ..Times::default() }
+    }
+
+    fn answer(&mut self, event: EventId) -> Answer {
+        if let Some((_, answer)) = self.last.filter(|&(last, _)| last == event) {
+            return answer;
+        }
+        let is_io = self.process.acts(event).iter().any(|act| matches!(act.op(), Op::Io(_)))
+            || matches!(self.process.operation(event), Operation::Io { .. });
+        let answer = (self.causes.releases(self.process, event), if is_io { Category::Io } else { Category::Transfer });
+        self.last.insert((event, answer)).1
+    }
+}
+
+/// The times between the call that posts an operation and the one that ends it.
+fn outstanding(process: &Process) -> Cover {
+    let mut cover = Cover::default();
+    for event in process.events() {
+        for op in process.acts(event).iter().filter(|act| act.phase == Phase::Post).map(|act| act.op()) {
+            let Some(end) = process.span(op).end.filter(|&end| end != event) else { continue };
+            // Nothing moves between a matched probe and a blocking receive of its message.
+            let is_only_held = matches!(op, Op::Receive(receive) if process[receive].kind == ReceiveKind::Claim)
+                && matches!(process.operation(end), Operation::ReceiveClaimed { form: Form::Blocking, .. });
+            if !is_only_held {
+                cover.add(process[event].exit.0, process[end].entry.0, ());
+            }
+        }
+    }
+    cover
+}

@@ -1,0 +1,75 @@
+//! Boils the messages between each two clocks down to the few that can limit a straight line.
+
+use super::Orders;
+use crate::job::{Heard, Instance, Process};
+use crate::timing::arrivals::Entry;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+/// A message's two ends, each on its own clock.
+#[derive(Clone, Copy)]
+pub struct Flight {
+    pub sent: f64,
+    pub received: f64,
+}
+
+impl Flight {
+    pub fn delay(&self) -> f64 {
+        self.received - self.sent
+    }
+}
+
+/// For each receiving clock and each clock that sends to it: the lower convex hull of delay over time.
+pub type Bounds = Vec<FxHashMap<usize, Vec<Flight>>>;
+
+/// Times count from `zero`.
+pub fn collect(orders: &Orders, clock_of: &[usize], zero: f64) -> Bounds {
+    let mut readers = vec![Vec::new(); clock_of.len()];
+    orders.causes.job.processes.iter().zip(clock_of).for_each(|(process, &clock)| readers[clock].push(process));
+    let arriving_at = |(clock, readers): (usize, &Vec<&Process>)| {
+        let mut flights: FxHashMap<usize, Vec<Flight>> = FxHashMap::default();
+        for process in readers {
+            for event in process.events() {
+                let received = process[event].exit.0 as f64 - zero;
+                for cause in orders.before_exit(process, event) {
+                    let others = cause.instance.iter().flat_map(through_first_seat);
+                    for entry in others.chain([cause.entry]) {
+                        let rank = entry.rank.0 as usize;
+                        if orders.trusted[rank] && clock_of[rank] != clock {
+                            let flight = Flight { sent: entry.time as f64 - zero, received };
+                            flights.entry(clock_of[rank]).or_default().push(flight);
+                        }
+                    }
+                }
+            }
+        }
+        flights.into_iter().map(|(sender, flights)| (sender, lower_hull(flights))).collect()
+    };
+    readers.par_iter().enumerate().map(arriving_at).collect()
+}
+
+/// Of the n² orders in a collective, those into and out of its first seat tie all clocks together.
+fn through_first_seat(instance: &Instance) -> impl Iterator<Item = Entry> {
+    let seats = match instance.heard() {
+        Heard::Seats(seats) if instance.seat == 0 => seats,
+        Heard::Seats(seats) => seats.start..seats.end.min(seats.start + 1),
+        Heard::Root(_) | Heard::Listed(_) => 0..0,
+    };
+    seats.filter_map(|seat| Entry::of_seat(instance, seat))
+}
+
+/// Andrew's monotone chain.
+fn lower_hull(mut flights: Vec<Flight>) -> Vec<Flight> {
+    flights.sort_by(|a, b| a.sent.total_cmp(&b.sent).then(a.received.total_cmp(&b.received)));
+    flights.dedup_by_key(|flight| flight.sent);
+    let mut hull: Vec<Flight> = Vec::new();
+    for next in flights {
+        while let [.., a, b] = hull[..]
+            && (b.delay() - a.delay()) * (next.sent - a.sent) >= (next.delay() - a.delay()) * (b.sent - a.sent)
+        {
+            hull.pop();
+        }
+        hull.push(next);
+    }
+    hull
+}

@@ -1,0 +1,94 @@
+//! The reads and writes of each call site, and what is wrong with them.
+
+use super::arrivals::io_of;
+use super::causes::Causes;
+use super::legend::Lines;
+use super::{IoDiagnosis, IoTiming, RunTiming, Time};
+use crate::job::{Op, Phase};
+use racetrace_trace::IoKind;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+/// Below this mean size, the cost of a request exceeds that of its bytes on common file systems.
+const SMALL_BYTES: u64 = 256 << 10;
+/// Per rank. With fewer, there is little to merge.
+const MANY_REQUESTS: u64 = 32;
+/// A line that takes less of the run than this is not worth changing.
+const LEAST_SHARE_OF_RUN: f64 = 0.01;
+const MUCH_WAITING: f64 = 0.3;
+
+/// `run` must have its total and its sites.
+pub fn io(causes: &Causes, lines: &Lines, run: &RunTiming) -> Vec<IoTiming> {
+    let (mut sites, mut files, mut users) = (BTreeMap::new(), FxHashSet::default(), FxHashSet::default());
+    for process in &causes.job.processes {
+        for event in process.events().filter(|_| !process.transfers.is_empty()) {
+            let (call, acts) = (&process[event], process.acts(event));
+            for act in acts {
+                let Op::Io(transfer) = act.op() else { continue };
+                let span = &process.transfers[transfer as usize];
+                let io = io_of(process, span);
+                if !matches!(io.kind, IoKind::Read | IoKind::Write) {
+                    continue;
+                }
+                let (line, path) = (lines.of_call(process, span.post), &process.trace.names[io.path.0 as usize]);
+                let site = sites.entry(line).or_insert_with(|| IoTiming {
+                    site: lines.site(line),
+                    writes: io.kind == IoKind::Write,
+                    collective: io.collective.is_some(),
+                    path: path.clone(),
+                    files: 0,
+                    ranks: 0,
+                    requests: 0,
+                    non_contiguous: 0,
+                    bytes: 0,
+                    seconds: Time(0),
+                    waiting: Time(0),
+                    line_seconds: Time(0),
+                    diagnoses: Vec::new(),
+                });
+                // A call that ends several requests is shared among them.
+                let sharers = if span.post == event { 1 } else { acts.len() };
+                if act.phase == Phase::Post {
+                    site.files += u64::from(files.insert((line, path)));
+                    site.ranks += u64::from(users.insert((line, process.rank())));
+                    site.requests += 1;
+                    site.non_contiguous += u64::from(!io.contiguous);
+                    site.bytes = site.bytes.saturating_add(io.bytes);
+                } else if let Some(last) = causes.arrivals.last_at_file(process, transfer)
+                    && last.time <= call.exit.0
+                {
+                    site.waiting += Time(last.time.saturating_sub(call.entry.0)).per(sharers);
+                }
+                if act.phase == Phase::Post || span.post != event {
+                    site.seconds += Time(call.exit.since(call.entry).0).per(sharers);
+                }
+            }
+        }
+    }
+    let mut at_place = FxHashMap::default();
+    run.sites.iter().for_each(|it| *at_place.entry(&it.site.place).or_insert(Time(0)) += it.tally.times.in_mpi());
+    let mut sites: Vec<IoTiming> = sites.into_values().collect();
+    for site in &mut sites {
+        site.line_seconds = site.seconds.max(at_place.get(&site.site.place).copied().unwrap_or_default());
+        site.diagnoses = diagnose(site, run.total.wall);
+    }
+    sites.sort_by_key(|site| Reverse(site.line_seconds));
+    sites
+}
+
+fn diagnose(site: &IoTiming, wall: Time) -> Vec<IoDiagnosis> {
+    let are_many = site.requests >= MANY_REQUESTS * site.ranks;
+    let symptoms = [
+        (IoDiagnosis::SmallRequests, are_many && site.bytes / site.requests < SMALL_BYTES),
+        // A collective request with holes is how ranks should read their shares of an array.
+        (IoDiagnosis::NonContiguous, 2 * site.non_contiguous > site.requests && (are_many || !site.collective)),
+        // Waiting at a single call is the fault of the code before it.
+        (
+            IoDiagnosis::CollectiveWaiting,
+            site.requests > site.ranks && site.waiting.share_of(site.seconds) >= MUCH_WAITING,
+        ),
+    ];
+    let matters = site.line_seconds.share_of(wall) >= LEAST_SHARE_OF_RUN;
+    symptoms.into_iter().filter(|&(_, shows)| shows && matters).map(|(diagnosis, _)| diagnosis).collect()
+}

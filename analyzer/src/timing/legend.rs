@@ -1,0 +1,103 @@
+//! Numbers a run's call sites, and puts stretches of code into words.
+
+use super::regions::{RegionId, Regions};
+use super::{Code, Site};
+use crate::job::Process;
+use crate::{EventId, Run, Symbols};
+use rustc_hash::FxHashMap;
+
+/// An MPI function at one of the user's lines, whatever stack led there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LineId(pub u32);
+
+/// What a stretch of code starts or ends at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Boundary {
+    Call(LineId),
+    Begin(RegionId),
+    End(RegionId),
+    Step,
+    /// The start or the end of the thread's records.
+    Edge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Stretch {
+    Between { from: Boundary, to: Boundary, region: RegionId },
+    Inside { call: LineId, region: RegionId },
+}
+
+impl Stretch {
+    pub fn region(&self) -> RegionId {
+        let (Self::Between { region, .. } | Self::Inside { region, .. }) = *self;
+        region
+    }
+}
+
+pub struct Lines {
+    pub sites: Vec<Site>,
+    of_stack: Vec<LineId>,
+}
+
+impl Lines {
+    pub fn of(run: &Run, symbols: &Symbols) -> Self {
+        let (mut sites, mut known) = (Vec::new(), FxHashMap::default());
+        let number = |stack: &crate::Stack| {
+            let site = Site { call: stack.call.clone(), place: symbols.places(stack).swap_remove(0) };
+            *known.entry(site).or_insert_with_key(|site| {
+                sites.push(site.clone());
+                LineId(sites.len() as u32 - 1)
+            })
+        };
+        let of_stack = run.stacks.iter().map(number).collect();
+        Self { sites, of_stack }
+    }
+
+    #[inline]
+    pub fn of_call(&self, process: &Process, event: EventId) -> LineId {
+        self.of_stack[process.stack(event).index()]
+    }
+
+    pub fn site(&self, line: LineId) -> Site {
+        self.sites[line.0 as usize].clone()
+    }
+}
+
+pub struct Legend<'a> {
+    pub lines: &'a Lines,
+    pub regions: Regions,
+}
+
+impl Legend<'_> {
+    pub fn code(&self, stretch: Stretch) -> Code {
+        let region = self.regions.path(stretch.region());
+        let within = region.as_ref().map_or(String::new(), |path| format!(" in “{path}”"));
+        match stretch {
+            Stretch::Inside { call, .. } => {
+                let site = self.lines.site(call);
+                let description = format!("{site}{within}");
+                Code { description, region, from: Some(site.clone()), to: Some(site), in_mpi: true }
+            }
+            Stretch::Between { from, to, region: id } => {
+                let description = match &region {
+                    Some(path) if (from, to) == (Boundary::Begin(id), Boundary::End(id)) => format!("“{path}”"),
+                    _ => format!("the code from {} to {}{within}", self.words(from, "start"), self.words(to, "end")),
+                };
+                let site =
+                    |boundary| if let Boundary::Call(line) = boundary { Some(self.lines.site(line)) } else { None };
+                Code { description, region, from: site(from), to: site(to), in_mpi: false }
+            }
+        }
+    }
+
+    fn words(&self, boundary: Boundary, edge: &str) -> String {
+        let name = |region: RegionId| &self.regions.tree[region.0 as usize].1;
+        match boundary {
+            Boundary::Call(line) => self.lines.site(line).to_string(),
+            Boundary::Begin(region) => format!("the start of “{}”", name(region)),
+            Boundary::End(region) => format!("the end of “{}”", name(region)),
+            Boundary::Step => "the start of a step".to_owned(),
+            Boundary::Edge => format!("the {edge} of the thread"),
+        }
+    }
+}

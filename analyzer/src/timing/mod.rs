@@ -1,0 +1,95 @@
+//! Where the time goes: each rank's breakdown, who made whom wait, and how that changes between
+//! runs and settings. `docs/timing.md` defines the figures.
+
+mod arrivals;
+mod barriers;
+mod blame;
+mod breakdown;
+mod causes;
+mod clocks;
+mod cover;
+mod critical;
+mod findings;
+mod io;
+mod legend;
+mod measure;
+mod noise;
+mod notes;
+mod pieces;
+mod regions;
+mod result;
+mod scaling;
+mod setting;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod times;
+mod words;
+
+pub use clocks::align_clocks;
+pub use findings::{Finding, Topic};
+pub use result::*;
+pub use scaling::{Scaling, ScalingPoint};
+pub use setting::{NamedSpread, SettingTiming, Spread};
+pub use times::{Category, Time, Times};
+pub use words::{bytes, percent};
+
+use crate::{Error, Run, RunFolder, Symbols, settings};
+use rayon::prelude::*;
+use serde::Serialize;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Runs are in memory together as long as their traces hold no more than this: some five million calls.
+const BATCH_BYTES: u64 = 32 << 20;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Timing {
+    pub settings: Vec<SettingTiming>,
+    pub scaling: Vec<Scaling>,
+    pub runs: Vec<RunTiming>,
+}
+
+impl Timing {
+    /// `progress` hears how many runs are done, and of how many.
+    pub fn of(folders: &[RunFolder], progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Self, Error> {
+        let done = AtomicUsize::new(0);
+        let symbols = Symbols::new();
+        let measure = |folder: &RunFolder| {
+            symbols.load_stored(&folder.path);
+            let jobs = measure::measure(Run::load(folder)?, &symbols);
+            progress(done.fetch_add(1, Ordering::Relaxed) + 1, folders.len());
+            Ok(jobs)
+        };
+        let (mut measured, mut rest) = (Vec::new(), folders);
+        while !rest.is_empty() {
+            let mut bytes = 0;
+            let fitting = rest.iter().take_while(|folder| {
+                bytes += folder.trace_bytes;
+                bytes <= BATCH_BYTES
+            });
+            let batch;
+            (batch, rest) = rest.split_at(fitting.count().max(1));
+            measured.extend(batch.par_iter().map(measure).collect::<Result<Vec<_>, Error>>()?);
+        }
+
+        let (mut runs, mut jobs_of_folder) = (Vec::new(), Vec::new());
+        for jobs in measured {
+            jobs_of_folder.push(runs.len()..runs.len() + jobs.len());
+            runs.extend(jobs);
+        }
+        let mut settings = Vec::new();
+        for group in settings::group(folders, false) {
+            for job in 0..group.runs.iter().map(|&folder| jobs_of_folder[folder].len()).max().unwrap_or(0) {
+                let own: Vec<usize> = group.runs.iter().filter_map(|&it| jobs_of_folder[it].clone().nth(job)).collect();
+                noise::drop_recurring(&mut runs, &own);
+                settings.push(SettingTiming::of(&group, own, &runs));
+            }
+        }
+        Ok(Self { scaling: scaling::series(&settings, &runs), settings, runs })
+    }
+
+    /// The run whose tables stand for the setting.
+    pub fn typical(&self, setting: &SettingTiming) -> &RunTiming {
+        &self.runs[setting.typical_run]
+    }
+}

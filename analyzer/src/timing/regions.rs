@@ -1,0 +1,91 @@
+//! Reads the marks of all ranks as one tree of regions, and tells where each mark leaves its thread.
+
+use super::arrivals::grown;
+use crate::job::Process;
+use racetrace_trace::{Mark, TimedMark};
+use rustc_hash::FxHashMap;
+
+/// Regions below this depth count towards their ancestor. Only marks that are never ended get there.
+const MAX_DEPTH: usize = 64;
+
+/// A path of nested regions. The default is the outside of all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RegionId(pub u32);
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Context {
+    pub region: RegionId,
+    pub step: Option<u64>,
+}
+
+pub struct Regions {
+    /// Each region's parent and own name. A parent comes before its children.
+    pub tree: Vec<(RegionId, String)>,
+    /// By rank and mark: the context of the mark's thread after it.
+    pub contexts: Vec<Vec<Context>>,
+}
+
+#[derive(Default)]
+struct Thread {
+    open: Vec<RegionId>,
+    /// The current step, and how many regions were open when it began.
+    step: Option<(u64, usize)>,
+    /// The positions of the marks since the latest step began, and of those in the step before.
+    in_step: Vec<usize>,
+    in_previous_step: Vec<usize>,
+}
+
+impl Regions {
+    pub fn of(processes: &[Process]) -> Self {
+        let (mut tree, mut known) = (vec![(RegionId(0), String::new())], FxHashMap::default());
+        let mut contexts = Vec::new();
+        for trace in processes.iter().map(|process| &process.trace) {
+            contexts.push(follow(&trace.marks, |parent, name| {
+                let name = trace.names[name].as_str();
+                *known.entry((parent, name)).or_insert_with(|| {
+                    tree.push((parent, name.to_owned()));
+                    RegionId(tree.len() as u32 - 1)
+                })
+            }));
+        }
+        Self { tree, contexts }
+    }
+
+    /// `None` outside all regions.
+    pub fn path(&self, region: RegionId) -> Option<String> {
+        let (parent, name) = self.tree.get(region.0 as usize).filter(|_| region != RegionId(0))?;
+        Some(self.path(*parent).map_or_else(|| name.clone(), |outer| format!("{outer} / {name}")))
+    }
+}
+
+fn follow(marks: &[TimedMark], mut child: impl FnMut(RegionId, usize) -> RegionId) -> Vec<Context> {
+    let (mut threads, mut contexts) = (Vec::<Thread>::new(), Vec::with_capacity(marks.len()));
+    for (position, mark) in marks.iter().enumerate() {
+        let thread = grown(&mut threads, mark.thread.0 as usize);
+        thread.in_step.push(position);
+        let innermost = |thread: &Thread| thread.open.last().copied().unwrap_or_default();
+        match mark.mark {
+            Mark::Begin(_) if thread.open.len() >= MAX_DEPTH => thread.open.push(innermost(thread)),
+            Mark::Begin(name) => thread.open.push(child(innermost(thread), name.0 as usize)),
+            Mark::End => {
+                thread.open.pop();
+                thread.step = thread.step.filter(|&(_, depth)| depth <= thread.open.len());
+            }
+            Mark::Step(number) => {
+                thread.in_step.pop();
+                thread.in_previous_step = std::mem::take(&mut thread.in_step);
+                thread.in_previous_step.retain(|_| thread.step.is_some());
+                thread.step = Some((number, thread.open.len()));
+            }
+        }
+        contexts.push(Context { region: innermost(thread), step: thread.step.map(|(number, _)| number) });
+    }
+    // No mark ends the last step. It is taken to be over once it has repeated the step before it.
+    for Thread { in_step, in_previous_step, .. } in threads {
+        let same = in_previous_step.iter().zip(&in_step).take_while(|&(&a, &b)| marks[a].mark == marks[b].mark);
+        if !in_previous_step.is_empty() && same.count() == in_previous_step.len() {
+            in_step[in_previous_step.len() - 1..].iter().for_each(|&position| contexts[position].step = None);
+        }
+    }
+    contexts
+}

@@ -1,0 +1,267 @@
+//! What the timing analysis finds in one run. Serialised, these types are `timing --json`.
+
+use super::{Time, Times};
+use crate::Place;
+use serde::Serialize;
+use std::fmt;
+
+/// One MPI job of one run. A run has several only if its command started several.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct RunTiming {
+    pub name: String,
+    /// Counts from 1, in the order of starting.
+    pub job: u32,
+    pub complete: bool,
+    /// What the figures leave out or rest on, a sentence each.
+    pub notes: Vec<String>,
+    /// The longest `wall` of any rank.
+    pub elapsed: Time,
+    /// Summed over `ranks`.
+    pub total: Times,
+    pub efficiency: Efficiency,
+    /// From the first rank's return from MPI_Init to the last one's.
+    pub startup_skew: Time,
+    pub ranks: Vec<RankTiming>,
+    /// Parents before children. The first is the time outside all regions. Empty if there are no regions.
+    pub regions: Vec<RegionTiming>,
+    pub steps: Vec<StepTiming>,
+    /// Most time in MPI first.
+    pub sites: Vec<SiteTiming>,
+    /// The code that the waiting ranks were in the end waiting for, largest first.
+    pub blame: Vec<Share>,
+    /// The code on the chain of work that decides when the last rank finishes, largest first.
+    pub critical_path: Vec<Share>,
+    /// Only the pairs that exchanged messages, by sender and receiver.
+    pub matrix: Vec<Traffic>,
+    pub barriers: Vec<BarrierTiming>,
+    pub blocks: Vec<TimedBlock>,
+    /// The longest hold-ups, longest first.
+    pub noise: Vec<HoldUp>,
+    pub io: Vec<IoTiming>,
+}
+
+impl RunTiming {
+    /// How many ranks left a trace.
+    pub fn recorded_ranks(&self) -> usize {
+        self.ranks.iter().filter(|rank| rank.recorded).count()
+    }
+
+    /// [`Self::total`] for the mean rank.
+    pub fn mean(&self) -> Times {
+        self.total.per(self.recorded_ranks())
+    }
+}
+
+/// The metrics of the POP centre of excellence, each in 0..=1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Efficiency<T = f64> {
+    /// Mean compute over the largest.
+    pub load_balance: T,
+    /// The largest compute over `elapsed`.
+    pub communication: T,
+    /// Their product.
+    pub parallel: T,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct RankTiming {
+    pub rank: u32,
+    pub host: String,
+    /// False if the rank's trace is missing or ends within MPI_Init. Its times are then zero.
+    pub recorded: bool,
+    /// Those of the thread that initialised MPI.
+    #[serde(flatten)]
+    pub times: Times,
+    #[serde(flatten)]
+    pub clock: Clock,
+    /// The waiting of other ranks that goes back to this one.
+    pub blame: Time,
+    pub on_critical_path: Time,
+    /// The few ranks that it waited for longest.
+    pub waited_for: Vec<RankTime>,
+    /// Empty unless the rank has several.
+    pub threads: Vec<Times>,
+}
+
+/// A rank's CLOCK_MONOTONIC against rank 0's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Clock {
+    /// Seconds ahead, at the end of MPI_Init.
+    #[serde(rename = "clock_offset")]
+    pub offset: f64,
+    /// Seconds gained per second.
+    #[serde(rename = "clock_drift")]
+    pub drift: f64,
+    /// How far off the corrected clock may be. `None` if messages do not bound it on both sides.
+    #[serde(rename = "clock_uncertainty")]
+    pub uncertainty: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct RankTime {
+    pub rank: u32,
+    pub seconds: Time,
+}
+
+/// One rank's part of a region or call site, over all its threads.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct RankPart {
+    pub rank: u32,
+    /// Entries to the region, or calls.
+    pub count: u64,
+    #[serde(flatten)]
+    pub times: Times,
+}
+
+/// Times summed over ranks, and each rank's part.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Tally {
+    pub count: u64,
+    #[serde(flatten)]
+    pub times: Times,
+    pub ranks: Vec<RankPart>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RegionTiming {
+    /// The names from the outermost region inwards, joined by ` / `.
+    pub name: String,
+    /// `wall` with that of the regions inside.
+    pub inclusive: Time,
+    /// Without the regions inside.
+    #[serde(flatten)]
+    pub tally: Tally,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StepTiming {
+    pub step: u64,
+    /// Summed over ranks.
+    #[serde(flatten)]
+    pub times: Times,
+    pub most_compute: RankTime,
+}
+
+/// An MPI function at a line of the user's program.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Site {
+    pub call: String,
+    #[serde(flatten)]
+    pub place: Place,
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} at {}", self.call, self.place)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SiteTiming {
+    #[serde(flatten)]
+    pub site: Site,
+    /// Its `compute` is the time that led up to the call, since the call before.
+    #[serde(flatten)]
+    pub tally: Tally,
+}
+
+/// A stretch of code between two calls or region marks, or the inside of one call.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Code {
+    /// A noun phrase, such as "the code from MPI_Recv at a.c:3 to MPI_Send at a.c:9".
+    pub description: String,
+    pub region: Option<String>,
+    /// `None` where the stretch begins at a mark.
+    pub from: Option<Site>,
+    pub to: Option<Site>,
+    pub in_mpi: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Share {
+    pub code: Code,
+    pub seconds: Time,
+    /// The few ranks with the most of `seconds`.
+    pub ranks: Vec<RankTime>,
+}
+
+/// The point-to-point messages from one rank to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Traffic {
+    pub sender: u32,
+    pub receiver: u32,
+    pub messages: u64,
+    pub bytes: u64,
+}
+
+/// How far apart the ranks enter and leave the barriers of one call site.
+#[derive(Clone, Debug, Serialize)]
+pub struct BarrierTiming {
+    #[serde(flatten)]
+    pub site: Site,
+    pub count: u64,
+    pub mean_entry_spread: Time,
+    pub max_entry_spread: Time,
+    pub mean_exit_spread: Time,
+    pub max_exit_spread: Time,
+}
+
+/// What timers around the code between two barriers would read: means over its `count` passes.
+#[derive(Clone, Debug, Serialize)]
+pub struct TimedBlock {
+    pub from: Site,
+    pub to: Site,
+    pub count: u64,
+    /// From leaving the first barrier to leaving the second, on the mean rank.
+    pub between_barriers: Time,
+    /// From leaving the first barrier to entering the second.
+    pub fastest_own: Time,
+    pub slowest_own: Time,
+    /// What `between_barriers` would be with the first barrier taken out, on the last rank to
+    /// arrive there and on the first.
+    pub least_without_first_barrier: Time,
+    pub most_without_first_barrier: Time,
+}
+
+/// One pass through a stretch that took far longer than the rank's other passes.
+#[derive(Clone, Debug, Serialize)]
+pub struct HoldUp {
+    pub rank: u32,
+    pub code: Code,
+    /// Counts from 1.
+    pub pass: u64,
+    /// Since the first rank left MPI_Init.
+    pub start: Time,
+    pub seconds: Time,
+    pub usual: Time,
+}
+
+/// The reads or the writes of one call site, summed over ranks.
+#[derive(Clone, Debug, Serialize)]
+pub struct IoTiming {
+    #[serde(flatten)]
+    pub site: Site,
+    pub writes: bool,
+    pub collective: bool,
+    /// The first of its `files`.
+    pub path: String,
+    pub files: u64,
+    pub ranks: u64,
+    pub requests: u64,
+    pub non_contiguous: u64,
+    pub bytes: u64,
+    pub seconds: Time,
+    /// The part of `seconds` before the last rank joined in.
+    pub waiting: Time,
+    /// `seconds` with the other MPI calls of the same line, such as the views that a library sets.
+    pub line_seconds: Time,
+    pub diagnoses: Vec<IoDiagnosis>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum IoDiagnosis {
+    SmallRequests,
+    NonContiguous,
+    CollectiveWaiting,
+}

@@ -1,0 +1,111 @@
+//! The runs of one setting together: how much each figure varies, and which run stands for them.
+
+use super::findings::{self, Finding};
+use super::{Efficiency, RunTiming, Times};
+use crate::settings::Group;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SettingTiming {
+    pub parameters: BTreeMap<String, String>,
+    pub command: Vec<String>,
+    pub job: u32,
+    /// Positions in [`Timing::runs`](super::Timing::runs).
+    pub runs: Vec<usize>,
+    /// Those that the spreads cover: the complete ones, if there are any.
+    pub compared_runs: Vec<usize>,
+    /// The one among these with the median `elapsed`. The findings quote its figures.
+    pub typical_run: usize,
+    /// A summary, and then the costliest first.
+    pub findings: Vec<Finding>,
+    pub elapsed: Spread,
+    pub startup_skew: Spread,
+    pub efficiency: Efficiency<Spread>,
+    /// Of the mean rank.
+    pub times: Times<Spread>,
+    pub ranks: Vec<NamedSpread>,
+    /// Like those of the sites, summed over ranks.
+    pub regions: Vec<NamedSpread>,
+    pub sites: Vec<NamedSpread>,
+}
+
+/// A figure across runs. A time is in seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Spread {
+    pub min: f64,
+    pub median: f64,
+    pub max: f64,
+}
+
+impl Spread {
+    /// There must be a value.
+    fn of(values: impl Iterator<Item = f64>) -> Self {
+        let mut values: Vec<f64> = values.collect();
+        values.sort_by(f64::total_cmp);
+        let last = values.len() - 1;
+        Self { min: values[0], median: values[last / 2].midpoint(values[last.div_ceil(2)]), max: values[last] }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct NamedSpread {
+    pub name: String,
+    #[serde(flatten)]
+    pub times: Times<Spread>,
+}
+
+impl SettingTiming {
+    /// `own` must not be empty.
+    pub(super) fn of(group: &Group, own: Vec<usize>, all: &[RunTiming]) -> Self {
+        let standing = |run: usize| (all[run].complete, all[run].recorded_ranks() > 0);
+        let best = own.iter().map(|&run| standing(run)).max();
+        let compared_runs: Vec<usize> = own.iter().copied().filter(|&run| Some(standing(run)) == best).collect();
+        let mut by_elapsed = compared_runs.clone();
+        by_elapsed.sort_by_key(|&run| all[run].elapsed);
+        let typical_run = by_elapsed[(by_elapsed.len() - 1) / 2];
+        let runs: Vec<&RunTiming> = compared_runs.iter().map(|&run| &all[run]).collect();
+        let spread = |figure: fn(&RunTiming) -> f64| Spread::of(runs.iter().copied().map(figure));
+        let elapsed = spread(|run| run.elapsed.seconds());
+        Self {
+            parameters: group.parameters.clone(),
+            command: group.command.clone(),
+            job: all[typical_run].job,
+            findings: findings::of(&all[typical_run], &runs, elapsed),
+            elapsed,
+            startup_skew: spread(|run| run.startup_skew.seconds()),
+            efficiency: Efficiency {
+                load_balance: spread(|run| run.efficiency.load_balance),
+                communication: spread(|run| run.efficiency.communication),
+                parallel: spread(|run| run.efficiency.parallel),
+            },
+            times: spreads(&runs.iter().map(|run| run.mean()).collect::<Vec<_>>()),
+            ranks: named(&runs, |run| run.ranks.iter().map(|it| (it.rank.to_string(), it.times)).collect()),
+            regions: named(&runs, |run| run.regions.iter().map(|it| (it.name.clone(), it.tally.times)).collect()),
+            sites: named(&runs, |run| run.sites.iter().map(|it| (it.site.to_string(), it.tally.times)).collect()),
+            runs: own,
+            compared_runs,
+            typical_run,
+        }
+    }
+}
+
+fn spreads(runs: &[Times]) -> Times<Spread> {
+    Times::from_fn(|figure| Spread::of(runs.iter().map(|times| times.figures()[figure].seconds())))
+}
+
+/// A row that a run lacks took no time there.
+fn named(runs: &[&RunTiming], rows: impl Fn(&RunTiming) -> Vec<(String, Times)>) -> Vec<NamedSpread> {
+    let (mut table, mut positions) = (Vec::new(), FxHashMap::default());
+    for (column, run) in runs.iter().enumerate() {
+        for (name, times) in rows(run) {
+            let row = *positions.entry(name).or_insert_with_key(|name| {
+                table.push((name.clone(), vec![Times::default(); runs.len()]));
+                table.len() - 1
+            });
+            table[row].1[column] += &times;
+        }
+    }
+    table.into_iter().map(|(name, runs)| NamedSpread { name, times: spreads(&runs) }).collect()
+}

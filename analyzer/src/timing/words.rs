@@ -1,0 +1,26 @@
+//! Numbers as they stand in sentences and tables.
+
+pub fn percent(share: f64) -> String {
+    let value = 100.0 * share;
+    if (0.05..9.95).contains(&value) { format!("{value:.1}%") } else { format!("{value:.0}%") }
+}
+
+pub fn bytes(count: u64) -> String {
+    let power = count.checked_ilog2().unwrap_or(0) / 10;
+    let value = count as f64 / (1_u64 << (10 * power)) as f64;
+    let decimals = usize::from(power > 0 && value < 9.95);
+    format!("{value:.decimals$} {}", ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize])
+}
+
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// "rank 3", or "rank 3 and 2 more".
+pub fn first_of(mut ranks: impl Iterator<Item = u32>) -> Option<String> {
+    let first = ranks.next()?;
+    Some(match ranks.count() {
+        0 => format!("rank {first}"),
+        more => format!("rank {first} and {more} more"),
+    })
+}
