@@ -77,7 +77,7 @@ pub fn analyze(path: &Path, options: &Options, progress: &(dyn Fn(usize, usize) 
         verdict: settings.iter().map(|setting| setting.verdict).max().unwrap_or(Verdict::Inconclusive),
         settings,
         runs: runs.into_iter().map(|(_, summary)| summary).collect(),
-        sources: evidence.into_sources(&symbols, |run| folders[run].name.clone()),
+        sources: evidence.into_sources(&symbols, &folders),
         symbols,
     })
 }

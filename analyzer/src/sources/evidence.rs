@@ -4,7 +4,7 @@ use super::Source;
 use crate::deeds::{Deed, Narrator};
 use crate::parting::{Cause, Comparison, Dispute, Root};
 use crate::races::{Contrast, Kind, Race};
-use crate::{EventId, Stack, StackId, Study, Symbols, VertexId};
+use crate::{EventId, RunFolder, Stack, StackId, Study, Symbols, VertexId};
 use racetrace_trace::Rank;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -94,7 +94,8 @@ impl Evidence {
     }
 
     /// The place where runs first part comes first, and races that no run has shown come last.
-    pub fn into_sources(self, symbols: &Symbols, run_name: impl Fn(usize) -> String) -> Vec<Source> {
+    pub fn into_sources(self, symbols: &Symbols, folders: &[RunFolder]) -> Vec<Source> {
+        let run_name = |run: usize| folders[run].name.clone();
         let mut clues: Vec<_> = self.0.into_iter().collect();
         clues.sort_by_key(|(_, clue)| Reverse(clue.races));
         let mut lines: BTreeMap<_, (Clue, Vec<_>, Vec<u64>)> = BTreeMap::new();
@@ -115,7 +116,7 @@ impl Evidence {
         let source = |((kind, call, place), (clue, stacks, digests)): (_, (Clue, _, _))| Source {
             kind,
             call,
-            excerpt: symbols.excerpt(&place),
+            excerpt: clue.runs.first().and_then(|&run| symbols.excerpt_in_run(&folders[run].path, &place)),
             place,
             stacks,
             digests,
