@@ -45,6 +45,7 @@ pub fn heat_map(analysis: &Analysis, measure: Measure) -> HeatMap {
     let panel = |setting: &Setting| Panel {
         name: setting_name(analysis, setting),
         runs: setting.runs.iter().map(|&run| analysis.runs[run].name.clone()).collect(),
+        pattern_count: setting.patterns,
         distances: setting.distances.iter().map(row).collect(),
     };
     let panels = analysis.settings.iter().map(panel).collect();

@@ -46,10 +46,10 @@ impl Distributions {
     pub fn figure(&self, style: Style) -> Figure {
         let note = match style {
             Style::Violin => {
-                "A violin is wide where many pairs of runs lie. The bar across it is the median. Zero means equal runs."
+                "A violin is wide where many pairs of runs lie. The bar across it is the median. Equal runs are at zero."
             }
             Style::Box => {
-                "A box holds the middle half of the pairs of runs. The bar across it is the median. Zero means equal runs."
+                "A box holds the middle half of the pairs of runs. The bar across it is the median. Equal runs are at zero."
             }
         };
         let width = (120.0 + 24.0 * (self.columns.len() * self.series.len()) as f64).clamp(WIDTH, MOST_WIDTH);

@@ -25,6 +25,8 @@ pub struct HeatMap {
 pub struct Panel {
     pub name: String,
     pub runs: Vec<String>,
+    /// How many the runs show. A coarse label may put different patterns at distance zero.
+    pub pattern_count: usize,
     /// Square and symmetric, in the order of `runs`.
     pub distances: Vec<Vec<f64>>,
 }
@@ -122,7 +124,7 @@ impl Panel {
             figure.text(&name, (area.left - 6.0, area.top + along), RUN_NAME.ending());
             figure.text(&name, (area.left + along, area.bottom + 6.0), RUN_NAME.ending().upright());
         }
-        let mut counts = format!("{}, {}", counted(order.len(), "run"), counted(patterns.len(), "pattern"));
+        let mut counts = format!("{}, {}", counted(order.len(), "run"), counted(self.pattern_count, "pattern"));
         if patterns.len() == 1 {
             let remark = Text { colour: ramp(1.0), ..Text::LABEL }.centred();
             figure.text(if order.len() == 1 { "one run" } else { "all zero" }, area.centre(), remark);
@@ -150,7 +152,8 @@ impl Panel {
     pub(super) fn patterns(&self) -> Vec<Vec<usize>> {
         let mut patterns: Vec<Vec<usize>> = Vec::new();
         for (run, distances) in self.distances.iter().enumerate() {
-            match patterns.iter_mut().find(|pattern| distances[pattern[0]] == 0.0) {
+            // A run that was cut short can be at zero from two runs that differ.
+            match patterns.iter_mut().find(|pattern| pattern.iter().all(|&member| distances[member] == 0.0)) {
                 Some(pattern) => pattern.push(run),
                 None => patterns.push(vec![run]),
             }

@@ -26,7 +26,7 @@ pub struct Slice {
 impl Slices {
     pub fn figure(&self) -> Figure {
         let pooled = self.slices.len().div_ceil(MOST_COLUMNS).max(1);
-        let mut note = "Pale: all pairs of runs. Solid: the middle half. Bar across: the median.".to_owned();
+        let mut note = "Faint: all pairs of runs. Solid: the middle half. Bar across: the median.".to_owned();
         if pooled > 1 {
             note += &format!(" Each column pools {pooled} slices.");
         }

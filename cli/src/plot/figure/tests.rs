@@ -9,6 +9,7 @@ use super::spread::Spread;
 use super::{Figure, Format, axis::Scale};
 use plotters::style::text_anchor::HPos;
 use quick_xml::events::Event;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 const HOSTILE: &str = "</text><script>alert(\"#1B1F24\")</script>\u{1}&amp;\n\u{202e}";
@@ -38,7 +39,8 @@ fn panel(name: &str, positions: impl Iterator<Item = usize>) -> Panel {
     let positions: Vec<usize> = positions.collect();
     let row = |&from: &usize| positions.iter().map(|&to| (from.abs_diff(to) as f64).sqrt()).collect();
     let runs = (1..=positions.len()).map(|run| format!("run{run:03}")).collect();
-    Panel { name: name.into(), runs, distances: positions.iter().map(row).collect() }
+    let pattern_count = positions.iter().collect::<BTreeSet<_>>().len();
+    Panel { name: name.into(), runs, pattern_count, distances: positions.iter().map(row).collect() }
 }
 
 fn heat_map(panels: Vec<Panel>) -> Figure {
@@ -175,6 +177,12 @@ fn numbers_are_spaced_by_value_unless_they_would_crowd() {
 fn the_heat_map_starts_with_the_commonest_pattern_and_goes_on_to_the_nearest() {
     let patterns = panel("", [9, 0, 2, 0, 9, 0].into_iter()).patterns();
     assert_eq!(patterns, [vec![1, 3, 5], vec![2], vec![0, 4]]);
+}
+
+#[test]
+fn a_run_cut_short_does_not_join_two_patterns_that_differ() {
+    let distances = vec![vec![0.0, 0.0, 0.0], vec![0.0, 0.0, 4.0], vec![0.0, 4.0, 0.0]];
+    assert_eq!(Panel { distances, ..panel("", 0..3) }.patterns(), [vec![0, 1], vec![2]]);
 }
 
 #[test]
