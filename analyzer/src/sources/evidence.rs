@@ -126,7 +126,7 @@ impl Evidence {
             observed: !matches!(clue.standing, Standing::Latent(..)),
             is_first: matches!(clue.standing, Standing::First(_)),
             contrast: clue.contrast,
-            example: clue.example.tell(symbols, &run_name),
+            example: clue.example.tell(symbols, run_name),
         };
         lines.into_iter().map(source).collect()
     }
