@@ -4,4 +4,7 @@
 mod support;
 
 mod bad_input;
+mod benchmarks;
+mod examples;
 mod plot;
+mod regions;

@@ -1,0 +1,53 @@
+//! The programs in `examples` do what their opening comments say.
+
+use crate::support::{Mpi, Scratch};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+fn source(example: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples").join(example)
+}
+
+/// A scratch folder that holds the program as `example`.
+fn built(example: &str, flags: &[&str]) -> Scratch {
+    let scratch = Scratch::new();
+    Mpi::OpenMpi.compile(&source(example), &scratch.path("example"), flags);
+    scratch
+}
+
+/// Records one run on three ranks into `out`, and returns what it printed.
+fn record(scratch: &Scratch, out: &str, arguments: &[&str]) -> String {
+    scratch.record(&["--out", out], &[&["mpiexec.openmpi", "-n", "3", "./example"], arguments].concat()).success();
+    scratch.read(&format!("{out}/run001/stdout"))
+}
+
+fn assert_only_the_wildcard_is_blamed(scratch: &Scratch, example: &str) {
+    let text = fs::read_to_string(source(example)).unwrap();
+    let wildcard = text.lines().position(|line| line.contains("MPI_ANY_SOURCE")).unwrap() + 1;
+    let analysis = scratch.analysis();
+    let blamed: Vec<_> = analysis["sources"].as_array().unwrap().iter().map(|source| &source["line"]).collect();
+    assert_eq!(blamed, [wildcard]);
+}
+
+#[test]
+fn one_run_of_the_first_race_names_its_wildcard() {
+    let scratch = built("first-race/sum.c", &[]);
+    assert!(record(&scratch, "runs", &[]).starts_with("pi = 3.14159265358"));
+    assert_only_the_wildcard_is_blamed(&scratch, "first-race/sum.c");
+}
+
+#[test]
+fn the_mended_exchange_runs_clean_and_keeps_its_harmless_race() {
+    let scratch = built("shared-tag/exchange.c", &[]);
+    assert_eq!(record(&scratch, "runs", &["mended"]), "303 cells refined into 2424\n");
+    assert_only_the_wildcard_is_blamed(&scratch, "shared-tag/exchange.c");
+}
+
+#[test]
+fn both_ways_of_reading_get_the_right_values_when_the_ranks_have_unequal_parts() {
+    let scratch = built("pnetcdf/read_planes.c", &["-lpnetcdf"]);
+    record(&scratch, "create", &["create", "data.nc"]);
+    for mode in ["planes", "block"] {
+        assert!(record(&scratch, mode, &[mode, "data.nc"]).starts_with("read 16 MiB in "));
+    }
+}
