@@ -28,6 +28,8 @@ pub(crate) struct BlockFile {
     /// Where the open block starts and ends in `window`.
     block: usize,
     end: usize,
+    /// While `end` is below this, a word can be appended without further checks.
+    roomy_until: usize,
     checksum: Checksum,
 }
 
@@ -40,25 +42,64 @@ impl BlockFile {
         preamble[12..16].copy_from_slice(&(!VERSION).to_le_bytes());
         let window_start = BLOCKS_START as u64;
         let window = map(&file, window_start, FIRST_WINDOW)?;
-        Ok(Self { file, preamble, window, window_start, block: 0, end: WORD, checksum: Checksum::EMPTY })
+        Ok(Self {
+            file,
+            preamble,
+            window,
+            window_start,
+            block: 0,
+            end: WORD,
+            roomy_until: 0,
+            checksum: Checksum::EMPTY,
+        })
     }
 
     /// Appends and commits whole items. After an error the file is still valid without them.
-    #[inline]
     pub fn append(&mut self, items: &[u8]) -> io::Result<()> {
+        self.make_room(items.len())?;
+        // SAFETY: there is room now.
+        unsafe { self.commit(items) };
+        Ok(())
+    }
+
+    /// As [`append`](Self::append), for at most a word.
+    #[inline(always)]
+    pub fn append_short<const N: usize>(&mut self, item: [u8; N]) -> io::Result<()> {
+        const { assert!(N <= WORD) };
+        if self.end >= self.roomy_until {
+            self.make_room(WORD)?;
+        }
+        // SAFETY: there is room for a word.
+        unsafe { self.commit(&item) };
+        Ok(())
+    }
+
+    /// # Safety
+    /// `items` fit in the window after `end`.
+    #[inline(always)]
+    unsafe fn commit(&mut self, items: &[u8]) {
+        let (window, start) = (self.window.as_mut_ptr(), self.end);
+        self.end += items.len();
+        self.checksum = self.checksum.extended(items);
+        let head = (self.end - self.block - WORD) as u64 | u64::from(self.checksum.0) << 32;
+        // SAFETY: `block` lies before `end`, and every map and block starts at a multiple of 8.
+        unsafe {
+            window.add(start).copy_from_nonoverlapping(items.as_ptr(), items.len());
+            AtomicU64::from_ptr(window.add(self.block).cast()).store(head.to_le(), Ordering::Release);
+        }
+    }
+
+    #[cold]
+    fn make_room(&mut self, bytes: usize) -> io::Result<()> {
         if self.end - self.block >= BLOCK_BYTES {
             self.block = self.end.next_multiple_of(WORD);
             self.end = self.block + WORD;
         }
-        // Room for the zero word that tells a reader where an unclosed trace ends.
-        if self.end + items.len() + 2 * WORD > self.window.len() {
-            self.slide_window(items.len() + 2 * WORD)?;
+        // The spare words hold the zeros that tell a reader where an unclosed trace ends.
+        if self.end + bytes + 2 * WORD > self.window.len() {
+            self.slide_window(bytes + 2 * WORD)?;
         }
-        self.window[self.end..][..items.len()].copy_from_slice(items);
-        self.end += items.len();
-        self.checksum = self.checksum.extended(items);
-        let length = (self.end - self.block - WORD) as u64;
-        store(&mut self.window, self.block, length | u64::from(self.checksum.0) << 32);
+        self.roomy_until = (self.block + BLOCK_BYTES).min(self.window.len() - 3 * WORD);
         Ok(())
     }
 
@@ -91,6 +132,13 @@ impl BlockFile {
 
 /// Reserves the range first: a store to a page that the disk has no room for is a SIGBUS.
 fn map(file: &File, start: u64, length: usize) -> io::Result<MmapMut> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: it writes one `rlimit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    // Going past the limit would raise SIGXFSZ, which ends the program.
+    if start + length as u64 > limit.rlim_cur {
+        return Err(io::Error::from_raw_os_error(libc::EFBIG));
+    }
     loop {
         // SAFETY: the descriptor is open, and the call touches no memory of ours.
         match unsafe { libc::posix_fallocate(file.as_raw_fd(), start as libc::off_t, length as libc::off_t) } {

@@ -26,7 +26,8 @@ pub(crate) const COUNTED_THREADS: usize = 16;
 pub(crate) const COUNTER_BYTES: usize = 4 * 8;
 pub(crate) const BLOCKS_START: usize = COUNTERS_START + COUNTED_THREADS * COUNTER_BYTES;
 
-/// A block closes once it is this long, which bounds what damage takes with it.
+/// A block closes once it is this long with its length and checksum, which bounds what damage takes
+/// with it. A shorter block is the last.
 pub(crate) const BLOCK_BYTES: usize = 1024;
 /// Codes below this are variants of [`Record`].
 pub(crate) const FIRST_SYMBOL: u32 = 16;

@@ -1,7 +1,7 @@
 //! Checks a trace file's preamble and blocks, and hands the sound ones to the decoder.
 
 use crate::decoder::Decoder;
-use crate::format::{BLOCKS_START, COUNTER_BYTES, COUNTERS_START, Checksum, MAGIC, VERSION, unseal};
+use crate::format::{BLOCK_BYTES, BLOCKS_START, COUNTER_BYTES, COUNTERS_START, Checksum, MAGIC, VERSION, unseal};
 use crate::{Damage, DamageCause, Ending, Header, Nanos, ReadError, Repeats, Trace};
 use std::fs::{self, File};
 use std::io::Read;
@@ -69,13 +69,12 @@ fn decode_blocks(bytes: &[u8], decoder: &mut Decoder) -> Result<(), Damage> {
             return Err(damage(DamageCause::Checksum));
         }
         decoder.decode(items).map_err(damage)?;
-        if decoder.is_closed() {
+        // A writer that died may have left uncommitted bytes after a block that was not yet full.
+        if decoder.is_closed() || end - offset < BLOCK_BYTES {
             return Ok(());
         }
         offset = end.next_multiple_of(8);
-        // A writer that died may have left uncommitted bytes after its last block, but only there.
-        let followed = u32_at(bytes, offset).is_some_and(|length| length != 0);
-        if followed && bytes[end..offset].iter().any(|&padding| padding != 0) {
+        if bytes.get(end..offset).is_some_and(|padding| padding.iter().any(|&byte| byte != 0)) {
             return Err(Damage { offset: end, cause: DamageCause::Checksum });
         }
     }

@@ -1,8 +1,8 @@
 //! Writes one rank's trace. Each method has committed its record to the file when it returns.
 
 use crate::blocks::BlockFile;
-use crate::format::{ENCODING, FIRST_SYMBOL, Record};
-use crate::symbols::Symbols;
+use crate::format::{ENCODING, FIRST_SYMBOL, MAX_THREADS, Record};
+use crate::symbols::{Place, Symbols};
 use crate::{
     Call, Communicator, Definition, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Payload, Repeats, Site,
     SiteId, ThreadId,
@@ -20,10 +20,12 @@ struct Thread {
     /// Numbers the thread's current streak of failed polls; zero outside one.
     streak: u64,
     repeats: Repeats,
-    /// The encoded entry of the poll in progress.
-    poll: Vec<u8>,
-    /// When that poll was entered, if it repeats a failed one and so is not written yet.
+    /// The call in progress, unless the symbols were forgotten since.
+    call: Option<Place>,
+    /// When that call was entered, if it repeats a failed poll and so is not written yet.
     withheld_since: Option<Nanos>,
+    /// The withheld call, if the symbols were forgotten since.
+    forgotten: Option<Box<Call>>,
 }
 
 /// A thread's entries and exits must alternate. After an error, drop the writer: what it
@@ -31,13 +33,17 @@ struct Thread {
 pub struct Writer {
     file: BlockFile,
     symbols: Symbols,
+    /// The thread that called last, and its state. Its place in `threads` holds nothing meanwhile.
+    caller: ThreadId,
+    state: Thread,
     threads: Vec<Thread>,
+    /// The thread to which the file's last records belong.
     current: ThreadId,
     streaks: u64,
     modules: u32,
     sites: u32,
     names: u32,
-    record: Vec<u8>,
+    /// Encoded and not yet committed.
     items: Vec<u8>,
 }
 
@@ -46,159 +52,237 @@ impl Writer {
     pub fn create(path: &Path, header: Header) -> io::Result<Self> {
         let mut writer = Self {
             file: BlockFile::create(path)?,
-            symbols: Symbols::default(),
-            threads: Vec::new(),
+            symbols: Symbols::new(),
+            threads: vec![Thread::default()],
+            caller: ThreadId(0),
+            state: Thread::default(),
             current: ThreadId(0),
             streaks: 0,
             modules: 0,
             sites: 0,
             names: 0,
-            record: Vec::new(),
             items: Vec::new(),
         };
-        writer.write(Record::Header(header))?;
+        writer.write(Borrowed::Header(header))?;
         Ok(writer)
     }
 
     pub fn define_module(&mut self, module: Module) -> io::Result<ModuleId> {
-        self.write(Record::Define(Definition::Module(module)))?;
+        self.write(Borrowed::Define(Definition::Module(module)))?;
         Ok(ModuleId(next(&mut self.modules)))
     }
 
     pub fn define_site(&mut self, site: Site) -> io::Result<SiteId> {
-        self.write(Record::Define(Definition::Site(site)))?;
+        self.write(Borrowed::Define(Definition::Site(site)))?;
         Ok(SiteId(next(&mut self.sites)))
     }
 
     pub fn define_name(&mut self, name: String) -> io::Result<NameId> {
-        self.write(Record::Define(Definition::Name(name)))?;
+        self.write(Borrowed::Define(Definition::Name(name)))?;
         Ok(NameId(next(&mut self.names)))
     }
 
     pub fn define_communicator(&mut self, communicator: Communicator) -> io::Result<()> {
-        self.write(Record::Define(Definition::Communicator(communicator)))
+        self.write(Borrowed::Define(Definition::Communicator(communicator)))
     }
 
+    #[inline(always)]
     pub fn enter(&mut self, thread: ThreadId, call: &Call, time: Nanos) -> io::Result<()> {
-        self.record.clear();
-        encode(&mut self.record, Borrowed::Enter(call))?;
-        let state = state_of(&mut self.threads, thread);
-        if !call.operation.is_poll() {
-            state.streak = 0;
-        } else {
-            state.poll.clone_from(&self.record);
-            let symbol = self.symbols.find(&self.record);
-            if state.streak != 0 && symbol.is_some_and(|symbol| *self.symbols.failed_in(symbol) == state.streak) {
-                state.withheld_since = Some(time);
-                return Ok(());
-            }
+        if self.is_in_stride(thread)
+            && let Some((place, symbol)) = self.symbols.guess_call(call)
+        {
+            self.state.call = Some(place);
+            return self.append_symbol(symbol, time);
         }
-        self.push_record(thread, time)?;
-        self.commit()
+        self.enter_in_full(thread, call, time)
     }
 
+    #[inline(always)]
     pub fn exit(&mut self, thread: ThreadId, outcome: &Outcome, time: Nanos) -> io::Result<()> {
-        let state = state_of(&mut self.threads, thread);
-        let failed = matches!(outcome, Outcome::NotYet);
-        match (state.withheld_since.take(), failed) {
-            (Some(entry), true) => {
-                state.count_repeat(entry, time);
-                self.file.show_repeats(thread.0 as usize, &state.repeats);
-                return Ok(());
-            }
-            (Some(entry), false) => {
-                state.streak = 0;
-                mem::swap(&mut self.record, &mut state.poll);
-                self.push_record(thread, entry)?;
-            }
-            (None, true) => {
-                if state.streak == 0 {
-                    self.streaks += 1;
-                    state.streak = self.streaks;
-                }
-                if let Some(symbol) = self.symbols.find(&state.poll) {
-                    *self.symbols.failed_in(symbol) = state.streak;
-                }
-            }
-            (None, false) => state.streak = 0,
+        if self.is_in_stride(thread)
+            && !matches!(outcome, Outcome::NotYet)
+            && let Some(symbol) = self.state.call.and_then(|call| self.symbols.guess_outcome(outcome, call))
+        {
+            return self.append_symbol(symbol, time);
         }
-        self.record.clear();
-        encode(&mut self.record, Borrowed::Exit(outcome))?;
-        self.push_record(thread, time)?;
-        self.commit()
+        self.exit_in_full(thread, outcome, time)
     }
 
     /// Call it between a thread's calls only.
     pub fn mark(&mut self, thread: ThreadId, mark: Mark, time: Nanos) -> io::Result<()> {
-        state_of(&mut self.threads, thread).streak = 0;
-        self.resume(thread)?;
+        self.switch_to(thread)?;
+        self.state.streak = 0;
+        self.resume()?;
         encode(&mut self.items, Borrowed::Mark(mark))?;
-        self.push_delay(thread, time)?;
-        self.commit()
+        self.commit_at(time)
     }
 
     pub fn payload(&mut self, thread: ThreadId, payload: Payload) -> io::Result<()> {
-        self.resume(thread)?;
-        self.write(Record::Payload(payload))
+        self.switch_to(thread)?;
+        self.resume()?;
+        self.write(Borrowed::Payload(payload))
     }
 
     pub fn finish(mut self) -> io::Result<()> {
         for thread in 0..self.threads.len() {
-            if self.threads[thread].repeats.count > 0 {
-                self.resume(ThreadId(thread as u32))?;
+            self.switch_to(ThreadId(thread as u32))?;
+            if self.state.repeats.count > 0 {
+                self.resume()?;
             }
         }
-        self.write(Record::End)?;
+        self.write(Borrowed::End)?;
         self.file.close()
     }
 
-    /// Makes `thread` the current one and brings its records up to date.
-    #[inline]
-    fn resume(&mut self, thread: ThreadId) -> io::Result<()> {
-        if self.current != thread {
-            self.current = thread;
-            encode(&mut self.items, Borrowed::Thread(thread))?;
+    /// Whether the thread's next item needs nothing written before it. Repeats occur in streaks only.
+    #[inline(always)]
+    fn is_in_stride(&self, thread: ThreadId) -> bool {
+        self.caller == thread && self.current == thread && self.state.streak == 0
+    }
+
+    #[inline(never)]
+    fn enter_in_full(&mut self, thread: ThreadId, call: &Call, time: Nanos) -> io::Result<()> {
+        self.switch_to(thread)?;
+        self.state.call = self.symbols.find_call(call);
+        if !call.operation.is_poll() {
+            self.state.streak = 0;
         }
-        let state = state_of(&mut self.threads, thread);
-        if state.repeats.count > 0 {
-            state.clock = state.repeats.end;
-            encode(&mut self.items, Borrowed::Repeats(mem::take(&mut state.repeats)))?;
+        let Some(place) = self.state.call else {
+            let length = self.introduce(Record::Enter(call))?;
+            self.state.call = Some(self.symbols.add_call(call, length));
+            return self.commit_at(time);
+        };
+        let known = self.symbols.call(place);
+        if self.state.streak != 0 && known.failed_in == self.state.streak {
+            self.state.withheld_since = Some(time);
+            return Ok(());
+        }
+        let symbol = known.symbol;
+        self.write_symbol(symbol, time)
+    }
+
+    #[inline(never)]
+    fn exit_in_full(&mut self, thread: ThreadId, outcome: &Outcome, time: Nanos) -> io::Result<()> {
+        self.switch_to(thread)?;
+        match (self.state.withheld_since.take(), matches!(outcome, Outcome::NotYet)) {
+            (Some(entry), true) => {
+                self.state.count_repeat(entry, time);
+                self.file.show_repeats(thread.0 as usize, &self.state.repeats);
+                return Ok(());
+            }
+            (Some(entry), false) => self.write_withheld(entry)?,
+            (None, true) => self.note_failure(),
+            (None, false) => self.state.streak = 0,
+        }
+        if let Some(symbol) = self.symbols.find_outcome(outcome, self.state.call) {
+            return self.write_symbol(symbol, time);
+        }
+        let length = self.introduce(Record::Exit(outcome))?;
+        self.symbols.add_outcome(outcome, length);
+        self.commit_at(time)
+    }
+
+    fn note_failure(&mut self) {
+        if self.state.streak == 0 {
+            self.streaks += 1;
+            self.state.streak = self.streaks;
+        }
+        if let Some(place) = self.state.call {
+            self.symbols.call(place).failed_in = self.state.streak;
+        }
+    }
+
+    fn write_withheld(&mut self, entry: Nanos) -> io::Result<()> {
+        self.state.streak = 0;
+        match (self.state.call.map(|place| self.symbols.call(place).symbol), self.state.forgotten.take()) {
+            (Some(symbol), _) => self.write_symbol(symbol, entry),
+            (None, Some(call)) => self.enter_in_full(self.caller, &call, entry),
+            (None, None) => Ok(()),
+        }
+    }
+
+    fn write_symbol(&mut self, symbol: u32, time: Nanos) -> io::Result<()> {
+        self.resume()?;
+        if self.items.is_empty() { self.append_symbol(symbol, time) } else { self.encode_symbol(symbol, time) }
+    }
+
+    /// Most of a trace is such items, so this spells out what the general encoder would give.
+    #[inline]
+    fn append_symbol(&mut self, symbol: u32, time: Nanos) -> io::Result<()> {
+        let (code, delay) = (FIRST_SYMBOL + symbol, time.since(self.state.clock).0);
+        let ([code_low, code_high, ..], [low, high, ..]) = (code.to_le_bytes(), delay.to_le_bytes());
+        match (code, delay) {
+            (..=250, ..=250) => self.file.append_short([code_low, low])?,
+            (..=250, ..=0xffff) => self.file.append_short([code_low, 251, low, high])?,
+            (..=0xffff, ..=250) => self.file.append_short([251, code_low, code_high, low])?,
+            (..=0xffff, ..=0xffff) => self.file.append_short([251, code_low, code_high, 251, low, high])?,
+            _ => return self.encode_symbol(symbol, time),
+        }
+        self.state.clock.0 += delay;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn encode_symbol(&mut self, symbol: u32, time: Nanos) -> io::Result<()> {
+        encode(&mut self.items, FIRST_SYMBOL + symbol)?;
+        self.commit_at(time)
+    }
+
+    /// Queues a record that is to become the next symbol, and gives its length.
+    fn introduce(&mut self, record: Borrowed<'_>) -> io::Result<usize> {
+        self.resume()?;
+        if self.symbols.is_full() {
+            for state in self.threads.iter_mut().chain([&mut self.state]) {
+                if let Some(place) = state.call.take().filter(|_| state.withheld_since.is_some()) {
+                    state.forgotten = Some(Box::new(self.symbols.call(place).value.clone()));
+                }
+            }
+            self.symbols.clear();
+            encode(&mut self.items, Borrowed::ForgetSymbols)?;
+        }
+        let before = self.items.len();
+        encode(&mut self.items, record)?;
+        Ok(self.items.len() - before)
+    }
+
+    #[inline]
+    fn switch_to(&mut self, thread: ThreadId) -> io::Result<()> {
+        if self.caller == thread {
+            return Ok(());
+        }
+        if thread.0 >= MAX_THREADS {
+            return Err(io::Error::other(format!("more than {MAX_THREADS} threads have called MPI")));
+        }
+        self.threads.resize_with(self.threads.len().max(thread.0 as usize + 1), Thread::default);
+        let state = mem::take(&mut self.threads[thread.0 as usize]);
+        self.threads[self.caller.0 as usize] = mem::replace(&mut self.state, state);
+        self.caller = thread;
+        Ok(())
+    }
+
+    /// Makes the caller the file's current thread, and brings its records up to date.
+    #[inline]
+    fn resume(&mut self) -> io::Result<()> {
+        if self.current != self.caller {
+            self.current = self.caller;
+            encode(&mut self.items, Borrowed::Thread(self.caller))?;
+        }
+        if self.state.repeats.count > 0 {
+            self.state.clock = self.state.repeats.end;
+            encode(&mut self.items, Borrowed::Repeats(mem::take(&mut self.state.repeats)))?;
         }
         Ok(())
     }
 
-    /// Queues the entry or exit in `self.record`, as a symbol if it has one.
-    #[inline]
-    fn push_record(&mut self, thread: ThreadId, time: Nanos) -> io::Result<()> {
-        self.resume(thread)?;
-        if let Some(symbol) = self.symbols.find(&self.record) {
-            encode(&mut self.items, FIRST_SYMBOL + symbol)?;
-        } else {
-            if self.symbols.is_full() {
-                self.symbols.clear();
-                encode(&mut self.items, Borrowed::ForgetSymbols)?;
-            }
-            self.symbols.add(&self.record);
-            self.items.extend_from_slice(&self.record);
-        }
-        self.push_delay(thread, time)
+    /// Ends the queued item with its delay.
+    fn commit_at(&mut self, time: Nanos) -> io::Result<()> {
+        let delay = time.since(self.state.clock);
+        self.state.clock.0 += delay.0;
+        self.write(delay)
     }
 
-    #[inline]
-    fn push_delay(&mut self, thread: ThreadId, time: Nanos) -> io::Result<()> {
-        let clock = &mut state_of(&mut self.threads, thread).clock;
-        let delay = time.since(*clock);
-        clock.0 += delay.0;
-        encode(&mut self.items, delay)
-    }
-
-    fn write(&mut self, record: Borrowed<'_>) -> io::Result<()> {
-        encode(&mut self.items, record)?;
-        self.commit()
-    }
-
-    #[inline]
-    fn commit(&mut self) -> io::Result<()> {
+    fn write(&mut self, last: impl Encode) -> io::Result<()> {
+        encode(&mut self.items, last)?;
         let result = self.file.append(&self.items);
         self.items.clear();
         result
@@ -206,6 +290,7 @@ impl Writer {
 }
 
 impl Thread {
+    #[inline]
     fn count_repeat(&mut self, entry: Nanos, exit: Nanos) {
         let previous = self.clock.max(self.repeats.end);
         let entry = entry.max(previous);
@@ -215,15 +300,6 @@ impl Thread {
         self.repeats.spinning.0 += if gap < Repeats::SPIN_GAP { gap.0 } else { 0 };
         self.repeats.end = exit.max(entry);
     }
-}
-
-#[inline]
-fn state_of(threads: &mut Vec<Thread>, thread: ThreadId) -> &mut Thread {
-    let index = thread.0 as usize;
-    if index >= threads.len() {
-        threads.resize_with(index + 1, Thread::default);
-    }
-    &mut threads[index]
 }
 
 fn next(count: &mut u32) -> u32 {

@@ -31,7 +31,7 @@ struct Scratch {
     completions: Vec<Completion>,
 }
 
-#[inline]
+#[inline(never)]
 pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
     let blocking = matches!(call.function.action, Action::Wait(_));
     let ends = !matches!(call.function.action, Action::Peek(_));
@@ -58,7 +58,7 @@ pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
 
 /// Takes hold of the requests and writes the entry. `None` for a poll of nothing but null and
 /// inactive requests: it has one answer and no effect, and would break up a run of failed polls.
-#[inline]
+#[inline(always)]
 fn enter(call: &Invocation, quorum: Quorum, blocking: bool, ends: bool) -> Option<Box<Scratch>> {
     let recording = &mut *call.lock();
     let mut scratch = recording.spare.scratch.pop().unwrap_or_default();
@@ -107,7 +107,7 @@ fn remember_array(call: &Invocation, recording: &mut Recording, ids: &[Option<Re
 }
 
 /// Reads the outputs of a call that has returned `code`.
-#[inline]
+#[inline(always)]
 fn answer(call: &Invocation, recording: &mut Recording, scratch: &mut Scratch, quorum: Quorum, code: Code) -> Outcome {
     let (abi, class) = (&call.mpi.abi, call.mpi.error_class(code));
     let Scratch { ids, completions, .. } = scratch;
@@ -156,7 +156,7 @@ fn failure(call: &Invocation, recording: &mut Recording, ids: &[Option<RequestId
 }
 
 /// Open MPI frees even a persistent request that ended in an error.
-#[inline]
+#[inline(always)]
 fn end(call: &Invocation, recording: &mut Recording, completion: &Completion) {
     let request = recording.requests.get(completion.request);
     if request.persistent && place(call, completion.index as usize).0 != call.mpi.request_null {

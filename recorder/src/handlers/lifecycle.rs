@@ -5,7 +5,7 @@ use crate::RUN_VARIABLE;
 use crate::intercept::{Action, Arguments, Caller, Function, Invocation};
 use crate::mpi::{Code, Library, SUCCESS};
 use crate::stack::{Python, modules};
-use crate::state::{Clock, Log, Process, Thread, report_fault};
+use crate::state::{Clock, Log, Process, Thread, allow_bias, report_fault};
 use racetrace_trace::{Call, Header, Nanos, Operation, Outcome, Rank, SiteId};
 use std::path::Path;
 use std::sync::OnceLock;
@@ -43,6 +43,7 @@ fn init(arguments: &Arguments, caller: Caller, thread: &Thread, run: &Path) -> C
     let python = Python::find();
     // Before the library loads its plug-ins, which vary with the machine.
     let build = build(python.as_ref());
+    allow_bias();
     let clock = Clock::start();
     let code = arguments.forward();
     if code != SUCCESS {
@@ -80,11 +81,11 @@ fn header(mpi: &Library, clock: &Clock, build: u64) -> Header {
 
 /// The rank is not known before `MPI_Init` returns, so its entry is written only now.
 fn begin(process: &'static Process, function: &'static Function, caller: Caller, thread: &Thread) {
-    let thread = thread.id();
-    let site = process.site(function, caller).unwrap_or_else(|| {
+    let site = process.site(thread, function, caller).unwrap_or_else(|| {
         let recording = &mut *process.lock();
         recording.sites.native(&mut recording.log, function, Vec::new())
     });
+    let thread = thread.id();
     process.mpi.at_finalize(enter_finalize);
     {
         let log = &mut process.lock().log;

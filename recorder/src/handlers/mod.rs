@@ -16,7 +16,7 @@ use crate::mpi::{Code, SUCCESS};
 use crate::state::CommRef;
 use racetrace_trace::{Operation, Outcome};
 
-#[inline]
+#[inline(always)]
 pub fn handle(call: &mut Invocation) -> Code {
     match call.function.action {
         Action::Finalize => lifecycle::finalize(call),
@@ -43,7 +43,7 @@ pub fn handle(call: &mut Invocation) -> Code {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn on_comm(call: &mut Invocation, handler: impl FnOnce(&mut Invocation, &CommRef) -> Code) -> Code {
     match call.communicator() {
         Some(comm) => handler(call, &comm),
@@ -68,7 +68,7 @@ fn unmodelled(call: &Invocation) -> Code {
     code
 }
 
-#[inline]
+#[inline(always)]
 fn done_unless_error(code: Code) -> Outcome {
     if code == SUCCESS { Outcome::Done } else { Outcome::Error }
 }

@@ -7,13 +7,13 @@ use crate::mpi::{Code, SUCCESS, StatusSpace};
 use crate::state::{CommRef, Expected};
 use racetrace_trace::{Envelope, Operation, Outcome, Outgoing, Pattern, SendMode, Sender, Tag};
 
-#[inline]
+#[inline(never)]
 pub fn send(call: &mut Invocation, comm: &CommRef, mode: SendMode) -> Code {
     let send = outgoing(call, comm, mode);
     post(call, None, |form| Operation::Send { send, form })
 }
 
-#[inline]
+#[inline(never)]
 pub fn receive(call: &mut Invocation, comm: &CommRef) -> Code {
     let pattern = pattern(call, comm);
     let mut expected = expected(pattern, comm);
@@ -68,19 +68,19 @@ pub fn receive_claimed(call: &mut Invocation) -> Code {
     code
 }
 
-#[inline]
+#[inline(always)]
 fn outgoing(call: &Invocation, comm: &CommRef, mode: SendMode) -> Outgoing {
     let bytes = total_bytes(call, call.either(SendCount, Count), call.either(SendType, Type));
     Outgoing { comm: comm.id, to: comm.peer(call.int(Destination)), tag: Tag(call.int(SendTag) as u32), bytes, mode }
 }
 
-#[inline]
+#[inline(always)]
 fn total_bytes(call: &Invocation, count: Param, datatype: Param) -> u64 {
     let partitions = if call.has(Partitions) { call.int(Partitions).max(0) as u64 } else { 1 };
     call.bytes(count, datatype).saturating_mul(partitions)
 }
 
-#[inline]
+#[inline(always)]
 fn pattern(call: &Invocation, comm: &CommRef) -> Pattern {
     let (source, tag, abi) = (call.int(Source), call.int(ReceiveTag), &call.mpi.abi);
     let from =
@@ -89,7 +89,7 @@ fn pattern(call: &Invocation, comm: &CommRef) -> Pattern {
 }
 
 /// `None` for `MPI_PROC_NULL`, whose status some libraries get wrong.
-#[inline]
+#[inline(always)]
 fn expected(pattern: Pattern, comm: &CommRef) -> Option<Expected> {
     let from = match pattern.from {
         Sender::Rank(rank) => Ok(rank),

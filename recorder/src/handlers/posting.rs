@@ -7,7 +7,7 @@ use crate::state::{Expected, Recording, Request};
 use racetrace_trace::{Envelope, Form, Operation, Outcome, Status, Tag};
 
 /// Records and forwards an operation. `expected` describes the message that it receives, if any.
-#[inline]
+#[inline(always)]
 pub fn post(call: &mut Invocation, expected: Option<Expected>, operation: impl FnOnce(Form) -> Operation) -> Code {
     let mut space = StatusSpace::default();
     let (form, place) = {
@@ -37,7 +37,7 @@ pub fn post(call: &mut Invocation, expected: Option<Expected>, operation: impl F
 }
 
 /// The call's form, and the argument through which it returns its request.
-#[inline]
+#[inline(always)]
 fn form(call: &Invocation, recording: &mut Recording) -> (Form, Param) {
     if call.has(Param::NewRequest) {
         (Form::Nonblocking(recording.requests.reserve()), Param::NewRequest)
@@ -51,7 +51,7 @@ fn form(call: &Invocation, recording: &mut Recording) -> (Form, Param) {
 }
 
 /// Has MPI write the status to `space` if the program does not want it.
-#[inline]
+#[inline(always)]
 pub fn want_status(call: &mut Invocation, space: &mut StatusSpace) {
     if call.has(Param::Statuses) && call.word(Param::Statuses) == call.mpi.abi.status_ignore {
         call.set(Param::Statuses, out(space));
@@ -59,7 +59,7 @@ pub fn want_status(call: &mut Invocation, space: &mut StatusSpace) {
 }
 
 /// The outcome of a blocking call that has returned `code`.
-#[inline]
+#[inline(always)]
 pub fn received(call: &Invocation, expected: Option<&Expected>, code: Code) -> Outcome {
     // SAFETY: a call that expects a message has a status, which is read only if the call filled it in.
     let status = unsafe { call.mpi.status(call.word(Param::Statuses), 0) };
@@ -71,7 +71,7 @@ pub fn received(call: &Invocation, expected: Option<&Expected>, code: Code) -> O
 }
 
 /// What became of an operation that ended with `code`. A truncated message was still received.
-#[inline]
+#[inline(always)]
 pub fn judge(call: &Invocation, expected: Option<&Expected>, status: StatusRef<'_>, code: Code) -> Status {
     let arrived = code == SUCCESS || call.mpi.error_class(code) == call.mpi.abi.err_truncate;
     match expected {
@@ -81,7 +81,7 @@ pub fn judge(call: &Invocation, expected: Option<&Expected>, status: StatusRef<'
     }
 }
 
-#[inline]
+#[inline(always)]
 fn envelope(expected: &Expected, status: StatusRef<'_>) -> Option<Envelope> {
     let from = match &expected.from {
         Ok(rank) => *rank,

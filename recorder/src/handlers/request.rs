@@ -6,13 +6,13 @@ use crate::mpi::{Code, Handle, SUCCESS, Word};
 use racetrace_trace::{Operation, Outcome, Quorum, RequestId, Requests};
 
 /// The length of the call's request array.
-#[inline]
+#[inline(always)]
 pub fn length(call: &Invocation) -> usize {
     if call.has(Param::Length) { call.int(Param::Length).max(0) as usize } else { 1 }
 }
 
 /// The handle at `index` in the call's request array, and its address.
-#[inline]
+#[inline(always)]
 pub fn place(call: &Invocation, index: usize) -> (Handle, Word) {
     if call.has(Param::Request) {
         return (call.handle(Param::Request), 0);

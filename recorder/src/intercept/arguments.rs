@@ -1,5 +1,6 @@
 //! The arguments of a call in progress, found by role.
 
+use super::export::place_of;
 use super::function::Next;
 use super::{Function, Param, Symbol, narrow};
 use crate::mpi::{self, Code, Handle, Library, Word};
@@ -10,18 +11,29 @@ use std::ffi::CStr;
 pub struct Arguments {
     pub symbol: &'static Symbol,
     pub function: &'static Function,
-    words: [Word; 16],
+    /// The trampoline's frame. Like any callee, it owns the stack arguments too.
+    frame: *mut Word,
 }
 
 impl Arguments {
+    /// # Safety
+    /// `frame` is the frame of a call to `symbol`, and outlives the result.
     #[inline]
-    pub(super) fn new(symbol: &'static Symbol, words: [Word; 16]) -> Self {
-        Self { symbol, function: symbol.function, words }
+    pub(super) unsafe fn new(symbol: &'static Symbol, frame: *mut Word) -> Self {
+        Self { symbol, function: symbol.function, frame }
     }
 
     /// Calls the library with the arguments as they now stand.
-    #[inline]
+    #[inline(always)]
     pub fn forward(&self) -> Code {
+        match self.symbol.known() {
+            Some(Next::Same(target)) => self.call(target),
+            _ => self.forward_in_full(),
+        }
+    }
+
+    #[cold]
+    fn forward_in_full(&self) -> Code {
         match self.symbol.next() {
             Next::Same(target) => self.call(target),
             Next::Plain(target) => narrow::forward(Self { ..*self }, target),
@@ -29,10 +41,11 @@ impl Arguments {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn call(&self, target: mpi::Target) -> Code {
-        // SAFETY: `target` is the function that the program called with these arguments.
-        unsafe { target.call(&self.words, self.function.arity) }
+        // SAFETY: `target` is the function that the program called with these arguments. The frame
+        // holds them all, and all six that may come in registers.
+        unsafe { target.call(self.function.arity, |position| *self.frame.add(place_of(position))) }
     }
 
     #[inline]
@@ -49,13 +62,17 @@ impl Arguments {
     /// Zero if the function has no such argument.
     #[inline]
     pub fn word(&self, param: Param) -> Word {
-        self.words[self.function.place(param)]
+        // SAFETY: every place is in the frame.
+        unsafe { *self.frame.add(self.function.place(param)) }
     }
 
-    /// Replaces an argument that the function has. A pointer must outlive the forwarded call.
+    /// Replaces an argument, if the function has it. A pointer must outlive the forwarded call.
     #[inline]
     pub fn set(&mut self, param: Param, word: Word) {
-        self.words[self.function.place(param)] = word;
+        if self.has(param) {
+            // SAFETY: every place is in the frame.
+            unsafe { *self.frame.add(self.function.place(param)) = word };
+        }
     }
 
     #[inline]

@@ -8,13 +8,15 @@ use crate::mpi::Word;
 use std::arch::naked_asm;
 
 const REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
+// The trampoline's frame, in words: the register arguments, a zero, and the return address. The
+// caller's stack arguments follow it.
+pub const ZERO: usize = REGISTERS;
+const RETURN_ADDRESS: usize = FRAME_WORDS - 1;
+const FRAME_WORDS: usize = if cfg!(target_arch = "x86_64") { 8 } else { 12 };
 
-/// The trampoline's stack frame. The caller's stack arguments follow it.
-#[repr(C)]
-pub struct Entry {
-    registers: [Word; REGISTERS],
-    _frame_pointer: Word,
-    return_address: Word,
+/// Where in the frame argument number `position` lies.
+pub const fn place_of(position: usize) -> usize {
+    if position < REGISTERS { position } else { position - REGISTERS + FRAME_WORDS }
 }
 
 /// The place that a call came from.
@@ -26,21 +28,13 @@ pub struct Caller {
     pub stack: usize,
 }
 
-impl Entry {
+impl Caller {
     /// # Safety
-    /// `entry` is the live frame of the trampoline, entered with `arity` arguments.
+    /// `frame` is the live frame of the trampoline.
     #[inline]
-    pub unsafe fn read(entry: *const Self, arity: usize) -> ([Word; 16], Caller) {
-        let mut words = [0; 16];
-        // SAFETY: the frame is live, and the arguments that found no register lie right above it.
-        unsafe {
-            words[..REGISTERS].copy_from_slice(&(*entry).registers);
-            let stack = entry.add(1).cast::<Word>();
-            for (place, word) in words.iter_mut().take(arity).skip(REGISTERS).enumerate() {
-                *word = stack.add(place).read_volatile();
-            }
-            (words, Caller { return_address: (*entry).return_address, stack: stack.addr() })
-        }
+    pub unsafe fn of(frame: *const Word) -> Self {
+        // SAFETY: both places are within the frame or at its end.
+        unsafe { Self { return_address: *frame.add(RETURN_ADDRESS), stack: frame.add(FRAME_WORDS).addr() } }
     }
 }
 
@@ -57,6 +51,7 @@ pub extern "C" fn trampoline() {
         "mov [rsp + 24], rcx",
         "mov [rsp + 32], r8",
         "mov [rsp + 40], r9",
+        "mov qword ptr [rsp + 48], 0",
         "mov rdi, r11",
         "mov rsi, rsp",
         "call {dispatch}",
@@ -73,21 +68,22 @@ pub extern "C" fn trampoline() {
 pub extern "C" fn trampoline() {
     naked_asm!(
         ".cfi_startproc",
-        "stp x0, x1, [sp, #-80]!",
-        ".cfi_adjust_cfa_offset 80",
+        "stp x0, x1, [sp, #-96]!",
+        ".cfi_adjust_cfa_offset 96",
         "stp x2, x3, [sp, #16]",
         "stp x4, x5, [sp, #32]",
         "stp x6, x7, [sp, #48]",
-        "stp x29, x30, [sp, #64]",
+        "str xzr, [sp, #64]",
+        "stp x29, x30, [sp, #80]",
         ".cfi_offset x29, -16",
         ".cfi_offset x30, -8",
-        "add x29, sp, #64",
+        "add x29, sp, #80",
         "mov x0, x9",
         "mov x1, sp",
         "bl {dispatch}",
-        "ldp x29, x30, [sp, #64]",
-        "add sp, sp, #80",
-        ".cfi_adjust_cfa_offset -80",
+        "ldp x29, x30, [sp, #80]",
+        "add sp, sp, #96",
+        ".cfi_adjust_cfa_offset -96",
         ".cfi_restore x29",
         ".cfi_restore x30",
         "ret",

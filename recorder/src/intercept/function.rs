@@ -1,5 +1,6 @@
 //! What the table says about an MPI function.
 
+use super::export::{ZERO, place_of};
 use crate::mpi::{self, Target};
 use racetrace_trace::{CollectiveKind, IoKind, Quorum, SendMode};
 use std::sync::OnceLock;
@@ -120,30 +121,28 @@ pub struct Function {
 }
 
 impl Function {
-    /// The place of a role that the function lacks. No function has that many arguments.
-    pub const ABSENT: usize = 15;
-
     pub const fn new(name: &'static str, action: Action, shared: &[Param], own: &[Param]) -> Self {
         let arity = shared.len() + own.len();
         assert!(arity <= mpi::MOST_ARGUMENTS);
-        let mut places = [Self::ABSENT as u8; ROLES];
+        let mut places = [ZERO as u8; ROLES];
         let mut place = 0;
         while place < arity {
             let param = if place < shared.len() { shared[place] } else { own[place - shared.len()] };
-            places[param as usize] = place as u8;
+            places[param as usize] = place_of(place) as u8;
             place += 1;
         }
         Self { name, action, arity, places }
     }
 
+    /// Where the argument lies in the trampoline's frame. One that the function lacks reads as zero.
     #[inline]
-    pub fn place(&self, param: Param) -> usize {
-        usize::from(self.places[param as usize]) & Self::ABSENT
+    pub(super) fn place(&self, param: Param) -> usize {
+        usize::from(self.places[param as usize])
     }
 
     #[inline]
     pub fn has(&self, param: Param) -> bool {
-        self.place(param) != Self::ABSENT
+        self.place(param) != ZERO
     }
 }
 
@@ -170,15 +169,18 @@ impl Symbol {
         Self { function, name, large, next: OnceLock::new() }
     }
 
+    /// `None` until [`next`](Self::next) has found it.
     #[inline]
-    pub fn next(&self) -> Next {
-        self.next.get().copied().unwrap_or_else(|| self.resolve())
+    pub fn known(&self) -> Option<Next> {
+        self.next.get().copied()
     }
 
-    /// Searches before it touches `next`: the search takes the loader's lock, whose holder may be
-    /// calling this very function.
-    #[cold]
-    fn resolve(&self) -> Next {
+    /// The search takes the loader's lock, whose holder may be calling this very function, so it
+    /// is not made inside `get_or_init`.
+    pub fn next(&self) -> Next {
+        if let Some(next) = self.known() {
+            return next;
+        }
         let plain = || mpi::find(self.name.strip_suffix("_c")?).map(Next::Plain);
         match mpi::find(self.name).map(Next::Same).or_else(plain) {
             Some(next) => *self.next.get_or_init(|| next),

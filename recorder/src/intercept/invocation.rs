@@ -21,19 +21,18 @@ pub struct Invocation<'a> {
 }
 
 impl<'a> Invocation<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn begin(arguments: &'a mut Arguments, process: &'static Process, thread: &'a Thread, site: SiteId) -> Self {
-        thread.inside.set(Some(arguments.function));
         Self { arguments, mpi: process.mpi, process, thread, thread_id: thread.id(), site, open: Cell::new(false) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn lock(&self) -> Guard<'static, Recording> {
-        self.process.lock()
+        self.process.lock_as(self.thread)
     }
 
     /// Writes the entry, and hands the operation back so that its memory can be used again.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&self, recording: &mut Recording, operation: Operation) -> Operation {
         let call = Call { site: self.site, operation };
         recording.log.enter(self.thread_id, &call);
@@ -41,24 +40,24 @@ impl<'a> Invocation<'a> {
         call.operation
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn exit(&self, recording: &mut Recording, outcome: &Outcome) {
         recording.log.exit(self.thread_id, outcome);
         self.open.set(false);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle(&self, param: Param) -> Handle {
         self.arguments.handle(self.mpi, param)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle_at(&self, param: Param, index: usize) -> Handle {
         self.arguments.handle_at(self.mpi, param, index)
     }
 
     /// The `Comm` argument; `None` if the trace does not describe that communicator.
-    #[inline]
+    #[inline(always)]
     pub fn communicator(&self) -> Option<CommRef> {
         let handle = self.handle(Param::Comm);
         if handle == self.mpi.world {
@@ -68,7 +67,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// The size of the data that a count and a datatype argument describe.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, count: Param, datatype: Param) -> u64 {
         self.mpi.bytes(self.count(count), self.handle(datatype))
     }
@@ -86,7 +85,7 @@ impl<'a> Invocation<'a> {
 }
 
 impl Drop for Invocation<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if self.open.get() || self.thread.hidden.get().is_some() {
             self.tidy();
@@ -98,14 +97,14 @@ impl Drop for Invocation<'_> {
 impl Deref for Invocation<'_> {
     type Target = Arguments;
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &Arguments {
         self.arguments
     }
 }
 
 impl DerefMut for Invocation<'_> {
-    #[inline]
+    #[inline(always)]
     fn deref_mut(&mut self) -> &mut Arguments {
         self.arguments
     }

@@ -2,6 +2,7 @@
 //!
 //! They do nothing before `MPI_Init`, after `MPI_Finalize`, and in a callback from MPI.
 
+use super::{Action, Function};
 use crate::state::{Log, Process, Thread};
 use racetrace_trace::Mark;
 use std::ffi::c_char;
@@ -35,9 +36,12 @@ fn write(mark: impl FnOnce(&mut Log) -> Mark) {
     if let Some(process) = Process::recording()
         && thread.inside.get().is_none()
     {
-        let id = thread.id();
-        let log = &mut process.lock().log;
-        let mark = mark(log);
-        log.mark(id, mark);
+        static MARK: Function = Function::new("", Action::Local, &[], &[]);
+        thread.inside.set(Some(&MARK));
+        let mut recording = process.lock();
+        let mark = mark(&mut recording.log);
+        recording.log.mark(thread.id(), mark);
+        drop(recording);
+        thread.inside.set(None);
     }
 }

@@ -146,10 +146,9 @@ impl Library {
         let (inward, outward) = (inward.max(0) as usize, outward.max(0) as usize);
         let (mut sources, mut unused) = (vec![0_i32; inward], vec![0_i32; inward.max(outward)]);
         let spare = unused.as_mut_ptr() as Word;
-        let mut words = [0; 16];
-        words[..7].copy_from_slice(&[comm.0, inward, sources.as_mut_ptr() as Word, spare, outward, spare, spare]);
+        let arguments = [comm.0, inward, sources.as_mut_ptr() as Word, spare, outward, spare, spare];
         // SAFETY: each array has at least the stated length.
-        unsafe { self.queries.dist_graph_neighbors.call(&words, 7) };
+        unsafe { self.queries.dist_graph_neighbors.call(arguments.len(), |position| arguments[position]) };
         Neighbors { sources, destinations: outward }
     }
 

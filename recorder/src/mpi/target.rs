@@ -12,6 +12,7 @@ pub const MOST_ARGUMENTS: usize = 13;
 pub struct Target(usize);
 
 type Short = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word) -> Word;
+type Seven = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word, Word) -> Word;
 #[rustfmt::skip]
 type Long = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word) -> Word;
 
@@ -21,17 +22,27 @@ impl Target {
     }
 
     /// # Safety
-    /// The first `arity` words are valid arguments of the function.
-    #[inline]
-    pub unsafe fn call(self, w: &[Word; 16], arity: usize) -> Code {
+    /// `argument` gives the function's `arity` arguments, and anything for other positions below six.
+    #[inline(always)]
+    pub unsafe fn call(self, arity: usize, argument: impl Fn(usize) -> Word) -> Code {
+        let a = &argument;
         // SAFETY: the caller owns the argument area, so a C function ignores arguments that it does not expect.
         unsafe {
-            if arity <= 6 {
-                mem::transmute::<usize, Short>(self.0)(w[0], w[1], w[2], w[3], w[4], w[5]) as Code
-            } else {
-                let function = mem::transmute::<usize, Long>(self.0);
-                function(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12]) as Code
+            match arity {
+                ..=6 => mem::transmute::<usize, Short>(self.0)(a(0), a(1), a(2), a(3), a(4), a(5)) as Code,
+                7 => mem::transmute::<usize, Seven>(self.0)(a(0), a(1), a(2), a(3), a(4), a(5), a(6)) as Code,
+                _ => self.call_long(arity, argument),
             }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn call_long(self, arity: usize, argument: impl Fn(usize) -> Word) -> Code {
+        let a = |position: usize| argument(position.min(arity - 1));
+        // SAFETY: as in `call`.
+        unsafe {
+            let function = mem::transmute::<usize, Long>(self.0);
+            function(a(0), a(1), a(2), a(3), a(4), a(5), a(6), a(7), a(8), a(9), a(10), a(11), a(12)) as Code
         }
     }
 

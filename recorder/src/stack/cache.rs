@@ -9,29 +9,44 @@ use std::ptr;
 
 /// The cache starts afresh past this many stacks, which keeps its memory flat.
 const MOST_STACKS: usize = 1 << 13;
+const RECENT: usize = 1 << 10;
+
+/// The function's address and its immediate caller.
+type Key = (usize, Caller);
 
 struct Known<T> {
+    key: Key,
     outer: Box<[Caller]>,
     value: T,
 }
 
 pub struct StackCache<T> {
-    known: FxHashMap<(usize, Caller), Vec<Known<T>>>,
-    stacks: usize,
+    known: Vec<Known<T>>,
+    /// Places in `known`.
+    by_key: FxHashMap<Key, Vec<u16>>,
+    /// The place last found for the keys that share a slot.
+    recent: Box<[u16; RECENT]>,
 }
 
 impl<T> Default for StackCache<T> {
     fn default() -> Self {
-        Self { known: FxHashMap::default(), stacks: 0 }
+        Self { known: Vec::new(), by_key: FxHashMap::default(), recent: Box::new([0; RECENT]) }
     }
 }
 
 impl<T: Copy> StackCache<T> {
+    /// As [`get`](Self::get), but tries one candidate only.
+    #[inline(always)]
+    pub fn recent(&self, function: &Function, caller: Caller) -> Option<T> {
+        self.check(self.recent[slot(caller)], key(function, caller))
+    }
+
     /// `caller` is a live frame of this thread.
-    #[inline]
-    pub fn get(&self, function: &Function, caller: Caller) -> Option<T> {
-        let candidates = self.known.get(&(ptr::from_ref(function).addr(), caller))?;
-        candidates.iter().find(|known| known.outer.iter().all(is_in_place)).map(|known| known.value)
+    pub fn get(&mut self, function: &Function, caller: Caller) -> Option<T> {
+        let key = key(function, caller);
+        let (place, value) = self.by_key.get(&key)?.iter().find_map(|&place| Some((place, self.check(place, key)?)))?;
+        self.recent[slot(caller)] = place;
+        Some(value)
     }
 
     /// `callers` is this thread's live stack.
@@ -41,13 +56,29 @@ impl<T: Copy> StackCache<T> {
         if !callers.is_sorted_by_key(|frame| frame.stack) || !outer.iter().all(is_in_place) {
             return;
         }
-        if self.stacks == MOST_STACKS {
+        if self.known.len() == MOST_STACKS {
             *self = Self::default();
         }
-        self.stacks += 1;
-        let known = Known { outer: outer.into(), value };
-        self.known.entry((ptr::from_ref(function).addr(), caller)).or_default().push(known);
+        let key = key(function, caller);
+        self.by_key.entry(key).or_default().push(self.known.len() as u16);
+        self.known.push(Known { key, outer: outer.into(), value });
     }
+
+    #[inline(always)]
+    fn check(&self, place: u16, key: Key) -> Option<T> {
+        let known = self.known.get(usize::from(place))?;
+        (known.key == key && known.outer.iter().all(is_in_place)).then_some(known.value)
+    }
+}
+
+#[inline]
+fn key(function: &Function, caller: Caller) -> Key {
+    (ptr::from_ref(function).addr(), caller)
+}
+
+#[inline]
+fn slot(caller: Caller) -> usize {
+    (caller.return_address ^ caller.stack >> 4) % RECENT
 }
 
 #[inline]

@@ -8,7 +8,7 @@ mod unwind;
 pub use python::Python;
 
 use crate::intercept::{Caller, Function};
-use crate::state::{Log, Process};
+use crate::state::{Log, Process, Thread};
 use cache::StackCache;
 use python::Line;
 use racetrace_trace::{Frame, ModuleId, Site, SiteId};
@@ -45,14 +45,24 @@ pub struct Sites {
 
 impl Process {
     /// `None` for a call that the MPI library makes itself.
-    #[inline]
-    pub fn site(&self, function: &'static Function, caller: Caller) -> Option<SiteId> {
-        let cached = self.lock().sites.cache.get(function, caller);
+    #[inline(always)]
+    pub fn site(&self, thread: &Thread, function: &'static Function, caller: Caller) -> Option<SiteId> {
+        let recent = self.lock_as(thread).sites.cache.recent(function, caller);
+        if let Some(Origin::Native(site)) = recent { Some(site) } else { self.site_in_full(thread, function, caller) }
+    }
+
+    #[inline(never)]
+    fn site_in_full(&self, thread: &Thread, function: &'static Function, caller: Caller) -> Option<SiteId> {
+        let cached = self.lock_as(thread).sites.cache.get(function, caller);
         match cached.unwrap_or_else(|| self.origin(function, caller)) {
             Origin::Library => None,
             Origin::Native(site) => Some(site),
             Origin::Python { native, is_mpi4py } => {
-                Some(self.python_site(function, native, is_mpi4py).unwrap_or(native))
+                // Collecting garbage may call MPI, and such a call comes before this one.
+                let inside = thread.inside.take();
+                let site = self.python_site(function, native, is_mpi4py);
+                thread.inside.set(inside);
+                Some(site.unwrap_or(native))
             }
         }
     }
@@ -82,7 +92,7 @@ impl Process {
         origin
     }
 
-    /// Our lock is never held while Python runs: collecting garbage may call MPI.
+    /// Our lock is never held while Python runs.
     #[inline(never)]
     fn python_site(&self, function: &'static Function, native: SiteId, is_mpi4py: bool) -> Option<SiteId> {
         let python = self.python.as_ref()?.attach(is_mpi4py)?;

@@ -42,21 +42,29 @@ impl Log {
         self.writer.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, thread: ThreadId, call: &Call) {
         let time = self.clock.now();
         self.enter_at(thread, call, time);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn enter_at(&mut self, thread: ThreadId, call: &Call, time: Nanos) {
-        self.write(|writer| writer.enter(thread, call, time));
+        let result = self.writer.as_mut().map(
+            #[inline(always)]
+            |writer| writer.enter(thread, call, time),
+        );
+        self.check(result);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn exit(&mut self, thread: ThreadId, outcome: &Outcome) {
         let time = self.clock.now();
-        self.write(|writer| writer.exit(thread, outcome, time));
+        let result = self.writer.as_mut().map(
+            #[inline(always)]
+            |writer| writer.exit(thread, outcome, time),
+        );
+        self.check(result);
     }
 
     pub fn mark(&mut self, thread: ThreadId, mark: Mark) {
@@ -91,22 +99,27 @@ impl Log {
 
     pub fn finish(&mut self) {
         if let Some(Err(cause)) = self.writer.take().map(Writer::finish) {
-            self.fail(&cause);
+            self.fail(cause);
         }
     }
 
-    #[inline]
     fn write<T: Default>(&mut self, record: impl FnOnce(&mut Writer) -> io::Result<T>) -> T {
-        match self.writer.as_mut().map(record) {
+        let result = self.writer.as_mut().map(record);
+        self.check(result)
+    }
+
+    #[inline(always)]
+    fn check<T: Default>(&mut self, result: Option<io::Result<T>>) -> T {
+        match result {
             Some(Ok(result)) => return result,
-            Some(Err(cause)) => self.fail(&cause),
+            Some(Err(cause)) => self.fail(cause),
             None => {}
         }
         T::default()
     }
 
     #[cold]
-    fn fail(&mut self, cause: &io::Error) {
+    fn fail(&mut self, cause: io::Error) {
         self.writer = None;
         report_fault(format_args!("cannot write {}: {cause}", self.path.display()));
     }

@@ -12,7 +12,7 @@ mod thread;
 pub use clock::Clock;
 pub use communicators::{Comm, CommRef, Lineage};
 pub use files::{OpenFile, View};
-pub use lock::Guard;
+pub use lock::{Guard, allow_bias};
 pub use log::{Log, report_fault};
 pub use requests::{Expected, Request};
 pub use thread::Thread;
@@ -92,7 +92,13 @@ impl Process {
 
     #[inline]
     pub fn lock(&self) -> Guard<'_, Recording> {
-        self.recording.lock()
+        self.lock_as(Thread::current())
+    }
+
+    /// As [`lock`](Self::lock), with the current thread at hand.
+    #[inline(always)]
+    pub fn lock_as(&self, thread: &Thread) -> Guard<'_, Recording> {
+        self.recording.lock(thread)
     }
 
     /// Notes a call that could not be written when it was made, so that no verdict overlooks it.
