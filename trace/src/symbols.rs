@@ -19,8 +19,6 @@ pub(crate) struct Known<T> {
     pub symbol: u32,
     /// For a call: where its last outcome is.
     outcome: Place,
-    /// For a call: the latest streak of failed polls that it was part of; zero for none.
-    pub failed_in: u64,
 }
 
 struct Table<T> {
@@ -38,7 +36,8 @@ impl<T: Clone + Eq + Hash> Table<T> {
     /// A loop mostly repeats itself, so a good guess saves the hashing.
     #[inline(always)]
     fn check(&self, value: &T, guess: Place) -> Option<&Known<T>> {
-        self.known.get(guess as usize).filter(|known| known.value == *value)
+        let known = self.known.get(guess as usize)?;
+        if known.value == *value { Some(known) } else { None }
     }
 
     fn find(&self, value: &T, guess: Place) -> Option<Place> {
@@ -53,7 +52,7 @@ impl<T: Clone + Eq + Hash> Table<T> {
     fn add(&mut self, value: &T, symbol: u32) -> Place {
         let Self { places, known } = self;
         let place = known.len() as Place;
-        known.push(Known { value: value.clone(), symbol, outcome: 0, failed_in: 0 });
+        known.push(Known { value: value.clone(), symbol, outcome: 0 });
         let rehash = |&place: &Place| FxBuildHasher.hash_one(&known[place as usize].value);
         places.insert_unique(FxBuildHasher.hash_one(value), place, rehash);
         place
@@ -78,8 +77,8 @@ impl Symbols {
         Self { calls: Table::default(), outcomes: Table::default(), guesses: Box::new([0; GUESSES]), encoded_bytes: 0 }
     }
 
-    pub fn call(&mut self, place: Place) -> &mut Known<Call> {
-        &mut self.calls.known[place as usize]
+    pub fn call(&self, place: Place) -> &Known<Call> {
+        &self.calls.known[place as usize]
     }
 
     /// The place and the symbol of `call`, if it repeats the last at its site.

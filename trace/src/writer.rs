@@ -8,6 +8,7 @@ use crate::{
     SiteId, ThreadId,
 };
 use bincode::Encode;
+use rustc_hash::FxHashSet;
 use std::path::Path;
 use std::{io, mem};
 
@@ -17,8 +18,10 @@ type Borrowed<'a> = Record<&'a Call, &'a Outcome>;
 struct Thread {
     /// The time of the thread's last record, from which the next delay counts.
     clock: Nanos,
-    /// Numbers the thread's current streak of failed polls; zero outside one.
-    streak: u64,
+    /// Whether the thread's last call was a failed poll.
+    polling: bool,
+    /// The polls that have failed since the thread did anything else.
+    failed: FxHashSet<Place>,
     repeats: Repeats,
     /// The call in progress, unless the symbols were forgotten since.
     call: Option<Place>,
@@ -39,7 +42,6 @@ pub struct Writer {
     threads: Vec<Thread>,
     /// The thread to which the file's last records belong.
     current: ThreadId,
-    streaks: u64,
     modules: u32,
     sites: u32,
     names: u32,
@@ -57,7 +59,6 @@ impl Writer {
             caller: ThreadId(0),
             state: Thread::default(),
             current: ThreadId(0),
-            streaks: 0,
             modules: 0,
             sites: 0,
             names: 0,
@@ -111,7 +112,7 @@ impl Writer {
     /// Call it between a thread's calls only.
     pub fn mark(&mut self, thread: ThreadId, mark: Mark, time: Nanos) -> io::Result<()> {
         self.switch_to(thread)?;
-        self.state.streak = 0;
+        self.state.stop_polling();
         self.resume()?;
         encode(&mut self.items, Borrowed::Mark(mark))?;
         self.commit_at(time)
@@ -134,10 +135,10 @@ impl Writer {
         self.file.close()
     }
 
-    /// Whether the thread's next item needs nothing written before it. Repeats occur in streaks only.
+    /// Whether the thread's next item needs nothing written before it. Only a polling thread has repeats.
     #[inline(always)]
     fn is_in_stride(&self, thread: ThreadId) -> bool {
-        self.caller == thread && self.current == thread && self.state.streak == 0
+        self.caller == thread && self.current == thread && !self.state.polling
     }
 
     #[inline(never)]
@@ -145,20 +146,18 @@ impl Writer {
         self.switch_to(thread)?;
         self.state.call = self.symbols.find_call(call);
         if !call.operation.is_poll() {
-            self.state.streak = 0;
+            self.state.stop_polling();
         }
         let Some(place) = self.state.call else {
             let length = self.introduce(Record::Enter(call))?;
             self.state.call = Some(self.symbols.add_call(call, length));
             return self.commit_at(time);
         };
-        let known = self.symbols.call(place);
-        if self.state.streak != 0 && known.failed_in == self.state.streak {
+        if self.state.failed.contains(&place) {
             self.state.withheld_since = Some(time);
             return Ok(());
         }
-        let symbol = known.symbol;
-        self.write_symbol(symbol, time)
+        self.write_symbol(self.symbols.call(place).symbol, time)
     }
 
     #[inline(never)]
@@ -171,8 +170,11 @@ impl Writer {
                 return Ok(());
             }
             (Some(entry), false) => self.write_withheld(entry)?,
-            (None, true) => self.note_failure(),
-            (None, false) => self.state.streak = 0,
+            (None, true) => {
+                self.state.polling = true;
+                self.state.failed.extend(self.state.call);
+            }
+            (None, false) => self.state.stop_polling(),
         }
         if let Some(symbol) = self.symbols.find_outcome(outcome, self.state.call) {
             return self.write_symbol(symbol, time);
@@ -182,18 +184,8 @@ impl Writer {
         self.commit_at(time)
     }
 
-    fn note_failure(&mut self) {
-        if self.state.streak == 0 {
-            self.streaks += 1;
-            self.state.streak = self.streaks;
-        }
-        if let Some(place) = self.state.call {
-            self.symbols.call(place).failed_in = self.state.streak;
-        }
-    }
-
     fn write_withheld(&mut self, entry: Nanos) -> io::Result<()> {
-        self.state.streak = 0;
+        self.state.stop_polling();
         match (self.state.call.map(|place| self.symbols.call(place).symbol), self.state.forgotten.take()) {
             (Some(symbol), _) => self.write_symbol(symbol, entry),
             (None, Some(call)) => self.enter_in_full(self.caller, &call, entry),
@@ -207,7 +199,7 @@ impl Writer {
     }
 
     /// Most of a trace is such items, so this spells out what the general encoder would give.
-    #[inline]
+    #[inline(always)]
     fn append_symbol(&mut self, symbol: u32, time: Nanos) -> io::Result<()> {
         let (code, delay) = (FIRST_SYMBOL + symbol, time.since(self.state.clock).0);
         let ([code_low, code_high, ..], [low, high, ..]) = (code.to_le_bytes(), delay.to_le_bytes());
@@ -233,6 +225,7 @@ impl Writer {
         self.resume()?;
         if self.symbols.is_full() {
             for state in self.threads.iter_mut().chain([&mut self.state]) {
+                state.failed.clear();
                 if let Some(place) = state.call.take().filter(|_| state.withheld_since.is_some()) {
                     state.forgotten = Some(Box::new(self.symbols.call(place).value.clone()));
                 }
@@ -290,6 +283,11 @@ impl Writer {
 }
 
 impl Thread {
+    fn stop_polling(&mut self) {
+        self.polling = false;
+        self.failed.clear();
+    }
+
     #[inline]
     fn count_repeat(&mut self, entry: Nanos, exit: Nanos) {
         let previous = self.clock.max(self.repeats.end);
