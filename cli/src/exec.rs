@@ -3,6 +3,7 @@
 use crate::record::{Environment, Launch, RunFolder, cannot_start};
 use anyhow::Result;
 use racetrace_analyzer::Exit;
+use racetrace_recorder::FAULT_PREFIX;
 use std::env;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -24,15 +25,25 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let speaks_for_job = RANK_VARIABLES.iter().find_map(env::var_os).is_none_or(|rank| rank == "0");
+    let mut command = Command::new(&args.program[0]);
+    // A job that may have queued for hours is worth more than its recording.
+    match join_run(&args, speaks_for_job) {
+        Ok(environment) => environment.apply(&mut command),
+        Err(error) if speaks_for_job => eprintln!("{FAULT_PREFIX}{error:#}; the program runs unrecorded"),
+        Err(_) => {}
+    }
+    Err(cannot_start(&args.program[0], command.args(&args.program[1..]).exec()))
+}
+
+fn join_run(args: &Args, speaks_for_job: bool) -> Result<Environment> {
     let folder = RunFolder::share(&args.out)?;
-    let launch = Launch::here(args.program)?;
     // Ranks may run different programs, and the manifest must name the same one in every run.
-    if RANK_VARIABLES.iter().find_map(env::var_os).is_none_or(|rank| rank == "0") {
+    if speaks_for_job {
+        let launch = Launch::here(args.program.clone())?;
         folder.write_manifest_unless_present(&launch.manifest(&folder, Exit::Unobserved))?;
     }
     // Under `record`, the manifest holds the settings that the launcher may have scrubbed.
     let settings = folder.read_manifest().map(|manifest| manifest.recorder_settings).unwrap_or_default();
-    let mut command = Command::new(&launch.command[0]);
-    Environment::new(&folder, &settings)?.apply(&mut command);
-    Err(cannot_start(&launch.command[0], command.args(&launch.command[1..]).exec()))
+    Environment::new(&folder, &settings)
 }

@@ -1,7 +1,7 @@
 //! The environment that brings the recorder into every rank, on this node and on others.
 
 use super::RunFolder;
-use super::unpack::{place, unpack_library};
+use super::unpack::unpack;
 use anyhow::{Context, Result};
 use racetrace_recorder::RUN_VARIABLE;
 use std::collections::BTreeMap;
@@ -24,12 +24,13 @@ pub struct Environment {
 
 impl Environment {
     pub fn new(run: &RunFolder, settings: &BTreeMap<String, String>) -> Result<Self> {
-        let place = place(run)?;
+        let library = unpack(run)?;
+        let place = library.with_file_name("");
         let mut variables: BTreeMap<_, _> = settings.iter().map(|(name, value)| (name.clone(), value.into())).collect();
         variables.extend([
             (RUN_VARIABLE.to_owned(), run.path().into()),
             // First in the list, or another tool's MPI functions would hide the calls.
-            prepend("LD_PRELOAD", unpack_library(&place)?),
+            prepend("LD_PRELOAD", library),
             // AddressSanitizer otherwise refuses to start behind any preloaded library.
             prepend("ASAN_OPTIONS", "verify_asan_link_order=0"),
         ]);

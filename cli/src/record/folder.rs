@@ -18,6 +18,7 @@ const PRIVATE: &str = ".racetrace";
 /// More than a manifest grows by when its run ends.
 const MANIFEST_GROWTH: usize = 16 << 10;
 
+#[derive(Clone, Debug)]
 pub struct RunFolder {
     /// Absolute.
     path: PathBuf,

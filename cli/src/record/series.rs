@@ -1,9 +1,10 @@
 //! The runs of one `record` command: their progress, and what the user is told about them.
 
-use super::{Interrupted, Launch, RunFolder};
-use anyhow::{Result, anyhow, bail};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use super::{Launch, RunFolder};
+use anyhow::{Result, bail};
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use racetrace_analyzer::{Exit, Manifest, Symbols};
+use std::fmt;
 use std::path::Path;
 
 /// A setting is given up when this many runs have failed before MPI and none has reached it.
@@ -22,9 +23,11 @@ pub struct Series<'a> {
 
 impl<'a> Series<'a> {
     pub fn new(out: &'a Path, runs_per_setting: u32, settings: usize) -> Self {
-        let style = ProgressStyle::with_template("Recording {bar:30} {pos}/{len} runs, {eta} left  {wide_msg}");
+        let style = ProgressStyle::with_template("Recording {bar:30} {pos}/{len} runs{left}  {wide_msg}")
+            .expect("the template is valid")
+            .with_key("left", write_time_left);
         let progress = ProgressBar::new(u64::from(runs_per_setting) * settings as u64)
-            .with_style(style.expect("the template is valid"))
+            .with_style(style)
             .with_finish(ProgressFinish::AndClear);
         Self {
             out,
@@ -72,28 +75,43 @@ impl<'a> Series<'a> {
         Ok(())
     }
 
-    fn record_run(&self, launch: &Launch) -> Result<(RunFolder, Manifest)> {
-        let tick = |_: &RunFolder| {
+    fn record_run(&mut self, launch: &Launch) -> Result<(RunFolder, Manifest)> {
+        let mut running = None;
+        let result = launch.record_into(self.out, |folder| {
+            running.get_or_insert_with(|| folder.clone());
             self.progress.tick();
             None
-        };
-        let run = launch.record_into(self.out, tick).map_err(|error| match error.downcast_ref::<Interrupted>() {
-            Some(&interrupted) => anyhow!("what was recorded is kept in {}", self.out.display()).context(interrupted),
-            None => error,
-        })?;
+        });
+        if let (Err(_), Some(folder)) = (&result, &running) {
+            self.store_symbols(folder);
+        }
         self.progress.inc(1);
-        Ok(run)
+        let has_runs = self.recorded > 0 || running.is_some();
+        result.map_err(|error| match has_runs {
+            true => error.context(format!("recording stopped, and the runs so far are kept in {}", self.out.display())),
+            false => error,
+        })
     }
 
-    fn keep(&mut self, folder: &RunFolder, manifest: &Manifest) {
-        self.recorded += 1;
-        let run = self.out.join(folder.name());
+    fn store_symbols(&mut self, folder: &RunFolder) {
         if let Err(error) = self.symbols.store(folder.path()) {
+            let run = self.out.join(folder.name());
             self.warn(&format!(
                 "{} will name no lines after a rebuild: cannot store its symbols: {error}",
                 run.display()
             ));
         }
+    }
+
+    fn keep(&mut self, folder: &RunFolder, manifest: &Manifest) {
+        self.recorded += 1;
+        // On a full disk this would be a second warning of the same cause.
+        if manifest.recorder_faults.is_empty() {
+            self.store_symbols(folder);
+        } else {
+            self.symbols.store(folder.path()).ok();
+        }
+        let run = self.out.join(folder.name());
         if manifest.exit != Exit::Code(0) {
             self.warn(&format!("{} {}; the run is kept, with its stdout and stderr", run.display(), ending(manifest)));
         } else if manifest.recorder_faults.is_empty() && !folder.has_traces() {
@@ -107,6 +125,13 @@ impl<'a> Series<'a> {
 
     fn warn(&self, message: &str) {
         self.progress.suspend(|| eprintln!("racetrace: {message}"));
+    }
+}
+
+/// Nothing is known until the first run ends.
+fn write_time_left(state: &ProgressState, line: &mut dyn fmt::Write) {
+    if state.pos() > 0 {
+        write!(line, ", {:#} left", HumanDuration(state.eta())).ok();
     }
 }
 

@@ -1,41 +1,41 @@
 //! Puts the recorder, which this binary carries, where every rank can load it.
 
 use super::folder::{RunFolder, replace, write_unless_present};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use std::env;
 use std::ffi::CString;
 use std::fs::{self, DirBuilder};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::{env, io};
 use xxhash_rust::xxh64::xxh64;
 
 static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/librecorder.so"));
 
-/// A folder to unpack into. The best is beside the runs, which every node sees; next comes the
-/// user's cache, which on most clusters they see too; last is a folder that only this node has.
-pub fn place(run: &RunFolder) -> Result<PathBuf> {
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-    let shared = [Some(run.private_folder()), cache.map(|cache| cache.join("racetrace"))];
-    let usable = |folder: &PathBuf| is_plain(folder) && fs::create_dir_all(folder).is_ok() && allows_code(folder);
-    shared.into_iter().flatten().find(usable).or_else(|| own_temporary_folder().filter(usable)).with_context(|| {
-        format!(
-            "the recorder cannot be loaded from {}: choose a folder that allows running code and has no space or \
-             punctuation in its path, or set XDG_CACHE_HOME to one",
-            run.private_folder().display()
-        )
+/// Returns the library's path. The best place is beside the runs, which every node sees; next comes
+/// the user's cache, which on most clusters they see too; last is a folder that only this node has.
+pub fn unpack(run: &RunFolder) -> Result<PathBuf> {
+    let cache = || env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    unpack_in(&run.private_folder()).or_else(|error| {
+        cache()
+            .and_then(|cache| unpack_in(&cache.join("racetrace")).ok())
+            .or_else(|| unpack_in(&own_temporary_folder()?).ok())
+            .ok_or(error)
+            .with_context(|| format!("cannot put the recorder in {}", run.private_folder().display()))
     })
 }
 
-/// The library's name depends on its contents, so another version never changes a file in use.
-pub fn unpack_library(place: &Path) -> Result<PathBuf> {
-    let path = place.join(format!("librecorder-{:016x}.so", xxh64(LIBRARY, 0)));
-    let write = || -> io::Result<()> {
-        write_unless_present(&path, LIBRARY)?;
-        if fs::read(&path)? == LIBRARY { Ok(()) } else { replace(&path, LIBRARY) }
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))?;
+fn unpack_in(folder: &Path) -> Result<PathBuf> {
+    ensure!(is_plain(folder), "its path has a space or punctuation; set XDG_CACHE_HOME to a folder without");
+    fs::create_dir_all(folder)?;
+    ensure!(allows_code(folder), "it is mounted noexec; set XDG_CACHE_HOME to a folder that is not");
+    // The name depends on the contents, so another version never changes a file in use.
+    let path = folder.join(format!("librecorder-{:016x}.so", xxh64(LIBRARY, 0)));
+    write_unless_present(&path, LIBRARY)?;
+    if fs::read(&path)? != LIBRARY {
+        replace(&path, LIBRARY)?;
+    }
     Ok(path)
 }
 
