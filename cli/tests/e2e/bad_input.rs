@@ -1,6 +1,6 @@
 //! Bad input gets one clear line, and loses nothing.
 
-use crate::support::Scratch;
+use crate::support::{Mpi, Scratch, assert_complete, of_runs};
 use std::fs;
 
 #[test]
@@ -51,4 +51,67 @@ fn a_timeout_must_be_a_positive_number() {
         let ran = Scratch::new().record(&["--timeout", timeout], &["true"]);
         assert!(ran.code == Some(2) && ran.stderr.contains("seconds above zero"), "{ran:?}");
     }
+}
+
+#[test]
+fn a_run_is_no_folder_to_record_into() {
+    let scratch = Scratch::with_runs(Mpi::Mpich, 2, "ring.c", 1);
+    scratch.record(&["--out", "runs/run001"], &["true"]).refused(&["runs/run001", "a run itself"]);
+}
+
+#[test]
+fn exec_names_a_program_that_is_not_found() {
+    Scratch::new().racetrace(&["exec", "--out", "runs/one", "--", "no-such-app"]).refused(&["`no-such-app`"]);
+}
+
+#[test]
+fn a_folder_that_is_missing_or_has_no_runs_is_named() {
+    let scratch = Scratch::new();
+    scratch.racetrace(&["analyze", "absent"]).refused(&["absent"]);
+    fs::create_dir_all(scratch.path("empty/photos")).unwrap();
+    scratch.write("empty/notes.txt", "");
+    scratch.racetrace(&["analyze", "empty"]).refused(&["empty", "no run"]);
+}
+
+#[test]
+fn stray_files_change_nothing() {
+    let scratch = Scratch::with_runs(Mpi::Mpich, 2, "ring.c", 2);
+    fs::create_dir(scratch.path("runs/plots")).unwrap();
+    for stray in ["notes.txt", "plots/a.svg", ".DS_Store", "run001/core", "run001/old.trace"] {
+        scratch.write(&format!("runs/{stray}"), "stray");
+    }
+    let analysis = scratch.analysis();
+    assert_complete(&analysis, &[20, 20]);
+    assert_eq!(analysis["verdict"], "deterministic");
+}
+
+#[test]
+fn a_single_run_is_analysed_with_a_note() {
+    let scratch = Scratch::with_runs(Mpi::Mpich, 2, "ring.c", 1);
+    assert_eq!(scratch.analysis()["verdict"], "inconclusive");
+    let summary = scratch.racetrace(&["analyze", "runs"]).success().stdout;
+    assert!(summary.contains("nothing to compare"), "{summary}");
+}
+
+#[test]
+fn a_missing_rank_is_named_and_is_no_difference() {
+    let scratch = Scratch::with_runs(Mpi::Mpich, 2, "ring.c", 3);
+    fs::remove_file(&scratch.traces("run002")[1]).unwrap();
+    let analysis = scratch.analysis();
+    assert_eq!(of_runs(&analysis, "complete"), [true, false, true]);
+    assert_eq!(analysis["verdict"], "deterministic");
+    let ran = scratch.racetrace(&["analyze", "runs"]).success();
+    let said = ran.stdout + &ran.stderr;
+    assert!(said.lines().any(|line| line.contains("run002") && line.contains("rank-1.trace is missing")), "{said}");
+}
+
+#[test]
+fn a_trace_of_a_newer_format_is_named_with_the_remedy() {
+    let scratch = Scratch::with_runs(Mpi::Mpich, 2, "ring.c", 1);
+    let trace = &scratch.traces("run001")[0];
+    let mut bytes = fs::read(trace).unwrap();
+    let newer = racetrace_trace::VERSION + 1;
+    bytes[8..16].copy_from_slice([newer, !newer].map(u32::to_le_bytes).as_flattened());
+    fs::write(trace, bytes).unwrap();
+    scratch.racetrace(&["analyze", "runs"]).refused(&["rank-0.trace", "upgrade racetrace"]);
 }

@@ -1,10 +1,15 @@
 //! End-to-end tests: the `racetrace` binary on real MPI jobs. They fail when MPI is missing.
 
-#[allow(dead_code)]
 mod support;
 
 mod bad_input;
 mod benchmarks;
+mod completions;
+mod endings;
 mod examples;
+mod known_answers;
+mod launchers;
+mod pairing;
 mod plot;
 mod regions;
+mod settings;

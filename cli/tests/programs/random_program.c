@@ -87,7 +87,9 @@ static void send_one(Planned message, int may_block, int is_ready) {
     static const int sizes[] = {16, 16, 16, 24, 1000, MAX_BYTES};
     int mode = draw(&own, is_ready ? 4 : 3), form = draw(&own, may_block || mode == BUFFERED ? 3 : 2);
     Address to = {message.communicator, local_rank(message.communicator, message.receiver), message.tag};
-    Operation *it = operation(to, form == PERSISTENT, mode, sizes[draw(&own, 6)]);
+    // Open MPI 4.1 delivers wrong data when a large persistent buffered send is started again.
+    int bytes = sizes[draw(&own, form == PERSISTENT && mode == BUFFERED ? 4 : 6)];
+    Operation *it = operation(to, form == PERSISTENT, mode, bytes);
     MPI_Comm comm = communicators[to.communicator];
     *it->data = (Identity){rank, sends_posted++, to.tag, it->bytes};
 
@@ -100,7 +102,8 @@ static void send_one(Planned message, int may_block, int is_ready) {
     else if (it->request == MPI_REQUEST_NULL)
         with_request[form][mode](it->data, it->bytes, MPI_BYTE, to.peer, to.tag, comm, &it->request);
     if (form == PERSISTENT) MPI_Start(&it->request);
-    if (form == IMMEDIATE && draw(&own, 8) == 0) MPI_Request_free(&it->request);
+    // MPICH 4.0 over UCX hangs or crashes after a send to the same rank is freed while active.
+    if (form == IMMEDIATE && message.receiver != rank && draw(&own, 8) == 0) MPI_Request_free(&it->request);
 }
 
 static void receive_one(Address from, int may_block) {

@@ -1,0 +1,12 @@
+//! `racetrace completions`.
+
+use crate::support::{Scratch, run};
+
+#[test]
+fn bash_completes_an_option_with_the_script() {
+    let scratch = Scratch::new();
+    scratch.write("completions", &scratch.racetrace(&["completions", "bash"]).success().stdout);
+    let typing = ". ./completions; COMP_WORDS=(racetrace record --ti) COMP_CWORD=2; _racetrace racetrace --ti record";
+    let completed = run(scratch.command("bash").args(["-c", &format!("{typing}; echo $COMPREPLY")])).success();
+    assert_eq!(completed.stdout, "--timeout\n");
+}

@@ -1,0 +1,82 @@
+//! Sweeps, inputs and rebuilds, and which runs they make comparable.
+
+use crate::support::{Mpi, PROGRAMS, Scratch, assert_complete, mpi_turn, of_runs, run};
+use serde_json::{Value, json};
+use std::path::Path;
+
+fn settings(analysis: &Value) -> &[Value] {
+    analysis["settings"].as_array().unwrap()
+}
+
+#[test]
+fn parameters_make_a_grid_and_fill_the_preparation_too() {
+    let scratch = Scratch::new();
+    let options =
+        ["--parameter", "ranks", "2,3", "--parameter", "count", "1,5", "--prepare", "echo {ranks}x{count} >>log"];
+    scratch
+        .record(&options, &["mpiexec.mpich", "-n", "{ranks}", &Mpi::Mpich.program("chatter.c"), "{count}"])
+        .success();
+    let analysis = scratch.analysis();
+    assert_complete(&analysis, &[1, 5, 2, 10]);
+    assert_eq!(settings(&analysis).len(), 4);
+    assert_eq!(analysis["distances"][0][1], Value::Null);
+    assert_eq!(scratch.manifest("run002")["parameters"], json!({ "ranks": "2", "count": "5" }));
+    assert_eq!(scratch.read("log"), "2x1\n2x5\n3x1\n3x5\n");
+}
+
+#[test]
+fn a_setting_that_never_starts_mpi_is_named_and_the_others_are_kept() {
+    let scratch = Scratch::new();
+    let script = format!("{{gate}} && '{}' 1", Mpi::Mpich.program("chatter.c"));
+    let ran = scratch.record(&["--parameter", "gate", "false,true"], &["sh", "-c", &script]).success();
+    assert!(ran.stderr.contains("nothing was recorded with gate=false"), "{ran:?}");
+    assert_complete(&scratch.analysis(), &[1]);
+}
+
+#[test]
+fn every_run_reads_the_input_and_keeps_a_copy_and_another_input_is_another_setting() {
+    let (scratch, command) = (Scratch::new(), [Mpi::OpenMpi.launch(2, "chatter.c"), vec!["1".to_owned()]].concat());
+    for (text, runs) in [("first\n", "2"), ("second\n", "1")] {
+        scratch.write("deck", text);
+        let _turn = mpi_turn();
+        run(scratch.record_command(&["--runs", runs, "--input", "deck"], &command).env("READS_INPUT", "1")).success();
+    }
+    let outputs = ["run001", "run002", "run003"].map(|run| scratch.read(&format!("runs/{run}/stdout")));
+    assert_eq!(outputs, ["read first\n", "read first\n", "read second\n"]);
+    assert_eq!(scratch.read("runs/run002/stdin"), "first\n");
+    assert_eq!(settings(&scratch.analysis()).len(), 2);
+}
+
+#[test]
+fn a_rebuilt_program_or_an_edited_script_is_a_new_setting_and_no_difference() {
+    let scratch = Scratch::new();
+    for (extra, count) in [("-DEXTRA=0", 1), ("-DEXTRA=1", 1), ("-DEXTRA=1", 2)] {
+        Mpi::Mpich.compile(&Path::new(PROGRAMS).join("chatter.c"), &scratch.path("app"), &[extra]);
+        scratch.write("job.sh", &format!("./app {count}"));
+        scratch.record(&["--runs", "2"], &["sh", "job.sh"]).success();
+    }
+    let analysis = scratch.analysis();
+    assert_complete(&analysis, &[1, 1, 2, 2, 3, 3]);
+    assert_eq!((settings(&analysis).len(), &analysis["verdict"]), (3, &json!("deterministic")));
+}
+
+#[test]
+fn two_commands_can_record_into_one_folder_at_once() {
+    let (scratch, command) = (Scratch::new(), [Mpi::Mpich.program("chatter.c"), "1".to_owned()]);
+    let _turn = mpi_turn();
+    let records = [(); 2].map(|()| scratch.record_command(&["--runs", "4"], &command).spawn().unwrap());
+    assert!(records.map(|mut record| record.wait().unwrap().success()) == [true; 2]);
+    let analysis = scratch.analysis();
+    assert_complete(&analysis, &[1; 8]);
+    assert_eq!(of_runs(&analysis, "name"), (1..=8).map(|number| format!("run{number:03}")).collect::<Vec<_>>());
+    assert_eq!(settings(&analysis).len(), 1);
+}
+
+#[test]
+fn numbering_goes_on_after_the_last_run_even_if_earlier_ones_are_gone() {
+    let scratch = Scratch::new();
+    std::fs::create_dir_all(scratch.path("runs/run999")).unwrap();
+    scratch.record(&[], &[&Mpi::Mpich.program("chatter.c"), "1"]).success();
+    assert_eq!(scratch.traces("run1000").len(), 1);
+    assert!(scratch.traces("run999").is_empty());
+}
