@@ -13,7 +13,7 @@ WITH_RELEASE := env $(LOCAL_MPI) PATH="$(TARGET)/release:$$PATH"
 LINTERS := $(TARGET)/linters
 PYTHON_FILES = $(shell git ls-files '*.py')
 
-.PHONY: build test lint demo bench release-binaries
+.PHONY: build test lint demo bench dist check-release release-binaries
 
 build:
 	cargo build --release --locked
@@ -52,3 +52,14 @@ demo: release-binaries
 	rm -rf "$(TARGET)/demo"
 	@$(WITH_RELEASE) racetrace run --runs 10 --out "$(TARGET)/demo" --parameter nd 0,0.25,0.5,0.75,1 -- \
 		mpiexec -n 8 racetrace-bench message-race --nd {nd} --iterations 20
+	@echo
+	@echo "The plot of distance against --nd is in:"
+	@$(WITH_RELEASE) racetrace plot "$(TARGET)/demo" --against nd
+
+dist: build
+	scripts/make-archive "$(TARGET)/release/racetrace" "$(TARGET)/dist"
+
+# Tries each way of installing the last commit.
+check-release: dist
+	@scripts/install-packages $(MPI_PACKAGES) lammps lammps-examples
+	env $(LOCAL_MPI) scripts/check-release "$(TARGET)"
