@@ -1,0 +1,3 @@
+mod exhaustive;
+mod machine;
+mod rules;
