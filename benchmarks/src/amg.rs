@@ -12,6 +12,12 @@ const QUERY: Tag = 1;
 const REPLY: Tag = 2;
 const QUERIES_PER_RANK: usize = 3;
 
+/// What a rank knows of those that will ask it.
+enum Askers {
+    Counted(i32),
+    Known(Vec<Rank>),
+}
+
 pub fn sweep(job: &Job) -> Sweep<'_, Checksum> {
     Sweep::new("probe and reply", |checksum, level| *checksum += ask_and_answer(job, level))
 }
@@ -19,6 +25,8 @@ pub fn sweep(job: &Job) -> Sweep<'_, Checksum> {
 fn ask_and_answer(job: &Job, level: u64) -> Checksum {
     let mut owners = job.shuffled_peers(job.seeded(level));
     owners.truncate(QUERIES_PER_RANK);
+    // Before any query is sent: a collective after that would let them all arrive, and hide the race.
+    let askers = if job.may_race(level) { count_askers(job, &owners) } else { Askers::Known(job.chosen_by(&owners)) };
     let query = job.message(level);
     let mut replies = vec![vec![0u8; job.bytes]; owners.len()];
     multiple_scope(2 * owners.len(), |scope, requests| {
@@ -27,21 +35,23 @@ fn ask_and_answer(job: &Job, level: u64) -> Checksum {
             requests.add(job.peer(owner).immediate_receive_into_with_tag(scope, &mut reply[..], REPLY));
             requests.add(job.peer(owner).immediate_send_with_tag(scope, &query[..], QUERY));
         }
-        if job.may_race(level) {
-            answer_as_they_come(job, &owners);
-        } else {
-            job.chosen_by(&owners).into_iter().for_each(|asker| answer(job, asker));
+        match askers {
+            Askers::Counted(count) => answer_as_they_come(job, count),
+            Askers::Known(ranks) => ranks.into_iter().for_each(|asker| answer(job, asker)),
         }
         requests.wait_all(&mut Vec::new());
     });
     replies.iter().map(digest).sum()
 }
 
-/// Learns only how many ranks will ask, and finds out which by probing.
-fn answer_as_they_come(job: &Job, owners: &[Rank]) {
-    let mut askers = 0i32;
-    job.world.reduce_scatter_block_into(&job.flags(owners)[..], &mut askers, SystemOperation::sum());
-    for _ in 0..askers {
+fn count_askers(job: &Job, owners: &[Rank]) -> Askers {
+    let mut count = 0;
+    job.world.reduce_scatter_block_into(&job.flags(owners)[..], &mut count, SystemOperation::sum());
+    Askers::Counted(count)
+}
+
+fn answer_as_they_come(job: &Job, count: i32) {
+    for _ in 0..count {
         let query = job.world.any_process().probe_with_tag(QUERY); // race: match-order
         answer(job, query.source_rank());
     }

@@ -1,7 +1,7 @@
 //! What all patterns have in common.
 
 use crate::options::Options;
-use crate::share::Share;
+use crate::share::part_of;
 use fastrand::Rng;
 use mpi::Rank;
 use mpi::topology::{Process, SimpleCommunicator};
@@ -14,12 +14,15 @@ pub type Checksum = u64;
 pub struct Job {
     pub world: SimpleCommunicator,
     pub bytes: usize,
-    racing: Share,
+    /// Racing iterations stand together. The kernel sees each difference from five events away, so if
+    /// they were spread out, a small share would already change nearly every label.
+    first_racing: u64,
 }
 
 impl Job {
     pub fn new(world: SimpleCommunicator, options: &Options) -> Self {
-        Self { world, bytes: options.bytes as usize, racing: Share::new(options.nd, options.iterations) }
+        let first_racing = options.iterations - part_of(options.iterations, options.nd);
+        Self { world, bytes: options.bytes as usize, first_racing }
     }
 
     pub fn rank(&self) -> Rank {
@@ -35,7 +38,7 @@ impl Job {
     }
 
     pub fn may_race(&self, iteration: u64) -> bool {
-        self.racing.contains(iteration)
+        iteration >= self.first_racing
     }
 
     /// A generator that gives the same numbers in every run, and others for each rank and `key`.

@@ -1,7 +1,7 @@
 //! Halo exchange on an unstructured mesh: each rank needs data from a few others, anywhere in the job.
 
 use crate::job::{Checksum, Job, digest};
-use crate::share::Share;
+use crate::share::part_of;
 use fastrand::Rng;
 use mpi::Rank;
 use mpi::request::{RequestCollection, multiple_scope};
@@ -20,15 +20,14 @@ pub fn sweep(job: &Job, topology_nd: f64) -> Sweep<'_, Checksum> {
 fn neighbours(job: &Job, topology_nd: f64) -> Vec<Rank> {
     // Half of a small job, so that there are others left to draw; two at least, so that they can race.
     let degree = (job.ranks() / 2).clamp(2, 6).min(job.ranks() - 1) as u64;
-    let redrawn = Share::new(topology_nd, degree * job.ranks() as u64);
-    let links = job.rank() as u64 * degree..;
-    let mut neighbours: Vec<Rank> = (job.shuffled_peers(job.seeded(0)).into_iter().zip(links))
-        .take(degree as usize)
-        .filter_map(|(peer, link)| (!redrawn.contains(link)).then_some(peer))
-        .collect();
+    let (rank, ranks) = (job.rank() as u64, job.ranks() as u64);
+    // The job's redrawn links are dealt out to the ranks in turn.
+    let redrawn = (part_of(degree * ranks, topology_nd) + rank) / ranks;
+    let mut neighbours = job.shuffled_peers(job.seeded(0));
+    neighbours.truncate((degree - redrawn) as usize);
     let mut others = job.shuffled_peers(Rng::new());
     others.retain(|peer| !neighbours.contains(peer));
-    neighbours.extend(&others[..degree as usize - neighbours.len()]);
+    neighbours.extend(&others[..redrawn as usize]);
     neighbours.sort_unstable();
     neighbours
 }

@@ -1,46 +1,26 @@
-//! Picking a share of some items, evenly spread.
+//! Turning a share into a count.
 
-pub struct Share {
-    picked: u128,
-    items: u128,
-}
-
-impl Share {
-    /// Any `share` above zero picks at least one item.
-    pub fn new(share: f64, items: u64) -> Self {
-        let picked = if share > 0.0 { (share * items as f64).round().max(1.0) as u128 } else { 0 };
-        Self { picked, items: items.into() }
-    }
-
-    pub fn contains(&self, item: u64) -> bool {
-        u128::from(item) * self.picked % self.items < self.picked
-    }
+/// How many of `items` make up `share`: the nearest number, but at least one for any share above zero.
+pub fn part_of(items: u64, share: f64) -> u64 {
+    let nearest = (share * items as f64).round() as u64;
+    nearest.max((share > 0.0).into()).min(items)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Share;
-
-    fn picks(share: f64, items: u64) -> Vec<u64> {
-        (0..items).filter(|&item| Share::new(share, items).contains(item)).collect()
-    }
+    use super::part_of;
 
     #[test]
-    fn the_number_picked_is_the_share_of_the_whole() {
+    fn tenths_are_exact_despite_rounding() {
         for items in [10, 30, 70] {
             for tenths in 0..=10 {
-                assert_eq!(picks(tenths as f64 / 10.0, items).len() as u64, items / 10 * tenths);
+                assert_eq!(part_of(items, tenths as f64 / 10.0), items / 10 * tenths);
             }
         }
     }
 
     #[test]
-    fn picks_are_evenly_spread() {
-        assert_eq!(picks(0.25, 12), [0, 4, 8]);
-    }
-
-    #[test]
-    fn a_tiny_share_still_picks_one() {
-        assert_eq!(picks(1e-9, 5), [0]);
+    fn a_tiny_share_is_one_item_if_there_is_one() {
+        assert_eq!((part_of(5, 1e-9), part_of(0, 1e-9)), (1, 0));
     }
 }
