@@ -9,6 +9,7 @@ mod progress;
 mod record;
 mod run;
 mod text;
+mod timing;
 
 use clap::Parser;
 use std::io;
@@ -26,7 +27,9 @@ enum Command {
     Exec(exec::Args),
     /// Tell whether recorded runs differ, by how much, and at which lines
     Analyze(analyze::Args),
-    /// Draw the distances between runs, as SVG or PNG
+    /// Tell where the time goes, and who made whom wait
+    Timing(timing::Args),
+    /// Draw distances or times, as SVG or PNG
     Plot(plot::Args),
     /// Write one run's messages, events or event graph for other tools
     Export(export::Args),
@@ -40,6 +43,7 @@ fn main() -> ExitCode {
         Command::Record(args) => record::run(args),
         Command::Exec(args) => exec::run(args),
         Command::Analyze(args) => analyze::run(args),
+        Command::Timing(args) => timing::run(args),
         Command::Plot(args) => plot::run(args),
         Command::Export(args) => export::run(args),
         Command::Completions(args) => completions::run(args),

@@ -4,9 +4,12 @@
 
 pub mod distances;
 pub mod figure;
+pub mod matrix;
+pub mod scaling;
+pub mod timing;
 
 use crate::{analyze, text};
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use distances::Measure;
 use figure::distributions::Style;
 use figure::{Figure, Format};
@@ -51,6 +54,12 @@ enum Kind {
     Box,
     /// The distance between each two runs
     Heatmap,
+    /// Where each rank's and each region's time goes
+    Timing,
+    /// The messages and bytes from each rank to each other
+    Matrix,
+    /// Speed-up over a parameter, and the part of the time that grows
+    Scaling,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -64,6 +73,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 impl Args {
     fn figure(&self) -> Result<Figure> {
         let analysis = || analyze::analysis(&self.folder, &self.comparison.options()?);
+        let times = || crate::timing::timing(&self.folder);
         let measure = if self.normalised { Measure::Normalised } else { Measure::Raw };
         let against = self.against.as_deref();
         Ok(match self.kind {
@@ -73,6 +83,11 @@ impl Args {
                 ensure!(against.is_none(), "--against is for violins and boxes: a heat map has runs on both axes");
                 distances::heat_map(&analysis()?, measure).figure()
             }
+            Kind::Timing | Kind::Matrix | Kind::Scaling if self.normalised => bail!("--normalised is for distances"),
+            Kind::Timing | Kind::Matrix if against.is_some() => bail!("--against is for violins, boxes and scaling"),
+            Kind::Timing => timing::breakdown(&times()?),
+            Kind::Matrix => matrix::figure(matrix::choose(&times()?)),
+            Kind::Scaling => scaling::figure(scaling::choose(&times()?, against)?),
         })
     }
 }
@@ -83,6 +98,9 @@ impl Kind {
             Self::Violin => "distances.svg",
             Self::Box => "box.svg",
             Self::Heatmap => "heatmap.svg",
+            Self::Timing => "timing.svg",
+            Self::Matrix => "matrix.svg",
+            Self::Scaling => "scaling.svg",
         }
     }
 }

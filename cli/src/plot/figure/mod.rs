@@ -11,6 +11,7 @@ mod render;
 #[cfg_attr(not(test), expect(dead_code, reason = "no command draws it yet"))]
 pub mod slices;
 mod spread;
+pub mod stacks;
 #[cfg(test)]
 mod tests;
 pub mod text;

@@ -1,0 +1,55 @@
+//! Horizontal bars that are each divided into the same parts.
+
+use super::axis::Scale;
+use super::canvas::{BELOW_TITLE, Figure, MARGIN, WIDTH};
+use super::palette::{Colour, GRID, MUTED};
+use super::text::Text;
+
+const MOST_NAME_WIDTH: f64 = 260.0;
+const MOST_ROW_HEIGHT: f64 = 32.0;
+const LEAST_ROW_HEIGHT: f64 = 18.0;
+
+pub struct Stacks {
+    pub title: String,
+    pub note: String,
+    pub x_label: String,
+    pub parts: Vec<(&'static str, Colour)>,
+    /// Each bar's name, and a value for each part.
+    pub bars: Vec<(String, Vec<f64>)>,
+}
+
+impl Stacks {
+    pub fn figure(&self) -> Figure {
+        let mut figure = Figure::titled(WIDTH, 0.0, &self.title, &self.note);
+        self.draw(&mut figure, BELOW_TITLE);
+        figure
+    }
+
+    /// Draws all but the title, and ends the figure below it.
+    pub fn draw(&self, figure: &mut Figure, top: f64) {
+        let is_used = |&(part, _): &(usize, _)| self.bars.iter().any(|(_, values)| values[part] > 0.0);
+        let used: Vec<_> = self.parts.iter().enumerate().filter(is_used).map(|(_, &part)| part).collect();
+        let top = top + figure.legend(&used, top);
+        let name_room = Text::LABEL.widest(self.bars.iter().map(|(name, _)| name.as_str())).min(MOST_NAME_WIDTH);
+        let (left, right) = (MARGIN + name_room + 10.0, WIDTH - 2.0 * MARGIN);
+        let pitch = (480.0 / self.bars.len() as f64).clamp(LEAST_ROW_HEIGHT, MOST_ROW_HEIGHT);
+        let bottom = top + self.bars.len().max(1) as f64 * pitch;
+        let scale = Scale::up_to(self.bars.iter().map(|(_, values)| values.iter().sum()).fold(0.0, f64::max));
+        let x = |share: f64| left + share * (right - left);
+        for (share, tick) in scale.ticks() {
+            figure.line([(x(share), top), (x(share), bottom)], if share == 0.0 { MUTED } else { GRID }, 1.0);
+            figure.text(&tick, (x(share), bottom + 14.0), Text::LABEL.centred());
+        }
+        figure.text(&self.x_label, (x(0.5), bottom + 40.0), Text::LABEL.centred());
+        for (row, (name, values)) in self.bars.iter().enumerate() {
+            let (y, mut start) = (top + (row as f64 + 0.5) * pitch, 0.0);
+            figure.text(&Text::LABEL.fit(name, name_room), (left - 10.0, y), Text::LABEL.ending());
+            for (value, &(_, colour)) in values.iter().zip(&self.parts).filter(|(value, _)| **value > 0.0) {
+                let [from, to] = [start, start + value].map(|value| x(scale.share(value)));
+                figure.rectangle((from, y - 0.4 * pitch), (to, y + 0.4 * pitch), colour);
+                start += value;
+            }
+        }
+        figure.height = bottom + 64.0;
+    }
+}

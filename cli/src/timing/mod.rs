@@ -1,0 +1,84 @@
+//! `racetrace timing`: where the time goes, as text, JSON or CSV.
+
+mod spreadsheet;
+mod summary;
+pub mod table;
+mod tables;
+
+use crate::{progress, text};
+use anyhow::Result;
+use racetrace_analyzer::find_runs;
+use racetrace_analyzer::timing::Timing;
+use serde::Serialize;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+pub use tables::Kind;
+
+const EXAMPLES: &str = "\
+Examples:
+  racetrace timing runs
+  racetrace timing runs --show blame,critical-path
+  racetrace timing runs --csv rank-regions > regions.csv";
+
+#[derive(clap::Args)]
+#[group(id = "timing")]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A folder of runs, or one run
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Print these tables in full, in place of the summary
+    #[arg(long, value_name = "TABLES", value_enum, value_delimiter = ',')]
+    show: Vec<Kind>,
+    /// Print one of the tables of --show as CSV, for every run and in seconds
+    #[arg(long, value_name = "TABLE", value_enum, hide_possible_values = true, conflicts_with_all = ["show", "json"])]
+    csv: Option<Kind>,
+    /// Print JSON
+    #[arg(long, conflicts_with = "show")]
+    json: bool,
+}
+
+/// Scripts rely on it: add fields, and change none.
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    #[serde(flatten)]
+    timing: &'a Timing,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let timing = timing(&args.folder)?;
+    let mut out = BufWriter::new(io::stdout().lock());
+    if args.json {
+        serde_json::to_writer(&mut out, &Document { schema: 1, timing: &timing })?;
+        writeln!(out)?;
+    } else if let Some(kind) = args.csv {
+        spreadsheet::write(&timing, kind, &mut out)?;
+    } else {
+        let words = if args.show.is_empty() { summary::of(&timing) } else { summary::in_full(&timing, &args.show) };
+        out.write_all(text::printable(&words).as_bytes())?;
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn timing(folder: &Path) -> Result<Timing> {
+    let folders = find_runs(folder)?;
+    Ok(progress::while_reading(|progress| Timing::of(&folders, progress))?)
+}
+
+/// Tells a setting from the others, such as "np=4". It is empty if there are no others.
+pub fn setting_name(timing: &Timing, position: usize) -> String {
+    let setting = &timing.settings[position];
+    let mut words = vec![text::parameters(&setting.parameters)];
+    let alike = timing.settings.iter().filter(|it| (&it.parameters, it.job) == (&setting.parameters, setting.job));
+    if alike.count() > 1 {
+        words.push(format!("from {}", timing.runs[setting.runs[0]].name));
+    }
+    if timing.settings.iter().any(|it| it.job > 1) {
+        words.push(format!("job {}", setting.job));
+    }
+    words.retain(|word| !word.is_empty());
+    words.join(", ")
+}
