@@ -11,5 +11,7 @@ mod known_answers;
 mod launchers;
 mod pairing;
 mod plot;
+mod recorder_calls;
+mod recorder_host;
 mod regions;
 mod settings;

@@ -111,6 +111,13 @@ macro_rules! stub {
 macro_rules! functions {
     ($($width:ident $shared:tt { $($name:ident $own:tt => $action:expr;)+ })+) => {
         $($(functions!(@row $width $name $shared $own $action);)+)+
+        /// Each row's name, width, and leading and further parameters.
+        #[cfg(test)]
+        pub const ROWS: &[(&str, &str, &[Param], &[Param])] =
+            &[$($((stringify!($name), stringify!($width), functions!(@params $shared), functions!(@params $own)),)+)+];
+    };
+    (@params ($($param:ident)*)) => {
+        &[$(Param::$param),*]
     };
     (@row $width:ident $name:ident ($($shared:ident)*) ($($own:ident)*) $action:expr) => {
         const _: () = {

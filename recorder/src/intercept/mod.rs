@@ -12,6 +12,8 @@ pub use arguments::Arguments;
 pub use export::Caller;
 pub use function::{Access, Action, Function, Param, Symbol};
 pub use invocation::Invocation;
+#[cfg(test)]
+pub use table::ROWS;
 
 use crate::handlers::{self, lifecycle};
 use crate::mpi::{Code, Word};

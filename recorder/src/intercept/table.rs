@@ -9,18 +9,16 @@ use racetrace_trace::IoKind::{self, Close, Open, Read, SetView, Write};
 use racetrace_trace::Quorum;
 use racetrace_trace::SendMode::{Buffered, Ready, Standard, Synchronous};
 
-// Start and end.
 functions! {
+    // Start and end.
     plain () {
         Init (Other Other) => Init;
         Init_thread (Other Other Other Other) => Init;
         Finalize () => Finalize;
         Abort (Other ErrorCode) => Abort;
     }
-}
 
-// Point to point.
-functions! {
+    // Point to point.
     large (SendBuffer SendCount SendType Destination SendTag Comm) {
         Send () => Send(Standard);
         Isend (NewRequest) => Send(Standard);
@@ -63,12 +61,12 @@ functions! {
         Pready_range (Other Other Other) => Local;
         Pready_list (Other Other Other) => Local;
         Parrived (Request Other Flag) => Arrived;
+    }
+    large () {
         Buffer_detach (Other Other) => Local;
     }
-}
 
-// Requests.
-functions! {
+    // Requests.
     plain (Requests) {
         Start () => Start;
         Wait (Statuses) => Wait(Quorum::All);
@@ -91,10 +89,8 @@ functions! {
     plain (Request) {
         Request_get_status (Flag Statuses) => Peek(Quorum::All);
     }
-}
 
-// Collectives.
-functions! {
+    // Collectives.
     plain (Comm) {
         Barrier () => Collective(Barrier);
         Ibarrier (NewRequest) => Collective(Barrier);
@@ -187,10 +183,8 @@ functions! {
         Ireduce_scatter (NewRequest) => Collective(ReduceScatter);
         Reduce_scatter_init (CollectiveInfo NewPersistent) => Collective(ReduceScatter);
     }
-}
 
-// Communicators.
-functions! {
+    // Communicators.
     plain (Comm) {
         Comm_dup (NewComm) => Construct(CreateCommunicator);
         Comm_dup_with_info (Other NewComm) => Construct(CreateCommunicator);
@@ -214,10 +208,8 @@ functions! {
         Comm_free (OldComm) => FreeComm;
         Comm_disconnect (OldComm) => FreeComm;
     }
-}
 
-// Files.
-functions! {
+    // Files.
     plain () {
         File_open (Comm Path Other Other FilePlace) => File(Open, Together);
         File_close (FilePlace) => File(Close, Together);
@@ -270,10 +262,8 @@ functions! {
         File_iwrite_at_all (NewRequest) => File(Write, Together);
         File_write_at_all_begin () => File(Write, Together);
     }
-}
 
-// Not modelled: these pass through and are counted.
-functions! {
+    // Not modelled: these pass through and are counted.
     large (Other Count Other Other Other TargetCount Other Other) {
         Put () => Unmodelled;
         Get () => Unmodelled;

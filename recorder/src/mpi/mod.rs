@@ -1,6 +1,8 @@
 //! The MPI library of this process, found at run time.
 
 mod abi;
+#[cfg(test)]
+mod header_tests;
 mod library;
 mod queries;
 mod status;

@@ -184,3 +184,55 @@ impl Requests {
         &mut self.slots[id.0 as usize]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    /// The obvious form: all live requests in the order of their making.
+    #[derive(Default)]
+    struct Listed(Vec<(RequestId, Handle, Word)>);
+
+    impl Listed {
+        fn take(&mut self, handle: Handle, address: Word) -> Option<RequestId> {
+            let same_place = self.0.iter().position(|&(_, own, place)| (own, place) == (handle, address));
+            let position = same_place.or_else(|| self.0.iter().position(|&(_, own, _)| own == handle))?;
+            Some(self.0.remove(position).0)
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        /// Each round posts on a few shared handles, and then completes some in one call: in place, or through a copy.
+        #[test]
+        fn a_shared_handle_means_the_request_at_its_address_and_else_the_oldest(
+            rounds in prop::collection::vec(
+                (prop::collection::vec(0..3_usize, 0..6), prop::collection::vec((0..3_usize, 0..40_usize), 0..6)),
+                0..12,
+            ),
+        ) {
+            let (mut requests, mut listed, mut address) = (Requests::default(), Listed::default(), 0);
+            for (posts, completions) in rounds {
+                for handle in posts {
+                    let id = requests.reserve();
+                    let lowest = (0..).map(RequestId).find(|&id| listed.0.iter().all(|live| live.0 != id));
+                    prop_assert_eq!(Some(id), lowest);
+                    address += 1;
+                    requests.bind(id, Handle(handle), address);
+                    listed.0.push((id, Handle(handle), address));
+                }
+                requests.start_holding();
+                let mut held = Vec::new();
+                for (handle, address) in completions {
+                    let id = requests.hold(Handle(handle), address);
+                    prop_assert_eq!(id, listed.take(Handle(handle), address));
+                    held.extend(id);
+                }
+                held.into_iter().for_each(|id| requests.release(id));
+            }
+        }
+    }
+}

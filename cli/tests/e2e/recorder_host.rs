@@ -1,0 +1,121 @@
+//! The recorder as a guest in the program's process: faults, forks, other tools, and its names for jobs and builds.
+
+use crate::recorder_calls::{function, functions, traces};
+use crate::support::{Mpi, PROGRAMS, Scratch, assert_complete, run};
+use racetrace_recorder::{FAULT_PREFIX, RUN_VARIABLE};
+use racetrace_trace::{Ending, Outcome};
+use std::path::{Path, PathBuf};
+
+fn source(file: &str) -> PathBuf {
+    Path::new(PROGRAMS).join(file)
+}
+
+fn hard_host(how: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.record(&[], &[Mpi::Mpich.program("hard_host.c").as_str(), how]);
+    assert!(scratch.read("runs/run001/stdout").ends_with("finished\n"));
+    scratch
+}
+
+#[test]
+fn a_forked_child_leaves_its_parents_trace_alone() {
+    assert_complete(&hard_host("fork").analysis(), &[20]);
+}
+
+#[test]
+fn when_the_trace_cannot_grow_the_program_runs_on_and_is_warned_once() {
+    let scratch = hard_host("limit");
+    let warnings = scratch.read("runs/run001/stderr");
+    assert!(warnings.starts_with(FAULT_PREFIX) && warnings.lines().count() == 1, "{warnings}");
+    let trace = &traces(&scratch, "run001")[0];
+    assert!(trace.ending == Ending::Open && trace.events.len() > 30);
+    assert_eq!(scratch.analysis()["runs"][0]["complete"], false);
+}
+
+#[test]
+fn memory_stays_flat_even_when_no_call_repeats() {
+    let growth: u64 = hard_host("memory").read("runs/run001/stdout").lines().next().unwrap().parse().unwrap();
+    assert!(growth < 2000, "{growth} kB more for 1.8 million calls");
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_is_named_and_the_program_runs_on() {
+    let scratch = Scratch::new();
+    let program = Mpi::Mpich.program("hard_host.c");
+    let script = format!("{RUN_VARIABLE}=$PWD/missing '{program}' >output 2>warnings");
+    scratch.record(&[], &["sh", "-c", &script]);
+    assert_eq!(scratch.read("output"), "finished\n");
+    let warnings = scratch.read("warnings");
+    assert!(warnings.starts_with(FAULT_PREFIX) && warnings.contains("/missing: No such file"), "{warnings}");
+}
+
+#[test]
+fn an_unknown_library_is_named_and_gets_its_calls_untouched() {
+    let scratch = Scratch::new();
+    for flags in ["-shared -fPIC -o libother.so", "-DPROGRAM -o program ./libother.so"] {
+        run(scratch.command("cc").arg(source("other_library.c")).args(flags.split(' '))).success();
+    }
+    let recorded = scratch.record(&[], &["sh", "-c", "./program >output"]);
+    assert_eq!(scratch.read("output"), "78\n");
+    assert!(recorded.stderr.contains("Homemade MPI 0.1"), "{}", recorded.stderr);
+}
+
+#[test]
+fn a_users_own_profiler_keeps_working_and_each_call_is_recorded_once() {
+    let (mpi, profiler) = (Mpi::Mpich, source("own_profiler.c"));
+    let preloaded = r#"LD_PRELOAD="$LD_PRELOAD $PWD/tool.so" ./program"#;
+    for (command, linked) in [(preloaded, &[][..]), ("./program", &[profiler.to_str().unwrap()])] {
+        let scratch = Scratch::new();
+        mpi.compile(&profiler, &scratch.path("tool.so"), &["-shared", "-fPIC"]);
+        mpi.compile(&source("hard_host.c"), &scratch.path("program"), linked);
+        scratch.record(&[], &["sh", "-c", command]).success();
+        assert_eq!(scratch.read("runs/run001/stdout"), "profiled\n".repeat(20) + "finished\n");
+        assert_complete(&scratch.analysis(), &[20]);
+        assert_eq!(traces(&scratch, "run001")[0].events.len(), 62);
+    }
+}
+
+#[test]
+fn an_exception_passes_through_and_finalize_is_recorded_from_a_destructor() {
+    let scratch = Scratch::with_runs(Mpi::OpenMpi, 1, "throwing_handler.cpp", 1);
+    let trace = &traces(&scratch, "run001")[0];
+    assert_eq!(functions(trace), ["MPI_Init", "MPI_Send", "MPI_Barrier", "MPI_Finalize"]);
+    assert_eq!((trace.outcome(&trace.events[1]), &trace.ending), (Some(&Outcome::Error), &Ending::Closed));
+}
+
+#[test]
+fn jobs_that_overlap_stay_apart_and_later_jobs_sort_later() {
+    for mpi in Mpi::ALL {
+        let scratch = Scratch::new();
+        let job = |file, argument| mpi.shell_launch(2, file, argument);
+        // Separate temporary folders: Open MPI's launchers race to create a shared one.
+        let script = format!(
+            "mkdir a b; TMPDIR=$PWD/a {} & TMPDIR=$PWD/b {}; wait; {}",
+            job("out_of_sight.c", "finalize"),
+            job("weak_large_count.c", ""),
+            job("out_of_sight.c", "window")
+        );
+        scratch.record(&[], &["sh", "-c", &script]).success();
+        let traces = traces(&scratch, "run001");
+        let mut first_calls: Vec<_> = traces.iter().map(|trace| function(trace, &trace.events[1])).collect();
+        first_calls.dedup();
+        first_calls[..2].sort_unstable();
+        assert_eq!(
+            (traces.len(), first_calls),
+            (6, vec!["MPI_Iallgatherv", "MPI_Sendrecv_replace", "MPI_Win_allocate"])
+        );
+    }
+}
+
+#[test]
+fn the_build_changes_with_the_code_even_without_a_build_id_and_not_with_the_run() {
+    for linker in ["-Wl,--build-id", "-Wl,--build-id=none"] {
+        let scratch = Scratch::new();
+        for optimisation in ["-O0", "-O0", "-O1"] {
+            Mpi::Mpich.compile(&source("two_callers.c"), &scratch.path("program"), &[linker, optimisation, "-g0"]);
+            scratch.record(&[], &["./program"]).success();
+        }
+        let builds = ["run001", "run002", "run003"].map(|run| traces(&scratch, run)[0].header.build);
+        assert!(builds[0] == builds[1] && builds[1] != builds[2], "{linker}: {builds:?}");
+    }
+}

@@ -1,0 +1,153 @@
+//! Holds the recorder's constants and its table of functions against each library's own `mpi.h`.
+
+use super::abi::{self, Abi};
+use super::{ERR_COUNT, SUCCESS, StatusSpace, UNDEFINED};
+use crate::intercept::{Param, ROWS};
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use tempfile::TempDir;
+
+const LIBRARIES: [&str; 2] = ["openmpi", "mpich"];
+
+fn output(folder: &Path, command: &str) -> String {
+    let script = format!("set -a; . '{}/../scripts/local-mpi.env'; {command}", env!("CARGO_MANIFEST_DIR"));
+    let output = Command::new("sh").args(["-c", &script]).current_dir(folder).output().unwrap();
+    assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Each as a C expression, with our value for it.
+fn constants(abi: &Abi) -> Vec<(String, i64)> {
+    let handle = |kind, name| if abi.via_fortran { format!("MPI_{kind}_c2f({name})") } else { format!("{name}") };
+    let (source, predefined) = (abi.status_source as i64, abi.predefined);
+    let plain = [
+        ("sizeof(MPI_Comm)", abi.handle_bytes as i64),
+        ("sizeof(MPI_Request)", abi.handle_bytes as i64),
+        ("sizeof(MPI_Message)", abi.handle_bytes as i64),
+        ("sizeof(MPI_Datatype)", abi.handle_bytes as i64),
+        ("sizeof(MPI_File)", 8),
+        ("sizeof(MPI_Count)", 8),
+        ("sizeof(MPI_Offset)", 8),
+        ("sizeof(MPI_Status)", abi.status_bytes as i64),
+        ("offsetof(MPI_Status, MPI_SOURCE)", source),
+        ("offsetof(MPI_Status, MPI_TAG)", source + 4),
+        ("offsetof(MPI_Status, MPI_ERROR)", source + 8),
+        ("MPI_ANY_SOURCE", abi.any_source.into()),
+        ("MPI_ANY_TAG", abi.any_tag.into()),
+        ("MPI_PROC_NULL < 0", 1),
+        ("MPI_ROOT", abi.root.into()),
+        ("MPI_STATUS_IGNORE", abi.status_ignore as i64),
+        ("MPI_STATUSES_IGNORE", abi.status_ignore as i64),
+        ("MPI_IN_PLACE", abi.in_place as i64),
+        ("MPI_UNDEFINED", UNDEFINED.into()),
+        ("MPI_SUCCESS", SUCCESS.into()),
+        ("MPI_ERR_COUNT", ERR_COUNT.into()),
+        ("MPI_ERR_TRUNCATE", abi.err_truncate.into()),
+        ("MPI_ERR_IN_STATUS", abi.err_in_status.into()),
+        ("MPI_ERR_PENDING", abi.err_pending.into()),
+        ("MPI_ERR_UNSUPPORTED_OPERATION", abi.err_unsupported.into()),
+        ("MPI_CART", abi.cartesian.into()),
+        ("MPI_GRAPH", abi.graph.into()),
+        ("MPI_DIST_GRAPH", abi.distributed_graph.into()),
+    ];
+    let handles = [
+        (handle("Comm", "MPI_COMM_WORLD"), predefined.world),
+        (handle("Comm", "MPI_COMM_SELF"), predefined.own),
+        (handle("Comm", "MPI_COMM_NULL"), predefined.comm_null),
+        (handle("Request", "MPI_REQUEST_NULL"), predefined.request_null),
+        (handle("Type", "MPI_BYTE"), predefined.byte),
+        (handle("Type", "MPI_DATATYPE_NULL"), predefined.datatype_null),
+    ];
+    let plain = plain.map(|(expression, value)| (expression.to_owned(), value));
+    plain.into_iter().chain(handles.map(|(expression, value)| (expression, value as i64))).collect()
+}
+
+#[test]
+fn each_constant_is_that_of_the_header() {
+    for library in LIBRARIES {
+        let folder = TempDir::new().unwrap();
+        let macros = output(folder.path(), &format!("echo '#include <mpi.h>' | mpicc.{library} -E -dM -x c -"));
+        let families = [("MPI_ABI_VERSION 1", abi::STANDARD), ("OPEN_MPI ", abi::OPEN_MPI), ("MPICH ", abi::MPICH)];
+        let (_, abi) = families.iter().find(|(name, _)| macros.contains(&format!("#define {name}"))).unwrap();
+        assert!(abi.status_bytes <= size_of::<StatusSpace>());
+        let constants = constants(abi);
+        let prints = constants.iter().map(|(expression, _)| format!(r#"printf("%ld\n", (long)({expression}));"#));
+        let main = format!("int main(void) {{ MPI_Init(0, 0); {} MPI_Finalize(); }}", prints.collect::<String>());
+        let includes = "#include <mpi.h>\n#include <stddef.h>\n#include <stdio.h>\n";
+        fs::write(folder.path().join("main.c"), format!("{includes}{main}")).unwrap();
+        let printed =
+            output(folder.path(), &format!("mpicc.{library} main.c && timeout 120 mpiexec.{library} -n 1 ./a.out"));
+        let theirs =
+            constants.iter().zip(printed.lines()).map(|((name, _), value)| (name.clone(), value.parse().unwrap()));
+        assert_eq!(theirs.collect::<Vec<_>>(), constants, "{library}");
+    }
+}
+
+/// The C type of an argument that the recorder reads, with `*` for a pointer or an array.
+fn c_type(param: Param, large: bool) -> Option<&'static str> {
+    use Param::*;
+    Some(match param {
+        Other => return None,
+        SendBuffer | ReceiveBuffer | Buffer => "void*",
+        SendCount | ReceiveCount | Count | TargetCount if large => "MPI_Count",
+        SendCounts | ReceiveCounts | SendOffsets | ReceiveOffsets if large => "MPI_Count*",
+        SendCount | ReceiveCount | Count | TargetCount | Partitions | Length | ErrorCode => "int",
+        Destination | SendTag | Source | ReceiveTag | Root | GroupTag => "int",
+        SendCounts | ReceiveCounts | SendOffsets | ReceiveOffsets | Flag | Index | Outcount | Indices => "int*",
+        SendType | ReceiveType | Type | ElementType | FileType => "MPI_Datatype",
+        SendTypes | ReceiveTypes => "MPI_Datatype*",
+        CollectiveInfo => "MPI_Info",
+        Comm => "MPI_Comm",
+        OldComm | NewComm => "MPI_Comm*",
+        Group => "MPI_Group",
+        GroupName | Path => "char*",
+        NewRequest | NewPersistent | NewPartitioned | Requests => "MPI_Request*",
+        Request => "MPI_Request",
+        Message => "MPI_Message*",
+        Statuses => "MPI_Status*",
+        File => "MPI_File",
+        FilePlace => "MPI_File*",
+        Offset => "MPI_Offset",
+    })
+}
+
+/// The argument types of each function that the header declares.
+fn prototypes(library: &str) -> HashMap<String, Vec<String>> {
+    let header = output(Path::new("."), &format!("echo '#include <mpi.h>' | mpicc.{library} -E -P -x c -"));
+    let c_type = |argument: &str| {
+        let base =
+            argument.split([' ', '*', '\n', '\t']).find(|word| !["", "const"].contains(word)).unwrap_or_default();
+        // The recorder reads an address and a count alike.
+        format!("{}{}", base.replace("MPI_Aint", "MPI_Count"), if argument.contains(['*', '[']) { "*" } else { "" })
+    };
+    let prototype = |text: &str| {
+        let (name, rest) = text.split_once('(')?;
+        let arguments = rest.split_once(')')?.0.split(',').map(c_type).filter(|name| name != "void");
+        Some((name.trim().to_owned(), arguments.collect()))
+    };
+    header.split("int MPI_").skip(1).filter_map(prototype).collect()
+}
+
+#[test]
+fn each_row_of_the_table_has_the_arguments_of_its_prototype() {
+    let headers = LIBRARIES.map(prototypes);
+    for &(name, width, shared, own) in ROWS {
+        let params = [shared, own].concat();
+        let is_in_mpi_4_0 = !name.starts_with("Request_get_status_");
+        assert!(headers[1].contains_key(name) || !is_in_mpi_4_0, "MPICH has no MPI_{name}");
+        assert_eq!(headers[1].contains_key(&format!("{name}_c")), width == "large", "MPI_{name}_c");
+        for (header, suffix) in headers.iter().flat_map(|header| [(header, ""), (header, "_c")]) {
+            let Some(theirs) = header.get(&format!("{name}{suffix}")) else { continue };
+            let large = !suffix.is_empty() || params.contains(&Param::Partitions);
+            assert_eq!(theirs.len(), params.len(), "MPI_{name}{suffix}");
+            for (&param, theirs) in params.iter().zip(theirs) {
+                assert!(
+                    c_type(param, large).is_none_or(|ours| ours == theirs),
+                    "MPI_{name}{suffix}: {param:?} is {theirs}"
+                );
+            }
+        }
+    }
+}
