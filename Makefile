@@ -13,7 +13,7 @@ WITH_RELEASE := env $(LOCAL_MPI) PATH="$(TARGET)/release:$$PATH"
 LINTERS := $(TARGET)/linters
 PYTHON_FILES = $(shell git ls-files '*.py')
 
-.PHONY: build test lint demo bench dist check-release release-binaries
+.PHONY: build test test-libraries lint demo bench dist check-release release-binaries
 
 build:
 	cargo build --release --locked
@@ -21,6 +21,10 @@ build:
 test:
 	@scripts/install-packages $(TEST_PACKAGES)
 	env $(LOCAL_MPI) cargo test --workspace --locked
+
+# Needs micromamba, and downloads other MPI libraries and their compilers.
+test-libraries:
+	scripts/test-libraries "$(TARGET)/libraries"
 
 lint: $(LINTERS)/installed
 	@scripts/install-packages $(MPI_PACKAGES)

@@ -1,6 +1,7 @@
 //! Sends, receives and probes.
 
 use super::posting::{post, received, want_status};
+use super::unmodelled;
 use crate::intercept::Invocation;
 use crate::intercept::Param::{self, *};
 use crate::mpi::{Code, SUCCESS, StatusSpace};
@@ -26,7 +27,14 @@ pub fn receive(call: &mut Invocation, comm: &CommRef) -> Code {
 
 pub fn send_receive(call: &mut Invocation, comm: &CommRef) -> Code {
     let (send, pattern) = (outgoing(call, comm, SendMode::Standard), pattern(call, comm));
-    post(call, expected(pattern, comm), |form| Operation::SendReceive { send, pattern, form })
+    let mut expected = expected(pattern, comm);
+    if let Some(expected) = expected.as_mut().filter(|_| call.has(NewRequest) && !call.mpi.abi.exchange_has_status) {
+        if expected.from.is_err() || expected.tag.is_none() {
+            return unmodelled(call);
+        }
+        expected.bytes = Some(call.bytes(call.either(ReceiveCount, Count), call.either(ReceiveType, Type)));
+    }
+    post(call, expected, |form| Operation::SendReceive { send, pattern, form })
 }
 
 pub fn probe(call: &mut Invocation, comm: &CommRef) -> Code {

@@ -31,6 +31,9 @@ pub struct Abi {
     pub cartesian: i32,
     pub graph: i32,
     pub distributed_graph: i32,
+    /// Whether the status of a nonblocking Sendrecv describes its message. MPICH's holds rubbish,
+    /// in 4.0.2 and 5.0.2, and MPICH may stand behind the standard ABI.
+    pub exchange_has_status: bool,
     /// Whether `predefined` holds Fortran handles, because the C ones are addresses.
     pub via_fortran: bool,
     pub predefined: Predefined,
@@ -52,6 +55,7 @@ pub const OPEN_MPI: Abi = Abi {
     cartesian: 1,
     graph: 2,
     distributed_graph: 3,
+    exchange_has_status: true,
     via_fortran: true,
     predefined: Predefined { world: 0, own: 1, comm_null: 2, request_null: 0, byte: 1, datatype_null: 0 },
 };
@@ -72,6 +76,7 @@ pub const MPICH: Abi = Abi {
     cartesian: 2,
     graph: 1,
     distributed_graph: 3,
+    exchange_has_status: false,
     via_fortran: false,
     predefined: Predefined {
         world: 0x4400_0000,
@@ -100,6 +105,7 @@ pub const STANDARD: Abi = Abi {
     cartesian: 211,
     graph: 212,
     distributed_graph: 213,
+    exchange_has_status: false,
     via_fortran: false,
     predefined: Predefined {
         world: 0x101,
