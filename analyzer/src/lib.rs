@@ -3,6 +3,7 @@
 //! This crate is a part of the `racetrace` program. Its Rust API is not stable.
 
 mod analysis;
+pub mod data;
 mod deeds;
 mod digest;
 mod error;
@@ -13,6 +14,7 @@ mod ids;
 pub mod job;
 pub mod kernel;
 mod manifest;
+pub mod noise;
 pub mod order;
 pub mod parting;
 pub mod races;
@@ -25,7 +27,7 @@ mod symbols;
 pub mod synthetic;
 pub mod timing;
 
-pub use analysis::{Analysis, Doubt, Options, Parting, RunSummary, Setting, Verdict, analyze};
+pub use analysis::{Analysis, Doubt, Options, Parting, Payloads, RunSummary, Setting, Verdict, analyze};
 pub use error::Error;
 pub use folder::{RunFolder, find_runs};
 pub use ids::{ChannelId, EventId, PartId, ReceiveId, SendId, StackId, VertexId};

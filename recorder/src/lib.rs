@@ -13,6 +13,12 @@
 /// The environment variable that holds the absolute path of the run's folder. Without it the
 /// library records nothing.
 pub const RUN_VARIABLE: &str = "RACETRACE_RUN";
+/// If this variable is set, the data of each call is hashed.
+pub const PAYLOADS_VARIABLE: &str = "RACETRACE_PAYLOADS";
+/// If this variable is set, sends are delayed. Its text seeds random delays.
+pub const NOISE_VARIABLE: &str = "RACETRACE_NOISE";
+/// The sends to delay instead of random ones: `FROM:TO:COMM:TAG:ORDINAL:MICROSECONDS`, with commas between.
+pub const HOLDS_VARIABLE: &str = "RACETRACE_HOLDS";
 /// Starts the one line that a process writes to standard error when it cannot record.
 pub const FAULT_PREFIX: &str = "racetrace recorder: ";
 
@@ -22,6 +28,10 @@ mod handlers;
 mod intercept;
 #[cfg(any(feature = "preload", test))]
 mod mpi;
+#[cfg(any(feature = "preload", test))]
+mod noise;
+#[cfg(any(feature = "preload", test))]
+mod payloads;
 #[cfg(any(feature = "preload", test))]
 mod stack;
 #[cfg(any(feature = "preload", test))]

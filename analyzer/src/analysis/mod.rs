@@ -2,10 +2,12 @@
 
 mod distances;
 mod doubts;
+mod payloads;
 mod setting;
 mod summary;
 
 pub use doubts::Doubt;
+pub use payloads::Payloads;
 pub use summary::{Parting, RunSummary};
 
 use crate::graph::Label;

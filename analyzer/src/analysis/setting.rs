@@ -86,7 +86,7 @@ impl<'a> Context<'a> {
             records.extend(fresh);
             studies.splice(0..0, reference.take());
             let merit = |&(_, place): &(Study, usize)| match &records[place].summary {
-                summary if summary.complete => usize::MAX,
+                summary if summary.complete => usize::MAX - usize::from(summary.payloads.is_none()),
                 summary => summary.vertices,
             };
             let best = (0..studies.len()).rev().max_by_key(|&index| merit(&studies[index])).unwrap_or(0);
@@ -95,6 +95,11 @@ impl<'a> Context<'a> {
             let is_different = |place: usize| records[place].sketch.differs_from(&model_record.sketch);
             let counted =
                 studies.iter().map(|&(_, place)| place).find(|&place| differing.is_none() && is_different(place));
+            let compare_data = |(study, place): &(Study, usize)| {
+                let own = records[*place].summary.payloads.as_ref()?;
+                Some((*place, own.compared([model, study], model_record.position, &self.symbols)?))
+            };
+            let data: Vec<_> = studies.par_iter().filter_map(compare_data).collect();
             let compare = |(study, place): (Study, usize)| {
                 let outlines = [&model_record.sketch.outline, &records[place].sketch.outline];
                 let comparison = Comparison::of([model, &study], outlines).filter(|_| is_different(place))?;
@@ -112,6 +117,7 @@ impl<'a> Context<'a> {
                 records[place].evidence.merge(evidence);
                 differing = differing.or(counts);
             }
+            data.into_iter().for_each(|(place, payloads)| records[place].summary.payloads = Some(payloads));
         }
         Ok((records, differing))
     }

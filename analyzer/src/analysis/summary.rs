@@ -1,5 +1,6 @@
 //! What the analysis keeps of one run.
 
+use super::Payloads;
 use crate::graph::Fingerprint;
 use crate::hangs::{self, Hang};
 use crate::job::Process;
@@ -32,6 +33,7 @@ pub struct RunSummary {
     pub inside_mpi: Nanos,
     pub hangs: Vec<Hang>,
     pub parting: Option<Parting>,
+    pub payloads: Option<Payloads>,
 }
 
 /// Where a run first differs from the one that its setting's runs are held against: the first that is complete.
@@ -71,6 +73,7 @@ impl RunSummary {
             inside_mpi: Nanos(inside),
             hangs: hangs::find(run, symbols),
             parting: None,
+            payloads: Payloads::of(run),
         }
     }
 }

@@ -21,7 +21,7 @@ impl Dispute<'_> {
 }
 
 /// By lane, and then in program order.
-pub(super) fn disputes<'a>(studies: [&'a Study; 2], pairs: &[Pair<'a>]) -> Vec<Dispute<'a>> {
+pub(crate) fn disputes<'a>(studies: [&'a Study; 2], pairs: &[Pair<'a>]) -> Vec<Dispute<'a>> {
     let digests = studies.map(|study| study.run.stacks.iter().map(Stack::digest).collect::<Vec<_>>());
     let mut disputes = Vec::new();
     for pair in pairs {

@@ -8,7 +8,7 @@ mod causes;
 mod choices;
 mod lanes;
 
-pub(crate) use choices::Dispute;
+pub(crate) use choices::{Dispute, disputes};
 pub use lanes::{Outline, Pair};
 
 use crate::{Stack, Study, VertexId};

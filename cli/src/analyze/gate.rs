@@ -1,5 +1,7 @@
 //! `--fail-on` and `--allow`: which findings fail a build.
 
+use super::data;
+use racetrace_analyzer::data::Difference;
 use racetrace_analyzer::{Analysis, Place, Source, Verdict};
 use std::path::Path;
 
@@ -57,6 +59,12 @@ impl Gate {
         source.stacks.iter().all(|stack| stack.iter().any(|place| self.allow.iter().any(|site| site.names(place))))
     }
 
+    /// Either the call that moves the data or the race before it may be named.
+    fn allows_data(&self, difference: &Difference) -> bool {
+        let mut places = difference.race.iter().chain([&difference.at]).flat_map(|call| &call.stack);
+        places.any(|place| self.allow.iter().any(|site| site.names(place)))
+    }
+
     /// Why the build fails, if it does.
     pub fn objection(&self, analysis: &Analysis) -> Option<String> {
         let finding = self.fail_on?;
@@ -64,6 +72,10 @@ impl Gate {
         if let Some(source) = analysis.sources.iter().filter(counts).find(|source| !self.allows(source)) {
             let what = if source.observed { "runs differ" } else { "there is a race" };
             return Some(format!("--fail-on: {what} at {} ({})", source.place, source.call));
+        }
+        let mut data = analysis.settings.iter().flat_map(|setting| data::findings(analysis, setting));
+        if let Some(finding) = data.find(|finding| !self.allows_data(finding.difference)) {
+            return Some(format!("--fail-on: data differ: {}", finding.place()));
         }
         let is_explained = |runs: &[usize]| {
             analysis.sources.iter().any(|source| source.observed && source.runs.iter().any(|run| runs.contains(run)))

@@ -1,5 +1,6 @@
 //! The document that `analyze --json` prints. Scripts rely on it: add fields, and change none.
 
+use super::data;
 use super::gate::Gate;
 use racetrace_analyzer::hangs::{Blocked, Stop, Unreceived};
 use racetrace_analyzer::kernel::Distance;
@@ -96,6 +97,7 @@ fn setting(analysis: &Analysis, setting: &Setting) -> Value {
         "runs": setting.runs.iter().map(|&run| &analysis.runs[run].name).collect::<Vec<_>>(),
         "verdict": setting.verdict,
         "patterns": setting.patterns,
+        "data": data::json(analysis, setting),
         "notes": setting.doubts.iter().map(ToString::to_string).collect::<Vec<_>>(),
     })
 }

@@ -1,5 +1,6 @@
 //! `racetrace analyze`: the verdict, the distances and the sources, as text or JSON.
 
+mod data;
 mod gate;
 mod hang_text;
 mod json;

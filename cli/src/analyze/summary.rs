@@ -1,7 +1,7 @@
 //! The analysis as text. Unless all is asked for, it keeps to about one screen.
 
 use super::gate::Gate;
-use super::{hang_text, source_text, wording};
+use super::{data, hang_text, source_text, wording};
 use crate::text::{self, figure};
 use racetrace_analyzer::{Analysis, Setting};
 use std::collections::BTreeSet;
@@ -11,6 +11,7 @@ pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
     let sections = [
         verdict,
         settings(analysis),
+        data::text(analysis),
         source_text::of(analysis, gate, all),
         hang_text::of(analysis, all),
         notes(analysis),

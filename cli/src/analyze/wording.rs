@@ -1,5 +1,6 @@
 //! The sentences that the text summary and the report share.
 
+use super::data;
 use crate::text::{self, counted};
 use racetrace_analyzer::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::races::Kind;
@@ -26,6 +27,11 @@ pub fn verdict(analysis: &Analysis) -> String {
         Verdict::Latent => format!("{agree}, but MPI could have answered otherwise{scope}: there is a latent race."),
         Verdict::Inconclusive => format!("No difference and no race was found, but the evidence is incomplete{scope}."),
         Verdict::Deterministic => format!("The runs communicate alike{scope}, and no call had another legal answer."),
+    };
+    let has_other_data = |setting: &Setting| setting.patterns == 1 && !data::findings(analysis, setting).is_empty();
+    let sentence = match analysis.settings.iter().any(has_other_data) {
+        true => format!("{sentence} But the data differ between runs that communicate alike."),
+        false => sentence,
     };
     match analysis.runs.iter().filter(|run| !run.complete).count() {
         0 => sentence,

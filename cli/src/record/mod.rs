@@ -5,6 +5,7 @@ mod folder;
 mod interrupt;
 mod job;
 mod launch;
+mod noise;
 mod output;
 mod processes;
 mod scripts;
@@ -18,7 +19,10 @@ pub use interrupt::Interrupted;
 pub use launch::{Launch, cannot_start};
 
 use anyhow::{Result, bail};
+use noise::Noise;
+use racetrace_recorder::PAYLOADS_VARIABLE;
 use series::Series;
+use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -45,6 +49,15 @@ pub struct Args {
     /// Feed this file to each run's standard input
     #[arg(long, value_name = "FILE")]
     pub input: Option<String>,
+    /// Hash the data of every message and collective, to find where it differs between runs
+    #[arg(long)]
+    pub payloads: bool,
+    /// Delay sends so that rare orders become common, aiming at the races of earlier runs
+    #[arg(long)]
+    pub noise: bool,
+    /// The seed of the noise [default: a new one]
+    #[arg(long, value_name = "N", requires = "noise")]
+    pub seed: Option<u64>,
     /// The launcher or script, with its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<String>,
@@ -59,8 +72,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 pub fn record(args: &Args) -> Result<PathBuf> {
     let launches = launches(args)?;
     let mut series = Series::new(&args.out, args.runs, launches.len());
+    let seed = args.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32);
     for launch in &launches {
-        series.record_setting(launch)?;
+        series.record_setting(launch, args.noise.then(|| Noise::new(seed, launch, &args.out)))?;
     }
     series.finish()?;
     Ok(args.out.clone())
@@ -76,7 +90,9 @@ fn launches(args: &Args) -> Result<Vec<Launch>> {
             let fill = |template: &String| sweep::fill(template, &parameters);
             let launch = Launch::here(args.command.iter().map(fill).collect())?;
             let (prepare, input) = (args.prepare.as_ref().map(fill), args.input.as_ref().map(fill).map(PathBuf::from));
-            Ok(Launch { parameters, prepare, input, timeout: args.timeout, ..launch })
+            let payloads = args.payloads.then(|| (PAYLOADS_VARIABLE.to_owned(), "1".to_owned()));
+            let recorder_settings = payloads.into_iter().collect();
+            Ok(Launch { parameters, prepare, input, recorder_settings, timeout: args.timeout, ..launch })
         })
         .collect()
 }

@@ -1,6 +1,6 @@
 //! The runs of one `record` command: their progress, and what the user is told about them.
 
-use super::{Launch, RunFolder};
+use super::{Launch, Noise, RunFolder};
 use anyhow::{Result, bail};
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use racetrace_analyzer::{Exit, Manifest, Symbols};
@@ -40,14 +40,16 @@ impl<'a> Series<'a> {
         }
     }
 
-    pub fn record_setting(&mut self, launch: &Launch) -> Result<()> {
+    pub fn record_setting(&mut self, launch: &Launch, mut noise: Option<Noise>) -> Result<()> {
         let values: Vec<_> = launch.parameters.iter().map(|(name, value)| format!("{name}={value}")).collect();
         self.progress.set_message(values.join(" "));
         // Until one run reaches MPI, a run without traces may mean that the command never will.
         let mut doubtful = Vec::new();
         let mut reached_mpi = false;
         for run in 1..=self.runs_per_setting {
-            let (folder, manifest) = self.record_run(launch)?;
+            let noisy = noise.as_mut().map(|noise| noise.add_to(launch)).transpose()?;
+            let (folder, manifest) = self.record_run(noisy.as_ref().unwrap_or(launch))?;
+            noise.iter_mut().for_each(|noise| noise.note(folder.path()));
             reached_mpi |= folder.has_traces();
             let hopeless = manifest.exit == Exit::Code(0) || doubtful.len() + 1 == ATTEMPTS;
             doubtful.push((folder, manifest));

@@ -17,7 +17,7 @@ pub fn collective(call: &mut Invocation, comm: &Comm, kind: CollectiveKind) -> C
 
 /// A rank's part in a collective, which decides the arguments that MPI reads.
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+pub enum Part {
     /// Any rank of a collective without a root, or one that the root serves.
     Member,
     /// The root of an intracommunicator, which is a member too.
@@ -28,7 +28,7 @@ enum Part {
     Bystander,
 }
 
-fn part(call: &Invocation, comm: &Comm) -> (Option<Rank>, Part) {
+pub fn part(call: &Invocation, comm: &Comm) -> (Option<Rank>, Part) {
     let root = call.int(Root);
     match comm.peer(root) {
         _ if !call.has(Root) => (None, Part::Member),
@@ -81,7 +81,7 @@ impl Flow<'_> {
             }
             (NeighborAllgather | NeighborAlltoall, _) => {
                 let neighbors = comm.neighbors.get_or_init(|| call.mpi.neighbors(call.handle(Param::Comm)));
-                let blocks = if kind == NeighborAlltoall { neighbors.destinations } else { 1 };
+                let blocks = if kind == NeighborAlltoall { neighbors.destinations.len() } else { 1 };
                 let heard = neighbors.sources.iter().enumerate().filter(|&(place, _)| self.block(&RECEIVED, place) > 0);
                 (self.total(&SENT, blocks), Some(heard.filter_map(|(_, &source)| comm.peer(source)).collect()))
             }

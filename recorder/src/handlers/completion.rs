@@ -5,6 +5,7 @@ use super::request::{length, place};
 use crate::intercept::Param::{Flag, Index, Indices, Outcount, Statuses};
 use crate::intercept::{Action, Invocation};
 use crate::mpi::{Code, SUCCESS, StatusSpace, UNDEFINED, Word};
+use crate::payloads;
 use crate::state::Recording;
 use racetrace_trace::{Completion, Operation, Outcome, Quorum, RequestId, Requests, SiteId, Status, ThreadId};
 use rustc_hash::FxHashMap;
@@ -49,6 +50,7 @@ pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
     }
     scratch.ids.iter().flatten().for_each(|&id| recording.requests.let_go(id));
     if let Outcome::Completed(completions) = outcome {
+        payloads::completed(call, recording, &completions);
         completions.iter().filter(|_| ends).for_each(|completion| end(call, recording, completion));
         scratch.completions = completions;
     }

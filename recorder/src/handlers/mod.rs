@@ -9,7 +9,9 @@ mod point_to_point;
 mod posting;
 mod request;
 
+pub use collective::{Part, part};
 pub use completion::Spare;
+pub use request::length;
 
 use crate::intercept::{Action, Invocation, Param};
 use crate::mpi::{Code, SUCCESS};

@@ -3,6 +3,7 @@
 use super::done_unless_error;
 use crate::intercept::{Invocation, Param};
 use crate::mpi::{Code, SUCCESS, StatusRef, StatusSpace, out};
+use crate::payloads;
 use crate::state::{Expected, Recording, Request};
 use racetrace_trace::{Envelope, Form, Operation, Outcome, Status, Tag};
 
@@ -14,13 +15,16 @@ pub fn post(call: &mut Invocation, expected: Option<Expected>, operation: impl F
         let recording = &mut call.lock();
         let (form, place) = form(call, recording);
         call.enter(recording, operation(form));
+        payloads::posting(call, recording, form);
         (form, place)
     };
     let (Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id)) = form else {
         want_status(call, &mut space);
         let code = call.forward();
         let outcome = received(call, expected.as_ref(), code);
-        call.exit(&mut call.lock(), &outcome);
+        let recording = &mut call.lock();
+        call.exit(recording, &outcome);
+        payloads::returned(call, recording, &outcome);
         return code;
     };
     let code = call.forward();
@@ -31,6 +35,7 @@ pub fn post(call: &mut Invocation, expected: Option<Expected>, operation: impl F
         recording.requests.bind(id, call.handle_at(place, 0), call.word(place));
     } else {
         recording.requests.release(id);
+        payloads::forget(recording, id);
     }
     call.exit(recording, &done_unless_error(code));
     code

@@ -3,6 +3,7 @@
 use super::{done_unless_error, simple};
 use crate::intercept::{Invocation, Param};
 use crate::mpi::{Code, Handle, SUCCESS, Word};
+use crate::payloads;
 use racetrace_trace::{Operation, Outcome, Quorum, RequestId, Requests};
 
 /// The length of the call's request array.
@@ -28,6 +29,7 @@ fn find(call: &Invocation, index: usize) -> Option<RequestId> {
 pub fn start(call: &mut Invocation) -> Code {
     let ids: Vec<_> = (0..length(call)).map(|index| find(call, index)).collect();
     call.enter(&mut call.lock(), Operation::Start { requests: ids.iter().flatten().copied().collect() });
+    payloads::starting(call, &mut call.lock(), &ids);
     let code = call.forward();
     let recording = &mut call.lock();
     for (index, id) in ids.into_iter().enumerate().filter(|_| code == SUCCESS) {
@@ -62,11 +64,12 @@ pub fn free(call: &mut Invocation) -> Code {
     };
     let Some(request) = held else { return simple(call, Operation::Local) };
     let code = simple(call, Operation::Free { request });
-    let requests = &mut call.lock().requests;
+    let recording = &mut call.lock();
     if code == SUCCESS {
-        requests.release(request)
+        payloads::forget(recording, request);
+        recording.requests.release(request)
     } else {
-        requests.let_go(request)
+        recording.requests.let_go(request)
     }
     code
 }

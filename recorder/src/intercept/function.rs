@@ -14,12 +14,15 @@ pub enum Param {
     SendCount,
     SendCounts,
     SendOffsets,
+    /// Offsets that are `MPI_Aint` in the plain form too.
+    SendAddresses,
     SendType,
     SendTypes,
     ReceiveBuffer,
     ReceiveCount,
     ReceiveCounts,
     ReceiveOffsets,
+    ReceiveAddresses,
     ReceiveType,
     ReceiveTypes,
     /// The buffer, count and type of a call that has one for both directions.

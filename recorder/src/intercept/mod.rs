@@ -37,7 +37,8 @@ unsafe extern "C-unwind" fn dispatch(symbol: &'static Symbol, frame: *mut Word) 
     let Some(site) = process.site(thread, function, caller) else {
         return internal(&arguments, thread);
     };
-    handlers::handle(&mut Invocation::begin(&mut arguments, process, thread, site))
+    let call = &mut Invocation::begin(&mut arguments, process, thread, site);
+    if let Some(noise) = &process.noise { noise.handle(call) } else { handlers::handle(call) }
 }
 
 /// A call inside another is the library's own business, or another tool passing the same call on,

@@ -56,7 +56,7 @@ fn lengths(arguments: &Arguments, mpi: &Library) -> (usize, usize) {
     match arguments.function.action {
         Action::Collective(NeighborAllgather | NeighborAlltoall) => {
             let neighbors = mpi.neighbors(comm);
-            (neighbors.destinations, neighbors.sources.len())
+            (neighbors.destinations.len(), neighbors.sources.len())
         }
         Action::Collective(ReduceScatter) => (0, mpi.size(comm)),
         _ if arguments.has(Root) && arguments.int(Root) != root => (0, 0),

@@ -154,7 +154,7 @@ functions! {
         Ialltoallw (NewRequest) => Collective(Alltoall);
         Alltoallw_init (CollectiveInfo NewPersistent) => Collective(Alltoall);
     }
-    large (SendBuffer SendCounts Other SendTypes ReceiveBuffer ReceiveCounts Other ReceiveTypes Comm) {
+    large (SendBuffer SendCounts SendAddresses SendTypes ReceiveBuffer ReceiveCounts ReceiveAddresses ReceiveTypes Comm) {
         Neighbor_alltoallw () => Collective(NeighborAlltoall);
         Ineighbor_alltoallw (NewRequest) => Collective(NeighborAlltoall);
         Neighbor_alltoallw_init (CollectiveInfo NewPersistent) => Collective(NeighborAlltoall);

@@ -1,6 +1,7 @@
 //! The MPI library of this process, found at run time.
 
 mod abi;
+mod datatypes;
 #[cfg(test)]
 mod header_tests;
 mod library;
@@ -8,6 +9,7 @@ mod queries;
 mod status;
 mod target;
 
+pub use datatypes::{Bounds, Datatypes, Recipe};
 pub use library::Library;
 pub use queries::Neighbors;
 pub use status::{StatusRef, StatusSpace};

@@ -56,7 +56,8 @@ queries! {
 pub struct Neighbors {
     /// Local ranks or `MPI_PROC_NULL`, in the order of a neighbourhood collective's receive blocks.
     pub sources: Vec<i32>,
-    pub destinations: usize,
+    /// The same for its send blocks.
+    pub destinations: Vec<i32>,
 }
 
 /// Calls a function that takes one value and writes one result.
@@ -135,7 +136,7 @@ impl Library {
         } else if topology == self.abi.distributed_graph {
             return self.distributed_neighbors(comm);
         }
-        Neighbors { destinations: sources.len(), sources }
+        Neighbors { destinations: sources.clone(), sources }
     }
 
     fn distributed_neighbors(&self, comm: Handle) -> Neighbors {
@@ -145,11 +146,12 @@ impl Library {
         unsafe { self.queries.dist_graph_neighbors_count.invoke(arguments) };
         let (inward, outward) = (inward.max(0) as usize, outward.max(0) as usize);
         let (mut sources, mut unused) = (vec![0_i32; inward], vec![0_i32; inward.max(outward)]);
-        let spare = unused.as_mut_ptr() as Word;
-        let arguments = [comm.0, inward, sources.as_mut_ptr() as Word, spare, outward, spare, spare];
+        let mut destinations = vec![0_i32; outward];
+        let (to, spare) = (destinations.as_mut_ptr() as Word, unused.as_mut_ptr() as Word);
+        let arguments = [comm.0, inward, sources.as_mut_ptr() as Word, spare, outward, to, spare];
         // SAFETY: each array has at least the stated length.
         unsafe { self.queries.dist_graph_neighbors.call(arguments.len(), |position| arguments[position]) };
-        Neighbors { sources, destinations: outward }
+        Neighbors { sources, destinations }
     }
 
     /// The size of `count` items. A bad datatype is left for the program's own call to report.

@@ -3,7 +3,7 @@
 use super::{Clock, Process, job};
 use crate::FAULT_PREFIX;
 use racetrace_trace::{
-    Call, Communicator, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Site, SiteId, ThreadId, Writer,
+    Call, Communicator, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Payload, Site, SiteId, ThreadId, Writer,
 };
 use rustc_hash::FxHashMap;
 use std::fmt::Display;
@@ -70,6 +70,10 @@ impl Log {
     pub fn mark(&mut self, thread: ThreadId, mark: Mark) {
         let time = self.clock.now();
         self.write(|writer| writer.mark(thread, mark, time));
+    }
+
+    pub fn payload(&mut self, thread: ThreadId, payload: Payload) {
+        self.write(|writer| writer.payload(thread, payload));
     }
 
     pub fn define_module(&mut self, module: Module) -> ModuleId {

@@ -20,6 +20,8 @@ pub use thread::Thread;
 use crate::handlers::Spare;
 use crate::intercept::Function;
 use crate::mpi::{Library, Word};
+use crate::noise::Noise;
+use crate::payloads::Payloads;
 use crate::stack::{Python, Sites};
 use communicators::Communicators;
 use lock::Lock;
@@ -39,6 +41,7 @@ pub struct Process {
     pub rank: Rank,
     pub world: Arc<Comm>,
     pub python: Option<Python>,
+    pub noise: Option<Box<Noise>>,
     recording: Lock<Recording>,
 }
 
@@ -50,6 +53,7 @@ pub struct Recording {
     pub requests: Requests,
     pub files: FxHashMap<Word, OpenFile>,
     pub spare: Spare,
+    pub payloads: Option<Box<Payloads>>,
 }
 
 impl Process {
@@ -65,9 +69,17 @@ impl Process {
             requests: Requests::default(),
             files: FxHashMap::default(),
             spare: Spare::default(),
+            payloads: Payloads::if_wanted(mpi),
         };
         let world = Arc::new(Comm::world(rank, mpi.size(mpi.world)));
-        Box::leak(Box::new(Self { mpi, rank, world, python, recording: Lock::new(recording) }))
+        Box::leak(Box::new(Self {
+            mpi,
+            rank,
+            world,
+            python,
+            noise: Noise::if_wanted(rank),
+            recording: Lock::new(recording),
+        }))
     }
 
     /// `None` before `MPI_Init`, after `MPI_Finalize` or a fault, and in a forked child.

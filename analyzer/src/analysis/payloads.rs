@@ -1,0 +1,27 @@
+//! What the analysis keeps of one run's payload hashes.
+
+use crate::data::{self, Difference, Differences};
+use crate::{Run, Study, Symbols};
+
+#[derive(Clone, Debug)]
+pub struct Payloads {
+    /// How many of its operations have no hash.
+    pub unhashed: usize,
+    /// The run that it was held against, as a position in [`Analysis::runs`](super::Analysis::runs).
+    pub reference: Option<usize>,
+    /// Its calls are those of the reference.
+    pub difference: Option<Difference>,
+}
+
+impl Payloads {
+    /// `None` if the run was recorded without them.
+    pub(super) fn of(run: &Run) -> Option<Self> {
+        data::has_payloads(run).then(|| Self { unhashed: data::unhashed(run), reference: None, difference: None })
+    }
+
+    /// For the second of `studies`, where the first is the run at `reference`.
+    pub(super) fn compared(&self, studies: [&Study; 2], reference: usize, symbols: &Symbols) -> Option<Self> {
+        let difference = Differences::of(studies)?.first(symbols);
+        Some(Self { unhashed: self.unhashed, reference: Some(reference), difference })
+    }
+}

@@ -1,0 +1,115 @@
+//! Items of one datatype in the program's memory, and their hash.
+
+use super::padding::Padding;
+use crate::mpi::{Bounds, Datatypes, Handle, Word};
+use std::slice;
+use std::sync::Arc;
+use xxhash_rust::xxh3::Xxh3Default;
+
+/// Data is packed in pieces of about this size, or an item at a time if that is more.
+const PIECE_BYTES: usize = 1 << 18;
+/// The smallest page of any supported machine.
+const PAGE_BYTES: usize = 4096;
+
+/// A datatype that stays valid when the program frees its own handle.
+pub struct Layout {
+    types: &'static Datatypes,
+    /// Its data starts at its address. `None` if the library would not make one.
+    handle: Option<Handle>,
+    size: usize,
+    pub bounds: Bounds,
+    padding: Padding,
+    /// Whether memory already holds what packing would give.
+    is_plain: bool,
+}
+
+pub struct Block {
+    pub address: Word,
+    pub count: usize,
+    pub layout: Arc<Layout>,
+}
+
+impl Layout {
+    /// `None` for a type without data.
+    pub fn of(types: &'static Datatypes, datatype: Handle) -> Option<Self> {
+        let size = Some(types.size(datatype)).filter(|&size| size > 0)?;
+        let (bounds, padding) = (types.bounds(datatype), Padding::of(types, datatype));
+        let is_derived = types.is_derived(datatype);
+        let handle = if is_derived { types.copy(datatype, bounds) } else { Some(datatype) };
+        let is_plain = !is_derived && bounds.stride == size as isize && padding.is_empty();
+        Some(Self { types, handle, size, bounds, padding, is_plain })
+    }
+}
+
+impl Drop for Layout {
+    fn drop(&mut self) {
+        self.handle.into_iter().for_each(|handle| self.types.release(handle));
+    }
+}
+
+/// The hash of the first `limit` bytes that the blocks pack into; `None` if they cannot be read.
+pub fn hash(blocks: &[Block], mut limit: usize) -> Option<u64> {
+    let mut hasher = Xxh3Default::new();
+    for block in blocks {
+        let bytes = block.count.saturating_mul(block.layout.size).min(limit);
+        if bytes > 0 {
+            block.feed(&mut hasher, bytes)?;
+        }
+        limit -= bytes;
+    }
+    Some(hasher.digest())
+}
+
+impl Block {
+    fn feed(&self, hasher: &mut Xxh3Default, bytes: usize) -> Option<()> {
+        let Layout { types, handle, size, ref padding, is_plain, .. } = *self.layout;
+        let count = bytes.div_ceil(size);
+        if !self.is_readable(count) {
+            return None;
+        }
+        if is_plain {
+            // SAFETY: the bytes are readable, and the program leaves them alone while it is in MPI.
+            hasher.update(unsafe { slice::from_raw_parts(self.address as *const u8, bytes) });
+            return Some(());
+        }
+        let per_piece = (PIECE_BYTES / size).clamp(1, count);
+        // MPI_Pack counts bytes in an `int`.
+        i32::try_from(size).ok()?;
+        let mut piece = Vec::new();
+        piece.try_reserve_exact(per_piece * size).ok()?;
+        for first in (0..count).step_by(per_piece) {
+            let items = per_piece.min(count - first);
+            piece.resize(items * size, 0);
+            // SAFETY: the items are readable.
+            unsafe { types.pack(self.item(first), items, handle?, &mut piece) }.then_some(())?;
+            padding.clear(&mut piece);
+            hasher.update(&piece[..piece.len().min(bytes - first * size)]);
+        }
+        Some(())
+    }
+
+    /// The address of an item's lowest byte.
+    fn item(&self, index: usize) -> Word {
+        let Bounds { stride, lowest, .. } = self.layout.bounds;
+        self.address.wrapping_add_signed(lowest).wrapping_add_signed(stride.wrapping_mul(index as isize))
+    }
+
+    /// A buffer lies wholly in host memory or wholly on a device, so its ends tell.
+    fn is_readable(&self, count: usize) -> bool {
+        let (first, last) = (self.item(0), self.item(count - 1));
+        let highest = first.max(last).wrapping_add(self.layout.bounds.width).wrapping_sub(1);
+        let [low, high] = [first.min(last), highest].map(|address| address / PAGE_BYTES);
+        is_page_readable(low) && (high == low || is_page_readable(high))
+    }
+}
+
+/// Has the kernel read the page, since it answers with an error where we would fault. This call
+/// reads a signal set before it refuses the bad operation, and no sandbox forbids it.
+fn is_page_readable(page: usize) -> bool {
+    // SAFETY: the call changes nothing but this thread's `errno`, which is put back.
+    unsafe {
+        let (errno, before) = (libc::__errno_location(), *libc::__errno_location());
+        let failed = libc::syscall(libc::SYS_rt_sigprocmask, -1_i64, page * PAGE_BYTES, 0_usize, 8_usize) != 0;
+        errno.replace(before) == libc::EINVAL && failed
+    }
+}

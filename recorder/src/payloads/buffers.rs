@@ -1,0 +1,168 @@
+//! Which memory a call sends and which it fills, by the rules for its arguments.
+
+use super::block::{Block, Layout};
+use crate::handlers::{Part, part};
+use crate::intercept::Param::{self, *};
+use crate::intercept::{Action, Invocation};
+use crate::mpi::{Datatypes, Word};
+use crate::state::Comm;
+use racetrace_trace::CollectiveKind::{self, *};
+use std::sync::Arc;
+
+/// `None` for a direction in which the call moves nothing.
+#[derive(Default)]
+pub struct Buffers {
+    pub sent: Option<Vec<Block>>,
+    pub received: Option<Vec<Block>>,
+}
+
+/// The arguments that may describe one direction. A function has only some of them.
+#[derive(Clone, Copy)]
+struct Side {
+    buffer: Param,
+    count: Param,
+    counts: Param,
+    offsets: Param,
+    addresses: Param,
+    datatype: Param,
+    datatypes: Param,
+}
+
+const SENT: Side = Side {
+    buffer: SendBuffer,
+    count: SendCount,
+    counts: SendCounts,
+    offsets: SendOffsets,
+    addresses: SendAddresses,
+    datatype: SendType,
+    datatypes: SendTypes,
+};
+const RECEIVED: Side = Side {
+    buffer: ReceiveBuffer,
+    count: ReceiveCount,
+    counts: ReceiveCounts,
+    offsets: ReceiveOffsets,
+    addresses: ReceiveAddresses,
+    datatype: ReceiveType,
+    datatypes: ReceiveTypes,
+};
+
+struct Reader<'a> {
+    call: &'a Invocation<'a>,
+    types: &'static Datatypes,
+}
+
+impl Buffers {
+    /// `comm` is the call's communicator, if it has one.
+    pub fn of(call: &Invocation, comm: Option<&Comm>, types: &'static Datatypes) -> Self {
+        let reader = Reader { call, types };
+        match (call.function.action, comm) {
+            (Action::Collective(kind), Some(comm)) => reader.collective(kind, comm),
+            (Action::Send(_) | Action::Receive | Action::SendReceive, Some(comm)) => {
+                let sends = call.has(Destination) && comm.peer(call.int(Destination)).is_some();
+                let source = call.int(Source);
+                let receives = call.has(Source) && (source == call.mpi.abi.any_source || comm.peer(source).is_some());
+                Self { sent: sends.then(|| reader.one(SENT)), received: receives.then(|| reader.one(RECEIVED)) }
+            }
+            (Action::ReceiveClaimed, _) => Self { sent: None, received: Some(reader.one(RECEIVED)) },
+            _ => Self::default(),
+        }
+    }
+}
+
+impl Reader<'_> {
+    fn collective(&self, kind: CollectiveKind, comm: &Comm) -> Buffers {
+        let (call, part) = (self.call, part(self.call, comm).1);
+        let in_place = |buffer| call.word(buffer) == call.mpi.abi.in_place;
+        let all = |side| self.blocks(side, 0..comm.peers().len());
+        let own_block = || if in_place(SendBuffer) { self.blocks(RECEIVED, [comm.own]) } else { self.one(SENT) };
+        let input = if in_place(SendBuffer) { RECEIVED } else { SENT };
+        let (sent, received) = match (kind, part) {
+            (_, Part::Bystander) | (Barrier | SplitCommunicator | CreateCommunicator, _) => (None, None),
+            (Broadcast | Scatter, Part::Member) | (Reduce, Part::RemoteLeader) => (None, Some(self.one(RECEIVED))),
+            (Broadcast, _) | (Gather | Reduce, Part::Member) => (Some(self.one(SENT)), None),
+            (Scatter, Part::Leader) if !in_place(ReceiveBuffer) => (Some(all(SENT)), Some(self.one(RECEIVED))),
+            (Scatter, _) => (Some(all(SENT)), None),
+            (Gather, Part::RemoteLeader) => (None, Some(all(RECEIVED))),
+            (Gather | Allgather, _) => (Some(own_block()), Some(all(RECEIVED))),
+            (Alltoall, _) => (Some(all(input)), Some(all(RECEIVED))),
+            // The first rank's result is undefined.
+            (Exscan, _) if comm.own == 0 => (Some(self.one(input)), None),
+            (Reduce | Allreduce | Scan | Exscan, _) => (Some(self.one(input)), Some(self.one(RECEIVED))),
+            (ReduceScatter, _) => {
+                let total = (0..comm.local.len()).map(|place| self.count(RECEIVED, place)).sum();
+                let share = self.count(RECEIVED, comm.own);
+                (Some(self.row(input, total)), Some(self.row(RECEIVED, share)))
+            }
+            (NeighborAllgather | NeighborAlltoall, _) => {
+                let neighbors = comm.neighbors.get_or_init(|| call.mpi.neighbors(call.handle(Param::Comm)));
+                // The blocks of `MPI_PROC_NULL` are neither read nor written.
+                let real = |ranks: &[i32]| (0..ranks.len()).filter(|&at| comm.peer(ranks[at]).is_some()).collect();
+                let [to, from]: [Vec<usize>; 2] = [real(&neighbors.destinations), real(&neighbors.sources)];
+                let shares_one = kind == NeighborAllgather && !to.is_empty();
+                (
+                    Some(if shares_one { self.one(SENT) } else { self.blocks(SENT, to) }),
+                    Some(self.blocks(RECEIVED, from)),
+                )
+            }
+        };
+        Buffers { sent, received }
+    }
+
+    /// A buffer that is not divided among peers.
+    fn one(&self, side: Side) -> Vec<Block> {
+        let partitions = if self.call.has(Partitions) { self.call.int(Partitions).max(0) as usize } else { 1 };
+        self.row(side, self.count(side, 0).saturating_mul(partitions))
+    }
+
+    /// `count` items from the start of the buffer.
+    fn row(&self, side: Side, count: usize) -> Vec<Block> {
+        let layout = (count > 0).then(|| self.layout(side, 0)).flatten();
+        layout.map(|layout| Block { address: self.address(side), count, layout }).into_iter().collect()
+    }
+
+    /// The blocks for or from the peers at `places`.
+    fn blocks(&self, side: Side, places: impl IntoIterator<Item = usize>) -> Vec<Block> {
+        let (call, mut shared) = (self.call, None);
+        let block = |place| {
+            let count = Some(self.count(side, place)).filter(|&count| count > 0)?;
+            let layout = if call.has(side.datatypes) {
+                self.layout(side, place)?
+            } else {
+                shared.get_or_insert_with(|| self.layout(side, place)).clone()?
+            };
+            let offset = match () {
+                () if call.has(side.addresses) => call.element::<isize>(side.addresses, place),
+                () if call.has(side.datatypes) => call.count_at(side.offsets, place) as isize,
+                () if call.has(side.offsets) => call.count_at(side.offsets, place) as isize * layout.bounds.stride,
+                () => (place * count) as isize * layout.bounds.stride,
+            };
+            Some(Block { address: self.address(side).wrapping_add_signed(offset), count, layout })
+        };
+        places.into_iter().filter_map(block).collect()
+    }
+
+    fn address(&self, side: Side) -> Word {
+        self.call.word(self.call.either(side.buffer, Buffer))
+    }
+
+    fn count(&self, side: Side, place: usize) -> usize {
+        let call = self.call;
+        let count = if call.has(side.counts) {
+            call.count_at(side.counts, place)
+        } else {
+            call.count(call.either(side.count, Count))
+        };
+        count.max(0) as usize
+    }
+
+    fn layout(&self, side: Side, place: usize) -> Option<Arc<Layout>> {
+        let call = self.call;
+        let datatype = if call.has(side.datatypes) {
+            call.handle_at(side.datatypes, place)
+        } else {
+            call.handle(call.either(side.datatype, Type))
+        };
+        Layout::of(self.types, datatype).map(Arc::new)
+    }
+}

@@ -1,0 +1,144 @@
+//! Hashes the data that calls send and receive, if the run asks for it.
+//!
+//! What is sent is hashed when its operation starts, and what is received when the program first
+//! learns that it has arrived. Handlers report to the functions here, which test one word when
+//! hashing is off.
+
+mod block;
+mod buffers;
+mod padding;
+
+use crate::PAYLOADS_VARIABLE;
+use crate::intercept::{Action, Invocation, Param};
+use crate::mpi::{Datatypes, Library};
+use crate::state::{Log, Recording};
+use block::Block;
+use buffers::Buffers;
+use racetrace_trace::{Completion, Envelope, Form, Outcome, Payload, RequestId, Status, ThreadId};
+use rustc_hash::FxHashMap;
+use std::env;
+
+pub struct Payloads {
+    types: &'static Datatypes,
+    transfers: FxHashMap<Owner, Transfer>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Owner {
+    /// The blocking call that the thread is in.
+    Thread(ThreadId),
+    Request(RequestId),
+}
+
+struct Transfer {
+    buffers: Buffers,
+    form: Form,
+    is_collective: bool,
+    /// Started, and not yet reported complete. After a peek the buffer is the program's again.
+    is_pending: bool,
+}
+
+impl Payloads {
+    pub fn if_wanted(mpi: &'static Library) -> Option<Box<Self>> {
+        env::var_os(PAYLOADS_VARIABLE)?;
+        let types = Box::leak(Box::new(Datatypes::find(mpi)?));
+        Some(Box::new(Self { types, transfers: FxHashMap::default() }))
+    }
+}
+
+/// A call of this form has been entered, and is about to be forwarded.
+#[inline(always)]
+pub fn posting(call: &Invocation, recording: &mut Recording, form: Form) {
+    if recording.payloads.is_some() {
+        post(call, recording, form);
+    }
+}
+
+/// A blocking call has returned.
+#[inline(always)]
+pub fn returned(call: &Invocation, recording: &mut Recording, outcome: &Outcome) {
+    if let Some(payloads) = &mut recording.payloads {
+        let status = match *outcome {
+            Outcome::Message(envelope) => Status::Message(envelope),
+            Outcome::Done => Status::Done,
+            _ => Status::Error,
+        };
+        payloads.end(&mut recording.log, call.thread_id, Owner::Thread(call.thread_id), status);
+    }
+}
+
+/// A call has been entered that starts these persistent requests.
+pub fn starting(call: &Invocation, recording: &mut Recording, requests: &[Option<RequestId>]) {
+    let Some(payloads) = &mut recording.payloads else { return };
+    for &id in requests.iter().flatten() {
+        payloads.start(&mut recording.log, call.thread_id, Owner::Request(id));
+    }
+}
+
+/// A call has reported these requests complete.
+#[inline(always)]
+pub fn completed(call: &Invocation, recording: &mut Recording, completions: &[Completion]) {
+    let Some(payloads) = &mut recording.payloads else { return };
+    for completion in completions {
+        payloads.end(&mut recording.log, call.thread_id, Owner::Request(completion.request), completion.status);
+    }
+}
+
+/// The program has freed a request, or failed to make it.
+pub fn forget(recording: &mut Recording, request: RequestId) {
+    if let Some(payloads) = &mut recording.payloads {
+        payloads.transfers.remove(&Owner::Request(request));
+    }
+}
+
+#[inline(never)]
+fn post(call: &Invocation, recording: &mut Recording, form: Form) {
+    let Some(payloads) = &mut recording.payloads else { return };
+    let other = recording.communicators.get(call.handle(Param::Comm));
+    let comm = if call.handle(Param::Comm) == call.mpi.world { Some(&*call.process.world) } else { other.as_deref() };
+    let buffers = Buffers::of(call, comm, payloads.types);
+    let is_collective = matches!(call.function.action, Action::Collective(_));
+    let owner = match form {
+        Form::Blocking => Owner::Thread(call.thread_id),
+        Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id) => Owner::Request(id),
+    };
+    payloads.transfers.insert(owner, Transfer { buffers, form, is_collective, is_pending: false });
+    if matches!(form, Form::Blocking | Form::Nonblocking(_)) {
+        payloads.start(&mut recording.log, call.thread_id, owner);
+    }
+}
+
+impl Payloads {
+    fn start(&mut self, log: &mut Log, thread: ThreadId, owner: Owner) {
+        let Some(transfer) = self.transfers.get_mut(&owner) else { return };
+        transfer.is_pending = true;
+        if !matches!(transfer.form, Form::Partitioned(_)) {
+            write(log, thread, owner, false, transfer.buffers.sent.as_deref(), usize::MAX);
+        }
+    }
+
+    #[inline(never)]
+    fn end(&mut self, log: &mut Log, thread: ThreadId, owner: Owner, status: Status) {
+        let Some(transfer) = self.transfers.get_mut(&owner).filter(|transfer| transfer.is_pending) else { return };
+        transfer.is_pending = false;
+        let Buffers { sent, received } = &transfer.buffers;
+        match status {
+            Status::Message(Envelope { bytes, .. }) => write(log, thread, owner, true, received.as_deref(), bytes as _),
+            Status::Done if transfer.is_collective => write(log, thread, owner, true, received.as_deref(), usize::MAX),
+            // The program fills the partitions after the start.
+            Status::Done if matches!(transfer.form, Form::Partitioned(_)) => {
+                write(log, thread, owner, false, sent.as_deref(), usize::MAX);
+            }
+            _ => {}
+        }
+        if matches!(transfer.form, Form::Blocking | Form::Nonblocking(_)) {
+            self.transfers.remove(&owner);
+        }
+    }
+}
+
+fn write(log: &mut Log, thread: ThreadId, owner: Owner, received: bool, blocks: Option<&[Block]>, limit: usize) {
+    let Some(hash) = blocks.and_then(|blocks| block::hash(blocks, limit)) else { return };
+    let request = if let Owner::Request(id) = owner { Some(id) } else { None };
+    log.payload(thread, Payload { request, received, hash });
+}
