@@ -18,4 +18,12 @@ pub enum Error {
     NewerManifest { path: PathBuf, found: u32 },
     #[error("{} belongs to a job of {ranks} ranks; the limit is {limit}", path.display())]
     TooManyRanks { path: PathBuf, ranks: u32, limit: u32 },
+    #[error("cannot import {}: {cause}", path.display())]
+    Malformed { path: PathBuf, cause: String },
+    #[error("{} holds an event graph and no traces; this needs a run that racetrace recorded", path.display())]
+    OnlyAGraph { path: PathBuf },
+    #[error("cannot use the policy {}: {cause}", path.display())]
+    Policy { path: PathBuf, cause: String },
+    #[error("that makes {slices} slices, and the limit for these runs is {limit}; try --slice count:100")]
+    TooManySlices { slices: usize, limit: usize },
 }

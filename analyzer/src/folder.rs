@@ -1,6 +1,6 @@
 //! Finds the runs in a folder and the traces in a run, without reading any events.
 
-use crate::{Error, Manifest};
+use crate::{Error, Exit, Manifest, anacin};
 use racetrace_trace::TraceName;
 use rayon::prelude::*;
 use std::fs::{self, DirEntry};
@@ -15,6 +15,8 @@ pub struct RunFolder {
     /// Sorted by job and rank.
     pub traces: Vec<TraceName>,
     pub trace_bytes: u64,
+    /// It holds an event graph in GraphML, and no traces.
+    pub is_imported: bool,
 }
 
 /// The runs in `path` in the order of their names, or `path` itself if it is a run.
@@ -46,11 +48,19 @@ impl RunFolder {
             if let Some(name) = entry.file_name().to_str().and_then(TraceName::parse) {
                 traces.push(name);
                 trace_bytes += entry.metadata().map_or(0, |metadata| metadata.len());
+            } else if entry.file_name() == anacin::FILE_NAME {
+                // An event takes some forty times as many bytes in GraphML as in a trace.
+                trace_bytes += entry.metadata().map_or(0, |metadata| metadata.len() / 40);
             }
         }
         traces.sort();
         let manifest_path = path.join(Manifest::FILE_NAME);
-        let manifest = read_manifest(&manifest_path);
+        let is_imported = traces.is_empty() && path.join(anacin::FILE_NAME).exists();
+        let manifest = if is_imported {
+            Ok(Manifest { exit: Exit::Unobserved, ..Manifest::default() })
+        } else {
+            read_manifest(&manifest_path)
+        };
         match &manifest {
             Ok(Manifest { format: found, .. }) if *found > Manifest::FORMAT => {
                 return Err(Error::NewerManifest { path: manifest_path, found: *found });
@@ -60,7 +70,7 @@ impl RunFolder {
         }
         let whole = path.canonicalize().map_err(|cause| Error::Io { path: path.to_owned(), cause })?;
         let name = path.file_name().or(whole.file_name()).unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Some(Self { name, path: path.to_owned(), manifest, traces, trace_bytes }))
+        Ok(Some(Self { name, path: path.to_owned(), manifest, traces, trace_bytes, is_imported }))
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! This crate is a part of the `racetrace` program. Its Rust API is not stable.
 
+pub mod anacin;
 mod analysis;
 pub mod data;
 mod deeds;
@@ -20,6 +21,7 @@ pub mod parting;
 pub mod races;
 mod run;
 pub mod settings;
+pub mod slices;
 mod sources;
 mod study;
 mod symbols;

@@ -20,6 +20,9 @@ pub struct Run {
 
 impl Run {
     pub fn load(folder: &RunFolder) -> Result<Self, Error> {
+        if folder.is_imported {
+            return Err(Error::OnlyAGraph { path: folder.path.clone() });
+        }
         let mut faults = match &folder.manifest {
             Ok(manifest) => manifest.recorder_faults.clone(),
             Err(cause) => vec![cause.clone()],

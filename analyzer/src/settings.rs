@@ -14,7 +14,8 @@ pub struct Group {
     pub runs: Vec<usize>,
 }
 
-/// In the order of their first runs. With `pool`, all runs form one group.
+/// In the order of their first runs. With `pool`, all recorded runs form one group.
+/// Imported runs, of which nothing more is known, always form one of their own.
 pub fn group(folders: &[RunFolder], pool: bool) -> Vec<Group> {
     let builds: Vec<(BTreeSet<u64>, bool)> = folders.par_iter().map(builds).collect();
     // A run that may lack a program or its manifest joins the latest group that it could belong to.
@@ -25,8 +26,9 @@ pub fn group(folders: &[RunFolder], pool: bool) -> Vec<Group> {
         let (own, is_whole) = &builds[run];
         let fits = |runs: &&mut Vec<usize>| {
             let other = &builds[runs[0]].0;
-            pool || same_launch(&folders[run], &folders[runs[0]])
-                && if *is_whole { own == other } else { own.is_subset(other) }
+            let same_build = if *is_whole { own == other } else { own.is_subset(other) };
+            folders[run].is_imported == folders[runs[0]].is_imported
+                && (pool || same_launch(&folders[run], &folders[runs[0]]) && same_build)
         };
         match groups.iter_mut().filter(fits).min_by_key(|runs| runs.iter().map(|other| other.abs_diff(run)).min()) {
             Some(runs) => runs.push(run),

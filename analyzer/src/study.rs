@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use std::sync::OnceLock;
 
 pub struct Study {
+    /// It has no jobs if it was imported: then there is only the graph.
     pub run: Run,
     pub graph: EventGraph,
     /// By job and rank.
@@ -21,6 +22,10 @@ pub struct Study {
 
 impl Study {
     pub fn of(folder: &RunFolder) -> Result<Self, Error> {
+        if folder.is_imported {
+            let (run, graph) = crate::anacin::import(folder)?;
+            return Ok(Self { run, graph, races: Vec::new(), orders: Vec::new(), answers: OnceLock::new() });
+        }
         let run = Run::load(folder)?;
         let orders: Vec<OnceLock<Order>> = run.jobs.iter().map(|_| OnceLock::new()).collect();
         let of_job = |(job, order): (&crate::job::Job, &OnceLock<Order>)| {

@@ -14,7 +14,7 @@ pub(super) struct Sketch {
     pub fingerprint: Fingerprint,
     /// With the `message` label, which tells whether runs differ.
     exact: Arc<Labelled>,
-    labelled: Arc<Labelled>,
+    pub labelled: Arc<Labelled>,
 }
 
 /// Keeps one copy of equal graphs.

@@ -18,6 +18,8 @@ pub enum Doubt {
     /// A wildcard receive was freed or left pending, so its sender is unknown.
     UnseenWildcard,
     CancelledSend,
+    /// The runs are event graphs without traces.
+    Imported,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +28,7 @@ pub(super) struct Doubts {
     shared_channel: bool,
     unseen_wildcard: bool,
     cancelled_send: bool,
+    imported: bool,
 }
 
 impl Doubts {
@@ -50,6 +53,7 @@ impl Doubts {
             shared_channel: run.processes().any(Process::threads_share_a_channel),
             unseen_wildcard: run.is_complete() && run.processes().any(has_unseen) && run.processes().any(has_unclaimed),
             cancelled_send: run.processes().any(|process| process.sends.iter().any(|send| send.void)),
+            imported: run.folder.is_imported,
         }
     }
 
@@ -61,6 +65,7 @@ impl Doubts {
         self.shared_channel |= other.shared_channel;
         self.unseen_wildcard |= other.unseen_wildcard;
         self.cancelled_send |= other.cancelled_send;
+        self.imported |= other.imported;
     }
 
     pub fn list(self, complete: usize) -> Vec<Doubt> {
@@ -70,6 +75,7 @@ impl Doubts {
             self.shared_channel.then_some(Doubt::SharedChannel),
             self.unseen_wildcard.then_some(Doubt::UnseenWildcard),
             self.cancelled_send.then_some(Doubt::CancelledSend),
+            self.imported.then_some(Doubt::Imported),
         ];
         all.into_iter().flatten().collect()
     }
@@ -99,6 +105,10 @@ impl fmt::Display for Doubt {
             Self::UnseenWildcard => {
                 formatter.write_str("A wildcard receive was never completed, so what it took is unknown.")
             }
+            Self::Imported => formatter.write_str(
+                "Imported graphs hold no wildcards, tags or sizes, so no race or source can be found in them, nor \
+                 ruled out. They are taken to be runs of one program on one input.",
+            ),
             Self::CancelledSend => {
                 formatter.write_str("A send was cancelled or failed, and in another run it may go through.")
             }

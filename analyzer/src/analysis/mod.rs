@@ -12,6 +12,7 @@ pub use summary::{Parting, RunSummary};
 
 use crate::graph::Label;
 use crate::kernel::{Distance, Kernel};
+use crate::slices::{Slices, Slicing};
 use crate::sources::Evidence;
 use crate::{Downstream, Error, Source, Symbols, find_runs, settings};
 use serde::Serialize;
@@ -24,6 +25,7 @@ pub struct Options {
     pub kernel: Kernel,
     /// Compare all runs with each other, whatever their settings.
     pub pool: bool,
+    pub slicing: Option<Slicing>,
 }
 
 /// From the best to the worst.
@@ -60,6 +62,8 @@ pub struct Setting {
     /// Why the verdict may not be the whole truth.
     pub doubts: Vec<Doubt>,
     pub downstream: Option<Downstream>,
+    /// Empty unless [`Options::slicing`] asks for them.
+    pub slices: Slices,
 }
 
 /// Analyses the runs in `path`. `progress` hears how many are done, and of how many.
@@ -75,11 +79,13 @@ pub fn analyze(path: &Path, options: &Options, progress: &(dyn Fn(usize, usize) 
     }
     runs.sort_by_key(|&(position, _)| position);
     let symbols = context.symbols;
+    let sources = evidence.into_sources(&symbols, &folders);
+    settings.iter_mut().for_each(|setting| setting.slices.mark_sources(&sources));
     Ok(Analysis {
         verdict: settings.iter().map(|setting| setting.verdict).max().unwrap_or(Verdict::Inconclusive),
         settings,
         runs: runs.into_iter().map(|(_, summary)| summary).collect(),
-        sources: evidence.into_sources(&symbols, &folders),
+        sources,
         symbols,
     })
 }

@@ -5,6 +5,7 @@ use super::doubts::Doubts;
 use super::{Options, Parting, RunSummary, Setting, Verdict};
 use crate::parting::Comparison;
 use crate::settings::Group;
+use crate::slices::{self, Sliced, Slices, Subject};
 use crate::sources::Evidence;
 use crate::{Downstream, Error, RunFolder, Stack, Study, Symbols};
 use rayon::prelude::*;
@@ -32,6 +33,7 @@ struct Record {
     position: usize,
     summary: RunSummary,
     sketch: Sketch,
+    sliced: Option<Sliced>,
     doubts: Doubts,
     evidence: Evidence,
 }
@@ -46,6 +48,7 @@ impl<'a> Context<'a> {
         records.sort_by_key(|record| record.position);
         let (mut runs, mut sketches, mut doubts, mut evidence) =
             (Vec::new(), Vec::new(), Doubts::default(), Evidence::default());
+        let sliced: Vec<Sliced> = records.iter_mut().filter_map(|record| record.sliced.take()).collect();
         for record in records {
             runs.push(record.summary);
             sketches.push(record.sketch);
@@ -66,10 +69,19 @@ impl<'a> Context<'a> {
             Downstream { runs, calls: counts.iter().map(|(_, count)| count).sum(), call_stacks: counts.len() }
         });
         let distances = distances::distances(&sketches, self.options.kernel);
+        let slices = self.compare_slices(&sketches, sliced)?;
         let Group { parameters, command, runs: positions } = group;
         let setting =
-            Setting { parameters, command, runs: positions, verdict, patterns, distances, doubts, downstream };
+            Setting { parameters, command, runs: positions, verdict, patterns, distances, doubts, downstream, slices };
         Ok(Findings { setting, runs, evidence })
+    }
+
+    fn compare_slices(&self, sketches: &[Sketch], sliced: Vec<Sliced>) -> Result<Slices, Error> {
+        let Some(slicing) = &self.options.slicing else { return Ok(Slices::default()) };
+        let runs = sketches.iter().zip(sliced);
+        let runs = runs.map(|(sketch, sliced)| Subject { graph: &sketch.labelled, outline: &sketch.outline, sliced });
+        let differ = |a: usize, b: usize| sketches[a].differs_from(&sketches[b]);
+        slices::compare(runs.collect(), differ, slicing, self.options.kernel, &self.symbols)
     }
 
     fn examine_all(&self, setting: usize, runs: &[usize]) -> Result<(Vec<Record>, Option<Differing>), Error> {
@@ -84,6 +96,10 @@ impl<'a> Context<'a> {
             let (studies, fresh): (Vec<Study>, Vec<Record>) = examined.collect::<Result<_, Error>>()?;
             let mut studies: Vec<(Study, usize)> = studies.into_iter().zip(records.len()..).collect();
             records.extend(fresh);
+            // Without traces, nothing can be told of why runs part.
+            if self.folders[batch[0]].is_imported {
+                continue;
+            }
             studies.splice(0..0, reference.take());
             let merit = |&(_, place): &(Study, usize)| match &records[place].summary {
                 summary if summary.complete => usize::MAX - usize::from(summary.payloads.is_none()),
@@ -129,8 +145,9 @@ impl<'a> Context<'a> {
         let summary = RunSummary::of(&study, setting, &self.symbols);
         let sketch = Sketch::of(&study.graph, summary.fingerprint, summary.complete, self.options, shelf);
         let (doubts, evidence) = (Doubts::of(&study.run), Evidence::of_run(&study, position));
+        let sliced = self.options.slicing.as_ref().map(|slicing| Sliced::of(&study, slicing));
         (self.progress)(self.done.fetch_add(1, Ordering::Relaxed) + 1, self.folders.len());
-        Ok((study, Record { position, summary, sketch, doubts, evidence }))
+        Ok((study, Record { position, summary, sketch, sliced, doubts, evidence }))
     }
 
     fn batches<'q>(&self, mut queue: &'q [usize]) -> impl Iterator<Item = &'q [usize]> {

@@ -1,7 +1,7 @@
 //! What the analysis keeps of one run.
 
 use super::Payloads;
-use crate::graph::Fingerprint;
+use crate::graph::{EventGraph, Fingerprint, VertexKind};
 use crate::hangs::{self, Hang};
 use crate::job::Process;
 use crate::parting::Comparison;
@@ -19,6 +19,8 @@ pub struct RunSummary {
     pub pattern: usize,
     pub fingerprint: Fingerprint,
     pub complete: bool,
+    /// It is an event graph without traces, so it has no times, hangs or parting.
+    pub is_imported: bool,
     pub exit: Exit,
     pub faults: Vec<String>,
     pub jobs: usize,
@@ -54,13 +56,14 @@ impl RunSummary {
         let messages = run.jobs.iter().map(|job| job.messages().count()).sum();
         let sum = |count: fn(&Process) -> usize| run.processes().map(count).sum::<usize>();
         let (wall, inside) = run.processes().map(times).fold((0, 0), |sums, own| (sums.0 + own.0.0, sums.1 + own.1.0));
-        Self {
+        let summary = Self {
             name: run.folder.name.clone(),
             path: run.folder.path.clone(),
             setting,
             pattern: 0,
             fingerprint: study.graph.fingerprint(),
             complete: run.is_complete(),
+            is_imported: run.folder.is_imported,
             exit: run.exit(),
             faults: run.faults.clone(),
             jobs: run.jobs.len(),
@@ -74,6 +77,20 @@ impl RunSummary {
             hangs: hangs::find(run, symbols),
             parting: None,
             payloads: Payloads::of(run),
+        };
+        if summary.is_imported { summary.counted_in(&study.graph) } else { summary }
+    }
+
+    fn counted_in(self, graph: &EventGraph) -> Self {
+        let messages = graph.message_edges().count();
+        let unmatched = |kind| graph.vertices.iter().filter(|vertex| vertex.kind == kind).count() - messages;
+        Self {
+            jobs: graph.lanes.chunk_by(|a, b| a.job == b.job).count(),
+            ranks: graph.lanes.chunk_by(|a, b| (a.job, a.rank) == (b.job, b.rank)).count(),
+            messages,
+            unmatched_sends: unmatched(VertexKind::Send),
+            unmatched_receives: unmatched(VertexKind::Receive),
+            ..self
         }
     }
 }

@@ -44,7 +44,10 @@ impl EventGraph {
         let labels = match label {
             Label::Message => vertices.map(|vertex| vertex.identity).collect(),
             Label::LogicalTime => self.logical_times().into_iter().map(u64::from).collect(),
-            Label::EventType => vertices.map(|vertex| vertex.kind as u64).collect(),
+            Label::EventType => match &self.annex {
+                Some(annex) => annex.event_types.clone(),
+                None => vertices.map(|vertex| vertex.kind as u64).collect(),
+            },
             Label::Rank => {
                 self.lanes.iter().flat_map(|lane| lane.vertices.clone().map(|_| u64::from(lane.rank.0))).collect()
             }
@@ -63,6 +66,6 @@ impl EventGraph {
                 )
             })
         });
-        Labelled::new(labels, links)
+        Labelled::new(labels, links).with_edges(self.annex.as_ref().map_or(&[], |annex| &annex.other_edges))
     }
 }

@@ -8,6 +8,7 @@ mod traits;
 
 pub use labels::Label;
 
+use crate::anacin::Annex;
 use crate::digest::Digest;
 use crate::{EventId, Stack, StackId, VertexId};
 use racetrace_trace::{Nanos, Rank, ThreadId};
@@ -20,6 +21,8 @@ pub struct EventGraph {
     pub lanes: Vec<Lane>,
     pub vertices: Vec<Vertex>,
     pub stacks: Vec<Stack>,
+    /// Only an imported graph has one.
+    pub annex: Option<Annex>,
 }
 
 /// One thread's vertices, in program order.
@@ -68,7 +71,39 @@ pub enum VertexKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fingerprint(u64);
 
+impl VertexKind {
+    const NAMES: [(Self, &'static str); 7] = [
+        (Self::Init, "init"),
+        (Self::Finalize, "finalize"),
+        (Self::Send, "send"),
+        (Self::Receive, "recv"),
+        (Self::Barrier, "barrier"),
+        (Self::Collective, "collective"),
+        (Self::CollectivePost, "collective_post"),
+    ];
+
+    /// In exports. The first five are ANACIN-X's event types.
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].1
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::NAMES.into_iter().find(|&(_, own)| own == name).map(|(kind, _)| kind)
+    }
+}
+
 impl EventGraph {
+    /// From each vertex to the next of its lane.
+    pub fn program_edges(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
+        self.lanes.iter().flat_map(|lane| lane.vertices.clone().zip(lane.vertices.start + 1..lane.vertices.end))
+    }
+
+    /// From each send to its receive.
+    pub fn message_edges(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
+        let sends = self.vertices.iter().enumerate().filter(|(_, vertex)| vertex.kind == VertexKind::Send);
+        sends.filter_map(|(send, vertex)| Some((send, vertex.partner?.index())))
+    }
+
     pub fn fingerprint(&self) -> Fingerprint {
         let lane = |lane: &Lane| Digest::of(self.vertices[lane.vertices.clone()].iter().map(|vertex| vertex.identity));
         let job = |lanes: &[Lane]| Digest::of([lanes.iter().map(lane).fold(0, u64::wrapping_add)]);
@@ -81,6 +116,9 @@ impl EventGraph {
 
     /// By vertex. A lane starts at 0, a receive follows its send, and each vertex takes one tick.
     pub fn logical_times(&self) -> Vec<u32> {
+        if let Some(annex) = &self.annex {
+            return annex.logical_times.clone();
+        }
         const UNSET: u32 = u32::MAX;
         let mut times = vec![UNSET; self.vertices.len()];
         let mut cursors: Vec<usize> = self.lanes.iter().map(|lane| lane.vertices.start).collect();

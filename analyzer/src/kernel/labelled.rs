@@ -33,6 +33,8 @@ pub struct Labelled {
     /// Scrambled, so that their high bits spread evenly.
     pub(super) labels: Vec<u64>,
     links: Vec<Link>,
+    /// The edges that `links` has no room for, from each of their ends; sorted. Only imported graphs have any.
+    others: Vec<(u32, u32)>,
 }
 
 impl Labelled {
@@ -41,7 +43,33 @@ impl Labelled {
         labels.iter_mut().for_each(|label| *label = Digest::default().with(*label).0);
         let mut packed = Vec::with_capacity(labels.len());
         links.for_each(|(joined, partner)| packed.push(Link::new(joined, partner.map(VertexId::index))));
-        Self { labels, links: packed }
+        Self { labels, links: packed, others: Vec::new() }
+    }
+
+    /// With further edges, none of which it has already. A loop makes a vertex its own neighbour.
+    #[must_use]
+    pub fn with_edges(mut self, edges: &[(u32, u32)]) -> Self {
+        self.others.extend(edges.iter().flat_map(|&(a, b)| [(a, b), (b, a)]));
+        self.others.sort_unstable();
+        self.others.dedup();
+        self
+    }
+
+    /// A vertex's neighbours, apart from those beside it in its lane.
+    pub(crate) fn across(&self, vertex: usize) -> impl Iterator<Item = usize> + '_ {
+        let partner = Some(self.links[vertex].partner()).filter(|&partner| partner < self.links.len());
+        partner.into_iter().chain(self.others_from(&(vertex..vertex + 1)).iter().map(|&(_, other)| other as usize))
+    }
+
+    fn others_from(&self, vertices: &Range<usize>) -> &[(u32, u32)] {
+        let before = |vertex: usize| self.others.partition_point(|&(from, _)| (from as usize) < vertex);
+        &self.others[before(vertices.start)..before(vertices.end)]
+    }
+
+    /// For each edge, the difference between the labels that its ends were given; scrambled.
+    pub(super) fn edge_labels(&self) -> Vec<u64> {
+        let given = |vertex: usize| Digest(self.labels[vertex]).only_word();
+        self.edges().map(|(a, b)| Digest::of([given(a).abs_diff(given(b))])).collect()
     }
 
     pub fn labels(&self) -> &[u64] {
@@ -50,10 +78,11 @@ impl Labelled {
 
     /// Each edge once, from its lower vertex to its higher.
     pub fn edges(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
-        self.links.iter().enumerate().flat_map(|(vertex, link)| {
+        let linked = self.links.iter().enumerate().flat_map(|(vertex, link)| {
             let message = (link.partner() < vertex).then(|| (link.partner(), vertex));
             link.is_joined().then(|| (vertex - 1, vertex)).into_iter().chain(message)
-        })
+        });
+        linked.chain(self.others.iter().filter(|(a, b)| a <= b).map(|&(a, b)| (a as usize, b as usize)))
     }
 
     /// The subgraph on these ranges of vertices, which are sorted and do not overlap.
@@ -67,7 +96,7 @@ impl Labelled {
             let place = ranges.partition_point(|range| range.end <= vertex);
             ranges.get(place).filter(|range| range.contains(&vertex)).map(|range| starts[place] + vertex - range.start)
         };
-        let mut part = Self { labels: Vec::with_capacity(total), links: Vec::with_capacity(total) };
+        let mut part = Self { labels: Vec::with_capacity(total), links: Vec::with_capacity(total), others: Vec::new() };
         let mut previous = None;
         for vertex in ranges.iter().cloned().flatten() {
             let link = self.links[vertex];
@@ -76,6 +105,8 @@ impl Labelled {
             part.labels.push(self.labels[vertex]);
             part.links.push(Link::new(joined, renumber(link.partner())));
         }
+        let inside = |&(a, b): &(u32, u32)| Some((renumber(a as usize)? as u32, renumber(b as usize)? as u32));
+        part.others.extend(ranges.iter().flat_map(|range| self.others_from(range)).filter_map(inside));
         part
     }
 
@@ -84,19 +115,25 @@ impl Labelled {
         let vertex = |(index, (label, link)): (usize, (&u64, &Link))| {
             scramble(label.wrapping_add(scramble((index as u64) << 32 | u64::from(link.0))))
         };
-        self.labels.iter().zip(&self.links).enumerate().map(vertex).fold(0, u64::wrapping_add)
+        let others = Digest::of(self.others.iter().map(|&(a, b)| u64::from(a) << 32 | u64::from(b)));
+        self.labels.iter().zip(&self.links).enumerate().map(vertex).fold(others, u64::wrapping_add)
     }
 
     /// One Weisfeiler-Lehman round, from `old` into `new`. A sum of scrambled labels stands for
     /// the multiset of a vertex's neighbours.
     pub(super) fn relabel(&self, old: &[u64], new: &mut Vec<u64>) {
-        new.clear();
-        new.extend(self.links.iter().enumerate().map(|(vertex, link)| {
+        let relabel = |vertex: usize, link: Link, others: u64| {
             let before = if link.is_joined() { old[vertex - 1] } else { 0 };
             let after =
                 if self.links.get(vertex + 1).is_some_and(|next| next.is_joined()) { old[vertex + 1] } else { 0 };
-            let across = old.get(link.partner()).copied().unwrap_or(0);
+            let across = old.get(link.partner()).copied().unwrap_or(0).wrapping_add(others);
             Digest(scramble(old[vertex])).with(before.wrapping_add(after).wrapping_add(across)).0
-        }));
+        };
+        new.clear();
+        new.extend(self.links.iter().enumerate().map(|(vertex, &link)| relabel(vertex, link, 0)));
+        for edges in self.others.chunk_by(|a, b| a.0 == b.0) {
+            let (vertex, others) = (edges[0].0 as usize, edges.iter().map(|&(_, other)| old[other as usize]));
+            new[vertex] = relabel(vertex, self.links[vertex], others.fold(0, u64::wrapping_add));
+        }
     }
 }

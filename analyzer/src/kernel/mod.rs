@@ -1,4 +1,5 @@
-//! Distances between graphs under the Weisfeiler-Lehman subtree kernel (Shervashidze et al., 2011).
+//! Distances between graphs under the Weisfeiler-Lehman subtree kernel (Shervashidze et al., 2011)
+//! and the two histogram kernels.
 
 mod gram;
 mod labelled;
@@ -15,6 +16,11 @@ use rustc_hash::FxHashMap;
 pub enum Kernel {
     /// Sums the dot products of the label histograms of rounds 0 to `rounds`.
     WeisfeilerLehman { rounds: u32 },
+    /// The dot product of the histograms of the vertices' labels.
+    VertexHistogram,
+    /// The same for edges, each labelled by the difference between its ends' labels. With logical
+    /// times, that is ANACIN-X's logical latency.
+    EdgeHistogram,
 }
 
 impl Default for Kernel {
@@ -32,6 +38,8 @@ pub struct Distance {
 }
 
 impl Kernel {
+    pub const MAX_ROUNDS: u32 = 1000;
+
     /// Between each two of the graphs. Equal graphs share their work.
     pub fn distances(self, graphs: &[&Labelled]) -> Vec<Vec<Distance>> {
         let digests: Vec<u64> = graphs.par_iter().map(|graph| graph.digest()).collect();
@@ -53,7 +61,14 @@ impl Kernel {
     }
 
     fn gram(self, graphs: &[&Labelled]) -> Gram {
-        let Self::WeisfeilerLehman { rounds } = self;
+        let rounds = match self {
+            Self::WeisfeilerLehman { rounds } => rounds,
+            Self::VertexHistogram => 0,
+            Self::EdgeHistogram => {
+                let labels: Vec<Vec<u64>> = graphs.par_iter().map(|graph| graph.edge_labels()).collect();
+                return Gram::of(&labels.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            }
+        };
         let mut sum = Gram::of(&graphs.iter().map(|graph| graph.labels()).collect::<Vec<_>>());
         let mut labels: Vec<Vec<u64>> = vec![Vec::new(); graphs.len()];
         for round in 0..rounds {

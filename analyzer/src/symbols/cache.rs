@@ -122,6 +122,10 @@ impl Cache {
     fn places_of_frame(&mut self, frame: &RawFrame) -> Vec<Place> {
         match frame {
             RawFrame::Native { module, return_offset } => self.places_at(module, call_address(*return_offset)),
+            // An imported graph has only names for its frames.
+            RawFrame::Interpreted { function, file, .. } if file.is_empty() => {
+                vec![Place { function: Some(function.clone()), ..Place::default() }]
+            }
             RawFrame::Interpreted { function, file, line } => {
                 // An interpreter reads its sources anew in each run.
                 self.sources.entry(file.clone()).or_default().numbered = self.run_start;

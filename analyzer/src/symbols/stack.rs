@@ -3,6 +3,7 @@
 use crate::digest::Digest;
 use racetrace_trace::{Frame, SiteId, Trace};
 use std::cmp::Ordering;
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -60,6 +61,16 @@ impl Stack {
             }
         }
         digest.0
+    }
+}
+
+/// As it was recorded, without symbols.
+impl fmt::Display for RawFrame {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Native { module, return_offset } => write!(formatter, "{}+{return_offset:#x}", module.name()),
+            Self::Interpreted { function, file, line } => write!(formatter, "{function} ({}:{line})", file_name(file)),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::data;
 use super::gate::Gate;
+use super::slice_json::{SlicesJson, active_stack};
 use racetrace_analyzer::hangs::{Blocked, Stop, Unreceived};
 use racetrace_analyzer::kernel::Distance;
 use racetrace_analyzer::races::Kind;
@@ -10,14 +11,14 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 #[derive(Serialize)]
-pub struct Document {
+pub struct Document<'a> {
     schema: u32,
     verdict: Verdict,
     settings: Vec<Value>,
     runs: Vec<RunJson>,
     distances: Vec<Vec<Option<f64>>>,
     normalised_distances: Vec<Vec<Option<f64>>>,
-    slices: Vec<Value>,
+    slices: SlicesJson<'a>,
     sources: Vec<SourceJson>,
 }
 
@@ -54,8 +55,8 @@ pub struct SourceJson {
     stacks: Vec<Vec<Place>>,
 }
 
-impl Document {
-    pub fn of(analysis: &Analysis, gate: &Gate) -> Self {
+impl<'a> Document<'a> {
+    pub fn of(analysis: &'a Analysis, gate: &Gate) -> Self {
         let runs = 0..analysis.runs.len();
         let matrix = |value: fn(Distance) -> f64| {
             runs.clone().map(|a| runs.clone().map(|b| analysis.distance(a, b).map(value)).collect()).collect()
@@ -67,7 +68,7 @@ impl Document {
             runs: analysis.runs.iter().map(run).collect(),
             distances: matrix(|distance| distance.raw),
             normalised_distances: matrix(|distance| distance.normalised),
-            slices: Vec::new(),
+            slices: SlicesJson(analysis),
             sources: analysis.sources.iter().map(|source| SourceJson::of(source, gate.allows(source))).collect(),
         }
     }
@@ -91,6 +92,7 @@ impl SourceJson {
 }
 
 fn setting(analysis: &Analysis, setting: &Setting) -> Value {
+    let notes = setting.doubts.iter().map(ToString::to_string).chain(setting.slices.notes.clone());
     json!({
         "parameters": setting.parameters,
         "command": setting.command,
@@ -98,7 +100,8 @@ fn setting(analysis: &Analysis, setting: &Setting) -> Value {
         "verdict": setting.verdict,
         "patterns": setting.patterns,
         "data": data::json(analysis, setting),
-        "notes": setting.doubts.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "notes": notes.collect::<Vec<_>>(),
+        "active_stacks": setting.slices.stacks.iter().map(active_stack).collect::<Vec<_>>(),
     })
 }
 

@@ -1,19 +1,22 @@
 //! `racetrace analyze`: the verdict, the distances and the sources, as text or JSON.
 
+mod comparison;
 mod data;
 mod gate;
 mod hang_text;
 mod json;
+mod slice_json;
+mod slice_text;
 mod source_text;
 mod summary;
+mod tables;
 pub mod wording;
+
+pub use comparison::Comparison;
 
 use crate::{progress, text};
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gate::Gate;
-use racetrace_analyzer::graph::Label;
-use racetrace_analyzer::kernel::Kernel;
 use racetrace_analyzer::{Analysis, Options};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -31,29 +34,17 @@ pub struct Args {
     output: Output,
 }
 
-/// How runs are compared. Every command that shows distances takes these.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Comparison")]
-pub struct Comparison {
-    /// What the kernel knows of each event
-    #[arg(long, value_name = "LABEL", default_value = Label::default().name(), value_parser = labels())]
-    label: Label,
-    /// Rounds of the Weisfeiler-Lehman kernel: how many steps around each event it looks
-    #[arg(long, value_name = "H", default_value_t = 5, value_parser = clap::value_parser!(u32).range(..=1000))]
-    rounds: u32,
-    /// Compare runs even if their parameters, commands or builds differ
-    #[arg(long)]
-    pool: bool,
-}
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Show every source, call stack and run, however long the text gets
-    #[arg(long, conflicts_with = "json")]
+    /// Print a table as CSV
+    #[arg(long, value_name = "TABLE", conflicts_with = "json")]
+    csv: Option<tables::Table>,
+    /// Show every source, call stack, slice and run, however long the text gets
+    #[arg(long, conflicts_with_all = ["json", "csv"])]
     all: bool,
     #[command(flatten)]
     gate: Gate,
@@ -65,12 +56,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 pub fn analysis(folder: &Path, options: &Options) -> Result<Analysis> {
     Ok(progress::while_reading(|progress| racetrace_analyzer::analyze(folder, options, progress))?)
-}
-
-impl Comparison {
-    pub fn options(&self) -> Result<Options> {
-        Ok(Options { label: self.label, kernel: Kernel::WeisfeilerLehman { rounds: self.rounds }, pool: self.pool })
-    }
 }
 
 impl Output {
@@ -89,13 +74,11 @@ impl Output {
         if self.json {
             serde_json::to_writer(&mut out, &json::Document::of(analysis, &self.gate))?;
             writeln!(out)?;
+        } else if let Some(table) = self.csv {
+            tables::write(analysis, table, &mut out)?;
         } else {
             out.write_all(text::printable(&summary::of(analysis, &self.gate, self.all)).as_bytes())?;
         }
         Ok(out.flush()?)
     }
-}
-
-fn labels() -> impl TypedValueParser<Value = Label> {
-    PossibleValuesParser::new(Label::ALL.map(Label::name)).try_map(|name| name.parse::<Label>())
 }

@@ -1,7 +1,7 @@
 //! The analysis as text. Unless all is asked for, it keeps to about one screen.
 
 use super::gate::Gate;
-use super::{data, hang_text, source_text, wording};
+use super::{data, hang_text, slice_text, source_text, wording};
 use crate::text::{self, figure};
 use racetrace_analyzer::{Analysis, Setting};
 use std::collections::BTreeSet;
@@ -13,6 +13,7 @@ pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
         settings(analysis),
         data::text(analysis),
         source_text::of(analysis, gate, all),
+        slice_text::of(analysis, all),
         hang_text::of(analysis, all),
         notes(analysis),
     ];
@@ -35,7 +36,7 @@ fn settings(analysis: &Analysis) -> String {
 fn row(analysis: &Analysis, setting: &Setting) -> Vec<String> {
     let runs = || setting.runs.iter().map(|&run| &analysis.runs[run]);
     let per_rank = |time: fn(&racetrace_analyzer::RunSummary) -> f64| {
-        median(runs().map(|run| time(run) / run.ranks.max(1) as f64)).map(text::duration)
+        median(runs().filter(|run| !run.is_imported).map(|run| time(run) / run.ranks.max(1) as f64)).map(text::duration)
     };
     let cells = [
         Some(wording::setting_name(analysis, setting)),
@@ -52,7 +53,7 @@ fn row(analysis: &Analysis, setting: &Setting) -> Vec<String> {
     cells.map(|cell| cell.unwrap_or_else(|| "-".to_owned())).into()
 }
 
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+pub(super) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<f64> = values.collect();
     values.sort_by(f64::total_cmp);
     Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
@@ -61,6 +62,7 @@ fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 fn notes(analysis: &Analysis) -> String {
     let mut notes: BTreeSet<String> =
         analysis.settings.iter().flat_map(|it| &it.doubts).map(ToString::to_string).collect();
+    notes.extend(analysis.settings.iter().flat_map(|setting| setting.slices.notes.clone()));
     if analysis.sources.iter().any(|source| source.place.line.is_none()) {
         notes.insert("To see files and lines, compile the program with -g.".to_owned());
     }

@@ -4,6 +4,7 @@ use super::data;
 use crate::text::{self, counted};
 use racetrace_analyzer::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::races::Kind;
+use racetrace_analyzer::slices::ActiveStack;
 use racetrace_analyzer::{Analysis, Exit, Place, RunSummary, Setting, Source, Verdict};
 
 pub fn verdict(analysis: &Analysis) -> String {
@@ -71,6 +72,22 @@ pub fn place(place: &Place) -> String {
         (Some(function), Some(_)) => format!("{place} in {function}"),
         _ => place.to_string(),
     }
+}
+
+/// "MPI_Recv at solver.c:88 in gather". An imported graph may know only the call.
+pub fn active_call(stack: &ActiveStack) -> String {
+    match &stack.places[0] {
+        unknown if *unknown == Place::default() => stack.call.clone(),
+        known => format!("{} at {}", stack.call, place(known)),
+    }
+}
+
+/// "from step.c:12, main.c:40".
+pub fn callers(stack: &ActiveStack) -> Option<String> {
+    const MOST: usize = 3;
+    let callers: Vec<String> = stack.places.iter().skip(1).take(MOST).map(Place::to_string).collect();
+    let more = if stack.places.len() > MOST + 1 { ", ..." } else { "" };
+    (!callers.is_empty()).then(|| format!("from {}{more}", callers.join(", ")))
 }
 
 /// What is known of a source, and how often it showed.

@@ -1,20 +1,33 @@
 //! `racetrace export`: one run in a format that other tools read.
 
+mod dot;
+mod events;
 mod messages;
+mod perfetto;
 
 use anyhow::{Context, Result};
-use racetrace_analyzer::{Run, RunFolder};
+use racetrace_analyzer::anacin::write_graphml;
+use racetrace_analyzer::graph::EventGraph;
+use racetrace_analyzer::{Place, Run, RunFolder, Symbols};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+const EXAMPLES: &str = "\
+Examples:
+  racetrace export runs/run001 --format messages > messages.csv
+  racetrace export runs/run001 --format dot | dot -Tsvg > events.svg
+  racetrace export runs/run001 --format perfetto --out timeline.json";
+
 #[derive(clap::Args)]
 #[group(id = "export")]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The folder of one run
     #[arg(value_name = "RUN")]
     run: PathBuf,
+    /// What to write
     #[arg(long)]
     format: Format,
     /// Write to this file, and not to standard output
@@ -26,6 +39,14 @@ pub struct Args {
 enum Format {
     /// CSV with a row per matched message
     Messages,
+    /// CSV with a row per vertex of the event graph
+    Events,
+    /// The event graph, with ANACIN-X's attribute names
+    Graphml,
+    /// The event graph, for Graphviz
+    Dot,
+    /// A timeline of calls, regions and messages, for Perfetto
+    Perfetto,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -37,7 +58,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
     });
     match args.format {
         Format::Messages => messages::write(&run, &mut out)?,
+        Format::Events => events::write(&EventGraph::of(&run), &places(&run), &mut out)?,
+        Format::Graphml => write_graphml(&EventGraph::of(&run), run.is_complete(), &mut out)?,
+        Format::Dot => dot::write(&EventGraph::of(&run), &places(&run), &mut out)?,
+        Format::Perfetto => perfetto::write(&places(&run), run, &mut out)?,
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The user's line for each of the run's stacks.
+fn places(run: &Run) -> Vec<Place> {
+    let symbols = Symbols::new();
+    symbols.load_stored(&run.folder.path);
+    run.stacks.iter().map(|stack| symbols.places(stack).swap_remove(0)).collect()
 }

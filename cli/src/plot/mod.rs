@@ -6,6 +6,7 @@ pub mod distances;
 pub mod figure;
 pub mod matrix;
 pub mod scaling;
+pub mod slices;
 pub mod timing;
 
 use crate::{analyze, text};
@@ -13,6 +14,7 @@ use anyhow::{Result, bail, ensure};
 use distances::Measure;
 use figure::distributions::Style;
 use figure::{Figure, Format};
+use racetrace_analyzer::slices::{Cut, Slicing};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,7 +23,8 @@ const EXAMPLES: &str = "\
 Examples:
   racetrace plot runs
   racetrace plot runs --kind box --against np --normalised --out scaling.png
-  racetrace plot runs --kind heatmap";
+  racetrace plot runs --kind heatmap
+  racetrace plot runs --kind slices --slice count:50";
 
 #[derive(clap::Args)]
 #[group(id = "plot")]
@@ -36,6 +39,9 @@ pub struct Args {
     /// The parameter on the horizontal axis [default: one that varies]
     #[arg(long, value_name = "PARAMETER")]
     against: Option<String>,
+    /// Draw the slices or stacks of this run's setting [default: the setting whose runs differ most]
+    #[arg(long, value_name = "RUN")]
+    setting_of: Option<String>,
     /// Scale distances to between 0 and 1, so that runs of different sizes compare
     #[arg(long)]
     normalised: bool,
@@ -60,6 +66,10 @@ enum Kind {
     Matrix,
     /// Speed-up over a parameter, and the part of the time that grows
     Scaling,
+    /// The distribution of distances in each slice; by barriers, unless --slice says otherwise
+    Slices,
+    /// The call stacks in the slices that stand out, with the sources marked
+    Stacks,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -76,6 +86,8 @@ impl Args {
         let times = || crate::timing::timing(&self.folder);
         let measure = if self.normalised { Measure::Normalised } else { Measure::Raw };
         let against = self.against.as_deref();
+        let is_sliced = matches!(self.kind, Kind::Slices | Kind::Stacks);
+        ensure!(is_sliced || self.setting_of.is_none(), "--setting-of is for --kind slices and --kind stacks");
         Ok(match self.kind {
             Kind::Violin => distances::distributions(&analysis()?, against, measure)?.figure(Style::Violin),
             Kind::Box => distances::distributions(&analysis()?, against, measure)?.figure(Style::Box),
@@ -88,6 +100,19 @@ impl Args {
             Kind::Timing => timing::breakdown(&times()?),
             Kind::Matrix => matrix::figure(matrix::choose(&times()?)),
             Kind::Scaling => scaling::figure(scaling::choose(&times()?, against)?),
+            Kind::Slices | Kind::Stacks => self.of_slices(measure)?,
+        })
+    }
+
+    fn of_slices(&self, measure: Measure) -> Result<Figure> {
+        ensure!(self.against.is_none(), "--against is for violins and boxes; choose a setting with --setting-of");
+        let mut options = self.comparison.options()?;
+        options.slicing.get_or_insert_with(|| Slicing::by(Cut::Barriers));
+        let analysis = analyze::analysis(&self.folder, &options)?;
+        let setting = slices::setting(&analysis, self.setting_of.as_deref())?;
+        Ok(match self.kind {
+            Kind::Stacks => slices::stacks(&analysis, setting).figure(),
+            _ => slices::along_the_run(&analysis, setting, measure).figure(),
         })
     }
 }
@@ -101,6 +126,8 @@ impl Kind {
             Self::Timing => "timing.svg",
             Self::Matrix => "matrix.svg",
             Self::Scaling => "scaling.svg",
+            Self::Slices => "slices.svg",
+            Self::Stacks => "stacks.svg",
         }
     }
 }
