@@ -57,7 +57,7 @@ pub fn text(analysis: &Analysis) -> String {
     }
     if let Some(most @ 1..) = analysis.runs.iter().filter_map(|run| Some(run.payloads.as_ref()?.unhashed)).max() {
         let operations = counted(most, "operation");
-        lines.push(format!("Note: no hash for up to {operations} of a run: device memory, or an item over 2 GiB."));
+        lines.push(format!("Note: no hash for up to {operations} of a run, such as those on device memory."));
     }
     lines.into_iter().map(|line| line + "\n").collect()
 }

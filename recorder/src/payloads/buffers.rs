@@ -62,7 +62,12 @@ impl Buffers {
                 let sends = call.has(Destination) && comm.peer(call.int(Destination)).is_some();
                 let source = call.int(Source);
                 let receives = call.has(Source) && (source == call.mpi.abi.any_source || comm.peer(source).is_some());
-                Self { sent: sends.then(|| reader.one(SENT)), received: receives.then(|| reader.one(RECEIVED)) }
+                // Without a status, nothing tells where the message ends.
+                let is_told = !(call.has(Destination) && call.has(NewRequest)) || call.mpi.abi.exchange_has_status;
+                Self {
+                    sent: sends.then(|| reader.one(SENT)),
+                    received: (receives && is_told).then(|| reader.one(RECEIVED)),
+                }
             }
             (Action::ReceiveClaimed, _) => Self { sent: None, received: Some(reader.one(RECEIVED)) },
             _ => Self::default(),
