@@ -96,7 +96,7 @@ fn c_type(param: Param, large: bool) -> Option<&'static str> {
         SendCount | ReceiveCount | Count | TargetCount | Partitions | Length | ErrorCode => "int",
         Destination | SendTag | Source | ReceiveTag | Root | GroupTag => "int",
         SendCounts | ReceiveCounts | SendOffsets | ReceiveOffsets | Flag | Index | Outcount | Indices => "int*",
-        SendAddresses | ReceiveAddresses => "MPI_Aint*",
+        SendAddresses | ReceiveAddresses => "MPI_Count*",
         SendType | ReceiveType | Type | ElementType | FileType => "MPI_Datatype",
         SendTypes | ReceiveTypes => "MPI_Datatype*",
         CollectiveInfo => "MPI_Info",
