@@ -150,12 +150,12 @@ impl Planner {
 }
 
 impl Aim {
-    /// An answer is worth more the more its rival is unlike the winner, and the further it is behind:
-    /// close races come out both ways without help.
+    /// An answer is worth more the more its rival is unlike the winner, and the further it is behind
+    /// how many others: close races come out both ways without help.
     fn weight(&self) -> f64 {
-        let milliseconds = self.holds.iter().map(|hold| hold.delay.as_secs_f64() * 1e3).fold(1.0, f64::max);
+        let milliseconds = self.holds.iter().map(|hold| hold.delay.as_millis().min(100) as f64).sum::<f64>();
         let staleness = f64::from(1 + self.tries + 3 * u32::from(self.was_seen));
-        f64::from(1 + self.suspicion) * milliseconds.min(100.0) / staleness.powi(3)
+        f64::from(1 + self.suspicion) * milliseconds / staleness.powi(3)
     }
 }
 
