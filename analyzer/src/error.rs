@@ -8,6 +8,8 @@ use std::path::PathBuf;
 pub enum Error {
     #[error("cannot read {}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
+    #[error("cannot write {}: {cause}", path.display())]
+    Unwritable { path: PathBuf, cause: io::Error },
     #[error("{} holds no runs; record some with `racetrace record --out {0} -- COMMAND`", path.display())]
     NoRuns { path: PathBuf },
     #[error("{} is not the folder of one run; name one such as {}", path.display(), path.join("run001").display())]

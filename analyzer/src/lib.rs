@@ -19,6 +19,7 @@ pub mod noise;
 pub mod order;
 pub mod parting;
 pub mod races;
+pub mod replay;
 mod run;
 pub mod settings;
 pub mod slices;

@@ -7,6 +7,7 @@ mod export;
 mod plot;
 mod progress;
 mod record;
+mod replay;
 mod run;
 mod text;
 mod timing;
@@ -33,6 +34,8 @@ enum Command {
     Plot(plot::Args),
     /// Write one run's messages, events or event graph for other tools
     Export(export::Args),
+    /// Run a recorded command again, with every choice answered as it was
+    Replay(replay::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         Command::Timing(args) => timing::run(args),
         Command::Plot(args) => plot::run(args),
         Command::Export(args) => export::run(args),
+        Command::Replay(args) => replay::run(args),
         Command::Completions(args) => completions::run(args),
     };
     match result {

@@ -1,6 +1,6 @@
 //! The library that racetrace preloads into an MPI program.
 //!
-//! It lives in someone else's process, and so it obeys these rules:
+//! It lives in someone else's process, and so it obeys these rules, which only a replay bends:
 //! - It never changes what the program computes, and sends no message of its own.
 //! - It never panics. When it cannot record, it says so once and lets the program run on.
 //! - It holds no lock while the program's MPI call runs.
@@ -19,6 +19,8 @@ pub const PAYLOADS_VARIABLE: &str = "RACETRACE_PAYLOADS";
 pub const NOISE_VARIABLE: &str = "RACETRACE_NOISE";
 /// The sends to delay instead of random ones: `FROM:TO:COMM:TAG:ORDINAL:MICROSECONDS`, with commas between.
 pub const HOLDS_VARIABLE: &str = "RACETRACE_HOLDS";
+/// The environment variable that holds the folder of a replay's plans.
+pub const PLAN_VARIABLE: &str = "RACETRACE_PLAN";
 /// Starts the one line that a process writes to standard error when it cannot record.
 pub const FAULT_PREFIX: &str = "racetrace recorder: ";
 
@@ -36,3 +38,5 @@ mod payloads;
 mod stack;
 #[cfg(any(feature = "preload", test))]
 mod state;
+#[cfg(any(feature = "preload", test))]
+mod steering;

@@ -11,6 +11,7 @@ mod format;
 mod ids;
 mod name;
 mod outcome;
+pub mod plan;
 mod ranks;
 mod reader;
 mod symbols;

@@ -110,7 +110,7 @@ impl Order {
 
     /// Appends the direct predecessors, and tells whether the traces hold them all.
     #[inline]
-    fn predecessors(&self, job: &Job, node: Node, found: &mut Vec<Node>) -> bool {
+    pub(crate) fn predecessors(&self, job: &Job, node: Node, found: &mut Vec<Node>) -> bool {
         let (process, own) = (&job[node.rank], &self.ranks[node.rank.0 as usize]);
         match node.point {
             Point::Enter(event) => {

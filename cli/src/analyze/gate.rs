@@ -3,6 +3,7 @@
 use super::data;
 use racetrace_analyzer::data::Difference;
 use racetrace_analyzer::{Analysis, Place, Source, Verdict};
+use std::fmt;
 use std::path::Path;
 
 #[derive(clap::Args)]
@@ -33,6 +34,15 @@ impl From<&str> for Site {
         match text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?))) {
             Some((file, line)) => Self::Line { file: file.trim_start_matches("./").to_owned(), line },
             None => Self::Function(text.to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Line { file, line } => write!(formatter, "{file}:{line}"),
+            Self::Function(name) => formatter.write_str(name),
         }
     }
 }

@@ -13,6 +13,7 @@ mod tables;
 pub mod wording;
 
 pub use comparison::Comparison;
+pub use gate::Site;
 
 use crate::{progress, text};
 use anyhow::Result;

@@ -14,9 +14,10 @@ mod sweep;
 mod unpack;
 
 pub use environment::Environment;
-pub use folder::RunFolder;
+pub use folder::{RunFolder, STDIN};
 pub use interrupt::Interrupted;
 pub use launch::{Launch, cannot_start};
+pub use series::{ending, why_unrecorded};
 
 use anyhow::{Result, bail};
 use noise::Noise;

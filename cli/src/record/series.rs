@@ -137,7 +137,7 @@ fn write_time_left(state: &ProgressState, line: &mut dyn fmt::Write) {
     }
 }
 
-fn why_unrecorded(folder: &RunFolder, manifest: &Manifest) -> String {
+pub fn why_unrecorded(folder: &RunFolder, manifest: &Manifest) -> String {
     let command = &manifest.command[0];
     let cause = match (manifest.recorder_faults.first(), manifest.exit) {
         (Some(fault), _) => fault.clone(),
@@ -153,7 +153,7 @@ fn why_unrecorded(folder: &RunFolder, manifest: &Manifest) -> String {
     format!("{cause} (its output is in {})", folder.path().display())
 }
 
-fn ending(manifest: &Manifest) -> String {
+pub fn ending(manifest: &Manifest) -> String {
     match manifest.exit {
         Exit::Code(code) => format!("failed with exit status {code}"),
         Exit::Signal(signal) => match signal_hook::low_level::signal_name(signal) {

@@ -11,7 +11,7 @@ mod request;
 
 pub use collective::{Part, part};
 pub use completion::Spare;
-pub use request::length;
+pub use request::{length, place};
 
 use crate::intercept::{Action, Invocation, Param};
 use crate::mpi::{Code, SUCCESS};

@@ -32,6 +32,15 @@ impl Arguments {
         }
     }
 
+    /// Calls the library with other values for some arguments, and then puts the program's back.
+    pub fn forward_with<const N: usize>(&self, changes: [(Param, Word); N]) -> Code {
+        let (mut same_frame, originals) = (Self { ..*self }, changes.map(|(param, _)| (param, self.word(param))));
+        changes.into_iter().for_each(|(param, word)| same_frame.set(param, word));
+        let code = self.forward();
+        originals.into_iter().for_each(|(param, word)| same_frame.set(param, word));
+        code
+    }
+
     #[cold]
     fn forward_in_full(&self) -> Code {
         match self.symbol.next() {

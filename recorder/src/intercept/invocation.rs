@@ -1,14 +1,15 @@
 //! One recorded call, from its handler's point of view.
 
 use super::{Arguments, Param};
-use crate::mpi::{Handle, Library};
+use crate::mpi::{Code, Handle, Library};
 use crate::state::{CommRef, Guard, Process, Recording, Thread};
+use crate::steering;
 use racetrace_trace::{Call, Operation, Outcome, SiteId, ThreadId};
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 
-/// A handler calls [`enter`](Self::enter), [`forward`](Arguments::forward) and [`exit`](Self::exit),
+/// A handler calls [`enter`](Self::enter), [`forward`](Self::forward) and [`exit`](Self::exit),
 /// and holds no lock during the second.
 pub struct Invocation<'a> {
     arguments: &'a mut Arguments,
@@ -38,6 +39,11 @@ impl<'a> Invocation<'a> {
         recording.log.enter(self.thread_id, &call);
         self.open.set(true);
         call.operation
+    }
+
+    #[inline(always)]
+    pub fn forward(&self) -> Code {
+        if steering::is_on() { steering::forward(self) } else { self.arguments.forward() }
     }
 
     #[inline(always)]

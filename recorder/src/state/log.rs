@@ -1,7 +1,7 @@
 //! The trace being written. After a fault it swallows what it is given.
 
 use super::{Clock, Process, job};
-use crate::FAULT_PREFIX;
+use crate::{FAULT_PREFIX, steering};
 use racetrace_trace::{
     Call, Communicator, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Payload, Site, SiteId, ThreadId, Writer,
 };
@@ -35,6 +35,7 @@ pub fn report_fault(cause: impl Display) {
 impl Log {
     pub fn create(run: &Path, header: Header, clock: Clock) -> io::Result<Self> {
         let (writer, path) = job::create_trace(run, &header)?;
+        steering::start(run, &path, header.world_size);
         Ok(Self { writer: Some(writer), path, clock, names: FxHashMap::default() })
     }
 
@@ -44,6 +45,9 @@ impl Log {
 
     #[inline(always)]
     pub fn enter(&mut self, thread: ThreadId, call: &Call) {
+        if steering::is_on() {
+            steering::note_entry(thread, call);
+        }
         let time = self.clock.now();
         self.enter_at(thread, call, time);
     }
@@ -81,6 +85,7 @@ impl Log {
     }
 
     pub fn define_site(&mut self, site: Site) -> SiteId {
+        steering::note_site(&site);
         self.write(|writer| writer.define_site(site))
     }
 

@@ -1,0 +1,226 @@
+//! One race decided the other way: which to try, the plans that force it, and whether a run obeyed.
+//!
+//! Whatever does not happen after the race cannot depend on its answer. That includes the past of
+//! the rival message, and it becomes the scripts. Later choices are pinned by site, and give way.
+
+use super::pins::{Pins, has_failed, planned_calls, posted, threads};
+use super::routes::{Change, Draft};
+use crate::deeds::Narrator;
+use crate::job::{Job, Op, Process, ReceiveKind};
+use crate::order::{Node, NodeMap, Point, Step, UNKNOWN};
+use crate::races::{self, Alternative, Race};
+use crate::{Error, EventId, ReceiveId, Run, Source, Study, Symbols};
+use racetrace_trace::plan::{Conduct, Pin};
+use racetrace_trace::{Form, Operation, Quorum, Rank};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Forcing {
+    job: u32,
+    rank: Rank,
+    race: Race,
+}
+
+impl Forcing {
+    /// Up to `limit` other answers of a source's calls in one run. Those whose rivals are most
+    /// unlike come first; among equals, the list spreads over the whole run and all its ranks.
+    pub fn candidates(study: &Study, source: &Source, limit: usize) -> Vec<Self> {
+        let is_own: Vec<bool> = study.run.stacks.iter().map(|stack| source.digests.contains(&stack.digest())).collect();
+        let mut calls = Vec::new();
+        for (job, ranks) in (0..).zip(&study.races) {
+            for (process, races) in study.run.jobs[job as usize].processes.iter().zip(ranks) {
+                let own =
+                    races.iter().filter(|race| race.kind == source.kind && is_own[process.stack(race.call).index()]);
+                calls.extend(own.map(|&race| Self { job, rank: process.rank(), race }));
+            }
+        }
+        calls.dedup_by_key(|it| (it.job, it.rank, it.race.call));
+        let mut calls: Vec<(usize, Self)> = calls.into_iter().enumerate().collect();
+        let count = calls.len();
+        calls.sort_by_key(|&(place, it)| (Reverse(it.race.contrast.weight()), spread(place, count)));
+        let mut by_rank: BTreeMap<(u32, Rank), BTreeMap<EventId, usize>> = BTreeMap::new();
+        for (turn, (_, it)) in calls.into_iter().take(limit).enumerate() {
+            by_rank.entry((it.job, it.rank)).or_default().insert(it.race.call, turn);
+        }
+        let mut all = Vec::new();
+        for ((job, rank), turns) in by_rank {
+            let calls: Vec<EventId> = turns.keys().copied().collect();
+            let mut races = races::all_alternatives(&study.run.jobs[job as usize], study.order(job), rank, &calls);
+            for rivals in races.chunk_by_mut(|a, b| a.call == b.call) {
+                rivals.sort_by_key(|race| Reverse(race.contrast.weight()));
+                let order = |(place, &race): (usize, &Race)| {
+                    ((Reverse(race.contrast.weight()), place + turns[&race.call], place), Self { job, rank, race })
+                };
+                all.extend(rivals.iter().enumerate().map(order));
+            }
+        }
+        all.sort_by_key(|&(order, _)| order);
+        all.into_iter().take(limit).map(|(_, forcing)| forcing).collect()
+    }
+
+    /// Writes the plans into `folder`. After the race, the source's own calls go free.
+    ///
+    /// A receive that cannot wait for its message before it is posted cannot give way either. Such
+    /// receives are pinned after the race only if `is_bold`, and the result tells whether any was.
+    pub fn plan(
+        &self,
+        study: &Study,
+        source: &Source,
+        is_bold: bool,
+        conduct: Conduct,
+        folder: &Path,
+    ) -> Result<bool, Error> {
+        let pinned_stacks: Vec<bool> =
+            study.run.stacks.iter().map(|it| !source.digests.contains(&it.digest())).collect();
+        let (future, was_bold) = (self.future(study), AtomicBool::new(false));
+        super::write_plans(&study.run, conduct, folder, |job, process| {
+            let is_forced = (job, process.rank()) == (self.job as usize, self.rank);
+            let is_past = |node| job < self.job as usize || job == self.job as usize && future.get(node) == Some(0);
+            let in_script = |event| is_past(Node::exit(process, event)) || is_forced && event == self.race.call;
+            let pins = Pins::of(process);
+            let holds = |receive: ReceiveId| {
+                if process[receive].kind == ReceiveKind::Void {
+                    return pins.cancel_of(receive).is_some_and(|cancel| is_past(Node::exit(process, cancel)));
+                }
+                if is_past(Node::matched(process, receive)) || can_give_way(process, receive) {
+                    return true;
+                }
+                let holds = is_bold
+                    && pins.cancel_of(receive).is_none()
+                    && pinned_stacks[process.stack(process[receive].span.post).index()];
+                was_bold.fetch_or(holds, Ordering::Relaxed);
+                holds
+            };
+            let change = if is_forced { self.change(process) } else { Change::default() };
+            Draft {
+                in_script: &in_script,
+                pinned_stacks: &pinned_stacks,
+                holds: &holds,
+                change,
+                ..Draft::whole(process)
+            }
+            .routes()
+        })?;
+        Ok(was_bold.into_inner())
+    }
+
+    /// Whether `trial`, a run in which no rank left its script, shows that the race got the forced answer.
+    pub fn was_given(&self, study: &Study, trial: &Run) -> bool {
+        let (recorded, call) = (study.process(self.job, self.rank), self.race.call);
+        let Some(job) = trial.jobs.get(self.job as usize) else { return false };
+        let Some(process) = job.processes.get(self.rank.0 as usize) else { return false };
+        let earlier = planned_calls(recorded, recorded[call].thread).take_while(|&it| it < call);
+        let steps = earlier.filter(|&it| !has_failed(recorded, it)).count();
+        let digest = study.run.stack(recorded.stack(call)).digest();
+        threads(process).any(|thread| {
+            let mut calls = planned_calls(process, thread);
+            let is_reached = calls.by_ref().filter(|&it| !has_failed(process, it)).take(steps).count() == steps;
+            let must_fail = self.change(recorded).call.is_some_and(|(_, pin)| pin == Pin::Miss);
+            let is_own = |&it: &EventId| trial.stack(process.stack(it)).digest() == digest;
+            let found = calls.find(|it| !has_failed(process, *it) || must_fail && is_own(it)).filter(is_own);
+            is_reached && found.is_some_and(|found| self.is_answer(recorded, job, found))
+        })
+    }
+
+    /// A phrase such as "rank 0 had taken rank 2's message (...)".
+    pub fn tell(&self, study: &Study, symbols: &Symbols) -> String {
+        let narrator = Narrator { run: &study.run, job: self.job, process: study.process(self.job, self.rank) };
+        format!("rank {} had {}", self.rank, narrator.alternative(&self.race).tell(symbols))
+    }
+
+    fn is_answer(&self, recorded: &Process, job: &Job, found: EventId) -> bool {
+        let (process, change) = (&job[self.rank], self.change(recorded));
+        if let Some((_, pin)) = change.call {
+            return if pin == Pin::Miss {
+                has_failed(process, found)
+            } else {
+                Pins::of(process).recorded(found) == pin
+            };
+        }
+        let place = posted(recorded, self.race.call).position(|op| Some(op) == self.race.receive.map(Op::Receive));
+        match (place.and_then(|place| posted(process, found).nth(place)), self.race.alternative) {
+            // A pinned receive whose status was never seen has its message once that is sent.
+            (Some(Op::Receive(receive)), Alternative::Message { from, send }) => match process[receive].channel {
+                Some(channel) => process.inlets[channel].peer == from,
+                None => !can_give_way(process, receive) && job[from].sends.len() > send.index(),
+            },
+            _ => false,
+        }
+    }
+
+    fn change(&self, process: &Process) -> Change {
+        let (call, operation) = (self.race.call, process.operation(self.race.call));
+        let receive = |giver| self.race.receive.map(|receive| (receive, giver));
+        let (receive, pin) = match (self.race.alternative, operation) {
+            (Alternative::Message { from, .. }, Operation::Cancel { .. }) => (receive(Some(from)), Some(Pin::NoCancel)),
+            (Alternative::Message { from, .. }, Operation::Probe { pattern, .. }) => {
+                let is_wildcard = pattern.from == racetrace_trace::Sender::Any;
+                (None, Some(if is_wildcard { Pin::Sender(Some(from)) } else { Pin::Success }))
+            }
+            (Alternative::Message { from, .. }, _) => (receive(Some(from)), None),
+            (Alternative::Nothing, Operation::Cancel { .. }) => (receive(None), Some(Pin::Free)),
+            (Alternative::Nothing, _) => (None, Some(Pin::Miss)),
+            (_, Operation::Complete { quorum: Quorum::All, .. } | Operation::Peek { quorum: Quorum::All, .. }) => {
+                (None, Some(Pin::Success))
+            }
+            (Alternative::Request { index, .. }, _) => (None, Some(Pin::Requests(vec![index]))),
+        };
+        Change { receive, call: pin.map(|pin| (call, pin)) }
+    }
+
+    /// Zero for each node of the race's job that does not happen after it.
+    fn future(&self, study: &Study) -> NodeMap {
+        let (job, process) = (&study.run.jobs[self.job as usize], study.process(self.job, self.rank));
+        let matched = self.race.receive.filter(|&receive| !process[receive].has_no_message());
+        // A nonblocking receive goes on from its post without its answer.
+        let is_post = matched.is_some_and(|receive| process[receive].span.post == self.race.call);
+        let robbed = match self.race.alternative {
+            Alternative::Message { from, send } => job[from][send].receive,
+            _ => None,
+        };
+        let mut roots: Vec<Node> = matched.into_iter().chain(robbed).map(|it| Node::matched(process, it)).collect();
+        roots.extend((!is_post).then(|| Node::exit(process, self.race.call)));
+        let mut future = NodeMap::new(job);
+        let step = |node| if roots.contains(&node) { Step::Is(1) } else { Step::AtLeast(0) };
+        study.order(self.job).fold_past(job, &mut future, nodes(job).filter(|node| !roots.contains(node)), step);
+        future
+    }
+}
+
+/// Whether the matches of a finished run obey MPI's rule that a message goes to the first posted
+/// receive that it fits. Where a pin broke it, the order of the run has a cycle or a gap.
+pub fn could_happen(study: &Study) -> bool {
+    study.run.jobs.iter().zip(0..).all(|(job, number)| {
+        let (order, mut before) = (study.order(number), Vec::new());
+        nodes(job).all(|node| {
+            before.clear();
+            order.predecessors(job, node, &mut before);
+            let (level, may_tie) = (order.level(node), matches!(node.point, Point::Arrival(_)));
+            let is_unanswered =
+                matches!(node.point, Point::Match(receive) if job[node.rank][receive].channel.is_none());
+            is_unanswered || level != UNKNOWN && before.iter().all(|&it| order.level(it) < level + u32::from(may_tie))
+        })
+    })
+}
+
+/// Whether the recorder can wait for the message first, and so drop a pin that no longer applies.
+fn can_give_way(process: &Process, receive: ReceiveId) -> bool {
+    let operation = process.operation(process[receive].span.origin);
+    matches!(operation, Operation::Probe { .. } | Operation::Receive { form: Form::Blocking, .. })
+}
+
+fn nodes(job: &Job) -> impl Iterator<Item = Node> {
+    job.processes.iter().flat_map(|process| {
+        let calls = process.events().flat_map(|event| [Node::enter(process, event), Node::exit(process, event)]);
+        let matches = process.receive_ids().map(|receive| Node::matched(process, receive));
+        calls.chain(matches).chain(process.part_ids().map(|part| Node::arrival(process, part)))
+    })
+}
+
+/// Sorts `count` places as the first, the last, the middle, the quarters, and so on.
+fn spread(place: usize, count: usize) -> usize {
+    if place > 0 && place + 1 == count { 1 } else { place.reverse_bits() }
+}

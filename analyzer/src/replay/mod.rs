@@ -1,0 +1,59 @@
+//! Plans that make a recorded run happen again, as it was or with one race decided otherwise, and
+//! what the runs that followed them show. `docs/replay.md` gives the rules.
+
+mod answers;
+mod departure;
+mod forcing;
+mod pins;
+mod pulse;
+mod routes;
+
+pub use answers::Answers;
+pub use departure::departure;
+pub use forcing::{Forcing, could_happen};
+pub use pulse::Pulse;
+
+use crate::job::Process;
+use crate::{Error, ReceiveId, Run, Stack};
+use racetrace_trace::TraceName;
+use racetrace_trace::plan::{Conduct, Plan, Route};
+use rayon::prelude::*;
+use routes::Draft;
+use std::path::Path;
+use std::time::Duration;
+
+/// Writes into `folder` the plans that give every choice of `run` its recorded answer.
+pub fn plan_whole(run: &Run, conduct: Conduct, folder: &Path) -> Result<(), Error> {
+    write_plans(run, conduct, folder, |_, process| Draft::whole(process).routes())
+}
+
+/// Writes the plans that pin the call stacks that are `chosen` and leave all others free.
+pub fn plan_only(run: &Run, chosen: impl Fn(&Stack) -> bool, conduct: Conduct, folder: &Path) -> Result<(), Error> {
+    let chosen: Vec<bool> = run.stacks.iter().map(chosen).collect();
+    write_plans(run, conduct, folder, |_, process| {
+        let holds = |receive: ReceiveId| !process[receive].has_no_message();
+        Draft { in_script: &|_| false, pinned_stacks: &chosen, holds: &holds, ..Draft::whole(process) }.routes()
+    })
+}
+
+/// The longest that any rank took from the end of one call to the end of the next.
+pub fn longest_pause(run: &Run) -> Duration {
+    let of_rank =
+        |process: &Process| process.trace.events.windows(2).map(|pair| pair[1].exit.since(pair[0].exit).0).max();
+    Duration::from_nanos(run.processes().filter_map(of_rank).max().unwrap_or(0))
+}
+
+fn write_plans(
+    run: &Run,
+    conduct: Conduct,
+    folder: &Path,
+    routes: impl Fn(usize, &Process) -> Vec<Route> + Sync,
+) -> Result<(), Error> {
+    run.jobs.iter().enumerate().try_for_each(|(number, job)| {
+        job.processes.par_iter().try_for_each(|process| {
+            let plan = Plan { world_size: job.processes.len() as u32, threads: routes(number, process), conduct };
+            let path = Plan::path(folder, &TraceName { job: job.name.clone(), rank: process.rank() });
+            plan.write(&path).map_err(|cause| Error::Unwritable { path, cause })
+        })
+    })
+}

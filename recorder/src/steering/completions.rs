@@ -1,0 +1,138 @@
+//! Pins which requests a Wait, Test or Request_get_status completes.
+
+use super::waiting::Wait;
+use super::{Pilot, write_result};
+use crate::handlers::{length, place};
+use crate::intercept::Param::{Flag, Index, Indices, Outcount, Request, Requests, Statuses};
+use crate::intercept::{Action, Invocation};
+use crate::mpi::{Code, Handle, SUCCESS, Word, out};
+use racetrace_trace::Quorum;
+use racetrace_trace::plan::Pin;
+
+/// Request handles laid out as MPI reads them.
+pub struct Handles {
+    words: Vec<Word>,
+    is_narrow: bool,
+}
+
+/// The requests that a call acts on: the program's own, or a copy that holds stand-ins.
+pub struct Array<'a>(pub Option<&'a mut Handles>);
+
+/// `None` if there is no pin or it was given up, and the call is yet to be made.
+pub fn pin(pilot: &Pilot, call: &Invocation, array: &mut Array<'_>, pin: &Pin, wait: &Wait<'_>) -> Option<Code> {
+    match pin {
+        Pin::Success if call.has(Flag) => {
+            let arguments = array.arguments();
+            wait.for_flag(call, || Array::forward_with(call, arguments))
+        }
+        Pin::Requests(places) if places.iter().all(|&place| is_active(call, place as usize)) => {
+            complete(pilot, call, array, places, wait)
+        }
+        _ => None,
+    }
+}
+
+/// Waits for the requests at `places` alone, and answers as if the others were not done.
+fn complete(pilot: &Pilot, call: &Invocation, array: &mut Array<'_>, places: &[u32], wait: &Wait<'_>) -> Option<Code> {
+    let mut chosen = Handles::new(call, places.iter().map(|&place| array.get(call, place as usize)));
+    let (library, statuses) = (&pilot.library, call.word(Statuses));
+    let code = wait.until(|| {
+        let mut flag = 0_i32;
+        // SAFETY: the handles are active, and the handler has made room for a status for each.
+        let code = unsafe {
+            match call.function.action {
+                Action::Peek(_) => (0..places.len()).fold(0, |code, index| {
+                    let status = statuses + index * call.mpi.abi.status_bytes;
+                    let goes_on = code as Code == SUCCESS && (index == 0 || flag != 0);
+                    if goes_on {
+                        library.get_status.invoke([chosen.get(index).0, out(&mut flag), status])
+                    } else {
+                        code
+                    }
+                }),
+                // Each reports an error as the program's own call would.
+                Action::Wait(Quorum::Any) | Action::Test(Quorum::Any) => {
+                    library.test.invoke([chosen.address(), out(&mut flag), statuses])
+                }
+                _ => library.test_all.invoke([places.len(), chosen.address(), out(&mut flag), statuses]),
+            }
+        } as Code;
+        (code != SUCCESS || flag != 0).then_some(code)
+    })?;
+    for (index, &place) in places.iter().enumerate() {
+        array.set(call, place as usize, chosen.get(index));
+        write_result(call, Index, 0, place as i32);
+        write_result(call, Indices, index, place as i32);
+    }
+    write_result(call, Flag, 0, 1_i32);
+    write_result(call, Outcount, 0, places.len() as i32);
+    Some(code)
+}
+
+fn is_active(call: &Invocation, index: usize) -> bool {
+    index < length(call) && {
+        let ((handle, address), requests) = (place(call, index), &mut call.lock().requests);
+        requests.find(handle, address).is_some_and(|id| requests.get(id).active)
+    }
+}
+
+impl Handles {
+    pub fn new(call: &Invocation, handles: impl ExactSizeIterator<Item = Handle>) -> Self {
+        let mut array = Self { words: vec![0; handles.len()], is_narrow: call.mpi.abi.handle_bytes == 4 };
+        handles.enumerate().for_each(|(index, handle)| array.set(index, handle));
+        array
+    }
+
+    pub fn get(&self, index: usize) -> Handle {
+        Handle(if self.is_narrow {
+            (self.words[index / 2] >> (index % 2 * 32)) as u32 as Word
+        } else {
+            self.words[index]
+        })
+    }
+
+    fn set(&mut self, index: usize, handle: Handle) {
+        if self.is_narrow {
+            let (word, shift) = (&mut self.words[index / 2], index % 2 * 32);
+            *word = *word & !(0xffff_ffff << shift) | handle.0 << shift;
+        } else {
+            self.words[index] = handle.0;
+        }
+    }
+
+    fn address(&mut self) -> Word {
+        self.words.as_mut_ptr().expose_provenance()
+    }
+}
+
+impl Array<'_> {
+    pub fn get(&self, call: &Invocation, index: usize) -> Handle {
+        self.0.as_ref().map_or_else(|| place(call, index).0, |copy| copy.get(index))
+    }
+
+    pub fn set(&mut self, call: &Invocation, index: usize, handle: Handle) {
+        match &mut self.0 {
+            Some(copy) => copy.set(index, handle),
+            // The array of a Request_get_status is constant.
+            None if handle == place(call, index).0 => {}
+            None if call.mpi.abi.handle_bytes == 4 => write_result(call, Requests, index, handle.0 as u32),
+            None => write_result(call, Requests, index, handle.0),
+        }
+    }
+
+    pub fn forward(&mut self, call: &Invocation) -> Code {
+        Self::forward_with(call, self.arguments())
+    }
+
+    /// The copy by its address, and by the value of its first handle.
+    fn arguments(&mut self) -> Option<(Word, Word)> {
+        self.0.as_mut().map(|copy| (copy.address(), copy.get(0).0))
+    }
+
+    fn forward_with(call: &Invocation, copy: Option<(Word, Word)>) -> Code {
+        match copy {
+            Some((address, first)) => call.forward_with([(Requests, address), (Request, first)]),
+            None => call.forward_with([]),
+        }
+    }
+}

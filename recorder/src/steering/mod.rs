@@ -1,0 +1,185 @@
+//! Gives the program's choices the answers that a plan names. Without a plan, nothing here runs.
+//!
+//! Handlers describe each call as the program wrote it. Steering comes between them and the
+//! library, so a replay's trace reads like any other. Unlike recording, it makes calls wait.
+
+mod completions;
+mod course;
+mod persistent;
+mod receives;
+mod waiting;
+
+use crate::PLAN_VARIABLE;
+use crate::intercept::{Action, Arguments, Invocation, Param};
+use crate::mpi::{Code, SUCCESS, Target, Word, find};
+use course::{Course, Order};
+use persistent::Persistents;
+use racetrace_trace::plan::{Conduct, Pin, Plan, SiteKey};
+use racetrace_trace::{Call, Site, ThreadId, TraceName};
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::{env, ptr};
+use waiting::Wait;
+
+static IS_ON: AtomicBool = AtomicBool::new(false);
+static PILOT: OnceLock<Pilot> = OnceLock::new();
+
+struct Pilot {
+    conduct: Conduct,
+    departure_file: PathBuf,
+    /// Set once this rank has left the recording, or has learnt that another did.
+    released: AtomicBool,
+    library: Functions,
+    course: Mutex<Course>,
+    persistents: Mutex<Persistents>,
+}
+
+macro_rules! functions {
+    ($($field:ident: $name:literal,)+) => {
+        /// The functions that steering calls besides the one that the program called.
+        struct Functions {
+            $($field: Target,)+
+        }
+
+        impl Functions {
+            fn find() -> Option<Self> {
+                Some(Self { $($field: find($name)?,)+ })
+            }
+        }
+    };
+}
+
+functions! {
+    iprobe: "PMPI_Iprobe",
+    irecv: "PMPI_Irecv",
+    start: "PMPI_Start",
+    test: "PMPI_Test",
+    test_all: "PMPI_Testall",
+    get_status: "PMPI_Request_get_status",
+    request_free: "PMPI_Request_free",
+    type_dup: "PMPI_Type_dup",
+    type_free: "PMPI_Type_free",
+}
+
+/// Takes up this rank's plan, if the run has plans. `trace` is the path of its trace.
+pub fn start(run: &Path, trace: &Path, world_size: u32) {
+    let name = trace.file_name().and_then(|name| TraceName::parse(name.to_str()?));
+    let Some((folder, name)) = env::var_os(PLAN_VARIABLE).zip(name) else { return };
+    let departure_file = run.join(Plan::DEPARTURE_FILE);
+    let plan = Plan::read(&Plan::path(Path::new(&folder), &name)).ok().filter(|plan| plan.world_size == world_size);
+    let Some((Plan { threads, conduct, .. }, library)) = plan.zip(Functions::find()) else {
+        return drop(File::create(departure_file));
+    };
+    if conduct.splits_output {
+        for (stream, descriptor) in [("stdout", libc::STDOUT_FILENO), ("stderr", libc::STDERR_FILENO)] {
+            if let Ok(file) = File::create(Plan::output_path(run, &name, stream)) {
+                // SAFETY: both descriptors are open.
+                unsafe { libc::dup2(file.as_raw_fd(), descriptor) };
+            }
+        }
+    }
+    let (course, persistents) = (Mutex::new(Course::new(threads)), Mutex::default());
+    PILOT.get_or_init(|| Pilot { conduct, departure_file, released: false.into(), library, course, persistents });
+    IS_ON.store(true, Ordering::Relaxed);
+}
+
+#[inline(always)]
+pub fn is_on() -> bool {
+    IS_ON.load(Ordering::Relaxed)
+}
+
+/// Hears of each site in the order of their ids.
+pub fn note_site(site: &Site) {
+    if let Some(pilot) = PILOT.get() {
+        lock(&pilot.course).note_site(SiteKey::of(site));
+    }
+}
+
+/// Holds a call against the plan, and decides what [`forward`] does with it.
+#[cold]
+pub fn note_entry(thread: ThreadId, call: &Call) {
+    if let Some(pilot) = PILOT.get().filter(|pilot| !pilot.is_released())
+        && lock(&pilot.course).follow(thread, call, pilot.conduct.site_patience).is_err()
+    {
+        pilot.depart();
+    }
+}
+
+/// Calls the library so that it gives the planned answer.
+#[cold]
+pub fn forward(call: &Invocation) -> Code {
+    let Some(pilot) = PILOT.get() else { return Arguments::forward(call) };
+    let Order { pin, is_scripted } = lock(&pilot.course).take_order(call.thread_id);
+    let wait = Wait::new(pilot, is_scripted);
+    let steered = match (call.function.action, &pin) {
+        (Action::Start, Pin::Senders(senders)) => Some(persistent::start(pilot, call, senders)),
+        (Action::Receive, _) if call.has(Param::NewPersistent) => Some(persistent::create(pilot, call)),
+        (_, Pin::Miss) => Some(waiting::miss(pilot, call)),
+        (Action::Cancel, Pin::NoCancel) => Some(SUCCESS),
+        (Action::Receive | Action::SendReceive | Action::Probe, &Pin::Sender(sender)) => {
+            receives::pin(pilot, call, sender, &wait)
+        }
+        (Action::Probe | Action::Arrived, Pin::Success) => wait.for_flag(call, || Arguments::forward(call)),
+        (Action::Wait(_) | Action::Test(_) | Action::Peek(_) | Action::Cancel | Action::Free, _) => {
+            return persistent::with_stand_ins(pilot, call, |requests| {
+                let steered = completions::pin(pilot, call, requests, &pin, &wait);
+                pilot.settle(call, &pin, is_scripted, steered, || requests.forward(call))
+            });
+        }
+        _ => None,
+    };
+    pilot.settle(call, &pin, is_scripted, steered, || Arguments::forward(call))
+}
+
+impl Pilot {
+    fn is_released(&self) -> bool {
+        self.released.load(Ordering::Relaxed)
+    }
+
+    fn depart(&self) {
+        if !self.released.swap(true, Ordering::Relaxed) {
+            // If this fails, so will the trace beside it, and that is reported.
+            drop(File::create(&self.departure_file));
+        }
+    }
+
+    /// Leaves the call to MPI unless it was steered. A pin that could not be honoured shows that
+    /// the recording no longer applies: to the whole job if it is a script's, and else to its site.
+    fn settle(
+        &self,
+        call: &Invocation,
+        pin: &Pin,
+        is_scripted: bool,
+        steered: Option<Code>,
+        unsteered: impl FnOnce() -> Code,
+    ) -> Code {
+        match (steered, pin) {
+            (Some(code), _) => return code,
+            (None, Pin::Free) => {}
+            (None, _) if is_scripted => self.depart(),
+            (None, _) => lock(&self.course).drop_site(call.thread_id, call.site),
+        }
+        unsteered()
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Stores one of the call's results, as MPI would.
+fn write_result<T>(call: &Invocation, param: Param, index: usize, value: T) {
+    let array: *mut T = ptr::with_exposed_provenance_mut(call.word(param));
+    if call.has(param) && !array.is_null() {
+        // SAFETY: the program passed this place for MPI to write to.
+        unsafe { array.add(index).write_unaligned(value) };
+    }
+}
+
+/// An `int` argument as it is passed.
+fn int(value: i32) -> Word {
+    value as Word
+}

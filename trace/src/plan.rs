@@ -1,0 +1,167 @@
+//! What one rank is to answer in a replay. The analyzer writes plans and the recorder follows them.
+//!
+//! A plan lasts for one command of one version of racetrace, so its bytes are no promise.
+
+use crate::{Frame, Operation, Rank, Site, TraceName};
+use bincode::config::standard;
+use bincode::{Decode, Encode};
+use rustc_hash::FxHasher;
+use std::fs::{self, File};
+use std::hash::{Hash, Hasher};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub struct Plan {
+    pub world_size: u32,
+    /// By recorded thread.
+    pub threads: Vec<Route>,
+    pub conduct: Conduct,
+}
+
+#[derive(Clone, Copy, Debug, Default, Encode, Decode)]
+pub struct Conduct {
+    /// How long a script's pin may wait. A debugger may hold a sender for any time.
+    pub script_patience: Option<Duration>,
+    /// How long a site's pin may wait, and how long polls may go on failing beyond their count.
+    pub site_patience: Duration,
+    /// Whether each rank's output goes to files of its own in the run's folder.
+    pub splits_output: bool,
+}
+
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub struct Route {
+    /// The thread's first calls, all of them and in order. Any other call leaves the recording.
+    pub script: Steps,
+    /// After the script, the answers of each call site for as long as they fit it.
+    pub sites: Vec<(SiteKey, Steps)>,
+}
+
+/// A number of failed polls, and the call that follows them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Step {
+    pub misses: u64,
+    /// `None` in a last step that has only misses.
+    pub call: Option<Signature>,
+    pub pin: Pin,
+}
+
+/// The answer that a call is to get.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Encode, Decode)]
+pub enum Pin {
+    #[default]
+    Free,
+    /// The receive or probe gets this rank's message. With `None` it gets none, and so can be cancelled.
+    Sender(Option<Rank>),
+    /// As `Sender`, for the persistent receives at these places of a Start or Startall.
+    Senders(Vec<(u32, Option<Rank>)>),
+    /// The call completes these places of its request array, which are sorted.
+    Requests(Vec<u32>),
+    /// A poll that has one way to succeed does so.
+    Success,
+    /// The poll fails.
+    Miss,
+    /// The cancel comes too late.
+    NoCancel,
+}
+
+/// A queue that is kept encoded, at a few bytes for each call.
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub struct Steps {
+    bytes: Vec<u8>,
+    read: usize,
+}
+
+/// What a call asks of MPI, without its sizes, requests and addresses: the same in another build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Signature([u8; 4]);
+
+/// Names a call stack alike in all runs of one build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+pub struct SiteKey(u64);
+
+impl Plan {
+    /// A rank that leaves its script makes this file in the run's folder, and all ranks then go free.
+    pub const DEPARTURE_FILE: &str = "left-the-recording";
+
+    /// The place in `folder` of the plan for a trace. Jobs are told apart by the order in which they start.
+    pub fn path(folder: &Path, trace: &TraceName) -> PathBuf {
+        let number = trace.job.split('-').next().unwrap_or_default();
+        folder.join(format!("{number}-{}.plan", trace.rank))
+    }
+
+    /// The file that [`Conduct::splits_output`] gives to a rank's `stream`: "stdout" or "stderr".
+    pub fn output_path(run: &Path, trace: &TraceName, stream: &str) -> PathBuf {
+        Self::path(run, trace).with_extension(stream)
+    }
+
+    pub fn write(&self, path: &Path) -> io::Result<()> {
+        let mut file = BufWriter::new(File::create(path)?);
+        bincode::encode_into_std_write(self, &mut file, standard()).map_err(io::Error::other)?;
+        file.flush()
+    }
+
+    pub fn read(path: &Path) -> io::Result<Self> {
+        Ok(bincode::decode_from_slice(&fs::read(path)?, standard()).map_err(io::Error::other)?.0)
+    }
+}
+
+impl Steps {
+    pub fn push(&mut self, step: &Step) {
+        bincode::encode_into_std_write(step, &mut self.bytes, standard()).expect("a vector takes any bytes");
+    }
+
+    pub fn peek(&self) -> Option<Step> {
+        Some(self.decode()?.0)
+    }
+
+    fn decode(&self) -> Option<(Step, usize)> {
+        bincode::decode_from_slice(self.bytes.get(self.read..)?, standard()).ok()
+    }
+}
+
+impl Iterator for Steps {
+    type Item = Step;
+
+    fn next(&mut self) -> Option<Step> {
+        let (step, length) = self.decode()?;
+        self.read += length;
+        Some(step)
+    }
+}
+
+impl Signature {
+    /// `None` for the calls that plans leave out, since they order nothing that a trace shows.
+    pub fn of(operation: &Operation) -> Option<Self> {
+        let hash = match operation {
+            Operation::Init | Operation::Local | Operation::Unmodelled => return None,
+            Operation::Send { send, .. } => hash((send.comm, send.to, send.tag)),
+            Operation::Receive { pattern, .. } => hash(pattern),
+            Operation::SendReceive { send, pattern, .. } => hash((send.comm, send.to, send.tag, pattern)),
+            Operation::Probe { pattern, blocking, claim } => hash((pattern, blocking, claim.is_some())),
+            Operation::Start { requests } => hash(requests.len()),
+            Operation::Complete { quorum, blocking, .. } => hash((quorum, blocking)),
+            Operation::Peek { quorum, .. } => hash(quorum),
+            Operation::Collective { collective, .. } => hash((collective.kind, collective.comm, collective.root)),
+            _ => 0,
+        };
+        Some(Self((self::hash((std::mem::discriminant(operation), hash)) as u32).to_le_bytes()))
+    }
+}
+
+impl SiteKey {
+    pub fn of(site: &Site) -> Self {
+        // Modules are numbered in the order of their first use, which varies.
+        Self(site.frames.iter().fold(hash(&site.function), |key, frame| match frame {
+            Frame::Native { return_offset, .. } => hash((key, return_offset)),
+            Frame::Interpreted { function, line, .. } => hash((key, function, line)),
+        }))
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = FxHasher::default();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
