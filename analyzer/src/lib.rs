@@ -7,6 +7,7 @@ mod analysis;
 pub mod data;
 mod deeds;
 mod digest;
+pub mod effects;
 mod error;
 mod folder;
 pub mod graph;

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod completions;
+mod confirm;
 mod exec;
 mod export;
 mod plot;
@@ -36,6 +37,8 @@ enum Command {
     Export(export::Args),
     /// Run a recorded command again, with every choice answered as it was
     Replay(replay::Args),
+    /// Force the other side of each race, and tell whether it matters
+    Confirm(confirm::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -50,6 +53,7 @@ fn main() -> ExitCode {
         Command::Plot(args) => plot::run(args),
         Command::Export(args) => export::run(args),
         Command::Replay(args) => replay::run(args),
+        Command::Confirm(args) => confirm::run(args),
         Command::Completions(args) => completions::run(args),
     };
     match result {

@@ -79,7 +79,8 @@ pub fn analyze(path: &Path, options: &Options, progress: &(dyn Fn(usize, usize) 
     }
     runs.sort_by_key(|&(position, _)| position);
     let symbols = context.symbols;
-    let sources = evidence.into_sources(&symbols, &folders);
+    let mut sources = evidence.into_sources(&symbols, &folders);
+    crate::effects::attach(path, &mut sources);
     settings.iter_mut().for_each(|setting| setting.slices.mark_sources(&sources));
     Ok(Analysis {
         verdict: settings.iter().map(|setting| setting.verdict).max().unwrap_or(Verdict::Inconclusive),

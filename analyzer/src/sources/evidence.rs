@@ -126,6 +126,7 @@ impl Evidence {
             observed: !matches!(clue.standing, Standing::Latent(..)),
             is_first: matches!(clue.standing, Standing::First(_)),
             contrast: clue.contrast,
+            finding: None,
             example: clue.example.tell(symbols, run_name),
         };
         lines.into_iter().map(source).collect()

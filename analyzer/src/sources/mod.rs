@@ -4,6 +4,7 @@ mod evidence;
 
 pub(crate) use evidence::Evidence;
 
+use crate::effects::Finding;
 use crate::races::{Contrast, Kind};
 use crate::symbols::{Excerpt, Place};
 use racetrace_trace::Rank;
@@ -30,6 +31,8 @@ pub struct Source {
     pub contrast: Contrast,
     pub example: String,
     pub excerpt: Option<Excerpt>,
+    /// What `racetrace confirm` found, once it has.
+    pub finding: Option<Finding>,
 }
 
 impl Source {

@@ -3,6 +3,7 @@
 use super::data;
 use super::gate::Gate;
 use super::slice_json::{SlicesJson, active_stack};
+use racetrace_analyzer::effects::Effect;
 use racetrace_analyzer::hangs::{Blocked, Stop, Unreceived};
 use racetrace_analyzer::kernel::Distance;
 use racetrace_analyzer::races::Kind;
@@ -53,6 +54,10 @@ pub struct SourceJson {
     rivals_differ_in: Vec<&'static str>,
     example: String,
     stacks: Vec<Vec<Place>>,
+    effect: Option<Effect>,
+    alternatives: Option<u32>,
+    account: Option<String>,
+    witness: Option<String>,
 }
 
 impl<'a> Document<'a> {
@@ -76,6 +81,7 @@ impl<'a> Document<'a> {
 
 impl SourceJson {
     pub fn of(source: &Source, allowed: bool) -> Self {
+        let finding = source.finding.as_ref();
         Self {
             kind: source.kind,
             call: source.call.clone(),
@@ -87,6 +93,10 @@ impl SourceJson {
             rivals_differ_in: source.contrast.names().collect(),
             example: source.example.clone(),
             stacks: source.stacks.clone(),
+            effect: finding.map(|finding| finding.effect),
+            alternatives: finding.map(|finding| finding.alternatives),
+            account: finding.map(|finding| finding.account.join(" ")),
+            witness: finding.and_then(|finding| Some(finding.witness.as_ref()?.display().to_string())),
         }
     }
 }

@@ -14,6 +14,7 @@ pub mod wording;
 
 pub use comparison::Comparison;
 pub use gate::Site;
+pub use json::SourceJson;
 
 use crate::{progress, text};
 use anyhow::Result;

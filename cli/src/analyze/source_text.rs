@@ -17,6 +17,7 @@ pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
     for (source, number) in sources.iter().take(in_brief).zip(1..) {
         let marks = [
             Some(wording::kind(source.kind)),
+            source.finding.as_ref().map(|finding| finding.effect.name()),
             (!source.observed).then_some("latent"),
             gate.allows(source).then_some("allowed"),
         ];
@@ -42,6 +43,7 @@ pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
 fn details(source: &Source, all: bool) -> Vec<String> {
     let mut lines = vec![wording::evidence(source), source.example.clone()];
     lines.extend(wording::warning(source));
+    lines.extend(source.finding.iter().flat_map(wording::finding));
     for (text, number) in source.excerpt.iter().flat_map(|excerpt| excerpt.lines.iter().zip(excerpt.first_line..)) {
         let distance = source.place.line.map_or(0, |line| line.abs_diff(number));
         if all || distance <= 1 {

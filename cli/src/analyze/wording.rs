@@ -2,10 +2,12 @@
 
 use super::data;
 use crate::text::{self, counted};
+use racetrace_analyzer::effects::Finding;
 use racetrace_analyzer::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::races::Kind;
 use racetrace_analyzer::slices::ActiveStack;
 use racetrace_analyzer::{Analysis, Exit, Place, RunSummary, Setting, Source, Verdict};
+use std::path::PathBuf;
 
 pub fn verdict(analysis: &Analysis) -> String {
     let worst: Vec<&Setting> = analysis.settings.iter().filter(|setting| setting.verdict == analysis.verdict).collect();
@@ -113,6 +115,15 @@ pub fn warning(source: &Source) -> Option<String> {
     let names: Vec<&str> =
         source.contrast.names().map(|name| if name == "line" { "sending line" } else { name }).collect();
     (!names.is_empty()).then(|| format!("Possible bug: the rival messages differ in {}.", listed(&names)))
+}
+
+/// What `confirm` forced and saw, and the command that makes it happen again.
+pub fn finding(finding: &Finding) -> Vec<String> {
+    let command = |witness: &PathBuf| {
+        let witness = witness.to_string_lossy();
+        format!("To repeat it: racetrace replay {}", shlex::try_quote(&witness).unwrap_or(witness.clone()))
+    };
+    finding.account.iter().cloned().chain(finding.witness.as_ref().map(command)).collect()
 }
 
 /// How a run ended, if not well.

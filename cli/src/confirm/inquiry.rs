@@ -1,0 +1,138 @@
+//! The alternatives of one source, tried one by one, and the worst that they have shown.
+
+use super::bench::Trial;
+use super::subject::Subject;
+use crate::text::counted;
+use anyhow::Result;
+use racetrace_analyzer::Source;
+use racetrace_analyzer::effects::{Effect, Finding};
+use racetrace_analyzer::races::Kind;
+use racetrace_analyzer::replay::{Answers, Forcing};
+use std::collections::VecDeque;
+use std::fs;
+
+pub struct Inquiry<'a> {
+    source: &'a Source,
+    /// A position among the analysis's runs.
+    pub run: usize,
+    untried: VecDeque<Forcing>,
+    /// How many forced answers were given, and how many were not.
+    given: u32,
+    refused: u32,
+    /// Whether later receives are pinned even where the pin cannot give way.
+    is_bold: bool,
+    worst: Option<Finding>,
+    /// Whether `worst` came of a run in which no other source was answered differently.
+    is_alone: bool,
+    /// Why nothing could be tried, or what limits a finding that nothing showed.
+    remark: Option<String>,
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn new(source: &'a Source, run: usize, forcings: Vec<Forcing>) -> Self {
+        let remark = match source.kind {
+            Kind::Program => Some("MPI had no choice here, so there is no other answer to force."),
+            _ if forcings.is_empty() => {
+                Some("Runs answered it differently, but no run shows an answer that can be forced.")
+            }
+            _ => None,
+        };
+        let (untried, remark) = (forcings.into(), remark.map(str::to_owned));
+        Self { source, run, untried, given: 0, refused: 0, is_bold: true, worst: None, is_alone: false, remark }
+    }
+
+    pub fn remaining(&self) -> usize {
+        self.untried.len()
+    }
+
+    pub fn try_next(&mut self, subject: &mut Subject<'_>, sources: &[Source]) -> Result<()> {
+        let Some(forcing) = self.untried.pop_front() else { return Ok(()) };
+        let usual_failure = match subject.control()? {
+            Ok(control) => control.failure.clone(),
+            Err(reason) => {
+                self.untried.clear();
+                self.remark = Some(reason.to_owned());
+                return Ok(());
+            }
+        };
+        let Some(trial) = subject.force(&forcing, self.source, &mut self.is_bold)? else {
+            self.refused += 1;
+            return Ok(());
+        };
+        let recorded = subject.study.run.folder.path.clone();
+        if let (Some(failure), Some(_), false) = (&usual_failure, &trial.failure, trial.study.run.is_complete()) {
+            self.remark = Some(format!("It fails with either answer: {} {failure}.", recorded.display()));
+            return Ok(());
+        }
+        let others = self.others_changed(subject, &trial, sources);
+        let is_alone = others.is_empty();
+        let is_news =
+            |effect| self.worst.as_ref().is_none_or(|worst| (effect, !is_alone) < (worst.effect, !self.is_alone));
+        let mut shown = match (&usual_failure, &trial.failure) {
+            (None, Some(failure)) => Some((Effect::Fails, failure.clone())),
+            (Some(failure), None) => {
+                Some((Effect::Fails, format!("succeeded, whereas {} {failure}", recorded.display())))
+            }
+            _ => None,
+        };
+        if shown.is_none() && is_news(Effect::ChangesOutput) {
+            shown = subject.changed_output(&trial)?.map(|change| (Effect::ChangesOutput, change));
+        }
+        if shown.is_none() && is_news(Effect::ChangesData) {
+            shown = subject.changed_data(&trial)?.map(|change| (Effect::ChangesData, change));
+        }
+        self.given += 1;
+        if self.remark.is_none() && subject.varies() {
+            self.remark = Some("What varies between unchanged replays, such as timings, was not compared.".to_owned());
+        }
+        let Some((effect, change)) = shown.filter(|&(effect, _)| is_news(effect)) else { return Ok(()) };
+
+        let mut account =
+            vec![format!("When {}, the run {change}.", forcing.tell(&subject.study, subject.bench.symbols))];
+        if !is_alone {
+            account
+                .push(format!("The recording no longer applied at {}, which may share the blame.", others.join(", ")));
+        }
+        let is_cured = usual_failure.is_some() && trial.failure.is_none();
+        let witness = if is_cured { recorded.clone() } else { subject.bench.keep(&trial)? };
+        let earlier = self.worst.replace(Finding { effect, alternatives: 0, account, witness: Some(witness) });
+        if let Some(superseded) = earlier.and_then(|finding| finding.witness).filter(|witness| *witness != recorded) {
+            fs::remove_dir_all(superseded)?;
+        }
+        self.is_alone = is_alone;
+        if effect == Effect::Fails && is_alone {
+            self.untried.clear();
+        }
+        Ok(())
+    }
+
+    /// The error says why no effect can be named.
+    pub fn conclude(self) -> Result<Finding, String> {
+        if let Some(worst) = self.worst {
+            return Ok(Finding { alternatives: self.given, ..worst });
+        }
+        let refused = (self.refused > 0).then(|| {
+            format!(
+                "{} could not be forced: the program did not get there as recorded.",
+                counted(self.refused, "alternative")
+            )
+        });
+        if self.given == 0 {
+            return Err(self
+                .remark
+                .or(refused)
+                .unwrap_or_else(|| "The budget ran out before it was tried.".to_owned()));
+        }
+        let tried =
+            format!("No effect showed in the {} tried. Others may have one.", counted(self.given, "alternative"));
+        let account = [Some(tried), refused, self.remark].into_iter().flatten().collect();
+        Ok(Finding { effect: Effect::NoneSeen, alternatives: self.given, account, witness: None })
+    }
+
+    /// The places of the other sources whose answers in `trial` are not the recorded ones.
+    fn others_changed(&self, subject: &Subject<'_>, trial: &Trial, sources: &[Source]) -> Vec<String> {
+        let changed = Answers::of(&subject.study.run).contradicted_by(&Answers::of(&trial.study.run));
+        let is_other = |stack: &u64| changed.contains(stack) && !self.source.digests.contains(stack);
+        sources.iter().filter(|other| other.digests.iter().any(is_other)).map(|other| other.place.to_string()).collect()
+    }
+}

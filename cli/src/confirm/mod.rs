@@ -1,0 +1,131 @@
+//! `racetrace confirm`: decides each race the other way, and reports what comes of it.
+
+mod bench;
+mod inquiry;
+mod lines;
+mod output;
+mod report;
+mod subject;
+
+use crate::analyze;
+use crate::record::parse_seconds;
+use anyhow::Result;
+use bench::{Bench, OutOfTime};
+use inquiry::Inquiry;
+use racetrace_analyzer::races::Kind;
+use racetrace_analyzer::replay::Forcing;
+use racetrace_analyzer::{Analysis, Exit, Options, RunFolder, Source, Study, effects};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+use subject::Subject;
+
+/// How many alternatives of each source are tried, without a budget and with one.
+const TRIES: usize = 8;
+const TRIES_WITH_BUDGET: usize = 1000;
+
+#[derive(clap::Args)]
+#[group(id = "confirm")]
+pub struct Args {
+    /// A folder of runs, or one run
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Try alternatives for this long in all [default: up to 8 for each source, however long they take]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    budget: Option<Duration>,
+    /// A file that the program writes, to compare along with its output; may be repeated
+    #[arg(long, value_name = "FILE")]
+    result: Vec<PathBuf>,
+    /// A shell command that judges each run and fails if it is wrong; it reads the run's output, and $1 is the run
+    #[arg(long, value_name = "COMMAND")]
+    check: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut analysis = analyze::analysis(&args.folder, &Options::default())?;
+    let bench = Bench::new(&args, &analysis.symbols)?;
+    let (mut subjects, mut inquiries) = (BTreeMap::new(), Vec::new());
+    for source in &analysis.sources {
+        let (run, forcings) = choose_run(&analysis, source, &bench, &mut subjects)?;
+        inquiries.push(Inquiry::new(source, run, forcings));
+    }
+    let ending = take_turns(&bench, &analysis.sources, &mut inquiries, &mut subjects);
+    let results: Vec<_> = inquiries.into_iter().map(Inquiry::conclude).collect();
+    drop(subjects);
+    drop(bench);
+
+    // What was found is kept even if an error or Ctrl-C cut the work short.
+    let mut reasons = BTreeMap::new();
+    let key = |source: &Source| (source.kind, source.digests.clone());
+    for (source, result) in analysis.sources.iter_mut().zip(results) {
+        match result {
+            Ok(finding) => source.finding = Some(finding),
+            Err(reason) => drop(reasons.insert(key(source), reason)),
+        }
+    }
+    effects::sort(&mut analysis.sources);
+    if reasons.len() < analysis.sources.len() {
+        effects::store(&args.folder, &analysis.sources)?;
+    }
+    ending.or_else(|error| error.downcast().map(|OutOfTime| ()))?;
+    report::print(&analysis, |source| reasons.get(&key(source)).map(String::as_str), args.json)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The run in which to force a source, and its alternatives there. Runs that succeeded are
+/// preferred, and then those already chosen, since each costs a control.
+fn choose_run<'a>(
+    analysis: &Analysis,
+    source: &Source,
+    bench: &'a Bench<'a>,
+    subjects: &mut BTreeMap<usize, Subject<'a>>,
+) -> Result<(usize, Vec<Forcing>)> {
+    let limit = if bench.args.budget.is_some() { TRIES_WITH_BUDGET } else { TRIES };
+    let mut runs = if source.kind == Kind::Program || source.races == 0 { Vec::new() } else { source.runs.clone() };
+    let summaries = &analysis.runs;
+    runs.sort_by_key(|run| {
+        (summaries[*run].exit != Exit::Code(0), !summaries[*run].complete, !subjects.contains_key(run))
+    });
+    for run in runs {
+        let forcings = match subjects.entry(run) {
+            Entry::Occupied(subject) => Forcing::candidates(&subject.get().study, source, limit),
+            Entry::Vacant(place) => {
+                let study = Study::of(&RunFolder::open(&summaries[run].path)?)?;
+                let forcings = Forcing::candidates(&study, source, limit);
+                if !forcings.is_empty() {
+                    place.insert(Subject::new(bench, study)?);
+                }
+                forcings
+            }
+        };
+        if !forcings.is_empty() {
+            return Ok((run, forcings));
+        }
+    }
+    Ok((0, Vec::new()))
+}
+
+/// Tries one alternative of each source in turn, so that a budget is shared fairly.
+fn take_turns(
+    bench: &Bench<'_>,
+    sources: &[Source],
+    inquiries: &mut [Inquiry<'_>],
+    subjects: &mut BTreeMap<usize, Subject<'_>>,
+) -> Result<()> {
+    while inquiries.iter().any(|inquiry| inquiry.remaining() > 0) {
+        for (turn, source) in sources.iter().enumerate() {
+            let remaining = inquiries.iter().map(Inquiry::remaining).sum();
+            let inquiry = &mut inquiries[turn];
+            if let Some(subject) = subjects.get_mut(&inquiry.run).filter(|_| inquiry.remaining() > 0) {
+                bench.announce(source, remaining);
+                inquiry.try_next(subject, sources)?;
+            }
+        }
+    }
+    Ok(())
+}

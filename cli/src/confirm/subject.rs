@@ -1,0 +1,209 @@
+//! A recorded run in which races are forced, and what its unchanged replays have shown.
+//!
+//! A difference counts only if it comes back whenever the forced run is replayed, and never when
+//! the recorded one is.
+
+use super::bench::{Bench, Trial};
+use super::output::{self, Output};
+use crate::analyze::wording;
+use crate::record::Launch;
+use crate::replay::rerun;
+use crate::replay::watchdog::Patience;
+use anyhow::{Result, bail, ensure};
+use racetrace_analyzer::data::{Datum, Differences};
+use racetrace_analyzer::replay::{self, Forcing};
+use racetrace_analyzer::{Exit, Run, Source, Study};
+use racetrace_recorder::PAYLOADS_VARIABLE;
+use racetrace_trace::plan::Conduct;
+use std::collections::HashSet;
+use std::time::Duration;
+
+/// How often both runs are replayed before a difference counts, if replays of one run vary at all.
+/// A coarse timing repeats itself by chance now and then, but seldom so often.
+const ROUNDS: usize = 3;
+
+pub struct Subject<'a> {
+    pub bench: &'a Bench<'a>,
+    pub study: Study,
+    launch: Launch,
+    patience: Patience,
+    /// Made when it is first needed. The error says why the run cannot serve.
+    control: Option<Result<Trial, String>>,
+    /// Of unchanged replays, by [`View`].
+    usual: [Vec<Output>; 3],
+    varying_data: HashSet<Datum>,
+}
+
+/// A way to look at what a run wrote.
+#[derive(Clone, Copy, PartialEq)]
+enum View {
+    /// As the launcher passed it on, with the lines of all ranks mixed by chance.
+    Mixed,
+    ByRank,
+    Results,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(bench: &'a Bench<'a>, study: Study) -> Result<Self> {
+        let mut launch = rerun::launch_of(&study.run.folder, &[])?;
+        launch.recorder_settings.insert(PAYLOADS_VARIABLE.to_owned(), "1".to_owned());
+        let patience = Patience::of(&study.run, rerun::duration(&study.run.folder));
+        let recorded = Vec::from_iter((study.run.exit() == Exit::Code(0)).then(|| Output::of_run(&study.run)));
+        let usual = [recorded, Vec::new(), Vec::new()];
+        Ok(Self { bench, study, launch, patience, control: None, usual, varying_data: HashSet::new() })
+    }
+
+    /// The run replayed unchanged, or why that does not work.
+    pub fn control(&mut self) -> Result<Result<&Trial, &str>> {
+        let control = match self.control.take() {
+            Some(control) => control,
+            None => self.make_control()?,
+        };
+        Ok(self.control.insert(control).as_ref().map_err(String::as_str))
+    }
+
+    /// `None` if the forced answer was not given. The result has only answers that MPI could have given.
+    pub fn force(&self, forcing: &Forcing, source: &Source, is_bold: &mut bool) -> Result<Option<Trial>> {
+        let conduct = Conduct { script_patience: Some(self.patience.script), ..self.conduct() };
+        loop {
+            let mut was_bold = false;
+            let trial = self.bench.run(&self.launch, self.patience, |folder| {
+                was_bold = forcing.plan(&self.study, source, *is_bold, conduct, folder)?;
+                Ok(())
+            })?;
+            // A pin that could not give way may be what went wrong, so the run is made again without any.
+            if was_bold && !(trial.study.run.is_complete() && replay::could_happen(&trial.study)) {
+                *is_bold = false;
+                continue;
+            }
+            return Ok((trial.is_sound() && forcing.was_given(&self.study, &trial.study.run)).then_some(trial));
+        }
+    }
+
+    /// How the output or the results of `trial` differ from the recorded run's, if they do.
+    pub fn changed_output(&mut self, trial: &Trial) -> Result<Option<String>> {
+        for (glance, view) in [(View::Results, View::Results), (View::Mixed, View::ByRank)] {
+            if output::is_unusual(&self.usual[glance as usize], &glance.of(trial))
+                && let Some(difference) = self.lasting_difference(trial, view)?
+            {
+                return Ok(Some(difference));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where `trial` first moves other data than the recorded run, if it does.
+    pub fn changed_data(&mut self, trial: &Trial) -> Result<Option<String>> {
+        let Some(Ok(control)) = &self.control else { return Ok(None) };
+        let Some(mut differences) = Differences::of([&trial.study, &control.study]) else { return Ok(None) };
+        for round in 0..ROUNDS {
+            differences.ignore(|datum| self.varying_data.contains(&datum));
+            if differences.data().len() == 0 || round > 0 && self.varying_data.is_empty() {
+                break;
+            }
+            for original in [trial, control] {
+                let Some(again) = self.replay(&original.study.run, false)? else { return Ok(None) };
+                self.varying_data
+                    .extend(Differences::of([&original.study, &again.study]).iter().flat_map(Differences::data));
+            }
+        }
+        differences.ignore(|datum| self.varying_data.contains(&datum));
+        Ok(differences.first(self.bench.symbols).map(|first| {
+            let (verb, at) = (if first.received { "received" } else { "sent" }, first.at);
+            format!(
+                "moved other data: first, what rank {} {verb} with {} at {}",
+                at.rank,
+                at.function,
+                wording::place(&at.stack[0])
+            )
+        }))
+    }
+
+    /// Whether unchanged replays printed or sent different things, which were then set aside.
+    pub fn varies(&self) -> bool {
+        !self.varying_data.is_empty() || self.usual.iter().any(|outputs| output::varies(outputs))
+    }
+
+    fn make_control(&mut self) -> Result<Result<Trial, String>> {
+        let recording = &self.study.run;
+        let (name, control) = (recording.folder.path.display(), self.replay_anyhow(recording, false)?);
+        let run = &control.study.run;
+        ensure!(
+            rerun::same_build(recording, run),
+            "the program has been rebuilt since {name} was recorded; record it again, into another folder"
+        );
+        if let Some(departure) = replay::departure(recording, run, self.bench.symbols) {
+            return Ok(Err(format!("An unchanged replay left {name}: {departure}.")));
+        }
+        let has_succeeded = recording.exit() == Exit::Code(0) && recording.is_complete();
+        let mut results = self.bench.args.result.iter().map(|file| self.launch.working_directory.join(file));
+        match (&control.failure, results.find(|file| !file.is_file())) {
+            (Some(failure), _) if has_succeeded || run.jobs.is_empty() => {
+                bail!("an unchanged replay of {name} {failure}")
+            }
+            (None, Some(file)) => bail!("--result: a replay of {name} wrote no {}", file.display()),
+            _ if !control.is_sound() => return Ok(Err(format!("An unchanged replay could not follow {name}."))),
+            _ => {}
+        }
+        let usual = rerun::duration(&run.folder).max(rerun::duration(&recording.folder));
+        self.patience = Patience::of(run, usual);
+        self.launch.timeout = Some(10 * usual + Duration::from_secs(60));
+        self.learn(&control, false);
+        Ok(Ok(control))
+    }
+
+    /// Replays `trial` between unchanged replays, so that a clock that differs in it differs between them too.
+    fn lasting_difference(&mut self, trial: &Trial, view: View) -> Result<Option<String>> {
+        let splits = view == View::ByRank;
+        if self.usual[view as usize].is_empty() && !self.replay_unchanged(splits)? {
+            return Ok(None);
+        }
+        let mut forced = Vec::from_iter((!splits).then(|| view.of(trial)));
+        for round in 1..=ROUNDS {
+            let Some(again) = self.replay(&trial.study.run, splits)? else { break };
+            forced.push(view.of(&again));
+            if output::difference(&self.usual[view as usize], &forced).is_none() || !self.replay_unchanged(splits)? {
+                break;
+            }
+            let usual = &self.usual[view as usize];
+            let difference = output::difference(usual, &forced);
+            if difference.is_none() || round == ROUNDS || !(output::varies(usual) || output::varies(&forced)) {
+                return Ok(difference);
+            }
+        }
+        Ok(None)
+    }
+
+    fn replay_unchanged(&mut self, splits: bool) -> Result<bool> {
+        Ok(self.replay(&self.study.run, splits)?.inspect(|again| self.learn(again, splits)).is_some())
+    }
+
+    fn learn(&mut self, unchanged: &Trial, was_split: bool) {
+        let views: &[View] = if was_split { &[View::ByRank] } else { &[View::Mixed, View::Results] };
+        views.iter().for_each(|&view| self.usual[view as usize].push(view.of(unchanged)));
+    }
+
+    /// `None` if the replay did not follow the run to its end.
+    fn replay(&self, run: &Run, splits_output: bool) -> Result<Option<Trial>> {
+        Ok(Some(self.replay_anyhow(run, splits_output)?)
+            .filter(|again| again.is_sound() && again.study.run.is_complete()))
+    }
+
+    fn replay_anyhow(&self, run: &Run, splits_output: bool) -> Result<Trial> {
+        let conduct = Conduct { splits_output, ..self.conduct() };
+        self.bench.run(&self.launch, self.patience, |folder| Ok(replay::plan_whole(run, conduct, folder)?))
+    }
+
+    fn conduct(&self) -> Conduct {
+        Conduct { site_patience: self.patience.site, ..Conduct::default() }
+    }
+}
+
+impl View {
+    fn of(self, trial: &Trial) -> Output {
+        match self {
+            Self::Mixed | Self::ByRank => Output::of_run(&trial.study.run),
+            Self::Results => trial.results.clone(),
+        }
+    }
+}
