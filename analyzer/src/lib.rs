@@ -30,8 +30,9 @@ mod symbols;
 #[doc(hidden)]
 pub mod synthetic;
 pub mod timing;
+pub mod window;
 
-pub use analysis::{Analysis, Doubt, Options, Parting, Payloads, RunSummary, Setting, Verdict, analyze};
+pub use analysis::{Analysis, Doubt, Options, Parting, Payloads, RunSummary, Setting, Verdict, analyze, analyze_runs};
 pub use error::Error;
 pub use folder::{RunFolder, find_runs};
 pub use ids::{ChannelId, EventId, PartId, ReceiveId, SendId, StackId, VertexId};

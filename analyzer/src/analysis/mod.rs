@@ -14,7 +14,7 @@ use crate::graph::Label;
 use crate::kernel::{Distance, Kernel};
 use crate::slices::{Slices, Slicing};
 use crate::sources::Evidence;
-use crate::{Downstream, Error, Source, Symbols, find_runs, settings};
+use crate::{Downstream, Error, RunFolder, Source, Symbols, find_runs, settings};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -68,10 +68,22 @@ pub struct Setting {
 
 /// Analyses the runs in `path`. `progress` hears how many are done, and of how many.
 pub fn analyze(path: &Path, options: &Options, progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Analysis, Error> {
-    let folders = find_runs(path)?;
-    let context = setting::Context::new(&folders, options, progress);
+    let mut analysis = analyze_runs(&find_runs(path)?, options, progress)?;
+    crate::effects::attach(path, &mut analysis.sources);
+    // The effects have put the sources in another order.
+    analysis.settings.iter_mut().for_each(|setting| setting.slices.mark_sources(&analysis.sources));
+    Ok(analysis)
+}
+
+/// Without what `confirm` found in their folder. There must be a run.
+pub fn analyze_runs(
+    folders: &[RunFolder],
+    options: &Options,
+    progress: &(dyn Fn(usize, usize) + Sync),
+) -> Result<Analysis, Error> {
+    let context = setting::Context::new(folders, options, progress);
     let (mut runs, mut settings, mut evidence) = (Vec::new(), Vec::new(), Evidence::default());
-    for group in settings::group(&folders, options.pool) {
+    for group in settings::group(folders, options.pool) {
         let findings = context.analyze(settings.len(), group)?;
         runs.extend(findings.setting.runs.iter().copied().zip(findings.runs));
         evidence.merge(findings.evidence);
@@ -79,8 +91,7 @@ pub fn analyze(path: &Path, options: &Options, progress: &(dyn Fn(usize, usize) 
     }
     runs.sort_by_key(|&(position, _)| position);
     let symbols = context.symbols;
-    let mut sources = evidence.into_sources(&symbols, &folders);
-    crate::effects::attach(path, &mut sources);
+    let sources = evidence.into_sources(&symbols, folders);
     settings.iter_mut().for_each(|setting| setting.slices.mark_sources(&sources));
     Ok(Analysis {
         verdict: settings.iter().map(|setting| setting.verdict).max().unwrap_or(Verdict::Inconclusive),

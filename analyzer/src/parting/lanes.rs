@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 #[derive(Clone, Debug)]
 pub struct Outline {
     pub lanes: Vec<Lane>,
-    keys: Vec<u64>,
+    pub(crate) keys: Vec<u64>,
     pub is_complete: bool,
 }
 

@@ -1,0 +1,114 @@
+//! A run, made ready for windows to be cut from it.
+
+use super::Call;
+use crate::graph::Lane;
+use crate::job::{Job, Op, Process};
+use crate::parting::Outline;
+use crate::races::{Alternative, Race};
+use crate::timing::align_clocks;
+use crate::{Error, EventId, RunFolder, SendId, StackId, Study, Symbols, VertexId};
+use racetrace_trace::{Outcome, Rank};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+pub(super) struct Subject<'a> {
+    pub study: Study,
+    pub outline: Outline,
+    lanes: FxHashMap<u64, usize>,
+    /// The job, sender and send of each message that raced.
+    racing: FxHashSet<(u32, Rank, SendId)>,
+    calls: Vec<OnceCell<Arc<Call>>>,
+    symbols: &'a Symbols,
+}
+
+/// A vertex, named so that another run's counterpart has the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Position {
+    pub key: u64,
+    /// How many vertices of its lane come before it.
+    pub after: usize,
+}
+
+impl<'a> Subject<'a> {
+    pub fn load(folder: &RunFolder, symbols: &'a Symbols) -> Result<Self, Error> {
+        symbols.load_stored(&folder.path);
+        let mut study = Study::of(folder)?;
+        study.run.jobs.iter_mut().for_each(|job| drop(align_clocks(job)));
+        let mut racing = FxHashSet::default();
+        for (number, (job, ranks)) in (0..).zip(study.run.jobs.iter().zip(&study.races)) {
+            for (process, races) in job.processes.iter().zip(ranks) {
+                let messages = races.iter().flat_map(|race| messages_of(job, process, race));
+                racing.extend(messages.map(|(rank, send)| (number, rank, send)));
+            }
+        }
+        let outline = Outline::of(&study.graph, study.run.is_complete());
+        let lanes = outline.keys.iter().copied().zip(0..).collect();
+        let calls = vec![OnceCell::new(); study.graph.stacks.len()];
+        Ok(Self { study, outline, lanes, racing, calls, symbols })
+    }
+
+    pub fn lane(&self, key: u64) -> Option<&Lane> {
+        self.lanes.get(&key).map(|&lane| &self.outline.lanes[lane])
+    }
+
+    /// `None` if the run is an event graph without traces.
+    pub fn process(&self, lane: &Lane) -> Option<&Process> {
+        self.study.run.jobs.get(lane.job as usize).map(|job| &job[lane.rank])
+    }
+
+    pub fn keyed_lanes(&self) -> impl Iterator<Item = (u64, &Lane)> {
+        self.outline.keys.iter().copied().zip(&self.outline.lanes)
+    }
+
+    pub fn position(&self, vertex: VertexId) -> Position {
+        let lane = self.outline.lanes.partition_point(|lane| lane.vertices.end <= vertex.index());
+        Position { key: self.outline.keys[lane], after: vertex.index() - self.outline.lanes[lane].vertices.start }
+    }
+
+    /// The other end of the message of the vertex at a position.
+    pub fn partner(&self, position: Position) -> Option<Position> {
+        let vertex = self.lane(position.key)?.vertices.clone().nth(position.after)?;
+        Some(self.position(self.study.graph.vertices[vertex].partner?))
+    }
+
+    pub fn call(&self, stack: StackId) -> Arc<Call> {
+        let resolve = || {
+            let stack = &self.study.graph.stacks[stack.index()];
+            Arc::new(Call { function: stack.call.clone(), place: self.symbols.places(stack).swap_remove(0) })
+        };
+        self.calls[stack.index()].get_or_init(resolve).clone()
+    }
+
+    pub fn races(&self, lane: &Lane, op: Op) -> bool {
+        let job = &self.study.run.jobs[lane.job as usize];
+        message_of(job, &job[lane.rank], op).is_some_and(|(rank, send)| self.racing.contains(&(lane.job, rank, send)))
+    }
+
+    /// The call that a lane never returned from, or the poll that it kept repeating.
+    pub fn blocked_call(&self, lane: &Lane) -> Option<EventId> {
+        let process = self.process(lane).filter(|process| !process.has_finished())?;
+        let last = process.events().rev().find(|&event| process[event].thread == lane.thread)?;
+        matches!(process.outcome(last), None | Some(Outcome::NotYet)).then_some(last)
+    }
+}
+
+/// What the race's call got, and what it could have got.
+fn messages_of<'a>(job: &'a Job, process: &'a Process, race: &Race) -> impl Iterator<Item = (Rank, SendId)> + use<'a> {
+    let completed = if race.receive.is_some() { &[] } else { process.acts(race.call) };
+    let got = race.receive.map(Op::Receive).into_iter().chain(completed.iter().map(|act| act.op()));
+    let rival = match race.alternative {
+        Alternative::Message { from, send } => Some((from, send)),
+        Alternative::Request { op, .. } => message_of(job, process, op),
+        Alternative::Nothing => None,
+    };
+    got.filter_map(move |op| message_of(job, process, op)).chain(rival)
+}
+
+fn message_of(job: &Job, process: &Process, op: Op) -> Option<(Rank, SendId)> {
+    match op {
+        Op::Send(send) => Some((process.rank(), send)),
+        Op::Receive(receive) => job.giver(process, receive).map(|(sender, send)| (sender.rank(), send)),
+        Op::Part(_) | Op::Io(_) => None,
+    }
+}
