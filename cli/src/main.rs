@@ -9,6 +9,7 @@ mod plot;
 mod progress;
 mod record;
 mod replay;
+mod report;
 mod run;
 mod text;
 mod timing;
@@ -33,6 +34,8 @@ enum Command {
     Timing(timing::Args),
     /// Draw distances or times, as SVG or PNG
     Plot(plot::Args),
+    /// Write one HTML file with all the findings, which opens offline
+    Report(report::Args),
     /// Write one run's messages, events or event graph for other tools
     Export(export::Args),
     /// Run a recorded command again, with every choice answered as it was
@@ -50,6 +53,7 @@ fn main() -> ExitCode {
         Command::Exec(args) => exec::run(args),
         Command::Analyze(args) => analyze::run(args),
         Command::Timing(args) => timing::run(args),
+        Command::Report(args) => report::run(args),
         Command::Plot(args) => plot::run(args),
         Command::Export(args) => export::run(args),
         Command::Replay(args) => replay::run(args),

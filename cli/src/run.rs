@@ -1,7 +1,13 @@
-//! `racetrace run`: records, and then analyses what it recorded.
+//! `racetrace run`: records, analyses what it recorded, and writes the report.
 
-use crate::{analyze, record};
+use crate::plot::distances::{self, Measure};
+use crate::plot::figure::Format;
+use crate::plot::figure::distributions::Style;
+use crate::{analyze, record, report, text};
 use anyhow::Result;
+use racetrace_analyzer::{Analysis, Options};
+use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -19,5 +25,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let options = args.comparison.options()?;
     let folder = record::record(&args.record)?;
     let analysis = analyze::analysis(&folder, &options)?;
-    args.output.show(&analysis)
+    // The files are written even if the reader of the text has left.
+    let shown = args.output.show(&analysis);
+    let paths = text::printable(&write_files(&folder, &options, &analysis)?);
+    let told = if args.output.is_data() { write!(io::stderr(), "{paths}") } else { write!(io::stdout(), "\n{paths}") };
+    match shown? {
+        ExitCode::SUCCESS => Ok(told.map(|()| ExitCode::SUCCESS)?),
+        finding => Ok(finding),
+    }
+}
+
+/// Gives the lines that name them.
+fn write_files(folder: &Path, options: &Options, analysis: &Analysis) -> Result<String> {
+    let (plot, page) = (folder.join(distances::FILE_NAME), folder.join(report::FILE_NAME));
+    distances::distributions(analysis, None, Measure::Raw)?.figure(Style::Violin).save(&plot, Format::Svg)?;
+    report::write(folder, options, analysis, &page)?;
+    Ok(format!("Plot:   {}\nReport: {}\n", plot.display(), page.display()))
 }

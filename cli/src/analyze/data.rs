@@ -29,6 +29,10 @@ fn comparisons(analysis: &Analysis, setting: &Setting) -> usize {
 }
 
 pub fn text(analysis: &Analysis) -> String {
+    lines(analysis).into_iter().map(|line| line + "\n").collect()
+}
+
+pub fn lines(analysis: &Analysis) -> Vec<String> {
     let mut lines = Vec::new();
     for setting in &analysis.settings {
         let has_payloads = setting.runs.iter().any(|&run| analysis.runs[run].payloads.is_some());
@@ -59,7 +63,7 @@ pub fn text(analysis: &Analysis) -> String {
         let operations = counted(most, "operation");
         lines.push(format!("Note: no hash for up to {operations} of a run, such as those on device memory."));
     }
-    lines.into_iter().map(|line| line + "\n").collect()
+    lines
 }
 
 /// Null unless two of the setting's runs were compared.

@@ -4,7 +4,6 @@ use super::wording;
 use crate::text::{self, counted};
 use racetrace_analyzer::hangs::Hang;
 use racetrace_analyzer::{Analysis, RunSummary};
-use racetrace_trace::Rank;
 
 /// How many runs, and how many lines of each kind, are shown unless all are asked for.
 const SHOWN: usize = 4;
@@ -31,17 +30,7 @@ pub fn of(analysis: &Analysis, all: bool) -> String {
 }
 
 fn hang_lines(hang: &Hang, shown: usize) -> Vec<String> {
-    let outside = hang.outside.iter().map(|stop| (stop.rank, format!("outside MPI, after {}", wording::stop(stop))));
-    let mut blocked: Vec<_> = hang.blocked.iter().collect();
-    blocked.sort_by_key(|blocked| !hang.cycle.contains(&blocked.at.rank));
-    let mut states: Vec<(Vec<Rank>, String)> = Vec::new();
-    for (rank, state) in outside.chain(blocked.into_iter().map(|blocked| (blocked.at.rank, wording::blockage(blocked))))
-    {
-        match states.iter_mut().find(|(_, known)| *known == state) {
-            Some((ranks, _)) => ranks.push(rank),
-            None => states.push((vec![rank], state)),
-        }
-    }
+    let states = wording::states(hang);
     let mut lines: Vec<String> = wording::cycle(hang).into_iter().collect();
     lines.extend(
         states.iter().take(shown.saturating_mul(2)).map(|(ranks, state)| format!("{}: {state}", text::ranks(ranks))),

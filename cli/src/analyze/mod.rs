@@ -1,14 +1,14 @@
 //! `racetrace analyze`: the verdict, the distances and the sources, as text or JSON.
 
 mod comparison;
-mod data;
+pub mod data;
 mod gate;
 mod hang_text;
 mod json;
 mod slice_json;
 mod slice_text;
 mod source_text;
-mod summary;
+pub mod summary;
 mod tables;
 pub mod wording;
 
@@ -61,6 +61,11 @@ pub fn analysis(folder: &Path, options: &Options) -> Result<Analysis> {
 }
 
 impl Output {
+    /// Whether standard output is for a program to read.
+    pub fn is_data(&self) -> bool {
+        self.json || self.csv.is_some()
+    }
+
     /// Prints the analysis, and gives the exit status that it calls for.
     pub fn show(&self, analysis: &Analysis) -> Result<ExitCode> {
         let objection = self.gate.objection(analysis);

@@ -30,13 +30,7 @@ pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
     if sources.len() > in_full {
         lines.push(format!("Add --all for the details of all {}.", counted(sources.len(), "source")));
     }
-    let downstream =
-        analysis.settings.iter().filter_map(|setting| setting.downstream.as_ref()).max_by_key(|it| it.calls);
-    if let Some(downstream) = downstream.filter(|downstream| downstream.calls > 0 && !sources.is_empty()) {
-        let [first, second] = downstream.runs.map(|run| &analysis.runs[run].name);
-        let (calls, stacks) = (counted(downstream.calls, "more call"), counted(downstream.call_stacks, "other site"));
-        lines.push(format!("Downstream and not to blame: between {first} and {second}, {calls} at {stacks}."));
-    }
+    lines.extend(wording::downstream(analysis));
     lines.into_iter().map(|line| line + "\n").collect()
 }
 

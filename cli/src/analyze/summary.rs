@@ -6,21 +6,25 @@ use crate::text::{self, figure};
 use racetrace_analyzer::{Analysis, Setting};
 use std::collections::BTreeSet;
 
+pub const SETTINGS_NOTE: &str =
+    "Distances are medians over pairs of runs; messages and times per rank are medians over runs.";
+
 pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
     let verdict = format!("Verdict: {}. {}\n", analysis.verdict.name(), wording::verdict(analysis));
     let sections = [
         verdict,
-        settings(analysis),
+        format!("{}  {SETTINGS_NOTE}\n", text::table(&setting_rows(analysis))),
         data::text(analysis),
         source_text::of(analysis, gate, all),
         slice_text::of(analysis, all),
         hang_text::of(analysis, all),
-        notes(analysis),
+        notes(analysis).into_iter().map(|note| format!("Note: {note}\n")).collect(),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-fn settings(analysis: &Analysis) -> String {
+/// A heading, and a row for each setting.
+pub fn setting_rows(analysis: &Analysis) -> Vec<Vec<String>> {
     let heading =
         ["setting", "runs", "ranks", "messages", "patterns", "distance", "largest", "normalised", "compute", "in MPI"];
     let mut rows = vec![heading.map(String::from).to_vec()];
@@ -29,8 +33,7 @@ fn settings(analysis: &Analysis) -> String {
         let verdicts = std::iter::once("verdict").chain(analysis.settings.iter().map(|setting| setting.verdict.name()));
         rows.iter_mut().zip(verdicts).for_each(|(row, verdict)| row.push(verdict.to_owned()));
     }
-    text::table(&rows)
-        + "  Distances are medians over pairs of runs; messages and times per rank are medians over runs.\n"
+    rows
 }
 
 fn row(analysis: &Analysis, setting: &Setting) -> Vec<String> {
@@ -59,12 +62,12 @@ pub(super) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
 }
 
-fn notes(analysis: &Analysis) -> String {
+pub fn notes(analysis: &Analysis) -> BTreeSet<String> {
     let mut notes: BTreeSet<String> =
         analysis.settings.iter().flat_map(|it| &it.doubts).map(ToString::to_string).collect();
     notes.extend(analysis.settings.iter().flat_map(|setting| setting.slices.notes.clone()));
     if analysis.sources.iter().any(|source| source.place.line.is_none()) {
         notes.insert("To see files and lines, compile the program with -g.".to_owned());
     }
-    notes.into_iter().map(|note| format!("Note: {note}\n")).collect()
+    notes
 }

@@ -7,6 +7,7 @@ use racetrace_analyzer::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::races::Kind;
 use racetrace_analyzer::slices::ActiveStack;
 use racetrace_analyzer::{Analysis, Exit, Place, RunSummary, Setting, Source, Verdict};
+use racetrace_trace::Rank;
 use std::path::PathBuf;
 
 pub fn verdict(analysis: &Analysis) -> String {
@@ -126,6 +127,14 @@ pub fn finding(finding: &Finding) -> Vec<String> {
     finding.account.iter().cloned().chain(finding.witness.as_ref().map(command)).collect()
 }
 
+pub fn downstream(analysis: &Analysis) -> Option<String> {
+    let most = analysis.settings.iter().filter_map(|setting| setting.downstream.as_ref()).max_by_key(|it| it.calls);
+    let downstream = most.filter(|downstream| downstream.calls > 0 && !analysis.sources.is_empty())?;
+    let [first, second] = downstream.runs.map(|run| &analysis.runs[run].name);
+    let (calls, stacks) = (counted(downstream.calls, "more call"), counted(downstream.call_stacks, "other site"));
+    Some(format!("Downstream and not to blame: between {first} and {second}, {calls} at {stacks}."))
+}
+
 /// How a run ended, if not well.
 pub fn mishap(run: &RunSummary) -> Option<String> {
     let how = match run.exit {
@@ -157,6 +166,21 @@ pub fn blockage(blocked: &Blocked) -> String {
         words += &format!("; it does not match rank {}'s {}", other.rank, stop(other));
     }
     words
+}
+
+/// Where the ranks stopped, with those in the same state together and the cycle's first.
+pub fn states(hang: &Hang) -> Vec<(Vec<Rank>, String)> {
+    let outside = hang.outside.iter().map(|last| (last.rank, format!("outside MPI, after {}", stop(last))));
+    let mut blocked: Vec<_> = hang.blocked.iter().collect();
+    blocked.sort_by_key(|blocked| !hang.cycle.contains(&blocked.at.rank));
+    let mut states: Vec<(Vec<Rank>, String)> = Vec::new();
+    for (rank, state) in outside.chain(blocked.into_iter().map(|blocked| (blocked.at.rank, blockage(blocked)))) {
+        match states.iter_mut().find(|(_, known)| *known == state) {
+            Some((ranks, _)) => ranks.push(rank),
+            None => states.push((vec![rank], state)),
+        }
+    }
+    states
 }
 
 pub fn cycle(hang: &Hang) -> Option<String> {

@@ -10,6 +10,7 @@ use racetrace_analyzer::kernel::Distance;
 use racetrace_analyzer::{Analysis, Setting};
 use std::collections::{BTreeMap, BTreeSet};
 
+pub const FILE_NAME: &str = "distances.svg";
 const TITLE: &str = "Distances between runs";
 /// The column of settings that were recorded without the parameter.
 const NOT_SET: &str = "(not set)";
@@ -68,7 +69,7 @@ pub fn distributions(analysis: &Analysis, against: Option<&str>, measure: Measur
     against_parameter(analysis, parameter, measure)
 }
 
-fn parameter_values(analysis: &Analysis) -> BTreeMap<&str, BTreeSet<&str>> {
+pub fn parameter_values(analysis: &Analysis) -> BTreeMap<&str, BTreeSet<&str>> {
     let mut values: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
     for (name, value) in analysis.settings.iter().flat_map(|setting| &setting.parameters) {
         values.entry(name).or_default().insert(value);

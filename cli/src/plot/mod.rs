@@ -3,6 +3,7 @@
 //! [`figure`] draws plain data. The modules beside it pick that data from findings.
 
 pub mod distances;
+pub mod events;
 pub mod figure;
 pub mod matrix;
 pub mod scaling;
@@ -42,6 +43,9 @@ pub struct Args {
     /// Draw the slices or stacks of this run's setting [default: the setting whose runs differ most]
     #[arg(long, value_name = "RUN")]
     setting_of: Option<String>,
+    /// The two runs whose events are drawn [default: two that differ]
+    #[arg(long, value_name = "RUN,RUN", value_delimiter = ',')]
+    runs: Vec<String>,
     /// Scale distances to between 0 and 1, so that runs of different sizes compare
     #[arg(long)]
     normalised: bool,
@@ -60,6 +64,8 @@ enum Kind {
     Box,
     /// The distance between each two runs
     Heatmap,
+    /// Two runs' event graphs side by side, where they first part
+    Events,
     /// Where each rank's and each region's time goes
     Timing,
     /// The messages and bytes from each rank to each other
@@ -88,6 +94,7 @@ impl Args {
         let against = self.against.as_deref();
         let is_sliced = matches!(self.kind, Kind::Slices | Kind::Stacks);
         ensure!(is_sliced || self.setting_of.is_none(), "--setting-of is for --kind slices and --kind stacks");
+        ensure!(self.runs.is_empty() || matches!(self.kind, Kind::Events), "--runs is for --kind events");
         Ok(match self.kind {
             Kind::Violin => distances::distributions(&analysis()?, against, measure)?.figure(Style::Violin),
             Kind::Box => distances::distributions(&analysis()?, against, measure)?.figure(Style::Box),
@@ -95,8 +102,13 @@ impl Args {
                 ensure!(against.is_none(), "--against is for violins and boxes: a heat map has runs on both axes");
                 distances::heat_map(&analysis()?, measure).figure()
             }
-            Kind::Timing | Kind::Matrix | Kind::Scaling if self.normalised => bail!("--normalised is for distances"),
-            Kind::Timing | Kind::Matrix if against.is_some() => bail!("--against is for violins, boxes and scaling"),
+            Kind::Events | Kind::Timing | Kind::Matrix | Kind::Scaling if self.normalised => {
+                bail!("--normalised is for distances")
+            }
+            Kind::Events | Kind::Timing | Kind::Matrix if against.is_some() => {
+                bail!("--against is for violins, boxes and scaling")
+            }
+            Kind::Events => events::of_folder(&self.folder, &self.runs, &self.comparison.options()?)?,
             Kind::Timing => timing::breakdown(&times()?),
             Kind::Matrix => matrix::figure(matrix::choose(&times()?)),
             Kind::Scaling => scaling::figure(scaling::choose(&times()?, against)?),
@@ -120,9 +132,10 @@ impl Args {
 impl Kind {
     fn file_name(self) -> &'static str {
         match self {
-            Self::Violin => "distances.svg",
+            Self::Violin => distances::FILE_NAME,
             Self::Box => "box.svg",
             Self::Heatmap => "heatmap.svg",
+            Self::Events => "events.svg",
             Self::Timing => "timing.svg",
             Self::Matrix => "matrix.svg",
             Self::Scaling => "scaling.svg",

@@ -10,16 +10,20 @@ use racetrace_analyzer::{Analysis, Setting};
 
 /// The setting that holds the named run, or else the one whose runs are furthest apart.
 pub fn setting<'a>(analysis: &'a Analysis, run: Option<&str>) -> Result<&'a Setting> {
-    let spread = |setting: &Setting| setting.pair_distances().map(|distance| distance.normalised).fold(0.0, f64::max);
     let setting = match run {
         Some(name) => analysis.runs.iter().find(|run| run.name == name).map(|run| &analysis.settings[run.setting]),
-        None => analysis.settings.iter().rev().max_by(|a, b| spread(a).total_cmp(&spread(b))),
+        None => Some(furthest_apart(analysis)),
     };
     match setting {
         None => bail!("there is no run named {:?}", run.unwrap_or_default()),
         Some(it) if it.slices.list.is_empty() => bail!("there are no slices to draw. {}", it.slices.notes.join(" ")),
         Some(setting) => Ok(setting),
     }
+}
+
+pub fn furthest_apart(analysis: &Analysis) -> &Setting {
+    let spread = |setting: &Setting| setting.pair_distances().map(|distance| distance.normalised).fold(0.0, f64::max);
+    analysis.settings.iter().rev().max_by(|a, b| spread(a).total_cmp(&spread(b))).expect("there is a setting")
 }
 
 pub fn along_the_run(analysis: &Analysis, setting: &Setting, measure: Measure) -> Slices {

@@ -9,6 +9,7 @@ use std::cmp::Reverse;
 
 /// More ranks than this are pooled with their neighbours.
 const MOST_RANKS: usize = 32;
+const MOST_STEPS: usize = 20;
 const MOST_REGIONS: usize = 12;
 /// In the order of [`Category::ALL`]: the waits are the warm ones.
 const COLOURS: [Colour; 6] = [SERIES[0], SERIES[5], SERIES[1], SERIES[3], SERIES[4], SERIES[2]];
@@ -49,6 +50,21 @@ pub fn of_run(run: &RunTiming) -> Figure {
         bars.extend(regions.iter().map(|region| (region.name.clone(), region.tally.times.per(recorded.len()))));
     }
     stacks("Where the time goes", &note, "wall time", bars).figure()
+}
+
+/// `None` if the run marks no steps.
+pub fn of_steps(run: &RunTiming) -> Option<Figure> {
+    let pooled = run.steps.len().div_ceil(MOST_STEPS).max(1);
+    let bars = run.steps.chunks(pooled).map(|steps| {
+        let name = match steps {
+            [first, .., last] => format!("steps {}-{}", first.step, last.step),
+            _ => format!("step {}", steps[0].step),
+        };
+        (name, steps.iter().map(|step| &step.times).sum::<Times>().per(steps.len() * run.recorded_ranks()))
+    });
+    let note =
+        format!("{}, on the mean rank.{}", run.name, if pooled > 1 { " A bar is the mean of its steps." } else { "" });
+    (!run.steps.is_empty()).then(|| stacks("The time of each step", &note, "wall time", bars.collect()).figure())
 }
 
 pub(super) fn stacks(title: &str, note: &str, quantity: &str, bars: Vec<(String, Times)>) -> Stacks {

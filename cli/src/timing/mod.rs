@@ -1,7 +1,7 @@
 //! `racetrace timing`: where the time goes, as text, JSON or CSV.
 
 mod spreadsheet;
-mod summary;
+pub mod summary;
 pub mod table;
 mod tables;
 

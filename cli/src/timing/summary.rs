@@ -38,7 +38,7 @@ pub fn of(timing: &Timing) -> String {
             section += &wrapped("- ", &efficiency(run));
             section.extend(clocks(run).map(|clocks| wrapped("- ", &clocks)));
         }
-        sections.push(section + &notes(timing, setting));
+        sections.push(section + &noted(timing, setting));
         if is_alone {
             let mut ranks = Kind::Ranks.table(run, setting, &[]);
             if ranks.rows.len() > MOST_ROWS {
@@ -60,7 +60,7 @@ pub fn in_full(timing: &Timing, kinds: &[Kind]) -> String {
     for (position, setting) in timing.settings.iter().enumerate() {
         let is_last = position + 1 == timing.settings.len();
         if kinds.iter().any(|&kind| kind != Kind::Scaling) {
-            sections.push(heading(timing, position) + &notes(timing, setting));
+            sections.push(heading(timing, position) + &noted(timing, setting));
         }
         let tables = kinds.iter().filter(|&&kind| kind != Kind::Scaling || is_last);
         sections.extend(
@@ -70,7 +70,7 @@ pub fn in_full(timing: &Timing, kinds: &[Kind]) -> String {
     sections.join("\n")
 }
 
-fn heading(timing: &Timing, position: usize) -> String {
+pub fn heading(timing: &Timing, position: usize) -> String {
     let (setting, name) = (&timing.settings[position], setting_name(timing, position));
     let (run, compared) = (timing.typical(setting), setting.compared_runs.len());
     let name = if name.is_empty() { name } else { format!("{name}: ") };
@@ -81,7 +81,7 @@ fn heading(timing: &Timing, position: usize) -> String {
     }
 }
 
-fn efficiency(run: &RunTiming) -> String {
+pub fn efficiency(run: &RunTiming) -> String {
     let efficiency = run.efficiency;
     let [parallel, balance, communication] =
         [efficiency.parallel, efficiency.load_balance, efficiency.communication].map(percent);
@@ -92,7 +92,7 @@ fn efficiency(run: &RunTiming) -> String {
 }
 
 /// Nothing if all ranks read one clock.
-fn clocks(run: &RunTiming) -> Option<String> {
+pub fn clocks(run: &RunTiming) -> Option<String> {
     let clocks = || run.ranks.iter().filter(|rank| rank.recorded).map(|rank| rank.clock);
     let offset = Time::from_seconds(clocks().map(|clock| clock.offset.abs()).fold(0.0, f64::max));
     let drift = Time::from_seconds(clocks().map(|clock| clock.drift.abs()).fold(0.0, f64::max));
@@ -103,18 +103,21 @@ fn clocks(run: &RunTiming) -> Option<String> {
         .then(|| format!("The clocks are up to {offset} from rank 0's{drift}. They are corrected {accuracy}."))
 }
 
-fn notes(timing: &Timing, setting: &SettingTiming) -> String {
-    let mut notes: String = timing.typical(setting).notes.iter().map(|note| wrapped("Note: ", note)).collect();
+pub fn notes(timing: &Timing, setting: &SettingTiming) -> Vec<String> {
+    let mut notes = timing.typical(setting).notes.clone();
     let left_out = setting.runs.iter().filter(|run| setting.compared_runs.binary_search(run).is_err());
     let left_out: Vec<&RunTiming> = left_out.map(|&run| &timing.runs[run]).collect();
     for run in left_out.iter().take(MOST_NOTED_RUNS) {
-        notes +=
-            &wrapped("Note: ", &format!("{} is left out. {}", run.name, run.notes.first().map_or("", String::as_str)));
+        notes.push(format!("{} is left out. {}", run.name, run.notes.first().map_or("", String::as_str)));
     }
     if left_out.len() > MOST_NOTED_RUNS {
-        notes += &format!("Note: {} are left out in all.\n", counted(left_out.len(), "incomplete run"));
+        notes.push(format!("{} are left out in all.", counted(left_out.len(), "incomplete run")));
     }
     notes
+}
+
+fn noted(timing: &Timing, setting: &SettingTiming) -> String {
+    notes(timing, setting).iter().map(|note| wrapped("Note: ", note)).collect()
 }
 
 /// Moves the ranks with the most compute and those with the least to the top.

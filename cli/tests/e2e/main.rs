@@ -4,6 +4,7 @@ mod support;
 
 mod bad_input;
 mod benchmarks;
+mod browser;
 mod completions;
 mod endings;
 mod examples;
@@ -16,4 +17,5 @@ mod plot;
 mod recorder_calls;
 mod recorder_host;
 mod regions;
+mod report;
 mod settings;

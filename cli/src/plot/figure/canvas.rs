@@ -66,6 +66,18 @@ impl Figure {
         self.shapes.push(Shape::Line { points: points.into_iter().collect(), colour, width });
     }
 
+    /// A line with a head at its last point.
+    pub fn arrow(&mut self, mut points: Vec<Point>, colour: Colour, width: f64) {
+        let [.., (x0, y0), (x, y)] = points[..] else { return };
+        let (length, head) = ((x - x0).hypot(y - y0), 4.0 + 2.2 * width);
+        let (back_x, back_y) = ((x0 - x) / length * head, (y0 - y) / length * head);
+        let wing = |side: f64| (x + back_x + side * back_y, y + back_y - side * back_x);
+        self.polygon([(x, y), wing(0.42), wing(-0.42)], colour);
+        points.retain(|point| (point.0 - x).hypot(point.1 - y) > head);
+        points.push(wing(0.0));
+        self.line(points, colour, width);
+    }
+
     pub fn dot(&mut self, centre: Point, radius: f64, colour: Colour) {
         self.shapes.push(Shape::Dot { centre, radius, colour });
     }

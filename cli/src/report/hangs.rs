@@ -1,0 +1,78 @@
+//! The runs that hung, failed or were damaged.
+
+use super::parts::{Plate, Table, left_out};
+use super::waits;
+use crate::analyze::wording;
+use crate::text;
+use askama::Template;
+use racetrace_analyzer::hangs::Hang;
+use racetrace_analyzer::{Analysis, RunSummary};
+
+const MOST_RUNS: usize = 12;
+const MOST_JOBS: usize = 2;
+const MOST_LINES: usize = 24;
+const READING: &str = "An arrow leads from a rank to one that has yet to do its part. \
+    Arrows that close a loop are a deadlock: each rank in it waits for the next.";
+
+#[derive(Template)]
+#[template(path = "hangs.html")]
+pub struct Hangs {
+    cards: Vec<Card>,
+    left_out: Option<String>,
+}
+
+struct Card {
+    mishap: String,
+    faults: Vec<String>,
+    parting: Option<String>,
+    scenes: Vec<Scene>,
+}
+
+/// One job of the run.
+struct Scene {
+    cycle: Option<String>,
+    plate: Option<Plate>,
+    states: Table,
+    unreceived: Vec<String>,
+}
+
+impl Hangs {
+    pub fn of(analysis: &Analysis) -> Option<Self> {
+        let mut troubled: Vec<(&RunSummary, String)> =
+            analysis.runs.iter().filter_map(|run| Some((run, wording::mishap(run)?))).collect();
+        troubled.sort_by_key(|(run, _)| run.hangs.is_empty());
+        let card = |(run, mishap): &(&RunSummary, String)| Card {
+            mishap: mishap.clone(),
+            faults: listed(run.faults.iter().cloned(), "fault"),
+            parting: wording::parting(analysis, run),
+            scenes: run.hangs.iter().take(MOST_JOBS).map(|hang| Scene::of(run, hang)).collect(),
+        };
+        let cards: Vec<Card> = troubled.iter().take(MOST_RUNS).map(card).collect();
+        (!cards.is_empty()).then(|| Self { left_out: left_out(troubled.len(), cards.len(), "such run"), cards })
+    }
+}
+
+impl Card {
+    fn has_cycle(&self) -> bool {
+        self.scenes.iter().any(|scene| scene.cycle.is_some())
+    }
+}
+
+impl Scene {
+    fn of(run: &RunSummary, hang: &Hang) -> Self {
+        let states = wording::states(hang);
+        let rows = states.iter().take(MOST_LINES).map(|(ranks, state)| vec![text::ranks(ranks), state.clone()]);
+        let heading = vec!["who".to_owned(), "where".to_owned()];
+        Self {
+            cycle: wording::cycle(hang).map(|cycle| super::parts::shortened(&cycle)),
+            plate: waits::figure(&run.name, hang).map(|figure| Plate::new("waits", &figure, READING)),
+            states: Table::new("Where each rank stopped", [heading].into_iter().chain(rows).collect(), states.len()),
+            unreceived: listed(hang.unreceived.iter().map(wording::unreceived), "message"),
+        }
+    }
+}
+
+fn listed(lines: impl ExactSizeIterator<Item = String>, noun: &str) -> Vec<String> {
+    let rest = left_out(lines.len(), MOST_LINES, noun);
+    lines.take(MOST_LINES).chain(rest).collect()
+}

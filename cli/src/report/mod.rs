@@ -1,0 +1,91 @@
+//! `racetrace report`: one HTML file that opens offline.
+//!
+//! Each section is a struct with a template. Templates escape all text; only the SVG of a figure,
+//! which is escaped where it is drawn, and other templates go in as they are.
+
+mod along;
+mod data;
+mod distances;
+mod events;
+mod hangs;
+mod overview;
+mod parts;
+mod sources;
+mod timing;
+mod waits;
+
+use crate::{analyze, text};
+use anyhow::{Context, Result};
+use askama::Template;
+use racetrace_analyzer::{Analysis, Options};
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+pub const FILE_NAME: &str = "report.html";
+
+const STYLE: &str = include_str!("assets/report.css");
+const THEME_SCRIPT: &str = include_str!("assets/theme.js");
+/// In this order they make one module.
+const SCRIPTS: [&str; 4] = [
+    include_str!("assets/page.js"),
+    include_str!("assets/events-model.js"),
+    include_str!("assets/events-drawing.js"),
+    include_str!("assets/events-controls.js"),
+];
+
+const EXAMPLES: &str = "\
+Examples:
+  racetrace report runs
+  racetrace report runs --out solver.html";
+
+#[derive(clap::Args)]
+#[group(id = "report")]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A folder of runs, or one run
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// The file to write [default: DIR/report.html]
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    comparison: analyze::Comparison,
+}
+
+#[derive(Template)]
+#[template(path = "page.html")]
+struct Page<'a> {
+    overview: overview::Overview<'a>,
+    hangs: Option<hangs::Hangs>,
+    sources: Option<sources::Sources<'a>>,
+    data: Option<data::Data>,
+    events: Option<events::Events>,
+    distances: distances::Distances,
+    timing: Option<timing::Times>,
+    runs: parts::Table,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let out = args.out.unwrap_or_else(|| args.folder.join(FILE_NAME));
+    let options = args.comparison.options()?;
+    write(&args.folder, &options, &analyze::analysis(&args.folder, &options)?, &out)?;
+    writeln!(io::stdout(), "{}", text::printable(&out.to_string_lossy()))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// `analysis` is that of `folder` with `options`.
+pub fn write(folder: &Path, options: &Options, analysis: &Analysis, out: &Path) -> Result<()> {
+    let page = Page {
+        overview: overview::Overview::of(folder, analysis),
+        hangs: hangs::Hangs::of(analysis),
+        sources: sources::Sources::of(folder, analysis),
+        data: data::Data::of(analysis),
+        events: events::Events::of(folder, analysis)?,
+        distances: distances::Distances::of(analysis, options)?,
+        timing: timing::Times::of(folder, analysis)?,
+        runs: overview::runs(analysis),
+    };
+    fs::write(out, text::printable(&page.render()?)).with_context(|| format!("cannot write {}", out.display()))
+}
