@@ -52,13 +52,18 @@ pub struct Script {
 
 impl Script {
     pub fn create(folder: &Path, job: &str, header: Header) -> Self {
+        Self::starting_at(folder, job, header, Nanos(0))
+    }
+
+    /// A rank that leaves MPI_Init at `start`.
+    pub fn starting_at(folder: &Path, job: &str, header: Header, start: Nanos) -> Self {
         let name = TraceName { job: job.to_owned(), rank: header.rank };
         let mut script = Self {
             comm: CommId::WORLD,
             bytes: 8,
             thread: ThreadId(0),
             clock: Nanos(0),
-            duration: Nanos(0),
+            duration: start,
             line: 0,
             is_cut: false,
             writer: Writer::create(&folder.join(name.to_string()), header).unwrap(),
@@ -67,6 +72,7 @@ impl Script {
             free_requests: Vec::new(),
         };
         script.call("MPI_Init", Operation::Init, Outcome::Done);
+        script.duration = Nanos(0);
         script
     }
 

@@ -41,7 +41,7 @@ impl Arrivals {
     pub fn of(job: &Job) -> Self {
         let mut arrivals = Self::default();
         for process in &job.processes {
-            for part in (0..process.parts.len()).map(PartId::new) {
+            for part in process.part_ids() {
                 if let Some(instance) = job.instance(process, part) {
                     arrivals.add(process, part, &instance);
                 }

@@ -2,7 +2,6 @@
 
 use super::legend::{LineId, Lines};
 use super::{BarrierTiming, Time, TimedBlock};
-use crate::PartId;
 use crate::job::Job;
 use racetrace_trace::CollectiveKind;
 use std::cmp::Reverse;
@@ -66,7 +65,7 @@ fn gather(job: &Job, lines: &Lines) -> BTreeMap<u32, Vec<(LineId, Barrier)>> {
     let mut all: BTreeMap<u32, Vec<(LineId, Barrier)>> = BTreeMap::new();
     for process in &job.processes {
         let mut latest = BTreeMap::new();
-        for part in (0..process.parts.len()).map(PartId::new) {
+        for part in process.part_ids() {
             let span = process[part].span;
             let is_barrier = process.collective(part).kind == CollectiveKind::Barrier && span.end == Some(span.post);
             let Some(instance) = job.instance(process, part).filter(|_| is_barrier) else { continue };

@@ -80,13 +80,13 @@ pub fn episodes(ranks: &[Breakdown]) -> Vec<Vec<Vec<Episode>>> {
     accounts.into_iter().map(|threads| threads.into_iter().map(|account| account.episodes).collect()).collect()
 }
 
-/// What a pass through each stretch takes, without waits, on the rank that is fastest at it. Code
+/// What a pass through each stretch usually takes on the rank that is fastest at it. Code
 /// that only one rank runs is left out, since all of it is extra.
 pub fn baselines(ranks: &[Breakdown]) -> FxHashMap<Stretch, u64> {
     let mut fastest: FxHashMap<Stretch, (u64, u32)> = FxHashMap::default();
-    for (&stretch, passes) in ranks.iter().flat_map(|rank| &rank.stretches) {
+    for (&stretch, &usual) in ranks.iter().flat_map(|rank| &rank.usual) {
         let (least, runners) = fastest.entry(stretch).or_insert((u64::MAX, 0));
-        *least = (*least).min(passes.times.working().0 / passes.count);
+        *least = (*least).min(usual);
         *runners += 1;
     }
     fastest.into_iter().filter(|(_, (_, runners))| *runners > 1).map(|(stretch, (least, _))| (stretch, least)).collect()

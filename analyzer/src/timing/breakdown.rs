@@ -41,8 +41,8 @@ pub struct Breakdown {
     pub regions: FxHashMap<RegionId, Counted>,
     pub lines: FxHashMap<LineId, Counted>,
     pub steps: FxHashMap<u64, Times>,
-    /// The passes through each stretch.
-    pub stretches: FxHashMap<Stretch, Counted>,
+    /// The median pass through each stretch, without its waits.
+    pub usual: FxHashMap<Stretch, u64>,
     pub outliers: Vec<Outlier>,
 }
 
@@ -59,21 +59,20 @@ impl Breakdown {
             times += &sorter.compute(recorded.end, wall.end);
             breakdown.threads.push(times);
             breakdown.waits.push(sorter.waits);
-            breakdown.outliers.extend(noise::outliers(&lane));
         }
         Self { wall: Some(wall), ..breakdown }
     }
 
     fn add(&mut self, lane: &Lane, sorter: &mut Sorter) -> Times {
-        let mut stretches = vec![Counted::default(); lane.stretches.len()];
+        let mut stretches = vec![(Times::default(), Vec::new()); lane.stretches.len()];
         let (mut step, mut steps) = (None, lane.steps.iter().peekable());
         for (position, piece) in lane.pieces.iter().enumerate() {
             while let Some(&(_, next)) = steps.next_if(|&&(first, _)| first <= position) {
                 step = next;
             }
-            let (times, stretch) = (sorter.sort(piece), &mut stretches[piece.stretch as usize]);
-            stretch.count += 1;
-            stretch.times += &times;
+            let (times, (total, passes)) = (sorter.sort(piece), &mut stretches[piece.stretch as usize]);
+            *total += &times;
+            passes.push(times.working().0);
             if let Some(line) = piece.line {
                 self.lines.entry(line).or_default().times += &times;
             }
@@ -81,15 +80,17 @@ impl Breakdown {
                 *self.steps.entry(step).or_default() += &times;
             }
         }
-        for (stretch, passes) in lane.stretches.iter().zip(&stretches) {
-            self.regions.entry(stretch.region()).or_default().times += &passes.times;
-            let all = self.stretches.entry(*stretch).or_default();
-            all.count += passes.count;
-            all.times += &passes.times;
+        let mut limits = Vec::new();
+        for (stretch, (total, passes)) in lane.stretches.iter().zip(&mut stretches) {
+            self.regions.entry(stretch.region()).or_default().times += total;
+            let usual = noise::median(passes);
+            self.usual.entry(*stretch).or_insert(usual);
+            limits.push(matches!(stretch, Stretch::Between { .. }).then(|| noise::Limit::of(passes, usual)).flatten());
         }
+        self.outliers.extend(noise::outliers(lane, &limits));
         lane.calls.iter().for_each(|(&line, count)| self.lines.entry(line).or_default().count += count);
         lane.entries.iter().for_each(|(&region, count)| self.regions.entry(region).or_default().count += count);
-        stretches.iter().map(|passes| &passes.times).sum()
+        stretches.iter().map(|(total, _)| total).sum()
     }
 }
 

@@ -9,6 +9,8 @@ use std::cmp::Reverse;
 const NOTABLE: f64 = 0.05;
 /// Timers and runs that disagree by this much mislead.
 const DISAGREEMENT: f64 = 0.1;
+/// A network moves megabytes in this time, and a scheduler takes it to change between two ranks.
+const SLOW_CALL: Time = Time(1_000_000);
 const MOST_BLAMED: usize = 2;
 const MOST_IO_SITES: usize = 3;
 
@@ -68,7 +70,10 @@ fn summary(run: &RunTiming) -> Finding {
     let others =
         [(run.total.waiting(), "waiting for other ranks"), (run.total.transfer, "transfer"), (run.total.io, "I/O")];
     parts.extend(
-        others.into_iter().filter(|(time, _)| time.0 > 0).map(|(time, name)| format!("{} {name}", share(time))),
+        others
+            .into_iter()
+            .filter(|(time, _)| time.share_of(run.total.wall) >= 0.001)
+            .map(|(time, name)| format!("{} {name}", share(time))),
     );
     let ranks = counted(run.recorded_ranks() as u64, "rank");
     let mut text = format!("The run takes {} on {ranks}: {}.", run.elapsed, parts.join(", "));
@@ -139,7 +144,13 @@ fn transfer(run: &RunTiming) -> Option<Finding> {
         counted(calls, "call"),
         time.per(calls as usize)
     );
-    Some(Finding::new(Topic::Transfer, time.per(run.recorded_ranks()), text))
+    let finding = Finding::new(Topic::Transfer, time.per(run.recorded_ranks()), text);
+    Some(match time.per(calls as usize) > SLOW_CALL {
+        true => {
+            finding.advising("Unless these calls move megabytes, ranks may be waiting for a core: give each its own.")
+        }
+        false => finding,
+    })
 }
 
 fn io(run: &RunTiming, site: &IoTiming) -> Option<Finding> {
@@ -158,8 +169,8 @@ fn io(run: &RunTiming, site: &IoTiming) -> Option<Finding> {
     );
     if waits {
         text += &format!(
-            " The ranks spend {} of these {verb}s waiting for each other.",
-            percent(site.waiting.share_of(site.seconds))
+            " The ranks spend {} of that waiting for each other.",
+            percent(site.waiting.share_of(site.line_seconds))
         );
     }
     let remedies = [
@@ -228,8 +239,8 @@ fn noise(run: &RunTiming) -> Option<Finding> {
     let worst = run.noise.first()?;
     let lost: Time = run.noise.iter().map(|hold_up| Time(hold_up.seconds.0 - hold_up.usual.0)).sum();
     let text = format!(
-        "Noise may have held ranks up {}, for {lost} in all. At worst rank {} took {} instead of {} for {}.",
-        counted(run.noise.len() as u64, "time"),
+        "Noise may have cost {lost} in all, in {}. At worst rank {} took {} instead of {} for {}.",
+        counted(run.noise.len() as u64, "hold-up"),
         worst.rank,
         worst.seconds,
         worst.usual,

@@ -3,7 +3,7 @@
 use super::arrivals::io_of;
 use super::causes::Causes;
 use super::legend::Lines;
-use super::{IoDiagnosis, IoTiming, RunTiming, Time};
+use super::{IoDiagnosis, IoTiming, RunTiming, Time, Times};
 use crate::job::{Op, Phase};
 use racetrace_trace::IoKind;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -66,11 +66,14 @@ pub fn io(causes: &Causes, lines: &Lines, run: &RunTiming) -> Vec<IoTiming> {
             }
         }
     }
-    let mut at_place = FxHashMap::default();
-    run.sites.iter().for_each(|it| *at_place.entry(&it.site.place).or_insert(Time(0)) += it.tally.times.in_mpi());
+    let mut at_place: FxHashMap<_, Times> = FxHashMap::default();
+    run.sites.iter().for_each(|it| *at_place.entry(&it.site.place).or_default() += &it.tally.times);
     let mut sites: Vec<IoTiming> = sites.into_values().collect();
     for site in &mut sites {
-        site.line_seconds = site.seconds.max(at_place.get(&site.site.place).copied().unwrap_or_default());
+        // A library's own collectives before each request take the wait out of the request itself.
+        let line = at_place.get(&site.site.place).copied().unwrap_or_default();
+        site.line_seconds = site.seconds.max(line.in_mpi());
+        site.waiting = site.waiting.max(if site.collective { line.collective_wait } else { Time(0) });
         site.diagnoses = diagnose(site, run.total.wall);
     }
     sites.sort_by_key(|site| Reverse(site.line_seconds));
@@ -86,7 +89,7 @@ fn diagnose(site: &IoTiming, wall: Time) -> Vec<IoDiagnosis> {
         // Waiting at a single call is the fault of the code before it.
         (
             IoDiagnosis::CollectiveWaiting,
-            site.requests > site.ranks && site.waiting.share_of(site.seconds) >= MUCH_WAITING,
+            site.requests > site.ranks && site.waiting.share_of(site.line_seconds) >= MUCH_WAITING,
         ),
     ];
     let matters = site.line_seconds.share_of(wall) >= LEAST_SHARE_OF_RUN;

@@ -5,7 +5,7 @@
 
 use super::breakdown::Breakdown;
 use super::legend::{Legend, Stretch};
-use super::pieces::{Kind, Lane};
+use super::pieces::{Lane, Piece};
 use super::{HoldUp, RunTiming, Time};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -26,40 +26,48 @@ pub struct Outlier {
     usual: u64,
 }
 
-pub fn outliers(lane: &Lane) -> Vec<Outlier> {
-    let computing = || lane.pieces.iter().filter(|piece| piece.kind == Kind::Compute);
-    let mut passes: FxHashMap<u32, Vec<(u64, u64)>> = computing()
-        .filter(|piece| piece.end - piece.start >= SHORTEST_HOLD_UP)
-        .map(|piece| (piece.stretch, Vec::new()))
-        .collect();
-    for piece in computing() {
-        passes.entry(piece.stretch).and_modify(|passes| passes.push((piece.start, piece.end - piece.start)));
-    }
-    let mut outliers = Vec::new();
-    for (stretch, passes) in passes.into_iter().filter(|(_, passes)| passes.len() >= FEWEST_PASSES) {
-        let usual = median(passes.iter().map(|&(_, nanos)| nanos));
-        let deviation = median(passes.iter().map(|&(_, nanos)| nanos.abs_diff(usual)));
-        let limit = usual.saturating_add(usual.max(SHORTEST_HOLD_UP).max(deviation.saturating_mul(DEVIATIONS)));
-        let slow = || passes.iter().zip(1..).filter(|&(&(_, nanos), _)| nanos > limit);
-        if slow().count() <= passes.len() / RARITY {
-            let stretch = lane.stretches[stretch as usize];
-            outliers.extend(slow().map(|(&(start, nanos), pass)| Outlier { stretch, pass, start, nanos, usual }));
-        }
-    }
-    outliers
+/// The longest that a pass through one stretch may take without being an outlier.
+pub struct Limit {
+    usual: u64,
+    most: u64,
 }
 
-fn median(values: impl Iterator<Item = u64>) -> u64 {
-    let mut values: Vec<u64> = values.collect();
-    let middle = values.len() / 2;
-    *values.select_nth_unstable(middle).1
+impl Limit {
+    /// `None` if the stretch has no outliers.
+    pub fn of(passes: &[u64], usual: u64) -> Option<Self> {
+        if passes.len() < FEWEST_PASSES || passes.iter().all(|&nanos| nanos < SHORTEST_HOLD_UP) {
+            return None;
+        }
+        let deviation = median(&mut passes.iter().map(|nanos| nanos.abs_diff(usual)).collect::<Vec<_>>());
+        let most = usual.saturating_add(usual.max(SHORTEST_HOLD_UP).max(deviation.saturating_mul(DEVIATIONS)));
+        let slow = passes.iter().filter(|&&nanos| nanos > most).count();
+        (1..=passes.len() / RARITY).contains(&slow).then_some(Self { usual, most })
+    }
+}
+
+/// `limits` is by stretch.
+pub fn outliers(lane: &Lane, limits: &[Option<Limit>]) -> Vec<Outlier> {
+    let mut passes = vec![0; limits.len()];
+    let outlier = |piece: &Piece| {
+        let (number, nanos) = (piece.stretch as usize, piece.end - piece.start);
+        let &Limit { usual, most } = limits[number].as_ref()?;
+        passes[number] += 1;
+        let (stretch, pass) = (lane.stretches[number], passes[number]);
+        (nanos > most).then_some(Outlier { stretch, pass, start: piece.start, nanos, usual })
+    };
+    lane.pieces.iter().filter_map(outlier).collect()
+}
+
+/// The lower of two middle values. It reorders `values`, which must not be empty.
+pub fn median(values: &mut [u64]) -> u64 {
+    *values.select_nth_unstable((values.len() - 1) / 2).1
 }
 
 pub fn hold_ups(ranks: &[Breakdown], legend: &Legend, start: u64) -> Vec<HoldUp> {
     let mut all: Vec<(u32, &Outlier)> =
         ranks.iter().zip(0..).flat_map(|(it, rank)| it.outliers.iter().map(move |outlier| (rank, outlier))).collect();
     let (mut runners, mut slow) = (FxHashMap::default(), FxHashMap::default());
-    ranks.iter().flat_map(|rank| rank.stretches.keys()).for_each(|stretch| *runners.entry(stretch).or_insert(0) += 1);
+    ranks.iter().flat_map(|rank| rank.usual.keys()).for_each(|stretch| *runners.entry(stretch).or_insert(0) += 1);
     all.iter().for_each(|(_, it)| *slow.entry((it.stretch, it.pass)).or_insert(0) += 1);
     all.retain(|(_, it)| !is_common(slow[&(it.stretch, it.pass)], runners[&it.stretch]));
     all.sort_by_key(|&(rank, it)| (Reverse(it.nanos - it.usual), rank, it.start));

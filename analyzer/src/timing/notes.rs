@@ -20,9 +20,8 @@ pub fn on_run(run: &Run) -> Vec<String> {
                         that no trace holds counts as transfer.";
         notes.push(sentence.to_owned());
     }
-    let settings = run.folder.manifest.iter().flat_map(|manifest| manifest.recorder_settings.keys());
-    if settings.into_iter().any(|name| name.contains("NOISE") || name.contains("REPLAY")) {
-        notes.push("The recorder added noise or forced an order, so these are not the program's own times.".to_owned());
+    if run.folder.manifest.as_ref().is_ok_and(|manifest| !manifest.recorder_settings.is_empty()) {
+        notes.push("The recorder added noise, forced an order or hashed messages, which changes the times.".to_owned());
     }
     notes
 }

@@ -82,7 +82,8 @@ fn follow(marks: &[TimedMark], mut child: impl FnMut(RegionId, usize) -> RegionI
     }
     // No mark ends the last step. It is taken to be over once it has repeated the step before it.
     for Thread { in_step, in_previous_step, .. } in threads {
-        let same = in_previous_step.iter().zip(&in_step).take_while(|&(&a, &b)| marks[a].mark == marks[b].mark);
+        let same =
+            in_previous_step.iter().zip(&in_step).take_while(|&(&a, &b)| contexts[a].region == contexts[b].region);
         if !in_previous_step.is_empty() && same.count() == in_previous_step.len() {
             in_step[in_previous_step.len() - 1..].iter().for_each(|&position| contexts[position].step = None);
         }

@@ -251,10 +251,10 @@ pub struct IoTiming {
     pub non_contiguous: u64,
     pub bytes: u64,
     pub seconds: Time,
-    /// The part of `seconds` before the last rank joined in.
-    pub waiting: Time,
     /// `seconds` with the other MPI calls of the same line, such as the views that a library sets.
     pub line_seconds: Time,
+    /// The part of `line_seconds` before the last rank joined in.
+    pub waiting: Time,
     pub diagnoses: Vec<IoDiagnosis>,
 }
 

@@ -6,7 +6,6 @@ use super::regions::RegionId;
 use super::{
     Efficiency, RankPart, RankTime, RankTiming, RegionTiming, Share, SiteTiming, StepTiming, Tally, Time, Traffic,
 };
-use crate::SendId;
 use crate::job::Job;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -115,7 +114,7 @@ fn worst(mut ranks: Vec<RankTime>) -> Vec<RankTime> {
 pub fn matrix(job: &Job) -> Vec<Traffic> {
     let rows = job.processes.par_iter().flat_map_iter(|process| {
         let (sender, mut row) = (process.rank().0, BTreeMap::new());
-        for send in (0..process.sends.len()).map(SendId::new).filter(|&send| !process[send].void) {
+        for send in process.send_ids().filter(|&send| !process[send].void) {
             let receiver = process.outlets[process[send].channel].peer.0;
             let cell = row.entry(receiver).or_insert(Traffic { sender, receiver, messages: 0, bytes: 0 });
             cell.messages += 1;

@@ -1,7 +1,7 @@
 //! Where the time goes: a divided bar for each rank, region or setting.
 
 use super::figure::Figure;
-use super::figure::palette::{Colour, SERIES, faded};
+use super::figure::palette::{Colour, INK, SERIES, faded};
 use super::figure::stacks::Stacks;
 use crate::timing::setting_name;
 use racetrace_analyzer::timing::{Category, RunTiming, Time, Times, Timing};
@@ -12,7 +12,7 @@ const MOST_RANKS: usize = 32;
 const MOST_STEPS: usize = 20;
 const MOST_REGIONS: usize = 12;
 /// In the order of [`Category::ALL`]: the waits are the warm ones.
-const COLOURS: [Colour; 6] = [SERIES[0], SERIES[5], SERIES[1], SERIES[3], SERIES[4], SERIES[2]];
+const COLOURS: [Colour; 6] = [SERIES[0], faded(INK, 0.35), SERIES[1], SERIES[3], SERIES[4], SERIES[2]];
 
 /// The ranks and regions of the typical run if there is one setting, else the mean rank of each setting.
 pub fn breakdown(timing: &Timing) -> Figure {
@@ -74,7 +74,7 @@ pub(super) fn stacks(title: &str, note: &str, quantity: &str, bars: Vec<(String,
         _ => ("s", 1e9),
     };
     let mut parts: Vec<_> = Category::ALL.map(Category::label).into_iter().zip(COLOURS).collect();
-    parts.insert(1, ("compute with overlap", faded(COLOURS[0], 0.62)));
+    parts.insert(1, ("compute with overlap", SERIES[5]));
     let divide = |(name, times): (String, Times)| {
         let mut parts = Category::ALL.map(|category| times[category]).to_vec();
         parts.splice(..1, [Time(times.compute.0.saturating_sub(times.overlap.0)), times.overlap]);

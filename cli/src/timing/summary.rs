@@ -15,6 +15,8 @@ const MOST_FINDINGS: usize = 6;
 const FEW_FINDINGS: usize = 3;
 const MOST_ROWS: usize = 8;
 const MOST_SITES: usize = 5;
+/// In a table that is not shown in full.
+const LONGEST_NAME: usize = 48;
 const MOST_NOTED_RUNS: usize = 3;
 
 pub fn of(timing: &Timing) -> String {
@@ -134,7 +136,13 @@ fn shown(table: &Table, most: usize) -> String {
     }
     let left_out = table.rows.len().saturating_sub(most);
     let more = if left_out > 0 { format!("  and {} more\n", text::grouped(left_out as u64)) } else { String::new() };
-    format!("{}\n{}{more}", table.title, text::table(&table.for_people(most)))
+    let mut rows = table.for_people(most);
+    for name in rows.iter_mut().map(|row| &mut row[0]).filter(|_| most < usize::MAX) {
+        if let Some((cut, _)) = name.char_indices().nth(LONGEST_NAME) {
+            name.replace_range(cut.., "…");
+        }
+    }
+    format!("{}\n{}{more}", table.title, text::table(&rows))
 }
 
 fn wrapped(lead: &str, sentences: &str) -> String {

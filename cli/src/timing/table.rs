@@ -73,7 +73,7 @@ impl Table {
 
     /// The header and at most `most` rows, without the columns whose times are all zero.
     pub fn for_people(&self, most: usize) -> Vec<Vec<String>> {
-        let is_zero = |column: usize| self.rows.iter().all(|row| matches!(row[column], Cell::Time(Time(0))));
+        let is_zero = |column: usize| self.rows.iter().take(most).all(|row| matches!(row[column], Cell::Time(Time(0))));
         let shown: Vec<usize> = (0..self.columns.len()).filter(|&column| column == 0 || !is_zero(column)).collect();
         let heading = |&column: &usize| match self.columns[column] {
             "io" => "I/O".to_owned(),

@@ -17,7 +17,7 @@ pub enum Kind {
     Regions,
     /// The same for each step, on the mean rank
     Steps,
-    /// The same for each call site, on the mean rank
+    /// The same for each call site, summed over ranks
     Sites,
     /// Each region on each rank
     RankRegions,
@@ -126,13 +126,10 @@ fn steps(run: &RunTiming) -> Table {
 }
 
 fn sites(run: &RunTiming) -> Table {
-    let rows = run
-        .sites
-        .iter()
-        .map(|it| row([Cell::text(&it.site), Cell::Count(it.tally.count)], it.tally.times.per(run.recorded_ranks())));
+    let rows = run.sites.iter().map(|it| row([Cell::text(&it.site), Cell::Count(it.tally.count)], it.tally.times));
     Table::new(
-        "Call sites on the mean rank, most time in MPI first; compute leads up to the call",
-        "site all_calls *",
+        "Call sites summed over ranks, most time in MPI first; compute leads up to the call",
+        "site calls *",
         rows,
     )
 }
@@ -210,11 +207,11 @@ fn io(run: &RunTiming) -> Table {
     };
     let rows = run.io.iter().map(|it| {
         let counts = [Cell::Count(it.requests), Cell::Count(it.non_contiguous), Cell::Bytes(it.bytes)];
-        let times = [it.seconds, it.waiting, it.line_seconds].map(Cell::Time);
+        let times = [it.seconds, it.line_seconds, it.waiting].map(Cell::Time);
         let diagnosis = Cell::Text(it.diagnoses.iter().map(name).collect::<Vec<_>>().join(", "));
         [Cell::text(&it.site), Cell::text(&it.path)].into_iter().chain(counts).chain(times).chain([diagnosis]).collect()
     });
-    let columns = "site file requests non_contiguous bytes time waiting whole_line diagnosis";
+    let columns = "site file requests non_contiguous bytes time whole_line waiting diagnosis";
     Table::new("Reads and writes, summed over ranks", columns, rows)
 }
 

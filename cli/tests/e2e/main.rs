@@ -19,3 +19,4 @@ mod recorder_host;
 mod regions;
 mod report;
 mod settings;
+mod timing;

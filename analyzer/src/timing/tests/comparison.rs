@@ -1,0 +1,53 @@
+//! Figures across runs and settings.
+
+use super::attribution::held_up;
+use super::*;
+use crate::synthetic::write_manifest;
+use crate::timing::{Category, Spread};
+use crate::{Exit, Manifest};
+
+#[test]
+fn spreads_cover_the_complete_runs_and_the_median_run_stands_for_them() {
+    let folder = TempDir::new().unwrap();
+    for (name, length) in [("a", 30), ("b", 10), ("c", 20), ("d", 1)] {
+        write_run(&folder.path().join(name), 2, |rank, script| {
+            script.during(length * u64::from(rank), length).barrier();
+            if name == "d" {
+                script.cut();
+            }
+        });
+    }
+    let setting = timing_of(folder.path()).settings.remove(0);
+    assert_eq!((setting.runs.len(), &setting.compared_runs[..], setting.typical_run), (4, &[0, 1, 2][..], 2));
+    assert_eq!(setting.elapsed, Spread { min: 0.01, median: 0.02, max: 0.03 });
+    assert_eq!(setting.ranks[0].times.collective_wait, setting.elapsed);
+    assert_eq!(setting.times.compute, Spread { min: 0.005, median: 0.01, max: 0.015 });
+}
+
+#[test]
+fn a_hold_up_that_comes_back_in_every_run_is_no_noise() {
+    let folder = TempDir::new().unwrap();
+    for (name, slow) in [("a", &[0][..]), ("b", &[0, 3]), ("c", &[0])] {
+        write_run(&folder.path().join(name), 6, |rank, script| held_up(slow, rank, script));
+    }
+    let ranks = |run: &RunTiming| run.noise.iter().map(|it| it.rank).collect::<Vec<_>>();
+    assert_eq!(timing_of(folder.path()).runs.iter().map(ranks).collect::<Vec<_>>(), [vec![], vec![3], vec![]]);
+}
+
+#[test]
+fn scaling_gives_speed_up_efficiency_and_the_part_that_grows() {
+    let folder = TempDir::new().unwrap();
+    for (ranks, elapsed) in [(10, 25), (1, 100), (2, 50)] {
+        let path = folder.path().join(format!("np{ranks}"));
+        write_run(&path, ranks, |_, script| script.during(100 / u64::from(ranks), elapsed).barrier());
+        let parameters = [("np".to_owned(), ranks.to_string())].into();
+        write_manifest(&path, &Manifest { parameters, exit: Exit::Code(0), ..Manifest::default() });
+    }
+    let [series] = &timing_of(folder.path()).scaling[..] else { panic!("one parameter varies") };
+    let points: Vec<_> = series.points.iter().map(|it| (it.ranks, it.speedup, it.efficiency, it.grows)).collect();
+    assert_eq!(
+        points,
+        [(1, 1.0, Some(1.0), None), (2, 2.0, Some(1.0), None), (10, 4.0, Some(0.4), Some(Category::Transfer))]
+    );
+    assert!(series.finding.ends_with("transfer grows most: from 0 to 150 ms."), "{}", series.finding);
+}
