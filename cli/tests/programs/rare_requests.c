@@ -1,5 +1,5 @@
-// Errors that return, shared handles, and the rarer ways to complete a request. Rank 0 talks to
-// itself. Rank 1 is there because MPICH 4.0.2 with UCX crashes in Imrecv when a job has one rank.
+// Errors that return, shared handles, and the rarer ways to complete a request. Of the two ranks,
+// rank 0 does nearly all, and talks to itself.
 // A message reads SENDER/TAG/BYTES, and a completion INDEX:WHAT.
 #include "expect.h"
 
@@ -38,7 +38,7 @@ static void errors(void) {
     post(0, 4, 3);
     post(1, 4, 4);
     expect("MPI_Waitall 0:0/3/3 1:0/4/*");
-    REQUIRE(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
 static void completions(void) {
@@ -113,19 +113,20 @@ static void since_mpi_4(void) {
     expect("MPI_Sendrecv 0/11/11");
     MPI_Sendrecv_c(out, 11, MPI_CHAR, 0, 11, in, 64, MPI_CHAR, 0, 11, WORLD, MPI_STATUS_IGNORE);
 #endif
+}
+
+static void partitioned(void) {
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
-    MPI_Psend_init(out, 2, 6, MPI_CHAR, 0, 12, WORLD, MPI_INFO_NULL, &requests[0]);
-    MPI_Precv_init(in, 2, 6, MPI_CHAR, 0, 12, WORLD, MPI_INFO_NULL, &requests[1]);
+    if (rank == 1) MPI_Psend_init(out, 2, 6, MPI_CHAR, 0, 12, WORLD, MPI_INFO_NULL, requests);
+    if (rank == 0) MPI_Precv_init(in, 2, 6, MPI_CHAR, 1, 12, WORLD, MPI_INFO_NULL, requests);
     for (int i = 0; i < 2; i++) {
-        MPI_Startall(2, requests);
-        MPI_Pready_range(0, 1, requests[0]);
-        do MPI_Parrived(requests[1], 1, &flag);
-        while (!flag);
-        expect("MPI_Waitall 0:done 1:0/12/12");
-        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        MPI_Start(requests);
+        if (rank == 1) MPI_Pready_range(0, 1, requests[0]);
+        for (flag = rank; !flag;) MPI_Parrived(requests[0], 1, &flag);
+        expect(rank == 1 ? "MPI_Wait 0:done" : "MPI_Wait 0:1/12/12");
+        MPI_Wait(requests, MPI_STATUS_IGNORE);
     }
-    MPI_Request_free(&requests[0]);
-    MPI_Request_free(&requests[1]);
+    MPI_Request_free(requests);
 #endif
 }
 
@@ -134,6 +135,7 @@ int main(void) {
     expect("MPI_Wait 0:done");
     MPI_Ibarrier(WORLD, requests);
     MPI_Wait(requests, MPI_STATUS_IGNORE);
+    partitioned();
     if (rank == 1) return MPI_Finalize();
     completions();
     buffered_restarts();

@@ -92,7 +92,10 @@ impl Library {
         let members = |query| self.with_group(query, comm, |group| self.group_members(group));
         let remote =
             if self.remote_size(comm).is_some() { members(self.queries.comm_remote_group)? } else { Vec::new() };
-        Some((members(self.queries.comm_group)?, remote))
+        let mut local = members(self.queries.comm_group)?;
+        // MPICH 5.0.2 gives a topology that leaves ranks out the whole group of its parent.
+        local.truncate(self.size(comm));
+        Some((local, remote))
     }
 
     /// `None` if some are of another job.
