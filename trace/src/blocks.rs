@@ -7,7 +7,7 @@ use crate::Repeats;
 use crate::format::{
     BLOCK_BYTES, BLOCKS_START, COUNTED_THREADS, COUNTER_BYTES, COUNTERS_START, Checksum, MAGIC, VERSION, seal,
 };
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::{Advice, MmapMut, MmapOptions};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 const WORD: usize = 8;
 /// Windows double from the first size to the second: small traces stay small, and memory flat.
 const FIRST_WINDOW: usize = 16 << 10;
-const LARGEST_WINDOW: usize = 1 << 20;
+const LARGEST_WINDOW: usize = 256 << 10;
 
 pub(crate) struct BlockFile {
     file: File,
@@ -109,6 +109,8 @@ impl BlockFile {
         let size = (2 * self.window.len()).min(LARGEST_WINDOW).max(open + room);
         let start = self.window_start + self.block as u64;
         self.window = map(&self.file, start, size)?;
+        // One call is cheaper than a fault per page. An old kernel refuses, and takes the faults.
+        let _ = self.window.advise(Advice::PopulateWrite);
         (self.window_start, self.block, self.end) = (start, 0, open);
         Ok(())
     }

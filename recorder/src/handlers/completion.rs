@@ -7,7 +7,7 @@ use crate::intercept::{Action, Invocation};
 use crate::mpi::{Code, SUCCESS, StatusSpace, UNDEFINED, Word};
 use crate::payloads;
 use crate::state::Recording;
-use racetrace_trace::{Completion, Operation, Outcome, Quorum, RequestId, Requests, SiteId, Status, ThreadId};
+use racetrace_trace::{Call, Completion, Operation, Outcome, Quorum, RequestId, Requests, SiteId, Status, ThreadId};
 use rustc_hash::FxHashMap;
 use std::mem;
 
@@ -38,7 +38,9 @@ pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
     let ends = !matches!(call.function.action, Action::Peek(_));
     let Some(mut scratch) = enter(call, quorum, blocking, ends) else { return call.forward() };
     if call.word(Statuses) == call.mpi.abi.status_ignore {
-        scratch.statuses.resize(scratch.statuses.len().max(scratch.ids.len()).max(1), StatusSpace::default());
+        if scratch.statuses.len() <= scratch.ids.len() {
+            scratch.statuses.resize(scratch.ids.len() + 1, StatusSpace::default());
+        }
         call.set(Statuses, scratch.statuses.as_mut_ptr() as Word);
     }
     let code = call.forward();
@@ -83,8 +85,10 @@ fn enter(call: &Invocation, quorum: Quorum, blocking: bool, ends: bool) -> Optio
     let requests = edits.map_or_else(|| Requests::Listed(mem::take(&mut scratch.ids)), Requests::Edited);
     let operation =
         if ends { Operation::Complete { quorum, blocking, requests } } else { Operation::Peek { quorum, requests } };
+    let entry = Call { site: call.site, operation };
+    call.enter_borrowed(recording, &entry);
     if let Operation::Complete { requests: Requests::Listed(ids), .. }
-    | Operation::Peek { requests: Requests::Listed(ids), .. } = call.enter(recording, operation)
+    | Operation::Peek { requests: Requests::Listed(ids), .. } = entry.operation
     {
         scratch.ids = ids;
     }

@@ -4,7 +4,7 @@ use super::done_unless_error;
 use crate::intercept::{Invocation, Param};
 use crate::mpi::{Code, SUCCESS, StatusRef, StatusSpace, out};
 use crate::payloads;
-use crate::state::{Expected, Recording, Request};
+use crate::state::{Expected, Recording};
 use racetrace_trace::{Envelope, Form, Operation, Outcome, Status, Tag};
 
 /// Records and forwards an operation. `expected` describes the message that it receives, if any.
@@ -31,7 +31,9 @@ pub fn post(call: &mut Invocation, expected: Option<Expected>, operation: impl F
     let recording = &mut call.lock();
     if code == SUCCESS {
         let persistent = place != Param::NewRequest;
-        *recording.requests.get(id) = Request { expected, persistent, active: !persistent, cancelling: false };
+        let request = recording.requests.get(id);
+        (request.persistent, request.active) = (persistent, !persistent);
+        request.expected = expected;
         recording.requests.bind(id, call.handle_at(place, 0), call.word(place));
     } else {
         recording.requests.release(id);

@@ -32,13 +32,16 @@ impl<'a> Invocation<'a> {
         self.process.lock_as(self.thread)
     }
 
-    /// Writes the entry, and hands the operation back so that its memory can be used again.
     #[inline(always)]
-    pub fn enter(&self, recording: &mut Recording, operation: Operation) -> Operation {
-        let call = Call { site: self.site, operation };
-        recording.log.enter(self.thread_id, &call);
+    pub fn enter(&self, recording: &mut Recording, operation: Operation) {
+        self.enter_borrowed(recording, &Call { site: self.site, operation });
+    }
+
+    /// As [`enter`](Self::enter), for a handler that uses the operation's memory again.
+    #[inline(always)]
+    pub fn enter_borrowed(&self, recording: &mut Recording, call: &Call) {
+        recording.log.enter(self.thread_id, call);
         self.open.set(true);
-        call.operation
     }
 
     #[inline(always)]

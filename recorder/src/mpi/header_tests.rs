@@ -20,7 +20,7 @@ fn output(folder: &Path, command: &str) -> String {
 
 /// Each as a C expression, with our value for it.
 fn constants(abi: &Abi) -> Vec<(String, i64)> {
-    let handle = |kind, name| if abi.via_fortran { format!("MPI_{kind}_c2f({name})") } else { format!("{name}") };
+    let handle = |kind, name: &str| if abi.via_fortran { format!("MPI_{kind}_c2f({name})") } else { name.to_owned() };
     let (source, predefined) = (abi.status_source as i64, abi.predefined);
     let plain = [
         ("sizeof(MPI_Comm)", abi.handle_bytes as i64),

@@ -49,7 +49,7 @@ impl StatusRef<'_> {
         ask::<i32>(self.mpi.queries.test_cancelled, self.address) != 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(self) -> u64 {
         let (queries, mut count, mut large) = (&self.mpi.queries, 0_i32, 0_i64);
         // SAFETY: the status is live, and the results have the types that MPI writes.

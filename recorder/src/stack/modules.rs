@@ -132,8 +132,8 @@ impl<'a> Object<'a> {
         let holds = |(loaded, flags): (Range<usize>, u32)| {
             flags & libc::PF_R != 0 && loaded.start <= range.start && range.end <= loaded.end
         };
-        // SAFETY: the range lies in a readable segment.
         if self.segments(PT_LOAD).any(holds) {
+            // SAFETY: the range lies in a readable segment.
             unsafe { slice::from_raw_parts(range.start as _, range.len()) }
         } else {
             &[]

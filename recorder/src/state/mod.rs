@@ -14,7 +14,7 @@ pub use communicators::{Comm, CommRef, Lineage};
 pub use files::{OpenFile, View};
 pub use lock::{Guard, allow_bias};
 pub use log::{Log, report_fault};
-pub use requests::{Expected, Request};
+pub use requests::Expected;
 pub use thread::Thread;
 
 use crate::handlers::Spare;

@@ -11,7 +11,6 @@ use racetrace_trace::{Rank, RequestId, Tag};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::collections::hash_map::Entry;
 
 /// What a receive's arguments say of its message. The status tells the rest.
 #[derive(Clone)]
@@ -37,22 +36,31 @@ struct Slot {
     request: Request,
     /// The handle, and the address at which the program received it.
     bound: Option<(Handle, Word)>,
+    /// The handle's place in `queues`, while it is bound.
+    queue: usize,
     held: bool,
     older: Option<RequestId>,
     newer: Option<RequestId>,
 }
 
+#[derive(Clone, Copy, Default)]
 struct Queue {
-    oldest: RequestId,
-    newest: RequestId,
+    oldest: Option<RequestId>,
+    newest: Option<RequestId>,
 }
+
+/// Libraries give the same handles out again, so empty queues are kept, up to about this many.
+const SPARE_QUEUES: usize = 1 << 12;
 
 #[derive(Default)]
 pub struct Requests {
     slots: Vec<Slot>,
     /// The lowest goes first, so that a loop's ids do not depend on the order of its completions.
     free: BinaryHeap<Reverse<RequestId>>,
-    queues: FxHashMap<Handle, Queue>,
+    queues: Vec<Queue>,
+    by_handle: FxHashMap<Handle, usize>,
+    /// The entry of `by_handle` that was last bound to.
+    latest: Option<(Handle, usize)>,
     /// The requests that joined a queue behind another.
     by_address: FxHashMap<Word, RequestId>,
     /// For the call that is taking hold: the last request that it took in turn from each queue.
@@ -61,7 +69,7 @@ pub struct Requests {
 }
 
 impl Requests {
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&mut self) -> RequestId {
         self.free.pop().map(|Reverse(id)| id).unwrap_or_else(|| {
             self.slots.push(Slot::default());
@@ -69,49 +77,81 @@ impl Requests {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, id: RequestId) -> &mut Request {
         &mut self.slot(id).request
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle(&mut self, id: RequestId) -> Option<Handle> {
         self.slot(id).bound.map(|(handle, _)| handle)
     }
 
     /// Ties a reserved id to the handle that MPI stored at `address`.
-    #[inline]
+    #[inline(always)]
     pub fn bind(&mut self, id: RequestId, handle: Handle, address: Word) {
-        self.unbind(id);
-        self.slot(id).bound = Some((handle, address));
-        match self.queues.entry(handle) {
-            Entry::Vacant(entry) => {
-                entry.insert(Queue { oldest: id, newest: id });
-            }
-            Entry::Occupied(mut entry) => {
-                let older = std::mem::replace(&mut entry.get_mut().newest, id);
-                self.slot(older).newer = Some(id);
-                self.slot(id).older = Some(older);
-                self.by_address.insert(address, id);
-            }
+        if self.slot(id).bound.is_some() {
+            self.unbind(id);
+        }
+        let queue = self.queue(handle).unwrap_or_else(|| self.add_queue(handle));
+        self.latest = Some((handle, queue));
+        let older = self.queues[queue].newest.replace(id);
+        let slot = self.slot(id);
+        (slot.bound, slot.queue, slot.older) = (Some((handle, address)), queue, older);
+        match older {
+            None => self.queues[queue].oldest = Some(id),
+            Some(older) => self.line_up(id, older, address),
         }
     }
 
+    #[inline(never)]
+    fn line_up(&mut self, id: RequestId, older: RequestId, address: Word) {
+        self.slot(older).newer = Some(id);
+        self.by_address.insert(address, id);
+    }
+
+    #[inline(always)]
+    fn queue(&self, handle: Handle) -> Option<usize> {
+        match self.latest {
+            Some((latest, queue)) if latest == handle => Some(queue),
+            _ => self.by_handle.get(&handle).copied(),
+        }
+    }
+
+    #[cold]
+    fn add_queue(&mut self, handle: Handle) -> usize {
+        if self.queues.len() >= 2 * self.slots.len() + SPARE_QUEUES {
+            let old = std::mem::take(&mut self.queues);
+            self.by_handle.clear();
+            for slot in &mut self.slots {
+                let Some((handle, _)) = slot.bound else { continue };
+                slot.queue = *self.by_handle.entry(handle).or_insert_with(|| {
+                    self.queues.push(old[slot.queue]);
+                    self.queues.len() - 1
+                });
+            }
+        }
+        self.by_handle.insert(handle, self.queues.len());
+        self.queues.push(Queue::default());
+        self.queues.len() - 1
+    }
+
     /// Begins a call's series of [`hold`](Self::hold).
-    #[inline]
+    #[inline(always)]
     pub fn start_holding(&mut self) {
         self.cursors.clear();
     }
 
     /// The request that the program means by `handle` at `address`. No other call gets it until
     /// it is let go or released.
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, handle: Handle, address: Word) -> Option<RequestId> {
-        let &Queue { oldest, newest } = self.queues.get(&handle)?;
-        let id = if oldest == newest { oldest } else { self.choose(handle, address, oldest)? };
+        let Queue { oldest, newest } = self.queues[self.queue(handle)?];
+        let id = if oldest == newest { oldest? } else { self.choose(handle, address, oldest?)? };
         (!std::mem::replace(&mut self.slot(id).held, true)).then_some(id)
     }
 
+    #[inline(never)]
     fn choose(&mut self, handle: Handle, address: Word, oldest: RequestId) -> Option<RequestId> {
         if let Some(&id) = self.by_address.get(&address)
             && self.slot(id).bound == Some((handle, address))
@@ -132,19 +172,20 @@ impl Requests {
     pub fn find(&mut self, handle: Handle, address: Word) -> Option<RequestId> {
         self.start_holding();
         let unheld = self.hold(handle, address).inspect(|&id| self.let_go(id));
-        unheld.or_else(|| Some(self.queues.get(&handle)?.newest))
+        unheld.or_else(|| self.queues[self.queue(handle)?].newest)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn let_go(&mut self, id: RequestId) {
         self.slot(id).held = false;
     }
 
     /// Ends a request or a claim, or gives back an id that was not used.
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, id: RequestId) {
         self.unbind(id);
-        *self.slot(id) = Slot::default();
+        let slot = self.slot(id);
+        (slot.request, slot.held) = (Request::default(), false);
         self.free.push(Reverse(id));
     }
 
@@ -156,30 +197,32 @@ impl Requests {
         self.claims.remove(&message)
     }
 
-    #[inline]
+    #[inline(always)]
     fn unbind(&mut self, id: RequestId) {
         let slot = self.slot(id);
-        let Some((handle, address)) = slot.bound.take() else { return };
-        let (older, newer) = (slot.older.take(), slot.newer.take());
-        if !self.by_address.is_empty() && self.by_address.get(&address) == Some(&id) {
-            self.by_address.remove(&address);
+        let Some((_, address)) = slot.bound.take() else { return };
+        let (queue, older, newer) = (slot.queue, slot.older.take(), slot.newer.take());
+        match older {
+            None => self.queues[queue].oldest = newer,
+            Some(older) => self.slot(older).newer = newer,
         }
-        let Entry::Occupied(mut queue) = self.queues.entry(handle) else { return };
-        match (older, newer) {
-            (None, None) => drop(queue.remove()),
-            (None, Some(newer)) => queue.get_mut().oldest = newer,
-            (Some(older), None) => queue.get_mut().newest = older,
-            (Some(_), Some(_)) => {}
+        match newer {
+            None => self.queues[queue].newest = older,
+            Some(newer) => self.slot(newer).older = older,
         }
-        if let Some(older) = older {
-            self.slot(older).newer = newer;
-        }
-        if let Some(newer) = newer {
-            self.slot(newer).older = older;
+        if !self.by_address.is_empty() {
+            self.forget_address(id, address);
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn forget_address(&mut self, id: RequestId, address: Word) {
+        if self.by_address.get(&address) == Some(&id) {
+            self.by_address.remove(&address);
+        }
+    }
+
+    #[inline(always)]
     fn slot(&mut self, id: RequestId) -> &mut Slot {
         &mut self.slots[id.0 as usize]
     }
@@ -201,6 +244,26 @@ mod tests {
             let position = same_place.or_else(|| self.0.iter().position(|&(_, own, _)| own == handle))?;
             Some(self.0.remove(position).0)
         }
+    }
+
+    #[test]
+    fn live_requests_outlast_the_clearing_of_empty_queues() {
+        let mut requests = Requests::default();
+        let mut post = |handle, keep: bool| {
+            let id = requests.reserve();
+            requests.bind(id, Handle(handle), 0);
+            if !keep {
+                requests.release(id);
+            }
+            id
+        };
+        post(1, false);
+        let kept = [post(0, true), post(0, true)];
+        for handle in 1..3 * SPARE_QUEUES {
+            post(handle, false);
+        }
+        assert!(requests.queues.len() < 2 * SPARE_QUEUES);
+        assert_eq!([(); 2].map(|()| requests.hold(Handle(0), 8)), kept.map(Some));
     }
 
     proptest! {
