@@ -7,6 +7,7 @@ use quick_xml::events::{BytesRef, BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use racetrace_trace::{MAX_RANKS, Nanos};
 use std::collections::HashMap;
+use std::error::Error;
 use std::io::{BufRead, Take};
 
 /// The longest tag, text or comment, in bytes.
@@ -90,16 +91,16 @@ struct Parser {
 pub(super) fn read(source: impl BufRead) -> Result<Document, String> {
     let mut reader: Reader<Take<_>> = Reader::from_reader(source.take(0));
     reader.config_mut().expand_empty_elements = true;
-    let (mut parser, mut buffer) = (Parser::default(), Vec::new());
+    let (mut parser, mut buffer, mut line) = (Parser::default(), Vec::new(), 1);
     reader.get_mut().set_limit(MAX_TOKEN);
     if reader.get_mut().fill_buf().is_ok_and(|start| matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])) {
         return Err("it is in UTF-16; save it as UTF-8".to_owned());
     }
     loop {
+        line += buffer.iter().filter(|&&byte| byte == b'\n').count();
         buffer.clear();
         reader.get_mut().set_limit(MAX_TOKEN);
-        let (at, event) = (reader.buffer_position(), reader.read_event_into(&mut buffer));
-        let step = match event {
+        let step = match reader.read_event_into(&mut buffer) {
             _ if reader.get_ref().limit() == 0 => Err(format!("a tag or text is longer than {MAX_TOKEN} bytes")),
             Ok(Event::Eof) => return parser.finish(),
             Ok(Event::Start(tag)) => parser.start(&tag),
@@ -108,9 +109,9 @@ pub(super) fn read(source: impl BufRead) -> Result<Document, String> {
             Ok(Event::CData(text)) => parser.text(&text.xml10_content()),
             Ok(Event::GeneralRef(reference)) => resolve(&reference).and_then(|text| parser.text(&text)),
             Ok(_) => Ok(()),
-            Err(error) => Err(error.to_string().chars().take(200).collect()),
+            Err(error) => Err(explain(&error)),
         };
-        step.map_err(|cause| format!("at byte {at}, {cause}"))?;
+        step.map_err(|cause| format!("in line {line}, {cause}"))?;
     }
 }
 
@@ -228,8 +229,14 @@ impl Parser {
     }
 }
 
+/// With its causes, which may quote the file at any length.
+fn explain(error: &dyn Error) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string);
+    causes.collect::<Vec<_>>().join(": ").chars().filter(|it| !it.is_control()).take(200).collect()
+}
+
 fn property(tag: &BytesStart<'_>, name: &str) -> Result<Option<String>, String> {
-    let Some(found) = tag.try_get_attribute(name).map_err(|error| error.to_string())? else { return Ok(None) };
+    let Some(found) = tag.try_get_attribute(name).map_err(|error| explain(&error))? else { return Ok(None) };
     let value = found.normalized_value(XmlVersion::Implicit1_0).or(Err(format!("the {name} has a wrong entity")))?;
     Ok(Some(value.into_owned()))
 }

@@ -81,7 +81,7 @@ impl<'a> Context<'a> {
         let runs = sketches.iter().zip(sliced);
         let runs = runs.map(|(sketch, sliced)| Subject { graph: &sketch.labelled, outline: &sketch.outline, sliced });
         let differ = |a: usize, b: usize| sketches[a].differs_from(&sketches[b]);
-        slices::compare(runs.collect(), differ, slicing, self.options.kernel, &self.symbols)
+        slices::compare(runs.collect(), differ, slicing, (self.options.kernel, self.options.label), &self.symbols)
     }
 
     fn examine_all(&self, setting: usize, runs: &[usize]) -> Result<(Vec<Record>, Option<Differing>), Error> {

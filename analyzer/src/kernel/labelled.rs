@@ -55,6 +55,17 @@ impl Labelled {
         self
     }
 
+    /// With another label for the first vertex of each stretch, so that none passes for its mirror image.
+    #[must_use]
+    pub(crate) fn with_marked_starts(mut self) -> Self {
+        for (label, links) in self.labels.iter_mut().zip(self.links.windows(2)) {
+            if !links[0].is_joined() && links[1].is_joined() {
+                *label = Digest(*label).with(0_u64).0;
+            }
+        }
+        self
+    }
+
     /// A vertex's neighbours, apart from those beside it in its lane.
     pub(crate) fn across(&self, vertex: usize) -> impl Iterator<Item = usize> + '_ {
         let partner = Some(self.links[vertex].partner()).filter(|&partner| partner < self.links.len());

@@ -9,6 +9,7 @@ struct Plain {
     labels: Vec<u64>,
     joined: Vec<bool>,
     partners: Vec<Option<usize>>,
+    others: Vec<(u32, u32)>,
 }
 
 impl Plain {
@@ -20,18 +21,30 @@ impl Plain {
             }
         }
         let joined = vertices.iter().enumerate().map(|(index, vertex)| index > 0 && vertex.1).collect();
-        Self { labels: vertices.iter().map(|vertex| vertex.0).collect(), joined, partners }
+        Self { labels: vertices.iter().map(|vertex| vertex.0).collect(), joined, partners, others: Vec::new() }
+    }
+
+    /// With those of the edges that fit and are new.
+    fn with_edges(mut self, edges: &[(u32, u32)]) -> Self {
+        for &(a, b) in edges {
+            if (a.max(b) as usize) < self.labels.len() && !self.neighbours(a as usize).contains(&(b as usize)) {
+                self.others.push((a, b));
+            }
+        }
+        self
     }
 
     fn neighbours(&self, vertex: usize) -> Vec<usize> {
         let before = self.joined[vertex].then(|| vertex - 1);
         let after = (self.joined.get(vertex + 1) == Some(&true)).then_some(vertex + 1);
-        [before, after, self.partners[vertex]].into_iter().flatten().collect()
+        let others = self.others.iter().filter(|&&(a, b)| [a, b].contains(&(vertex as u32)));
+        let others = others.map(|&(a, b)| (a + b) as usize - vertex);
+        [before, after, self.partners[vertex]].into_iter().flatten().chain(others).collect()
     }
 
     fn packed(&self) -> Labelled {
         let partners = self.partners.iter().map(|partner| partner.map(VertexId::new));
-        Labelled::new(self.labels.clone(), self.joined.iter().copied().zip(partners))
+        Labelled::new(self.labels.clone(), self.joined.iter().copied().zip(partners)).with_edges(&self.others)
     }
 }
 
@@ -61,9 +74,16 @@ fn obvious_distances(graphs: &[Plain], rounds: u32) -> Vec<Vec<f64>> {
         .collect()
 }
 
-fn fast_distances(graphs: &[Plain], rounds: u32) -> Vec<Vec<f64>> {
+/// A graph with a vertex for each edge, labelled by the difference between the edge's ends.
+fn edges_as_vertices(graph: &Plain) -> Plain {
+    let edges = (0..graph.labels.len()).flat_map(|a| graph.neighbours(a).into_iter().map(move |b| (a, b)));
+    let differences = edges.filter(|(a, b)| a <= b).map(|(a, b)| graph.labels[a].abs_diff(graph.labels[b]));
+    Plain::new(&differences.map(|label| (label, false, usize::MAX)).collect::<Vec<_>>())
+}
+
+fn fast_distances(graphs: &[Plain], kernel: Kernel) -> Vec<Vec<f64>> {
     let packed: Vec<Labelled> = graphs.iter().map(Plain::packed).collect();
-    let distances = Kernel::WeisfeilerLehman { rounds }.distances(&packed.iter().collect::<Vec<_>>());
+    let distances = kernel.distances(&packed.iter().collect::<Vec<_>>());
     distances.iter().map(|row| row.iter().map(|distance| distance.raw).collect()).collect()
 }
 
@@ -71,14 +91,18 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 128, ..ProptestConfig::default() })]
 
     #[test]
-    fn the_kernel_equals_the_textbook_one(
+    fn the_kernels_equal_the_textbook_ones(
         graphs in (1..40_u64).prop_flat_map(|labels| {
             prop::collection::vec(prop::collection::vec((0..labels, prop::bool::weighted(0.8), 0..40_usize), 0..25), 1..20)
         }),
+        others in prop::collection::vec((0..25_u32, 0..25_u32), 0..12),
         rounds in 0..5_u32,
     ) {
-        let graphs: Vec<Plain> = graphs.iter().map(|vertices| Plain::new(vertices)).collect();
-        prop_assert_eq!(fast_distances(&graphs, rounds), obvious_distances(&graphs, rounds));
+        let graphs: Vec<Plain> = graphs.iter().map(|vertices| Plain::new(vertices).with_edges(&others)).collect();
+        prop_assert_eq!(fast_distances(&graphs, Kernel::WeisfeilerLehman { rounds }), obvious_distances(&graphs, rounds));
+        prop_assert_eq!(fast_distances(&graphs, Kernel::VertexHistogram), obvious_distances(&graphs, 0));
+        let edges: Vec<Plain> = graphs.iter().map(edges_as_vertices).collect();
+        prop_assert_eq!(fast_distances(&graphs, Kernel::EdgeHistogram), obvious_distances(&edges, 0));
     }
 }
 
@@ -91,7 +115,7 @@ fn large_graphs_that_share_most_labels_get_the_textbook_distances() {
         )
     };
     let graphs: Vec<Plain> = (0..4).map(graph).collect();
-    assert_eq!(fast_distances(&graphs, 2), obvious_distances(&graphs, 2));
+    assert_eq!(fast_distances(&graphs, Kernel::WeisfeilerLehman { rounds: 2 }), obvious_distances(&graphs, 2));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use super::calls::active_stacks;
 use super::cuts::{self, Cuts, MAX_SLICES, Names, lane_of};
 use super::{Cut, Slice, Sliced, Slices, Slicing, picks};
+use crate::graph::Label;
 use crate::kernel::{Distance, Kernel, Labelled};
 use crate::parting::Outline;
 use crate::{Error, Symbols};
@@ -37,7 +38,7 @@ pub(crate) fn compare(
     mut runs: Vec<Subject<'_>>,
     differ: impl Fn(usize, usize) -> bool + Sync,
     slicing: &Slicing,
-    kernel: Kernel,
+    (kernel, label): (Kernel, Label),
     symbols: &Symbols,
 ) -> Result<Slices, Error> {
     align(&mut runs, &slicing.cut)?;
@@ -51,7 +52,7 @@ pub(crate) fn compare(
     let slice = |slice| Slice {
         name: cuts::name(&slicing.cut, longest, slice),
         picked_by: Vec::new(),
-        pairs: distances(&runs, pairs.iter().zip(&overlaps), slice, slicing, kernel),
+        pairs: distances(&runs, pairs.iter().zip(&overlaps), slice, slicing, (kernel, label)),
     };
     let mut list: Vec<Slice> = (0..longest.count).into_par_iter().map(slice).collect();
 
@@ -115,11 +116,17 @@ fn distances<'a>(
     pairs: impl Iterator<Item = (&'a (usize, usize), &'a Overlap)>,
     slice: usize,
     slicing: &Slicing,
-    kernel: Kernel,
+    (kernel, label): (Kernel, Label),
 ) -> Vec<Option<Distance>> {
+    // The `message` label promises to tell any two orders apart, and the kernel's graph is undirected.
+    let tells_order = label == Label::Message && matches!(kernel, Kernel::WeisfeilerLehman { rounds: 1.. });
+    let subgraph = |run: usize, vertices: &[Range<usize>]| {
+        let graph = runs[run].graph.induced(vertices);
+        if tells_order { graph.with_marked_starts() } else { graph }
+    };
     let vertices: Vec<Stretches> = runs.iter().map(|run| run.vertices(slice, slicing.with_neighbours)).collect();
     let complete: Vec<usize> = (0..runs.len()).filter(|&run| runs[run].outline.is_complete).collect();
-    let graphs: Vec<Labelled> = complete.iter().map(|&run| runs[run].graph.induced(&vertices[run])).collect();
+    let graphs: Vec<Labelled> = complete.iter().map(|&run| subgraph(run, &vertices[run])).collect();
     let whole = kernel.distances(&graphs.iter().collect::<Vec<_>>());
     let place = |run: usize| complete.partition_point(|&other| other < run);
     let is_known = |run: usize| runs[run].outline.is_complete || !vertices[run].is_empty();
@@ -128,7 +135,7 @@ fn distances<'a>(
             Overlap::Whole => whole[place(a)][place(b)],
             Overlap::Alike => Distance::default(),
             Overlap::Prefixes(prefixes) => {
-                let part = |run: usize, prefix| runs[run].graph.induced(&shared(&vertices[run], prefix));
+                let part = |run: usize, prefix| subgraph(run, &shared(&vertices[run], prefix));
                 kernel.distances(&[&part(a, &prefixes[0]), &part(b, &prefixes[1])])[0][1]
             }
         })
