@@ -48,6 +48,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut analysis = analyze::analysis(&args.folder, &Options::default())?;
+    if analysis.runs.iter().all(|run| run.is_imported) {
+        return Err(racetrace_analyzer::Error::OnlyAGraph { path: analysis.runs[0].path.clone() }.into());
+    }
     let bench = Bench::new(&args, &analysis.symbols)?;
     let (mut subjects, mut inquiries) = (BTreeMap::new(), Vec::new());
     for source in &analysis.sources {

@@ -14,7 +14,8 @@ use std::io::Write;
 pub fn write(places: &[Place], mut run: Run, mut out: impl Write) -> Result<()> {
     run.jobs.iter_mut().for_each(|job| drop(align_clocks(job)));
     out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
-    let mut timeline = Timeline { out: &mut out, is_first: true, start: 0, first_process: 1, messages: 0 };
+    let processes = run.processes().count();
+    let mut timeline = Timeline { out: &mut out, processes, is_first: true, start: 0, first_process: 1, messages: 0 };
     for (number, job) in run.jobs.iter().enumerate() {
         let prefix = if run.jobs.len() > 1 { format!("job {number}, ") } else { String::new() };
         let end = job.processes.iter().map(end_of).max().unwrap_or_default();
@@ -32,6 +33,8 @@ pub fn write(places: &[Place], mut run: Run, mut out: impl Write) -> Result<()> 
 
 struct Timeline<W> {
     out: W,
+    /// In all jobs.
+    processes: usize,
     is_first: bool,
     /// Where the job in hand starts, and its rank 0's number. Perfetto keeps 0 for the idle process.
     start: u64,
@@ -115,8 +118,9 @@ impl<W: Write> Timeline<W> {
     }
 
     fn add(&mut self, process: &Process, thread: ThreadId, time: Nanos, mut event: Value) -> Result<()> {
-        event["pid"] = (self.first_process + process.rank().0 as usize).into();
-        event["tid"] = (thread.0 + 1).into();
+        // As on Linux, no two threads share a number, and a main thread has that of its process.
+        let number = self.first_process + process.rank().0 as usize;
+        (event["pid"], event["tid"]) = (number.into(), (number + self.processes * thread.0 as usize).into());
         event["ts"] = microseconds(self.start.saturating_add(time.0)).into();
         self.out.write_all(if std::mem::take(&mut self.is_first) { b"\n" } else { b",\n" })?;
         Ok(serde_json::to_writer(&mut self.out, &event)?)

@@ -63,7 +63,10 @@ fn an_exported_graph_is_analysed_as_its_run_was() {
     for field in ["fingerprint", "ranks", "messages", "complete"] {
         assert_eq!(imported["runs"][0][field], scratch.analysis()["runs"][0][field], "{field}");
     }
-    scratch.racetrace(&["timing", "graphs"]).refused(&["graphs/run1", "no traces"]);
+    for command in ["timing", "confirm"] {
+        scratch.racetrace(&[command, "graphs"]).refused(&["graphs/run1", "no traces"]);
+    }
+    scratch.racetrace(&["report", "graphs"]).success();
 }
 
 #[test]

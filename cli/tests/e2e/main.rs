@@ -20,5 +20,5 @@ mod recorder_host;
 mod regions;
 mod report;
 mod settings;
-mod timing;
 mod slices;
+mod timing;

@@ -149,7 +149,11 @@ fn messages_from_a_callback_of_finalize_are_recorded_before_it() {
 #[test]
 fn two_callers_of_one_helper_are_told_apart() {
     let scratch = Scratch::new();
-    Mpi::Mpich.compile(&Path::new(PROGRAMS).join("two_callers.c"), &scratch.path("program"), &["-O2", "-Wl,--build-id"]);
+    Mpi::Mpich.compile(
+        &Path::new(PROGRAMS).join("two_callers.c"),
+        &scratch.path("program"),
+        &["-O2", "-Wl,--build-id"],
+    );
     scratch.record(&[], &["./program"]).success();
     let trace = &traces(&scratch, "run001")[0];
     let sites: Vec<_> = trace.events[1..10].iter().map(|event| trace.call(event).site.0 as usize).collect();
