@@ -1,7 +1,7 @@
 //! Counts the call stacks that are active in some of a run's slices.
 
 use super::ActiveStack;
-use crate::{Place, Stack, StackId, Study, Symbols};
+use crate::{Stack, StackId, Study, Symbols};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -48,9 +48,9 @@ impl Calls {
 pub(super) fn active_stacks<'a>(counts: impl Iterator<Item = (&'a Stack, u64)>, symbols: &Symbols) -> Vec<ActiveStack> {
     let mut by_stack: BTreeMap<&Stack, u64> = BTreeMap::new();
     counts.for_each(|(stack, count)| *by_stack.entry(stack).or_default() += count);
-    let mut by_text: BTreeMap<(Vec<Place>, &str), (u64, Vec<u64>)> = BTreeMap::new();
+    let mut by_text: BTreeMap<_, (u64, Vec<u64>)> = BTreeMap::new();
     for (stack, count) in by_stack {
-        let (events, digests) = by_text.entry((symbols.places(stack), &stack.call)).or_default();
+        let (events, digests) = by_text.entry((symbols.places(stack), stack.call.as_str())).or_default();
         *events += count;
         digests.push(stack.digest());
     }

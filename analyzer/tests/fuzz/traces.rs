@@ -134,7 +134,9 @@ fn step(
     script.duration.0 = dice.below(1000) as u64;
     match dice.below(10) {
         _ if dice.below(100) < nonsense => {
-            (rank == to).then(|| Nonsense { dice: &mut dice, ranks }.act(script)).unwrap_or(())
+            if rank == to {
+                Nonsense { dice: &mut dice, ranks }.act(script);
+            }
         }
         0 => script.collective("MPI_Allreduce", dice.pick(&KINDS), Some(from)),
         1 => script.mark(dice.pick(&[Mark::Begin(NameId(0)), Mark::Begin(NameId(1)), Mark::End, Mark::Step(1)])),
@@ -169,7 +171,11 @@ fn write_runs(dice: &mut Dice, folder: &Path) {
         let mut steps = program.clone();
         for _ in 0..dice.below(3).min(steps.len().saturating_sub(2)) {
             let at = dice.below(steps.len() - 1);
-            if dice.one_in(3) { drop(steps.remove(at)) } else { steps.swap(at, at + 1) }
+            if dice.one_in(3) {
+                steps.remove(at);
+            } else {
+                steps.swap(at, at + 1);
+            }
         }
         let is_cut = dice.one_in(3);
         let ends: Vec<usize> =
