@@ -2,7 +2,7 @@
 
 use super::focus::Aim;
 use super::subject::Subject;
-use super::{Window, cut};
+use super::{Reason, Window, cut};
 use crate::{Analysis, Error, RunFolder, Setting};
 use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
@@ -86,17 +86,14 @@ fn of_setting(analysis: &Analysis, setting: &Setting, allowed: Budget) -> Result
 /// A run joins a window that shows its place already, so that it can be compared with the others there.
 fn add(windows: &mut Vec<Window>, subjects: [&Subject<'_>; 2]) {
     let aim = Aim::of(subjects);
-    let is_equal = aim.reason > super::Reason::Stop;
-    match windows.iter_mut().find(|window| is_equal || aim.is_shown_by(&window.rows, subjects)) {
-        Some(window) => {
-            let focus = match aim.is_shown_by(&window.rows, subjects) {
-                true => aim.focus_in(&window.rows),
-                false => window.cuts[0].focus,
-            };
-            window.cuts.push(cut::of(subjects[1], &window.rows, focus));
-        }
-        None => windows.push(Window::around(&aim, subjects)),
-    }
+    let (place, focus) = match windows.iter().position(|window| aim.is_shown_by(&window.rows, subjects)) {
+        Some(place) => (place, aim.focus_in(&windows[place].rows)),
+        // A run that equals the reference is not worth a window of its own.
+        None if aim.reason > Reason::Stop && !windows.is_empty() => (0, windows[0].cuts[0].focus),
+        None => return windows.push(Window::around(&aim, subjects)),
+    };
+    let cut = cut::of(subjects[1], &windows[place].rows, focus);
+    windows[place].cuts.push(cut);
 }
 
 fn events(windows: &[Window]) -> usize {

@@ -73,7 +73,7 @@ fn stop(subject: &Subject<'_>) -> Option<Position> {
     };
     let stopped = subject.keyed_lanes().filter(|(_, lane)| subject.process(lane).is_some_and(|it| !it.has_finished()));
     let (key, lane) = stopped.min_by_key(|(_, lane)| is_bystander(lane))?;
-    Some(Position { key, after: lane.vertices.len() - 1 })
+    Some(Position { key, after: lane.vertices.len() - usize::from(subject.blocked_call(lane).is_none()) })
 }
 
 /// The earliest of the most suspicious races.

@@ -115,7 +115,7 @@ pub struct Focus {
 pub enum Reason {
     /// The run first parts from the window's first run here.
     Parting,
-    /// The run was cut short here.
+    /// The run was cut short here: in a blocked call, or else after this event.
     Stop,
     Race,
     Start,
@@ -131,7 +131,9 @@ impl Window {
     fn around(aim: &Aim, subjects: [&Subject<'_>; 2]) -> Self {
         let rows = rows::around(aim, subjects);
         let focus = aim.focus_in(&rows);
-        let own = Focus { reason: if aim.reason == Reason::Parting { Reason::Start } else { aim.reason }, ..focus };
+        // The first run is shown beside others too, so its own reason is one that holds of it alone.
+        let holds = aim.reason == Reason::Race || aim.reason == Reason::Stop && !subjects[0].outline.is_complete;
+        let own = Focus { reason: if holds { aim.reason } else { Reason::Start }, ..focus };
         let cuts = vec![cut::of(subjects[0], &rows, own), cut::of(subjects[1], &rows, focus)];
         Self { rows, cuts }
     }

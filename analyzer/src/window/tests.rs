@@ -94,7 +94,7 @@ fn a_run_that_hangs_is_opened_where_it_stopped_and_does_not_differ_there() {
     };
     let window = pair(2, [&program(false), &program(true)]);
     let hung = &window.cuts[1];
-    assert_eq!(hung.focus, Focus { spot: Spot { row: 1, index: 0 }, reason: Reason::Stop });
+    assert_eq!(hung.focus, Focus { spot: Spot { row: 1, index: 1 }, reason: Reason::Stop });
     assert_eq!(hung.stretches[1].blocked.as_ref().unwrap().place.line, Some(5));
     assert_eq!(hung.stretches[0].events[1].message.as_ref().unwrap().other_end, OtherEnd::Unmatched);
     assert_eq!(hung.first_difference(&window.cuts[0], 1), None);

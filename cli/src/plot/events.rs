@@ -2,7 +2,7 @@
 
 use super::figure::Figure;
 use super::figure::canvas::{BELOW_TITLE, MARGIN, Point};
-use super::figure::palette::{Colour, GRID, INK, MARKED, MUTED, PLAIN, faded};
+use super::figure::palette::{Colour, GRID, INK, MARKED, MUTED, PLAIN, SERIES, faded};
 use super::figure::text::Text;
 use crate::analyze;
 use anyhow::{Result, bail};
@@ -13,10 +13,11 @@ use std::path::Path;
 
 const WIDTH: f64 = 1240.0;
 const GAP: f64 = 36.0;
-const MOST_STEPS: f64 = 30.0;
+const MOST_STEPS: f64 = 20.0;
 /// How far across the picture the focus stands.
 const FOCUS_AT: f64 = 0.4;
 const ORDINARY: Colour = faded(INK, 0.4);
+const RIVAL: Colour = SERIES[4];
 const SHADE: Colour = faded(MARKED, 0.13);
 const LANE_NAME: Text = Text { size: 14.0, ..Text::LABEL };
 
@@ -52,10 +53,15 @@ fn figure(window: &Window) -> Figure {
     if window.rows.is_empty() {
         return figure;
     }
-    let legend =
-        [("message", ORDINARY), ("racing message", PLAIN), ("where the runs part", MARKED), ("differs", SHADE)];
-    let top = BELOW_TITLE + figure.legend(&legend, BELOW_TITLE) + 34.0;
-    let pitch = (340.0 / names.len() as f64).clamp(20.0, 52.0);
+    let legend = [
+        ("message", ORDINARY),
+        ("racing message", PLAIN),
+        ("at the ring", MARKED),
+        ("the other run's choice", RIVAL),
+        ("the lane differs", SHADE),
+    ];
+    let top = BELOW_TITLE + figure.legend(&legend, BELOW_TITLE) + 52.0;
+    let pitch = (380.0 / names.len() as f64).clamp(20.0, 60.0);
     let name_room = LANE_NAME.widest(names.iter().map(String::as_str)) + 10.0;
     let steps = window.cuts.iter().flat_map(Cut::events).map(|event| f64::from(event.step) + 2.0).fold(0.0, f64::max);
     let shown = steps.min(MOST_STEPS);
@@ -91,7 +97,7 @@ fn note(window: &Window, names: &[String]) -> String {
     let call = call.map(|call| format!(", in {} at {}", call.function, call.place)).unwrap_or_default();
     match focus.reason {
         Reason::Parting => format!("The runs first part at the ring: on {lane}{call}."),
-        Reason::Stop => format!("The runs agree as far as both go. The ring is the last event of {lane}."),
+        Reason::Stop => format!("The runs agree as far as both go. The ring is where {lane} stopped."),
         Reason::Race => format!("The runs agree, but there is a race at the ring: on {lane}{call}."),
         Reason::Start => "The runs agree. Each has a lane for each rank, and an arrow for each message.".to_owned(),
     }
@@ -145,6 +151,7 @@ impl Panel<'_> {
         let stretches = self.own.stretches.iter().enumerate();
         let spots = stretches
             .flat_map(|(row, it)| it.events.iter().zip(0..).map(move |(event, index)| (event, Spot { row, index })));
+        let (rival, mut on_top) = (focus.and_then(|focus| self.rival(focus)), Vec::new());
         for (event, spot) in spots.clone() {
             let Some(message) = &event.message else { continue };
             let (here, is_send) = (self.at(spot), event.kind == VertexKind::Send);
@@ -155,18 +162,31 @@ impl Panel<'_> {
                 _ if is_send => (here, (here.0 + stub.0, here.1 - stub.1), None),
                 _ => ((here.0 - stub.0, here.1 - stub.1), here, None),
             };
-            match (focus.is_some() && (focus == Some(spot) || focus == far), message.races) {
-                (true, _) => self.draw_arrow(figure, from, to, MARKED, 2.6),
-                (false, true) => self.draw_arrow(figure, from, to, PLAIN, 1.3),
-                (false, false) => self.draw_arrow(figure, from, to, ORDINARY, 1.1),
+            let colour = if message.races { PLAIN } else { ORDINARY };
+            if focus.is_some() && (focus == Some(spot) || focus == far) {
+                on_top.push((from, to, MARKED));
+            } else if rival == Some(spot) {
+                on_top.insert(0, (from, to, RIVAL));
+            } else {
+                // Long arrows that only pass through would bury the others.
+                let strength = if self.shows(from) && self.shows(to) { 0.8 } else { 0.28 };
+                self.draw_arrow(figure, from, to, faded(colour, strength * colour.3), 1.1);
             }
         }
+        on_top.into_iter().for_each(|(from, to, colour)| self.draw_arrow(figure, from, to, colour, 2.6));
         for (event, at) in spots.map(|(event, spot)| (event, self.at(spot))).filter(|&(_, at)| self.shows(at)) {
             draw_event(figure, event, at);
         }
         if let Some(at) = focus.map(|spot| self.at(spot)).filter(|&at| self.shows(at)) {
             figure.line(circle(at, 9.5), MARKED, 2.2);
         }
+    }
+
+    /// The send of the message that the other run received at the focus.
+    fn rival(&self, focus: Spot) -> Option<Spot> {
+        let theirs = self.other.event(focus).filter(|event| event.kind == VertexKind::Receive)?;
+        let OtherEnd::At(send) = theirs.message.as_ref()?.other_end else { return None };
+        (self.own.event(send)?.identity == self.other.event(send)?.identity).then_some(send)
     }
 
     /// Clipped to the panel. It stops short of the marks at its ends.

@@ -13,6 +13,7 @@ use std::collections::BTreeSet;
 
 const MOST_SETTINGS: usize = 200;
 const MOST_PARAMETERS: usize = 4;
+const MOST_VIOLINS: usize = 2 * MOST_SETTINGS;
 const MOST_PANELS: usize = 12;
 
 const DISTRIBUTION: &str = "Each pair of runs has one distance, and a shape is wide where many pairs lie. \
@@ -59,10 +60,11 @@ impl Distances {
         let measures = &[Measure::Raw, Measure::Normalised][..if ranks.len() > 1 { 2 } else { 1 }];
         let varying = distances::parameter_values(analysis).into_iter().filter(|(_, values)| values.len() > 1);
         let parameters: Vec<&str> = varying.map(|(parameter, _)| parameter).collect();
-        self.notes.extend(left_out(parameters.len(), MOST_PARAMETERS, "parameter"));
+        let most = (MOST_VIOLINS / (analysis.settings.len() * measures.len())).min(MOST_PARAMETERS);
+        self.notes.extend(left_out(parameters.len(), most, "parameter"));
         for &measure in measures {
             let against = |&parameter: &&str| distances::distributions(analysis, Some(parameter), measure).ok();
-            let mut all: Vec<_> = parameters.iter().take(MOST_PARAMETERS).filter_map(against).collect();
+            let mut all: Vec<_> = parameters.iter().take(most).filter_map(against).collect();
             if all.is_empty() {
                 all.push(distances::distributions(analysis, None, measure)?);
             }

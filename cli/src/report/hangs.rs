@@ -12,7 +12,7 @@ const MOST_RUNS: usize = 12;
 const MOST_JOBS: usize = 2;
 const MOST_LINES: usize = 24;
 const READING: &str = "An arrow leads from a rank to one that has yet to do its part. \
-    Arrows that close a loop are a deadlock: each rank in it waits for the next.";
+    Orange arrows close a cycle: unless one of its ranks can go on by another way, that is a deadlock.";
 
 #[derive(Template)]
 #[template(path = "hangs.html")]

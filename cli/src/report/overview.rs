@@ -19,6 +19,7 @@ pub struct Overview<'a> {
     other_commands: Option<String>,
     /// A number and what it counts.
     facts: Vec<(String, String)>,
+    alarm: Option<String>,
     notes: BTreeSet<String>,
 }
 
@@ -46,6 +47,7 @@ impl<'a> Overview<'a> {
             command: shortened(&shell_words(analysis.settings[0].command.iter().map(String::as_str))),
             other_commands: (commands.len() > 1).then(|| counted(commands.len() - 1, "other command")),
             facts: facts.into_iter().flatten().collect(),
+            alarm: alarm(analysis),
             notes: summary::notes(analysis),
         }
     }
@@ -66,6 +68,14 @@ impl<'a> Overview<'a> {
             }
         }
     }
+}
+
+/// A run that went wrong matters even where the verdict is mild.
+fn alarm(analysis: &Analysis) -> Option<String> {
+    let troubled = analysis.runs.iter().filter_map(|run| Some((run, wording::mishap(run)?)));
+    let (run, mishap) = troubled.min_by_key(|(run, _)| run.hangs.is_empty())?;
+    let has_cycle = run.hangs.iter().any(|hang| !hang.cycle.is_empty());
+    Some(format!("{mishap}{}.", if has_cycle { ", with ranks that wait for each other" } else { "" }))
 }
 
 pub fn runs(analysis: &Analysis) -> Table {

@@ -49,6 +49,11 @@ impl<'a> Sources<'a> {
 impl<'a> Card<'a> {
     fn of(analysis: &Analysis, source: &'a Source, is_open: bool) -> Self {
         let lines = source.excerpt.iter().flat_map(|excerpt| (excerpt.first_line..).zip(&excerpt.lines));
+        let written = lines.clone().map(|(_, text)| text).filter(|text| !text.is_empty());
+        let indent = written.map(|text| text.len() - text.trim_start_matches([' ', '\t']).len()).min().unwrap_or(0);
+        let line = |(number, text): (u32, &'a String)| {
+            (number, text.get(indent..).unwrap_or(""), Some(number) == source.place.line)
+        };
         let frames = |stack: &Vec<Place>| {
             let shown = stack.iter().take(MOST_FRAMES).map(wording::place);
             shown.chain(left_out(stack.len(), MOST_FRAMES, "caller")).collect()
@@ -63,7 +68,7 @@ impl<'a> Card<'a> {
         Self {
             source,
             is_open,
-            code: lines.map(|(number, text)| (number, text.as_str(), Some(number) == source.place.line)).collect(),
+            code: lines.map(line).collect(),
             stacks: source.stacks.iter().take(MOST_STACKS).map(frames).collect(),
             stacks_left_out: left_out(source.stacks.len(), MOST_STACKS, "call stack"),
             replay: replay.map(|(purpose, run)| (purpose, shell_path(run))),

@@ -2,8 +2,9 @@
 
 use crate::browser::Browser;
 use crate::support::{Mpi, Scratch, mpi_turn};
+use racetrace_analyzer::effects::{self, Effect, Finding};
 use racetrace_analyzer::synthetic::{Script, write_manifest, write_run};
-use racetrace_analyzer::{Exit, Manifest};
+use racetrace_analyzer::{Exit, Manifest, Options, analyze};
 use racetrace_trace::{Call, Form, Frame, Mark, Nanos, Operation, Outcome, Site};
 use std::fs;
 use std::path::PathBuf;
@@ -125,6 +126,8 @@ fn a_reader_can_click_and_type_through_the_report_of_a_race() {
     assert_eq!(browser.evaluate(is_dark), true);
     browser.evaluate("$$('details').forEach((it) => it.open = true)");
     assert_eq!(browser.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
+    browser.emulate(20, "dark");
+    browser.open(&scratch.path("runs/report.html"));
     assert_eq!(browser.faults(), NO_FAULTS);
 }
 
@@ -144,11 +147,12 @@ fn the_reports_of_a_deterministic_a_hung_and_a_large_case_say_what_happened() {
     browser.open(&report(&runs_of(3, [deadlock])));
     assert_says(browser, "#hangs", &["run001 timed out", "0 -> 1 -> 2 -> 0", "would take it but for its tag"]);
     assert_says(browser, "#hangs svg", &["Who waits for whom", "app.c:7"]);
+    assert_says(browser, "#verdict", &["run001 timed out, with ranks that wait for each other"]);
     browser.click("#reset-view");
     browser.press("Tab");
-    assert_says(browser, "#tip", &["MPI_Send at app.c:6", "never received"]);
-    browser.press("ArrowRight");
     assert_says(browser, "#tip", &["rank 0 is blocked in MPI_Recv"]);
+    browser.press("ArrowLeft");
+    assert_says(browser, "#tip", &["MPI_Send at app.c:6", "never received"]);
 
     browser.open(&report(&runs_of(200, [gather(200, 3, 0, 1), gather(200, 3, 1, 177)])));
     assert_says(browser, "#events-summary", &["run002 it receives from rank 177"]);
@@ -174,6 +178,7 @@ fn users_text_stays_text() {
             let frames = vec![Frame::Interpreted { function: ODD.to_owned(), file: name(0), line: 1 }];
             let site = script.writer().define_site(Site { function: "MPI_Recv".to_owned(), frames }).unwrap();
             let region = script.name(ODD);
+            script.mark(Mark::Step(7));
             script.mark(Mark::Begin(region));
             script.clock = Nanos(5_000);
             script.mark(Mark::End);
@@ -196,11 +201,39 @@ fn users_text_stays_text() {
         assert_says(browser, selector, &[ODD]);
     }
     assert_says(browser, "#graphs svg", &[&name(2)]);
+    assert_says(browser, "#timing [data-name=steps]", &["step 7"]);
     assert_eq!(browser.evaluate("$$('#odd, i').length"), 0);
     assert_is_xml(&browser.download("#events .save", "events.svg"));
     assert_eq!(shlex::split(&browser.text(".recorded")).unwrap(), [ODD]);
     let replay = browser.evaluate("$$('.command').at(-1).textContent");
     assert_eq!(shlex::split(replay.as_str().unwrap()).unwrap()[2], format!("runs/{}", name(1)));
+    assert_eq!(browser.faults(), NO_FAULTS);
+}
+
+#[test]
+fn a_confirmed_source_has_its_effect_and_the_replay_of_its_witness() {
+    let scratch = racy();
+    let mut sources = analyze(&scratch.path("runs"), &Options::default(), &|_, _| ()).unwrap().sources;
+    let (account, witness) = (vec!["It aborted.".to_owned()], Some("witnesses/one".into()));
+    sources[0].finding = Some(Finding { effect: Effect::Fails, alternatives: 1, account, witness });
+    effects::store(&scratch.path("runs"), &sources).unwrap();
+    let page = fs::read_to_string(report(&scratch)).unwrap();
+    assert!([">fails<", "It aborted.", "racetrace replay runs/witnesses/one<"].iter().all(|it| page.contains(it)));
+    assert!(!page.contains("Not tried yet"));
+}
+
+#[test]
+fn event_graphs_without_traces_have_a_report_too() {
+    let (recorded, imported) = (racy(), Scratch::new());
+    for run in ["runs/run001", "runs/run002"] {
+        fs::create_dir_all(imported.path(run)).unwrap();
+        let graph = recorded.racetrace(&["export", run, "--format", "graphml"]).success().stdout;
+        imported.write(&format!("{run}/event_graph.graphml"), &graph);
+    }
+    let browser = &mut opened(&imported);
+    assert_says(browser, "#events-summary", &["first part on rank 0", "run002 it receives from rank 3"]);
+    assert_says(browser, "#distances", &["along the run"]);
+    assert_eq!(browser.evaluate("$$('#timing').length"), 0);
     assert_eq!(browser.faults(), NO_FAULTS);
 }
 
@@ -237,7 +270,7 @@ fn a_report_that_cannot_be_written_is_refused_by_name() {
 fn run_writes_the_report_and_the_plot_and_keeps_their_paths_out_of_json() {
     let (scratch, command) = (Scratch::new(), Mpi::OpenMpi.launch(3, "gather_race.c"));
     let run = |options: &[&str]| {
-        let (own, _turn) = (["run", "--runs", "1", "--out", "runs", "--timeout", "120"], mpi_turn());
+        let (own, _turn) = (["run", "--payloads", "--runs", "1", "--out", "runs", "--timeout", "120"], mpi_turn());
         let command: Vec<&str> = command.iter().map(String::as_str).collect();
         scratch.racetrace(&[&own, options, &["--"], &command].concat()).success()
     };
@@ -249,4 +282,5 @@ fn run_writes_the_report_and_the_plot_and_keeps_their_paths_out_of_json() {
     assert_is_xml(&scratch.read("runs/distances.svg"));
     let page = scratch.read("runs/report.html");
     assert!(page.contains("run002") && page.contains("MPI_ANY_SOURCE"), "the source line is quoted");
+    assert!(page.contains("<h2>Data</h2>"));
 }

@@ -1,6 +1,6 @@
 // The pickers, buttons, pointer and keys of the event graphs.
 
-const PIXELS_PER_STEP = 21;
+const PIXELS_PER_STEP = 28;
 /** How far across a panel the focus stands at first. */
 const FOCUS_AT = 0.4;
 const LEAST_WIDTH = 260;
@@ -135,7 +135,7 @@ class Graphs {
 
   /** Selects an event, and pans to it if need be. */
   goTo(side, event) {
-    if (!event) return;
+    if (!event || !this.panels[side]) return;
     const share = place(this.panels[side], this.view, event)[0] / this.panels[side].width;
     this.select({ side, event });
     if (share < 0.02 || share > 0.98) this.pan(share - 0.5);

@@ -6,8 +6,8 @@ const RACING = "#2488cf";
 const MARKED = "#e0620d";
 const ARROWS = {
   ordinary: { colour: INK, opacity: 0.38, width: 1.1 },
-  racing: { colour: RACING, opacity: 0.9, width: 1.3 },
-  rival: { colour: MARKED, opacity: 1, width: 1.8, dashes: "5 4" },
+  racing: { colour: RACING, opacity: 0.75, width: 1.2 },
+  rival: { colour: "#e69f00", opacity: 1, width: 2.4, dashes: "5 4" },
   taken: { colour: MARKED, opacity: 1, width: 2.8 },
 };
 const GAP = 28;
@@ -19,14 +19,15 @@ const LEAST_WIDTH_FOR_TWO = 720;
 
 const label = (x, y, words, more = {}) => shape("text", { x, y, fill: INK, "dominant-baseline": "middle", ...more }, words);
 
-/** Where the two panels go. The lanes of one lie in its `left`, `top`, `width` and `height`. */
+/** Where the panels go: two, or one if both pickers name the same run. The lanes of one lie in its `left`, `top`, `width` and `height`. */
 function layOut(pair, width) {
   const names = pair.frame.lanes;
-  const pitch = Math.max(20, Math.min(52, 340 / names.length));
+  const pitch = Math.max(20, Math.min(60, 380 / names.length));
   const nameRoom = Math.max(...names.map((name) => name.length)) * CHARACTER_WIDTH + 10;
-  const [isStacked, height] = [width < LEAST_WIDTH_FOR_TWO, names.length * pitch];
+  const cuts = pair.cuts.slice(0, pair.cuts[0].name === pair.cuts[1].name ? 1 : 2);
+  const [isStacked, height] = [width < LEAST_WIDTH_FOR_TWO || cuts.length === 1, names.length * pitch];
   const panelWidth = isStacked ? width : (width - GAP) / 2;
-  return pair.cuts.map((cut, side) => {
+  return cuts.map((cut, side) => {
     const edge = isStacked ? 0 : side * (panelWidth + GAP);
     const top = HEADING_HEIGHT + (isStacked ? side * (HEADING_HEIGHT + height + AXIS_HEIGHT) : 0);
     return { cut, side, edge, left: edge + nameRoom, top, width: panelWidth - nameRoom, height, pitch };
@@ -102,7 +103,11 @@ function drawMessages(pair, panel, view, size) {
     if (Math.max(from[0], to[0]) < 0 || Math.min(from[0], to[0]) > panel.width) continue;
     const isTaken = taken && (event === taken || far === taken);
     const style = isTaken ? "taken" : event === rival ? "rival" : races ? "racing" : "ordinary";
-    (isTaken || event === rival ? above : below).push(arrow(from, to, ARROWS[style], size + 1));
+    const isOnTop = isTaken || event === rival;
+    // Long arrows that only pass through would bury the others.
+    const isFaint = !isOnTop && (from[0] < 0 || to[0] > panel.width);
+    const look = isFaint ? { ...ARROWS[style], opacity: 0.35 * ARROWS[style].opacity } : ARROWS[style];
+    (isOnTop ? above : below).push(arrow(from, to, look, size + 1));
   }
   return [...below, ...above];
 }
@@ -155,14 +160,14 @@ function drawLegend(pair, view, width, top) {
     ...["send", "receive", "collective", "blocked"].map(ofKind),
     has((it) => it.message && !it.message.races) && ofArrow("message", "ordinary"),
     has((it) => it.message?.races) && ofArrow("racing message", "racing"),
-    (differs || pair.reason === "race") && ofArrow("this run's", "taken"),
-    differs && ofArrow("the other run's", "rival"),
+    (differs || pair.reason === "race") && ofArrow("at the ring", "taken"),
+    differs && ofArrow("the other run's choice", "rival"),
     differs && ["the lane differs", (x, y) => shade(x, y, 24)],
     view.clock === "wall" && ["inside a call", (x, y) => callBar(x, y, 24)],
   ];
   let [x, y] = [0, top];
   const shapes = entries.filter(Boolean).flatMap(([words, sample]) => {
-    const room = 42 + words.length * 6.6;
+    const room = 44 + words.length * CHARACTER_WIDTH;
     [x, y] = x + room > width ? [room, y + 22] : [x + room, y];
     return [sample(x - room, y), label(x - room + 30, y, words, { opacity: 0.8 })];
   });
@@ -170,7 +175,7 @@ function drawLegend(pair, view, width, top) {
 }
 
 function drawPicture(picture, pair, panels, view, width) {
-  const [legend, height] = drawLegend(pair, view, width, panels[1].top + panels[1].height + AXIS_HEIGHT + 12);
+  const [legend, height] = drawLegend(pair, view, width, panels.at(-1).top + panels[0].height + AXIS_HEIGHT + 12);
   const attributes = { width, height, viewBox: `0 0 ${width} ${height}`, "font-family": "system-ui, sans-serif", "font-size": 13 };
   Object.entries(attributes).forEach(([name, value]) => picture.setAttribute(name, value));
   picture.replaceChildren(...panels.map((panel) => drawPanel(pair, panel, view)), ...legend);

@@ -96,15 +96,17 @@ function summary({ frame, cuts, focus: [row, index], reason, isWhole }) {
   if (reason === "difference") return `Within this window, the runs first differ ${where}. ${deeds}`;
 
   let agreement = `${left} and ${right} have the same events`;
-  if (left === right) agreement = `Both sides show ${left}`;
+  if (left === right) agreement = `This is ${left} alone`;
   else if (cuts[0].pattern !== cuts[1].pattern && !isWhole) agreement += " within this window";
   else if (!cuts.every((cut) => cut.isComplete)) agreement += " as far as both go";
-  if (reason === "race") return `${agreement}, but MPI could have answered otherwise ${where}.`;
+  if (reason === "race") return `${agreement}. MPI could have answered otherwise ${where}.`;
+  const stopped = events.findIndex((event) => event?.kind === "blocked");
+  if (reason === "stop" && stopped >= 0) return `${agreement}. In ${cuts[stopped].name}, ${lane} stops in ${callOf(events[stopped])}.`;
   return `${agreement}.${reason === "stop" ? ` The ring is the last event of ${lane}.` : ""}`;
 }
 
 function extent({ frame, cuts: [cut], isWhole }) {
-  if (isWhole) return "Both runs are here in full.";
+  if (isWhole) return "No event of these runs is left out.";
   return `This is a window: it has ${cut.events.length.toLocaleString("en")} of the ${counted(cut.allEvents, "event")} ` +
     `of ${cut.name}, on ${frame.lanes.length} of its ${counted(cut.allLanes, "lane")}.`;
 }
