@@ -184,7 +184,14 @@ pub fn states(hang: &Hang) -> Vec<(Vec<Rank>, String)> {
 }
 
 pub fn cycle(hang: &Hang) -> Option<String> {
-    let ranks: Vec<String> = hang.cycle.iter().chain(hang.cycle.first()).map(ToString::to_string).collect();
+    const MOST: usize = 12;
+    let mut ranks: Vec<String> = hang.cycle.iter().chain(hang.cycle.first()).map(ToString::to_string).collect();
+    if hang.cycle.len() > MOST {
+        ranks.splice(
+            MOST - 2..hang.cycle.len() - 1,
+            [format!("({})", counted(hang.cycle.len() + 1 - MOST, "more rank"))],
+        );
+    }
     (!ranks.is_empty()).then(|| format!("These ranks wait for each other in a cycle: {}.", ranks.join(" -> ")))
 }
 

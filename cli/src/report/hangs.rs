@@ -10,7 +10,7 @@ use racetrace_analyzer::{Analysis, RunSummary};
 
 const MOST_RUNS: usize = 12;
 const MOST_JOBS: usize = 2;
-const MOST_LINES: usize = 24;
+const MOST_LINES: usize = 12;
 const READING: &str = "An arrow leads from a rank to one that has yet to do its part. \
     Orange arrows close a cycle: unless one of its ranks can go on by another way, that is a deadlock.";
 
@@ -64,7 +64,7 @@ impl Scene {
         let rows = states.iter().take(MOST_LINES).map(|(ranks, state)| vec![text::ranks(ranks), state.clone()]);
         let heading = vec!["who".to_owned(), "where".to_owned()];
         Self {
-            cycle: wording::cycle(hang).map(|cycle| super::parts::shortened(&cycle)),
+            cycle: wording::cycle(hang),
             plate: waits::figure(&run.name, hang).map(|figure| Plate::new("waits", &figure, READING)),
             states: Table::new("Where each rank stopped", [heading].into_iter().chain(rows).collect(), states.len()),
             unreceived: listed(hang.unreceived.iter().map(wording::unreceived), "message"),

@@ -10,7 +10,7 @@ use racetrace_trace::Rank;
 use std::collections::BTreeSet;
 use std::f64::consts::{PI, TAU};
 
-const MOST_RANKS: usize = 10;
+const MOST_RANKS: usize = 8;
 const RADIUS: f64 = 21.0;
 const DETAIL: Text = Text { size: 14.0, ..Text::NOTE };
 

@@ -25,12 +25,17 @@ class Graphs {
       if (!settings.has(setting)) settings.set(setting, new Map());
       cuts.filter((cut) => test(cut.name)).forEach((cut) => settings.get(setting).set(cut.name, cut));
     }
-    const option = (cut) => new Option(`${cut.name} (${cut.isComplete ? `pattern ${cut.pattern}` : "cut short"})`, cut.name);
-    const groups = [...settings].filter(([, cuts]) => cuts.size).map(([setting, cuts]) => {
-      const group = Object.assign(document.createElement("optgroup"), { label: setting });
-      group.append(...[...cuts.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true })).map(option));
-      return group;
-    });
+    const option = (cut) =>
+      new Option(`${cut.name} (${cut.isComplete ? `pattern ${cut.pattern}` : "cut short"})`, cut.name);
+    const groups = [...settings]
+      .filter(([, cuts]) => cuts.size)
+      .map(([setting, cuts]) => {
+        const group = Object.assign(document.createElement("optgroup"), { label: setting });
+        group.append(
+          ...[...cuts.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true })).map(option),
+        );
+        return group;
+      });
     this.pickers[side].replaceChildren(...groups);
     this.pickers[side].value = chosen;
   }
@@ -74,7 +79,9 @@ class Graphs {
   /** The start and span of the events that pass `test`, with a margin. */
   bounds(test = () => true) {
     const { clock, origins } = this.view;
-    const times = this.pair.cuts.flatMap((cut, side) => cut.events.filter((it) => test(it, cut)).map((it) => it[clock] - origins[side]));
+    const times = this.pair.cuts.flatMap((cut, side) =>
+      cut.events.filter((it) => test(it, cut)).map((it) => it[clock] - origins[side]),
+    );
     const [least, most] = times.length ? [Math.min(...times), Math.max(...times)] : [0, 0];
     const margin = Math.max(0.5, 0.035 * (most - least));
     return { start: least - margin, span: most - least + 2 * margin };
@@ -128,7 +135,9 @@ class Graphs {
     this.picture.querySelectorAll(".lanes")[selected.side].append(shape("g", { class: "cursor" }, link, ...halos));
     const line = (words) => Object.assign(document.createElement("p"), { textContent: words });
     tip.append(...description(this.pair, panel.cut, event).map(line));
-    const isBelow = ends.length < 2 || ends[1][1] <= y;
+    // It keeps clear of the message, if the window has room for that.
+    const roomAbove = this.area.getBoundingClientRect().top + panel.top + y - 18;
+    const isBelow = ends.length < 2 || ends[1][1] <= y || roomAbove < tip.offsetHeight;
     tip.style.left = `${Math.max(0, Math.min(panel.left + x - 40, this.width - tip.offsetWidth))}px`;
     tip.style.top = `${panel.top + y + (isBelow ? 18 : -18 - tip.offsetHeight)}px`;
   }
@@ -162,7 +171,8 @@ class Graphs {
     const { lanes } = this.pair.cuts[side];
     const lane = lanes[event?.row] ?? [];
     const { clock } = this.view;
-    const onLane = (others) => nearest(others.find((it) => it.length) ?? [], (it) => Math.abs(it[clock] - event[clock]));
+    const onLane = (others) =>
+      nearest(others.find((it) => it.length) ?? [], (it) => Math.abs(it[clock] - event[clock]));
     const otherLane = this.pair.cuts[1 - side].lanes[event?.row] ?? [];
     const action = {
       ArrowLeft: () => this.goTo(side, lane[event.index - 1]),
@@ -224,7 +234,8 @@ function listenToPicture(graphs) {
   // A plain turn of the wheel is left to scroll the page.
   const turn = (wheel) => {
     const { panel, x } = graphs.under(wheel);
-    if (wheel.ctrlKey || wheel.metaKey) graphs.zoom(ZOOM ** Math.max(-1, Math.min(1, -wheel.deltaY / 60)), x / panel.width);
+    if (wheel.ctrlKey || wheel.metaKey)
+      graphs.zoom(ZOOM ** Math.max(-1, Math.min(1, -wheel.deltaY / 60)), x / panel.width);
     else if (Math.abs(wheel.deltaX) > Math.abs(wheel.deltaY)) graphs.pan(wheel.deltaX / panel.width);
     else return;
     wheel.preventDefault();
@@ -233,7 +244,10 @@ function listenToPicture(graphs) {
   area.addEventListener("keydown", (key) => {
     if (!key.ctrlKey && !key.metaKey && !key.altKey && graphs.press(key.key)) key.preventDefault();
   });
-  area.addEventListener("focus", () => area.matches(":focus-visible") && graphs.goTo(0, graphs.focusIn(graphs.pair.cuts[0])));
+  area.addEventListener(
+    "focus",
+    () => area.matches(":focus-visible") && graphs.goTo(0, graphs.focusIn(graphs.pair.cuts[0])),
+  );
   area.addEventListener("blur", () => graphs.select(null));
 }
 

@@ -13,17 +13,22 @@ const ARROWS = {
 const GAP = 28;
 const HEADING_HEIGHT = 34;
 const AXIS_HEIGHT = 48;
-const CHARACTER_WIDTH = 7.2;
+const FONT = { family: "system-ui, sans-serif", size: 13 };
 /** In a narrower picture, one run goes above the other. */
 const LEAST_WIDTH_FOR_TWO = 720;
 
-const label = (x, y, words, more = {}) => shape("text", { x, y, fill: INK, "dominant-baseline": "middle", ...more }, words);
+const ruler = Object.assign(document.createElement("canvas").getContext("2d"), {
+  font: `${FONT.size}px ${FONT.family}`,
+});
+const widthOf = (words) => ruler.measureText(words).width;
+const label = (x, y, words, more = {}) =>
+  shape("text", { x, y, fill: INK, "dominant-baseline": "middle", ...more }, words);
 
 /** Where the panels go: two, or one if both pickers name the same run. The lanes of one lie in its `left`, `top`, `width` and `height`. */
 function layOut(pair, width) {
   const names = pair.frame.lanes;
   const pitch = Math.max(20, Math.min(60, 380 / names.length));
-  const nameRoom = Math.max(...names.map((name) => name.length)) * CHARACTER_WIDTH + 10;
+  const nameRoom = Math.max(...names.map(widthOf)) + 12;
   const cuts = pair.cuts.slice(0, pair.cuts[0].name === pair.cuts[1].name ? 1 : 2);
   const [isStacked, height] = [width < LEAST_WIDTH_FOR_TWO || cuts.length === 1, names.length * pitch];
   const panelWidth = isStacked ? width : (width - GAP) / 2;
@@ -47,7 +52,10 @@ function arrow([x0, y0], [x1, y1], { colour, opacity, width, dashes }, gap) {
   const back = (by, aside = 0) => `${(x1 - by * dx + aside * dy).toFixed(1)},${(y1 - by * dy - aside * dx).toFixed(1)}`;
   const line = { d: `M${back(length - gap)}L${back(gap + head)}`, stroke: colour, "stroke-width": width };
   const tip = `${back(gap)} ${back(gap + head, 0.42 * head)} ${back(gap + head, -0.42 * head)}`;
-  const parts = [shape("path", dashes ? { ...line, "stroke-dasharray": dashes } : line), shape("polygon", { points: tip, fill: colour })];
+  const parts = [
+    shape("path", dashes ? { ...line, "stroke-dasharray": dashes } : line),
+    shape("polygon", { points: tip, fill: colour }),
+  ];
   return shape("g", { opacity }, ...parts);
 }
 
@@ -66,7 +74,8 @@ function mark(kind, [x, y], size = 4) {
   }
 }
 
-const band = (x, y, width, fill, opacity, height = 16) => shape("rect", { x, y: y - height / 2, width, height, fill, opacity });
+const band = (x, y, width, fill, opacity, height = 16) =>
+  shape("rect", { x, y: y - height / 2, width, height, fill, opacity });
 const shade = (x, y, width) => band(x, y, width, MARKED, 0.14);
 const callBar = (x, y, width) => band(x, y, width, INK, 0.2, 7);
 
@@ -75,13 +84,19 @@ function drawLanes(pair, panel, view) {
     const y = (row + 0.5) * panel.pitch;
     const clamp = (x) => Math.max(0, Math.min(panel.width, x));
     const ends = [events[0], events.at(-1)].map((event) => (event ? clamp(place(panel, view, event)[0]) : 0));
-    const shapes = [band(0, y, panel.width, INK, 0.07, 1.5), band(ends[0], y, Math.max(0, ends[1] - ends[0]), INK, 0.2, 1.5)];
+    const shapes = [
+      band(0, y, panel.width, INK, 0.07, 1.5),
+      band(ends[0], y, Math.max(0, ends[1] - ends[0]), INK, 0.2, 1.5),
+    ];
     if (pair.forks[row] !== null) {
       const from = events[pair.forks[row]] ? clamp(place(panel, view, events[pair.forks[row]])[0] - 10) : ends[1];
       shapes.unshift(shade(from, y, panel.width - from));
     }
-    for (const event of view.clock === "wall" ? events.filter((it) => it.length) : []) {
-      const [from, to] = [event.entry, event.entry + event.length].map((wall) => clamp(place(panel, view, { wall, row })[0]));
+    const calls = events.filter((it) => view.clock === "wall" && it.length && it.entry !== events[it.index - 1]?.entry);
+    for (const event of calls) {
+      const [from, to] = [event.entry, event.entry + event.length].map((wall) =>
+        clamp(place(panel, view, { wall, row })[0]),
+      );
       if (to - from > 1) shapes.push(callBar(from, y, to - from));
     }
     return shapes;
@@ -99,7 +114,11 @@ function drawMessages(pair, panel, view, size) {
   for (const event of panel.cut.events.filter((it) => it.message && (it.kind === "send" || !it.message.far))) {
     const [here, { far, races }] = [place(panel, view, event), event.message];
     const stub = (direction) => [here[0] + direction * 3 * size, here[1] - Math.min(18, 0.62 * panel.pitch)];
-    const [from, to] = far ? [here, place(panel, view, far)] : event.kind === "send" ? [here, stub(1)] : [stub(-1), here];
+    const [from, to] = far
+      ? [here, place(panel, view, far)]
+      : event.kind === "send"
+        ? [here, stub(1)]
+        : [stub(-1), here];
     if (Math.max(from[0], to[0]) < 0 || Math.min(from[0], to[0]) > panel.width) continue;
     const isTaken = taken && (event === taken || far === taken);
     const style = isTaken ? "taken" : event === rival ? "rival" : races ? "racing" : "ordinary";
@@ -123,10 +142,11 @@ function drawAxis(pair, panel, view) {
     const x = panel.left + ((time - start) / view.span) * panel.width;
     shapes.push(band(x - 0.5, panel.top + panel.height / 2, 1, INK, 0.06, panel.height));
     const words = String(view.clock === "wall" ? Number((time / size).toFixed(4)) : time);
-    const fits = x + (words.length * CHARACTER_WIDTH) / 2 < panel.left + panel.width;
+    const fits = x + widthOf(words) / 2 < panel.left + panel.width;
     if (fits) shapes.push(label(x, bottom + 11, words, { "text-anchor": "middle", opacity: 0.7, "font-size": 12 }));
   }
-  const name = view.clock === "wall" ? `wall time (${unit})` : `logical time${pair.isWhole ? "" : " within the window"}`;
+  const name =
+    view.clock === "wall" ? `wall time (${unit})` : `logical time${pair.isWhole ? "" : " within the window"}`;
   return [...shapes, label(panel.left + panel.width / 2, bottom + 30, name, { "text-anchor": "middle", opacity: 0.7 })];
 }
 
@@ -141,13 +161,25 @@ function drawPanel(pair, panel, view) {
     const [cx, cy] = place(panel, view, focus);
     marks.push(shape("circle", { class: "ring", cx, cy, r: 9.5, fill: "none", stroke: MARKED, "stroke-width": 2.2 }));
   }
-  const name = (words, row) => label(panel.left - 8, panel.top + (row + 0.5) * panel.pitch, words, { "text-anchor": "end" });
-  const aside = shape("tspan", { "font-weight": 400, "font-size": 13, opacity: 0.7, dx: 8 }, panel.cut.isComplete ? `pattern ${panel.cut.pattern}` : "cut short");
+  const name = (words, row) =>
+    label(panel.left - 8, panel.top + (row + 0.5) * panel.pitch, words, { "text-anchor": "end" });
+  const aside = shape(
+    "tspan",
+    { "font-weight": 400, "font-size": 13, opacity: 0.7, dx: 8 },
+    panel.cut.isComplete ? `pattern ${panel.cut.pattern}` : "cut short",
+  );
   const heading = label(panel.edge, panel.top - 18, panel.cut.name, { "font-weight": 700, "font-size": 15 });
   heading.append(aside);
   const lanes = { class: "lanes", x: panel.left, y: panel.top, width: panel.width, height: panel.height };
   const content = [...drawLanes(pair, panel, view), ...drawMessages(pair, panel, view, size), ...marks];
-  return shape("g", {}, heading, ...pair.frame.lanes.map(name), ...drawAxis(pair, panel, view), shape("svg", lanes, ...content));
+  return shape(
+    "g",
+    {},
+    heading,
+    ...pair.frame.lanes.map(name),
+    ...drawAxis(pair, panel, view),
+    shape("svg", lanes, ...content),
+  );
 }
 
 /** Only what the picture can show. Gives the shapes and their lower edge. */
@@ -167,7 +199,7 @@ function drawLegend(pair, view, width, top) {
   ];
   let [x, y] = [0, top];
   const shapes = entries.filter(Boolean).flatMap(([words, sample]) => {
-    const room = 44 + words.length * CHARACTER_WIDTH;
+    const room = 46 + widthOf(words);
     [x, y] = x + room > width ? [room, y + 22] : [x + room, y];
     return [sample(x - room, y), label(x - room + 30, y, words, { opacity: 0.8 })];
   });
@@ -176,7 +208,13 @@ function drawLegend(pair, view, width, top) {
 
 function drawPicture(picture, pair, panels, view, width) {
   const [legend, height] = drawLegend(pair, view, width, panels.at(-1).top + panels[0].height + AXIS_HEIGHT + 12);
-  const attributes = { width, height, viewBox: `0 0 ${width} ${height}`, "font-family": "system-ui, sans-serif", "font-size": 13 };
+  const attributes = {
+    width,
+    height,
+    viewBox: `0 0 ${width} ${height}`,
+    "font-family": FONT.family,
+    "font-size": FONT.size,
+  };
   Object.entries(attributes).forEach(([name, value]) => picture.setAttribute(name, value));
   picture.replaceChildren(...panels.map((panel) => drawPanel(pair, panel, view)), ...legend);
 }

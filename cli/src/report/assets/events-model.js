@@ -17,8 +17,15 @@ function unpackCut(cut, calls) {
       const [peer, tag, bytes, races, farRow, farIndex] = message ?? [];
       const isAtExit = KINDS[kind] === "receive" || calls[call][0].startsWith("MPI_Init");
       return {
-        kind: KINDS[kind], row, index, call: calls[call], identity, entry, length,
-        logical: step, wall: isAtExit ? entry + length : entry,
+        kind: KINDS[kind],
+        row,
+        index,
+        call: calls[call],
+        identity,
+        entry,
+        length,
+        logical: step,
+        wall: isAtExit ? entry + length : entry,
         message: message && { peer, tag, bytes, races, farRow, farIndex },
       };
     });
@@ -52,7 +59,12 @@ function firstDifference(cuts, row) {
 /** Two runs, in the window that has both, and the place to look at. */
 function compare(data, names) {
   const frame = data.windows.find((it) => names.every((name) => it.cuts.some((cut) => cut.name === name)));
-  const cuts = names.map((name) => unpackCut(frame.cuts.find((cut) => cut.name === name), data.calls));
+  const cuts = names.map((name) =>
+    unpackCut(
+      frame.cuts.find((cut) => cut.name === name),
+      data.calls,
+    ),
+  );
   const forks = frame.lanes.map((_, row) => firstDifference(cuts, row));
   const isWhole = cuts.every((cut) => cut.stretches.reduce((sum, it) => sum + it.events.length, 0) === cut.allEvents);
   const pair = { frame, cuts, forks, isWhole };
@@ -101,14 +113,17 @@ function summary({ frame, cuts, focus: [row, index], reason, isWhole }) {
   else if (!cuts.every((cut) => cut.isComplete)) agreement += " as far as both go";
   if (reason === "race") return `${agreement}. MPI could have answered otherwise ${where}.`;
   const stopped = events.findIndex((event) => event?.kind === "blocked");
-  if (reason === "stop" && stopped >= 0) return `${agreement}. In ${cuts[stopped].name}, ${lane} stops in ${callOf(events[stopped])}.`;
+  if (reason === "stop" && stopped >= 0)
+    return `${agreement}. In ${cuts[stopped].name}, ${lane} stops in ${callOf(events[stopped])}.`;
   return `${agreement}.${reason === "stop" ? ` The ring is the last event of ${lane}.` : ""}`;
 }
 
 function extent({ frame, cuts: [cut], isWhole }) {
   if (isWhole) return "No event of these runs is left out.";
-  return `This is a window: it has ${cut.events.length.toLocaleString("en")} of the ${counted(cut.allEvents, "event")} ` +
-    `of ${cut.name}, on ${frame.lanes.length} of its ${counted(cut.allLanes, "lane")}.`;
+  return (
+    `This is a window: it has ${cut.events.length.toLocaleString("en")} of the ${counted(cut.allEvents, "event")} ` +
+    `of ${cut.name}, on ${frame.lanes.length} of its ${counted(cut.allLanes, "lane")}.`
+  );
 }
 
 /** The lines of an event's tip. */
@@ -122,6 +137,7 @@ function description({ frame }, cut, event) {
     far,
     message?.farRow === UNMATCHED && (event.kind === "send" ? "It was never received." : "Its send is not on record."),
     message?.races && "This message races: MPI could have delivered it in another order.",
-    event.kind !== "blocked" && `Event ${number} of its lane. The call began at ${duration(event.entry)} and took ${duration(event.length)}.`,
+    event.kind !== "blocked" &&
+      `Event ${number} of its lane. The call began at ${duration(event.entry)} and took ${duration(event.length)}.`,
   ].filter(Boolean);
 }

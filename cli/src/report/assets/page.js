@@ -25,7 +25,9 @@ function saveFigure(figure) {
   picture.setAttribute("color", "#1b1f24");
   picture.prepend(shape("rect", { width: "100%", height: "100%", fill: "white" }));
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([new XMLSerializer().serializeToString(picture)], { type: "image/svg+xml" }));
+  link.href = URL.createObjectURL(
+    new Blob([new XMLSerializer().serializeToString(picture)], { type: "image/svg+xml" }),
+  );
   link.download = `${figure.dataset.name}.svg`;
   link.click();
 }
