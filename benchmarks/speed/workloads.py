@@ -1,0 +1,39 @@
+"""What the analysis benchmarks share: generated runs, and a way to measure a command."""
+
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_bytes: int
+
+
+def example(name: str, *arguments: object) -> str:
+    """Runs one of the analyzer's examples, and returns its output."""
+    cargo = ["cargo", "run", "--quiet", "--release", "--locked", "--example", name, "--"]
+    return subprocess.run([*cargo, *map(str, arguments)], cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def generate(folder: Path, shape: str, runs: int, ranks: int, events: int) -> Path:
+    example("generate", shape, runs, ranks, events, folder)
+    return folder
+
+
+def racetrace(verb: str, folder: Path, *options: str, threads: int = 0) -> Cost:
+    """With no number of threads, it uses every core."""
+    environment = os.environ | {"RAYON_NUM_THREADS": str(threads)}
+    start = time.perf_counter()
+    process = subprocess.Popen(["racetrace", verb, folder, *options], stdout=subprocess.DEVNULL, env=environment)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return Cost(seconds, usage.ru_maxrss * 1024)
