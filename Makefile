@@ -20,7 +20,7 @@ build:
 
 test:
 	@scripts/install-packages $(TEST_PACKAGES)
-	env $(LOCAL_MPI) cargo test --workspace --locked
+	env $(LOCAL_MPI) cargo test --workspace --features racetrace/cluster --locked
 
 # Needs micromamba, and downloads other MPI libraries and their compilers.
 test-libraries:

@@ -1,5 +1,6 @@
 //! What a rank did at one point, in words, for the examples that explain a finding.
 
+use bincode::{Decode, Encode};
 use crate::graph::{Lane, VertexKind};
 use crate::job::{Op, Phase, Process, ReceiveKind};
 use crate::races::{Alternative, Race};
@@ -7,16 +8,16 @@ use crate::{EventId, ReceiveId, Run, SendId, Stack, Study, Symbols, VertexId};
 use racetrace_trace::{Operation, Outcome};
 
 /// A phrase that follows "rank 3", and perhaps a place that ends it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Deed {
     words: String,
-    place: Option<(&'static str, Stack)>,
+    place: Option<Stack>,
 }
 
 impl Deed {
     pub fn tell(&self, symbols: &Symbols) -> String {
         match &self.place {
-            Some((joint, stack)) => format!("{}{joint} {}", self.words, symbols.places(stack)[0]),
+            Some(stack) => format!("{} at {}", self.words, symbols.places(stack)[0]),
             None => self.words.clone(),
         }
     }
@@ -86,8 +87,8 @@ impl Narrator<'_> {
     fn message(&self, verb: &str, sender: &Process, send: SendId) -> Deed {
         let outgoing = sender.outgoing(send);
         Deed {
-            words: format!("{verb} rank {}'s message (tag {}, {})", sender.rank(), outgoing.tag, bytes(outgoing.bytes)),
-            place: Some((", sent at", self.run.stack(sender.stack(sender[send].span.post)).clone())),
+            words: format!("{verb} rank {}'s message (tag {}, {}), sent", sender.rank(), outgoing.tag, bytes(outgoing.bytes)),
+            place: Some(self.run.stack(sender.stack(sender[send].span.post)).clone()),
         }
     }
 
@@ -138,7 +139,7 @@ impl Study {
             }
             _ => format!("called {}", process.function(event)),
         };
-        Deed { words, place: Some((" at", self.run.stack(process.stack(event)).clone())) }
+        Deed { words, place: Some(self.run.stack(process.stack(event)).clone()) }
     }
 
     pub(crate) fn deed_or_end(&self, vertex: Option<VertexId>) -> Deed {

@@ -1,16 +1,18 @@
 //! The state of a run that was cut short: who waited for whom, and which messages nobody took.
 
+use bincode::{Decode, Encode};
 use crate::job::{Job, Op, Phase, Process};
 use crate::{EventId, Place, ReceiveId, Run, SendId, Symbols};
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
 use racetrace_trace::{Ending, Operation, Outcome, Rank, Requests, Sender, Tag};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::fmt;
 
 /// The most messages that are listed, and the most ranks named for one blocked call.
 const LISTED: usize = 64;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Hang {
     /// A position in [`Run::jobs`].
     pub job: usize,
@@ -23,14 +25,14 @@ pub struct Hang {
     pub unreceived: Vec<Unreceived>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Stop {
     pub rank: Rank,
     pub call: String,
     pub place: Place,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Blocked {
     pub at: Stop,
     /// It was repeating a poll that failed.
@@ -43,14 +45,26 @@ pub struct Blocked {
     pub mismatch: Option<Stop>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Unreceived {
     pub sent: Stop,
     pub to: Rank,
     pub tag: Tag,
     pub bytes: u64,
-    /// A pending receive that it would fit but for one thing: "tag" or "communicator".
-    pub near_miss: Option<(Stop, &'static str)>,
+    /// A pending receive that it would fit but for one thing.
+    pub near_miss: Option<(Stop, Mismatch)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Mismatch {
+    Tag,
+    Communicator,
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(if *self == Self::Tag { "tag" } else { "communicator" })
+    }
 }
 
 struct Scene<'a> {
@@ -155,7 +169,7 @@ impl Scene<'_> {
             .iter()
             .map(|it| it.receive_ids().filter(|&id| is_pending(it, id)).take(LISTED).collect())
             .collect();
-        let mut found: Vec<(&Process, SendId, Option<(ReceiveId, &'static str)>)> = Vec::new();
+        let mut found: Vec<(&Process, SendId, Option<(ReceiveId, Mismatch)>)> = Vec::new();
         for sender in &self.job.processes {
             for send in sender.send_ids().filter(|&send| !sender[send].void && sender[send].receive.is_none()) {
                 let channel = sender.outlets[sender[send].channel];
@@ -165,16 +179,16 @@ impl Scene<'_> {
                     && !waiting.iter().any(|&id| arriving.fits(receiver.pattern(id)));
                 let near_miss = waiting.iter().find_map(|&id| {
                     let pattern = *receiver.pattern(id);
-                    let tag = arriving.fits(&racetrace_trace::Pattern { tag: None, ..pattern }).then_some((id, "tag"));
+                    let tag = arriving.fits(&racetrace_trace::Pattern { tag: None, ..pattern }).then_some((id, Mismatch::Tag));
                     tag.or(arriving
                         .fits(&racetrace_trace::Pattern { comm: channel.comm, ..pattern })
-                        .then_some((id, "communicator")))
+                        .then_some((id, Mismatch::Communicator)))
                 });
                 found.extend(is_lost.then_some((sender, send, near_miss)));
             }
         }
         found.sort_by_key(|(.., near_miss)| near_miss.is_none());
-        let describe = |(sender, send, near_miss): (&Process, SendId, Option<(ReceiveId, &'static str)>)| {
+        let describe = |(sender, send, near_miss): (&Process, SendId, Option<(ReceiveId, Mismatch)>)| {
             let (outgoing, receiver) = (sender.outgoing(send), &self.job[sender.outlets[sender[send].channel].peer]);
             Unreceived {
                 sent: self.stop(sender, sender[send].span.post),

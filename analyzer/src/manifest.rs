@@ -1,5 +1,6 @@
 //! `manifest.json`: how a run was started and how it ended.
 
+use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -34,7 +35,7 @@ impl Manifest {
     pub const FORMAT: u32 = 1;
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
 #[serde(rename_all = "kebab-case")]
 pub enum Exit {
     /// The command is still running, or `racetrace record` was killed.

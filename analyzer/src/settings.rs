@@ -1,6 +1,6 @@
 //! Groups runs into settings: those that had the same parameters, command and build.
 
-use crate::{Exit, RunFolder};
+use crate::{Alone, Exit, RunFolder, Team};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,7 +17,13 @@ pub struct Group {
 /// In the order of their first runs. With `pool`, all recorded runs form one group.
 /// Imported runs, of which nothing more is known, always form one of their own.
 pub fn group(folders: &[RunFolder], pool: bool) -> Vec<Group> {
-    let builds: Vec<(BTreeSet<u64>, bool)> = folders.par_iter().map(builds).collect();
+    group_in(&Alone, folders, pool)
+}
+
+/// Each member of the team reads the headers of some of the runs.
+pub(crate) fn group_in(team: &dyn Team, folders: &[RunFolder], pool: bool) -> Vec<Group> {
+    let share = folders.chunks(folders.len().div_ceil(team.size()).max(1)).nth(team.member()).unwrap_or_default();
+    let builds: Vec<(BTreeSet<u64>, bool)> = team.share(share.par_iter().map(builds).collect());
     // A run that may lack a program or its manifest joins the latest group that it could belong to.
     let mut by_certainty: Vec<usize> = (0..folders.len()).collect();
     by_certainty.sort_by_key(|&run| (folders[run].manifest.is_err(), !builds[run].1, usize::MAX - builds[run].0.len()));

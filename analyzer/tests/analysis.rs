@@ -1,6 +1,7 @@
 //! Verdicts, sources and hangs on constructed runs.
 
 use racetrace_analyzer::graph::EventGraph;
+use racetrace_analyzer::hangs::Mismatch;
 use racetrace_analyzer::races::Kind;
 use racetrace_analyzer::synthetic::{Script, write_manifest, write_run};
 use racetrace_analyzer::{Analysis, Doubt, Exit, Manifest, Options, Run, RunFolder, Verdict, VertexId, analyze};
@@ -282,7 +283,7 @@ fn a_hang_shows_its_cycle_and_the_near_misses() {
     assert_eq!((&hang.cycle[..], hang.outside[0].rank), (&[Rank(0), Rank(1)][..], Rank(2)));
     let near_misses =
         hang.unreceived.iter().filter_map(|it| it.near_miss.as_ref().map(|(at, what)| (at.place.line.unwrap(), *what)));
-    assert_eq!(near_misses.collect::<Vec<_>>(), [(3, "tag"), (4, "tag"), (3, "communicator")]);
+    assert_eq!(near_misses.collect::<Vec<_>>(), [(3, Mismatch::Tag), (4, Mismatch::Tag), (3, Mismatch::Communicator)]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Distances and patterns among the runs of a setting, some of which may have been cut short.
 
+use bincode::{Decode, Encode};
 use super::Options;
 use crate::graph::{EventGraph, Fingerprint, Label};
 use crate::kernel::{Distance, Kernel, Labelled};
@@ -9,6 +10,7 @@ use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// As much of a run as comparing needs.
+#[derive(Encode, Decode)]
 pub(super) struct Sketch {
     pub outline: Outline,
     pub fingerprint: Fingerprint,
@@ -42,6 +44,11 @@ impl Sketch {
         Self { outline: Outline::of(graph, is_complete), fingerprint, exact, labelled }
     }
 
+    /// After this it compares only with complete runs, and only by its fingerprint.
+    pub fn forget_graphs(&mut self) {
+        (self.exact, self.labelled) = Default::default();
+    }
+
     pub fn differs_from(&self, other: &Self) -> bool {
         if self.fingerprint == other.fingerprint || self.outline.is_complete && other.outline.is_complete {
             return self.fingerprint != other.fingerprint;
@@ -69,12 +76,12 @@ impl Sketch {
     }
 }
 
-pub(super) fn distances(sketches: &[Sketch], kernel: Kernel) -> Vec<Vec<Distance>> {
+/// Takes the distances between the complete runs, and adds those of the others.
+pub(super) fn with_incomplete(sketches: &[Sketch], whole: Vec<Vec<Distance>>, kernel: Kernel) -> Vec<Vec<Distance>> {
     let count = sketches.len();
     let is_complete = |&run: &usize| sketches[run].outline.is_complete;
     let complete: Vec<usize> = (0..count).filter(is_complete).collect();
     let mut matrix = vec![vec![Distance::default(); count]; count];
-    let whole = kernel.distances(&complete.iter().map(|&run| &*sketches[run].labelled).collect::<Vec<_>>());
     for (&a, row) in complete.iter().zip(whole) {
         complete.iter().zip(row).for_each(|(&b, distance)| matrix[a][b] = distance);
     }

@@ -1,5 +1,6 @@
 //! What keeps runs that agree from proving a program deterministic.
 
+use bincode::{Decode, Encode};
 use crate::Run;
 use crate::job::Process;
 use racetrace_trace::Operation;
@@ -22,7 +23,7 @@ pub enum Doubt {
     Imported,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub(super) struct Doubts {
     unmodelled: BTreeMap<String, u64>,
     shared_channel: bool,

@@ -2,6 +2,7 @@
 
 mod distances;
 mod doubts;
+mod examination;
 mod payloads;
 mod setting;
 mod summary;
@@ -14,7 +15,7 @@ use crate::graph::Label;
 use crate::kernel::{Distance, Kernel};
 use crate::slices::{Slices, Slicing};
 use crate::sources::Evidence;
-use crate::{Downstream, Error, RunFolder, Source, Symbols, find_runs, settings};
+use crate::{Alone, Downstream, Error, RunFolder, Source, Symbols, Team, find_runs, settings};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -68,11 +69,22 @@ pub struct Setting {
 
 /// Analyses the runs in `path`. `progress` hears how many are done, and of how many.
 pub fn analyze(path: &Path, options: &Options, progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Analysis, Error> {
-    let mut analysis = analyze_runs(&find_runs(path)?, options, progress)?;
+    analyze_in(&Alone, path, options, progress).map(|analysis| analysis.expect(FIRST_MEMBER))
+}
+
+/// Shares the runs and the kernel's work among a team. Member 0 gets the result, which does not
+/// depend on the team's size. A member that gets an error must end the others.
+pub fn analyze_in(
+    team: &dyn Team,
+    path: &Path,
+    options: &Options,
+    progress: &(dyn Fn(usize, usize) + Sync),
+) -> Result<Option<Analysis>, Error> {
+    let Some(mut analysis) = analyze_runs_in(team, &find_runs(path)?, options, progress)? else { return Ok(None) };
     crate::effects::attach(path, &mut analysis.sources);
     // The effects have put the sources in another order.
     analysis.settings.iter_mut().for_each(|setting| setting.slices.mark_sources(&analysis.sources));
-    Ok(analysis)
+    Ok(Some(analysis))
 }
 
 /// Without what `confirm` found in their folder. There must be a run.
@@ -81,25 +93,39 @@ pub fn analyze_runs(
     options: &Options,
     progress: &(dyn Fn(usize, usize) + Sync),
 ) -> Result<Analysis, Error> {
-    let context = setting::Context::new(folders, options, progress);
+    analyze_runs_in(&Alone, folders, options, progress).map(|analysis| analysis.expect(FIRST_MEMBER))
+}
+
+const FIRST_MEMBER: &str = "a team's first member gets the result";
+
+fn analyze_runs_in(
+    team: &dyn Team,
+    folders: &[RunFolder],
+    options: &Options,
+    progress: &(dyn Fn(usize, usize) + Sync),
+) -> Result<Option<Analysis>, Error> {
+    let context = examination::Context::new(folders, options, progress, team.size());
     let (mut runs, mut settings, mut evidence) = (Vec::new(), Vec::new(), Evidence::default());
-    for group in settings::group(folders, options.pool) {
-        let findings = context.analyze(settings.len(), group)?;
+    for (number, group) in settings::group_in(team, folders, options.pool).into_iter().enumerate() {
+        let Some(findings) = setting::analyze(team, &context, number, group)? else { continue };
         runs.extend(findings.setting.runs.iter().copied().zip(findings.runs));
         evidence.merge(findings.evidence);
         settings.push(findings.setting);
     }
-    runs.sort_by_key(|&(position, _)| position);
+    if team.member() != 0 {
+        return Ok(None);
+    }
+    runs.sort_unstable_by_key(|&(position, _)| position);
     let symbols = context.symbols;
     let sources = evidence.into_sources(&symbols, folders);
     settings.iter_mut().for_each(|setting| setting.slices.mark_sources(&sources));
-    Ok(Analysis {
+    Ok(Some(Analysis {
         verdict: settings.iter().map(|setting| setting.verdict).max().unwrap_or(Verdict::Inconclusive),
         settings,
         runs: runs.into_iter().map(|(_, summary)| summary).collect(),
         sources,
         symbols,
-    })
+    }))
 }
 
 impl Analysis {

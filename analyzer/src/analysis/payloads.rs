@@ -1,9 +1,10 @@
 //! What the analysis keeps of one run's payload hashes.
 
+use bincode::{Decode, Encode};
 use crate::data::{self, Difference, Differences};
 use crate::{Run, Study, Symbols};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Payloads {
     /// How many of its operations have no hash.
     pub unhashed: usize,

@@ -1,5 +1,6 @@
 //! What the analysis keeps of one run.
 
+use bincode::{Decode, Encode};
 use super::Payloads;
 use crate::graph::{EventGraph, Fingerprint, VertexKind};
 use crate::hangs::{self, Hang};
@@ -9,7 +10,7 @@ use crate::{Exit, Study, Symbols, VertexId};
 use racetrace_trace::{Nanos, Operation, Rank, ThreadId};
 use std::path::PathBuf;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct RunSummary {
     pub name: String,
     pub path: PathBuf,
@@ -39,7 +40,7 @@ pub struct RunSummary {
 }
 
 /// Where a run first differs from the one that its setting's runs are held against: the first that is complete.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Parting {
     /// A position in [`Analysis::runs`](super::Analysis::runs).
     pub reference: usize,

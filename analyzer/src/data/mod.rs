@@ -8,6 +8,7 @@ mod tests;
 pub use hashes::Datum;
 pub(crate) use hashes::unhashed;
 
+use bincode::{Decode, Encode};
 use crate::job::{Op, Process};
 use crate::order::{Node, NodeMap, Step, UNKNOWN};
 use crate::parting::{self, Dispute};
@@ -23,7 +24,7 @@ pub struct Differences<'a> {
     differing: Vec<(Datum, [Hashed; 2])>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Encode, Decode)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
     /// A rank sent other data, though all that it had received was equal, and came in the same order.
@@ -39,7 +40,7 @@ pub enum Cause {
 }
 
 /// A difference with no other in its causal past.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Difference {
     pub cause: Cause,
     /// The call that names the buffer.
@@ -50,7 +51,7 @@ pub struct Difference {
 }
 
 /// One of the first run's calls.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Call {
     pub rank: Rank,
     /// The MPI function.

@@ -8,6 +8,7 @@ mod traits;
 
 pub use labels::Label;
 
+use bincode::{Decode, Encode};
 use crate::anacin::Annex;
 use crate::digest::Digest;
 use crate::{EventId, Stack, StackId, VertexId};
@@ -26,7 +27,7 @@ pub struct EventGraph {
 }
 
 /// One thread's vertices, in program order.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Lane {
     /// A position in [`Run::jobs`](crate::Run::jobs).
     pub job: u32,
@@ -68,7 +69,7 @@ pub enum VertexKind {
 }
 
 /// Equal for runs that communicated alike, whatever their times, addresses and thread numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub struct Fingerprint(u64);
 
 impl VertexKind {

@@ -4,6 +4,7 @@
 //! labels occur at most once per graph, so those that many graphs share become columns of a bit
 //! matrix, where one population count serves 64 labels.
 
+use bincode::{Decode, Encode};
 use rayon::prelude::*;
 
 /// About this many labels go into a bucket.
@@ -14,6 +15,7 @@ const MAX_BUCKET_BITS: u32 = 12;
 const MATRIX_WORDS: usize = 32;
 
 /// A symmetric matrix of dot products, stored as its lower triangle.
+#[derive(Encode, Decode)]
 pub(super) struct Gram {
     cells: Vec<u64>,
 }

@@ -1,11 +1,12 @@
 //! A graph as the kernel sees it: twelve bytes per vertex.
 
+use bincode::{Decode, Encode};
 use crate::VertexId;
 use crate::digest::{Digest, scramble};
 use std::ops::Range;
 
 /// The high bit tells whether a vertex is joined to the one before it. The rest is its partner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 struct Link(u32);
 
 impl Link {
@@ -28,7 +29,7 @@ impl Link {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Labelled {
     /// Scrambled, so that their high bits spread evenly.
     pub(super) labels: Vec<u64>,

@@ -8,6 +8,7 @@ mod tests;
 
 pub use labelled::Labelled;
 
+use crate::{Alone, Team};
 use gram::Gram;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -42,42 +43,69 @@ impl Kernel {
 
     /// Between each two of the graphs. Equal graphs share their work.
     pub fn distances(self, graphs: &[&Labelled]) -> Vec<Vec<Distance>> {
-        let digests: Vec<u64> = graphs.par_iter().map(|graph| graph.digest()).collect();
-        let (mut distinct, mut places) = (Vec::new(), FxHashMap::default());
-        let mut place = |(&graph, digest)| {
-            *places.entry(digest).or_insert_with(|| {
-                distinct.push(graph);
-                distinct.len() - 1
-            })
-        };
-        let places: Vec<usize> = graphs.iter().zip(digests).map(&mut place).collect();
-        let gram = if distinct.len() > 1 { self.gram(&distinct) } else { Gram::zero(1) };
+        self.distances_in(&Alone, &graphs.iter().copied().enumerate().collect::<Vec<_>>())
+    }
+
+    /// Each member brings some of the graphs, with numbers that put them all in order. Member 0
+    /// gets the distances.
+    pub(crate) fn distances_in(self, team: &dyn Team, own: &[(usize, &Labelled)]) -> Vec<Vec<Distance>> {
+        let digests: Vec<(usize, u64)> = own.par_iter().map(|&(number, graph)| (number, graph.digest())).collect();
+        let mut all = team.share(digests.clone());
+        all.sort_unstable();
+        // For each distinct graph, its place among them and the number of its first copy.
+        let mut distinct: FxHashMap<u64, (usize, usize)> = FxHashMap::default();
+        for &(number, digest) in &all {
+            let place = distinct.len();
+            distinct.entry(digest).or_insert((place, number));
+        }
+        let firsts = own.iter().zip(&digests).filter(|(_, (number, digest))| distinct[digest].1 == *number);
+        let (places, graphs): (Vec<_>, Vec<_>) = firsts.map(|(own, (_, digest))| (distinct[digest].0, own.1)).unzip();
+        let count = |labels: &[&[u64]]| count_block(team, distinct.len(), &places, labels);
+        let block = if distinct.len() > 1 { self.gram(&graphs, &count) } else { Gram::zero(1) };
+        let Some(gram) = team.collect(vec![block]).into_iter().reduce(Gram::plus) else { return Vec::new() };
         let distance = |a: usize, b: usize| {
             let lengths = gram.get(a, a) + gram.get(b, b);
             let square = (lengths - 2 * gram.get(a, b)) as f64;
             Distance { raw: square.sqrt(), normalised: (square / lengths.max(1) as f64).sqrt() }
         };
+        let places: Vec<usize> = all.iter().map(|(_, digest)| distinct[digest].0).collect();
         places.iter().map(|&a| places.iter().map(|&b| distance(a, b)).collect()).collect()
     }
 
-    fn gram(self, graphs: &[&Labelled]) -> Gram {
+    fn gram(self, graphs: &[&Labelled], count: &dyn Fn(&[&[u64]]) -> Gram) -> Gram {
         let rounds = match self {
             Self::WeisfeilerLehman { rounds } => rounds,
             Self::VertexHistogram => 0,
             Self::EdgeHistogram => {
                 let labels: Vec<Vec<u64>> = graphs.par_iter().map(|graph| graph.edge_labels()).collect();
-                return Gram::of(&labels.iter().map(Vec::as_slice).collect::<Vec<_>>());
+                return count(&labels.iter().map(Vec::as_slice).collect::<Vec<_>>());
             }
         };
-        let mut sum = Gram::of(&graphs.iter().map(|graph| graph.labels()).collect::<Vec<_>>());
+        let mut sum = count(&graphs.iter().map(|graph| graph.labels()).collect::<Vec<_>>());
         let mut labels: Vec<Vec<u64>> = vec![Vec::new(); graphs.len()];
         for round in 0..rounds {
             labels.par_iter_mut().zip(graphs).for_each_init(Vec::new, |spare, (labels, graph)| {
                 graph.relabel(if round == 0 { graph.labels() } else { labels }, spare);
                 std::mem::swap(labels, spare);
             });
-            sum = sum.plus(Gram::of(&labels.iter().map(Vec::as_slice).collect::<Vec<_>>()));
+            sum = sum.plus(count(&labels.iter().map(Vec::as_slice).collect::<Vec<_>>()));
         }
         sum
     }
+}
+
+/// Each member counts one block of the labels, in all `total` graphs. It brings the labels of those at `places`.
+fn count_block(team: &dyn Team, total: usize, places: &[usize], labels: &[&[u64]]) -> Gram {
+    if team.size() == 1 {
+        return Gram::of(labels);
+    }
+    let mut parcels: Vec<Vec<(usize, Vec<u64>)>> = vec![places.iter().map(|&place| (place, Vec::new())).collect(); team.size()];
+    for (graph, labels) in labels.iter().enumerate() {
+        // The highest bits pick a bucket and the lowest a slot there, so the middle ones pick the member.
+        labels.iter().for_each(|&label| parcels[(label >> 24) as u32 as usize % team.size()][graph].1.push(label));
+    }
+    let received = team.deal(parcels);
+    let mut block: Vec<&[u64]> = vec![&[]; total];
+    received.iter().flatten().for_each(|(place, labels)| block[*place] = labels);
+    Gram::of(&block)
 }

@@ -1,12 +1,13 @@
 //! Pairs the lanes of two runs, and finds where each pair first differs.
 
+use bincode::{Decode, Encode};
 use crate::digest::Digest;
 use crate::graph::{EventGraph, Lane};
 use rustc_hash::FxHashMap;
 
 /// A run's lanes, each with a key that its counterpart in another run shares. Thread numbers
 /// follow timing, so a lane is known by its first vertex.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Outline {
     pub lanes: Vec<Lane>,
     pub(crate) keys: Vec<u64>,

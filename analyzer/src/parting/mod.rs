@@ -66,24 +66,22 @@ impl<'a> Comparison<'a> {
         Some(Self { studies, pairs, disputes, roots })
     }
 
-    /// For each call stack, how many of its vertices differ, taking the k-th of one run with the k-th of the other.
-    pub fn differing_calls(&self) -> Vec<(Stack, u64)> {
+    /// For each call stack's digest, how many of its vertices differ, taking the k-th of one run with the k-th of the other.
+    pub fn differing_calls(&self) -> Vec<(u64, u64)> {
         let digests = self.studies.map(|study| study.graph.stacks.iter().map(Stack::digest).collect::<Vec<_>>());
-        let mut counts: FxHashMap<u64, (&Stack, u64)> = FxHashMap::default();
+        let mut counts: FxHashMap<u64, u64> = FxHashMap::default();
         for pair in &self.pairs {
-            let mut sites: FxHashMap<u64, (&Stack, [Vec<u64>; 2])> = FxHashMap::default();
+            let mut sites: FxHashMap<u64, [Vec<u64>; 2]> = FxHashMap::default();
             for (side, study) in self.studies.iter().enumerate() {
                 for vertex in &study.graph.vertices[pair.compared(side)] {
-                    let site = sites.entry(digests[side][vertex.stack.index()]);
-                    site.or_insert((&study.graph.stacks[vertex.stack.index()], Default::default())).1[side]
-                        .push(vertex.identity);
+                    sites.entry(digests[side][vertex.stack.index()]).or_default()[side].push(vertex.identity);
                 }
             }
-            for (digest, (stack, [own, theirs])) in sites {
+            for (digest, [own, theirs]) in sites {
                 let same = own.iter().zip(&theirs).filter(|(a, b)| a == b).count();
-                counts.entry(digest).or_insert((stack, 0)).1 += (own.len().max(theirs.len()) - same) as u64;
+                *counts.entry(digest).or_default() += (own.len().max(theirs.len()) - same) as u64;
             }
         }
-        counts.into_values().filter(|&(_, count)| count > 0).map(|(stack, count)| (stack.clone(), count)).collect()
+        counts.into_iter().filter(|&(_, count)| count > 0).collect()
     }
 }

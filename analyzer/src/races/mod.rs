@@ -10,6 +10,7 @@ mod tests;
 
 pub(crate) use answers::{Answer, Answers};
 
+use bincode::{Decode, Encode};
 use crate::job::{Job, Op, Process};
 use crate::order::{Order, Search};
 use crate::{EventId, ReceiveId, SendId};
@@ -19,7 +20,7 @@ use rayon::prelude::*;
 use rivals::Mail;
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, serde::Deserialize, Encode, Decode)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     MatchOrder,
@@ -52,7 +53,7 @@ pub enum Alternative {
 }
 
 /// How a rival message differs from the one taken. Any of these makes a bug likely.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Contrast {
     pub tag: bool,
     pub size: bool,

@@ -1,11 +1,13 @@
 //! Counts the call stacks that are active in some of a run's slices.
 
+use bincode::{Decode, Encode};
 use super::ActiveStack;
 use crate::{Stack, StackId, Study, Symbols};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+#[derive(Encode, Decode)]
 pub(super) struct Calls {
     stacks: Vec<Stack>,
     of_vertices: Vec<StackId>,

@@ -1,5 +1,6 @@
 //! Cuts one run's lanes into pieces, each of which belongs to a slice.
 
+use bincode::{Decode, Encode};
 use super::calls::Calls;
 use super::{Clock, Cut, Slicing, marks, windows};
 use crate::Study;
@@ -12,12 +13,13 @@ use std::ops::Range;
 pub(super) const MAX_SLICES: usize = 1_000_000;
 
 /// What slicing keeps of a run once its study is dropped.
+#[derive(Encode, Decode)]
 pub(crate) struct Sliced {
     pub(super) cuts: Cuts,
     pub(super) calls: Calls,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub(super) struct Cuts {
     /// With more than [`MAX_SLICES`], there may be no pieces.
     pub count: usize,
@@ -30,7 +32,7 @@ pub(super) struct Cuts {
 }
 
 /// A stretch of one lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 struct Piece {
     slice: u32,
     start: u32,

@@ -1,5 +1,6 @@
 //! Gathers what single runs and pairs of runs show about each call stack, and merges it by line.
 
+use bincode::{Decode, Encode};
 use super::Source;
 use crate::deeds::{Deed, Narrator};
 use crate::parting::{Cause, Comparison, Dispute, Root};
@@ -10,18 +11,20 @@ use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Default)]
+#[derive(Default, Encode, Decode)]
 pub(crate) struct Evidence(BTreeMap<(u64, Kind), Clue>);
 
 /// How much a clue shows. The best is the least.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 enum Standing {
     /// Runs first part here, at this level.
     First(u32),
     Observed(u32),
-    Latent(Reverse<u8>, u32),
+    /// How harmless its rivals look, and its level.
+    Latent(u8, u32),
 }
 
+#[derive(Encode, Decode)]
 struct Clue {
     stack: Stack,
     ranks: BTreeSet<Rank>,
@@ -32,6 +35,7 @@ struct Clue {
     example: Example,
 }
 
+#[derive(Encode, Decode)]
 struct Example {
     rank: Rank,
     /// The second is the first again if it tells what could have happened.
@@ -54,7 +58,7 @@ impl Evidence {
                 for ((stack, kind), (race, races, contrast)) in sites {
                     let deeds = [narrator.answer(race.call, race.receive), narrator.alternative(race)];
                     let standing =
-                        Standing::Latent(Reverse(race.contrast.weight()), level(study, job, process.rank(), race.call));
+                        Standing::Latent(u8::MAX - race.contrast.weight(), level(study, job, process.rank(), race.call));
                     let example = Example { rank: process.rank(), runs: [run; 2], deeds };
                     evidence
                         .add(kind, Clue { races, contrast, ..Clue::new(study.run.stack(stack), standing, example) });
@@ -89,8 +93,8 @@ impl Evidence {
         self.0.is_empty()
     }
 
-    pub fn blames(&self, stack: &Stack) -> bool {
-        self.0.range((stack.digest(), Kind::MatchOrder)..=(stack.digest(), Kind::Program)).next().is_some()
+    pub fn blames(&self, digest: u64) -> bool {
+        self.0.range((digest, Kind::MatchOrder)..=(digest, Kind::Program)).next().is_some()
     }
 
     /// The place where runs first part comes first, and races that no run has shown come last.

@@ -1,12 +1,13 @@
 //! A place in the user's program.
 
+use bincode::{Decode, Encode};
 use super::stack::{Module, file_name};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// Has either `file` and `line`, or `module` and `offset`. So the copies of one line that a
 /// compiler makes by inlining or unrolling are equal.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Encode, Decode)]
 pub struct Place {
     pub function: Option<String>,
     pub file: Option<String>,

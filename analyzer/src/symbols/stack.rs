@@ -1,5 +1,6 @@
 //! Call stacks, freed from the numbering of the trace that holds them.
 
+use bincode::{Decode, Encode};
 use crate::digest::Digest;
 use racetrace_trace::{Frame, SiteId, Trace};
 use std::cmp::Ordering;
@@ -8,7 +9,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// A call stack that is the same in every run and rank of one build.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub struct Stack {
     /// The MPI function, such as `MPI_Recv`.
     pub call: String,
@@ -16,14 +17,14 @@ pub struct Stack {
     pub frames: Vec<RawFrame>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub enum RawFrame {
     Native { module: Arc<Module>, return_offset: u64 },
     Interpreted { function: String, file: String, line: u32 },
 }
 
 /// One build of an executable or library. Copies at different paths are equal.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Module {
     pub(super) path: String,
     pub(super) build_id: Vec<u8>,

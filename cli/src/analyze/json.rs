@@ -151,7 +151,7 @@ fn unreceived(message: &Unreceived) -> Value {
     (value["to"], value["tag"], value["bytes"]) = (message.to.0.into(), message.tag.0.into(), message.bytes.into());
     value["near_miss"] = message.near_miss.as_ref().map_or(Value::Null, |(receive, what)| {
         let mut value = stop(receive);
-        value["differs_in"] = (*what).into();
+        value["differs_in"] = what.to_string().into();
         value
     });
     value

@@ -1,6 +1,8 @@
 //! `racetrace analyze`: the verdict, the distances and the sources, as text or JSON.
 
 mod comparison;
+#[cfg(feature = "cluster")]
+mod cluster;
 pub mod data;
 mod gate;
 mod hang_text;
@@ -53,6 +55,10 @@ pub struct Output {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    #[cfg(feature = "cluster")]
+    if cluster::is_launched() {
+        return cluster::run(&args);
+    }
     args.output.show(&analysis(&args.folder, &args.comparison.options()?)?)
 }
 

@@ -7,8 +7,11 @@ mod benchmarks;
 mod browser;
 mod completions;
 mod endings;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod examples;
 mod export;
+mod gate;
 mod known_answers;
 mod launchers;
 mod noise;

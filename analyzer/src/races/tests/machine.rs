@@ -115,7 +115,7 @@ impl Program {
             for (next, answer) in self.moves(&state) {
                 match answer {
                     Some((choice, answer)) if recorded.answers[&choice] != answer => {
-                        drop(others.insert((choice, answer)))
+                        others.insert((choice, answer));
                     }
                     _ if seen.insert(next.clone()) => open.push(next),
                     _ => {}

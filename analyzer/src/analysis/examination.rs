@@ -1,0 +1,160 @@
+//! Studies the runs of a setting a few at a time, holds each against a reference run, and keeps a record of it.
+
+use super::distances::{Shelf, Sketch};
+use super::doubts::Doubts;
+use super::{Options, Parting, RunSummary};
+use crate::parting::Comparison;
+use crate::slices::Sliced;
+use crate::sources::Evidence;
+use crate::{Error, Exit, RunFolder, Study, Symbols, Team};
+use bincode::{Decode, Encode};
+use rayon::prelude::*;
+use std::cmp::Reverse;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// The traces that each thread may have in hand. In memory they take some forty times as much.
+const BATCH_BYTES_PER_THREAD: u64 = 16 << 20;
+
+pub(super) struct Context<'a> {
+    pub folders: &'a [RunFolder],
+    pub options: &'a Options,
+    pub symbols: Symbols,
+    progress: &'a (dyn Fn(usize, usize) + Sync),
+    done: AtomicUsize,
+    members: usize,
+}
+
+/// What is kept of a run once its study is dropped.
+#[derive(Encode, Decode)]
+pub(super) struct Record {
+    pub position: usize,
+    pub summary: RunSummary,
+    pub sketch: Sketch,
+    pub sliced: Option<Sliced>,
+    pub doubts: Doubts,
+    pub evidence: Evidence,
+    pub differing: Option<Differing>,
+}
+
+/// Two runs that differ, and for each call stack's digest, how many of its vertices do.
+type Differing = ([usize; 2], Vec<(u64, u64)>);
+
+/// One pass over some runs of a setting.
+struct Pass<'a> {
+    context: &'a Context<'a>,
+    setting: usize,
+    shelf: Shelf,
+    /// The first run that is known to differ from the reference. Only its differing calls are needed.
+    first_differing: AtomicUsize,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(folders: &'a [RunFolder], options: &'a Options, progress: &'a (dyn Fn(usize, usize) + Sync), members: usize) -> Self {
+        Self { folders, options, symbols: Symbols::new(), progress, done: AtomicUsize::new(0), members }
+    }
+
+    /// The records of this member's share of `runs`.
+    pub fn examine_share(&self, team: &dyn Team, setting: usize, runs: &[usize]) -> Result<Vec<Record>, Error> {
+        let share: Vec<usize> = runs.iter().copied().filter(|run| run % team.size() == team.member()).collect();
+        let pass = |reference| Pass { context: self, setting, shelf: Shelf::default(), first_differing: AtomicUsize::new(usize::MAX) }.over(&share, reference);
+        let guess = runs.iter().copied().min_by_key(|&run| Reverse(promise(&self.folders[run]))).unwrap_or_default();
+        let records = pass(guess)?;
+        // Damage shows only on reading, so now and then a better reference turns up.
+        let merits = team.share(records.iter().map(|record| (merit(&record.summary), record.position)).collect());
+        match merits.into_iter().min_by_key(|&(merit, run)| (Reverse(merit), run != guess, run)) {
+            Some((_, best)) if best != guess && !self.folders[best].is_imported => {
+                drop(records);
+                self.done.fetch_sub(share.len(), Ordering::Relaxed);
+                pass(best)
+            }
+            _ => Ok(records),
+        }
+    }
+
+    fn count_one(&self) {
+        let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;
+        (self.progress)(self.folders.len().min(done * self.members), self.folders.len());
+    }
+}
+
+/// How good a reference a run seems before it is read.
+fn promise(folder: &RunFolder) -> (u8, bool, u64) {
+    let Ok(manifest) = &folder.manifest else { return (0, false, folder.trace_bytes) };
+    match manifest.exit {
+        Exit::Code(0) | Exit::Unobserved => (2, !manifest.recorder_settings.is_empty(), 0),
+        _ => (1, false, folder.trace_bytes),
+    }
+}
+
+/// The best reference is complete and has payloads. Failing that, it got furthest.
+fn merit(run: &RunSummary) -> usize {
+    if run.complete { usize::MAX - usize::from(run.payloads.is_none()) } else { run.vertices }
+}
+
+impl Pass<'_> {
+    fn over(&self, runs: &[usize], reference: usize) -> Result<Vec<Record>, Error> {
+        if runs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let others: Vec<usize> = runs.iter().copied().filter(|&run| run != reference).collect();
+        // While the reference is studied, the other threads study runs that then wait for it.
+        let (early, mut later) = others.split_at(self.batch_length(&others).min(rayon::current_num_threads() - 1));
+        let examine_early = || early.par_iter().map(|&run| self.examine(run)).collect::<Result<Vec<_>, Error>>();
+        let (model, early) = rayon::join(|| self.examine(reference), examine_early);
+        let model = model?;
+        let mut waiting: Vec<_> = early?.into_iter().map(Ok).collect();
+        let mut records = Vec::with_capacity(runs.len());
+        while !(waiting.is_empty() && later.is_empty()) {
+            let batch = later.split_off(..self.batch_length(later)).unwrap_or_default();
+            let tasks: Vec<Result<(Study, Record), usize>> = waiting.drain(..).chain(batch.iter().map(|&run| Err(run))).collect();
+            let finish = |task: Result<_, usize>| Ok(self.compare(&model, task.or_else(|run| self.examine(run))?));
+            records.extend(tasks.into_par_iter().with_max_len(1).map(finish).collect::<Result<Vec<_>, Error>>()?);
+        }
+        if runs.contains(&reference) {
+            self.context.count_one();
+            records.push(model.1);
+        }
+        Ok(records)
+    }
+
+    fn batch_length(&self, queue: &[usize]) -> usize {
+        let (budget, mut bytes) = (BATCH_BYTES_PER_THREAD * rayon::current_num_threads() as u64, 0);
+        let fitting = queue.iter().take_while(|&&run| {
+            bytes += self.context.folders[run].trace_bytes;
+            bytes <= budget
+        });
+        fitting.count().max(1).min(queue.len())
+    }
+
+    fn examine(&self, position: usize) -> Result<(Study, Record), Error> {
+        let Context { folders, options, symbols, .. } = self.context;
+        symbols.load_stored(&folders[position].path);
+        let study = Study::of(&folders[position])?;
+        let summary = RunSummary::of(&study, self.setting, symbols);
+        let sketch = Sketch::of(&study.graph, summary.fingerprint, summary.complete, options, &self.shelf);
+        let (doubts, evidence) = (Doubts::of(&study.run), Evidence::of_run(&study, position));
+        let sliced = options.slicing.as_ref().map(|slicing| Sliced::of(&study, slicing));
+        Ok((study, Record { position, summary, sketch, sliced, doubts, evidence, differing: None }))
+    }
+
+    fn compare(&self, (model, reference): &(Study, Record), (study, mut record): (Study, Record)) -> Record {
+        self.context.count_one();
+        // Without traces, nothing can be told of why runs part.
+        if record.summary.is_imported || reference.summary.is_imported {
+            return record;
+        }
+        let (symbols, studies, pair) = (&self.context.symbols, [model, &study], [reference.position, record.position]);
+        if let Some(compared) = record.summary.payloads.as_ref().and_then(|it| it.compared(studies, pair[0], symbols)) {
+            record.summary.payloads = Some(compared);
+        }
+        if record.sketch.differs_from(&reference.sketch)
+            && let Some(comparison) = Comparison::of(studies, [&reference.sketch.outline, &record.sketch.outline])
+        {
+            record.summary.parting = Some(Parting::of(&comparison, pair[0], symbols));
+            record.evidence.merge(Evidence::of_pair(&comparison, pair));
+            let is_first = self.first_differing.fetch_min(pair[1], Ordering::Relaxed) > pair[1];
+            record.differing = is_first.then(|| (pair, comparison.differing_calls()));
+        }
+        record
+    }
+}

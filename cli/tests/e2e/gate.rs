@@ -1,0 +1,48 @@
+//! `--fail-on` and `--allow`.
+
+use crate::support::Scratch;
+use racetrace_analyzer::synthetic::write_run;
+
+/// Line 5 races and decides what line 6 sends. Line 8 races too, but no run shows it.
+fn runs(differ: bool) -> Scratch {
+    let scratch = Scratch::new();
+    for run in 0..2 {
+        let first = if differ { 1 + run } else { 1 };
+        write_run(&scratch.path(&format!("runs/run{run}")), 3, |rank, script| {
+            if rank > 0 {
+                script.at(1).send(0, 0);
+                script.at(2).recv(0, first);
+                return script.at(3).send(0, 9);
+            }
+            [first, 3 - first].into_iter().for_each(|from| script.at(5).recv_any(from, 0));
+            (1..3).for_each(|to| script.at(6).send(to, first));
+            (1..3).for_each(|from| script.at(8).recv_any(from, 9));
+        });
+    }
+    scratch
+}
+
+fn status(scratch: &Scratch, options: &str) -> i32 {
+    scratch.racetrace(&format!("analyze runs {options}").split_whitespace().collect::<Vec<_>>()).code.unwrap()
+}
+
+#[test]
+fn a_latent_race_fails_only_the_stricter_gate() {
+    let scratch = runs(false);
+    assert_eq!(["", "--fail-on differences", "--fail-on races"].map(|options| status(&scratch, options)), [0, 0, 1]);
+}
+
+#[test]
+fn an_allowed_race_is_accepted_with_what_follows_from_it() {
+    let scratch = runs(true);
+    for (options, expected) in [
+        ("--fail-on differences", 1),
+        ("--fail-on differences --allow app.c:6", 1),
+        ("--fail-on differences --allow app.c:5", 0),
+        ("--fail-on races --allow app.c:5", 1),
+        ("--fail-on races --allow app.c:5 --allow app.c:8", 0),
+        ("--fail-on races --allow main", 0),
+    ] {
+        assert_eq!(status(&scratch, options), expected, "{options}");
+    }
+}
