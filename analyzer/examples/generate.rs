@@ -82,10 +82,16 @@ impl Rank<'_> {
         (0..count).for_each(|tag| self.script.at(41).send(to, tag));
         let mut previous = None;
         for index in self.shuffled(0, count) {
-            let requests = previous.map_or_else(|| Requests::Listed(array.clone()), |it| Requests::Edited(vec![(it, None)]));
+            let requests =
+                previous.map_or_else(|| Requests::Listed(array.clone()), |it| Requests::Edited(vec![(it, None)]));
             let request = array[index as usize].expect("the array is full");
-            let outcome = Outcome::Completed(vec![Completion { index, request, status: self.script.message(from, index) }]);
-            self.script.at(42).call("MPI_Waitany", Operation::Complete { quorum: Quorum::Any, blocking: true, requests }, outcome);
+            let outcome =
+                Outcome::Completed(vec![Completion { index, request, status: self.script.message(from, index) }]);
+            self.script.at(42).call(
+                "MPI_Waitany",
+                Operation::Complete { quorum: Quorum::Any, blocking: true, requests },
+                outcome,
+            );
             previous = Some(index);
         }
     }

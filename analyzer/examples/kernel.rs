@@ -22,8 +22,12 @@ fn main() -> Result<(), Error> {
         distances = Kernel::default().distances(&graphs);
         seconds.push(start.elapsed().as_secs_f64());
     }
-    let distances: Vec<Vec<f64>> = distances.iter().map(|row| row.iter().map(|distance| distance.raw).collect()).collect();
+    let distances: Vec<Vec<f64>> =
+        distances.iter().map(|row| row.iter().map(|distance| distance.raw).collect()).collect();
     let graph = |graph: &&Labelled| json!({"labels": graph.labels(), "edges": graph.edges().collect::<Vec<_>>()});
-    println!("{}", json!({"seconds": seconds, "distances": distances, "graphs": graphs.iter().map(graph).collect::<Vec<_>>()}));
+    println!(
+        "{}",
+        json!({"seconds": seconds, "distances": distances, "graphs": graphs.iter().map(graph).collect::<Vec<_>>()})
+    );
     Ok(())
 }

@@ -1,10 +1,10 @@
 //! What a rank did at one point, in words, for the examples that explain a finding.
 
-use bincode::{Decode, Encode};
 use crate::graph::{Lane, VertexKind};
 use crate::job::{Op, Phase, Process, ReceiveKind};
 use crate::races::{Alternative, Race};
 use crate::{EventId, ReceiveId, Run, SendId, Stack, Study, Symbols, VertexId};
+use bincode::{Decode, Encode};
 use racetrace_trace::{Operation, Outcome};
 
 /// A phrase that follows "rank 3", and perhaps a place that ends it.
@@ -87,7 +87,12 @@ impl Narrator<'_> {
     fn message(&self, verb: &str, sender: &Process, send: SendId) -> Deed {
         let outgoing = sender.outgoing(send);
         Deed {
-            words: format!("{verb} rank {}'s message (tag {}, {}), sent", sender.rank(), outgoing.tag, bytes(outgoing.bytes)),
+            words: format!(
+                "{verb} rank {}'s message (tag {}, {}), sent",
+                sender.rank(),
+                outgoing.tag,
+                bytes(outgoing.bytes)
+            ),
             place: Some(self.run.stack(sender.stack(sender[send].span.post)).clone()),
         }
     }
@@ -116,7 +121,7 @@ impl Study {
         let process = self.process(lane.job, lane.rank);
         let siblings = self.graph.vertices[lane.vertices.start..vertex.index()].iter().rev();
         let earlier = siblings.take_while(|other| other.event == event).count();
-        process.acts(event).iter().filter(|&&act| process.vertex_kind(act).is_some()).nth(earlier).map(|act| act.op())
+        process.acts(event).iter().filter(|act| act.vertex.is_some()).nth(earlier).map(|act| act.op())
     }
 
     /// What a vertex stands for, in words that show why it differs from another.

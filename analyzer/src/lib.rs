@@ -26,14 +26,16 @@ pub mod settings;
 pub mod slices;
 mod sources;
 mod study;
-mod team;
 mod symbols;
 #[doc(hidden)]
 pub mod synthetic;
+mod team;
 pub mod timing;
 pub mod window;
 
-pub use analysis::{Analysis, Doubt, Options, Parting, Payloads, RunSummary, Setting, Verdict, analyze, analyze_in, analyze_runs};
+pub use analysis::{
+    Analysis, Doubt, Options, Parting, Payloads, RunSummary, Setting, Verdict, analyze, analyze_in, analyze_runs,
+};
 pub use error::Error;
 pub use folder::{RunFolder, find_runs};
 pub use ids::{ChannelId, EventId, PartId, ReceiveId, SendId, StackId, VertexId};
@@ -41,5 +43,5 @@ pub use manifest::{Exit, Manifest};
 pub use run::Run;
 pub use sources::{Downstream, Source};
 pub use study::Study;
-pub use team::{Alone, Team};
 pub use symbols::{Excerpt, Module, Place, RawFrame, Stack, Symbols};
+pub use team::{Alone, Team};

@@ -36,7 +36,8 @@ impl dyn Team + '_ {
             return values;
         }
         let pack = |value| bincode::encode_to_vec(value, standard()).expect("the values of an analysis can be encoded");
-        let unpack = |bytes: Vec<u8>| bincode::decode_from_slice(&bytes, standard()).expect("all members run one program").0;
+        let unpack =
+            |bytes: Vec<u8>| bincode::decode_from_slice(&bytes, standard()).expect("all members run one program").0;
         self.exchange(values.into_iter().map(pack).collect()).into_iter().map(unpack).collect()
     }
 

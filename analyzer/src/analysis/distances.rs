@@ -1,10 +1,10 @@
 //! Distances and patterns among the runs of a setting, some of which may have been cut short.
 
-use bincode::{Decode, Encode};
 use super::Options;
 use crate::graph::{EventGraph, Fingerprint, Label};
 use crate::kernel::{Distance, Kernel, Labelled};
 use crate::parting::Outline;
+use bincode::{Decode, Encode};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, PoisonError};

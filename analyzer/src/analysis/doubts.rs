@@ -1,8 +1,8 @@
 //! What keeps runs that agree from proving a program deterministic.
 
-use bincode::{Decode, Encode};
 use crate::Run;
 use crate::job::Process;
+use bincode::{Decode, Encode};
 use racetrace_trace::Operation;
 use std::collections::BTreeMap;
 use std::fmt;

@@ -49,14 +49,22 @@ struct Pass<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(folders: &'a [RunFolder], options: &'a Options, progress: &'a (dyn Fn(usize, usize) + Sync), members: usize) -> Self {
+    pub fn new(
+        folders: &'a [RunFolder],
+        options: &'a Options,
+        progress: &'a (dyn Fn(usize, usize) + Sync),
+        members: usize,
+    ) -> Self {
         Self { folders, options, symbols: Symbols::new(), progress, done: AtomicUsize::new(0), members }
     }
 
     /// The records of this member's share of `runs`.
     pub fn examine_share(&self, team: &dyn Team, setting: usize, runs: &[usize]) -> Result<Vec<Record>, Error> {
         let share: Vec<usize> = runs.iter().copied().filter(|run| run % team.size() == team.member()).collect();
-        let pass = |reference| Pass { context: self, setting, shelf: Shelf::default(), first_differing: AtomicUsize::new(usize::MAX) }.over(&share, reference);
+        let pass = |reference| {
+            Pass { context: self, setting, shelf: Shelf::default(), first_differing: AtomicUsize::new(usize::MAX) }
+                .over(&share, reference)
+        };
         let guess = runs.iter().copied().min_by_key(|&run| Reverse(promise(&self.folders[run]))).unwrap_or_default();
         let records = pass(guess)?;
         // Damage shows only on reading, so now and then a better reference turns up.
@@ -106,7 +114,8 @@ impl Pass<'_> {
         let mut records = Vec::with_capacity(runs.len());
         while !(waiting.is_empty() && later.is_empty()) {
             let batch = later.split_off(..self.batch_length(later)).unwrap_or_default();
-            let tasks: Vec<Result<(Study, Record), usize>> = waiting.drain(..).chain(batch.iter().map(|&run| Err(run))).collect();
+            let tasks: Vec<Result<(Study, Record), usize>> =
+                waiting.drain(..).chain(batch.iter().map(|&run| Err(run))).collect();
             let finish = |task: Result<_, usize>| Ok(self.compare(&model, task.or_else(|run| self.examine(run))?));
             records.extend(tasks.into_par_iter().with_max_len(1).map(finish).collect::<Result<Vec<_>, Error>>()?);
         }

@@ -1,8 +1,8 @@
 //! What the analysis keeps of one run's payload hashes.
 
-use bincode::{Decode, Encode};
 use crate::data::{self, Difference, Differences};
 use crate::{Run, Study, Symbols};
+use bincode::{Decode, Encode};
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Payloads {

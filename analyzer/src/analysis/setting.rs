@@ -17,7 +17,12 @@ pub(super) struct Findings {
 }
 
 /// `None` for all members of the team but the first.
-pub(super) fn analyze(team: &dyn Team, context: &Context<'_>, number: usize, group: Group) -> Result<Option<Findings>, Error> {
+pub(super) fn analyze(
+    team: &dyn Team,
+    context: &Context<'_>,
+    number: usize,
+    group: Group,
+) -> Result<Option<Findings>, Error> {
     let mut own = context.examine_share(team, number, &group.runs)?;
     let complete = own.iter().filter(|record| record.summary.complete);
     let graphs: Vec<_> = complete.map(|record| (record.position, &*record.sketch.labelled)).collect();
@@ -37,7 +42,12 @@ pub(super) fn analyze(team: &dyn Team, context: &Context<'_>, number: usize, gro
     conclude(context, group, records, whole).map(Some)
 }
 
-fn conclude(context: &Context<'_>, group: Group, records: Vec<Record>, whole: Vec<Vec<Distance>>) -> Result<Findings, Error> {
+fn conclude(
+    context: &Context<'_>,
+    group: Group,
+    records: Vec<Record>,
+    whole: Vec<Vec<Distance>>,
+) -> Result<Findings, Error> {
     let (mut runs, mut sketches, mut sliced, mut differing) = (Vec::new(), Vec::new(), Vec::new(), None);
     let (mut doubts, mut evidence) = (Doubts::default(), Evidence::default());
     for record in records {
@@ -64,7 +74,8 @@ fn conclude(context: &Context<'_>, group: Group, records: Vec<Record>, whole: Ve
     let distances = distances::with_incomplete(&sketches, whole, context.options.kernel);
     let slices = compare_slices(context, &sketches, sliced)?;
     let Group { parameters, command, runs: positions } = group;
-    let setting = Setting { parameters, command, runs: positions, verdict, patterns, distances, doubts, downstream, slices };
+    let setting =
+        Setting { parameters, command, runs: positions, verdict, patterns, distances, doubts, downstream, slices };
     Ok(Findings { setting, runs, evidence })
 }
 

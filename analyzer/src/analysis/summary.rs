@@ -1,12 +1,12 @@
 //! What the analysis keeps of one run.
 
-use bincode::{Decode, Encode};
 use super::Payloads;
 use crate::graph::{EventGraph, Fingerprint, VertexKind};
 use crate::hangs::{self, Hang};
 use crate::job::Process;
 use crate::parting::Comparison;
 use crate::{Exit, Study, Symbols, VertexId};
+use bincode::{Decode, Encode};
 use racetrace_trace::{Nanos, Operation, Rank, ThreadId};
 use std::path::PathBuf;
 
@@ -54,7 +54,7 @@ pub struct Parting {
 impl RunSummary {
     pub(super) fn of(study: &Study, setting: usize, symbols: &Symbols) -> Self {
         let run = &study.run;
-        let messages = run.jobs.iter().map(|job| job.messages().count()).sum();
+        let messages = run.processes().map(Process::messages_received).sum();
         let sum = |count: fn(&Process) -> usize| run.processes().map(count).sum::<usize>();
         let (wall, inside) = run.processes().map(times).fold((0, 0), |sums, own| (sums.0 + own.0.0, sums.1 + own.1.0));
         let summary = Self {

@@ -8,11 +8,11 @@ mod tests;
 pub use hashes::Datum;
 pub(crate) use hashes::unhashed;
 
-use bincode::{Decode, Encode};
 use crate::job::{Op, Process};
 use crate::order::{Node, NodeMap, Step, UNKNOWN};
 use crate::parting::{self, Dispute};
 use crate::{EventId, Place, Run, Study, Symbols};
+use bincode::{Decode, Encode};
 use hashes::Hashed;
 use racetrace_trace::{CollectiveKind, Rank};
 use rustc_hash::FxHashMap;

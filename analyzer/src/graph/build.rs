@@ -2,48 +2,9 @@
 
 use super::{EventGraph, Lane, Vertex, VertexKind};
 use crate::digest::Digest;
-use crate::job::{Act, Channel, Job, Op, Phase, Process};
+use crate::job::{Channel, Job, Op, Phase, Process};
 use crate::{EventId, PartId, Run, VertexId};
-use racetrace_trace::{CollectiveKind, Operation, ThreadId};
-
-impl Process {
-    /// The vertex that an act makes, if any.
-    #[inline]
-    pub fn vertex_kind(&self, act: Act) -> Option<VertexKind> {
-        match (act.op(), act.phase) {
-            (Op::Send(send), Phase::Post) => (!self[send].void).then_some(VertexKind::Send),
-            (Op::Receive(receive), Phase::End) => self[receive].is_delivered().then_some(VertexKind::Receive),
-            (Op::Part(part), phase) => {
-                let is_blocking = matches!(
-                    self.operation(self[part].span.post),
-                    Operation::Collective { form: racetrace_trace::Form::Blocking, .. }
-                );
-                let is_barrier = self.collective(part).kind == CollectiveKind::Barrier;
-                match (phase, is_blocking) {
-                    (Phase::Post, false) => Some(VertexKind::CollectivePost),
-                    (Phase::Post, true) | (Phase::End, false) if is_barrier => Some(VertexKind::Barrier),
-                    (Phase::Post, true) | (Phase::End, false) => Some(VertexKind::Collective),
-                    _ => None,
-                }
-            }
-            _ => None,
-        }
-    }
-
-    pub fn makes_vertex(&self, event: EventId) -> bool {
-        matches!(self.operation(event), Operation::Init | Operation::Finalize)
-            || self.acts(event).iter().any(|&act| self.vertex_kind(act).is_some())
-    }
-
-    /// The rank's calls by thread, and each thread's in program order.
-    pub fn events_by_thread(&self) -> Vec<EventId> {
-        let mut events: Vec<EventId> = self.events().collect();
-        if self.threads > 1 {
-            events.sort_by_key(|&event| self[event].thread);
-        }
-        events
-    }
-}
+use racetrace_trace::{Operation, ThreadId};
 
 /// The vertices of one rank's sends and of its receives.
 type Ends = (Vec<Option<VertexId>>, Vec<Option<VertexId>>);
@@ -54,12 +15,15 @@ impl EventGraph {
         graph.vertices.reserve(run.processes().map(|it| it.sends.len() + it.receives.len() + it.parts.len() + 2).sum());
         for (job, number) in run.jobs.iter().zip(0..) {
             let ends: Vec<Ends> = job.processes.iter().map(|process| graph.add_rank(job, number, process)).collect();
-            for message in job.messages() {
-                let send = ends[message.sender.rank().0 as usize].0[message.send.index()];
-                let receive = ends[message.receiver.rank().0 as usize].1[message.receive.index()];
-                if let (Some(from), Some(to)) = (send, receive) {
-                    graph.vertices[from.index()].partner = receive;
-                    graph.vertices[to.index()].partner = send;
+            for (receiver, (_, receives)) in job.processes.iter().zip(&ends) {
+                for (receive, &to) in receiver.receive_ids().zip(receives) {
+                    let from = job
+                        .giver(receiver, receive)
+                        .and_then(|(sender, send)| ends[sender.rank().0 as usize].0[send.index()]);
+                    if let (Some(send), Some(receive)) = (from, to) {
+                        graph.vertices[send.index()].partner = to;
+                        graph.vertices[receive.index()].partner = from;
+                    }
                 }
             }
         }
@@ -98,7 +62,7 @@ impl EventGraph {
             _ => {}
         }
         for &act in process.acts(event) {
-            let Some(kind) = process.vertex_kind(act) else { continue };
+            let Some(kind) = act.vertex else { continue };
             let time = if act.phase == Phase::Post { process[event].entry } else { process[event].exit };
             let id = Some(VertexId::new(self.vertices.len()));
             self.vertices.push(match act.op() {

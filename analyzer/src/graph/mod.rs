@@ -6,12 +6,13 @@ mod build;
 mod labels;
 mod traits;
 
+pub use crate::job::VertexKind;
 pub use labels::Label;
 
-use bincode::{Decode, Encode};
 use crate::anacin::Annex;
 use crate::digest::Digest;
 use crate::{EventId, Stack, StackId, VertexId};
+use bincode::{Decode, Encode};
 use racetrace_trace::{Nanos, Rank, ThreadId};
 use std::fmt;
 use std::ops::{Index, Range};
@@ -52,20 +53,6 @@ pub struct Vertex {
     pub time: Nanos,
     /// A hash of its rank, kind, route, size and ordinal on that route: the `message` label.
     pub identity: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum VertexKind {
-    Init,
-    Finalize,
-    Send,
-    Receive,
-    /// A blocking barrier, or the completion of a nonblocking one.
-    Barrier,
-    /// The same for any other collective.
-    Collective,
-    /// The post of a nonblocking collective.
-    CollectivePost,
 }
 
 /// Equal for runs that communicated alike, whatever their times, addresses and thread numbers.

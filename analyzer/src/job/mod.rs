@@ -6,11 +6,12 @@ mod collectives;
 mod operations;
 mod process;
 mod requests;
+mod vertices;
 
 pub use arrays::with_array;
 pub use channels::{Channel, Channels};
 pub use collectives::{Group, Heard, Instance};
-pub use operations::{Act, Op, Part, Phase, Receive, ReceiveKind, Send, Span};
+pub use operations::{Act, Op, Part, Phase, Receive, ReceiveKind, Send, Span, VertexKind};
 pub use process::Process;
 pub use requests::pattern_of;
 
@@ -52,13 +53,7 @@ impl Job {
         self.processes.iter().flat_map(move |sender| {
             sender.send_ids().filter_map(move |send| {
                 let (receiver, receive) = self.taker(sender, send)?;
-                // A rank that finalized has had the messages of the requests that it freed.
-                (receiver[receive].is_delivered() || receiver.has_finished()).then_some(Message {
-                    sender,
-                    send,
-                    receiver,
-                    receive,
-                })
+                receiver.has_received(&receiver[receive]).then_some(Message { sender, send, receiver, receive })
             })
         })
     }

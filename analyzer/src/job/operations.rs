@@ -107,10 +107,27 @@ pub enum Phase {
     End,
 }
 
+/// What a vertex of the event graph stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum VertexKind {
+    Init,
+    Finalize,
+    Send,
+    Receive,
+    /// A blocking barrier, or the completion of a nonblocking one.
+    Barrier,
+    /// The same for any other collective.
+    Collective,
+    /// The post of a nonblocking collective.
+    CollectivePost,
+}
+
 /// What a call does to one operation. There are more of these than of anything, so it is packed.
 #[derive(Clone, Copy, Debug)]
 pub struct Act {
     pub phase: Phase,
+    /// The vertex that it makes.
+    pub vertex: Option<VertexKind>,
     table: u8,
     index: u32,
 }
@@ -124,7 +141,7 @@ impl Act {
             Op::Part(id) => (2, id.index()),
             Op::Io(index) => (3, index as usize),
         };
-        Self { phase, table, index: index as u32 }
+        Self { phase, vertex: None, table, index: index as u32 }
     }
 
     #[inline]

@@ -39,6 +39,7 @@ impl Process {
         let mut process = Self { trace, ..operations };
         process.number_sends();
         process.number_receives();
+        process.mark_vertices();
         process
     }
 
@@ -68,9 +69,20 @@ impl Process {
         (0..self.parts.len()).map(PartId::new)
     }
 
+    /// Whether a receive and its send count as a message. A rank that finalized has had the
+    /// messages of the requests that it freed.
+    #[inline]
+    pub fn has_received(&self, receive: &Receive) -> bool {
+        receive.send.is_some() && receive.takes() && (receive.span.end.is_some() || self.has_finished())
+    }
+
+    pub fn messages_received(&self) -> usize {
+        self.receives.iter().filter(|receive| self.has_received(receive)).count()
+    }
+
     /// Whether its trace runs to the end of MPI_Finalize.
     pub fn has_finished(&self) -> bool {
-        self.trace.ending == racetrace_trace::Ending::Closed
+        matches!(self.trace.ending, racetrace_trace::Ending::Closed)
     }
 
     #[inline]

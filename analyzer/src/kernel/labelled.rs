@@ -1,8 +1,8 @@
 //! A graph as the kernel sees it: twelve bytes per vertex.
 
-use bincode::{Decode, Encode};
 use crate::VertexId;
 use crate::digest::{Digest, scramble};
+use bincode::{Decode, Encode};
 use std::ops::Range;
 
 /// The high bit tells whether a vertex is joined to the one before it. The rest is its partner.

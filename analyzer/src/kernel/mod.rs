@@ -99,7 +99,8 @@ fn count_block(team: &dyn Team, total: usize, places: &[usize], labels: &[&[u64]
     if team.size() == 1 {
         return Gram::of(labels);
     }
-    let mut parcels: Vec<Vec<(usize, Vec<u64>)>> = vec![places.iter().map(|&place| (place, Vec::new())).collect(); team.size()];
+    let mut parcels: Vec<Vec<(usize, Vec<u64>)>> =
+        vec![places.iter().map(|&place| (place, Vec::new())).collect(); team.size()];
     for (graph, labels) in labels.iter().enumerate() {
         // The highest bits pick a bucket and the lowest a slot there, so the middle ones pick the member.
         labels.iter().for_each(|&label| parcels[(label >> 24) as u32 as usize % team.size()][graph].1.push(label));

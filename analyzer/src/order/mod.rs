@@ -3,6 +3,7 @@
 //! The graph is implicit in the job; only a level per node is stored. A level grows along every
 //! edge, so most questions are settled by comparing two, and the rest by a short search.
 
+mod levels;
 mod nodes;
 mod queues;
 mod search;
@@ -46,14 +47,7 @@ impl Order {
     pub fn of(job: &Job) -> Self {
         let ranks = job.processes.par_iter().map(|process| RankOrder::of(job, process)).collect();
         let mut order = Self { ranks, levels: NodeMap::default() };
-        let mut levels = NodeMap::new(job);
-        // A chain of arrivals is as long as its communicator, and must not stretch the levels.
-        let step = |node: Node| Step::Adds(u32::from(!matches!(node.point, Point::Arrival(_))));
-        let exits = job.processes.iter().flat_map(|it| it.events().map(|event| Node::exit(it, event)));
-        let matches = job.processes.iter().flat_map(|it| it.receive_ids().map(|receive| Node::matched(it, receive)));
-        let arrivals = job.processes.iter().flat_map(|it| it.part_ids().map(|part| Node::arrival(it, part)));
-        order.fold_past(job, &mut levels, exits.chain(matches).chain(arrivals), step);
-        order.levels = levels;
+        order.levels = levels::of(job, &order);
         order
     }
 
@@ -149,7 +143,7 @@ impl Order {
 }
 
 /// Appends the nodes that an operation cannot complete without, and tells whether the traces hold them all.
-#[inline]
+#[inline(always)]
 pub fn needs(job: &Job, process: &Process, op: Op, found: &mut Vec<Node>) -> bool {
     let mut need = |node: Option<Node>| {
         found.extend(node);
@@ -198,5 +192,16 @@ impl RankOrder {
     #[inline]
     fn before(&self, event: EventId) -> Option<EventId> {
         self.previous.get(event.index()).copied().unwrap_or_else(|| event.index().checked_sub(1).map(EventId::new))
+    }
+}
+
+#[cfg(test)]
+impl Order {
+    /// The level of each exit by the definition alone.
+    pub(crate) fn slow_levels(&self, job: &Job) -> Vec<(Node, u32)> {
+        let exits = || job.processes.iter().flat_map(|it| it.events().map(|event| Node::exit(it, event)));
+        let mut levels = NodeMap::new(job);
+        self.fold_past(job, &mut levels, exits(), levels::step);
+        exits().map(|node| (node, levels.get(node).unwrap())).collect()
     }
 }

@@ -5,7 +5,7 @@
 //! so it matches only after that sender's earlier messages have.
 
 use crate::job::{Channel, Process};
-use crate::{ReceiveId, SendId};
+use crate::{EventId, ReceiveId, SendId};
 use racetrace_trace::{CommId, Pattern, Rank, Sender};
 use rustc_hash::FxHashMap;
 
@@ -13,6 +13,8 @@ use rustc_hash::FxHashMap;
 pub(crate) struct Queues {
     /// The receives that may outlast a later post, by pattern and in the order of posting.
     lasting: FxHashMap<Pattern, Vec<ReceiveId>>,
+    /// By receive, whether an earlier one was still pending when it was posted. Empty without wildcards.
+    is_crowded: Vec<bool>,
     /// Pairs of a receive and an earlier one that matches before it; sorted.
     later: Vec<ReceiveId>,
     earlier: Vec<ReceiveId>,
@@ -28,14 +30,21 @@ impl Queues {
             return queues;
         }
         let mut taken: FxHashMap<(CommId, Rank), Vec<(SendId, ReceiveId)>> = FxHashMap::default();
+        let mut last_end = None;
         for id in process.receive_ids() {
             let (receive, pattern) = (&process[id], process.pattern(id));
+            queues.is_crowded.push(last_end >= Some(receive.span.post));
+            if receive.takes() {
+                last_end = last_end.max(Some(receive.answered().unwrap_or(EventId::LAST)));
+            }
             let channel = receive.channel.map(|channel| &process.inlets[channel]);
             if channel.is_some_and(|channel| channel.partition != 0) {
                 continue;
             }
-            let mut before: Vec<ReceiveId> =
-                channel.into_iter().flat_map(|on| queues.ahead_of(process, id, on)).collect();
+            let mut before: Vec<ReceiveId> = Vec::new();
+            if let Some(channel) = channel.filter(|_| queues.is_crowded(id)) {
+                before.extend(queues.ahead_of(process, id, channel));
+            }
             let lasts = receive.takes() && receive.answered() != Some(receive.span.post);
             if let Some((channel, send)) = channel.zip(receive.send).filter(|_| has_any_tag) {
                 let taken = taken.entry((channel.comm, channel.peer)).or_default();
@@ -55,7 +64,15 @@ impl Queues {
     }
 
     #[inline]
+    pub fn is_crowded(&self, receive: ReceiveId) -> bool {
+        self.is_crowded.get(receive.index()) == Some(&true)
+    }
+
+    #[inline]
     pub fn matched_before(&self, receive: ReceiveId) -> &[ReceiveId] {
+        if !self.is_crowded(receive) {
+            return &[];
+        }
         let start = self.later.partition_point(|&other| other < receive);
         &self.earlier[start..start + self.later[start..].iter().take_while(|&&other| other == receive).count()]
     }

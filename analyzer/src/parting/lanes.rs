@@ -1,8 +1,8 @@
 //! Pairs the lanes of two runs, and finds where each pair first differs.
 
-use bincode::{Decode, Encode};
 use crate::digest::Digest;
 use crate::graph::{EventGraph, Lane};
+use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 
 /// A run's lanes, each with a key that its counterpart in another run shares. Thread numbers

@@ -4,7 +4,7 @@ use super::{Kind, Race};
 use crate::digest::Digest;
 use crate::job::{Op, Phase, Process, ReceiveKind, pattern_of};
 use crate::{EventId, ReceiveId, StackId};
-use racetrace_trace::{Operation, Outcome, Sender, ThreadId};
+use racetrace_trace::{Call, Operation, Outcome, Sender, ThreadId};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug)]
@@ -19,19 +19,29 @@ pub(crate) struct Answer {
 /// One rank's answers, by thread and call stack. Failed polls that change nothing are left out.
 pub(crate) struct Answers(pub FxHashMap<(ThreadId, StackId), Vec<Answer>>);
 
+/// A site's answers, and a failure that counts only if its thread makes more vertices than it had then.
+type Site = (Vec<Answer>, Option<(Answer, u32)>);
+
 const FAILED: u32 = u32::MAX;
 
 impl Answers {
     pub fn of(process: &Process, races: &[Race]) -> Self {
-        let mut sites: FxHashMap<(ThreadId, StackId), (Vec<Answer>, Option<(Answer, u32)>)> = FxHashMap::default();
+        let mut sites: FxHashMap<(ThreadId, StackId), Site> = FxHashMap::default();
         let mut vertices = vec![0; process.threads as usize];
         let mut races = races.iter().peekable();
         let mut here: Vec<&Race> = Vec::new();
+        let may_choose =
+            |call: &Call| super::is_choice(&call.operation) || matches!(call.operation, Operation::Start { .. });
+        let may_choose: Vec<bool> = process.trace.calls.iter().map(may_choose).collect();
         for call in process.events() {
             let thread = process[call].thread;
+            let so_far = vertices[thread.0 as usize];
+            vertices[thread.0 as usize] += u32::from(process.makes_vertex(call));
+            if !may_choose[process[call].call as usize] {
+                continue;
+            }
             here.clear();
             here.extend(std::iter::from_fn(|| races.next_if(|race| race.call == call)));
-            let so_far = vertices[thread.0 as usize];
             each_answer(process, call, |kind, receive, value| {
                 let raced = here.iter().any(|race| receive.is_none() || race.receive == receive);
                 let answer = Answer { kind, call, receive, value, raced };
@@ -43,15 +53,11 @@ impl Answers {
                     answers.push(answer);
                 }
             });
-            vertices[thread.0 as usize] += u32::from(process.makes_vertex(call));
         }
-        let close =
-            |((thread, stack), (mut answers, failure)): ((ThreadId, StackId), (Vec<Answer>, Option<(Answer, u32)>))| {
-                answers.extend(
-                    failure.filter(|&(_, then)| then < vertices[thread.0 as usize]).map(|(failure, _)| failure),
-                );
-                ((thread, stack), answers)
-            };
+        let close = |((thread, stack), (mut answers, failure)): ((ThreadId, StackId), Site)| {
+            answers.extend(failure.filter(|&(_, then)| then < vertices[thread.0 as usize]).map(|(failure, _)| failure));
+            ((thread, stack), answers)
+        };
         Self(sites.into_iter().map(close).collect())
     }
 }

@@ -3,7 +3,7 @@
 use super::progress::Progress;
 use super::rivals::{Mail, Moment, Rivals};
 use super::{Alternative, Contrast, Found, Kind, Race};
-use crate::job::{Process, ReceiveKind};
+use crate::job::{Process, ReceiveKind, pattern_of};
 use crate::order::{Node, Search, UNKNOWN};
 use crate::{ChannelId, EventId, ReceiveId, SendId};
 use racetrace_trace::{Pattern, Rank, Sender, ThreadId};
@@ -31,22 +31,25 @@ pub(super) fn find(
     found: &mut Found<'_>,
 ) {
     let job = search.job;
-    let mut channels: FxHashMap<Pattern, Vec<(Rank, ChannelId)>> = FxHashMap::default();
-    for receive in process.receive_ids() {
-        if process.pattern(receive).from == Sender::Any || process[receive].has_no_message() {
-            channels.entry(*process.pattern(receive)).or_default();
-        }
-    }
+    // Receives share their calls, so each call's pattern is looked up once.
+    let call_of = |receive: ReceiveId| process[process[receive].span.origin].call as usize;
+    let patterns: Vec<Option<&Pattern>> = process.trace.calls.iter().map(|call| pattern_of(&call.operation)).collect();
+    let wildcards = patterns.iter().flatten().copied().filter(|pattern| pattern.from == Sender::Any);
+    let empty_handed = process.receive_ids().filter(|&it| process[it].has_no_message()).map(|it| process.pattern(it));
+    let mut channels: FxHashMap<Pattern, Vec<(Rank, ChannelId)>> =
+        wildcards.chain(empty_handed).map(|it| (*it, Vec::new())).collect();
     if channels.is_empty() {
         return;
     }
+    let is_chained: Vec<bool> =
+        patterns.iter().map(|it| it.is_some_and(|pattern| channels.contains_key(pattern))).collect();
     for &(sender, id) in mail.to(process.rank()) {
         for pattern in job[sender].outlets[id].seen_from_peer(sender).patterns() {
             channels.get_mut(&pattern).into_iter().for_each(|fitting| fitting.push((sender, id)));
         }
     }
     let mut chains: FxHashMap<(&Pattern, ThreadId), Vec<ReceiveId>> = FxHashMap::default();
-    for receive in process.receive_ids().filter(|&receive| channels.contains_key(process.pattern(receive))) {
+    for receive in process.receive_ids().filter(|&receive| is_chained[call_of(receive)]) {
         chains.entry((process.pattern(receive), process[process[receive].span.post].thread)).or_default().push(receive);
     }
     for ((pattern, _), members) in &chains {

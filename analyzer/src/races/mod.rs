@@ -10,10 +10,10 @@ mod tests;
 
 pub(crate) use answers::{Answer, Answers};
 
-use bincode::{Decode, Encode};
 use crate::job::{Job, Op, Process};
 use crate::order::{Order, Search};
 use crate::{EventId, ReceiveId, SendId};
+use bincode::{Decode, Encode};
 use progress::Progress;
 use racetrace_trace::{Operation, Quorum, Rank, Sender};
 use rayon::prelude::*;

@@ -134,6 +134,9 @@ impl Stream<'_> {
     /// Whether the earlier receives that would get the head first, or that hold back the message
     /// before it, can all have their own messages without this one.
     fn can_reach(&self, search: &mut Search<'_>, receiver: &Process, moment: Moment) -> bool {
+        if !search.order.queues(receiver).is_crowded(moment.receive) {
+            return true;
+        }
         let sender = self.sender;
         let channel = sender.outlets[sender[self.sends[self.head]].channel].seen_from_peer(sender.rank());
         let post = receiver[moment.receive].span.post;

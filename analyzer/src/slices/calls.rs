@@ -1,8 +1,8 @@
 //! Counts the call stacks that are active in some of a run's slices.
 
-use bincode::{Decode, Encode};
 use super::ActiveStack;
 use crate::{Stack, StackId, Study, Symbols};
+use bincode::{Decode, Encode};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -1,11 +1,11 @@
 //! Cuts one run's lanes into pieces, each of which belongs to a slice.
 
-use bincode::{Decode, Encode};
 use super::calls::Calls;
 use super::{Clock, Cut, Slicing, marks, windows};
 use crate::Study;
 use crate::graph::{EventGraph, Lane, Vertex, VertexKind};
 use crate::parting::Outline;
+use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 

@@ -1,11 +1,11 @@
 //! Gathers what single runs and pairs of runs show about each call stack, and merges it by line.
 
-use bincode::{Decode, Encode};
 use super::Source;
 use crate::deeds::{Deed, Narrator};
 use crate::parting::{Cause, Comparison, Dispute, Root};
 use crate::races::{Contrast, Kind, Race};
 use crate::{EventId, RunFolder, Stack, StackId, Study, Symbols, VertexId};
+use bincode::{Decode, Encode};
 use racetrace_trace::Rank;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -57,8 +57,10 @@ impl Evidence {
                 let narrator = Narrator { run: &study.run, job, process };
                 for ((stack, kind), (race, races, contrast)) in sites {
                     let deeds = [narrator.answer(race.call, race.receive), narrator.alternative(race)];
-                    let standing =
-                        Standing::Latent(u8::MAX - race.contrast.weight(), level(study, job, process.rank(), race.call));
+                    let standing = Standing::Latent(
+                        u8::MAX - race.contrast.weight(),
+                        level(study, job, process.rank(), race.call),
+                    );
                     let example = Example { rank: process.rank(), runs: [run; 2], deeds };
                     evidence
                         .add(kind, Clue { races, contrast, ..Clue::new(study.run.stack(stack), standing, example) });

@@ -1,7 +1,7 @@
 //! A place in the user's program.
 
-use bincode::{Decode, Encode};
 use super::stack::{Module, file_name};
+use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 

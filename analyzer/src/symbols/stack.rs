@@ -1,7 +1,7 @@
 //! Call stacks, freed from the numbering of the trace that holds them.
 
-use bincode::{Decode, Encode};
 use crate::digest::Digest;
+use bincode::{Decode, Encode};
 use racetrace_trace::{Frame, SiteId, Trace};
 use std::cmp::Ordering;
 use std::fmt;

@@ -1,8 +1,8 @@
 //! `racetrace analyze`: the verdict, the distances and the sources, as text or JSON.
 
-mod comparison;
 #[cfg(feature = "cluster")]
 mod cluster;
+mod comparison;
 pub mod data;
 mod gate;
 mod hang_text;

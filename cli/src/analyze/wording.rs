@@ -37,8 +37,15 @@ pub fn verdict(analysis: &Analysis) -> String {
         true => format!("{sentence} But the data differ between runs that communicate alike."),
         false => sentence,
     };
+    let is_deadlocked =
+        |run: &&RunSummary| run.exit == Exit::TimedOut && run.hangs.iter().any(|hang| !hang.cycle.is_empty());
+    let deadlocked = analysis.runs.iter().filter(is_deadlocked).count();
     match analysis.runs.iter().filter(|run| !run.complete).count() {
         0 => sentence,
+        1 if deadlocked == 1 && runs == 1 => format!("{sentence} The run timed out with ranks waiting for each other."),
+        cut if cut == deadlocked => {
+            format!("{sentence} {cut} of the {runs} runs timed out with ranks waiting for each other.")
+        }
         _ if runs == 1 => format!("{sentence} The run is incomplete."),
         cut => format!("{sentence} {cut} of the {runs} runs {} incomplete.", if cut == 1 { "is" } else { "are" }),
     }

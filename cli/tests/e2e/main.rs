@@ -5,10 +5,10 @@ mod support;
 mod bad_input;
 mod benchmarks;
 mod browser;
-mod completions;
-mod endings;
 #[cfg(feature = "cluster")]
 mod cluster;
+mod completions;
+mod endings;
 mod examples;
 mod export;
 mod gate;

@@ -81,6 +81,12 @@ fn one_run_shows_exactly_the_other_answers_that_some_schedule_offers() {
         write_run(folder.path(), RANKS as u32, |rank, script| play(&program, &run, rank as usize, script));
         let study = Study::of(&RunFolder::open(folder.path()).unwrap()).unwrap();
 
+        let order = study.order(0);
+        assert!(
+            order.slow_levels(&study.run.jobs[0]).iter().all(|&(node, level)| order.level(node) == level),
+            "seed {seed}"
+        );
+
         let expected = program.other_answers(&run);
         assert_eq!(other_answers(&study), expected, "seed {seed}: {program:?} {run:?}");
         let choices: BTreeSet<At> = expected.iter().map(|&(choice, _)| choice).collect();

@@ -1,13 +1,16 @@
 //! The state of a run that was cut short: who waited for whom, and which messages nobody took.
 
-use bincode::{Decode, Encode};
+mod unreceived;
+
+pub use unreceived::{Mismatch, Unreceived};
+
 use crate::job::{Job, Op, Phase, Process};
-use crate::{EventId, Place, ReceiveId, Run, SendId, Symbols};
+use crate::{EventId, Place, Run, Symbols};
+use bincode::{Decode, Encode};
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
-use racetrace_trace::{Ending, Operation, Outcome, Rank, Requests, Sender, Tag};
+use racetrace_trace::{Ending, Operation, Outcome, Rank, Requests, Sender};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::fmt;
 
 /// The most messages that are listed, and the most ranks named for one blocked call.
 const LISTED: usize = 64;
@@ -43,28 +46,6 @@ pub struct Blocked {
     pub waits_for_anyone: bool,
     /// A member that called another collective, or gave another root, in the same turn.
     pub mismatch: Option<Stop>,
-}
-
-#[derive(Clone, Debug, Encode, Decode)]
-pub struct Unreceived {
-    pub sent: Stop,
-    pub to: Rank,
-    pub tag: Tag,
-    pub bytes: u64,
-    /// A pending receive that it would fit but for one thing.
-    pub near_miss: Option<(Stop, Mismatch)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub enum Mismatch {
-    Tag,
-    Communicator,
-}
-
-impl fmt::Display for Mismatch {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(if *self == Self::Tag { "tag" } else { "communicator" })
-    }
 }
 
 struct Scene<'a> {
@@ -158,47 +139,6 @@ impl Scene<'_> {
         blocked.waits_for.dedup();
         blocked.waits_for.truncate(LISTED);
         blocked
-    }
-
-    fn unreceived(&self) -> Vec<Unreceived> {
-        let is_pending =
-            |process: &Process, id: ReceiveId| process[id].span.end.is_none() && process[id].send.is_none();
-        let pending: Vec<Vec<ReceiveId>> = self
-            .job
-            .processes
-            .iter()
-            .map(|it| it.receive_ids().filter(|&id| is_pending(it, id)).take(LISTED).collect())
-            .collect();
-        let mut found: Vec<(&Process, SendId, Option<(ReceiveId, Mismatch)>)> = Vec::new();
-        for sender in &self.job.processes {
-            for send in sender.send_ids().filter(|&send| !sender[send].void && sender[send].receive.is_none()) {
-                let channel = sender.outlets[sender[send].channel];
-                let Some(receiver) = self.job.processes.get(channel.peer.0 as usize) else { continue };
-                let (arriving, waiting) = (channel.seen_from_peer(sender.rank()), &pending[channel.peer.0 as usize]);
-                let is_lost = (was_stopped(receiver) || receiver.has_finished())
-                    && !waiting.iter().any(|&id| arriving.fits(receiver.pattern(id)));
-                let near_miss = waiting.iter().find_map(|&id| {
-                    let pattern = *receiver.pattern(id);
-                    let tag = arriving.fits(&racetrace_trace::Pattern { tag: None, ..pattern }).then_some((id, Mismatch::Tag));
-                    tag.or(arriving
-                        .fits(&racetrace_trace::Pattern { comm: channel.comm, ..pattern })
-                        .then_some((id, Mismatch::Communicator)))
-                });
-                found.extend(is_lost.then_some((sender, send, near_miss)));
-            }
-        }
-        found.sort_by_key(|(.., near_miss)| near_miss.is_none());
-        let describe = |(sender, send, near_miss): (&Process, SendId, Option<(ReceiveId, Mismatch)>)| {
-            let (outgoing, receiver) = (sender.outgoing(send), &self.job[sender.outlets[sender[send].channel].peer]);
-            Unreceived {
-                sent: self.stop(sender, sender[send].span.post),
-                to: receiver.rank(),
-                tag: outgoing.tag,
-                bytes: outgoing.bytes,
-                near_miss: near_miss.map(|(receive, what)| (self.stop(receiver, receiver[receive].span.post), what)),
-            }
-        };
-        found.into_iter().take(LISTED).map(describe).collect()
     }
 }
 

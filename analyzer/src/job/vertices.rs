@@ -1,0 +1,50 @@
+//! Which of a rank's acts make a vertex of the event graph.
+
+use super::{Act, Op, Phase, Process, VertexKind};
+use crate::EventId;
+use racetrace_trace::{CollectiveKind, Form, Operation};
+
+impl Process {
+    pub(super) fn mark_vertices(&mut self) {
+        for index in 0..self.acts.len() {
+            self.acts[index].vertex = self.vertex_kind(self.acts[index]);
+        }
+    }
+
+    #[inline]
+    fn vertex_kind(&self, act: Act) -> Option<VertexKind> {
+        match (act.op(), act.phase) {
+            (Op::Send(send), Phase::Post) => (!self[send].void).then_some(VertexKind::Send),
+            (Op::Receive(receive), Phase::End) => self[receive].is_delivered().then_some(VertexKind::Receive),
+            (Op::Part(part), phase) => {
+                let is_blocking =
+                    matches!(self.operation(self[part].span.post), Operation::Collective { form: Form::Blocking, .. });
+                let is_barrier = self.collective(part).kind == CollectiveKind::Barrier;
+                match (phase, is_blocking) {
+                    (Phase::Post, false) => Some(VertexKind::CollectivePost),
+                    (Phase::Post, true) | (Phase::End, false) if is_barrier => Some(VertexKind::Barrier),
+                    (Phase::Post, true) | (Phase::End, false) => Some(VertexKind::Collective),
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn makes_vertex(&self, event: EventId) -> bool {
+        match self.acts(event) {
+            [] => matches!(self.operation(event), Operation::Init | Operation::Finalize),
+            acts => acts.iter().any(|act| act.vertex.is_some()),
+        }
+    }
+
+    /// The rank's calls by thread, and each thread's in program order.
+    pub fn events_by_thread(&self) -> Vec<EventId> {
+        let mut events: Vec<EventId> = self.events().collect();
+        if self.threads > 1 {
+            events.sort_by_key(|&event| self[event].thread);
+        }
+        events
+    }
+}

@@ -1,0 +1,145 @@
+//! Gives every node its level by playing the ranks forwards, each until it needs a call that another has not reached.
+//!
+//! The result is that of [`Order::fold_past`], which takes over wherever the going is not plain.
+
+use super::{Node, NodeMap, Order, Point, Step, UNKNOWN, needs};
+use crate::job::{Job, Op, Phase, Process};
+use crate::{EventId, PartId, ReceiveId};
+use racetrace_trace::Rank;
+
+/// A call whose entry has no level yet.
+type Obstacle = (Rank, EventId);
+
+struct Play<'a> {
+    job: &'a Job,
+    order: &'a Order,
+    levels: NodeMap,
+    /// By rank, its first call whose exit may have no level.
+    next: Vec<usize>,
+    /// By series, a collective's ordinal and the first of its seats that had not arrived.
+    gaps: Vec<(u32, u32)>,
+    needed: Vec<Node>,
+}
+
+/// A chain of arrivals is as long as its communicator, and must not stretch the levels.
+pub(super) fn step(node: Node) -> Step {
+    Step::Adds(u32::from(!matches!(node.point, Point::Arrival(_))))
+}
+
+pub(super) fn of(job: &Job, order: &Order) -> NodeMap {
+    let ranks = job.processes.len();
+    let mut play =
+        Play { job, order, levels: NodeMap::new(job), next: vec![0; ranks], gaps: Vec::new(), needed: Vec::new() };
+    let mut is_waiting = vec![false; ranks];
+    for first in &job.processes {
+        // Each rank, with how far the one below it needs it to get.
+        let mut stack = vec![(first, first.trace.events.len())];
+        while let Some(&(process, goal)) = stack.last() {
+            let rank = process.rank().0 as usize;
+            let obstacle = play.advance(process).err().filter(|_| play.next[rank] < goal);
+            is_waiting[rank] = obstacle.is_some();
+            match obstacle {
+                None => drop(stack.pop()),
+                Some((other, event)) if !is_waiting[other.0 as usize] => stack.push((&job[other], event.index())),
+                Some(_) => _ = play.fold(Node::exit(process, EventId::new(play.next[rank]))),
+            }
+        }
+    }
+    for process in &job.processes {
+        // Polls ask about operations that never ended, too.
+        let ops = process.receive_ids().map(Op::Receive).chain(process.part_ids().map(Op::Part));
+        let mut awaited = Vec::new();
+        ops.filter(|&op| process.span(op).end.is_none()).for_each(|op| _ = needs(job, process, op, &mut awaited));
+        order.fold_past(job, &mut play.levels, awaited.into_iter(), step);
+    }
+    play.levels
+}
+
+impl Play<'_> {
+    fn advance(&mut self, process: &Process) -> Result<(), Obstacle> {
+        let rank = process.rank().0 as usize;
+        while self.next[rank] < process.trace.events.len() {
+            let event = EventId::new(self.next[rank]);
+            let before =
+                self.order.ranks[rank].before(event).map_or(0, |before| self.known(Node::exit(process, before)));
+            let mut level = before.saturating_add(1);
+            self.levels.set(Node::enter(process, event), level);
+            if self.levels.get(Node::exit(process, event)).is_none() {
+                for act in process.acts(event).iter().filter(|act| act.phase != Phase::Post) {
+                    self.needed.clear();
+                    if !needs(self.job, process, act.op(), &mut self.needed) {
+                        level = UNKNOWN;
+                    }
+                    while let Some(node) = self.needed.pop() {
+                        level = level.max(self.level(node)?);
+                    }
+                }
+                self.levels.set(Node::exit(process, event), level.saturating_add(1));
+            }
+            self.next[rank] += 1;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn level(&mut self, node: Node) -> Result<u32, Obstacle> {
+        match (self.levels.get(node), node.point) {
+            (Some(level), _) => Ok(level),
+            (None, Point::Enter(event) | Point::Exit(event)) => Err((node.rank, event)),
+            (None, Point::Match(receive)) => self.of_match(&self.job[node.rank], receive),
+            (None, Point::Arrival(part)) => self.of_arrival(&self.job[node.rank], part),
+        }
+    }
+
+    #[inline]
+    fn entry(&self, process: &Process, event: EventId) -> Result<u32, Obstacle> {
+        self.levels.get(Node::enter(process, event)).ok_or((process.rank(), event))
+    }
+
+    fn of_match(&mut self, process: &Process, receive: ReceiveId) -> Result<u32, Obstacle> {
+        let node = Node::matched(process, receive);
+        let sent = self
+            .job
+            .giver(process, receive)
+            .map_or(Ok(UNKNOWN), |(sender, send)| self.entry(sender, sender[send].span.post))?;
+        let mut level = sent.max(self.entry(process, process[receive].span.post)?);
+        for &earlier in self.order.queues(process).matched_before(receive) {
+            level = level.max(self.fold(Node::matched(process, earlier)));
+        }
+        self.levels.set(node, level.saturating_add(1));
+        Ok(level.saturating_add(1))
+    }
+
+    fn of_arrival(&mut self, process: &Process, part: PartId) -> Result<u32, Obstacle> {
+        let Some(instance) = self.job.instance(process, part) else { return Ok(UNKNOWN) };
+        let (series, first) = (instance.series_number as usize, instance.group().side(instance.seat).start);
+        self.gaps.resize(self.gaps.len().max(series + 1), (0, 0));
+        let (ordinal, gap) = self.gaps[series];
+        let resume = if ordinal == instance.ordinal && (first..=instance.seat).contains(&gap) { gap } else { first };
+        let arrival = |seat| instance.part(seat).map(|(member, part)| Node::arrival(member, part));
+        let mut level = if resume == first { 0 } else { arrival(resume - 1).map_or(UNKNOWN, |node| self.known(node)) };
+        for seat in resume..=instance.seat {
+            self.gaps[series] = (instance.ordinal, seat);
+            match instance.part(seat) {
+                Some((member, part)) => {
+                    level = level.max(self.entry(member, member[part].span.post)?);
+                    self.levels.set(Node::arrival(member, part), level);
+                }
+                None => level = UNKNOWN,
+            }
+        }
+        Ok(level)
+    }
+
+    #[inline]
+    fn known(&self, node: Node) -> u32 {
+        self.levels.get(node).unwrap_or(UNKNOWN)
+    }
+
+    fn fold(&mut self, node: Node) -> u32 {
+        if self.levels.get(node).is_none() {
+            self.order.fold_past(self.job, &mut self.levels, std::iter::once(node), step);
+        }
+        self.known(node)
+    }
+}
