@@ -4,6 +4,8 @@ use crate::{Options, analyze};
 use racetrace_trace::{Form, Operation};
 use tempfile::TempDir;
 
+type Program<'a> = &'a dyn Fn(u32, &mut Script);
+
 /// Rounds of a gather on rank 0, with a barrier after each. In round `turn` it takes `early`'s message first.
 fn gather(ranks: u32, rounds: u32, turn: u32, early: u32) -> impl Fn(u32, &mut Script) {
     move |rank, script| {
@@ -20,7 +22,7 @@ fn gather(ranks: u32, rounds: u32, turn: u32, early: u32) -> impl Fn(u32, &mut S
     }
 }
 
-fn folder_of(ranks: u32, programs: &[&dyn Fn(u32, &mut Script)]) -> TempDir {
+fn folder_of(ranks: u32, programs: &[Program<'_>]) -> TempDir {
     let folder = TempDir::new().unwrap();
     for (number, program) in programs.iter().enumerate() {
         write_run(&folder.path().join(format!("run{number}")), ranks, program);
@@ -28,7 +30,7 @@ fn folder_of(ranks: u32, programs: &[&dyn Fn(u32, &mut Script)]) -> TempDir {
     folder
 }
 
-fn pair(ranks: u32, programs: [&dyn Fn(u32, &mut Script); 2]) -> Window {
+fn pair(ranks: u32, programs: [Program<'_>; 2]) -> Window {
     let folder = folder_of(ranks, &programs);
     let runs = crate::find_runs(folder.path()).unwrap();
     Window::of_pair([&runs[0], &runs[1]], &Symbols::new()).unwrap()
@@ -103,7 +105,7 @@ fn a_run_that_hangs_is_opened_where_it_stopped_and_does_not_differ_there() {
 #[test]
 fn runs_that_part_nearby_share_a_window_and_the_budget_ends_the_reading() {
     let programs = [(0, 1), (0, 1), (10, 2), (12, 2), (900, 2)].map(|(turn, early)| gather(3, 1000, turn, early));
-    let folder = folder_of(3, &programs.each_ref().map(|it| it as &dyn Fn(u32, &mut Script)));
+    let folder = folder_of(3, &programs.each_ref().map(|it| it as Program<'_>));
     let analysis = analyze(folder.path(), &Options::default(), &|_, _| ()).unwrap();
     let names = |budget| -> Vec<String> {
         let windows = around_findings(&analysis, budget).unwrap().remove(0).1;

@@ -6,6 +6,7 @@ use super::figure::palette::{Colour, GRID, INK, MARKED, MUTED, PLAIN, SERIES, fa
 use super::figure::text::Text;
 use crate::analyze;
 use anyhow::{Result, bail};
+use plotters::style::RGBAColor;
 use racetrace_analyzer::graph::VertexKind;
 use racetrace_analyzer::window::{self, Cut, Event, OtherEnd, Reason, Spot, Window};
 use racetrace_analyzer::{Options, RunFolder, Symbols, find_runs};
@@ -79,7 +80,7 @@ fn figure(window: &Window) -> Figure {
             figure.text(name, (left - 8.0, panel.y(row)), LANE_NAME.ending());
             panel.draw_lane(&mut figure, row);
         }
-        panel.draw_messages(&mut figure, (cut.focus.reason != Reason::Start).then_some(cut.focus.spot));
+        panel.draw_events(&mut figure, (cut.focus.reason != Reason::Start).then_some(cut.focus.spot));
         figure.text("logical time →", ((left + right) / 2.0, bottom + 14.0), Text::NOTE.centred());
     }
     let key = "● send   ○ receive   ■ collective   × blocked";
@@ -135,22 +136,21 @@ impl Panel<'_> {
     }
 
     fn draw_lane(&self, figure: &mut Figure, row: usize) {
-        let (stretch, y) = (&self.own.stretches[row], self.y(row));
+        let y = self.y(row);
         if let Some(index) = self.own.first_difference(self.other, row) {
             let from = (self.at(Spot { row, index }).0 - self.step_width / 2.0).clamp(self.left, self.right);
             figure.rectangle((from, y - 8.0), (self.right, y + 8.0), SHADE);
         }
         figure.line([(self.left, y), (self.right, y)], GRID, 1.5);
-        let (x, _) = self.at(Spot { row, index: stretch.events.len() });
-        if stretch.blocked.is_some() && self.shows((x, y)) {
-            [-5.0, 5.0].into_iter().for_each(|dy| figure.line([(x - 5.0, y - dy), (x + 5.0, y + dy)], MARKED, 2.5));
-        }
     }
 
-    fn draw_messages(&self, figure: &mut Figure, focus: Option<Spot>) {
+    fn draw_events(&self, figure: &mut Figure, focus: Option<Spot>) {
         let stretches = self.own.stretches.iter().enumerate();
         let spots = stretches
             .flat_map(|(row, it)| it.events.iter().zip(0..).map(move |(event, index)| (event, Spot { row, index })));
+        if let Some(at) = focus.map(|spot| self.at(spot)).filter(|&at| self.shows(at)) {
+            draw_ring(figure, at, 10.5, 2.2, MARKED);
+        }
         let (rival, mut on_top) = (focus.and_then(|focus| self.rival(focus)), Vec::new());
         for (event, spot) in spots.clone() {
             let Some(message) = &event.message else { continue };
@@ -177,8 +177,11 @@ impl Panel<'_> {
         for (event, at) in spots.map(|(event, spot)| (event, self.at(spot))).filter(|&(_, at)| self.shows(at)) {
             draw_event(figure, event, at);
         }
-        if let Some(at) = focus.map(|spot| self.at(spot)).filter(|&at| self.shows(at)) {
-            figure.line(circle(at, 9.5), MARKED, 2.2);
+        for (row, stretch) in self.own.stretches.iter().enumerate() {
+            let (x, y) = self.at(Spot { row, index: stretch.events.len() });
+            if stretch.blocked.is_some() && self.shows((x, y)) {
+                [-5.0, 5.0].into_iter().for_each(|dy| figure.line([(x - 5.0, y - dy), (x + 5.0, y + dy)], MARKED, 2.5));
+            }
         }
     }
 
@@ -206,13 +209,14 @@ impl Panel<'_> {
 fn draw_event(figure: &mut Figure, event: &Event, (x, y): Point) {
     match event.kind {
         VertexKind::Send => figure.dot((x, y), 4.0, INK),
-        VertexKind::Receive => figure.line(circle((x, y), 3.6), INK, 1.5),
+        VertexKind::Receive => draw_ring(figure, (x, y), 4.3, 1.5, INK),
         VertexKind::Init | VertexKind::Finalize => figure.rectangle((x - 1.2, y - 6.0), (x + 1.2, y + 6.0), MUTED),
         _ => figure.rectangle((x - 4.0, y - 4.0), (x + 4.0, y + 4.0), MUTED),
     }
 }
 
-fn circle((x, y): Point, radius: f64) -> impl Iterator<Item = Point> {
-    let angles = (0..=25).map(|step| f64::from(step) * std::f64::consts::TAU / 24.0);
-    angles.map(move |angle| (x + radius * angle.cos(), y + radius * angle.sin()))
+/// The picture is only ever saved on white.
+fn draw_ring(figure: &mut Figure, centre: Point, radius: f64, width: f64, colour: Colour) {
+    figure.dot(centre, radius, colour);
+    figure.dot(centre, radius - width, RGBAColor(0xff, 0xff, 0xff, 1.0));
 }

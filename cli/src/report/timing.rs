@@ -97,7 +97,7 @@ impl Card {
         let tables = TABLES.iter().map(|kind| kind.table(run, setting, &[])).filter(|table| !table.rows.is_empty());
         Self {
             heading: shortened(summary::heading(timing, position).trim_end()),
-            is_open: timing.settings.len() == 1,
+            is_open: position == 0,
             findings,
             notes: summary::notes(timing, setting),
             plates: plates.into_iter().flatten().collect(),

@@ -28,6 +28,15 @@ fn gather(ranks: u32, rounds: u32, turn: u32, early: u32) -> impl Fn(u32, &mut S
     }
 }
 
+/// Each rank waits for the next, whose message has the wrong tag.
+fn deadlock(ranks: u32) -> impl Fn(u32, &mut Script) {
+    move |rank, script| {
+        let pattern = script.pattern(Some((rank + 1) % ranks), Some(0));
+        script.at(6).send((rank + ranks - 1) % ranks, 9);
+        script.at(7).hang("MPI_Recv", Operation::Receive { pattern, form: Form::Blocking });
+    }
+}
+
 fn runs_of<P: Fn(u32, &mut Script)>(ranks: u32, programs: impl IntoIterator<Item = P>) -> Scratch {
     let scratch = Scratch::new();
     for (program, number) in programs.into_iter().zip(1..) {
@@ -139,12 +148,9 @@ fn the_reports_of_a_deterministic_a_hung_and_a_large_case_say_what_happened() {
     assert_eq!(browser.text("#events-summary"), "run001 and run002 have the same events.");
     assert_eq!(browser.evaluate("$$('#sources, #hangs, .ring').length"), 0);
 
-    let deadlock = |rank: u32, script: &mut Script| {
-        let pattern = script.pattern(Some((rank + 1) % 3), Some(0));
-        script.at(6).send((rank + 2) % 3, 9);
-        script.at(7).hang("MPI_Recv", Operation::Receive { pattern, form: Form::Blocking });
-    };
-    browser.open(&report(&runs_of(3, [deadlock])));
+    browser.open(&report(&runs_of(20, [deadlock(20)])));
+    assert_says(browser, "#hangs", &["8 -> 9 -> (9 more ranks) -> 19 -> 0.", "Left out: 12 more ranks"]);
+    browser.open(&report(&runs_of(3, [deadlock(3)])));
     assert_says(browser, "#hangs", &["run001 timed out", "0 -> 1 -> 2 -> 0", "would take it but for its tag"]);
     assert_says(browser, "#hangs svg", &["Who waits for whom", "app.c:7"]);
     assert_says(browser, "#verdict", &["run001 timed out, with ranks that wait for each other"]);
@@ -152,7 +158,7 @@ fn the_reports_of_a_deterministic_a_hung_and_a_large_case_say_what_happened() {
     browser.press("Tab");
     assert_says(browser, "#tip", &["rank 0 is blocked in MPI_Recv"]);
     browser.press("ArrowLeft");
-    assert_says(browser, "#tip", &["MPI_Send at app.c:6", "never received"]);
+    assert_says(browser, "#tip", &["MPI_Send at app.c:6", "No receive of it"]);
 
     browser.open(&report(&runs_of(200, [gather(200, 3, 0, 1), gather(200, 3, 1, 177)])));
     assert_says(browser, "#events-summary", &["run002 it receives from rank 177"]);

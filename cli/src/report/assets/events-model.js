@@ -135,7 +135,7 @@ function description({ frame }, cut, event) {
     callOf(event),
     `In ${cut.name}, ${frame.lanes[event.row]} ${deed(event)}.`,
     far,
-    message?.farRow === UNMATCHED && (event.kind === "send" ? "It was never received." : "Its send is not on record."),
+    message?.farRow === UNMATCHED && (event.kind === "send" ? "No receive of it is on record." : "Its send is not on record."),
     message?.races && "This message races: MPI could have delivered it in another order.",
     event.kind !== "blocked" &&
       `Event ${number} of its lane. The call began at ${duration(event.entry)} and took ${duration(event.length)}.`,
