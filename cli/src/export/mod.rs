@@ -14,15 +14,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-const EXAMPLES: &str = "\
-Examples:
-  racetrace export runs/run001 --format messages > messages.csv
-  racetrace export runs/run001 --format dot | dot -Tsvg > events.svg
-  racetrace export runs/run001 --format perfetto --out timeline.json";
-
 #[derive(clap::Args)]
 #[group(id = "export")]
-#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The folder of one run
     #[arg(value_name = "RUN")]

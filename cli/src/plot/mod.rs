@@ -20,16 +20,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-const EXAMPLES: &str = "\
-Examples:
-  racetrace plot runs
-  racetrace plot runs --kind box --against np --normalised --out scaling.png
-  racetrace plot runs --kind heatmap
-  racetrace plot runs --kind slices --slice count:50";
-
 #[derive(clap::Args)]
 #[group(id = "plot")]
-#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A folder of runs
     #[arg(value_name = "DIR")]

@@ -35,14 +35,8 @@ const SCRIPTS: [&str; 4] = [
     include_str!("assets/events-controls.js"),
 ];
 
-const EXAMPLES: &str = "\
-Examples:
-  racetrace report runs
-  racetrace report runs --out solver.html";
-
 #[derive(clap::Args)]
 #[group(id = "report")]
-#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A folder of runs, or one run
     #[arg(value_name = "DIR")]

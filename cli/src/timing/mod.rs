@@ -15,15 +15,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 pub use tables::Kind;
 
-const EXAMPLES: &str = "\
-Examples:
-  racetrace timing runs
-  racetrace timing runs --show blame,critical-path
-  racetrace timing runs --csv rank-regions > regions.csv";
-
 #[derive(clap::Args)]
 #[group(id = "timing")]
-#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A folder of runs, or one run
     #[arg(value_name = "DIR")]
