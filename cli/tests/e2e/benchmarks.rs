@@ -18,7 +18,7 @@ const PATTERNS: [(&str, &str); 4] = [
 ];
 
 /// Builds `racetrace-bench`, once for each library.
-fn bench(mpi: Mpi) -> &'static str {
+pub fn bench(mpi: Mpi) -> &'static str {
     static BUILT: [OnceLock<String>; 2] = [const { OnceLock::new() }; 2];
     BUILT[mpi as usize].get_or_init(|| {
         // Cargo does not rebuild when MPICC changes, so each library needs a folder of its own.

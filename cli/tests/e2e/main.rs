@@ -25,3 +25,4 @@ mod report;
 mod settings;
 mod slices;
 mod timing;
+mod tutorial;
