@@ -56,7 +56,7 @@ pub(crate) fn attach(folder: &Path, sources: &mut [Source]) {
     let entries: Vec<Entry> =
         fs::read(folder.join(FILE_NAME)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
     for source in sources.iter_mut() {
-        // A finding that no effect showed says nothing of a call stack that later runs added.
+        // That no effect showed says nothing of a call stack that later runs added.
         let stacks = stacks(source);
         let fits = |entry: &&Entry| match entry.finding.effect {
             Effect::NoneSeen => stacks.iter().all(|stack| entry.stacks.contains(stack)),

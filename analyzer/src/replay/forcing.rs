@@ -3,15 +3,16 @@
 //! Whatever does not happen after the race cannot depend on its answer. That includes the past of
 //! the rival message, and it becomes the scripts. Later choices are pinned by site, and give way.
 
+use super::daring::{Daring, can_give_way};
 use super::pins::{Pins, has_failed, planned_calls, posted, threads};
 use super::routes::{Change, Draft};
 use crate::deeds::Narrator;
 use crate::job::{Job, Op, Process, ReceiveKind};
-use crate::order::{Node, NodeMap, Point, Step, UNKNOWN};
+use crate::order::{Node, NodeMap, Step};
 use crate::races::{self, Alternative, Race};
 use crate::{Error, EventId, ReceiveId, Run, Source, Study, Symbols};
 use racetrace_trace::plan::{Conduct, Pin};
-use racetrace_trace::{Form, Operation, Quorum, Rank};
+use racetrace_trace::{Operation, Quorum, Rank};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -64,17 +65,24 @@ impl Forcing {
     /// Writes the plans into `folder`. After the race, the source's own calls go free.
     ///
     /// A receive that cannot wait for its message before it is posted cannot give way either. Such
-    /// receives are pinned after the race only if `is_bold`, and the result tells whether any was.
+    /// receives are pinned after the race only where `daring` allows, and the result tells whether any was.
     pub fn plan(
         &self,
         study: &Study,
         source: &Source,
-        is_bold: bool,
+        daring: &Daring,
         conduct: Conduct,
         folder: &Path,
     ) -> Result<bool, Error> {
         let pinned_stacks: Vec<bool> =
             study.run.stacks.iter().map(|it| !source.digests.contains(&it.digest())).collect();
+        let is_dared: Vec<bool> = study
+            .run
+            .stacks
+            .iter()
+            .zip(&pinned_stacks)
+            .map(|(it, &is_pinned)| is_pinned && daring.allows(it))
+            .collect();
         let (future, was_bold) = (self.future(study), AtomicBool::new(false));
         super::write_plans(&study.run, conduct, folder, |job, process| {
             let is_forced = (job, process.rank()) == (self.job as usize, self.rank);
@@ -88,9 +96,8 @@ impl Forcing {
                 if is_past(Node::matched(process, receive)) || can_give_way(process, receive) {
                     return true;
                 }
-                let holds = is_bold
-                    && pins.cancel_of(receive).is_none()
-                    && pinned_stacks[process.stack(process[receive].span.post).index()];
+                let holds =
+                    pins.cancel_of(receive).is_none() && is_dared[process.stack(process[receive].span.post).index()];
                 was_bold.fetch_or(holds, Ordering::Relaxed);
                 holds
             };
@@ -133,6 +140,10 @@ impl Forcing {
 
     fn is_answer(&self, recorded: &Process, job: &Job, found: EventId) -> bool {
         let (process, change) = (&job[self.rank], self.change(recorded));
+        // The answer itself can be fatal. Had the call been waiting for it in vain, it would have left its script.
+        if process.outcome(found).is_none() {
+            return true;
+        }
         if let Some((_, pin)) = change.call {
             return if pin == Pin::Miss {
                 has_failed(process, found)
@@ -145,7 +156,7 @@ impl Forcing {
             // A pinned receive whose status was never seen has its message once that is sent.
             (Some(Op::Receive(receive)), Alternative::Message { from, send }) => match process[receive].channel {
                 Some(channel) => process.inlets[channel].peer == from,
-                None => !can_give_way(process, receive) && job[from].sends.len() > send.index(),
+                None => job[from].sends.len() > send.index(),
             },
             _ => false,
         }
@@ -168,7 +179,7 @@ impl Forcing {
             }
             (Alternative::Request { index, .. }, _) => (None, Some(Pin::Requests(vec![index]))),
         };
-        Change { receive, call: pin.map(|pin| (call, pin)) }
+        Change { receives: receive.into_iter().collect(), call: pin.map(|pin| (call, pin)) }
     }
 
     /// Zero for each node of the race's job that does not happen after it.
@@ -190,29 +201,7 @@ impl Forcing {
     }
 }
 
-/// Whether the matches of a finished run obey MPI's rule that a message goes to the first posted
-/// receive that it fits. Where a pin broke it, the order of the run has a cycle or a gap.
-pub fn could_happen(study: &Study) -> bool {
-    study.run.jobs.iter().zip(0..).all(|(job, number)| {
-        let (order, mut before) = (study.order(number), Vec::new());
-        nodes(job).all(|node| {
-            before.clear();
-            order.predecessors(job, node, &mut before);
-            let (level, may_tie) = (order.level(node), matches!(node.point, Point::Arrival(_)));
-            let is_unanswered =
-                matches!(node.point, Point::Match(receive) if job[node.rank][receive].channel.is_none());
-            is_unanswered || level != UNKNOWN && before.iter().all(|&it| order.level(it) < level + u32::from(may_tie))
-        })
-    })
-}
-
-/// Whether the recorder can wait for the message first, and so drop a pin that no longer applies.
-fn can_give_way(process: &Process, receive: ReceiveId) -> bool {
-    let operation = process.operation(process[receive].span.origin);
-    matches!(operation, Operation::Probe { .. } | Operation::Receive { form: Form::Blocking, .. })
-}
-
-fn nodes(job: &Job) -> impl Iterator<Item = Node> {
+pub(super) fn nodes(job: &Job) -> impl Iterator<Item = Node> {
     job.processes.iter().flat_map(|process| {
         let calls = process.events().flat_map(|event| [Node::enter(process, event), Node::exit(process, event)]);
         let matches = process.receive_ids().map(|receive| Node::matched(process, receive));

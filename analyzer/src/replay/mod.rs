@@ -2,15 +2,20 @@
 //! what the runs that followed them show. `docs/replay.md` gives the rules.
 
 mod answers;
+mod daring;
 mod departure;
 mod forcing;
 mod pins;
 mod pulse;
 mod routes;
+#[cfg(test)]
+mod tests;
+mod untold;
 
 pub use answers::Answers;
+pub use daring::Daring;
 pub use departure::departure;
-pub use forcing::{Forcing, could_happen};
+pub use forcing::Forcing;
 pub use pulse::Pulse;
 
 use crate::job::Process;
@@ -18,13 +23,18 @@ use crate::{Error, ReceiveId, Run, Stack};
 use racetrace_trace::TraceName;
 use racetrace_trace::plan::{Conduct, Plan, Route};
 use rayon::prelude::*;
-use routes::Draft;
+use routes::{Change, Draft};
 use std::path::Path;
 use std::time::Duration;
+use untold::Untaken;
 
 /// Writes into `folder` the plans that give every choice of `run` its recorded answer.
 pub fn plan_whole(run: &Run, conduct: Conduct, folder: &Path) -> Result<(), Error> {
-    write_plans(run, conduct, folder, |_, process| Draft::whole(process).routes())
+    let untaken: Vec<Untaken<'_>> = run.jobs.iter().map(Untaken::of).collect();
+    write_plans(run, conduct, folder, |job, process| {
+        Draft { change: Change { receives: untaken[job].givers(process), call: None }, ..Draft::whole(process) }
+            .routes()
+    })
 }
 
 /// Writes the plans that pin the call stacks that are `chosen` and leave all others free.

@@ -19,10 +19,10 @@ pub(super) struct Draft<'a> {
     pub change: Change,
 }
 
-/// The answers that differ from the recording.
+/// The answers that the recording does not have.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Change {
-    pub receive: Option<(ReceiveId, Giver)>,
+    pub receives: FxHashMap<ReceiveId, Giver>,
     pub call: Option<(EventId, Pin)>,
 }
 
@@ -86,9 +86,9 @@ impl<'a> Draft<'a> {
     }
 
     fn pin(&self, event: EventId) -> Pin {
-        let giver = |receive| match self.change.receive {
-            Some((changed, giver)) if changed == receive => Some(giver),
-            _ => self.pins.giver(receive).filter(|_| (self.holds)(receive)),
+        let giver = |receive| match self.change.receives.get(&receive) {
+            Some(&giver) => Some(giver),
+            None => self.pins.giver(receive).filter(|_| (self.holds)(receive)),
         };
         self.pins.pin(event, giver, self.holds)
     }

@@ -14,7 +14,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use tempfile::TempDir;
 
 /// In the folder of runs. An analysis of that folder does not look into it.
@@ -65,6 +65,7 @@ impl<'a> Bench<'a> {
         }
         let scratch = rerun::scratch_in(&self.args.folder)?;
         plan(scratch.path())?;
+        let start = SystemTime::now();
         let (mut watchdog, mut was_stuck, mut is_cut) = (Watchdog::new(patience), false, false);
         let (folder, manifest) = rerun::with_plans(launch, scratch.path())?.record_into(scratch.path(), |folder| {
             (is_cut, was_stuck) = (self.is_out_of_time(), watchdog.is_stuck(folder.path()));
@@ -74,7 +75,7 @@ impl<'a> Bench<'a> {
             return Err(OutOfTime.into());
         }
         let study = Study::of(&RunFolder::open(folder.path())?)?;
-        let results = Output::of_files(&launch.working_directory, &self.args.result);
+        let results = Output::of_files(&launch.working_directory, &self.args.result, start);
         let failure = match manifest.exit {
             _ if was_stuck => Some(self.hang(&study)),
             Exit::TimedOut => Some(format!("was still going after {}", text::duration(manifest.seconds))),

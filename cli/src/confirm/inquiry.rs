@@ -1,7 +1,7 @@
 //! The alternatives of one source, tried one by one, and the worst that they have shown.
 
 use super::bench::Trial;
-use super::subject::Subject;
+use super::subject::{Manner, Subject};
 use crate::text::counted;
 use anyhow::Result;
 use racetrace_analyzer::Source;
@@ -19,8 +19,7 @@ pub struct Inquiry<'a> {
     /// How many forced answers were given, and how many were not.
     given: u32,
     refused: u32,
-    /// Whether later receives are pinned even where the pin cannot give way.
-    is_bold: bool,
+    manner: Manner,
     worst: Option<Finding>,
     /// Whether `worst` came of a run in which no other source was answered differently.
     is_alone: bool,
@@ -38,7 +37,17 @@ impl<'a> Inquiry<'a> {
             _ => None,
         };
         let (untried, remark) = (forcings.into(), remark.map(str::to_owned));
-        Self { source, run, untried, given: 0, refused: 0, is_bold: true, worst: None, is_alone: false, remark }
+        Self {
+            source,
+            run,
+            untried,
+            given: 0,
+            refused: 0,
+            manner: Manner::default(),
+            worst: None,
+            is_alone: false,
+            remark,
+        }
     }
 
     pub fn remaining(&self) -> usize {
@@ -55,7 +64,9 @@ impl<'a> Inquiry<'a> {
                 return Ok(());
             }
         };
-        let Some(trial) = subject.force(&forcing, self.source, &mut self.is_bold)? else {
+        let trial = subject.force(&forcing, self.source, &mut self.manner)?;
+        let was_patient = std::mem::take(&mut self.manner.is_patient);
+        let Some(trial) = trial else {
             self.refused += 1;
             return Ok(());
         };
@@ -80,6 +91,12 @@ impl<'a> Inquiry<'a> {
         }
         if shown.is_none() && is_news(Effect::ChangesData) {
             shown = subject.changed_data(&trial)?.map(|change| (Effect::ChangesData, change));
+        }
+        if shown.as_ref().is_some_and(|&(effect, _)| is_news(effect)) && !is_alone && !was_patient {
+            // A pin of the other source may have given way only because its message was slow.
+            self.manner.is_patient = true;
+            self.untried.push_front(forcing);
+            return Ok(());
         }
         self.given += 1;
         if self.remark.is_none() && subject.varies() {

@@ -7,10 +7,13 @@ use racetrace_trace::plan::Plan;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 use xxhash_rust::xxh64::xxh64;
 
 /// The most characters of a line that are quoted.
 const QUOTED: usize = 120;
+/// How far a file server's clock may lag.
+const CLOCK_SLACK: Duration = Duration::from_secs(30);
 
 /// What one run wrote, by the name of the stream or file.
 #[derive(Clone, Default, PartialEq)]
@@ -36,8 +39,18 @@ impl Output {
         Self(streams)
     }
 
-    pub fn of_files(folder: &Path, files: &[PathBuf]) -> Self {
-        Self(files.iter().filter_map(|file| Some((file.display().to_string(), read(&folder.join(file))?))).collect())
+    /// Those of `files` that were written since `start`, as far as their dates can tell.
+    pub fn of_files(folder: &Path, files: &[PathBuf], start: SystemTime) -> Self {
+        let read_if_new = |file: &PathBuf| {
+            let path = folder.join(file);
+            let is_new = fs::metadata(&path).ok()?.modified().ok()? + CLOCK_SLACK >= start;
+            Some((file.display().to_string(), read(&path).filter(|_| is_new)?))
+        };
+        Self(files.iter().filter_map(read_if_new).collect())
+    }
+
+    pub fn has_file(&self, file: &Path) -> bool {
+        self.0.contains_key(&file.display().to_string())
     }
 }
 

@@ -11,7 +11,7 @@ use crate::replay::rerun;
 use crate::replay::watchdog::Patience;
 use anyhow::{Result, bail, ensure};
 use racetrace_analyzer::data::{Datum, Differences};
-use racetrace_analyzer::replay::{self, Forcing};
+use racetrace_analyzer::replay::{self, Daring, Forcing};
 use racetrace_analyzer::{Exit, Run, Source, Study};
 use racetrace_recorder::PAYLOADS_VARIABLE;
 use racetrace_trace::plan::Conduct;
@@ -32,6 +32,14 @@ pub struct Subject<'a> {
     /// Of unchanged replays, by [`View`].
     usual: [Vec<Output>; 3],
     varying_data: HashSet<Datum>,
+}
+
+/// How the choices after a forced race are pinned.
+#[derive(Default)]
+pub struct Manner {
+    pub daring: Daring,
+    /// Each pin waits as long as a whole run may take.
+    pub is_patient: bool,
 }
 
 /// A way to look at what a run wrote.
@@ -63,20 +71,19 @@ impl<'a> Subject<'a> {
     }
 
     /// `None` if the forced answer was not given. The result has only answers that MPI could have given.
-    pub fn force(&self, forcing: &Forcing, source: &Source, is_bold: &mut bool) -> Result<Option<Trial>> {
-        let conduct = Conduct { script_patience: Some(self.patience.script), ..self.conduct() };
+    pub fn force(&self, forcing: &Forcing, source: &Source, manner: &mut Manner) -> Result<Option<Trial>> {
+        let Patience { script, site } = self.patience;
+        let patience = Patience { script, site: if manner.is_patient { script.max(site) } else { site } };
+        let conduct = Conduct { script_patience: Some(script), site_patience: patience.site, splits_output: false };
         loop {
             let mut was_bold = false;
-            let trial = self.bench.run(&self.launch, self.patience, |folder| {
-                was_bold = forcing.plan(&self.study, source, *is_bold, conduct, folder)?;
+            let trial = self.bench.run(&self.launch, patience, |folder| {
+                was_bold = forcing.plan(&self.study, source, &manner.daring, conduct, folder)?;
                 Ok(())
             })?;
-            // A pin that could not give way may be what went wrong, so the run is made again without any.
-            if was_bold && !(trial.study.run.is_complete() && replay::could_happen(&trial.study)) {
-                *is_bold = false;
-                continue;
+            if !was_bold || manner.daring.accepts(&trial.study) {
+                return Ok((trial.is_sound() && forcing.was_given(&self.study, &trial.study.run)).then_some(trial));
             }
-            return Ok((trial.is_sound() && forcing.was_given(&self.study, &trial.study.run)).then_some(trial));
         }
     }
 
@@ -136,12 +143,13 @@ impl<'a> Subject<'a> {
             return Ok(Err(format!("An unchanged replay left {name}: {departure}.")));
         }
         let has_succeeded = recording.exit() == Exit::Code(0) && recording.is_complete();
-        let mut results = self.bench.args.result.iter().map(|file| self.launch.working_directory.join(file));
-        match (&control.failure, results.find(|file| !file.is_file())) {
+        match (&control.failure, self.bench.args.result.iter().find(|file| !control.results.has_file(file))) {
             (Some(failure), _) if has_succeeded || run.jobs.is_empty() => {
                 bail!("an unchanged replay of {name} {failure}")
             }
-            (None, Some(file)) => bail!("--result: a replay of {name} wrote no {}", file.display()),
+            (None, Some(file)) => {
+                bail!("--result: a replay of {name} wrote no {}", self.launch.working_directory.join(file).display())
+            }
             _ if !control.is_sound() => return Ok(Err(format!("An unchanged replay could not follow {name}."))),
             _ => {}
         }
@@ -190,12 +198,8 @@ impl<'a> Subject<'a> {
     }
 
     fn replay_anyhow(&self, run: &Run, splits_output: bool) -> Result<Trial> {
-        let conduct = Conduct { splits_output, ..self.conduct() };
+        let conduct = Conduct { script_patience: None, site_patience: self.patience.site, splits_output };
         self.bench.run(&self.launch, self.patience, |folder| Ok(replay::plan_whole(run, conduct, folder)?))
-    }
-
-    fn conduct(&self) -> Conduct {
-        Conduct { site_patience: self.patience.site, ..Conduct::default() }
     }
 }
 

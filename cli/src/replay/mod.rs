@@ -111,18 +111,20 @@ impl Replayer<'_> {
             Exit::Code(0) => String::new(),
             _ => format!("; it {}", record::ending(&manifest)),
         };
+        // Once it is posted, a nonblocking receive keeps its pin.
+        let blame = if was_stuck { ", perhaps only because of a receive that was already pinned" } else { "" };
         let is_same = || EventGraph::of(&replayed).fingerprint() == EventGraph::of(&self.recording).fingerprint();
         if !self.args.only.is_empty() {
             let is_rebuilt = !rerun::same_build(&replayed, &self.recording);
             ensure!(!is_rebuilt, "--only pinned nothing in {name}: it needs the build that {original} recorded");
-            let blame = if was_stuck { ", perhaps because a pinned receive no longer fits the run" } else { "" };
+
             let likeness = if is_same() { "communicates as" } else { "differs from" };
             return Ok(format!("{name} {likeness} {original}{}{ending}{blame}", if is_same() { " does" } else { "" }));
         }
         let unplaced =
             || rerun::has_departed(&path).then(|| "a rank polled for longer, or could not read its plan".into());
         if let Some(departure) = replay::departure(&self.recording, &replayed, &self.symbols).or_else(unplaced) {
-            bail!("{name} left the recording: {}{ending}", text::printable(&departure));
+            bail!("{name} left the recording: {}{ending}{blame}", text::printable(&departure));
         }
         if self.recording.is_complete() {
             ensure!(replayed.is_complete(), "{name} followed {original} but did not finish{ending}");
@@ -131,7 +133,9 @@ impl Replayer<'_> {
                 "{name} made the calls of {original}, but its threads took the messages in another order"
             );
         }
-        Ok(format!("{name} repeats {original}{ending}"))
+        let went_on = !self.recording.is_complete() && replayed.is_complete();
+        let likeness = if went_on { "ran to its end, beyond the last call of" } else { "repeats" };
+        Ok(format!("{name} {likeness} {original}{ending}"))
     }
 
     /// Also tells whether the job was ended because it had stopped moving.

@@ -34,7 +34,7 @@ pub fn launch_of(run: &RunFolder, command: &[String]) -> Result<Launch> {
         prepare: manifest.prepare.clone(),
         input,
         recorder_settings,
-        timeout: was_ended.then(|| duration(run).mul_f64(1.2)),
+        timeout: was_ended.then(|| Duration::from_secs(duration(run).as_secs().saturating_add(2))),
     })
 }
 

@@ -8,6 +8,7 @@ mod browser;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod completions;
+mod confirm;
 mod endings;
 mod examples;
 mod export;
@@ -21,6 +22,7 @@ mod plot;
 mod recorder_calls;
 mod recorder_host;
 mod regions;
+mod replay;
 mod report;
 mod settings;
 mod slices;

@@ -1,0 +1,121 @@
+use super::*;
+use crate::synthetic::{Script, write_run};
+use crate::{Options, RunFolder, Study, Symbols, analyze};
+use racetrace_trace::plan::{Pin, Steps};
+use racetrace_trace::{Form, Operation, Rank};
+use tempfile::TempDir;
+
+fn written(program: impl Fn(u32, &mut Script)) -> (TempDir, Study) {
+    let folder = TempDir::new().unwrap();
+    write_run(folder.path(), 3, program);
+    let study = Study::of(&RunFolder::open(folder.path()).unwrap()).unwrap();
+    (folder, study)
+}
+
+fn route(study: &Study, plans: &Path, rank: u32) -> Route {
+    let trace = TraceName { job: study.run.jobs[0].name.clone(), rank: Rank(rank) };
+    Plan::read(&Plan::path(plans, &trace)).unwrap().threads.remove(0)
+}
+
+fn pins(steps: Steps) -> Vec<Pin> {
+    steps.map(|step| step.pin).filter(|pin| *pin != Pin::Free).collect()
+}
+
+fn from(rank: u32) -> Pin {
+    Pin::Sender(Some(Rank(rank)))
+}
+
+/// Three gathers at lines 10, 20 and 30. The last is nonblocking.
+fn gathers(rank: u32, script: &mut Script) {
+    for tag in 1..=3 {
+        match (rank, tag) {
+            (0, 3) => {
+                let request = script.at(30).irecv(None, Some(tag));
+                let message = script.message(1, tag);
+                script.at(31).wait(request, message);
+                script.at(32).recv(2, tag);
+            }
+            (0, _) => [1, 2].into_iter().for_each(|sender| script.at(10 * tag).recv_any(sender, tag)),
+            _ => script.at(40).send(0, tag),
+        }
+        script.at(50).barrier();
+    }
+}
+
+#[test]
+fn a_forcing_scripts_the_past_frees_its_source_and_pins_later_sources_by_site() {
+    let (folder, study) = written(gathers);
+    let sources = analyze(folder.path(), &Options::default(), &|_, _| {}).unwrap().sources;
+    let source = sources.iter().find(|source| source.place.line == Some(20)).unwrap();
+    let [forcing] = Forcing::candidates(&study, source, 8)[..] else { panic!("there is one other answer") };
+    let (_cut_folder, cut) = written(|_, script| script.cut());
+    let mut daring = Daring::default();
+    for is_bold in [true, false] {
+        let plans = TempDir::new().unwrap();
+        assert_eq!(forcing.plan(&study, source, &daring, Conduct::default(), plans.path()).unwrap(), is_bold);
+        let Route { script, sites } = route(&study, plans.path(), 0);
+        assert_eq!(pins(script), [from(1), from(2), from(2)]);
+        let later: Vec<Pin> = sites.into_iter().flat_map(|(_, steps)| pins(steps)).collect();
+        assert_eq!(later, Vec::from_iter(is_bold.then(|| from(1))));
+        assert!(!daring.accepts(&cut));
+    }
+    assert!(!forcing.was_given(&study, &study.run));
+}
+
+#[test]
+fn a_receive_that_was_fatal_gets_the_longest_message_left() {
+    let (_folder, study) = written(|rank, script| match rank {
+        0 => {
+            script.hang("MPI_Recv", Operation::Receive { pattern: script.pattern(None, Some(0)), form: Form::Blocking })
+        }
+        _ => {
+            script.bytes = if rank == 1 { 800 } else { 8 };
+            script.send(0, 0);
+        }
+    });
+    let plans = TempDir::new().unwrap();
+    plan_whole(&study.run, Conduct::default(), plans.path()).unwrap();
+    assert_eq!(pins(route(&study, plans.path(), 0).script), [from(1)]);
+}
+
+#[test]
+fn a_message_that_passes_an_earlier_wildcard_cannot_happen() {
+    // Rank 2's message fits the wildcard. It may pass only if rank 1's can have come first.
+    let run = |is_sent_late: bool| {
+        written(|rank, script| match rank {
+            0 => {
+                let request = script.irecv(None, Some(0));
+                script.recv(2, 0);
+                script.send(1, 9);
+                script.wait(request, script.message(1, 0));
+            }
+            1 if is_sent_late => {
+                script.recv(0, 9);
+                script.send(0, 0);
+            }
+            1 => {
+                script.send(0, 0);
+                script.recv(0, 9);
+            }
+            _ => script.send(0, 0),
+        })
+    };
+    assert_eq!([false, true].map(|is_sent_late| Daring::default().accepts(&run(is_sent_late).1)), [true, false]);
+}
+
+#[test]
+fn a_departure_names_the_call_that_came_and_the_one_expected() {
+    let run = |tag| {
+        written(|rank, script| {
+            if rank == 1 {
+                script.at(tag).send(0, tag)
+            }
+        })
+    };
+    let [recording, same, other] = [5, 5, 7].map(run);
+    assert_eq!(departure(&recording.1.run, &same.1.run, &Symbols::new()), None);
+    let told = departure(&recording.1.run, &other.1.run, &Symbols::new()).unwrap();
+    let (came, expected) = told.split_once("; in the recording").unwrap();
+    assert!(came.starts_with("rank 1 called MPI_Send") && came.contains("tag 7") && came.ends_with(":7"), "{told}");
+    assert!(expected.contains("tag 5") && expected.ends_with(":5"), "{told}");
+}
