@@ -29,7 +29,7 @@ Examples:
   # Start each run from the same files
   racetrace record --prepare 'rm -f restart.dat' -- mpirun -np 4 ./app
   # A grid of four settings
-  racetrace record --parameter np 4,8 --parameter n 10,99 -- mpirun -np {np} ./app {n}
+  racetrace record --parameter p 4,8 --parameter k 1,2 -- srun -n {p} ./app {k}
   # A pipe or a redirection needs a shell
   racetrace record -- sh -c 'mpirun -np 4 ./app | sort'";
 
@@ -38,7 +38,7 @@ Examples:
   # Record one run; the next needs another folder
   srun racetrace exec --out runs/run1 -- ./app
   # Under record, which names the folders and keeps the output
-  racetrace record -- sh -c 'srun racetrace exec --out \"$RACETRACE_RUN\" -- ./app'";
+  racetrace record -- sh -c 'srun racetrace exec -o \"$RACETRACE_RUN\" -- ./app'";
 
 pub const ANALYZE: &str = "\
 Examples:
@@ -118,9 +118,15 @@ mod tests {
     use clap::error::ErrorKind;
     use clap::{CommandFactory, Parser};
 
+    /// The examples as an 80-column terminal shows them: clap breaks long lines, and at `{n}`.
     fn examples(command: &clap::Command) -> Vec<String> {
-        let text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-        text.lines().skip(1).filter(|line| !line.trim().starts_with('#')).map(str::to_owned).collect()
+        let help = command.clone().term_width(80).render_help().to_string();
+        help.lines()
+            .skip_while(|line| *line != "Examples:")
+            .skip(1)
+            .filter(|line| !line.trim().starts_with('#'))
+            .map(str::to_owned)
+            .collect()
     }
 
     /// The words of each `racetrace` command in a line of shell, those in a quoted script included.
