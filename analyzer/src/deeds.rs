@@ -3,6 +3,7 @@
 use crate::graph::{Lane, VertexKind};
 use crate::job::{Op, Phase, Process, ReceiveKind};
 use crate::races::{Alternative, Race};
+use crate::words::counted;
 use crate::{EventId, ReceiveId, Run, SendId, Stack, Study, Symbols, VertexId};
 use bincode::{Decode, Encode};
 use racetrace_trace::{Operation, Outcome};
@@ -91,7 +92,7 @@ impl Narrator<'_> {
                 "{verb} rank {}'s message (tag {}, {}), sent",
                 sender.rank(),
                 outgoing.tag,
-                bytes(outgoing.bytes)
+                counted(outgoing.bytes, "byte")
             ),
             place: Some(self.run.stack(sender.stack(sender[send].span.post)).clone()),
         }
@@ -132,7 +133,7 @@ impl Study {
             Some(Op::Receive(receive)) => return narrator.receipt("took", receive),
             Some(Op::Send(send)) => {
                 let (outgoing, to) = (process.outgoing(send), process.outlets[process[send].channel].peer);
-                format!("sent {} to rank {to} with tag {}", bytes(outgoing.bytes), outgoing.tag)
+                format!("sent {} to rank {to} with tag {}", counted(outgoing.bytes, "byte"), outgoing.tag)
             }
             Some(Op::Part(part)) => {
                 let (collective, span) = (process.collective(part), process[part].span);
@@ -140,7 +141,7 @@ impl Study {
                     && !process.acts(event).iter().any(|act| act.phase == Phase::Post);
                 let root = collective.root.map(|root| format!(" and root {root}")).unwrap_or_default();
                 let verb = if is_end { "completed" } else { "called" };
-                format!("{verb} {} with {}{root}", process.function(span.origin), bytes(collective.bytes))
+                format!("{verb} {} with {}{root}", process.function(span.origin), counted(collective.bytes, "byte"))
             }
             _ => format!("called {}", process.function(event)),
         };
@@ -150,8 +151,4 @@ impl Study {
     pub(crate) fn deed_or_end(&self, vertex: Option<VertexId>) -> Deed {
         vertex.map_or_else(|| Deed::plain("did nothing more"), |vertex| self.deed_of(vertex))
     }
-}
-
-fn bytes(count: u64) -> String {
-    format!("{count} byte{}", if count == 1 { "" } else { "s" })
 }

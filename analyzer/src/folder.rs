@@ -33,6 +33,19 @@ pub fn find_runs(path: &Path) -> Result<Vec<RunFolder>, Error> {
     if runs.is_empty() { Err(Error::NoRuns { path: path.to_owned() }) } else { Ok(runs) }
 }
 
+/// The traces that each thread may have in hand. In memory they take some forty times as much.
+const BATCH_BYTES_PER_THREAD: u64 = 16 << 20;
+
+/// How many of these runs, from the first, may be in memory together. The first always may.
+pub(crate) fn batch_length<'a>(runs: impl Iterator<Item = &'a RunFolder>) -> usize {
+    let (budget, mut bytes) = (BATCH_BYTES_PER_THREAD * rayon::current_num_threads() as u64, 0);
+    let fitting = runs.enumerate().take_while(|(place, run)| {
+        bytes += run.trace_bytes;
+        bytes <= budget || *place == 0
+    });
+    fitting.count()
+}
+
 impl RunFolder {
     pub fn open(path: &Path) -> Result<Self, Error> {
         Self::recognise(path)?.ok_or_else(|| Error::NotARun { path: path.to_owned() })

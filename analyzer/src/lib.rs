@@ -32,6 +32,7 @@ pub mod synthetic;
 mod team;
 pub mod timing;
 pub mod window;
+pub mod words;
 
 pub use analysis::{
     Analysis, Doubt, Options, Parting, Payloads, RunSummary, Setting, Verdict, analyze, analyze_in, analyze_runs,

@@ -1,21 +1,10 @@
 //! Numbers, lists and tables as people read them, and users' text made harmless.
 
+pub use racetrace_analyzer::words::{counted, grouped};
+
 use racetrace_trace::Rank;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-
-/// 12345 as "12,345".
-pub fn grouped(number: u64) -> String {
-    let digits = number.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
-}
-
-/// "1 run", "1,200 runs".
-pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
-    let number = number.try_into().unwrap_or(u64::MAX);
-    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
-}
 
 /// To three significant digits, but with every digit before the point.
 pub fn figure(value: f64) -> String {

@@ -3,6 +3,7 @@
 use super::distances::{Shelf, Sketch};
 use super::doubts::Doubts;
 use super::{Options, Parting, RunSummary};
+use crate::folder::batch_length;
 use crate::parting::Comparison;
 use crate::slices::Sliced;
 use crate::sources::Evidence;
@@ -11,9 +12,6 @@ use bincode::{Decode, Encode};
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
-
-/// The traces that each thread may have in hand. In memory they take some forty times as much.
-const BATCH_BYTES_PER_THREAD: u64 = 16 << 20;
 
 pub(super) struct Context<'a> {
     pub folders: &'a [RunFolder],
@@ -127,12 +125,7 @@ impl Pass<'_> {
     }
 
     fn batch_length(&self, queue: &[usize]) -> usize {
-        let (budget, mut bytes) = (BATCH_BYTES_PER_THREAD * rayon::current_num_threads() as u64, 0);
-        let fitting = queue.iter().take_while(|&&run| {
-            bytes += self.context.folders[run].trace_bytes;
-            bytes <= budget
-        });
-        fitting.count().max(1).min(queue.len())
+        batch_length(queue.iter().map(|&run| &self.context.folders[run]))
     }
 
     fn examine(&self, position: usize) -> Result<(Study, Record), Error> {

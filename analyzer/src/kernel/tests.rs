@@ -109,9 +109,11 @@ proptest! {
 #[test]
 fn large_graphs_that_share_most_labels_get_the_textbook_distances() {
     let graph = |number: u64| {
-        let label = |index: u64| index * 8 + if (index + number) % 7 == 0 { number } else { 0 };
+        let label = |index: u64| index * 8 + if (index + number).is_multiple_of(7) { number } else { 0 };
         Plain::new(
-            &(0..9000).map(|index| (label(index), index % 500 != 0, (index * 31 % 9000) as usize)).collect::<Vec<_>>(),
+            &(0..9000)
+                .map(|index| (label(index), !index.is_multiple_of(500), (index * 31 % 9000) as usize))
+                .collect::<Vec<_>>(),
         )
     };
     let graphs: Vec<Plain> = (0..4).map(graph).collect();

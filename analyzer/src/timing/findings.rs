@@ -1,7 +1,7 @@
 //! The few things about a setting's time that matter, in words.
 
-use super::words::{bytes, counted, percent};
 use super::{Category, IoDiagnosis, IoTiming, RunTiming, Share, Spread, Time, TimedBlock};
+use crate::words::{bytes, counted, percent};
 use serde::Serialize;
 use std::cmp::Reverse;
 

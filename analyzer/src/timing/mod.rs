@@ -24,7 +24,6 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod times;
-mod words;
 
 pub use clocks::align_clocks;
 pub use findings::{Finding, Topic};
@@ -32,15 +31,12 @@ pub use result::*;
 pub use scaling::{Scaling, ScalingPoint};
 pub use setting::{NamedSpread, SettingTiming, Spread};
 pub use times::{Category, Time, Times};
-pub use words::{bytes, percent};
 
+use crate::folder::batch_length;
 use crate::{Error, Run, RunFolder, Symbols, settings};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::sync::atomic::{AtomicUsize, Ordering};
-
-/// Runs are in memory together as long as their traces hold no more than this: some five million calls.
-const BATCH_BYTES: u64 = 32 << 20;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Timing {
@@ -62,13 +58,7 @@ impl Timing {
         };
         let (mut measured, mut rest) = (Vec::new(), folders);
         while !rest.is_empty() {
-            let mut bytes = 0;
-            let fitting = rest.iter().take_while(|folder| {
-                bytes += folder.trace_bytes;
-                bytes <= BATCH_BYTES
-            });
-            let batch;
-            (batch, rest) = rest.split_at(fitting.count().max(1));
+            let batch = rest.split_off(..batch_length(rest.iter())).unwrap_or_default();
             measured.extend(batch.par_iter().map(measure).collect::<Result<Vec<_>, Error>>()?);
         }
 

@@ -2,9 +2,9 @@
 
 use super::RankTiming;
 use super::legend::Lines;
-use super::words::first_of;
 use crate::Run;
 use crate::job::{Job, Process};
+use crate::words::first_of;
 use racetrace_trace::{Ending, Operation};
 
 /// A run with thousands of damaged files needs no line for each.

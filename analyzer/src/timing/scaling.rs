@@ -1,7 +1,7 @@
 //! Speed-up and efficiency over the values of one parameter, and the part of the time that grows.
 
-use super::words::{counted, percent};
 use super::{Category, RunTiming, SettingTiming, Time, Times};
+use crate::words::{counted, percent};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 

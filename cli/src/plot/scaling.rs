@@ -8,7 +8,8 @@ use super::figure::text::Text;
 use super::timing::stacks;
 use crate::text;
 use anyhow::{Context, Result};
-use racetrace_analyzer::timing::{Scaling, Timing, percent};
+use racetrace_analyzer::timing::{Scaling, Timing};
+use racetrace_analyzer::words::percent;
 use std::cmp::Reverse;
 
 /// The first series over `against`; without that, one in which the number of ranks grows.

@@ -5,7 +5,8 @@ use super::table::{Cell, Table};
 use super::tables::Kind;
 use crate::text::{self, counted};
 use clap::ValueEnum;
-use racetrace_analyzer::timing::{RunTiming, SettingTiming, Time, Timing, percent};
+use racetrace_analyzer::timing::{RunTiming, SettingTiming, Time, Timing};
+use racetrace_analyzer::words::percent;
 use std::cmp::Reverse;
 use std::slice;
 

@@ -1,7 +1,8 @@
 //! A table whose cells keep their values, so that it can be shown to people or given to a spreadsheet.
 
 use crate::text;
-use racetrace_analyzer::timing::{Time, Times, bytes, percent};
+use racetrace_analyzer::timing::{Time, Times};
+use racetrace_analyzer::words::{bytes, percent};
 use std::fmt;
 
 pub struct Table {
