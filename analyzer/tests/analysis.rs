@@ -294,3 +294,77 @@ fn logical_time_follows_the_messages_and_petgraph_can_walk_them() {
     let leads_to = |from, to| petgraph::algo::has_path_connecting(&graph, VertexId::new(from), VertexId::new(to), None);
     assert_eq!((leads_to(7, 3), leads_to(7, 1), leads_to(0, 5)), (true, false, false));
 }
+
+#[test]
+fn a_poll_loop_on_a_partner_that_the_program_drew_is_not_blamed() {
+    let result = analysis(&record(2, 3, |run, rank, script| {
+        if rank > 0 {
+            return script.send(0, 0);
+        }
+        for from in [1 + run, 2 - run] {
+            let request = script.at(3).irecv(Some(from), Some(0));
+            script.at(4).test(request, None);
+            script.test(request, Some(script.message(from, 0)));
+        }
+    }));
+    assert_eq!(blamed(&result), [(3, Kind::Program, true)]);
+}
+
+#[test]
+fn a_wildcard_that_is_still_pending_does_not_excuse_a_send() {
+    let result = analysis(&record(2, 3, |run, rank, script| {
+        if rank > 0 {
+            script.send(0, 0);
+            return script.recv(0, run);
+        }
+        let request = script.at(3).irecv(None, Some(0));
+        (1..3).for_each(|to| script.at(4).send(to, run));
+        script.wait(request, script.message(1 + run, 0));
+        script.at(5).recv(2 - run, 0);
+    }));
+    assert_eq!(blamed(&result), [(4, Kind::Program, true), (3, Kind::MatchOrder, true)]);
+}
+
+#[test]
+fn a_thread_that_starts_after_a_race_is_downstream_of_it() {
+    let result = analysis(&record(2, 3, |run, rank, script| {
+        script.bytes = 8;
+        let first = gather(run, rank, script);
+        script.bytes = first.into();
+        match rank {
+            0 => {
+                script.thread = ThreadId(1);
+                script.at(12).send(1, 5);
+            }
+            1 => script.at(13).recv(0, 5),
+            _ => {}
+        }
+    }));
+    assert_eq!(blamed(&result), [(10, Kind::MatchOrder, true)]);
+}
+
+#[test]
+fn a_poll_that_never_failed_is_named_beside_the_verdict() {
+    let result = analysis(&record(2, 2, |_, rank, script| {
+        if rank == 1 {
+            return script.send(0, 0);
+        }
+        script.at(7).iprobe(Some(1), Some(0), Some((1, 0)));
+        script.at(8).recv(1, 0);
+    }));
+    assert_eq!(result.verdict, Verdict::Deterministic);
+    assert!(result.settings[0].doubts[0].to_string().starts_with("No poll at app.c:7 ever failed"));
+}
+
+#[test]
+fn each_distance_belongs_to_its_own_pair_of_runs() {
+    let folder = record(4, 3, |run, rank, script| ring(rank, script, 1 + run * run));
+    let result = analysis(&folder);
+    let graph = |run: usize| {
+        let run = Run::load(&RunFolder::open(&result.runs[run].path).unwrap()).unwrap();
+        EventGraph::of(&run).labelled(Default::default())
+    };
+    for (a, b) in [(0, 1), (0, 3), (1, 2), (2, 3)] {
+        assert_eq!(result.distance(a, b), Some(Options::default().kernel.distances(&[&graph(a), &graph(b)])[0][1]));
+    }
+}

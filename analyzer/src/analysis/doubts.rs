@@ -1,10 +1,10 @@
 //! What keeps runs that agree from proving a program deterministic.
 
-use crate::Run;
 use crate::job::Process;
+use crate::{Place, Run, Stack, Symbols};
 use bincode::{Decode, Encode};
-use racetrace_trace::Operation;
-use std::collections::BTreeMap;
+use racetrace_trace::{Operation, Outcome};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,8 @@ pub enum Doubt {
     /// A wildcard receive was freed or left pending, so its sender is unknown.
     UnseenWildcard,
     CancelledSend,
+    /// The first few polls that never failed. Most are loops that only poll, so this one changes no verdict.
+    UntriedPolls(Vec<Place>),
     /// The runs are event graphs without traces.
     Imported,
 }
@@ -29,6 +31,8 @@ pub(super) struct Doubts {
     shared_channel: bool,
     unseen_wildcard: bool,
     cancelled_send: bool,
+    /// By digest, each call stack that polls, and whether a poll of it failed.
+    polls: BTreeMap<u64, (Stack, bool)>,
     imported: bool,
 }
 
@@ -51,6 +55,7 @@ impl Doubts {
         let has_unclaimed = |process: &Process| process.sends.iter().any(|it| !it.void && it.receive.is_none());
         Self {
             unmodelled,
+            polls: polls(run),
             shared_channel: run.processes().any(Process::threads_share_a_channel),
             unseen_wildcard: run.is_complete() && run.processes().any(has_unseen) && run.processes().any(has_unclaimed),
             cancelled_send: run.processes().any(|process| process.sends.iter().any(|send| send.void)),
@@ -63,16 +68,31 @@ impl Doubts {
             let most = self.unmodelled.entry(function).or_default();
             *most = count.max(*most);
         }
+        for (digest, (stack, failed)) in other.polls {
+            self.polls.entry(digest).or_insert((stack, false)).1 |= failed;
+        }
         self.shared_channel |= other.shared_channel;
         self.unseen_wildcard |= other.unseen_wildcard;
         self.cancelled_send |= other.cancelled_send;
         self.imported |= other.imported;
     }
 
-    pub fn list(self, complete: usize) -> Vec<Doubt> {
+    pub fn untried_polls(&self, symbols: &Symbols) -> Option<Doubt> {
+        let lines = |failed: bool| -> BTreeSet<Place> {
+            self.polls
+                .values()
+                .filter(|poll| poll.1 == failed)
+                .map(|(stack, _)| symbols.places(stack).swap_remove(0))
+                .collect()
+        };
+        let untried: Vec<Place> = lines(false).difference(&lines(true)).take(3).cloned().collect();
+        (!untried.is_empty()).then_some(Doubt::UntriedPolls(untried))
+    }
+
+    pub fn list(&self, complete: usize) -> Vec<Doubt> {
         let all = [
             (complete < 2).then_some(Doubt::NothingToCompare { complete }),
-            (!self.unmodelled.is_empty()).then_some(Doubt::Unmodelled(self.unmodelled)),
+            (!self.unmodelled.is_empty()).then_some(Doubt::Unmodelled(self.unmodelled.clone())),
             self.shared_channel.then_some(Doubt::SharedChannel),
             self.unseen_wildcard.then_some(Doubt::UnseenWildcard),
             self.cancelled_send.then_some(Doubt::CancelledSend),
@@ -80,6 +100,21 @@ impl Doubts {
         ];
         all.into_iter().flatten().collect()
     }
+}
+
+fn polls(run: &Run) -> BTreeMap<u64, (Stack, bool)> {
+    let mut failed: Vec<Option<bool>> = vec![None; run.stacks.len()];
+    for process in run.processes().filter(|it| it.trace.calls.iter().any(|call| call.operation.is_poll())) {
+        for poll in process.events().filter(|&event| process.operation(event).is_poll()) {
+            *failed[process.stack(poll).index()].get_or_insert(false) |=
+                process.outcome(poll) == Some(&Outcome::NotYet);
+        }
+    }
+    run.stacks
+        .iter()
+        .zip(failed)
+        .filter_map(|(stack, failed)| failed.map(|it| (stack.digest(), (stack.clone(), it))))
+        .collect()
 }
 
 impl fmt::Display for Doubt {
@@ -110,6 +145,14 @@ impl fmt::Display for Doubt {
                 "Imported graphs hold no wildcards, tags or sizes, so no race or source can be found in them, nor \
                  ruled out. They are taken to be runs of one program on one input.",
             ),
+            Self::UntriedPolls(places) => {
+                let places: Vec<String> = places.iter().map(Place::to_string).collect();
+                write!(
+                    formatter,
+                    "No poll at {} ever failed. The verdict assumes that the program would just poll again.",
+                    places.join(" or ")
+                )
+            }
             Self::CancelledSend => {
                 formatter.write_str("A send was cancelled or failed, and in another run it may go through.")
             }

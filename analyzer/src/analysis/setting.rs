@@ -60,13 +60,16 @@ fn conclude(
     }
     runs.iter_mut().zip(distances::patterns(&sketches)).for_each(|(run, pattern)| run.pattern = pattern);
     let patterns = runs.iter().map(|run| run.pattern + 1).max().unwrap_or(0);
-    let doubts = doubts.list(runs.iter().filter(|run| run.complete).count());
+    let (gaps, mut doubts) = (&doubts, doubts.list(runs.iter().filter(|run| run.complete).count()));
     let verdict = match () {
         () if patterns > 1 => Verdict::NonDeterministic,
         () if !evidence.is_empty() => Verdict::Latent,
         () if !doubts.is_empty() => Verdict::Inconclusive,
         () => Verdict::Deterministic,
     };
+    if verdict == Verdict::Deterministic {
+        doubts.extend(gaps.untried_polls(&context.symbols));
+    }
     let downstream = differing.map(|(runs, mut counts)| {
         counts.retain(|&(digest, _)| !evidence.blames(digest));
         Downstream { runs, calls: counts.iter().map(|(_, count)| count).sum(), call_stacks: counts.len() }

@@ -97,7 +97,7 @@ impl Kernel {
 /// Each member counts one block of the labels, in all `total` graphs. It brings the labels of those at `places`.
 fn count_block(team: &dyn Team, total: usize, places: &[usize], labels: &[&[u64]]) -> Gram {
     if team.size() == 1 {
-        return Gram::of(labels);
+        return count_at(total, places.iter().copied().zip(labels.iter().copied()));
     }
     let mut parcels: Vec<Vec<(usize, Vec<u64>)>> =
         vec![places.iter().map(|&place| (place, Vec::new())).collect(); team.size()];
@@ -106,7 +106,11 @@ fn count_block(team: &dyn Team, total: usize, places: &[usize], labels: &[&[u64]
         labels.iter().for_each(|&label| parcels[(label >> 24) as u32 as usize % team.size()][graph].1.push(label));
     }
     let received = team.deal(parcels);
-    let mut block: Vec<&[u64]> = vec![&[]; total];
-    received.iter().flatten().for_each(|(place, labels)| block[*place] = labels);
-    Gram::of(&block)
+    count_at(total, received.iter().flatten().map(|(place, labels)| (*place, &labels[..])))
+}
+
+fn count_at<'a>(total: usize, placed: impl Iterator<Item = (usize, &'a [u64])>) -> Gram {
+    let mut graphs: Vec<&[u64]> = vec![&[]; total];
+    placed.for_each(|(place, labels)| graphs[place] = labels);
+    Gram::of(&graphs)
 }

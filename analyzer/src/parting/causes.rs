@@ -37,6 +37,10 @@ pub(super) fn roots<'a>(studies: [&'a Study; 2], forks: &[Fork<'a>], disputes: &
             continue;
         }
         let choice = own.or_else(|| sides.iter_mut().find_map(|side| side.dispute_in_past(fork, disputes)));
+        // The trace does not show how a rank's threads order each other, so an earlier fork on any may be the cause.
+        if choice.is_none() && sides.iter_mut().any(|side| side.is_tainted(fork, side.before_on_another_thread(fork))) {
+            continue;
+        }
         roots.push(Root {
             fork: *fork,
             cause: choice.map_or(Cause::Program, Cause::Choice),
@@ -99,6 +103,15 @@ impl<'a> Pasts<'a> {
         Some(Node::exit(process, previous))
     }
 
+    /// The return of the rank's latest call on another thread, of those that returned before the fork's was entered.
+    fn before_on_another_thread(&self, fork: &Fork<'_>) -> Option<Node> {
+        let (lane, event) = self.place(fork)?;
+        let process = Some(self.study.process(lane.job, lane.rank)).filter(|process| process.threads > 1)?;
+        let is_over =
+            |&other: &EventId| process[other].thread != lane.thread && process[other].exit <= process[event].entry;
+        Some(Node::exit(process, (0..event.index()).rev().map(EventId::new).find(is_over)?))
+    }
+
     /// The match of the fork's vertex, if it is a receive.
     fn message(&self, fork: &Fork<'_>) -> Option<Node> {
         let Op::Receive(receive) = self.study.op_of(fork.vertices[self.side]?)? else { return None };
@@ -123,7 +136,11 @@ impl<'a> Pasts<'a> {
     fn own_race(&self, fork: &Fork<'_>, disputes: &[Dispute<'_>]) -> Option<usize> {
         let (lane, event) = self.place(fork)?;
         let own = self.disputes.get(&thread(lane))?.iter();
-        let earlier = own.filter(|&&(_, it)| disputes[it].raced() && disputes[it].answers[self.side].call <= event);
+        // A receive that is still pending can change only what other receives get.
+        let is_receive = self.message(fork).is_some();
+        let earlier = own.filter(|&&(known, it)| {
+            disputes[it].raced() && (known <= event || is_receive && disputes[it].answers[self.side].call <= event)
+        });
         let is_match = |position: usize| disputes[position].answers[self.side].receive.is_some();
         earlier
             .max_by_key(|&&(known, position)| (known <= event, known, is_match(position)))

@@ -2,8 +2,10 @@
 
 use super::Pair;
 use crate::graph::Lane;
+use crate::job::{Op, Process};
 use crate::races::Answer;
-use crate::{Stack, Study};
+use crate::{EventId, Stack, Study};
+use racetrace_trace::Sender;
 use rustc_hash::FxHashMap;
 
 /// The first choice at one call stack of one thread to get different answers.
@@ -14,7 +16,17 @@ pub(crate) struct Dispute<'a> {
 }
 
 impl Dispute<'_> {
-    /// If not, the answers differ because something before them did, or their order moves no vertex.
+    /// Whether MPI made the difference. If not, the runs asked different questions.
+    fn was_open(&self, studies: [&Study; 2]) -> bool {
+        let processes = [0, 1].map(|side| studies[side].process(self.lanes[side].job, self.lanes[side].rank));
+        if let [Some(own), Some(theirs)] = self.answers.map(|answer| answer.receive) {
+            return self.raced() && processes[0].pattern(own) == processes[1].pattern(theirs);
+        }
+        let calls = self.answers.map(|answer| answer.call);
+        self.raced() || (0..2).any(|side| left_open(processes[side], calls[side], processes[1 - side], calls[1 - side]))
+    }
+
+    /// If not, it chose among requests whose order moves no vertex.
     pub fn raced(&self) -> bool {
         self.answers.iter().any(|answer| answer.raced)
     }
@@ -34,11 +46,35 @@ pub(crate) fn disputes<'a>(studies: [&'a Study; 2], pairs: &[Pair<'a>]) -> Vec<D
         });
         let first = |(digest, answers): (&u64, &&[Answer])| {
             let (&own, &theirs) = answers.iter().zip(*sites[1].get(digest)?).find(|(a, b)| a.value != b.value)?;
-            Some(Dispute { lanes, answers: [own, theirs] })
+            Some(Dispute { lanes, answers: [own, theirs] }).filter(|dispute| dispute.was_open(studies))
         };
         let start = disputes.len();
         disputes.extend(sites[0].iter().filter_map(first));
         disputes[start..].sort_by_key(|dispute| dispute.answers[0].call);
     }
     disputes
+}
+
+/// Whether `call` left outstanding a request like one that `their_call` completed.
+fn left_open(process: &Process, call: EventId, other: &Process, their_call: EventId) -> bool {
+    let completed: Vec<u64> = other.acts(their_call).iter().map(|act| partner(other, act.op())).collect();
+    let mut ops = process.send_ids().map(Op::Send).chain(process.receive_ids().map(Op::Receive));
+    ops.any(|op| {
+        let span = process.span(op);
+        span.post < call && span.end.is_none_or(|end| end > call) && completed.contains(&partner(process, op))
+    })
+}
+
+fn partner(process: &Process, op: Op) -> u64 {
+    let pair = |rank: u32, tag: u32| u64::from(rank) << 32 | u64::from(tag);
+    match op {
+        Op::Send(send) => !pair(process.outlets[process[send].channel].peer.0, process.outgoing(send).tag.0),
+        Op::Receive(receive) => {
+            let pattern = process.pattern(receive);
+            let from = if let Sender::Rank(rank) = pattern.from { rank.0 } else { u32::MAX };
+            pair(from, pattern.tag.map_or(u32::MAX, |tag| tag.0))
+        }
+        Op::Part(part) => process.collective(part).comm.0,
+        Op::Io(_) => 0,
+    }
 }

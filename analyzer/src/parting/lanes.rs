@@ -38,7 +38,17 @@ impl Outline {
         let mut theirs: FxHashMap<u64, &Lane> = other.keys.iter().copied().zip(&other.lanes).collect();
         let mut lanes: Vec<_> =
             self.keys.iter().zip(&self.lanes).map(|(key, own)| [Some(own), theirs.remove(key)]).collect();
-        lanes.extend(other.keys.iter().filter_map(|key| theirs.get(key)).map(|&lane| [None, Some(lane)]));
+        for &lane in other.keys.iter().filter_map(|key| theirs.get(key)) {
+            // Threads of one rank that are left over have differed from their first vertex on.
+            let is_fellow =
+                |own: &Lane| (own.job, own.rank) == (lane.job, lane.rank) && self.is_complete && other.is_complete;
+            let rank_starts = self.lanes.partition_point(|own| (own.job, own.rank) < (lane.job, lane.rank));
+            let mut fellows = lanes[rank_starts..].iter_mut().take_while(|pair| pair[0].is_some_and(is_fellow));
+            match fellows.find(|pair| pair[1].is_none()) {
+                Some(pair) => pair[1] = Some(lane),
+                None => lanes.push([None, Some(lane)]),
+            }
+        }
         let pair = |lanes: [Option<&'a Lane>; 2]| {
             let [own, theirs] = lanes.map(|lane| lane.map_or(0, |lane| lane.certain));
             let whole = lanes.map(|lane| lane.map_or(0, |lane| lane.vertices.len()));

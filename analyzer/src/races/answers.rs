@@ -76,9 +76,8 @@ fn each_answer(process: &Process, call: EventId, mut answer: impl FnMut(Kind, Op
         let is_wildcard = process.pattern(id).from == Sender::Any;
         let kind = if is_wildcard { Kind::MatchOrder } else { Kind::CompletionOrder };
         match process[id].channel {
-            Some(channel) if is_wildcard || operation.is_poll() => {
-                answer(kind, Some(id), process.inlets[channel].peer.0)
-            }
+            Some(channel) if is_wildcard => answer(kind, Some(id), process.inlets[channel].peer.0),
+            Some(_) if operation.is_poll() => answer(kind, Some(id), 0),
             None if process[id].kind == ReceiveKind::Miss => answer(kind, Some(id), FAILED),
             _ => {}
         }
@@ -102,25 +101,9 @@ fn each_answer(process: &Process, call: EventId, mut answer: impl FnMut(Kind, Op
         }
         (_, Some(Outcome::NotYet)) => answer(Kind::CompletionOrder, None, FAILED),
         (_, Some(Outcome::Completed(completed))) => {
-            // A loop over single requests has place 0 for all, so each is also told by its partner.
-            let partners = process.acts(call).iter().map(|act| partner(process, act.op()));
-            let value = Digest::of(completed.iter().map(|it| u64::from(it.index)).chain(partners));
+            let value = Digest::of(completed.iter().map(|it| u64::from(it.index)));
             answer(Kind::CompletionOrder, None, value as u32 >> 1);
         }
         _ => {}
-    }
-}
-
-fn partner(process: &Process, op: Op) -> u64 {
-    let pair = |rank: u32, tag: u32| u64::from(rank) << 32 | u64::from(tag);
-    match op {
-        Op::Send(send) => !pair(process.outlets[process[send].channel].peer.0, process.outgoing(send).tag.0),
-        Op::Receive(receive) => {
-            let pattern = process.pattern(receive);
-            let from = if let Sender::Rank(rank) = pattern.from { rank.0 } else { u32::MAX };
-            pair(from, pattern.tag.map_or(u32::MAX, |tag| tag.0))
-        }
-        Op::Part(part) => process.collective(part).comm.0,
-        Op::Io(_) => 0,
     }
 }

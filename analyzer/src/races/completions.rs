@@ -163,7 +163,11 @@ impl Walk<'_, '_> {
                     continue;
                 };
                 let end = process.span(request.op).end;
+                // A program that asks for the first of its sends, and waits for the rest elsewhere, has a use for the answer.
                 let reorders = !ended.is_empty() && ends_in_vertex(process, request.op)
+                    || end.is_some_and(|end| {
+                        process.stack(end) != process.stack(call) && self.progress.goes_on_after(end)
+                    })
                     || self.progress.has_vertex_between(call, end);
                 if reorders && completed.iter().all(|it| it.request != id) && self.could_be_ready(id, call) {
                     alternatives.push(Alternative::Request { index: index as u32, op: request.op });

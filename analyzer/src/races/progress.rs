@@ -48,6 +48,12 @@ impl<'a> Progress<'a> {
         self.at(first, last).vertices > before.vertices + u32::from(makes_vertex)
     }
 
+    /// Whether its thread does more than finalize after `call`.
+    pub fn goes_on_after(&self, call: EventId) -> bool {
+        let (before, makes_vertex) = self.before[call.index()];
+        self.at(call, None).vertices > before.vertices + u32::from(makes_vertex) + 1
+    }
+
     #[inline]
     pub fn has_send_between(&self, first: EventId, last: EventId) -> bool {
         self.at(first, Some(last)).sends > self.before[first.index()].0.sends

@@ -10,14 +10,15 @@ fn analyze_on(scratch: &Scratch, ranks: &str, options: &[&str]) -> Ran {
     run(scratch.command("timeout").arg("120").args(launch).args(options))
 }
 
-/// Seven runs in three patterns.
+/// Seven runs in three patterns, at unequal distances.
 fn racing_runs() -> Scratch {
     let scratch = Scratch::new();
     for run in 0..7 {
         write_run(&scratch.path(&format!("runs/run{run}")), 4, |rank, script| {
             for step in 0..30 {
                 match rank {
-                    0 => (0..3).for_each(|turn| script.at(5).recv_any(1 + (turn + run * step) % 3, 0)),
+                    0 => (0..3)
+                        .for_each(|turn| script.at(5).recv_any(1 + (turn + u32::from(step < run % 3 * 10)) % 3, 0)),
                     _ => script.at(7).send(0, 0),
                 }
                 script.at(9).barrier();

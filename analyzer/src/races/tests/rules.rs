@@ -128,6 +128,17 @@ fn waitany_on_sends_races_only_when_an_event_lies_between_its_answers() {
 }
 
 #[test]
+fn asking_for_the_first_of_two_sends_and_waiting_for_the_other_elsewhere_races() {
+    let first = |script: &mut Script| {
+        let requests = [1, 2].map(|to| script.isend(to, 0));
+        script.at(7).complete("MPI_Waitany", &requests.map(Some), &[(0, Status::Done)]);
+        script.at(8).wait(requests[1], Status::Done);
+        script.send(1, 1);
+    };
+    assert_eq!(lines(first, |_, script| script.recv(0, 0)), [7]);
+}
+
+#[test]
 fn waitsome_races_even_when_all_arrive_together() {
     let first = |script: &mut Script| {
         let array = [1, 2].map(|from| Some(script.irecv(Some(from), Some(0))));
