@@ -46,8 +46,10 @@ release-binaries:
 	@scripts/install-packages $(MPI_PACKAGES)
 	cargo build --release --locked --package racetrace --package racetrace-bench
 
-bench: release-binaries
+bench:
 	@scripts/install-packages $(BENCH_PACKAGES)
+	cargo build --release --locked --package racetrace --package racetrace-analyzer --bins --examples
+	cargo build --release --locked --package racetrace-bench
 	@for script in benchmarks/speed/*; do \
 		if [ -f $$script ] && [ -x $$script ]; then echo "== $$script"; $(WITH_RELEASE) $$script || exit; fi; \
 	done

@@ -1,6 +1,7 @@
 """What the analysis benchmarks share: generated runs, and a way to measure a command."""
 
 import os
+import shutil
 import subprocess
 import time
 from dataclasses import dataclass
@@ -16,9 +17,9 @@ class Cost:
 
 
 def example(name: str, *arguments: object) -> str:
-    """Runs one of the analyzer's examples, and returns its output."""
-    cargo = ["cargo", "run", "--quiet", "--release", "--locked", "--example", name, "--"]
-    return subprocess.run([*cargo, *map(str, arguments)], cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+    """Runs one of the analyzer's examples, which `make bench` builds beside `racetrace`, and returns its output."""
+    program = Path(shutil.which("racetrace") or "racetrace").parent / "examples" / name
+    return subprocess.run([program, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def generate(folder: Path, shape: str, runs: int, ranks: int, events: int) -> Path:

@@ -128,6 +128,8 @@ pub struct Act {
     pub phase: Phase,
     /// The vertex that it makes.
     pub vertex: Option<VertexKind>,
+    /// Whether the call's return waits on it for something that another call does.
+    pub waits: bool,
     table: u8,
     index: u32,
 }
@@ -141,7 +143,7 @@ impl Act {
             Op::Part(id) => (2, id.index()),
             Op::Io(index) => (3, index as usize),
         };
-        Self { phase, vertex: None, table, index: index as u32 }
+        Self { phase, vertex: None, waits: false, table, index: index as u32 }
     }
 
     #[inline]

@@ -39,7 +39,7 @@ impl Process {
         let mut process = Self { trace, ..operations };
         process.number_sends();
         process.number_receives();
-        process.mark_vertices();
+        process.mark_acts();
         process
     }
 

@@ -1,14 +1,21 @@
-//! Which of a rank's acts make a vertex of the event graph.
+//! Which of a rank's acts make a vertex of the event graph, and which wait for others.
 
 use super::{Act, Op, Phase, Process, VertexKind};
 use crate::EventId;
-use racetrace_trace::{CollectiveKind, Form, Operation};
+use racetrace_trace::{CollectiveKind, Form, Operation, SendMode};
 
 impl Process {
-    pub(super) fn mark_vertices(&mut self) {
+    pub(super) fn mark_acts(&mut self) {
         for index in 0..self.acts.len() {
-            self.acts[index].vertex = self.vertex_kind(self.acts[index]);
+            let act = self.acts[index];
+            (self.acts[index].vertex, self.acts[index].waits) = (self.vertex_kind(act), self.waits(act));
         }
+    }
+
+    #[inline]
+    fn waits(&self, act: Act) -> bool {
+        act.phase != Phase::Post
+            && !matches!(act.op(), Op::Send(send) if self.outgoing(send).mode != SendMode::Synchronous)
     }
 
     #[inline]

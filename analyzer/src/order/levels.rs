@@ -3,7 +3,7 @@
 //! The result is that of [`Order::fold_past`], which takes over wherever the going is not plain.
 
 use super::{Node, NodeMap, Order, Point, Step, UNKNOWN, needs};
-use crate::job::{Job, Op, Phase, Process};
+use crate::job::{Job, Op, Process};
 use crate::{EventId, PartId, ReceiveId};
 use racetrace_trace::Rank;
 
@@ -65,7 +65,11 @@ impl Play<'_> {
             let mut level = before.saturating_add(1);
             self.levels.set(Node::enter(process, event), level);
             if self.levels.get(Node::exit(process, event)).is_none() {
-                for act in process.acts(event).iter().filter(|act| act.phase != Phase::Post) {
+                for act in process.acts(event).iter().filter(|act| act.waits) {
+                    if let (Op::Receive(receive), Some(_)) = (act.op(), act.vertex) {
+                        level = level.max(self.level(Node::matched(process, receive))?);
+                        continue;
+                    }
                     self.needed.clear();
                     if !needs(self.job, process, act.op(), &mut self.needed) {
                         level = UNKNOWN;

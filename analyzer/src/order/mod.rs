@@ -12,7 +12,7 @@ pub use nodes::{Node, NodeMap, Point};
 pub(crate) use queues::Queues;
 pub use search::{Search, Since};
 
-use crate::job::{Heard, Job, Op, Phase, Process};
+use crate::job::{Heard, Job, Op, Process};
 use crate::{EventId, PartId};
 use racetrace_trace::SendMode;
 use rayon::prelude::*;
@@ -112,7 +112,7 @@ impl Order {
                 true
             }
             Point::Exit(event) => {
-                let ended = process.acts(event).iter().filter(|act| act.phase != Phase::Post);
+                let ended = process.acts(event).iter().filter(|act| act.waits);
                 let is_known = ended.fold(true, |is_known, act| needs(job, process, act.op(), found) & is_known);
                 found.push(Node::enter(process, event));
                 is_known

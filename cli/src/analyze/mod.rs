@@ -30,7 +30,7 @@ use std::process::ExitCode;
 #[group(id = "analyze")]
 pub struct Args {
     /// A folder of runs, or one run
-    #[arg(value_name = "DIR")]
+    #[arg(value_name = "DIR", default_value = crate::record::DEFAULT_FOLDER)]
     folder: PathBuf,
     #[command(flatten)]
     comparison: Comparison,

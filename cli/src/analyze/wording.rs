@@ -106,7 +106,7 @@ pub fn evidence(source: &Source) -> String {
     let seen = match (source.is_first, source.observed) {
         (true, _) => "Runs first part here",
         (false, true) => "Runs answered it differently",
-        (false, false) => "Latent: no run has answered it differently",
+        (false, false) => "Latent: the recorded runs all answered it alike",
     };
     match source.kind {
         Kind::Program => format!("{seen}, on {ranks}, and MPI had no choice: the program itself did something else."),

@@ -30,7 +30,7 @@ const TRIES_WITH_BUDGET: usize = 1000;
 #[group(id = "confirm")]
 pub struct Args {
     /// A folder of runs, or one run
-    #[arg(value_name = "DIR")]
+    #[arg(value_name = "DIR", default_value = crate::record::DEFAULT_FOLDER)]
     folder: PathBuf,
     /// Try alternatives for this long in all [default: up to 8 for each source, however long they take]
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]

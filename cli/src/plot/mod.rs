@@ -24,7 +24,7 @@ use std::process::ExitCode;
 #[group(id = "plot")]
 pub struct Args {
     /// A folder of runs
-    #[arg(value_name = "DIR")]
+    #[arg(value_name = "DIR", default_value = crate::record::DEFAULT_FOLDER)]
     folder: PathBuf,
     /// What to draw
     #[arg(long, value_enum, default_value_t = Kind::Violin)]

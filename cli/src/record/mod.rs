@@ -29,6 +29,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 use sweep::Sweep;
 
+pub const DEFAULT_FOLDER: &str = "racetrace-runs";
+
 #[derive(clap::Args)]
 #[group(id = "record")]
 pub struct Args {
@@ -36,7 +38,7 @@ pub struct Args {
     #[arg(short = 'n', long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     pub runs: u32,
     /// The folder that receives the runs; those already in it are kept
-    #[arg(short, long, value_name = "DIR", default_value = "racetrace-runs")]
+    #[arg(short, long, value_name = "DIR", default_value = DEFAULT_FOLDER)]
     pub out: PathBuf,
     /// End a run after this long, and keep what it recorded
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]

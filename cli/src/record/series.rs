@@ -147,7 +147,12 @@ pub fn why_unrecorded(folder: &RunFolder, manifest: &Manifest) -> String {
         ),
         (None, _) => {
             let said = folder.first_complaint().map(|line| format!(", saying {line:?}")).unwrap_or_default();
-            format!("`{command}` {} before MPI started{said}", ending(manifest))
+            let hint = if said.contains("not enough slots") {
+                "; with more ranks than cores, add --oversubscribe"
+            } else {
+                ""
+            };
+            format!("`{command}` {} before MPI started{said}{hint}", ending(manifest))
         }
     };
     format!("{cause} (its output is in {})", folder.path().display())

@@ -39,7 +39,7 @@ const SCRIPTS: [&str; 4] = [
 #[group(id = "report")]
 pub struct Args {
     /// A folder of runs, or one run
-    #[arg(value_name = "DIR")]
+    #[arg(value_name = "DIR", default_value = crate::record::DEFAULT_FOLDER)]
     folder: PathBuf,
     /// The file to write [default: DIR/report.html]
     #[arg(short, long, value_name = "FILE")]

@@ -19,7 +19,7 @@ pub use tables::Kind;
 #[group(id = "timing")]
 pub struct Args {
     /// A folder of runs, or one run
-    #[arg(value_name = "DIR")]
+    #[arg(value_name = "DIR", default_value = crate::record::DEFAULT_FOLDER)]
     folder: PathBuf,
     /// Print these tables in full, in place of the summary
     #[arg(long, value_name = "TABLES", value_enum, value_delimiter = ',')]
