@@ -13,21 +13,31 @@ WITH_RELEASE := env $(LOCAL_MPI) PATH="$(TARGET)/release:$$PATH"
 LINTERS := $(TARGET)/linters
 PYTHON_FILES = $(shell git ls-files '*.py')
 
-.PHONY: build test test-libraries lint demo bench dist check-release release-binaries
+.PHONY: build test mpi-packages test-packages test-binaries test-libraries lint demo bench dist check-release release-binaries
 
 build:
 	cargo build --release --locked
 
-test:
+CARGO_TEST := env $(LOCAL_MPI) cargo test --workspace --features racetrace/cluster --locked
+
+test: test-packages test-binaries
+	MAKEFLAGS= $(CARGO_TEST) --no-fail-fast
+
+# With `make -j2`, the larger packages are installed while the tests compile.
+mpi-packages:
+	@scripts/install-packages $(MPI_PACKAGES)
+
+test-packages: mpi-packages
 	@scripts/install-packages $(TEST_PACKAGES)
-	env $(LOCAL_MPI) cargo test --workspace --features racetrace/cluster --locked
+
+test-binaries: mpi-packages
+	MAKEFLAGS= $(CARGO_TEST) --no-run
 
 # Needs micromamba, and downloads other MPI libraries and their compilers.
 test-libraries:
 	scripts/test-libraries "$(TARGET)/libraries"
 
-lint: $(LINTERS)/installed
-	@scripts/install-packages $(MPI_PACKAGES)
+lint: mpi-packages $(LINTERS)/installed
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 	"$(LINTERS)/bin/ruff" check .
@@ -42,8 +52,7 @@ $(LINTERS)/installed: scripts/linters.txt
 	"$(LINTERS)/bin/pip" install --quiet --disable-pip-version-check --requirement $<
 	touch "$@"
 
-release-binaries:
-	@scripts/install-packages $(MPI_PACKAGES)
+release-binaries: mpi-packages
 	cargo build --release --locked --package racetrace --package racetrace-bench
 
 bench:

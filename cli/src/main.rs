@@ -19,10 +19,6 @@ use clap::Parser;
 use std::io;
 use std::process::ExitCode;
 
-/// An analysis makes and drops one large run after another, and this allocator keeps the pages between them.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Finds, measures and explains non-determinism in MPI programs.
 #[derive(Parser)]
 #[command(name = "racetrace", version, after_help = help::OVERVIEW)]

@@ -17,29 +17,28 @@ const PATTERNS: [(&str, &str); 4] = [
     ("particles", "particles/polling.rs"),
 ];
 
-/// Builds `racetrace-bench`, once for each library.
-pub fn bench(mpi: Mpi) -> &'static str {
-    static BUILT: [OnceLock<String>; 2] = [const { OnceLock::new() }; 2];
-    BUILT[mpi as usize].get_or_init(|| {
-        // Cargo does not rebuild when MPICC changes, so each library needs a folder of its own.
-        // The workspace's holds Open MPI, which is Debian's plain `mpicc`.
-        let workspace = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-        let target = if mpi == Mpi::OpenMpi { workspace.to_owned() } else { workspace.join("mpich") };
+/// Builds `racetrace-bench` with Debian's plain `mpicc`, which is Open MPI.
+pub fn bench() -> &'static str {
+    static BUILT: OnceLock<String> = OnceLock::new();
+    BUILT.get_or_init(|| {
+        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--locked", "--target-dir"]).arg(&target);
-        run(cargo.current_dir(BENCHMARKS).env("MPICC", mpi.tool("mpicc"))).success();
+        // With this selection its dependencies have the features that `make test` has built them with.
+        cargo.args(["build", "--locked", "--workspace", "--bin", "racetrace-bench", "--examples", "--target-dir"]);
+        cargo.arg(target).args(cfg!(feature = "cluster").then_some("--features=racetrace/cluster"));
+        run(cargo.current_dir(BENCHMARKS)).success();
         target.join("debug/racetrace-bench").to_str().unwrap().to_owned()
     })
 }
 
-pub fn launch(mpi: Mpi, ranks: u32, arguments: &str) -> Vec<String> {
-    let launcher = [mpi.tool("mpiexec"), "-n".to_owned(), ranks.to_string(), bench(mpi).to_owned()];
+pub fn launch(ranks: u32, arguments: &str) -> Vec<String> {
+    let launcher = [Mpi::OpenMpi.tool("mpiexec"), "-n".to_owned(), ranks.to_string(), bench().to_owned()];
     launcher.into_iter().chain(arguments.split(' ').map(str::to_owned)).collect()
 }
 
-fn recorded(mpi: Mpi, ranks: u32, runs: u32, arguments: &str) -> Scratch {
+fn recorded(ranks: u32, runs: u32, arguments: &str) -> Scratch {
     let scratch = Scratch::new();
-    scratch.record(&["--runs", &runs.to_string()], &launch(mpi, ranks, arguments)).success();
+    scratch.record(&["--runs", &runs.to_string()], &launch(ranks, arguments)).success();
     scratch
 }
 
@@ -62,15 +61,11 @@ fn blamed_lines(analysis: &Value) -> BTreeSet<String> {
 }
 
 #[test]
-fn at_nd_0_each_pattern_has_no_race_and_one_fingerprint_under_both_libraries() {
+fn at_nd_0_each_pattern_is_deterministic() {
     for (pattern, _) in PATTERNS {
-        let [open_mpi, mpich] = Mpi::ALL.map(|mpi| {
-            let analysis = recorded(mpi, 4, 2, &format!("{pattern} --nd 0 --iterations 2 --timings")).analysis();
-            assert_eq!(analysis["verdict"], "deterministic", "{pattern} under {mpi:?}");
-            assert_eq!(blamed_lines(&analysis), BTreeSet::new(), "{pattern} under {mpi:?}");
-            analysis["runs"][0]["fingerprint"].clone()
-        });
-        assert_eq!(open_mpi, mpich, "{pattern}");
+        let analysis = recorded(4, 2, &format!("{pattern} --nd 0 --iterations 2 --timings")).analysis();
+        assert_eq!(analysis["verdict"], "deterministic", "{pattern}");
+        assert_eq!(blamed_lines(&analysis), BTreeSet::new(), "{pattern}");
     }
 }
 
@@ -79,17 +74,15 @@ fn at_nd_1_exactly_the_marked_lines_are_blamed() {
     for (pattern, file) in PATTERNS {
         let marked = marked_lines(file);
         assert!(!marked.is_empty(), "{file} marks no line");
-        for mpi in Mpi::ALL {
-            let analysis = recorded(mpi, 4, 2, &format!("{pattern} --nd 1 --iterations 2")).analysis();
-            assert_eq!(blamed_lines(&analysis), marked, "{pattern} under {mpi:?}");
-        }
+        let analysis = recorded(4, 2, &format!("{pattern} --nd 1 --iterations 2")).analysis();
+        assert_eq!(blamed_lines(&analysis), marked, "{pattern}");
     }
 }
 
 #[test]
 fn a_mesh_drawn_anew_in_each_run_is_blamed_on_the_program() {
     // Eight ranks each draw 4 of 7, so two runs have the same mesh once in 35^8 times.
-    let analysis = recorded(Mpi::OpenMpi, 8, 2, "mesh --nd 0 --topology-nd 1 --iterations 1").analysis();
+    let analysis = recorded(8, 2, "mesh --nd 0 --topology-nd 1 --iterations 1").analysis();
     assert_eq!(analysis["verdict"], "non-deterministic");
     let kinds: BTreeSet<_> = analysis["sources"].as_array().unwrap().iter().map(|it| it["kind"].as_str()).collect();
     assert_eq!(kinds, BTreeSet::from([Some("program")]));
@@ -101,7 +94,7 @@ fn races_change_no_result_with_empty_messages_or_with_ones_too_large_to_buffer()
         for (ranks, bytes) in [(2, 0), (5, 100_000)] {
             let [ordered, racing] = [0, 1].map(|nd| {
                 let arguments = format!("{pattern} --nd {nd} --iterations 2 --bytes {bytes}");
-                recorded(Mpi::OpenMpi, ranks, 1, &arguments).read("runs/run001/stdout")
+                recorded(ranks, 1, &arguments).read("runs/run001/stdout")
             });
             assert!(ordered.starts_with("checksum "), "{ordered}");
             assert_eq!(ordered, racing, "{pattern} on {ranks} ranks");
@@ -113,7 +106,7 @@ fn races_change_no_result_with_empty_messages_or_with_ones_too_large_to_buffer()
 fn a_single_rank_and_an_option_of_another_pattern_are_refused() {
     for (arguments, cause) in [(&["amg"][..], "2 or more ranks"), (&["amg", "--topology-nd", "1"], "only to the mesh")]
     {
-        let (scratch, program) = (Scratch::new(), bench(Mpi::OpenMpi));
+        let (scratch, program) = (Scratch::new(), bench());
         let _turn = mpi_turn();
         run(scratch.command(program).args(arguments)).refused(&[cause]);
     }

@@ -87,7 +87,7 @@ fn python_marks_regions() {
 #[test]
 fn the_steps_and_sweeps_of_a_time_loop_are_regions() {
     let scratch = Scratch::new();
-    scratch.record(&[], &benchmarks::launch(Mpi::OpenMpi, 2, "message-race --iterations 2")).success();
+    scratch.record(&[], &benchmarks::launch(2, "message-race --iterations 2")).success();
     let expected = ["MPI_Recv", "MPI_Send"].map(|call| {
         let steps = [0, 1].map(|step| format!("#{step} barrier( MPI_Barrier ) gather( {call} )")).join(" ");
         format!("MPI_Init_thread {steps} MPI_Allreduce MPI_Finalize")

@@ -89,7 +89,7 @@ fn threads_follow_their_own_recordings() {
 fn the_benchmarks_replay_to_their_fingerprints() {
     for pattern in ["message-race", "amg", "mesh", "particles"] {
         let scratch = Scratch::new();
-        scratch.record(&[], &benchmarks::launch(Mpi::OpenMpi, 4, &format!("{pattern} --iterations 5"))).success();
+        scratch.record(&[], &benchmarks::launch(4, &format!("{pattern} --iterations 5"))).success();
         replay(&scratch, &[]).success();
         assert_one_fingerprint(&scratch, 2);
     }

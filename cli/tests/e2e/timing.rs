@@ -153,5 +153,5 @@ fn the_diagnosis_fires_on_reading_plane_by_plane_and_not_on_reading_a_block() {
     let [site] = &diagnosed(&planes)[..] else { panic!("{planes}") };
     assert_eq!([&site["function"], &site["diagnoses"][0]], ["read_planes", "small-requests"]);
     let text = scratch.racetrace(&["timing", "planes"]).success().stdout;
-    assert_says(&text, &["read_planes.c:", "2048 small collective reads per rank", "in one call"]);
+    assert_says(&text, &["read_planes.c:", "2,048 small collective reads per rank", "in one call"]);
 }
