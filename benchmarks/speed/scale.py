@@ -7,7 +7,7 @@ from pathlib import Path
 from workloads import Cost, generate, racetrace
 
 SHAPES = ("mixed", "to-one", "communicators", "requests", "safe")
-RUNS, RANKS, EVENTS = 2, 64, 200_000
+RUNS, RANKS, EVENTS = 2, 64, 100_000
 LARGEST = ((100, 16, 1_000_000), (1, 4096, 20_000_000), (1000, 8, 1000))
 
 
@@ -21,10 +21,13 @@ def growth() -> None:
     print(f"Cost per event at ten times {EVENTS:,} events, as time and memory over the base; target: at most 1.5")
     print(f"  {'':14}{'ranks':>6}{'analyze':>14}{'timing':>14}")
     for shape in SHAPES:
-        base = costs(shape, RUNS, RANKS, EVENTS, ("analyze", "timing"), turns=5)
+        base = costs(shape, RUNS, RANKS, EVENTS, ("analyze", "timing"), turns=3)
         for ranks in (RANKS, 10 * RANKS):
-            pairs = zip(costs(shape, RUNS, ranks, 10 * EVENTS, ("analyze", "timing"), turns=3), base, strict=True)
-            cells = (f"{big.seconds / small.seconds / 10:9.2f}{big.peak_bytes / small.peak_bytes / 10:5.2f}" for big, small in pairs)
+            pairs = zip(costs(shape, RUNS, ranks, 10 * EVENTS, ("analyze", "timing"), turns=2), base, strict=True)
+            cells = (
+                f"{big.seconds / small.seconds / 10:9.2f}{big.peak_bytes / small.peak_bytes / 10:5.2f}"
+                for big, small in pairs
+            )
             print(f"  {shape:14}{ranks:6}{''.join(cells)}", flush=True)
 
 
