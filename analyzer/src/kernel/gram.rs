@@ -4,6 +4,7 @@
 //! labels occur at most once per graph, so those that many graphs share become columns of a bit
 //! matrix, where one population count serves 64 labels.
 
+use super::masks::Masks;
 use bincode::{Decode, Encode};
 use rayon::prelude::*;
 
@@ -106,6 +107,7 @@ struct Counter {
     tallies: Vec<Tally>,
     postings: Vec<Posting>,
     holders: Vec<(usize, u64)>,
+    masks: Masks,
     matrix: Vec<[u64; MATRIX_WORDS]>,
     columns: usize,
 }
@@ -120,6 +122,7 @@ impl Counter {
             tallies: Vec::new(),
             postings: Vec::new(),
             holders: Vec::new(),
+            masks: Masks::default(),
             matrix: vec![[0; MATRIX_WORDS]; graphs],
             columns: 0,
         }
@@ -127,6 +130,12 @@ impl Counter {
 
     fn with_bucket(mut self, dealt: &[Dealt], bucket: usize) -> Self {
         let size: usize = dealt.iter().map(|graph| graph.bucket(bucket).len()).sum();
+        if self.masks.count(dealt.iter().map(|graph| graph.bucket(bucket)), size) {
+            let masks = std::mem::take(&mut self.masks);
+            masks.iter().for_each(|mask| self.add_mask(mask));
+            self.masks = masks;
+            return self;
+        }
         self.table.clear();
         self.table.resize((2 * size).next_power_of_two(), 0);
         self.tallies.clear();
@@ -179,10 +188,7 @@ impl Counter {
         // A column costs 1/64 of a step for every pair of graphs; a list, one for each pair of holders.
         if !repeats && graphs > 1 && 8 * graphs as usize > self.graphs {
             holders.for_each(|(graph, _)| self.matrix[graph][self.columns / 64] |= 1 << (self.columns % 64));
-            self.columns += 1;
-            if self.columns == 64 * MATRIX_WORDS {
-                self.multiply_matrix();
-            }
+            self.next_column();
         } else {
             self.holders.clear();
             self.holders.extend(holders);
@@ -191,6 +197,31 @@ impl Counter {
                     self.gram.cells[cell(row, column)] += count * other;
                 }
             }
+        }
+    }
+
+    /// Takes a label that each graph in `mask` holds once.
+    #[inline]
+    fn add_mask(&mut self, mut mask: u64) {
+        if mask.is_power_of_two() {
+            let graph = mask.trailing_zeros() as usize;
+            self.gram.cells[cell(graph, graph)] += 1;
+        } else if mask == u64::MAX >> (64 - self.graphs) {
+            self.common += 1;
+        } else {
+            while mask != 0 {
+                self.matrix[mask.trailing_zeros() as usize][self.columns / 64] |= 1 << (self.columns % 64);
+                mask &= mask - 1;
+            }
+            self.next_column();
+        }
+    }
+
+    #[inline]
+    fn next_column(&mut self) {
+        self.columns += 1;
+        if self.columns == 64 * MATRIX_WORDS {
+            self.multiply_matrix();
         }
     }
 

@@ -3,6 +3,7 @@
 
 mod gram;
 mod labelled;
+mod masks;
 #[cfg(test)]
 mod tests;
 
