@@ -2,8 +2,8 @@
 //!
 //! It prints JSON with the seconds, the distances, and the labelled graphs for a peer to work on.
 
-use racetrace_analyzer::graph::{EventGraph, Label};
-use racetrace_analyzer::kernel::{Kernel, Labelled};
+use racetrace_analyzer::graph::EventGraph;
+use racetrace_analyzer::kernel::{Kernel, Label, Labelled};
 use racetrace_analyzer::{Error, Run, find_runs};
 use serde_json::json;
 use std::path::PathBuf;

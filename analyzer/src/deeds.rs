@@ -1,7 +1,7 @@
 //! What a rank did at one point, in words, for the examples that explain a finding.
 
 use crate::graph::{Lane, VertexKind};
-use crate::job::{Op, Phase, Process, ReceiveKind};
+use crate::job::{Op, Process, ReceiveKind};
 use crate::races::{Alternative, Race};
 use crate::words::counted;
 use crate::{EventId, ReceiveId, Run, SendId, Stack, Study, Symbols, VertexId};
@@ -18,7 +18,7 @@ pub(crate) struct Deed {
 impl Deed {
     pub fn tell(&self, symbols: &Symbols) -> String {
         match &self.place {
-            Some(stack) => format!("{} at {}", self.words, symbols.places(stack)[0]),
+            Some(stack) => format!("{} at {}", self.words, symbols.place(stack)),
             None => self.words.clone(),
         }
     }
@@ -137,8 +137,8 @@ impl Study {
             }
             Some(Op::Part(part)) => {
                 let (collective, span) = (process.collective(part), process[part].span);
-                let is_end = self.graph[vertex].kind != VertexKind::CollectivePost
-                    && !process.acts(event).iter().any(|act| act.phase == Phase::Post);
+                let is_end =
+                    self.graph[vertex].kind != VertexKind::CollectivePost && process.posted(event).next().is_none();
                 let root = collective.root.map(|root| format!(" and root {root}")).unwrap_or_default();
                 let verb = if is_end { "completed" } else { "called" };
                 format!("{verb} {} with {}{root}", process.function(span.origin), counted(collective.bytes, "byte"))

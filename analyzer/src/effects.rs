@@ -1,34 +1,18 @@
 //! What `racetrace confirm` found for each source, as kept in `effects.json` beside the runs.
 
+use crate::files::{self, Versioned};
 use crate::races::Kind;
-use crate::{Error, Source};
+use crate::{Effect, Error, Finding, Source};
 use serde::{Deserialize, Serialize};
-use std::fs;
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 const FILE_NAME: &str = "effects.json";
 
-/// From the worst to the mildest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Effect {
-    Fails,
-    ChangesOutput,
-    ChangesData,
-    NoneSeen,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    pub effect: Effect,
-    /// How many other answers were forced and given.
-    pub alternatives: u32,
-    /// What was forced and what came of it, a sentence each.
-    pub account: Vec<String>,
-    /// The run that shows the effect. In the file, its path is relative to the folder of runs.
-    pub witness: Option<PathBuf>,
+#[derive(Serialize, Deserialize)]
+struct File {
+    format: u32,
+    sources: Vec<Entry>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,34 +24,44 @@ struct Entry {
     finding: Finding,
 }
 
-impl Effect {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Fails => "fails",
-            Self::ChangesOutput => "changes-output",
-            Self::ChangesData => "changes-data",
-            Self::NoneSeen => "none-seen",
-        }
-    }
+/// The stored findings of some folders.
+#[derive(Default)]
+pub(crate) struct Effects(Vec<Entry>);
+
+impl Versioned for File {
+    const FORMAT: u32 = 1;
 }
 
-/// Gives each source its stored finding, and puts the worst first.
-pub(crate) fn attach(folder: &Path, sources: &mut [Source]) {
-    let entries: Vec<Entry> =
-        fs::read(folder.join(FILE_NAME)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-    for source in sources.iter_mut() {
-        // That no effect showed says nothing of a call stack that later runs added.
-        let stacks = stacks(source);
-        let fits = |entry: &&Entry| match entry.finding.effect {
-            Effect::NoneSeen => stacks.iter().all(|stack| entry.stacks.contains(stack)),
-            _ => stacks.iter().any(|stack| entry.stacks.contains(stack)),
-        };
-        source.finding = entries.iter().filter(|entry| entry.kind == source.kind).find(fits).map(|entry| Finding {
-            witness: entry.finding.witness.as_ref().map(|witness| folder.join(witness)),
-            ..entry.finding.clone()
-        });
+impl Effects {
+    pub fn read(folders: &[PathBuf]) -> Result<Self, Error> {
+        let mut entries = Vec::new();
+        for folder in folders {
+            let mut own = match files::read_json(&folder.join(FILE_NAME)) {
+                Ok(File { sources, .. }) => sources,
+                Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => continue,
+                Err(Error::Io { path, cause }) => return Err(Error::Effects { path, cause }),
+                Err(error) => return Err(error),
+            };
+            own.iter_mut().flat_map(|entry| &mut entry.finding.witness).for_each(|it| *it = folder.join(&it));
+            entries.append(&mut own);
+        }
+        entries.sort_by_key(|entry| entry.finding.effect);
+        Ok(Self(entries))
     }
-    sort(sources);
+
+    /// Gives each source its worst finding, and puts the worst source first.
+    pub fn attach(&self, sources: &mut [Source]) {
+        for source in sources.iter_mut() {
+            // That no effect showed says nothing of a call stack that later runs added.
+            let stacks = stacks(source);
+            let fits = |entry: &&Entry| match entry.finding.effect {
+                Effect::NoneSeen => stacks.iter().all(|stack| entry.stacks.contains(stack)),
+                _ => stacks.iter().any(|stack| entry.stacks.contains(stack)),
+            };
+            source.finding = self.0.iter().filter(|it| it.kind == source.kind).find(fits).map(|it| it.finding.clone());
+        }
+        sort(sources);
+    }
 }
 
 /// A source that was never tried may be harmful, so it comes before those that showed no effect.
@@ -82,13 +76,9 @@ pub fn store(folder: &Path, sources: &[Source]) -> Result<(), Error> {
         finding.witness = finding.witness.map(|path| path.strip_prefix(folder).unwrap_or(&path).to_owned());
         Some(Entry { kind: source.kind, stacks: stacks(source), finding })
     };
-    let (entries, path): (Vec<Entry>, _) = (sources.iter().filter_map(entry).collect(), folder.join(FILE_NAME));
-    let write = || -> io::Result<()> {
-        let mut draft = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        draft.write_all(&serde_json::to_vec_pretty(&entries)?)?;
-        draft.persist(&path)?;
-        Ok(())
-    };
+    let file = File { format: File::FORMAT, sources: sources.iter().filter_map(entry).collect() };
+    let path = folder.join(FILE_NAME);
+    let write = || files::replace(&path, &serde_json::to_vec_pretty(&file)?);
     write().map_err(|cause| Error::Unwritable { path: path.clone(), cause })
 }
 

@@ -3,6 +3,7 @@
 use crate::{Error, Exit, Manifest, anacin};
 use racetrace_trace::TraceName;
 use rayon::prelude::*;
+use std::collections::HashSet;
 use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 
@@ -26,11 +27,27 @@ pub fn find_runs(path: &Path) -> Result<Vec<RunFolder>, Error> {
         return Ok(vec![run]);
     }
     let folders: Vec<PathBuf> = entries(path)?.iter().map(DirEntry::path).filter(|path| path.is_dir()).collect();
-    let found: Vec<_> = folders.par_iter().map(|folder| RunFolder::recognise(folder)).collect::<Result<_, _>>()?;
+    let recognise = |folder: &PathBuf| match RunFolder::recognise(folder) {
+        // Every disk has one at its top, which only root may read.
+        Err(Error::Io { .. }) if folder.ends_with("lost+found") => Ok(None),
+        result => result,
+    };
+    let found: Vec<_> = folders.par_iter().map(recognise).collect::<Result<_, _>>()?;
     let mut runs: Vec<RunFolder> = found.into_iter().flatten().collect();
     // Length first, so that run1000 follows run999.
     runs.sort_by(|a, b| (a.name.len(), &a.name).cmp(&(b.name.len(), &b.name)));
     if runs.is_empty() { Err(Error::NoRuns { path: path.to_owned() }) } else { Ok(runs) }
+}
+
+/// Each run once. Those of several folders may share their names, and so go by their paths.
+pub(crate) fn find_runs_in_all(paths: &[PathBuf]) -> Result<Vec<RunFolder>, Error> {
+    let mut runs = paths.iter().map(|path| find_runs(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    if paths.len() > 1 {
+        let mut seen = HashSet::new();
+        runs.retain(|run| seen.insert(run.path.canonicalize().unwrap_or(run.path.clone())));
+        runs.iter_mut().for_each(|run| run.name = run.path.components().as_path().display().to_string());
+    }
+    Ok(runs)
 }
 
 /// The traces that each thread may have in hand. In memory they take some forty times as much.
@@ -67,31 +84,17 @@ impl RunFolder {
             }
         }
         traces.sort();
-        let manifest_path = path.join(Manifest::FILE_NAME);
         let is_imported = traces.is_empty() && path.join(anacin::FILE_NAME).exists();
-        let manifest = if is_imported {
-            Ok(Manifest { exit: Exit::Unobserved, ..Manifest::default() })
-        } else {
-            read_manifest(&manifest_path)
-        };
-        match &manifest {
-            Ok(Manifest { format: found, .. }) if *found > Manifest::FORMAT => {
-                return Err(Error::NewerManifest { path: manifest_path, found: *found });
-            }
+        let manifest = match Manifest::read(path) {
+            _ if is_imported => Ok(Manifest { exit: Exit::Unobserved, ..Manifest::default() }),
+            Err(newer @ Error::NewerFormat { .. }) => return Err(newer),
             Err(_) if traces.is_empty() => return Ok(None),
-            _ => {}
-        }
+            read => read.map_err(|error| error.to_string()),
+        };
         let whole = path.canonicalize().map_err(|cause| Error::Io { path: path.to_owned(), cause })?;
         let name = path.file_name().or(whole.file_name()).unwrap_or_default().to_string_lossy().into_owned();
         Ok(Some(Self { name, path: path.to_owned(), manifest, traces, trace_bytes, is_imported }))
     }
-}
-
-fn read_manifest(path: &Path) -> Result<Manifest, String> {
-    let unreadable = |cause: &dyn std::fmt::Display| format!("cannot read {}: {cause}", path.display());
-    let bytes = fs::read(path).map_err(|cause| unreadable(&cause))?;
-    let manifest: Manifest = serde_json::from_slice(&bytes).map_err(|cause| unreadable(&cause))?;
-    if manifest.format == 0 { Err(unreadable(&"it is not a racetrace manifest")) } else { Ok(manifest) }
 }
 
 fn entries(path: &Path) -> Result<Vec<DirEntry>, Error> {

@@ -1,6 +1,8 @@
 //! From run folders to findings: traces, matched operations, the event graph, and what they show.
 //!
-//! This crate is a part of the `racetrace` program. Its Rust API is not stable.
+//! This crate is a part of the `racetrace` program. Its Rust API is hidden, and any release may change it.
+
+#![doc(hidden)]
 
 pub mod anacin;
 mod analysis;
@@ -9,6 +11,7 @@ mod deeds;
 mod digest;
 pub mod effects;
 mod error;
+pub mod files;
 mod folder;
 pub mod graph;
 pub mod hangs;
@@ -16,9 +19,10 @@ mod ids;
 pub mod job;
 pub mod kernel;
 mod manifest;
+mod median;
 pub mod noise;
-pub mod order;
-pub mod parting;
+mod order;
+mod parting;
 pub mod races;
 pub mod replay;
 mod run;
@@ -27,7 +31,6 @@ pub mod slices;
 mod sources;
 mod study;
 mod symbols;
-#[doc(hidden)]
 pub mod synthetic;
 mod team;
 pub mod timing;
@@ -35,14 +38,16 @@ pub mod window;
 pub mod words;
 
 pub use analysis::{
-    Analysis, Doubt, Options, Parting, Payloads, RunSummary, Setting, Verdict, analyze, analyze_in, analyze_runs,
+    Analysis, Doubt, Options, Parting, Payloads, Progress, RunSummary, Setting, Verdict, analyze, analyze_in,
+    analyze_runs,
 };
 pub use error::Error;
 pub use folder::{RunFolder, find_runs};
 pub use ids::{ChannelId, EventId, PartId, ReceiveId, SendId, StackId, VertexId};
 pub use manifest::{Exit, Manifest};
+pub use median::median;
 pub use run::Run;
-pub use sources::{Downstream, Source};
+pub use sources::{Downstream, Effect, Finding, Source};
 pub use study::Study;
 pub use symbols::{Excerpt, Module, Place, RawFrame, Stack, Symbols};
 pub use team::{Alone, Team};

@@ -1,9 +1,11 @@
 //! `manifest.json`: how a run was started and how it ended.
 
+use crate::Error;
+use crate::files::{self, Versioned};
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,6 +35,20 @@ pub struct Manifest {
 impl Manifest {
     pub const FILE_NAME: &str = "manifest.json";
     pub const FORMAT: u32 = 1;
+
+    pub fn read(run_folder: &Path) -> Result<Self, Error> {
+        files::read_json(&run_folder.join(Self::FILE_NAME))
+    }
+
+    /// Whether both ran the same command on the same input.
+    pub fn has_launch_of(&self, other: &Self) -> bool {
+        (&self.parameters, &self.command, &self.prepare, &self.scripts)
+            == (&other.parameters, &other.command, &other.prepare, &other.scripts)
+    }
+}
+
+impl Versioned for Manifest {
+    const FORMAT: u32 = Self::FORMAT;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]

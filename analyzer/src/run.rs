@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 /// The most ranks in a job that is analysed. Each takes memory, even if its trace is missing.
-const MAX_RANKS: u32 = 1 << 20;
+const MOST_ANALYSED_RANKS: u32 = 1 << 20;
 
 pub struct Run {
     pub folder: RunFolder,
@@ -65,8 +65,8 @@ fn load_job(folder: &RunFolder, names: &[TraceName], faults: &mut Vec<String>) -
     let last = &names[names.len() - 1];
     let (witness, ranks) = first_sound
         .map_or((last, last.rank.0.saturating_add(1)), |(name, first)| (name, first.trace.header.world_size));
-    if ranks > MAX_RANKS {
-        return Err(Error::TooManyRanks { path: folder.trace_path(witness), ranks, limit: MAX_RANKS });
+    if ranks > MOST_ANALYSED_RANKS {
+        return Err(Error::TooManyRanks { path: folder.trace_path(witness), ranks, limit: MOST_ANALYSED_RANKS });
     }
     let mut slots: Vec<Option<Process>> = (0..ranks).map(|_| None).collect();
     for (name, result) in names.iter().zip(results) {

@@ -24,7 +24,7 @@ pub fn group(folders: &[RunFolder], pool: bool) -> Vec<Group> {
 pub(crate) fn group_in(team: &dyn Team, folders: &[RunFolder], pool: bool) -> Vec<Group> {
     let share = folders.chunks(folders.len().div_ceil(team.size()).max(1)).nth(team.member()).unwrap_or_default();
     let builds: Vec<(BTreeSet<u64>, bool)> = team.share(share.par_iter().map(builds).collect());
-    // A run that may lack a program or its manifest joins the latest group that it could belong to.
+    // A run that may lack a program or its manifest joins the nearest group that it could belong to.
     let mut by_certainty: Vec<usize> = (0..folders.len()).collect();
     by_certainty.sort_by_key(|&run| (folders[run].manifest.is_err(), !builds[run].1, usize::MAX - builds[run].0.len()));
     let mut groups: Vec<Vec<usize>> = Vec::new();
@@ -58,7 +58,7 @@ fn builds(folder: &RunFolder) -> (BTreeSet<u64>, bool) {
 
 fn same_launch(a: &RunFolder, b: &RunFolder) -> bool {
     let (Ok(a), Ok(b)) = (&a.manifest, &b.manifest) else { return true };
-    (&a.parameters, &a.command, &a.prepare, &a.scripts) == (&b.parameters, &b.command, &b.prepare, &b.scripts)
+    a.has_launch_of(b)
 }
 
 fn describe(folders: &[RunFolder], runs: Vec<usize>) -> Group {

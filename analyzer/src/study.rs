@@ -40,7 +40,7 @@ impl Study {
         Ok(Self { run, graph, races, orders, answers: OnceLock::new() })
     }
 
-    pub fn order(&self, job: u32) -> &Order {
+    pub(crate) fn order(&self, job: u32) -> &Order {
         ready(&self.orders[job as usize], || Order::of(&self.run.jobs[job as usize]))
     }
 

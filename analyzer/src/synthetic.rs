@@ -28,6 +28,22 @@ pub fn write_run(folder: &Path, ranks: u32, program: impl Fn(u32, &mut Script)) 
     write_manifest(folder, &Manifest { exit, ..Manifest::default() });
 }
 
+/// Rounds of a gather on rank 0, with a barrier after each. In round `turn` it takes the message of `early` first.
+pub fn racing_gather(ranks: u32, rounds: u32, turn: u32, early: u32) -> impl Fn(u32, &mut Script) {
+    move |rank, script| {
+        script.duration = Nanos(2_000);
+        for round in 0..rounds {
+            let first = if round == turn { early } else { 1 };
+            let senders = [first].into_iter().chain((1..ranks).filter(|&from| from != first));
+            match rank {
+                0 => senders.for_each(|from| script.at(10).recv_any(from, 0)),
+                _ => script.at(20).send(0, 0),
+            }
+            script.at(30).barrier();
+        }
+    }
+}
+
 pub fn write_manifest(folder: &Path, manifest: &Manifest) {
     let manifest = Manifest { format: Manifest::FORMAT, ..manifest.clone() };
     fs::write(folder.join(Manifest::FILE_NAME), serde_json::to_vec(&manifest).unwrap()).unwrap();

@@ -21,7 +21,7 @@ fn record(runs: u32, ranks: u32, program: impl Fn(u32, u32, &mut Script)) -> Tem
 }
 
 fn analysis(folder: &TempDir) -> Analysis {
-    analyze(folder.path(), &Options::default(), &|_, _| {}).unwrap()
+    analyze(&[folder.path()], &Options::default(), &|_, _| {}).unwrap()
 }
 
 fn blamed(analysis: &Analysis) -> Vec<(u32, Kind, bool)> {
@@ -253,7 +253,7 @@ fn a_rebuilt_program_is_a_new_setting_unless_runs_are_pooled() {
     }
     let result = analysis(&folder);
     assert_eq!((result.verdict, result.settings.len(), result.distance(1, 2)), (Verdict::Deterministic, 2, None));
-    let pooled = analyze(folder.path(), &Options { pool: true, ..Options::default() }, &|_, _| {}).unwrap();
+    let pooled = analyze(&[folder.path()], &Options { pool: true, ..Options::default() }, &|_, _| {}).unwrap();
     assert_eq!((pooled.verdict, pooled.settings[0].patterns), (Verdict::NonDeterministic, 2));
 }
 
@@ -366,5 +366,63 @@ fn each_distance_belongs_to_its_own_pair_of_runs() {
     };
     for (a, b) in [(0, 1), (0, 3), (1, 2), (2, 3)] {
         assert_eq!(result.distance(a, b), Some(Options::default().kernel.distances(&[&graph(a), &graph(b)])[0][1]));
+    }
+}
+
+fn cancel_and_free(script: &mut Script) {
+    let request = script.irecv(Some(1), Some(5));
+    script.call("MPI_Cancel", Operation::Cancel { request }, Outcome::Done);
+    script.call("MPI_Request_free", Operation::Free { request }, Outcome::Done);
+}
+
+#[test]
+fn a_receive_that_is_cancelled_and_freed_hides_no_later_race() {
+    let result = analysis(&record(2, 3, |_, rank, script| {
+        if rank == 0 {
+            cancel_and_free(script);
+            script.recv(1, 5);
+        } else if rank == 1 {
+            script.send(0, 5);
+        }
+        gather(0, rank, script);
+    }));
+    assert_eq!((result.verdict, blamed(&result)), (Verdict::Latent, vec![(10, Kind::MatchOrder, false)]));
+}
+
+#[test]
+fn a_receive_that_is_cancelled_and_freed_raises_a_doubt_only_if_a_message_fits_it() {
+    for (tag, verdict) in [(5, Verdict::Inconclusive), (6, Verdict::Deterministic)] {
+        let result = analysis(&record(2, 2, |_, rank, script| {
+            if rank == 1 {
+                return script.send(0, tag);
+            }
+            cancel_and_free(script);
+            script.recv(1, tag);
+        }));
+        assert_eq!(result.verdict, verdict);
+    }
+}
+
+#[test]
+fn runs_of_several_folders_are_compared_once_each_and_go_by_their_paths() {
+    let folders = [0, 1].map(|answer| record(1, 3, |_, rank, script| _ = gather(answer, rank, script)));
+    let paths = [folders[0].path().to_owned(), folders[1].path().join("run0"), folders[0].path().join("run0")];
+    let result = analyze(&paths, &Options::default(), &|_, _| {}).unwrap();
+    let names: Vec<_> = result.runs.iter().map(|run| run.name.as_str()).collect();
+    assert_eq!(names, [&paths[2], &paths[1]].map(|path| path.to_str().unwrap()));
+    assert_eq!(blamed(&result), [(10, Kind::MatchOrder, true)]);
+}
+
+#[test]
+fn a_newer_manifest_and_damaged_findings_are_refused_by_name() {
+    for (file, text, remedy) in [
+        ("run0/manifest.json", r#"{"format": 2, "exit": "a later kind"}"#, "upgrade racetrace"),
+        ("effects.json", r#"{"format": 2}"#, "upgrade racetrace"),
+        ("effects.json", r#"{"format": 1, "sour"#, "move the file away"),
+    ] {
+        let folder = record(1, 3, |_, rank, script| ring(rank, script, 1));
+        fs::write(folder.path().join(file), text).unwrap();
+        let error = analyze(&[folder.path()], &Options::default(), &|_, _| {}).err().unwrap().to_string();
+        assert!(error.contains(file) && error.contains(remedy), "{error}");
     }
 }

@@ -12,7 +12,7 @@ const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1");
 
 #[test]
 fn runs_of_format_1_keep_their_fingerprints_distances_and_sources() {
-    let analysis = analyze(Path::new(FOLDER), &Options::default(), &|_, _| {}).unwrap();
+    let analysis = analyze(&[Path::new(FOLDER)], &Options::default(), &|_, _| {}).unwrap();
     let runs: Vec<_> =
         analysis.runs.iter().map(|run| (run.fingerprint.to_string(), run.messages, run.complete)).collect();
     let stored = [

@@ -9,13 +9,13 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from workloads import ROOT, example, generate, racetrace
+from workloads import BUILD, example, generate, racetrace
 
 TURNS = 9
 
 
 def grakel(graphs: str) -> tuple[float, list[list[float]]]:
-    environment = ROOT / "target" / "grakel"
+    environment = BUILD.parent / "grakel"
     if not environment.exists():
         subprocess.run([sys.executable, "-m", "venv", environment], check=True)
     subprocess.run([environment / "bin/pip", "install", "--quiet", "grakel==0.1.11"], check=True)

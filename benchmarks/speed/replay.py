@@ -9,6 +9,7 @@ the whole of `racetrace record`.
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -24,11 +25,6 @@ PROGRAMS = {
     "particles": ["racetrace-bench", "particles", "--iterations", "10000"],
     "lammps-balance": ["lmp", "-in", BALANCE, "-log", "none"],
 }
-
-
-def cores() -> int:
-    """`nproc` heeds the limits of a container, and `OMP_NUM_THREADS` unless that is hidden from it."""
-    return int(subprocess.run(["/usr/bin/nproc"], env={}, check=True, capture_output=True, text=True).stdout)
 
 
 def timed(arguments: list[str], run: Path) -> tuple[float, float]:
@@ -56,7 +52,7 @@ def main() -> None:
     parser.add_argument("--only", choices=list(PROGRAMS))
     parser.add_argument("--turns", type=int, default=5)
     options = parser.parse_args()
-    ranks = max(2, cores())
+    ranks = max(2, len(os.sched_getaffinity(0)))
     print(f"Replay time / recorded time on {ranks} ranks, median of {options.turns} turns; target: under 1.2")
     for name in [options.only] if options.only else PROGRAMS:
         command = ["mpiexec.openmpi", "-n", str(ranks), *PROGRAMS[name]]

@@ -7,7 +7,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+# The folder of the release build.
+BUILD = Path(shutil.which("racetrace") or "racetrace").parent
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Cost:
 
 def example(name: str, *arguments: object) -> str:
     """Runs one of the analyzer's examples, which `make bench` builds beside `racetrace`, and returns its output."""
-    program = Path(shutil.which("racetrace") or "racetrace").parent / "examples" / name
+    program = BUILD / "examples" / name
     return subprocess.run([program, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
@@ -27,11 +28,11 @@ def generate(folder: Path, shape: str, runs: int, ranks: int, events: int) -> Pa
     return folder
 
 
-def racetrace(verb: str, folder: Path, *options: str, threads: int = 0) -> Cost:
+def racetrace(verb: str, folder: Path, threads: int = 0) -> Cost:
     """With no number of threads, it uses every core."""
     environment = os.environ | {"RAYON_NUM_THREADS": str(threads)}
     start = time.perf_counter()
-    process = subprocess.Popen(["racetrace", verb, folder, *options], stdout=subprocess.DEVNULL, env=environment)
+    process = subprocess.Popen(["racetrace", verb, folder], stdout=subprocess.DEVNULL, env=environment)
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)

@@ -1,8 +1,8 @@
 //! `racetrace exec`: becomes one rank's program, with the recorder preloaded.
 
-use crate::record::{Environment, Launch, RunFolder, cannot_start};
+use crate::record::{Environment, Launch, NewRun, cannot_start};
 use anyhow::Result;
-use racetrace_analyzer::Exit;
+use racetrace_analyzer::{Exit, Manifest};
 use racetrace_recorder::FAULT_PREFIX;
 use std::env;
 use std::os::unix::process::CommandExt;
@@ -30,20 +30,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // A job that may have queued for hours is worth more than its recording.
     match join_run(&args, speaks_for_job) {
         Ok(environment) => environment.apply(&mut command),
-        Err(error) if speaks_for_job => eprintln!("{FAULT_PREFIX}{error:#}; the program runs unrecorded"),
-        Err(_) => {}
+        Err(error) => eprintln!("{FAULT_PREFIX}{error:#}; the program runs unrecorded"),
     }
     Err(cannot_start(&args.program[0], command.args(&args.program[1..]).exec()))
 }
 
 fn join_run(args: &Args, speaks_for_job: bool) -> Result<Environment> {
-    let folder = RunFolder::share(&args.out)?;
+    let folder = NewRun::share(&args.out)?;
     // Ranks may run different programs, and the manifest must name the same one in every run.
     if speaks_for_job {
         let launch = Launch::here(args.program.clone())?;
-        folder.write_manifest_unless_present(&launch.manifest(&folder, Exit::Unobserved))?;
+        folder.write_manifest_unless_present(&launch.manifest(Exit::Unobserved))?;
     }
     // Under `record`, the manifest holds the settings that the launcher may have scrubbed.
-    let settings = folder.read_manifest().map(|manifest| manifest.recorder_settings).unwrap_or_default();
+    let settings = Manifest::read(folder.path()).map(|manifest| manifest.recorder_settings).unwrap_or_default();
     Environment::new(&folder, &settings)
 }

@@ -67,7 +67,7 @@ Examples:
   # Distances from 0 to 1, against the recorded parameter np
   racetrace plot runs --kind box --against np --normalised --out np.png
   # Where two runs first part
-  racetrace plot runs --kind events --runs run002,run007
+  racetrace plot runs --kind events --pair run002,run007
   # The distances along the run, in 50 slices
   racetrace plot runs --kind slices --slice count:50";
 

@@ -76,7 +76,7 @@ fn main() -> ExitCode {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("racetrace: {}", format!("{error:#}").replace('\n', " "));
+            text::warn(format_args!("{error:#}"));
             ExitCode::from(error.downcast_ref().map_or(2, record::Interrupted::exit_status))
         }
     }

@@ -1,12 +1,16 @@
 //! A progress bar for reading runs. It shows on a terminal only.
 
 use indicatif::{ProgressBar, ProgressStyle};
+use racetrace_analyzer::Progress;
+use std::time::Duration;
 
-/// Calls `work` with a function that takes how many runs are done, and of how many.
-pub fn while_reading<T>(work: impl FnOnce(&(dyn Fn(usize, usize) + Sync)) -> T) -> T {
-    let style =
-        ProgressStyle::with_template("Analysing {bar:30} {pos}/{len} runs, {eta} left").expect("the template is valid");
-    let bar = ProgressBar::no_length().with_style(style);
+pub fn while_reading<T>(work: impl FnOnce(Progress<'_>) -> T) -> T {
+    let style = ProgressStyle::with_template("Analysing {bar:30} {pos}/{len} runs, {elapsed} so far");
+    let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
+    // One large run may take minutes, and the clock shows that work goes on.
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(200));
+    }
     let result = work(&|done, total| {
         bar.set_length(total as u64);
         bar.set_position(done as u64);

@@ -2,9 +2,11 @@
 
 pub use racetrace_analyzer::words::{counted, grouped};
 
+use racetrace_analyzer::timing::Time;
 use racetrace_trace::Rank;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 /// To three significant digits, but with every digit before the point.
 pub fn figure(value: f64) -> String {
@@ -14,12 +16,7 @@ pub fn figure(value: f64) -> String {
 
 /// "1.25 s", "30.1 ms", "412 µs".
 pub fn duration(seconds: f64) -> String {
-    match seconds.abs() {
-        0.0 => "0 s".to_owned(),
-        1.0.. => format!("{} s", figure(seconds)),
-        1e-3.. => format!("{} ms", figure(seconds * 1e3)),
-        _ => format!("{} µs", figure(seconds * 1e6)),
-    }
+    Time::from_seconds(seconds).to_string()
 }
 
 /// Sorted ranks as "rank 3" or "ranks 0-7, 12", cut short if the list is ragged and long.
@@ -59,6 +56,23 @@ pub fn printable(text: &str) -> String {
     text.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "\u{fffd}")
 }
 
+pub fn ended_by(signal: i32) -> String {
+    match signal_hook::low_level::signal_name(signal) {
+        Some(name) => format!("was ended by {name}"),
+        None => format!("was ended by signal {signal}"),
+    }
+}
+
+/// One line on standard error.
+pub fn warn(message: impl Display) {
+    eprintln!("racetrace: {}", printable(&message.to_string()).replace('\n', " "));
+}
+
+/// ", saying …", if there is a line.
+pub fn saying(line: Option<&str>) -> String {
+    line.map(|line| format!(", saying {line:?}")).unwrap_or_default()
+}
+
 /// A CSV cell that a spreadsheet shows as text and never evaluates.
 pub fn spreadsheet_cell(text: &str) -> Cow<'_, str> {
     if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}").into() } else { text.into() }
@@ -72,7 +86,7 @@ mod tests {
     fn numbers_are_grouped_and_rounded() {
         assert_eq!([counted(1, "run"), counted(1_234_567, "run")], ["1 run", "1,234,567 runs"]);
         assert_eq!([0.0, 0.012_345, 12.345, 12_345.6].map(figure), ["0", "0.0123", "12.3", "12346"]);
-        assert_eq!([1.254, 0.030_12, 0.000_412].map(duration), ["1.25 s", "30.1 ms", "412 µs"]);
+        assert_eq!([1.254, 0.9996, 0.030_12, 0.000_412].map(duration), ["1.25 s", "1.00 s", "30.1 ms", "412 µs"]);
     }
 
     #[test]

@@ -9,12 +9,16 @@
 //!
 //! A call enters through [`intercept`], which finds its row in the table. The row names one of the
 //! [`handlers`], which describes the call, forwards it to the library ([`mpi`]) and describes the answer.
+//!
+//! This crate is a part of the `racetrace` program. Its Rust API is hidden, and any release may change it.
+
+#![doc(hidden)]
+
+pub use racetrace_trace::PAYLOADS_VARIABLE;
 
 /// The environment variable that holds the absolute path of the run's folder. Without it the
 /// library records nothing.
 pub const RUN_VARIABLE: &str = "RACETRACE_RUN";
-/// If this variable is set, the data of each call is hashed.
-pub const PAYLOADS_VARIABLE: &str = "RACETRACE_PAYLOADS";
 /// If this variable is set, sends are delayed. Its text seeds random delays.
 pub const NOISE_VARIABLE: &str = "RACETRACE_NOISE";
 /// The sends to delay instead of random ones: `FROM:TO:COMM:TAG:ORDINAL:MICROSECONDS`, with commas between.

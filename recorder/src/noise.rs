@@ -8,7 +8,7 @@ use crate::mpi::{Code, Handle, SUCCESS};
 use crate::{HOLDS_VARIABLE, NOISE_VARIABLE, handlers};
 use racetrace_trace::{CommId, Rank, Tag};
 use rustc_hash::FxHashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 use std::{env, thread};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -70,7 +70,7 @@ impl Noise {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::state::lock_anyway(&self.0)
     }
 }
 

@@ -10,7 +10,7 @@ pub struct Clock(Kind);
 enum Kind {
     Wall { origin: Instant },
     UserCpu,
-    Device { origin: Instant, synchronize: Box<dyn Fn()> },
+    Device { origin: Instant, synchronize: Box<dyn Fn() + Send> },
 }
 
 impl Clock {
@@ -28,7 +28,7 @@ impl Clock {
     ///
     /// `synchronize` must return once the device is idle. A timer calls it before it stops, and also
     /// before it starts, so that it is not charged with work queued earlier.
-    pub fn device(synchronize: impl Fn() + 'static) -> Self {
+    pub fn device(synchronize: impl Fn() + Send + 'static) -> Self {
         Self(Kind::Device { origin: Instant::now(), synchronize: Box::new(synchronize) })
     }
 

@@ -13,6 +13,7 @@ const ENCODING: Configuration<LittleEndian, Fixint> = config::legacy();
 
 /// The figure of each timer that a rank brings to [`Timings::reduce`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Reduction {
     /// Its shortest sample.
     Min,

@@ -1,6 +1,6 @@
 //! What a program asked of MPI: all that is known on entry to a call.
 //!
-//! The order of variants and fields is the file format. Add variants at the end only.
+//! The order of variants and fields is the file format. Add variants at the end only, and raise `VERSION`.
 
 use crate::{CommId, NameId, Rank, Ranks, RequestId, SiteId, Tag};
 use bincode::{Decode, Encode};

@@ -1,6 +1,6 @@
 //! What a trace holds besides calls: who wrote it, what its ids mean, and marks between calls.
 //!
-//! The order of variants and fields is the file format. Add variants at the end only.
+//! The order of variants and fields is the file format. Add variants at the end only, and raise `VERSION`.
 
 use crate::{CommId, ModuleId, NameId, Nanos, Rank, Ranks, RequestId};
 use bincode::{Decode, Encode};
@@ -26,7 +26,7 @@ pub struct Header {
 
 /// Gives an id its meaning, before its first use.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
-pub enum Definition {
+pub(crate) enum Definition {
     Module(Module),
     Site(Site),
     Name(String),

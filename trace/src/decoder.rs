@@ -31,6 +31,15 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
+    /// With room for the calls of a file of this length, so that they are seldom moved.
+    pub fn for_bytes(bytes: usize) -> Self {
+        const USUAL_BYTES_PER_CALL: usize = 6;
+        let mut decoder = Self::default();
+        // The length of a damaged file may promise more than there is room for.
+        _ = decoder.trace.events.try_reserve(bytes / USUAL_BYTES_PER_CALL);
+        decoder
+    }
+
     pub fn decode(&mut self, mut items: &[u8]) -> Result<(), DamageCause> {
         if self.threads.is_empty() {
             let Record::Header(header) = take::<Record>(&mut items)? else { return Err(Inconsistent) };
@@ -152,7 +161,7 @@ impl Decoder {
         self.apply(symbol, items)
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, symbol: Symbol, items: &mut &[u8]) -> Result<(), DamageCause> {
         let time = self.advance(items)?;
         let (state, events) = (&mut self.threads[self.current], &mut self.trace.events);

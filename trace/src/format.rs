@@ -16,9 +16,9 @@ pub const VERSION: u32 = 1;
 /// The most ranks in one job.
 pub const MAX_RANKS: u32 = 1 << 24;
 /// The most threads of one rank that call MPI.
-pub const MAX_THREADS: u32 = 1 << 20;
+pub(crate) const MAX_THREADS: u32 = 1 << 20;
 /// The most memory that one decoded record may take.
-pub const MAX_RECORD_BYTES: usize = 1 << 28;
+const MAX_RECORD_BYTES: usize = 1 << 28;
 
 pub(crate) const COUNTERS_START: usize = 16;
 /// Threads whose uncommitted [`Repeats`] are kept on disk.

@@ -1,6 +1,9 @@
 //! The per-rank trace file: its records, its writer and its reader.
 //!
-//! This crate is a part of the `racetrace` program. The file format is stable; the Rust API is not.
+//! This crate is a part of the `racetrace` program. The file format is stable. The Rust API is
+//! hidden, and any release may change it.
+
+#![doc(hidden)]
 
 mod blocks;
 mod call;
@@ -25,7 +28,7 @@ pub use call::{
 use context::Definition;
 pub use context::{Communicator, Frame, Header, Mark, Module, Payload, Repeats, Site};
 pub use error::{Damage, DamageCause, ReadError};
-pub use format::{MAX_RANKS, MAX_THREADS, VERSION};
+pub use format::{MAX_RANKS, VERSION};
 pub use ids::{CommId, ModuleId, NameId, Nanos, Rank, RequestId, SiteId, Tag, ThreadId};
 pub use name::TraceName;
 pub use outcome::{Completion, Envelope, Outcome, Status};
@@ -33,3 +36,6 @@ pub use ranks::Ranks;
 pub use reader::{parse, read, read_header};
 pub use trace::{Ending, Event, TimedMark, Trace};
 pub use writer::Writer;
+
+/// If this environment variable is set, a trace has a [`Payload`] for the data of each call.
+pub const PAYLOADS_VARIABLE: &str = "RACETRACE_PAYLOADS";

@@ -1,6 +1,6 @@
 //! What MPI answered: all that is known on exit from a call.
 //!
-//! The order of variants and fields is the file format. Add variants at the end only.
+//! The order of variants and fields is the file format. Add variants at the end only, and raise `VERSION`.
 
 use crate::{Rank, RequestId, Tag};
 use bincode::{Decode, Encode};

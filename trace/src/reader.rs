@@ -31,7 +31,7 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Result<Trace, ReadError> {
     if found > VERSION {
         return Err(ReadError::NewerFormat { path: path.to_owned(), found });
     }
-    let mut decoder = Decoder::default();
+    let mut decoder = Decoder::for_bytes(bytes.len());
     let result = decode_blocks(bytes, &mut decoder).and_then(|()| decode_counters(bytes, &mut decoder));
     let ending = match &result {
         Ok(()) if decoder.is_closed() => Ending::Closed,

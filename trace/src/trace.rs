@@ -71,6 +71,11 @@ impl Trace {
         self.outcomes.get(event.outcome as usize)
     }
 
+    /// Whether a thread whose last call this is still waits: it has not returned, or is a poll that failed.
+    pub fn is_waiting_in(&self, last: &Event) -> bool {
+        matches!(self.outcome(last), None | Some(Outcome::NotYet))
+    }
+
     /// The failed polls that follow the event at `position` and were only counted.
     pub fn repeats_after(&self, position: u32) -> Option<&Repeats> {
         let found = self.repeats.binary_search_by_key(&position, |&(after, _)| after).ok()?;

@@ -1,4 +1,5 @@
-//! Writes one rank's trace. Each method has committed its record to the file when it returns.
+//! Writes one rank's trace. Each method has committed its record to the file when it returns,
+//! but for the entry of a poll that repeats a failed one.
 
 use crate::blocks::BlockFile;
 use crate::format::{ENCODING, FIRST_SYMBOL, MAX_THREADS, Record};
@@ -107,6 +108,17 @@ impl Writer {
             return self.append_symbol(symbol, time);
         }
         self.exit_in_full(thread, outcome, time)
+    }
+
+    /// Counts the failed poll that the thread made last once more, as taking no time. `false` if
+    /// anything has come since, and then the poll is yet to be written.
+    pub fn repeat_failed_poll(&mut self, thread: ThreadId, time: Nanos) -> bool {
+        let is_repeat = self.caller == thread && self.state.polling;
+        if is_repeat {
+            self.state.count_repeat(time, time);
+            self.file.show_repeats(thread.0 as usize, &self.state.repeats);
+        }
+        is_repeat
     }
 
     /// Call it between a thread's calls only.

@@ -1,9 +1,8 @@
 //! Makes an event graph of the nodes and edges in a file.
 
-use super::Annex;
 use super::read::{Document, Node, quoted};
 use crate::digest::Digest;
-use crate::graph::{EventGraph, Lane, Vertex, VertexKind};
+use crate::graph::{Annex, EventGraph, Lane, Vertex, VertexKind};
 use crate::{EventId, RawFrame, Stack, StackId, VertexId};
 use racetrace_trace::{Rank, ThreadId};
 use rustc_hash::FxHashMap;

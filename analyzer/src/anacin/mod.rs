@@ -19,17 +19,6 @@ use std::io::BufReader;
 /// The graph's name in the folder of its run.
 pub(crate) const FILE_NAME: &str = "event_graph.graphml";
 
-/// What an imported graph holds that a recorded one does not, or works out for itself.
-#[derive(Clone, Debug, Default)]
-pub struct Annex {
-    /// By vertex, as the file has them.
-    pub logical_times: Vec<u32>,
-    /// By vertex, a number for each text.
-    pub event_types: Vec<u64>,
-    /// The edges that are neither program order nor a message. ANACIN-X joins the parts of a collective so.
-    pub other_edges: Vec<(u32, u32)>,
-}
-
 /// The run has no jobs, since there are no traces.
 pub(crate) fn import(folder: &RunFolder) -> Result<(Run, EventGraph), Error> {
     let path = folder.path.join(FILE_NAME);

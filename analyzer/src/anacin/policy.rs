@@ -2,8 +2,7 @@
 
 use super::read::quoted;
 use crate::Error;
-use crate::graph::Label;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, Label};
 use crate::slices::{Clock, Cut, Pick, Slicing};
 use racetrace_trace::Rank;
 use serde_json::Value;

@@ -1,8 +1,8 @@
 //! Distances and patterns among the runs of a setting, some of which may have been cut short.
 
 use super::Options;
-use crate::graph::{EventGraph, Fingerprint, Label};
-use crate::kernel::{Distance, Kernel, Labelled};
+use crate::graph::{EventGraph, Fingerprint};
+use crate::kernel::{Distance, Kernel, Label, Labelled};
 use crate::parting::Outline;
 use bincode::{Decode, Encode};
 use rayon::prelude::*;

@@ -3,7 +3,7 @@
 use crate::job::Process;
 use crate::{Place, Run, Stack, Symbols};
 use bincode::{Decode, Encode};
-use racetrace_trace::{Operation, Outcome};
+use racetrace_trace::Operation;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -16,8 +16,8 @@ pub enum Doubt {
     /// The most calls of each such function in one run.
     Unmodelled(BTreeMap<String, u64>),
     SharedChannel,
-    /// A wildcard receive was freed or left pending, so its sender is unknown.
-    UnseenWildcard,
+    /// A wildcard receive was freed or left pending, or a cancelled one was freed, so what it took is unknown.
+    UnseenReceive,
     CancelledSend,
     /// The first few polls that never failed. Most are loops that only poll, so this one changes no verdict.
     UntriedPolls(Vec<Place>),
@@ -29,7 +29,7 @@ pub enum Doubt {
 pub(super) struct Doubts {
     unmodelled: BTreeMap<String, u64>,
     shared_channel: bool,
-    unseen_wildcard: bool,
+    unseen_receive: bool,
     cancelled_send: bool,
     /// By digest, each call stack that polls, and whether a poll of it failed.
     polls: BTreeMap<u64, (Stack, bool)>,
@@ -57,7 +57,9 @@ impl Doubts {
             unmodelled,
             polls: polls(run),
             shared_channel: run.processes().any(Process::threads_share_a_channel),
-            unseen_wildcard: run.is_complete() && run.processes().any(has_unseen) && run.processes().any(has_unclaimed),
+            unseen_receive: run.is_complete()
+                && run.processes().any(has_unseen)
+                && (run.processes().any(has_unclaimed) || run.processes().any(Process::has_contested_cancel)),
             cancelled_send: run.processes().any(|process| process.sends.iter().any(|send| send.void)),
             imported: run.folder.is_imported,
         }
@@ -72,18 +74,14 @@ impl Doubts {
             self.polls.entry(digest).or_insert((stack, false)).1 |= failed;
         }
         self.shared_channel |= other.shared_channel;
-        self.unseen_wildcard |= other.unseen_wildcard;
+        self.unseen_receive |= other.unseen_receive;
         self.cancelled_send |= other.cancelled_send;
         self.imported |= other.imported;
     }
 
     pub fn untried_polls(&self, symbols: &Symbols) -> Option<Doubt> {
         let lines = |failed: bool| -> BTreeSet<Place> {
-            self.polls
-                .values()
-                .filter(|poll| poll.1 == failed)
-                .map(|(stack, _)| symbols.places(stack).swap_remove(0))
-                .collect()
+            self.polls.values().filter(|poll| poll.1 == failed).map(|(stack, _)| symbols.place(stack)).collect()
         };
         let untried: Vec<Place> = lines(false).difference(&lines(true)).take(3).cloned().collect();
         (!untried.is_empty()).then_some(Doubt::UntriedPolls(untried))
@@ -94,7 +92,7 @@ impl Doubts {
             (complete < 2).then_some(Doubt::NothingToCompare { complete }),
             (!self.unmodelled.is_empty()).then_some(Doubt::Unmodelled(self.unmodelled.clone())),
             self.shared_channel.then_some(Doubt::SharedChannel),
-            self.unseen_wildcard.then_some(Doubt::UnseenWildcard),
+            self.unseen_receive.then_some(Doubt::UnseenReceive),
             self.cancelled_send.then_some(Doubt::CancelledSend),
             self.imported.then_some(Doubt::Imported),
         ];
@@ -106,8 +104,7 @@ fn polls(run: &Run) -> BTreeMap<u64, (Stack, bool)> {
     let mut failed: Vec<Option<bool>> = vec![None; run.stacks.len()];
     for process in run.processes().filter(|it| it.trace.calls.iter().any(|call| call.operation.is_poll())) {
         for poll in process.events().filter(|&event| process.operation(event).is_poll()) {
-            *failed[process.stack(poll).index()].get_or_insert(false) |=
-                process.outcome(poll) == Some(&Outcome::NotYet);
+            *failed[process.stack(poll).index()].get_or_insert(false) |= process.has_failed(poll);
         }
     }
     run.stacks
@@ -138,9 +135,8 @@ impl fmt::Display for Doubt {
             Self::SharedChannel => formatter.write_str(
                 "Threads of one rank share a channel or communicator, so the pairing of their messages is not certain.",
             ),
-            Self::UnseenWildcard => {
-                formatter.write_str("A wildcard receive was never completed, so what it took is unknown.")
-            }
+            Self::UnseenReceive => formatter
+                .write_str("A wildcard receive or a cancelled one was never completed, so what it took is unknown."),
             Self::Imported => formatter.write_str(
                 "Imported graphs hold no wildcards, tags or sizes, so no race or source can be found in them, nor \
                  ruled out. They are taken to be runs of one program on one input.",

@@ -2,13 +2,14 @@
 
 use super::distances::{Shelf, Sketch};
 use super::doubts::Doubts;
-use super::{Options, Parting, RunSummary};
+use super::{Options, Parting, Progress, RunSummary};
 use crate::folder::batch_length;
 use crate::parting::Comparison;
 use crate::slices::Sliced;
 use crate::sources::Evidence;
 use crate::{Error, Exit, RunFolder, Study, Symbols, Team};
 use bincode::{Decode, Encode};
+use racetrace_trace::PAYLOADS_VARIABLE;
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -17,9 +18,8 @@ pub(super) struct Context<'a> {
     pub folders: &'a [RunFolder],
     pub options: &'a Options,
     pub symbols: Symbols,
-    progress: &'a (dyn Fn(usize, usize) + Sync),
+    progress: Progress<'a>,
     done: AtomicUsize,
-    members: usize,
 }
 
 /// What is kept of a run once its study is dropped.
@@ -47,13 +47,8 @@ struct Pass<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(
-        folders: &'a [RunFolder],
-        options: &'a Options,
-        progress: &'a (dyn Fn(usize, usize) + Sync),
-        members: usize,
-    ) -> Self {
-        Self { folders, options, symbols: Symbols::new(), progress, done: AtomicUsize::new(0), members }
+    pub fn new(folders: &'a [RunFolder], options: &'a Options, progress: Progress<'a>) -> Self {
+        Self { folders, options, symbols: Symbols::new(), progress, done: AtomicUsize::new(0) }
     }
 
     /// The records of this member's share of `runs`.
@@ -78,8 +73,7 @@ impl<'a> Context<'a> {
     }
 
     fn count_one(&self) {
-        let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;
-        (self.progress)(self.folders.len().min(done * self.members), self.folders.len());
+        (self.progress)(self.done.fetch_add(1, Ordering::Relaxed) + 1, self.folders.len());
     }
 }
 
@@ -87,7 +81,7 @@ impl<'a> Context<'a> {
 fn promise(folder: &RunFolder) -> (u8, bool, u64) {
     let Ok(manifest) = &folder.manifest else { return (0, false, folder.trace_bytes) };
     match manifest.exit {
-        Exit::Code(0) | Exit::Unobserved => (2, !manifest.recorder_settings.is_empty(), 0),
+        Exit::Code(0) | Exit::Unobserved => (2, manifest.recorder_settings.contains_key(PAYLOADS_VARIABLE), 0),
         _ => (1, false, folder.trace_bytes),
     }
 }
@@ -108,14 +102,12 @@ impl Pass<'_> {
         let examine_early = || early.par_iter().map(|&run| self.examine(run)).collect::<Result<Vec<_>, Error>>();
         let (model, early) = rayon::join(|| self.examine(reference), examine_early);
         let model = model?;
-        let mut waiting: Vec<_> = early?.into_iter().map(Ok).collect();
-        let mut records = Vec::with_capacity(runs.len());
+        let (mut waiting, mut records) = (early?, Vec::with_capacity(runs.len()));
         while !(waiting.is_empty() && later.is_empty()) {
             let batch = later.split_off(..self.batch_length(later)).unwrap_or_default();
-            let tasks: Vec<Result<(Study, Record), usize>> =
-                waiting.drain(..).chain(batch.iter().map(|&run| Err(run))).collect();
-            let finish = |task: Result<_, usize>| Ok(self.compare(&model, task.or_else(|run| self.examine(run))?));
-            records.extend(tasks.into_par_iter().with_max_len(1).map(finish).collect::<Result<Vec<_>, Error>>()?);
+            let examined = waiting.par_drain(..).map(Ok).chain(batch.par_iter().map(|&run| self.examine(run)));
+            let compared = examined.with_max_len(1).map(|examined| Ok(self.compare(&model, examined?)));
+            records.extend(compared.collect::<Result<Vec<_>, Error>>()?);
         }
         if runs.contains(&reference) {
             self.context.count_one();

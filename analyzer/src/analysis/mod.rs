@@ -11,14 +11,15 @@ pub use doubts::Doubt;
 pub use payloads::Payloads;
 pub use summary::{Parting, RunSummary};
 
-use crate::graph::Label;
-use crate::kernel::{Distance, Kernel};
+use crate::effects::Effects;
+use crate::folder::find_runs_in_all;
+use crate::kernel::{Distance, Kernel, Label};
 use crate::slices::{Slices, Slicing};
 use crate::sources::Evidence;
-use crate::{Alone, Downstream, Error, RunFolder, Source, Symbols, Team, find_runs, settings};
+use crate::{Alone, Downstream, Error, RunFolder, Source, Symbols, Team, settings};
 use serde::Serialize;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -67,33 +68,30 @@ pub struct Setting {
     pub slices: Slices,
 }
 
-/// Analyses the runs in `path`. `progress` hears how many are done, and of how many.
-pub fn analyze(path: &Path, options: &Options, progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Analysis, Error> {
-    analyze_in(&Alone, path, options, progress).map(|analysis| analysis.expect(FIRST_MEMBER))
+/// Hears how many runs are done, and of how many.
+pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
+
+/// Analyses the runs in `paths`, with what `confirm` found there.
+pub fn analyze(paths: &[impl AsRef<Path>], options: &Options, progress: Progress<'_>) -> Result<Analysis, Error> {
+    let paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
+    analyze_in(&Alone, &paths, options, progress).map(|analysis| analysis.expect(FIRST_MEMBER))
 }
 
-/// Shares the runs and the kernel's work among a team. Member 0 gets the result, which does not
-/// depend on the team's size. A member that gets an error must end the others.
+/// Shares the runs of all `paths` and the kernel's work among a team. Member 0 gets the result, which
+/// does not depend on the team's size. A member that gets an error must end the others.
 pub fn analyze_in(
     team: &dyn Team,
-    path: &Path,
+    paths: &[PathBuf],
     options: &Options,
-    progress: &(dyn Fn(usize, usize) + Sync),
+    progress: Progress<'_>,
 ) -> Result<Option<Analysis>, Error> {
-    let Some(mut analysis) = analyze_runs_in(team, &find_runs(path)?, options, progress)? else { return Ok(None) };
-    crate::effects::attach(path, &mut analysis.sources);
-    // The effects have put the sources in another order.
-    analysis.settings.iter_mut().for_each(|setting| setting.slices.mark_sources(&analysis.sources));
-    Ok(Some(analysis))
+    analyze_runs_in(team, &find_runs_in_all(paths)?, &Effects::read(paths)?, options, progress)
 }
 
 /// Without what `confirm` found in their folder. There must be a run.
-pub fn analyze_runs(
-    folders: &[RunFolder],
-    options: &Options,
-    progress: &(dyn Fn(usize, usize) + Sync),
-) -> Result<Analysis, Error> {
-    analyze_runs_in(&Alone, folders, options, progress).map(|analysis| analysis.expect(FIRST_MEMBER))
+pub fn analyze_runs(folders: &[RunFolder], options: &Options, progress: Progress<'_>) -> Result<Analysis, Error> {
+    let analysis = analyze_runs_in(&Alone, folders, &Effects::default(), options, progress)?;
+    Ok(analysis.expect(FIRST_MEMBER))
 }
 
 const FIRST_MEMBER: &str = "a team's first member gets the result";
@@ -101,10 +99,12 @@ const FIRST_MEMBER: &str = "a team's first member gets the result";
 fn analyze_runs_in(
     team: &dyn Team,
     folders: &[RunFolder],
+    effects: &Effects,
     options: &Options,
-    progress: &(dyn Fn(usize, usize) + Sync),
+    progress: Progress<'_>,
 ) -> Result<Option<Analysis>, Error> {
-    let context = examination::Context::new(folders, options, progress, team.size());
+    progress(0, folders.len());
+    let context = examination::Context::new(folders, options, progress);
     let (mut runs, mut settings, mut evidence) = (Vec::new(), Vec::new(), Evidence::default());
     for (number, group) in settings::group_in(team, folders, options.pool).into_iter().enumerate() {
         let Some(findings) = setting::analyze(team, &context, number, group)? else { continue };
@@ -117,7 +117,8 @@ fn analyze_runs_in(
     }
     runs.sort_unstable_by_key(|&(position, _)| position);
     let symbols = context.symbols;
-    let sources = evidence.into_sources(&symbols, folders);
+    let mut sources = evidence.into_sources(&symbols, folders);
+    effects.attach(&mut sources);
     settings.iter_mut().for_each(|setting| setting.slices.mark_sources(&sources));
     Ok(Some(Analysis {
         verdict: settings.iter().map(|setting| setting.verdict).max().unwrap_or(Verdict::Inconclusive),

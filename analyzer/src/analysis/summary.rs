@@ -5,7 +5,7 @@ use crate::graph::{EventGraph, Fingerprint, VertexKind};
 use crate::hangs::{self, Hang};
 use crate::job::Process;
 use crate::parting::Comparison;
-use crate::{Exit, Study, Symbols, VertexId};
+use crate::{Exit, Study, Symbols};
 use bincode::{Decode, Encode};
 use racetrace_trace::{Nanos, Operation, Rank, ThreadId};
 use std::path::PathBuf;
@@ -24,7 +24,6 @@ pub struct RunSummary {
     pub is_imported: bool,
     pub exit: Exit,
     pub faults: Vec<String>,
-    pub jobs: usize,
     /// In all its jobs.
     pub ranks: usize,
     pub vertices: usize,
@@ -39,14 +38,12 @@ pub struct RunSummary {
     pub payloads: Option<Payloads>,
 }
 
-/// Where a run first differs from the one that its setting's runs are held against: the first that is complete.
+/// Where a run first differs from the one that its setting's runs are held against: a complete one if there is any.
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Parting {
     /// A position in [`Analysis::runs`](super::Analysis::runs).
     pub reference: usize,
     pub rank: Rank,
-    /// In the reference's event graph, and in this run's.
-    pub vertices: [Option<VertexId>; 2],
     /// What the rank did there in each, as a phrase that follows "rank 3".
     pub deeds: [String; 2],
 }
@@ -67,7 +64,6 @@ impl RunSummary {
             is_imported: run.folder.is_imported,
             exit: run.exit(),
             faults: run.faults.clone(),
-            jobs: run.jobs.len(),
             ranks: run.processes().count(),
             vertices: study.graph.vertices.len(),
             messages,
@@ -86,7 +82,6 @@ impl RunSummary {
         let messages = graph.message_edges().count();
         let unmatched = |kind| graph.vertices.iter().filter(|vertex| vertex.kind == kind).count() - messages;
         Self {
-            jobs: graph.lanes.chunk_by(|a, b| a.job == b.job).count(),
             ranks: graph.lanes.chunk_by(|a, b| (a.job, a.rank) == (b.job, b.rank)).count(),
             messages,
             unmatched_sends: unmatched(VertexKind::Send),
@@ -119,6 +114,6 @@ impl Parting {
         let fork = &comparison.roots[0].fork;
         let deeds = [0, 1].map(|side| comparison.studies[side].deed_or_end(fork.vertices[side]).tell(symbols));
         let rank = fork.pair.lanes.iter().flatten().next().map_or(Rank(0), |lane| lane.rank);
-        Self { reference, rank, vertices: fork.vertices, deeds }
+        Self { reference, rank, deeds }
     }
 }

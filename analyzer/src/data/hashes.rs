@@ -1,7 +1,7 @@
 //! One run's payload hashes, each under a name that it has in every run.
 
 use crate::digest::Digest;
-use crate::job::{Channel, Op, Phase, Process};
+use crate::job::{Channel, Op, Process};
 use crate::order::{Node, Point};
 use crate::{EventId, Run};
 use racetrace_trace::{Form, Operation, Outcome, Payload, Rank, RequestId};
@@ -55,7 +55,7 @@ fn of_process(job: u32, process: &Process) -> Vec<Hashed> {
     let mut found = Vec::new();
     for event in process.events() {
         let thread = process[event].thread.0;
-        for op in process.acts(event).iter().filter(|act| act.phase == Phase::Post).map(|act| act.op()) {
+        for op in process.posted(event) {
             let owner = process.request(op).ok_or(thread);
             latest.extend((!matches!(op, Op::Receive(_))).then_some(((owner, false), op)));
             latest.extend((!matches!(op, Op::Send(_))).then_some(((owner, true), op)));

@@ -33,7 +33,7 @@ impl EventGraph {
     fn add_rank(&mut self, job: &Job, job_number: u32, process: &Process) -> Ends {
         let mut ends = (vec![None; process.sends.len()], vec![None; process.receives.len()]);
         let events = process.events_by_thread();
-        for events in events.chunk_by(|&a, &b| process[a].thread == process[b].thread) {
+        for events in events.chunk_by(|&a, &b| process.thread(a) == process.thread(b)) {
             let start = self.vertices.len();
             for &event in events {
                 self.add_call(job, process, event, &mut ends);
@@ -54,14 +54,17 @@ impl EventGraph {
             time,
             identity: what.with(u64::from(process.rank().0) << 8 | kind as u64).0,
         };
-        match process.operation(event) {
-            Operation::Init => self.vertices.push(vertex(VertexKind::Init, process[event].exit, Digest::default())),
-            Operation::Finalize => {
+        let acts = process.acts(event);
+        match acts.is_empty().then(|| process.operation(event)) {
+            Some(Operation::Init) => {
+                self.vertices.push(vertex(VertexKind::Init, process[event].exit, Digest::default()))
+            }
+            Some(Operation::Finalize) => {
                 self.vertices.push(vertex(VertexKind::Finalize, process[event].entry, Digest::default()))
             }
             _ => {}
         }
-        for &act in process.acts(event) {
+        for &act in acts {
             let Some(kind) = act.vertex else { continue };
             let time = if act.phase == Phase::Post { process[event].entry } else { process[event].exit };
             let id = Some(VertexId::new(self.vertices.len()));

@@ -3,13 +3,10 @@
 //! A vertex has at most three neighbours: those beside it in its lane, and its partner.
 
 mod build;
-mod labels;
 mod traits;
 
 pub use crate::job::VertexKind;
-pub use labels::Label;
 
-use crate::anacin::Annex;
 use crate::digest::Digest;
 use crate::{EventId, Stack, StackId, VertexId};
 use bincode::{Decode, Encode};
@@ -25,6 +22,17 @@ pub struct EventGraph {
     pub stacks: Vec<Stack>,
     /// Only an imported graph has one.
     pub annex: Option<Annex>,
+}
+
+/// What an imported graph holds that a recorded one does not, or works out for itself.
+#[derive(Clone, Debug, Default)]
+pub struct Annex {
+    /// By vertex, as the file has them.
+    pub logical_times: Vec<u32>,
+    /// By vertex, a number for each text.
+    pub event_types: Vec<u64>,
+    /// The edges that are neither program order nor a message. ANACIN-X joins the parts of a collective so.
+    pub other_edges: Vec<(u32, u32)>,
 }
 
 /// One thread's vertices, in program order.
@@ -58,6 +66,13 @@ pub struct Vertex {
 /// Equal for runs that communicated alike, whatever their times, addresses and thread numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub struct Fingerprint(u64);
+
+impl Lane {
+    /// The position of a vertex's lane among those of its graph.
+    pub(crate) fn holding(lanes: &[Self], vertex: usize) -> usize {
+        lanes.partition_point(|lane| lane.vertices.end <= vertex)
+    }
+}
 
 impl VertexKind {
     const NAMES: [(Self, &'static str); 7] = [
@@ -99,7 +114,7 @@ impl EventGraph {
     }
 
     pub fn lane_of(&self, vertex: VertexId) -> &Lane {
-        &self.lanes[self.lanes.partition_point(|lane| lane.vertices.end <= vertex.index())]
+        &self.lanes[Lane::holding(&self.lanes, vertex.index())]
     }
 
     /// By vertex. A lane starts at 0, a receive follows its send, and each vertex takes one tick.
@@ -125,7 +140,7 @@ impl EventGraph {
                 let vertex = &self.vertices[at];
                 let send = vertex.partner.filter(|_| vertex.kind == VertexKind::Receive).map(VertexId::index);
                 if let Some(send) = send.filter(|&send| times[send] == UNSET) {
-                    let sender = self.lanes.partition_point(|lane| lane.vertices.end <= send);
+                    let sender = Lane::holding(&self.lanes, send);
                     // A cycle can only come of a wrong pairing between threads; it is cut here.
                     if !is_waiting[sender] {
                         stack.push((sender, send));

@@ -4,12 +4,12 @@ mod unreceived;
 
 pub use unreceived::{Mismatch, Unreceived};
 
-use crate::job::{Job, Op, Phase, Process};
+use crate::job::{Job, Op, Process};
 use crate::{EventId, Place, Run, Symbols};
 use bincode::{Decode, Encode};
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
-use racetrace_trace::{Ending, Operation, Outcome, Rank, Requests, Sender};
+use racetrace_trace::{Ending, Operation, Rank, Requests, Sender};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The most messages that are listed, and the most ranks named for one blocked call.
@@ -75,9 +75,7 @@ impl Scene<'_> {
             let lasts = process.events().rev().filter(|&event| threads.insert(process[event].thread));
             let lasts: Vec<EventId> = lasts.take(process.threads as usize).collect();
             let before = hang.blocked.len();
-            for &call in
-                lasts.iter().rev().filter(|&&call| matches!(process.outcome(call), None | Some(Outcome::NotYet)))
-            {
+            for &call in lasts.iter().rev().filter(|&&call| process.trace.is_waiting_in(&process[call])) {
                 hang.blocked.push(self.blocked(process, call));
             }
             if hang.blocked.len() == before {
@@ -90,7 +88,7 @@ impl Scene<'_> {
 
     fn stop(&self, process: &Process, call: EventId) -> Stop {
         let stack = self.run.stack(process.stack(call));
-        Stop { rank: process.rank(), call: stack.call.clone(), place: self.symbols.places(stack).swap_remove(0) }
+        Stop { rank: process.rank(), call: stack.call.clone(), place: self.symbols.place(stack) }
     }
 
     fn blocked(&mut self, process: &Process, call: EventId) -> Blocked {
@@ -145,7 +143,7 @@ impl Scene<'_> {
 /// The operations that a call was waiting for.
 fn awaited(process: &Process, call: EventId) -> Vec<Op> {
     let (Operation::Complete { requests, .. } | Operation::Peek { requests, .. }) = process.operation(call) else {
-        return process.acts(call).iter().filter(|act| act.phase == Phase::Post).map(|act| act.op()).collect();
+        return process.posted(call).collect();
     };
     let mut array = Vec::new();
     let site = |event: EventId| (process.trace.call(&process[event]).site, process[event].thread);
@@ -153,12 +151,7 @@ fn awaited(process: &Process, call: EventId) -> Vec<Op> {
         for earlier in process.events().take(call.index()).filter(|&earlier| site(earlier) == site(call)) {
             if let Operation::Complete { requests, .. } | Operation::Peek { requests, .. } = process.operation(earlier)
             {
-                crate::job::with_array(
-                    &mut array,
-                    requests,
-                    process.outcome(earlier) != Some(&Outcome::NotYet),
-                    |_| {},
-                );
+                crate::job::with_array(&mut array, requests, !process.has_failed(earlier), |_| {});
             }
         }
     }

@@ -84,8 +84,9 @@ impl<Id: Copy> Channels<Id> {
             total += count;
             total
         }));
+        let mut operations = operations.peekable();
+        self.members = operations.peek().map_or(Vec::new(), |&(any, ..)| vec![any; total as usize]);
         for (id, channel, ordinal) in operations {
-            self.members.resize(total as usize, id);
             self.members[(self.starts[channel.index()] + ordinal) as usize] = id;
         }
     }

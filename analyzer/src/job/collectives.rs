@@ -5,7 +5,7 @@
 
 use super::{Job, Process};
 use crate::PartId;
-use racetrace_trace::{CollectiveKind, CommId, Rank, Ranks};
+use racetrace_trace::{Collective, CollectiveKind, CommId, Rank, Ranks};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -44,6 +44,8 @@ pub struct Instance<'a> {
     pub series_number: u32,
     pub ordinal: u32,
     pub seat: u32,
+    /// That member's arguments.
+    collective: &'a Collective,
 }
 
 /// The seats whose posts a part cannot complete without.
@@ -84,7 +86,8 @@ impl Job {
     pub fn instance(&self, process: &Process, part: PartId) -> Option<Instance<'_>> {
         let (series_number, seat) = process.series[process[part].series as usize].seat?;
         let series = &self.series[series_number as usize];
-        Some(Instance { job: self, series, series_number, ordinal: process[part].ordinal, seat })
+        let (ordinal, collective) = (process[part].ordinal, self[process.rank()].collective(part));
+        Some(Instance { job: self, series, series_number, ordinal, seat, collective })
     }
 }
 
@@ -109,12 +112,12 @@ impl<'a> Instance<'a> {
     }
 
     /// Follows the flow of data alone: MPI does not promise that a collective synchronises more.
+    #[inline]
     pub fn heard(&self) -> Heard<'a> {
         use CollectiveKind::*;
         let nobody = Heard::Seats(0..0);
-        let Some((process, part)) = self.part(self.seat) else { return nobody };
-        let (collective, group) = (process.collective(part), self.group());
-        let is_root = collective.root == Some(process.rank());
+        let (collective, group) = (self.collective, self.group());
+        let is_root = collective.root.is_some_and(|root| root == group.members[self.seat as usize]);
         if let Some(ranks) = &collective.hears_only {
             return Heard::Listed(ranks);
         }

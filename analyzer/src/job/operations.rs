@@ -7,6 +7,8 @@ use crate::{ChannelId, EventId, PartId, ReceiveId, SendId};
 pub struct Span {
     /// The call that holds the arguments: `post`, unless the request is persistent.
     pub origin: EventId,
+    /// The origin's position in the trace's calls, which spares a look at its event.
+    pub(crate) call: u32,
     pub post: EventId,
     /// `None` if the request was freed or the run was cut short.
     pub end: Option<EventId>,

@@ -2,10 +2,10 @@
 
 use super::collectives::OwnSeries;
 use super::requests::{Tracker, pattern_of};
-use super::{Act, Channels, Op, Part, Receive, Send, Span};
+use super::{Act, Channels, Op, Part, Phase, Receive, Send, Span};
 use crate::{EventId, PartId, ReceiveId, SendId, StackId};
 use racetrace_trace::{
-    Collective, Event, Form, Operation, Outcome, Outgoing, Pattern, Rank, RequestId, Sender, ThreadId, Trace,
+    Call, Collective, Event, Form, Operation, Outcome, Outgoing, Pattern, Rank, RequestId, Sender, ThreadId, Trace,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Index;
@@ -25,6 +25,8 @@ pub struct Process {
     /// The first call that delivers a message whose place on its channel is unknown, because an
     /// earlier wildcard never told what it took.
     pub uncertain_from: Option<EventId>,
+    /// The receives that were cancelled and then freed, and so never told whether they took a message.
+    pub(super) abandoned: Vec<ReceiveId>,
     pub(super) series: Vec<OwnSeries>,
     /// Event e has `acts[act_starts[e]..act_starts[e + 1]]`.
     pub(super) acts: Vec<Act>,
@@ -101,6 +103,37 @@ impl Process {
         self.stacks[self.trace.call(&self[event]).site.0 as usize]
     }
 
+    /// The call that holds an operation's arguments.
+    #[inline]
+    pub(crate) fn origin(&self, span: &Span) -> &Call {
+        &self.trace.calls[span.call as usize]
+    }
+
+    /// The thread of a call. Most ranks have one, and then its event need not be fetched.
+    #[inline]
+    pub(crate) fn thread(&self, event: EventId) -> ThreadId {
+        if self.threads == 1 { ThreadId(0) } else { self[event].thread }
+    }
+
+    /// Whether the call is a poll that found nothing.
+    #[inline]
+    pub(crate) fn has_failed(&self, event: EventId) -> bool {
+        matches!(self.outcome(event), Some(Outcome::NotYet))
+    }
+
+    #[inline]
+    pub(crate) fn posted(&self, event: EventId) -> impl Iterator<Item = Op> {
+        self.acts(event).iter().filter(|act| act.phase == Phase::Post).map(|act| act.op())
+    }
+
+    /// Whether a receive that was cancelled and freed could have had a message that a later one took.
+    pub(crate) fn has_contested_cancel(&self) -> bool {
+        self.abandoned.iter().any(|&receive| {
+            let mut fitting = self.inlets.all().iter().filter(|channel| channel.fits(self.pattern(receive)));
+            fitting.any(|channel| self.inlets.on(channel).last() > Some(&receive))
+        })
+    }
+
     /// The name of the MPI function.
     pub fn function(&self, event: EventId) -> &str {
         &self.trace.sites[self.trace.call(&self[event]).site.0 as usize].function
@@ -124,7 +157,7 @@ impl Process {
 
     /// The request that an operation was posted under, or the claim of a matched probe.
     pub fn request(&self, op: Op) -> Option<RequestId> {
-        match *self.operation(self.span(op).origin) {
+        match self.origin(self.span(op)).operation {
             Operation::Probe { claim, .. } => claim,
             Operation::Send { form, .. }
             | Operation::Receive { form, .. }
@@ -140,7 +173,7 @@ impl Process {
 
     #[inline]
     pub fn outgoing(&self, send: SendId) -> &Outgoing {
-        match self.operation(self[send].span.origin) {
+        match &self.origin(&self[send].span).operation {
             Operation::Send { send, .. } | Operation::SendReceive { send, .. } => send,
             _ => unreachable!("only sending calls make sends"),
         }
@@ -148,12 +181,12 @@ impl Process {
 
     #[inline]
     pub fn pattern(&self, receive: ReceiveId) -> &Pattern {
-        pattern_of(self.operation(self[receive].span.origin)).expect("only receiving and probing calls make receives")
+        pattern_of(&self.origin(&self[receive].span).operation).expect("only receiving and probing calls make receives")
     }
 
     #[inline]
     pub fn collective(&self, part: PartId) -> &Collective {
-        match self.operation(self[part].span.origin) {
+        match &self.origin(&self[part].span).operation {
             Operation::Collective { collective, .. } => collective,
             _ => unreachable!("only collective calls make parts"),
         }
@@ -198,7 +231,7 @@ impl Process {
         let mut counts = vec![0; self.inlets.all().len()];
         let mut untold: FxHashSet<Pattern> = FxHashSet::default();
         for index in 0..self.receives.len() {
-            let receive = self.receives[index];
+            let receive = &self.receives[index];
             let Some(channel) = receive.channel else {
                 if receive.takes() {
                     untold.insert(*self.pattern(ReceiveId::new(index)));
@@ -208,8 +241,9 @@ impl Process {
             if !untold.is_empty() && self.inlets[channel].patterns().iter().any(|pattern| untold.contains(pattern)) {
                 self.uncertain_from = self.uncertain_from.into_iter().chain(receive.answered()).min();
             }
+            let takes = receive.takes();
             self.receives[index].ordinal = counts[channel.index()];
-            counts[channel.index()] += u32::from(receive.takes());
+            counts[channel.index()] += u32::from(takes);
         }
         let takers = self.receives.iter().enumerate().filter(|(_, receive)| receive.takes());
         self.inlets

@@ -2,7 +2,7 @@
 
 use super::collectives::OwnSeries;
 use super::{Act, Channel, Op, Part, Phase, Process, Receive, ReceiveKind, Send, Span};
-use crate::{EventId, PartId, ReceiveId, SendId};
+use crate::{ChannelId, EventId, PartId, ReceiveId, SendId};
 use racetrace_trace::{
     CommId, Completion, Form, Operation, Outcome, Outgoing, Pattern, RequestId, Sender, Status, Trace,
 };
@@ -16,12 +16,23 @@ struct Request {
     /// The call that made a persistent request, and which of its like on its channel or communicator it is.
     persistent: Option<(EventId, u32)>,
     active: Ops,
+    is_cancelled: bool,
+}
+
+/// What was looked up for a call when it was first made. Loops repeat a few calls many times.
+#[derive(Clone, Copy, Default)]
+struct Route {
+    outlet: Option<ChannelId>,
+    inlet: Option<ChannelId>,
+    series: Option<u32>,
 }
 
 pub(super) struct Tracker<'a> {
     trace: &'a Trace,
     process: Process,
     event: EventId,
+    /// By call.
+    routes: Vec<Route>,
     requests: FxHashMap<RequestId, Request>,
     series: FxHashMap<(CommId, u32), u32>,
     persistent_collectives: FxHashMap<CommId, u32>,
@@ -36,6 +47,7 @@ impl<'a> Tracker<'a> {
             trace,
             process: Process::default(),
             event: EventId::new(0),
+            routes: vec![Route::default(); trace.calls.len()],
             requests: FxHashMap::default(),
             series: FxHashMap::default(),
             persistent_collectives: FxHashMap::default(),
@@ -43,7 +55,10 @@ impl<'a> Tracker<'a> {
             partitioned_receives: FxHashMap::default(),
         };
         tracker.process.act_starts.reserve_exact(trace.events.len() + 1);
+        // Room that stays untouched costs no memory, and growing would copy.
         tracker.process.acts.reserve(2 * trace.events.len());
+        tracker.process.sends.reserve(trace.events.len() / 2);
+        tracker.process.receives.reserve(trace.events.len() / 2);
         tracker.process.act_starts.push(0);
         for (index, event) in trace.events.iter().enumerate() {
             tracker.event = EventId::new(index);
@@ -76,7 +91,10 @@ impl<'a> Tracker<'a> {
             Operation::Start { ref requests } => requests.iter().for_each(|&request| self.start(request)),
             Operation::Complete { .. } => self.complete(outcome, Phase::End),
             Operation::Peek { .. } => self.complete(outcome, Phase::Notice),
-            Operation::Free { request } => drop(self.requests.remove(&request)),
+            Operation::Cancel { request } => {
+                self.requests.get_mut(&request).into_iter().for_each(|it| it.is_cancelled = true)
+            }
+            Operation::Free { request } => self.free(request),
             _ => {}
         }
     }
@@ -102,13 +120,23 @@ impl<'a> Tracker<'a> {
             *count += 1;
             *count
         });
-        self.requests.insert(request, Request { persistent: Some((self.event, number)), active: Ops::default() });
+        self.requests.insert(request, Request { persistent: Some((self.event, number)), ..Request::default() });
     }
 
     fn start(&mut self, request: RequestId) {
         if let Some(&Request { persistent: persistent @ Some((origin, number)), .. }) = self.requests.get(&request) {
             let active = self.post(&self.trace.call(&self.trace.events[origin.index()]).operation, origin, number);
-            self.requests.insert(request, Request { persistent, active });
+            self.requests.insert(request, Request { persistent, active, is_cancelled: false });
+        }
+    }
+
+    fn free(&mut self, request: RequestId) {
+        let cancelled = self.requests.remove(&request).filter(|request| request.is_cancelled);
+        for op in cancelled.into_iter().flat_map(|request| request.active).flatten() {
+            if let Op::Receive(receive) = op {
+                self.process.receives[receive.index()].channel = None;
+                self.process.abandoned.push(receive);
+            }
         }
     }
 
@@ -116,7 +144,7 @@ impl<'a> Tracker<'a> {
     fn hold(&mut self, active: Ops, form: Form, outcome: Option<&Outcome>) {
         match (form, outcome) {
             (Form::Nonblocking(request), _) => {
-                self.requests.insert(request, Request { persistent: None, active });
+                self.requests.insert(request, Request { active, ..Request::default() });
             }
             (_, Some(&Outcome::Message(envelope))) => self.settle(active, Status::Message(envelope), Phase::End),
             (_, Some(_)) => self.settle(active, Status::Done, Phase::End),
@@ -133,7 +161,7 @@ impl<'a> Tracker<'a> {
         let active = [self.post_receive(pattern, kind, self.event, 0), None];
         if let (Some(claim), Some(&Outcome::Message(envelope))) = (claim, outcome) {
             self.settle(active, Status::Message(envelope), Phase::Notice);
-            self.requests.insert(claim, Request { persistent: None, active });
+            self.requests.insert(claim, Request { active, ..Request::default() });
         } else {
             self.hold(active, Form::Blocking, outcome);
         }
@@ -174,38 +202,37 @@ impl<'a> Tracker<'a> {
     }
 
     fn post_send(&mut self, send: &Outgoing, origin: EventId, partition: u32) -> Option<Op> {
+        let (span, channel) =
+            (self.span(origin), Channel { comm: send.comm, peer: send.to?, tag: send.tag, partition });
         let channel =
-            self.process.outlets.intern(Channel { comm: send.comm, peer: send.to?, tag: send.tag, partition });
-        self.process.sends.push(Send { span: self.span(origin), channel, ordinal: 0, receive: None, void: false });
+            remembered(&mut self.routes[span.call as usize].outlet, partition, || self.process.outlets.intern(channel));
+        self.process.sends.push(Send { span, channel, ordinal: 0, receive: None, void: false });
         Some(self.posted(Op::Send(SendId::new(self.process.sends.len() - 1))))
     }
 
     fn post_receive(&mut self, pattern: &Pattern, kind: ReceiveKind, origin: EventId, partition: u32) -> Option<Op> {
+        let span = self.span(origin);
         // Without a wildcard, a receive takes its turn on the channel even if it never completes.
         let channel = match (pattern.from, pattern.tag) {
             (Sender::Nobody, _) => return None,
             (Sender::Rank(peer), Some(tag)) if kind == ReceiveKind::Receive => {
-                Some(self.process.inlets.intern(Channel { comm: pattern.comm, peer, tag, partition }))
+                let intern = || self.process.inlets.intern(Channel { comm: pattern.comm, peer, tag, partition });
+                Some(remembered(&mut self.routes[span.call as usize].inlet, partition, intern))
             }
             _ => None,
         };
-        self.process.receives.push(Receive {
-            span: self.span(origin),
-            kind,
-            channel,
-            ordinal: 0,
-            send: None,
-            bytes: 0,
-        });
+        self.process.receives.push(Receive { span, kind, channel, ordinal: 0, send: None, bytes: 0 });
         Some(self.posted(Op::Receive(ReceiveId::new(self.process.receives.len() - 1))))
     }
 
     fn post_part(&mut self, comm: CommId, origin: EventId, persistent: u32) -> Op {
         let (span, id) = (self.span(origin), PartId::new(self.process.parts.len()));
         let all = &mut self.process.series;
-        let series = *self.series.entry((comm, persistent)).or_insert_with(|| {
-            all.push(OwnSeries { comm, persistent, parts: Vec::new(), seat: None });
-            all.len() as u32 - 1
+        let series = remembered(&mut self.routes[span.call as usize].series, persistent, || {
+            *self.series.entry((comm, persistent)).or_insert_with(|| {
+                all.push(OwnSeries { comm, persistent, parts: Vec::new(), seat: None });
+                all.len() as u32 - 1
+            })
         });
         let parts = &mut all[series as usize].parts;
         self.process.parts.push(Part { span, series, ordinal: parts.len() as u32 });
@@ -214,7 +241,7 @@ impl<'a> Tracker<'a> {
     }
 
     fn span(&self, origin: EventId) -> Span {
-        Span { origin, post: self.event, end: None }
+        Span { origin, call: self.trace.events[origin.index()].call, post: self.event, end: None }
     }
 
     fn posted(&mut self, op: Op) -> Op {
@@ -222,6 +249,7 @@ impl<'a> Tracker<'a> {
         op
     }
 
+    #[inline]
     fn settle(&mut self, ops: Ops, status: Status, phase: Phase) {
         let void = matches!(status, Status::Cancelled | Status::Error);
         for op in ops.into_iter().flatten() {
@@ -235,7 +263,7 @@ impl<'a> Tracker<'a> {
                 Op::Receive(id) => {
                     let receive = &mut process.receives[id.index()];
                     if let Status::Message(envelope) = status {
-                        let origin = self.trace.call(&self.trace.events[receive.span.origin.index()]);
+                        let origin = &self.trace.calls[receive.span.call as usize];
                         receive.bytes = envelope.bytes;
                         if let (None, Some(pattern)) = (receive.channel, pattern_of(&origin.operation)) {
                             let channel =
@@ -255,6 +283,12 @@ impl<'a> Tracker<'a> {
             }
         }
     }
+}
+
+/// Requests that are told apart by a `number` may share their call, so theirs are looked up each time.
+#[inline]
+fn remembered<T: Copy>(known: &mut Option<T>, number: u32, look_up: impl FnOnce() -> T) -> T {
+    if number == 0 { *known.get_or_insert_with(look_up) } else { look_up() }
 }
 
 /// What a receiving or probing call accepts.

@@ -24,8 +24,10 @@ impl Process {
             (Op::Send(send), Phase::Post) => (!self[send].void).then_some(VertexKind::Send),
             (Op::Receive(receive), Phase::End) => self[receive].is_delivered().then_some(VertexKind::Receive),
             (Op::Part(part), phase) => {
-                let is_blocking =
-                    matches!(self.operation(self[part].span.post), Operation::Collective { form: Form::Blocking, .. });
+                let is_blocking = matches!(
+                    self.origin(&self[part].span).operation,
+                    Operation::Collective { form: Form::Blocking, .. }
+                );
                 let is_barrier = self.collective(part).kind == CollectiveKind::Barrier;
                 match (phase, is_blocking) {
                     (Phase::Post, false) => Some(VertexKind::CollectivePost),
@@ -38,7 +40,7 @@ impl Process {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn makes_vertex(&self, event: EventId) -> bool {
         match self.acts(event) {
             [] => matches!(self.operation(event), Operation::Init | Operation::Finalize),

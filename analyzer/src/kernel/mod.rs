@@ -3,11 +3,13 @@
 
 mod gram;
 mod labelled;
+mod labels;
 mod masks;
 #[cfg(test)]
 mod tests;
 
 pub use labelled::Labelled;
+pub use labels::Label;
 
 use crate::{Alone, Team};
 use gram::Gram;

@@ -10,7 +10,7 @@ use crate::job::{Channel, Job, Process};
 use crate::races::{self, Race};
 use crate::{EventId, Stack, Study};
 use aims::{Aimer, answered_by, message_name};
-use racetrace_trace::{Outcome, Rank};
+use racetrace_trace::Rank;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -170,7 +170,7 @@ fn choice_names(process: &Process, races: &[Race], digests: &[u64]) -> Names {
         while racing.next_if_eq(&event).is_some() {
             names.insert(event, Digest(digests[stack]).with(process.rank().0).with(turns[stack]).0);
         }
-        turns[stack] += u32::from(process.outcome(event) != Some(&Outcome::NotYet));
+        turns[stack] += u32::from(!process.has_failed(event));
     }
     names
 }

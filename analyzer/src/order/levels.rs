@@ -57,32 +57,43 @@ pub(super) fn of(job: &Job, order: &Order) -> NodeMap {
 
 impl Play<'_> {
     fn advance(&mut self, process: &Process) -> Result<(), Obstacle> {
-        let rank = process.rank().0 as usize;
-        while self.next[rank] < process.trace.events.len() {
-            let event = EventId::new(self.next[rank]);
-            let before =
-                self.order.ranks[rank].before(event).map_or(0, |before| self.known(Node::exit(process, before)));
-            let mut level = before.saturating_add(1);
-            self.levels.set(Node::enter(process, event), level);
-            if self.levels.get(Node::exit(process, event)).is_none() {
-                for act in process.acts(event).iter().filter(|act| act.waits) {
-                    if let (Op::Receive(receive), Some(_)) = (act.op(), act.vertex) {
-                        level = level.max(self.level(Node::matched(process, receive))?);
-                        continue;
-                    }
-                    self.needed.clear();
-                    if !needs(self.job, process, act.op(), &mut self.needed) {
-                        level = UNKNOWN;
-                    }
-                    while let Some(node) = self.needed.pop() {
-                        level = level.max(self.level(node)?);
-                    }
-                }
-                self.levels.set(Node::exit(process, event), level.saturating_add(1));
+        let (rank, mut latest) = (process.rank().0 as usize, None);
+        for event in (self.next[rank]..process.trace.events.len()).map(EventId::new) {
+            let before = latest.filter(|_| process.threads == 1).unwrap_or_else(|| {
+                self.order.ranks[rank].before(event).map_or(0, |before| self.known(Node::exit(process, before)))
+            });
+            let (entry, exit) = (before.saturating_add(1), Node::exit(process, event));
+            self.levels.set(Node::enter(process, event), entry);
+            latest = self.levels.get(exit);
+            if latest.is_none() {
+                let level = entry.max(self.of_waits(process, event)?).saturating_add(1);
+                self.levels.set(exit, level);
+                latest = Some(level);
             }
             self.next[rank] += 1;
         }
         Ok(())
+    }
+
+    /// The highest level of all that a call waits for.
+    #[inline]
+    fn of_waits(&mut self, process: &Process, event: EventId) -> Result<u32, Obstacle> {
+        let mut level = 0;
+        for act in process.acts(event).iter().filter(|act| act.waits) {
+            if let (Op::Receive(receive), Some(_)) = (act.op(), act.vertex) {
+                let known = self.levels.get(Node::matched(process, receive));
+                level = level.max(known.map_or_else(|| self.of_match(process, receive), Ok)?);
+                continue;
+            }
+            self.needed.clear();
+            if !needs(self.job, process, act.op(), &mut self.needed) {
+                level = UNKNOWN;
+            }
+            while let Some(node) = self.needed.pop() {
+                level = level.max(self.level(node)?);
+            }
+        }
+        Ok(level)
     }
 
     #[inline]
@@ -100,6 +111,7 @@ impl Play<'_> {
         self.levels.get(Node::enter(process, event)).ok_or((process.rank(), event))
     }
 
+    #[inline(always)]
     fn of_match(&mut self, process: &Process, receive: ReceiveId) -> Result<u32, Obstacle> {
         let node = Node::matched(process, receive);
         let sent = self

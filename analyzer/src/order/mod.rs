@@ -10,7 +10,7 @@ mod search;
 
 pub use nodes::{Node, NodeMap, Point};
 pub(crate) use queues::Queues;
-pub use search::{Search, Since};
+pub use search::Search;
 
 use crate::job::{Heard, Job, Op, Process};
 use crate::{EventId, PartId};

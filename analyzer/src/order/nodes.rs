@@ -41,6 +41,14 @@ impl Node {
     pub fn arrival(process: &Process, part: PartId) -> Self {
         Self { rank: process.rank(), point: Point::Arrival(part) }
     }
+
+    pub fn all(job: &Job) -> impl Iterator<Item = Self> {
+        job.processes.iter().flat_map(|process| {
+            let calls = process.events().flat_map(|event| [Self::enter(process, event), Self::exit(process, event)]);
+            let matches = process.receive_ids().map(|receive| Self::matched(process, receive));
+            calls.chain(matches).chain(process.part_ids().map(|part| Self::arrival(process, part)))
+        })
+    }
 }
 
 #[derive(Default)]

@@ -84,7 +84,7 @@ impl<'a> Search<'a> {
             Point::Enter(event) => (event, self.order.ranks[node.rank.0 as usize].before(event)?),
             Point::Exit(event) => (event, event),
         };
-        let horizon = target.horizon.filter(|&horizon| process[horizon].thread == process[event].thread);
+        let horizon = target.horizon.filter(|&horizon| process.thread(horizon) == process.thread(event));
         if horizon.is_some_and(|horizon| horizon <= returned) {
             Some(Some(returned))
         } else {
@@ -97,7 +97,7 @@ impl<'a> Search<'a> {
         let (Point::Enter(event), process) = (node.point, &self.job[node.rank]) else { return None };
         let gates: &[(EventId, PartId)] = &self.order.ranks[node.rank.0 as usize].gates;
         let &(end, part) = gates[..gates.partition_point(|&(end, _)| end < event)].last()?;
-        let instance = self.job.instance(process, part).filter(|_| process[end].thread == process[event].thread)?;
+        let instance = self.job.instance(process, part).filter(|_| process.thread(end) == process.thread(event))?;
         self.through(instance, |_| true, target)
     }
 

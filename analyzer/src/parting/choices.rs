@@ -5,7 +5,7 @@ use crate::graph::Lane;
 use crate::job::{Op, Process};
 use crate::races::Answer;
 use crate::{EventId, Stack, Study};
-use racetrace_trace::Sender;
+use racetrace_trace::{Sender, Tag};
 use rustc_hash::FxHashMap;
 
 /// The first choice at one call stack of one thread to get different answers.
@@ -57,24 +57,24 @@ pub(crate) fn disputes<'a>(studies: [&'a Study; 2], pairs: &[Pair<'a>]) -> Vec<D
 
 /// Whether `call` left outstanding a request like one that `their_call` completed.
 fn left_open(process: &Process, call: EventId, other: &Process, their_call: EventId) -> bool {
-    let completed: Vec<u64> = other.acts(their_call).iter().map(|act| partner(other, act.op())).collect();
+    let completed: Vec<_> = other.acts(their_call).iter().filter_map(|act| route(other, act.op())).collect();
     let mut ops = process.send_ids().map(Op::Send).chain(process.receive_ids().map(Op::Receive));
     ops.any(|op| {
         let span = process.span(op);
-        span.post < call && span.end.is_none_or(|end| end > call) && completed.contains(&partner(process, op))
+        span.post < call
+            && span.end.is_none_or(|end| end > call)
+            && route(process, op).is_some_and(|it| completed.contains(&it))
     })
 }
 
-fn partner(process: &Process, op: Op) -> u64 {
-    let pair = |rank: u32, tag: u32| u64::from(rank) << 32 | u64::from(tag);
+/// Whether it sends, and the peer and tag that it names.
+fn route(process: &Process, op: Op) -> Option<(bool, Sender, Option<Tag>)> {
     match op {
-        Op::Send(send) => !pair(process.outlets[process[send].channel].peer.0, process.outgoing(send).tag.0),
-        Op::Receive(receive) => {
-            let pattern = process.pattern(receive);
-            let from = if let Sender::Rank(rank) = pattern.from { rank.0 } else { u32::MAX };
-            pair(from, pattern.tag.map_or(u32::MAX, |tag| tag.0))
+        Op::Send(send) => {
+            let channel = &process.outlets[process[send].channel];
+            Some((true, Sender::Rank(channel.peer), Some(channel.tag)))
         }
-        Op::Part(part) => process.collective(part).comm.0,
-        Op::Io(_) => 0,
+        Op::Receive(receive) => Some((false, process.pattern(receive).from, process.pattern(receive).tag)),
+        Op::Part(_) | Op::Io(_) => None,
     }
 }

@@ -2,9 +2,9 @@
 
 use super::{Kind, Race};
 use crate::digest::Digest;
-use crate::job::{Op, Phase, Process, ReceiveKind, pattern_of};
+use crate::job::{Op, Process, ReceiveKind, pattern_of};
 use crate::{EventId, ReceiveId, StackId};
-use racetrace_trace::{Call, Operation, Outcome, Sender, ThreadId};
+use racetrace_trace::{Operation, Outcome, Sender, ThreadId};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug)]
@@ -30,14 +30,15 @@ impl Answers {
         let mut vertices = vec![0; process.threads as usize];
         let mut races = races.iter().peekable();
         let mut here: Vec<&Race> = Vec::new();
-        let may_choose =
-            |call: &Call| super::is_choice(&call.operation) || matches!(call.operation, Operation::Start { .. });
-        let may_choose: Vec<bool> = process.trace.calls.iter().map(may_choose).collect();
-        for call in process.events() {
-            let thread = process[call].thread;
+        let calls = || process.trace.calls.iter().map(|call| &call.operation);
+        let may_choose: Vec<bool> = calls().map(super::may_choose).collect();
+        // Only failures need the count of vertices.
+        let may_fail = calls().any(Operation::is_poll);
+        for (call, event) in process.events().zip(&process.trace.events) {
+            let thread = event.thread;
             let so_far = vertices[thread.0 as usize];
-            vertices[thread.0 as usize] += u32::from(process.makes_vertex(call));
-            if !may_choose[process[call].call as usize] {
+            vertices[thread.0 as usize] += u32::from(may_fail && process.makes_vertex(call));
+            if !may_choose[event.call as usize] {
                 continue;
             }
             here.clear();
@@ -71,8 +72,8 @@ impl Answer {
 
 fn each_answer(process: &Process, call: EventId, mut answer: impl FnMut(Kind, Option<ReceiveId>, u32)) {
     let operation = process.operation(call);
-    for act in process.acts(call).iter().filter(|act| act.phase == Phase::Post) {
-        let Op::Receive(id) = act.op() else { continue };
+    for op in process.posted(call) {
+        let Op::Receive(id) = op else { continue };
         let is_wildcard = process.pattern(id).from == Sender::Any;
         let kind = if is_wildcard { Kind::MatchOrder } else { Kind::CompletionOrder };
         match process[id].channel {
@@ -87,13 +88,12 @@ fn each_answer(process: &Process, call: EventId, mut answer: impl FnMut(Kind, Op
     }
     match (operation, process.outcome(call)) {
         (Operation::Cancel { request }, _) => {
-            let status = (call.index()..process.trace.events.len()).find_map(|later| {
-                match process.outcome(EventId::new(later))? {
-                    Outcome::Completed(completed) => {
-                        completed.iter().find(|it| it.request == *request).map(|it| it.status)
-                    }
-                    _ => None,
-                }
+            // Once it is freed, its id serves another request.
+            let later = (call.index()..process.trace.events.len()).map(EventId::new);
+            let mut alive = later.take_while(|&it| *process.operation(it) != Operation::Free { request: *request });
+            let status = alive.find_map(|later| match process.outcome(later)? {
+                Outcome::Completed(completed) => completed.iter().find(|it| it.request == *request).map(|it| it.status),
+                _ => None,
             });
             status.into_iter().for_each(|it| {
                 answer(Kind::CompletionOrder, None, u32::from(it == racetrace_trace::Status::Cancelled))

@@ -2,7 +2,7 @@
 
 use super::progress::Progress;
 use super::{Alternative, Contrast, Found, Kind, Race};
-use crate::job::{Op, Phase, Process, ReceiveKind, with_array};
+use crate::job::{Op, Process, ReceiveKind, with_array};
 use crate::order::{Node, Search, UNKNOWN, needs};
 use crate::{EventId, ReceiveId};
 use racetrace_trace::{Completion, Form, Operation, Outcome, Quorum, RequestId, SiteId, ThreadId};
@@ -47,8 +47,9 @@ pub(super) fn find(
             {
                 let array =
                     arrays.entry((process.trace.call(&process[event]).site, process[event].thread)).or_default();
-                let is_failure = process.outcome(event) == Some(&Outcome::NotYet);
-                with_array(array, requests, !is_failure, |array| walk.judge(event, quorum, array, found));
+                with_array(array, requests, !process.has_failed(event), |array| {
+                    walk.judge(event, quorum, array, found)
+                });
             }
             Operation::Cancel { request } => {
                 if let Some(Op::Receive(receive)) = walk.active(request, event).map(|request| request.op) {
@@ -73,9 +74,9 @@ impl Walk<'_, '_> {
                 self.requests.extend(claimed.map(|claimed| (request, claimed)));
             }
             _ => {
-                for act in process.acts(event).iter().filter(|act| act.phase == Phase::Post) {
-                    let request = Request { op: act.op(), since: None, passed_over: None };
-                    self.requests.extend(process.request(act.op()).map(|id| (id, request)));
+                for op in process.posted(event) {
+                    let request = Request { op, since: None, passed_over: None };
+                    self.requests.extend(process.request(op).map(|id| (id, request)));
                 }
             }
         }

@@ -32,7 +32,7 @@ pub(super) fn find(
 ) {
     let job = search.job;
     // Receives share their calls, so each call's pattern is looked up once.
-    let call_of = |receive: ReceiveId| process[process[receive].span.origin].call as usize;
+    let call_of = |receive: ReceiveId| process[receive].span.call as usize;
     let patterns: Vec<Option<&Pattern>> = process.trace.calls.iter().map(|call| pattern_of(&call.operation)).collect();
     let wildcards = patterns.iter().flatten().copied().filter(|pattern| pattern.from == Sender::Any);
     let empty_handed = process.receive_ids().filter(|&it| process[it].has_no_message()).map(|it| process.pattern(it));
@@ -50,7 +50,7 @@ pub(super) fn find(
     }
     let mut chains: FxHashMap<(&Pattern, ThreadId), Vec<ReceiveId>> = FxHashMap::default();
     for receive in process.receive_ids().filter(|&receive| is_chained[call_of(receive)]) {
-        chains.entry((process.pattern(receive), process[process[receive].span.post].thread)).or_default().push(receive);
+        chains.entry((process.pattern(receive), process.thread(process[receive].span.post))).or_default().push(receive);
     }
     for ((pattern, _), members) in &chains {
         let chain = Chain { process, progress, cancels, is_wildcard: pattern.from == Sender::Any, members };
@@ -110,7 +110,7 @@ impl<'a> Chain<'a> {
                 let call = self.cancels.get(&id).map_or(post, |&cancel| cancel);
                 Moment { receive: id, node: Node::exit(process, call), horizon: Some(call), era }
             } else {
-                let answered = receive.answered().filter(|&end| process[end].thread == process[post].thread);
+                let answered = receive.answered().filter(|&end| process.thread(end) == process.thread(post));
                 horizon = horizon.into_iter().chain(answered).min();
                 Moment { receive: id, node: Node::matched(process, id), horizon, era }
             };
@@ -152,7 +152,8 @@ impl<'a> Chain<'a> {
     ) -> Contrast {
         let process = self.process;
         let (taken, other) = (own.0.outgoing(own.1), rival.0.outgoing(rival.1));
-        let sent_from = |(sender, send): (&Process, SendId)| sender.stack(sender[send].span.origin);
+        let sent_from =
+            |(sender, send): (&Process, SendId)| sender.stacks[sender.origin(&sender[send].span).site.0 as usize];
         let post = process[id].span.post;
         let round = rival.0[rival.1].receive.is_some_and(|taker| {
             let later = process[taker].span.post;

@@ -91,6 +91,11 @@ pub fn is_choice(operation: &Operation) -> bool {
     }
 }
 
+/// Whether such a call has an answer to keep: a Start may post a persistent wildcard.
+pub fn may_choose(operation: &Operation) -> bool {
+    is_choice(operation) || matches!(operation, Operation::Start { .. })
+}
+
 pub fn has_choices(process: &Process) -> bool {
     process.trace.calls.iter().any(|call| is_choice(&call.operation))
 }

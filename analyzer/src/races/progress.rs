@@ -1,7 +1,7 @@
 //! Running counts along each thread, to tell at once what lies between two of its calls.
 
 use crate::EventId;
-use crate::job::{Op, Phase, Process};
+use crate::job::{Op, Process};
 use racetrace_trace::Mark;
 
 #[derive(Clone, Copy, Default)]
@@ -29,12 +29,12 @@ impl<'a> Progress<'a> {
             while let Some(step) = steps.next_if(|step| step.events_before as usize <= event.index()) {
                 totals.get_mut(step.thread.0 as usize).into_iter().for_each(|counts| counts.cuts += 1);
             }
-            let counts = &mut totals[process[event].thread.0 as usize];
+            let counts = &mut totals[process.thread(event).0 as usize];
             let before = (*counts, process.makes_vertex(event));
             counts.vertices += u32::from(before.1);
-            for act in process.acts(event).iter().filter(|act| act.phase == Phase::Post) {
-                counts.sends += u32::from(matches!(act.op(), Op::Send(_)));
-                counts.cuts += u32::from(matches!(act.op(), Op::Part(_)));
+            for op in process.posted(event) {
+                counts.sends += u32::from(matches!(op, Op::Send(_)));
+                counts.cuts += u32::from(matches!(op, Op::Part(_)));
             }
             before
         };
@@ -66,8 +66,8 @@ impl<'a> Progress<'a> {
 
     #[inline]
     fn at(&self, first: EventId, last: Option<EventId>) -> Counts {
-        let thread = self.process[first].thread;
-        let last = last.filter(|&last| self.process[last].thread == thread);
+        let thread = self.process.thread(first);
+        let last = last.filter(|&last| self.process.thread(last) == thread);
         last.map_or(self.totals[thread.0 as usize], |last| self.before[last.index()].0)
     }
 }

@@ -1,8 +1,7 @@
 //! Pins that cannot give way: where they are risked after a forced race, and whether they did harm.
 
-use super::forcing::nodes;
 use crate::job::Process;
-use crate::order::{Point, UNKNOWN};
+use crate::order::{Node, Point, UNKNOWN};
 use crate::{ReceiveId, Stack, Study};
 use racetrace_trace::{Form, Operation, Sender};
 use rustc_hash::FxHashSet;
@@ -45,7 +44,7 @@ impl Daring {
 fn could_happen(study: &Study) -> bool {
     study.run.jobs.iter().zip(0..).all(|(job, number)| {
         let (order, mut before) = (study.order(number), Vec::new());
-        nodes(job).all(|node| {
+        Node::all(job).all(|node| {
             before.clear();
             order.predecessors(job, node, &mut before);
             let (level, may_tie) = (order.level(node), matches!(node.point, Point::Arrival(_)));

@@ -1,6 +1,6 @@
 //! Where a replay first did something that its recording did not.
 
-use super::pins::{Pins, has_failed, planned_calls, threads};
+use super::pins::{Pins, planned_calls, threads};
 use crate::deeds::Narrator;
 use crate::job::{Op, Process};
 use crate::{EventId, Run, Symbols};
@@ -52,7 +52,7 @@ fn fork_of_thread<'a>(pins: [&'a Pins<'a>; 2], threads: [ThreadId; 2]) -> Option
     let mut calls = [0, 1].map(|side| planned_calls(processes[side], threads[side]).peekable());
     loop {
         let misses = [0, 1]
-            .map(|side| std::iter::from_fn(|| calls[side].next_if(|&call| has_failed(processes[side], call))).min());
+            .map(|side| std::iter::from_fn(|| calls[side].next_if(|&call| processes[side].has_failed(call))).min());
         let next = calls.each_mut().map(Iterator::next);
         let fork = |calls, is_in_answer| Some(Fork { pins, calls, is_in_answer });
         let (expected, found) = match next {
@@ -101,11 +101,11 @@ impl Fork<'_> {
         let [expected, found] = [0, 1].map(|side| {
             let (run, process) = (runs[side], self.pins[side].process);
             let Some(call) = self.calls[side] else { return "made no more calls".to_owned() };
-            let place = &symbols.places(run.stack(process.stack(call)))[0];
+            let place = symbols.place(run.stack(process.stack(call)));
             if !self.is_in_answer {
                 return format!("called {}{} at {place}", process.function(call), arguments(process, call));
             }
-            let receive = super::pins::posted(process, call).find_map(|op| match op {
+            let receive = process.posted(call).find_map(|op| match op {
                 Op::Receive(receive) => Some(receive),
                 _ => None,
             });

@@ -4,7 +4,7 @@
 //! the rival message, and it becomes the scripts. Later choices are pinned by site, and give way.
 
 use super::daring::{Daring, can_give_way};
-use super::pins::{Pins, has_failed, planned_calls, posted, threads};
+use super::pins::{Pins, planned_calls, threads};
 use super::routes::{Change, Draft};
 use crate::deeds::Narrator;
 use crate::job::{Job, Op, Process, ReceiveKind};
@@ -120,14 +120,14 @@ impl Forcing {
         let Some(job) = trial.jobs.get(self.job as usize) else { return false };
         let Some(process) = job.processes.get(self.rank.0 as usize) else { return false };
         let earlier = planned_calls(recorded, recorded[call].thread).take_while(|&it| it < call);
-        let steps = earlier.filter(|&it| !has_failed(recorded, it)).count();
+        let steps = earlier.filter(|&it| !recorded.has_failed(it)).count();
         let digest = study.run.stack(recorded.stack(call)).digest();
         threads(process).any(|thread| {
             let mut calls = planned_calls(process, thread);
-            let is_reached = calls.by_ref().filter(|&it| !has_failed(process, it)).take(steps).count() == steps;
+            let is_reached = calls.by_ref().filter(|&it| !process.has_failed(it)).take(steps).count() == steps;
             let must_fail = self.change(recorded).call.is_some_and(|(_, pin)| pin == Pin::Miss);
             let is_own = |&it: &EventId| trial.stack(process.stack(it)).digest() == digest;
-            let found = calls.find(|it| !has_failed(process, *it) || must_fail && is_own(it)).filter(is_own);
+            let found = calls.find(|it| !process.has_failed(*it) || must_fail && is_own(it)).filter(is_own);
             is_reached && found.is_some_and(|found| self.is_answer(recorded, job, found))
         })
     }
@@ -145,14 +145,10 @@ impl Forcing {
             return true;
         }
         if let Some((_, pin)) = change.call {
-            return if pin == Pin::Miss {
-                has_failed(process, found)
-            } else {
-                Pins::of(process).recorded(found) == pin
-            };
+            return if pin == Pin::Miss { process.has_failed(found) } else { Pins::of(process).recorded(found) == pin };
         }
-        let place = posted(recorded, self.race.call).position(|op| Some(op) == self.race.receive.map(Op::Receive));
-        match (place.and_then(|place| posted(process, found).nth(place)), self.race.alternative) {
+        let place = recorded.posted(self.race.call).position(|op| Some(op) == self.race.receive.map(Op::Receive));
+        match (place.and_then(|place| process.posted(found).nth(place)), self.race.alternative) {
             // A pinned receive whose status was never seen has its message once that is sent.
             (Some(Op::Receive(receive)), Alternative::Message { from, send }) => match process[receive].channel {
                 Some(channel) => process.inlets[channel].peer == from,
@@ -196,17 +192,9 @@ impl Forcing {
         roots.extend((!is_post).then(|| Node::exit(process, self.race.call)));
         let mut future = NodeMap::new(job);
         let step = |node| if roots.contains(&node) { Step::Is(1) } else { Step::AtLeast(0) };
-        study.order(self.job).fold_past(job, &mut future, nodes(job).filter(|node| !roots.contains(node)), step);
+        study.order(self.job).fold_past(job, &mut future, Node::all(job).filter(|node| !roots.contains(node)), step);
         future
     }
-}
-
-pub(super) fn nodes(job: &Job) -> impl Iterator<Item = Node> {
-    job.processes.iter().flat_map(|process| {
-        let calls = process.events().flat_map(|event| [Node::enter(process, event), Node::exit(process, event)]);
-        let matches = process.receive_ids().map(|receive| Node::matched(process, receive));
-        calls.chain(matches).chain(process.part_ids().map(|part| Node::arrival(process, part)))
-    })
 }
 
 /// Sorts `count` places as the first, the last, the middle, the quarters, and so on.

@@ -1,6 +1,6 @@
 //! The answers that one rank's calls got, as pins.
 
-use crate::job::{Op, Phase, Process, ReceiveKind};
+use crate::job::{Op, Process, ReceiveKind};
 use crate::races::is_choice;
 use crate::{EventId, ReceiveId};
 use racetrace_trace::plan::{Pin, Signature};
@@ -25,7 +25,7 @@ impl<'a> Pins<'a> {
         }
         let mut latest = FxHashMap::default();
         for event in process.events() {
-            latest.extend(posted(process, event).filter_map(|op| Some((process.request(op)?, op))));
+            latest.extend(process.posted(event).filter_map(|op| Some((process.request(op)?, op))));
             if let Operation::Cancel { request } = process.operation(event)
                 && let Some(&op) = latest.get(request).filter(|&&op| process.span(op).end.is_none_or(|end| end > event))
             {
@@ -66,7 +66,7 @@ impl<'a> Pins<'a> {
         holds: impl Fn(ReceiveId) -> bool,
     ) -> Pin {
         let (process, operation) = (self.process, self.process.operation(event));
-        let mut givers = posted(process, event).filter_map(|op| match op {
+        let mut givers = process.posted(event).filter_map(|op| match op {
             Op::Receive(receive) => Some((op, giver(receive)?)),
             _ => None,
         });
@@ -101,14 +101,6 @@ impl<'a> Pins<'a> {
             },
         }
     }
-}
-
-pub(super) fn posted(process: &Process, event: EventId) -> impl Iterator<Item = Op> {
-    process.acts(event).iter().filter(|act| act.phase == Phase::Post).map(|act| act.op())
-}
-
-pub(super) fn has_failed(process: &Process, event: EventId) -> bool {
-    matches!(process.outcome(event), Some(Outcome::NotYet))
 }
 
 /// A thread's calls that plans know of, failed polls included.

@@ -1,10 +1,9 @@
 //! Lays one rank's calls out as a script for each thread, and as queues by site after it.
 
-use super::pins::{Giver, Pins, has_failed};
+use super::pins::{Giver, Pins};
 use crate::job::Process;
-use crate::races::is_choice;
+use crate::races::may_choose;
 use crate::{EventId, ReceiveId};
-use racetrace_trace::Operation;
 use racetrace_trace::plan::{Pin, Route, Signature, SiteKey, Step, Steps};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -61,7 +60,7 @@ impl<'a> Draft<'a> {
             let (lane, key) =
                 (&mut lanes[process[event].thread.0 as usize], keys[trace.call(&process[event]).site.0 as usize]);
             let forced = self.change.call.as_ref().filter(|(call, _)| *call == event).map(|(_, pin)| pin.clone());
-            if forced.is_none() && has_failed(process, event) {
+            if forced.is_none() && process.has_failed(event) {
                 let repeats = trace.repeats_after(event.index() as u32).map_or(0, |repeats| repeats.count);
                 if (self.in_script)(event) {
                     lane.script.misses += 1 + repeats;
@@ -96,7 +95,6 @@ impl<'a> Draft<'a> {
     /// By site, the key of its queue if it has one.
     fn keys(&self) -> Vec<Option<SiteKey>> {
         let process = self.pins.process;
-        let may_choose = |operation: &Operation| is_choice(operation) || matches!(operation, Operation::Start { .. });
         let choosing: FxHashSet<usize> = process
             .trace
             .calls

@@ -45,7 +45,7 @@ fn gathers(rank: u32, script: &mut Script) {
 #[test]
 fn a_forcing_scripts_the_past_frees_its_source_and_pins_later_sources_by_site() {
     let (folder, study) = written(gathers);
-    let sources = analyze(folder.path(), &Options::default(), &|_, _| {}).unwrap().sources;
+    let sources = analyze(&[folder.path()], &Options::default(), &|_, _| {}).unwrap().sources;
     let source = sources.iter().find(|source| source.place.line == Some(20)).unwrap();
     let [forcing] = Forcing::candidates(&study, source, 8)[..] else { panic!("there is one other answer") };
     let (_cut_folder, cut) = written(|_, script| script.cut());

@@ -3,8 +3,7 @@
 use super::calls::active_stacks;
 use super::cuts::{self, Cuts, MAX_SLICES, Names, lane_of};
 use super::{Cut, Slice, Sliced, Slices, Slicing, picks};
-use crate::graph::Label;
-use crate::kernel::{Distance, Kernel, Labelled};
+use crate::kernel::{Distance, Kernel, Label, Labelled};
 use crate::parting::Outline;
 use crate::{Error, Symbols};
 use rayon::prelude::*;

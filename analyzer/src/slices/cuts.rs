@@ -176,7 +176,7 @@ impl Names {
 }
 
 pub(super) fn lane_of(lanes: &[Lane], vertex: usize) -> &Lane {
-    &lanes[lanes.partition_point(|lane| lane.vertices.end <= vertex)]
+    &lanes[Lane::holding(lanes, vertex)]
 }
 
 /// Of one of the slices that `cuts` holds.

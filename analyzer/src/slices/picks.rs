@@ -1,7 +1,7 @@
 //! Which slices stand out, given the distances in each.
 
 use super::Pick;
-use super::statistics::{Series, kolmogorov_smirnov, median};
+use super::statistics::{Series, kolmogorov_smirnov};
 use crate::digest::Digest;
 
 /// One slice's distances, in rising order.
@@ -22,6 +22,7 @@ pub(super) fn apply(pick: Pick, samples: &[Vec<f64>]) -> Vec<usize> {
 }
 
 fn among(pick: Pick, samples: &[&[f64]]) -> Vec<usize> {
+    let middle = |slice: usize| crate::median(samples[slice].iter().copied()).unwrap_or(0.0);
     let all = 0..samples.len();
     let largest = |slice: usize| samples[slice][samples[slice].len() - 1];
     let mut picked: Vec<usize> = match pick {
@@ -33,10 +34,10 @@ fn among(pick: Pick, samples: &[&[f64]]) -> Vec<usize> {
             return shuffled;
         }
         Pick::Maximum => all.rev().max_by(|&a, &b| largest(a).total_cmp(&largest(b))).into_iter().collect(),
-        Pick::Threshold(least) => all.filter(|&slice| median(samples[slice]) > least).collect(),
+        Pick::Threshold(least) => all.filter(|&slice| middle(slice) > least).collect(),
         Pick::RisingMedian(rise) => {
-            let before = |slice: usize| slice.checked_sub(1).map_or(0.0, |before| median(samples[before]));
-            all.filter(|&slice| median(samples[slice]) - before(slice) > rise).collect()
+            let before = |slice: usize| slice.checked_sub(1).map_or(0.0, middle);
+            all.filter(|&slice| middle(slice) - before(slice) > rise).collect()
         }
         Pick::KolmogorovSmirnov(level) => {
             let differs: Vec<bool> = samples.windows(2).map(|two| kolmogorov_smirnov(two[0], two[1]) < level).collect();

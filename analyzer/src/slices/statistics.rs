@@ -6,11 +6,6 @@ use std::ops::Range;
 /// Up to this product of the samples' sizes, the test counts paths; above it, the limit is close.
 const MOST_EXACT_CELLS: usize = 10_000;
 
-/// Of at least one value, in rising order.
-pub(super) fn median(sorted: &[f64]) -> f64 {
-    (sorted[sorted.len() / 2] + sorted[(sorted.len() - 1) / 2]) / 2.0
-}
-
 /// The two-sided p-value for two samples, each in rising order and not empty. Ties make it too large.
 pub(super) fn kolmogorov_smirnov(a: &[f64], b: &[f64]) -> f64 {
     let (n, m) = (a.len(), b.len());

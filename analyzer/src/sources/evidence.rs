@@ -29,6 +29,7 @@ struct Clue {
     stack: Stack,
     ranks: BTreeSet<Rank>,
     runs: BTreeSet<usize>,
+    observed_in: BTreeSet<usize>,
     races: u64,
     contrast: Contrast,
     standing: Standing,
@@ -128,6 +129,7 @@ impl Evidence {
             digests,
             ranks: clue.ranks.into_iter().collect(),
             runs: clue.runs.into_iter().collect(),
+            observed_in: clue.observed_in.into_iter().collect(),
             races: clue.races,
             observed: !matches!(clue.standing, Standing::Latent(..)),
             is_first: matches!(clue.standing, Standing::First(_)),
@@ -197,12 +199,23 @@ fn level(study: &Study, job: u32, rank: Rank, call: EventId) -> u32 {
 impl Clue {
     fn new(stack: &Stack, standing: Standing, example: Example) -> Self {
         let (ranks, runs) = (BTreeSet::from([example.rank]), BTreeSet::from(example.runs));
-        Self { stack: stack.clone(), ranks, runs, races: 0, contrast: Contrast::default(), standing, example }
+        let observed_in = if matches!(standing, Standing::Latent(..)) { BTreeSet::new() } else { runs.clone() };
+        Self {
+            stack: stack.clone(),
+            ranks,
+            runs,
+            observed_in,
+            races: 0,
+            contrast: Contrast::default(),
+            standing,
+            example,
+        }
     }
 
     fn absorb(&mut self, other: Self) {
         self.ranks.extend(other.ranks);
         self.runs.extend(other.runs);
+        self.observed_in.extend(other.observed_in);
         self.races += other.races;
         self.contrast = self.contrast.or(other.contrast);
         if other.standing < self.standing {

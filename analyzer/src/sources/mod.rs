@@ -1,10 +1,11 @@
 //! The call sites to blame: races and the places where runs part, gathered by source line.
 
 mod evidence;
+mod finding;
 
 pub(crate) use evidence::Evidence;
+pub use finding::{Effect, Finding};
 
-use crate::effects::Finding;
 use crate::races::{Contrast, Kind};
 use crate::symbols::{Excerpt, Place};
 use racetrace_trace::Rank;
@@ -22,6 +23,8 @@ pub struct Source {
     pub ranks: Vec<Rank>,
     /// The runs in which it raced or parted, as positions in [`Analysis::runs`](crate::Analysis::runs).
     pub runs: Vec<usize>,
+    /// Those of them that were seen to answer it differently.
+    pub observed_in: Vec<usize>,
     /// Its choices that had another answer, in all runs together.
     pub races: u64,
     /// Whether runs that differ answered it differently.

@@ -14,6 +14,7 @@ pub use excerpt::Excerpt;
 pub use place::Place;
 pub use stack::{Module, RawFrame, Stack};
 
+use crate::Run;
 use cache::Cache;
 use racetrace_trace::{Header, SiteId, TraceName};
 use rayon::prelude::*;
@@ -53,6 +54,11 @@ impl Symbols {
         self.cache().places(stack)
     }
 
+    /// The user's line.
+    pub fn place(&self, stack: &Stack) -> Place {
+        self.places(stack).swap_remove(0)
+    }
+
     /// The lines around a place that [`Symbols::places`] gave. `None` where the text may not be
     /// what ran, as when runs of two builds were loaded that disagree about it.
     pub fn excerpt(&self, place: &Place) -> Option<Excerpt> {
@@ -74,14 +80,26 @@ impl Symbols {
             lock(&stacks).extend((0..trace.sites.len() as u32).map(|site| Stack::of(&trace, SiteId(site))));
             start(&trace.header)
         });
-        let Some(start) = starts.min() else { return Ok(()) };
+        let start = starts.min();
+        start.map_or(Ok(()), |start| self.store_stacks(run_folder, start, lock(&stacks).iter()))
+    }
 
+    /// As [`Symbols::store`], for a run that is in memory.
+    pub fn store_run(&self, run: &Run) -> io::Result<()> {
+        let start = run.processes().filter(|it| it.start().is_some()).map(|it| start(&it.trace.header)).min();
+        start.map_or(Ok(()), |start| self.store_stacks(&run.folder.path, start, run.stacks.iter()))
+    }
+
+    fn store_stacks<'a>(
+        &self,
+        folder: &Path,
+        start: SystemTime,
+        stacks: impl Iterator<Item = &'a Stack>,
+    ) -> io::Result<()> {
         let (mut cache, mut stored) = (self.cache(), Stored::new());
         cache.begin_run(start);
-        for stack in lock(&stacks).iter() {
-            cache.copy_into(&mut stored, stack);
-        }
-        stored.write(run_folder)
+        stacks.for_each(|stack| cache.copy_into(&mut stored, stack));
+        stored.write(folder)
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache> {

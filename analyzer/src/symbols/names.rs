@@ -11,7 +11,10 @@ pub(super) fn demangle(symbol: &str, may_be_fortran: bool) -> String {
         // Rust's older scheme is a subset of C++'s, set apart by a hash that the alternate form omits.
         let short = format!("{name:#}");
         if !symbol.starts_with("_Z") || short != name.to_string() {
-            return short;
+            // A closure has no name of its own, and its line tells where in the function it is.
+            let is_closure =
+                |part: &&str| *part == "{{closure}}" || part.starts_with("{closure#") && part.ends_with('}');
+            return short.split("::").filter(|part| !is_closure(part)).collect::<Vec<_>>().join("::");
         }
     }
     // Compilers name their clones `solve.constprop.0`, `solve.cold` or `solve._omp_fn.1`.
@@ -55,7 +58,7 @@ mod tests {
             ("_ZN4Grid4haloEv.cold", "Grid::halo"),
             ("_Z8exchangeIdEvPT_", "exchange<double>"),
             ("_ZN3app6gather17h0123456789abcdefE", "app::gather"),
-            ("_ZN3app4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE", "app::main::{{closure}}"),
+            ("_ZN3app4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE", "app::main"),
             ("_RNvCs1234_3app6gather", "app::gather"),
             ("__halo_MOD_swap", "halo::swap"),
             ("_QMhaloPswap", "halo::swap"),

@@ -1,15 +1,13 @@
 //! `symbols.json`: what was resolved while the program and its sources were at hand.
 
 use super::{Excerpt, Place};
+use crate::files::{self, Versioned};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::path::Path;
 
 const FILE_NAME: &str = "symbols.json";
-const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Stored {
@@ -20,22 +18,21 @@ pub(super) struct Stored {
     pub excerpts: BTreeMap<String, BTreeMap<u32, Excerpt>>,
 }
 
+impl Versioned for Stored {
+    const FORMAT: u32 = 1;
+}
+
 impl Stored {
     pub fn new() -> Self {
-        Self { format: FORMAT, places: BTreeMap::new(), excerpts: BTreeMap::new() }
+        Self { format: Self::FORMAT, places: BTreeMap::new(), excerpts: BTreeMap::new() }
     }
 
     /// `None` if the file is missing, damaged or of another format; the modules can then stand in.
     pub fn read(run_folder: &Path) -> Option<Self> {
-        let stored: Self = serde_json::from_slice(&fs::read(run_folder.join(FILE_NAME)).ok()?).ok()?;
-        (stored.format == FORMAT).then_some(stored)
+        files::read_json(&run_folder.join(FILE_NAME)).ok()
     }
 
     pub fn write(&self, run_folder: &Path) -> io::Result<()> {
-        // The umask narrows this, as for any other file of the run.
-        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(run_folder)?;
-        file.write_all(&serde_json::to_vec(self)?)?;
-        file.persist(run_folder.join(FILE_NAME))?;
-        Ok(())
+        files::replace(&run_folder.join(FILE_NAME), &serde_json::to_vec(self)?)
     }
 }

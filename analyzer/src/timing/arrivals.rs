@@ -1,5 +1,6 @@
 //! The last rank to enter each collective, found once so that no member has to search for it.
 
+use super::grown;
 use crate::job::{Heard, Instance, Job, Process, Span};
 use crate::{EventId, PartId};
 use racetrace_trace::{CollectiveKind, Io, Operation, Rank, ThreadId};
@@ -129,11 +130,4 @@ pub fn io_of<'a>(process: &'a Process, transfer: &Span) -> &'a Io {
 
 fn is_scan(kind: CollectiveKind) -> bool {
     matches!(kind, CollectiveKind::Scan | CollectiveKind::Exscan)
-}
-
-pub fn grown<T: Default>(table: &mut Vec<T>, index: usize) -> &mut T {
-    if index >= table.len() {
-        table.resize_with(index + 1, T::default);
-    }
-    &mut table[index]
 }

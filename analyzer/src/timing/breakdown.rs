@@ -9,7 +9,7 @@ use super::pieces::{Kind, Lane, Piece, lanes, wall_of};
 use super::regions::RegionId;
 use super::{Category, Time, Times};
 use crate::EventId;
-use crate::job::{Op, Phase, Process, ReceiveKind};
+use crate::job::{Op, Process, ReceiveKind};
 use racetrace_trace::{Form, Operation};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -83,7 +83,7 @@ impl Breakdown {
         let mut limits = Vec::new();
         for (stretch, (total, passes)) in lane.stretches.iter().zip(&mut stretches) {
             self.regions.entry(stretch.region()).or_default().times += total;
-            let usual = noise::median(passes);
+            let usual = noise::low_median(passes);
             self.usual.entry(*stretch).or_insert(usual);
             limits.push(matches!(stretch, Stretch::Between { .. }).then(|| noise::Limit::of(passes, usual)).flatten());
         }
@@ -148,7 +148,7 @@ impl Sorter<'_, '_> {
 fn outstanding(process: &Process) -> Cover {
     let mut cover = Cover::default();
     for event in process.events() {
-        for op in process.acts(event).iter().filter(|act| act.phase == Phase::Post).map(|act| act.op()) {
+        for op in process.posted(event) {
             let Some(end) = process.span(op).end.filter(|&end| end != event) else { continue };
             // Nothing moves between a matched probe and a blocking receive of its message.
             let is_only_held = matches!(op, Op::Receive(receive) if process[receive].kind == ReceiveKind::Claim)

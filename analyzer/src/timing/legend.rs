@@ -43,7 +43,7 @@ impl Lines {
     pub fn of(run: &Run, symbols: &Symbols) -> Self {
         let (mut sites, mut known) = (Vec::new(), FxHashMap::default());
         let number = |stack: &crate::Stack| {
-            let site = Site { call: stack.call.clone(), place: symbols.places(stack).swap_remove(0) };
+            let site = Site { call: stack.call.clone(), place: symbols.place(stack) };
             *known.entry(site).or_insert_with_key(|site| {
                 sites.push(site.clone());
                 LineId(sites.len() as u32 - 1)

@@ -16,11 +16,11 @@ use rustc_hash::FxHashMap;
 pub fn measure(mut run: Run, symbols: &Symbols) -> Vec<RunTiming> {
     let lines = Lines::of(&run, symbols);
     let (name, complete, notes) = (run.folder.name.clone(), run.is_complete(), notes::on_run(&run));
-    let blank = RunTiming { name, job: 1, complete, notes, ..RunTiming::default() };
+    let blank = RunTiming { name, complete, notes, ..RunTiming::default() };
     if run.jobs.is_empty() {
         return vec![blank];
     }
-    run.jobs.iter_mut().zip(1..).map(|(it, job)| measure_job(it, &lines, RunTiming { job, ..blank.clone() })).collect()
+    run.jobs.iter_mut().zip(0..).map(|(it, job)| measure_job(it, &lines, RunTiming { job, ..blank.clone() })).collect()
 }
 
 fn measure_job(job: &mut Job, lines: &Lines, mut run: RunTiming) -> RunTiming {

@@ -33,7 +33,7 @@ pub use setting::{NamedSpread, SettingTiming, Spread};
 pub use times::{Category, Time, Times};
 
 use crate::folder::batch_length;
-use crate::{Error, Run, RunFolder, Symbols, settings};
+use crate::{Error, Progress, Run, RunFolder, Symbols, settings};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -46,10 +46,10 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// `progress` hears how many runs are done, and of how many.
-    pub fn of(folders: &[RunFolder], progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Self, Error> {
+    pub fn of(folders: &[RunFolder], progress: Progress<'_>) -> Result<Self, Error> {
         let done = AtomicUsize::new(0);
         let symbols = Symbols::new();
+        progress(0, folders.len());
         let measure = |folder: &RunFolder| {
             symbols.load_stored(&folder.path);
             let jobs = measure::measure(Run::load(folder)?, &symbols);
@@ -82,4 +82,12 @@ impl Timing {
     pub fn typical(&self, setting: &SettingTiming) -> &RunTiming {
         &self.runs[setting.typical_run]
     }
+}
+
+/// The entry at `index`, made if need be.
+fn grown<T: Default>(table: &mut Vec<T>, index: usize) -> &mut T {
+    if index >= table.len() {
+        table.resize_with(index + 1, T::default);
+    }
+    &mut table[index]
 }

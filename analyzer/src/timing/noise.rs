@@ -38,7 +38,7 @@ impl Limit {
         if passes.len() < FEWEST_PASSES || passes.iter().all(|&nanos| nanos < SHORTEST_HOLD_UP) {
             return None;
         }
-        let deviation = median(&mut passes.iter().map(|nanos| nanos.abs_diff(usual)).collect::<Vec<_>>());
+        let deviation = low_median(&mut passes.iter().map(|nanos| nanos.abs_diff(usual)).collect::<Vec<_>>());
         let most = usual.saturating_add(usual.max(SHORTEST_HOLD_UP).max(deviation.saturating_mul(DEVIATIONS)));
         let slow = passes.iter().filter(|&&nanos| nanos > most).count();
         (1..=passes.len() / RARITY).contains(&slow).then_some(Self { usual, most })
@@ -59,7 +59,7 @@ pub fn outliers(lane: &Lane, limits: &[Option<Limit>]) -> Vec<Outlier> {
 }
 
 /// The lower of two middle values. It reorders `values`, which must not be empty.
-pub fn median(values: &mut [u64]) -> u64 {
+pub fn low_median(values: &mut [u64]) -> u64 {
     *values.select_nth_unstable((values.len() - 1) / 2).1
 }
 

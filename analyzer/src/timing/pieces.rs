@@ -1,12 +1,12 @@
 //! Cuts each thread's time into pieces with no gap between them: compute, calls and failed polls.
 
-use super::arrivals::grown;
 use super::clocks::start_of;
+use super::grown;
 use super::legend::{Boundary, Legend, LineId, Stretch};
 use super::regions::{Context, RegionId};
 use crate::EventId;
 use crate::job::Process;
-use racetrace_trace::{Mark, Operation, Outcome, Repeats};
+use racetrace_trace::{Mark, Operation, Repeats};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -124,7 +124,7 @@ impl Cutter {
             self.compute(Boundary::Call(line), Some(line), entry);
         }
         *self.lane.calls.entry(line).or_default() += 1;
-        if matches!(process.outcome(event), Some(Outcome::NotYet)) {
+        if process.has_failed(event) {
             self.streak.get_or_insert(self.lane.pieces.len());
             return self.inside(Kind::Poll, line, None, exit);
         }

@@ -1,6 +1,6 @@
 //! Reads the marks of all ranks as one tree of regions, and tells where each mark leaves its thread.
 
-use super::arrivals::grown;
+use super::grown;
 use crate::job::Process;
 use racetrace_trace::{Mark, TimedMark};
 use rustc_hash::FxHashMap;

@@ -9,7 +9,7 @@ use std::fmt;
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct RunTiming {
     pub name: String,
-    /// Counts from 1, in the order of starting.
+    /// Counts from 0, in the order of starting.
     pub job: u32,
     pub complete: bool,
     /// What the figures leave out or rest on, a sentence each.

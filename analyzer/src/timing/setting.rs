@@ -13,6 +13,7 @@ pub struct SettingTiming {
     pub command: Vec<String>,
     pub job: u32,
     /// Positions in [`Timing::runs`](super::Timing::runs).
+    #[serde(rename = "run_positions")]
     pub runs: Vec<usize>,
     /// Those that the spreads cover: the complete ones, if there are any.
     pub compared_runs: Vec<usize>,
@@ -45,7 +46,7 @@ impl Spread {
         let mut values: Vec<f64> = values.collect();
         values.sort_by(f64::total_cmp);
         let last = values.len() - 1;
-        Self { min: values[0], median: values[last / 2].midpoint(values[last.div_ceil(2)]), max: values[last] }
+        Self { min: values[0], median: crate::median(values.iter().copied()).unwrap_or(0.0), max: values[last] }
     }
 }
 

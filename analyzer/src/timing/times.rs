@@ -79,6 +79,11 @@ impl Category {
     /// In the order in which they claim the time of a call that waits for several things.
     pub const WAITS: [Self; 3] = [Self::LateSender, Self::LateReceiver, Self::CollectiveWait];
 
+    /// As in JSON and CSV.
+    pub fn name(self) -> &'static str {
+        Times::<Time>::NAMES[1 + self as usize]
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Compute => "compute",

@@ -40,7 +40,6 @@ fn stretch(subject: &Subject<'_>, lane: &Lane, row: &Row, rows: &[Row]) -> Stret
     Stretch {
         events: shown.clone().map(|vertex| event(subject, lane, VertexId::new(vertex), rows)).collect(),
         certain: lane.certain.saturating_sub(row.positions.start).min(shown.len()),
-        goes_on,
         blocked: blocked.map(|call| subject.call(subject.study.process(lane.job, lane.rank).stack(call))),
     }
 }

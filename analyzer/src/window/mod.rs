@@ -30,7 +30,7 @@ pub struct Window {
 
 /// A lane that the window shows.
 pub struct Row {
-    /// As [`Outline`](crate::parting::Outline) gives it.
+    /// As its `Outline` gives it.
     key: u64,
     pub job: u32,
     pub rank: Rank,
@@ -56,8 +56,6 @@ pub struct Stretch {
     pub events: Vec<Event>,
     /// How many of them would be the same had the run not been cut short.
     pub certain: usize,
-    /// Whether the lane has events after these.
-    pub goes_on: bool,
     /// The call that the lane was in when its run was cut short, if the stretch reaches that far.
     pub blocked: Option<Arc<Call>>,
 }

@@ -7,7 +7,7 @@ use crate::parting::Outline;
 use crate::races::{Alternative, Race};
 use crate::timing::align_clocks;
 use crate::{Error, EventId, RunFolder, SendId, StackId, Study, Symbols, VertexId};
-use racetrace_trace::{Outcome, Rank};
+use racetrace_trace::Rank;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -62,7 +62,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn position(&self, vertex: VertexId) -> Position {
-        let lane = self.outline.lanes.partition_point(|lane| lane.vertices.end <= vertex.index());
+        let lane = Lane::holding(&self.outline.lanes, vertex.index());
         Position { key: self.outline.keys[lane], after: vertex.index() - self.outline.lanes[lane].vertices.start }
     }
 
@@ -75,7 +75,7 @@ impl<'a> Subject<'a> {
     pub fn call(&self, stack: StackId) -> Arc<Call> {
         let resolve = || {
             let stack = &self.study.graph.stacks[stack.index()];
-            Arc::new(Call { function: stack.call.clone(), place: self.symbols.places(stack).swap_remove(0) })
+            Arc::new(Call { function: stack.call.clone(), place: self.symbols.place(stack) })
         };
         self.calls[stack.index()].get_or_init(resolve).clone()
     }
@@ -89,7 +89,7 @@ impl<'a> Subject<'a> {
     pub fn blocked_call(&self, lane: &Lane) -> Option<EventId> {
         let process = self.process(lane).filter(|process| !process.has_finished())?;
         let last = process.events().rev().find(|&event| process[event].thread == lane.thread)?;
-        matches!(process.outcome(last), None | Some(Outcome::NotYet)).then_some(last)
+        process.trace.is_waiting_in(&process[last]).then_some(last)
     }
 }
 

@@ -1,26 +1,10 @@
 use super::*;
-use crate::synthetic::{Script, write_run};
+use crate::synthetic::{Script, racing_gather, write_run};
 use crate::{Options, analyze};
 use racetrace_trace::{Form, Operation};
 use tempfile::TempDir;
 
 type Program<'a> = &'a dyn Fn(u32, &mut Script);
-
-/// Rounds of a gather on rank 0, with a barrier after each. In round `turn` it takes `early`'s message first.
-fn gather(ranks: u32, rounds: u32, turn: u32, early: u32) -> impl Fn(u32, &mut Script) {
-    move |rank, script| {
-        for round in 0..rounds {
-            let first = if round == turn { early } else { 1 };
-            match rank {
-                0 => [first].into_iter().chain((1..ranks).filter(|&from| from != first)).for_each(|from| {
-                    script.at(10).recv_any(from, 0);
-                }),
-                _ => script.at(20).send(0, 0),
-            }
-            script.at(30).barrier();
-        }
-    }
-}
 
 fn folder_of(ranks: u32, programs: &[Program<'_>]) -> TempDir {
     let folder = TempDir::new().unwrap();
@@ -48,7 +32,7 @@ fn senders_at_focus(window: &Window) -> [u32; 2] {
 
 #[test]
 fn small_runs_are_shown_whole_and_opened_where_they_part() {
-    let window = pair(4, [&gather(4, 3, 0, 1), &gather(4, 3, 1, 3)]);
+    let window = pair(4, [&racing_gather(4, 3, 0, 1), &racing_gather(4, 3, 1, 3)]);
     assert!(window.cuts.iter().all(|cut| cut.events().count() == cut.all_events));
     assert_eq!(window.cuts[1].focus, Focus { spot: Spot { row: 0, index: 5 }, reason: Reason::Parting });
     assert_eq!(senders_at_focus(&window), [1, 3]);
@@ -60,7 +44,7 @@ fn small_runs_are_shown_whole_and_opened_where_they_part() {
 #[test]
 fn a_window_on_long_runs_has_the_same_size_however_long_they_are() {
     let shown = [800, 3000].map(|rounds| {
-        let window = pair(3, [&gather(3, rounds, 0, 1), &gather(3, rounds, 400, 2)]);
+        let window = pair(3, [&racing_gather(3, rounds, 0, 1), &racing_gather(3, rounds, 400, 2)]);
         assert_eq!(senders_at_focus(&window), [1, 2]);
         assert_eq!(window.rows[0].positions.start + window.cuts[1].focus.spot.index, 1 + 400 * 3);
         window.cuts[0].events().count()
@@ -70,13 +54,13 @@ fn a_window_on_long_runs_has_the_same_size_however_long_they_are() {
 
 #[test]
 fn of_many_ranks_those_that_sent_the_racing_messages_are_shown() {
-    let window = pair(100, [&gather(100, 2, 0, 1), &gather(100, 2, 1, 93)]);
+    let window = pair(100, [&racing_gather(100, 2, 0, 1), &racing_gather(100, 2, 1, 93)]);
     assert_eq!((window.rows.len(), senders_at_focus(&window)), (16, [1, 93]));
 }
 
 #[test]
 fn steps_follow_messages_and_line_up_barriers() {
-    let window = pair(3, [&gather(3, 2, 0, 1), &gather(3, 2, 0, 1)]);
+    let window = pair(3, [&racing_gather(3, 2, 0, 1), &racing_gather(3, 2, 0, 1)]);
     let steps = |row: usize| window.cuts[0].stretches[row].events.iter().map(|it| it.step).collect::<Vec<_>>();
     assert_eq!((steps(0), steps(2)), (vec![0, 2, 3, 4, 6, 7, 8, 9], vec![0, 1, 4, 5, 8, 9]));
     assert_eq!(window.cuts[1].focus, Focus { spot: Spot { row: 0, index: 1 }, reason: Reason::Race });
@@ -104,9 +88,10 @@ fn a_run_that_hangs_is_opened_where_it_stopped_and_does_not_differ_there() {
 
 #[test]
 fn runs_that_part_nearby_share_a_window_and_the_budget_ends_the_reading() {
-    let programs = [(0, 1), (0, 1), (10, 2), (12, 2), (900, 2)].map(|(turn, early)| gather(3, 1000, turn, early));
+    let programs =
+        [(0, 1), (0, 1), (10, 2), (12, 2), (900, 2)].map(|(turn, early)| racing_gather(3, 1000, turn, early));
     let folder = folder_of(3, &programs.each_ref().map(|it| it as Program<'_>));
-    let analysis = analyze(folder.path(), &Options::default(), &|_, _| ()).unwrap();
+    let analysis = analyze(&[folder.path()], &Options::default(), &|_, _| ()).unwrap();
     let names = |budget| -> Vec<String> {
         let windows = around_findings(&analysis, budget).unwrap().remove(0).1;
         windows.iter().map(|it| it.cuts.iter().map(|cut| &*cut.name).collect::<Vec<_>>().join(" ")).collect()

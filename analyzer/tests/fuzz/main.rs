@@ -5,8 +5,7 @@
 mod graphs;
 mod traces;
 
-use racetrace_analyzer::graph::Label;
-use racetrace_analyzer::kernel::Kernel;
+use racetrace_analyzer::kernel::{Kernel, Label};
 use racetrace_analyzer::slices::{Clock, Cut, Pick, Slicing};
 use racetrace_analyzer::{Analysis, Error, Options, Verdict, analyze};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -68,7 +67,7 @@ fn analyze_anyhow(dice: &mut Dice, folder: &Path) -> Result<Analysis, Error> {
         pool: dice.one_in(2),
         slicing: Some(Slicing { picks, ..Slicing::by(dice.pick(&cuts)) }),
     };
-    let analysis = analyze(folder, &options, &|_, _| {})?;
+    let analysis = analyze(&[folder], &options, &|_, _| {})?;
     for setting in &analysis.settings {
         let in_slices = setting.slices.list.iter().flat_map(|slice| slice.pair_distances());
         assert!(setting.pair_distances().chain(in_slices).all(|it| (0.0..=1.0).contains(&it.normalised)));

@@ -22,12 +22,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let options = args.comparison.options()?;
     let (universe, _) = mpi::initialize_with_threading(Threading::Funneled).context("cannot start MPI")?;
     let team = Ranks(universe.world());
-    match racetrace_analyzer::analyze_in(&team, &args.folder, &options, &|_, _| {}) {
+    match racetrace_analyzer::analyze_in(&team, &args.folders, &options, &|_, _| {}) {
         Ok(Some(analysis)) => args.output.show(&analysis),
         Ok(None) => Ok(ExitCode::SUCCESS),
         Err(error) => {
             // The other ranks may be waiting for this one.
-            eprintln!("racetrace: {error}");
+            crate::text::warn(error);
             team.0.abort(2)
         }
     }

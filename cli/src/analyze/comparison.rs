@@ -6,13 +6,12 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use racetrace_analyzer::Options;
 use racetrace_analyzer::anacin::Policy;
-use racetrace_analyzer::graph::Label;
-use racetrace_analyzer::kernel::Kernel;
+use racetrace_analyzer::kernel::{Kernel, Label};
 use racetrace_analyzer::slices::{Cut, Pick, Slicing};
 use std::path::{Path, PathBuf};
 
 /// How runs are compared. Every command that shows distances takes these.
-#[derive(clap::Args)]
+#[derive(Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Comparison")]
 pub struct Comparison {
     /// What the kernel knows of each event [default: message]

@@ -3,7 +3,7 @@
 use super::wording;
 use crate::text::counted;
 use racetrace_analyzer::data::{Call, Cause, Difference};
-use racetrace_analyzer::{Analysis, Place, RunSummary, Setting};
+use racetrace_analyzer::{Analysis, RunSummary, Setting};
 use serde_json::{Value, json};
 
 /// A run whose data differ from its reference's.
@@ -29,11 +29,12 @@ fn comparisons(analysis: &Analysis, setting: &Setting) -> usize {
 }
 
 pub fn text(analysis: &Analysis) -> String {
-    lines(analysis).into_iter().map(|line| line + "\n").collect()
+    paragraphs(analysis).into_iter().map(|lines| lines.join("\n   ") + "\n").collect()
 }
 
-pub fn lines(analysis: &Analysis) -> Vec<String> {
-    let mut lines = Vec::new();
+/// Each is a line and its details.
+pub fn paragraphs(analysis: &Analysis) -> Vec<Vec<String>> {
+    let mut paragraphs = Vec::new();
     for setting in &analysis.settings {
         let has_payloads = setting.runs.iter().any(|&run| analysis.runs[run].payloads.is_some());
         let scope = match analysis.settings.len() {
@@ -41,37 +42,36 @@ pub fn lines(analysis: &Analysis) -> Vec<String> {
             _ => format!(" with {}", wording::setting_name(analysis, setting)),
         };
         match (&findings(analysis, setting)[..], comparisons(analysis, setting)) {
-            ([], 0) if has_payloads => {
-                lines.push(format!("Data{scope}: not compared; record more runs with --payloads."))
+            ([], 0) if has_payloads && setting.runs.len() > 1 => {
+                paragraphs.push(vec![format!("Data{scope}: not compared; record more runs with --payloads.")]);
             }
             ([], 0) => {}
-            ([], compared) => lines.push(format!("Data{scope}: equal in the {} runs with payloads.", compared + 1)),
+            ([], compared) => {
+                paragraphs.push(vec![format!("Data{scope}: equal in the {} runs with payloads.", compared + 1)])
+            }
             (all @ [first, ..], compared) => {
                 let ([reference, run], differing) = (first.runs.map(|run| &run.name), all.len());
                 let although = if first.has_one_pattern() { ", although the pattern does not" } else { "" };
-                lines.push(format!(
+                let opening = format!(
                     "Data{scope}: {differing} of {} differ{} from {reference}{although}. In {run}, first here:",
                     counted(compared, "run"),
                     if differing == 1 { "s" } else { "" }
-                ));
-                lines.push(format!("   {}", first.place()));
-                lines.push(format!("   {}", first.explanation()));
+                );
+                paragraphs.push(vec![opening, first.place(), first.explanation()]);
             }
         }
     }
     if let Some(most @ 1..) = analysis.runs.iter().filter_map(|run| Some(run.payloads.as_ref()?.unhashed)).max() {
         let operations = counted(most, "operation");
-        lines.push(format!("Note: no hash for up to {operations} of a run, such as those on device memory."));
+        paragraphs
+            .push(vec![format!("Note: no hash for up to {operations} of a run, such as those on device memory.")]);
     }
-    lines
+    paragraphs
 }
 
 /// Null unless two of the setting's runs were compared.
 pub fn json(analysis: &Analysis, setting: &Setting) -> Value {
-    let call = |call: &Call| {
-        let Place { function, file, line, .. } = &call.stack[0];
-        json!({"rank": call.rank.0, "call": call.function, "function": function, "file": file, "line": line})
-    };
+    let call = |call: &Call| super::json::call(call.rank, &call.function, &call.stack[0]);
     match findings(analysis, setting).first() {
         Some(&Finding { runs, difference }) => json!({
             "differs": true,

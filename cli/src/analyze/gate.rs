@@ -2,7 +2,7 @@
 
 use super::data;
 use racetrace_analyzer::data::Difference;
-use racetrace_analyzer::{Analysis, Place, Source, Verdict};
+use racetrace_analyzer::{Analysis, Doubt, Place, Source, Verdict};
 use std::fmt;
 use std::path::Path;
 
@@ -48,16 +48,14 @@ impl fmt::Display for Site {
 }
 
 impl Site {
-    /// A file may lack its leading folders, and a function its namespaces and parameters.
+    /// A file may lack its leading folders, and a function its namespaces.
     pub fn names(&self, place: &Place) -> bool {
         match self {
             Self::Line { file, line } => {
                 place.line == Some(*line) && place.file.as_ref().is_some_and(|path| Path::new(path).ends_with(file))
             }
             Self::Function(name) => place.function.as_deref().is_some_and(|function| {
-                let bare = function.split_once('(').map_or(function, |(bare, _)| bare);
-                function == name
-                    || bare.strip_suffix(name.as_str()).is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
+                function.strip_suffix(name.as_str()).is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
             }),
         }
     }
@@ -88,12 +86,19 @@ impl Gate {
             return Some(format!("--fail-on: data differ: {}", finding.place()));
         }
         let is_explained = |runs: &[usize]| {
-            analysis.sources.iter().any(|source| source.observed && source.runs.iter().any(|run| runs.contains(run)))
+            analysis.sources.iter().any(|source| source.observed_in.iter().any(|run| runs.contains(run)))
         };
         let mut differing = analysis.settings.iter().filter(|setting| setting.verdict == Verdict::NonDeterministic);
         differing
             .any(|setting| !is_explained(&setting.runs))
             .then(|| "--fail-on: runs differ, and no source is known".to_owned())
+    }
+
+    /// Why a pass proves little, if it does.
+    pub fn reservation(&self, analysis: &Analysis) -> Option<&'static str> {
+        let mut doubts = analysis.settings.iter().flat_map(|setting| &setting.doubts);
+        let is_blind = self.fail_on.is_some() && doubts.any(|doubt| matches!(doubt, Doubt::NothingToCompare { .. }));
+        is_blind.then_some("--fail-on may have missed a difference: a setting has fewer than two complete runs")
     }
 }
 
@@ -103,9 +108,12 @@ mod tests {
 
     #[test]
     fn a_site_is_named_by_whole_parts_of_its_path_or_function() {
-        let (function, file) = (Some("app::Solver::gather(int)".to_owned()), Some("/src/app/solver.c".to_owned()));
+        let (function, file) =
+            (Some("(anonymous namespace)::Solver::gather".to_owned()), Some("/src/app/solver.c".to_owned()));
         let place = Place { function, file, line: Some(88), ..Place::default() };
-        for name in ["solver.c:88", "./app/solver.c:88", "gather", "Solver::gather", "app::Solver::gather(int)"] {
+        for name in
+            ["solver.c:88", "./app/solver.c:88", "gather", "Solver::gather", "(anonymous namespace)::Solver::gather"]
+        {
             assert!(Site::from(name).names(&place), "{name}");
         }
         for name in ["solver.c:8", "olver.c:88", "ather", "Solver", "solver.c"] {

@@ -2,22 +2,20 @@
 
 use super::wording;
 use crate::text::{self, counted};
+use racetrace_analyzer::Analysis;
 use racetrace_analyzer::hangs::Hang;
-use racetrace_analyzer::{Analysis, RunSummary};
 
 /// How many runs, and how many lines of each kind, are shown unless all are asked for.
 const SHOWN: usize = 4;
 
 pub fn of(analysis: &Analysis, all: bool) -> String {
     let shown = if all { usize::MAX } else { SHOWN };
-    let troubled: Vec<(&RunSummary, String)> =
-        analysis.runs.iter().filter_map(|run| Some((run, wording::mishap(run)?))).collect();
-    let first_hang = troubled.iter().position(|(run, _)| !run.hangs.is_empty());
+    let troubled = wording::troubled(analysis);
     let mut lines = Vec::new();
     for (place, (run, mishap)) in troubled.iter().enumerate().take(shown) {
         lines.push(format!("{mishap}."));
         let mut details: Vec<String> = run.faults.iter().take(shown).cloned().collect();
-        if all || first_hang == Some(place) {
+        if all || place == 0 && !run.hangs.is_empty() {
             details.extend(run.hangs.iter().flat_map(|hang| hang_lines(hang, shown)));
             details.extend(wording::parting(analysis, run));
         }
@@ -38,8 +36,6 @@ fn hang_lines(hang: &Hang, shown: usize) -> Vec<String> {
     if let more @ 1.. = states.iter().skip(shown.saturating_mul(2)).map(|(ranks, _)| ranks.len()).sum::<usize>() {
         lines.push(format!("and {} (--all shows them)", counted(more, "more rank")));
     }
-    lines.extend(
-        hang.unreceived.iter().take(shown).map(|message| format!("Never received: {}", wording::unreceived(message))),
-    );
+    lines.extend(wording::all_unreceived(hang).iter().take(shown).map(|message| format!("Never received: {message}")));
     lines
 }

@@ -3,11 +3,11 @@
 use super::data;
 use super::gate::Gate;
 use super::slice_json::{SlicesJson, active_stack};
-use racetrace_analyzer::effects::Effect;
-use racetrace_analyzer::hangs::{Blocked, Stop, Unreceived};
+use racetrace_analyzer::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::kernel::Distance;
 use racetrace_analyzer::races::Kind;
-use racetrace_analyzer::{Analysis, Exit, Place, RunSummary, Setting, Source, Verdict};
+use racetrace_analyzer::{Analysis, Effect, Exit, Place, RunSummary, Setting, Source, Verdict};
+use racetrace_trace::Rank;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -48,7 +48,8 @@ pub struct SourceJson {
     #[serde(flatten)]
     place: Place,
     observed: bool,
-    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allowed: Option<bool>,
     races: u64,
     ranks: Vec<u32>,
     rivals_differ_in: Vec<&'static str>,
@@ -74,13 +75,13 @@ impl<'a> Document<'a> {
             distances: matrix(|distance| distance.raw),
             normalised_distances: matrix(|distance| distance.normalised),
             slices: SlicesJson(analysis),
-            sources: analysis.sources.iter().map(|source| SourceJson::of(source, gate.allows(source))).collect(),
+            sources: analysis.sources.iter().map(|source| SourceJson::of(source, Some(gate.allows(source)))).collect(),
         }
     }
 }
 
 impl SourceJson {
-    pub fn of(source: &Source, allowed: bool) -> Self {
+    pub fn of(source: &Source, allowed: Option<bool>) -> Self {
         let finding = source.finding.as_ref();
         Self {
             kind: source.kind,
@@ -129,15 +130,30 @@ fn run(run: &RunSummary) -> RunJson {
         unmatched_sends: run.unmatched_sends,
         unmatched_receives: run.unmatched_receives,
         fingerprint: run.fingerprint.to_string(),
-        blocked: run.hangs.iter().flat_map(|hang| &hang.blocked).map(blocked).collect(),
+        blocked: of_jobs(run, |hang| hang.blocked.iter().map(blocked).collect()),
         cycle: cycle.into_iter().flatten().map(|rank| rank.0).collect(),
-        unreceived: run.hangs.iter().flat_map(|hang| &hang.unreceived).map(unreceived).collect(),
+        unreceived: of_jobs(run, |hang| hang.unreceived.iter().map(unreceived).collect()),
     }
 }
 
+/// The objects of each job that was cut short, with the number of that job.
+fn of_jobs(run: &RunSummary, objects: fn(&Hang) -> Vec<Value>) -> Vec<Value> {
+    let of_job = |hang: &Hang| {
+        let mut own = objects(hang);
+        own.iter_mut().for_each(|object| object["job"] = hang.job.into());
+        own
+    };
+    run.hangs.iter().flat_map(of_job).collect()
+}
+
+pub fn call(rank: Rank, function: &str, place: &Place) -> Value {
+    let mut value = json!(place);
+    (value["rank"], value["call"]) = (rank.0.into(), function.into());
+    value
+}
+
 fn stop(stop: &Stop) -> Value {
-    let Place { function, file, line, .. } = &stop.place;
-    json!({"rank": stop.rank.0, "call": stop.call, "function": function, "file": file, "line": line})
+    call(stop.rank, &stop.call, &stop.place)
 }
 
 fn blocked(blocked: &Blocked) -> Value {

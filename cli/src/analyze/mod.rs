@@ -19,7 +19,7 @@ pub use gate::Site;
 pub use json::SourceJson;
 
 use crate::{progress, text};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use gate::Gate;
 use racetrace_analyzer::{Analysis, Options};
 use std::io::{self, BufWriter, Write};
@@ -29,9 +29,9 @@ use std::process::ExitCode;
 #[derive(clap::Args)]
 #[group(id = "analyze")]
 pub struct Args {
-    /// A folder of runs, or one run
+    /// A folder of runs, or one run; several are analysed together
     #[arg(value_name = "DIR", default_value = crate::record::DEFAULT_FOLDER)]
-    folder: PathBuf,
+    folders: Vec<PathBuf>,
     #[command(flatten)]
     comparison: Comparison,
     #[command(flatten)]
@@ -59,11 +59,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if cluster::is_launched() {
         return cluster::run(&args);
     }
-    args.output.show(&analysis(&args.folder, &args.comparison.options()?)?)
+    args.output.show(&analysis_of_all(&args.folders, &args.comparison.options()?)?)
 }
 
 pub fn analysis(folder: &Path, options: &Options) -> Result<Analysis> {
-    Ok(progress::while_reading(|progress| racetrace_analyzer::analyze(folder, options, progress))?)
+    analysis_of_all(&[folder.to_owned()], options)
+}
+
+fn analysis_of_all(folders: &[PathBuf], options: &Options) -> Result<Analysis> {
+    Ok(progress::while_reading(|progress| racetrace_analyzer::analyze(folders, options, progress))?)
 }
 
 impl Output {
@@ -77,8 +81,12 @@ impl Output {
         let objection = self.gate.objection(analysis);
         let printed = self.print(analysis);
         // A reader that leaves early must not turn a finding into a pass.
-        let Some(objection) = objection else { return printed.map(|()| ExitCode::SUCCESS) };
-        eprintln!("racetrace: {}", text::printable(&objection));
+        let Some(objection) = objection else {
+            self.gate.reservation(analysis).iter().for_each(text::warn);
+            return printed.map(|()| ExitCode::SUCCESS);
+        };
+        text::warn(objection);
+        printed.or_else(|error| if crate::is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
         Ok(ExitCode::from(1))
     }
 
@@ -88,10 +96,10 @@ impl Output {
             serde_json::to_writer(&mut out, &json::Document::of(analysis, &self.gate))?;
             writeln!(out)?;
         } else if let Some(table) = self.csv {
-            tables::write(analysis, table, &mut out)?;
+            tables::write(analysis, &self.gate, table, &mut out)?;
         } else {
             out.write_all(text::printable(&summary::of(analysis, &self.gate, self.all)).as_bytes())?;
         }
-        Ok(out.flush()?)
+        out.flush().context("cannot write to standard output")
     }
 }

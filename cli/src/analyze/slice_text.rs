@@ -1,10 +1,9 @@
 //! The slices as text: a strip for the whole run, the slices that stand out, and the calls in them.
 
-use super::summary::median;
 use super::wording;
 use crate::text::{self, counted, figure};
 use racetrace_analyzer::slices::{ActiveStack, Slice};
-use racetrace_analyzer::{Analysis, Setting};
+use racetrace_analyzer::{Analysis, Setting, median};
 
 const MOST_SLICES: usize = 8;
 const MOST_STACKS: usize = 5;

@@ -3,7 +3,7 @@
 use super::gate::Gate;
 use super::{data, hang_text, slice_text, source_text, wording};
 use crate::text::{self, figure};
-use racetrace_analyzer::{Analysis, Setting};
+use racetrace_analyzer::{Analysis, Setting, median};
 use std::collections::BTreeSet;
 
 pub const SETTINGS_NOTE: &str =
@@ -54,12 +54,6 @@ fn row(analysis: &Analysis, setting: &Setting) -> Vec<String> {
         per_rank(|run| run.inside_mpi.seconds()),
     ];
     cells.map(|cell| cell.unwrap_or_else(|| "-".to_owned())).into()
-}
-
-pub(super) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
 }
 
 pub fn notes(analysis: &Analysis) -> BTreeSet<String> {

@@ -1,7 +1,7 @@
 //! `analyze --csv`: distances, slices and sources for spreadsheets and data frames.
 
-use super::wording;
-use crate::text::spreadsheet_cell as cell;
+use super::gate::Gate;
+use crate::text::{self, spreadsheet_cell as cell};
 use anyhow::{Result, bail};
 use racetrace_analyzer::{Analysis, Setting};
 use std::io::Write;
@@ -16,7 +16,7 @@ pub enum Table {
     Sources,
 }
 
-pub fn write(analysis: &Analysis, which: Table, out: impl Write) -> Result<()> {
+pub fn write(analysis: &Analysis, gate: &Gate, which: Table, out: impl Write) -> Result<()> {
     let is_sliced = |setting: &Setting| !setting.slices.list.is_empty();
     if matches!(which, Table::Slices) && !analysis.settings.iter().any(is_sliced) {
         let note = analysis.settings.iter().flat_map(|setting| &setting.slices.notes).next();
@@ -26,18 +26,25 @@ pub fn write(analysis: &Analysis, which: Table, out: impl Write) -> Result<()> {
     match which {
         Table::Distances => distances(analysis, &mut table)?,
         Table::Slices => slices(analysis, &mut table)?,
-        Table::Sources => sources(analysis, &mut table)?,
+        Table::Sources => sources(analysis, gate, &mut table)?,
     }
     Ok(table.flush()?)
 }
 
 fn distances(analysis: &Analysis, table: &mut csv::Writer<impl Write>) -> csv::Result<()> {
-    table.write_record(["setting", "run_a", "run_b", "distance", "normalised_distance"])?;
-    for setting in &analysis.settings {
-        let name = wording::setting_name(analysis, setting);
+    table.write_record(["setting", "parameters", "run_a", "run_b", "distance", "normalised_distance"])?;
+    for (position, setting) in analysis.settings.iter().enumerate() {
+        let parameters = text::parameters(&setting.parameters);
         for ((a, b), [run_a, run_b]) in pairs(analysis, setting) {
             let distance = setting.distances[a][b];
-            table.serialize((cell(&name), cell(run_a), cell(run_b), distance.raw, distance.normalised))?;
+            table.serialize((
+                position,
+                cell(&parameters),
+                cell(run_a),
+                cell(run_b),
+                distance.raw,
+                distance.normalised,
+            ))?;
         }
     }
     Ok(())
@@ -46,6 +53,7 @@ fn distances(analysis: &Analysis, table: &mut csv::Writer<impl Write>) -> csv::R
 fn slices(analysis: &Analysis, table: &mut csv::Writer<impl Write>) -> csv::Result<()> {
     table.write_record([
         "setting",
+        "parameters",
         "slice",
         "name",
         "picked_by",
@@ -54,10 +62,10 @@ fn slices(analysis: &Analysis, table: &mut csv::Writer<impl Write>) -> csv::Resu
         "distance",
         "normalised_distance",
     ])?;
-    for setting in &analysis.settings {
-        let name = wording::setting_name(analysis, setting);
+    for (position, setting) in analysis.settings.iter().enumerate() {
+        let parameters = text::parameters(&setting.parameters);
         for (number, slice) in setting.slices.list.iter().enumerate() {
-            let about = (cell(&name), number, cell(&slice.name), slice.picked_by.join(" "));
+            let about = (position, cell(&parameters), number, cell(&slice.name), slice.picked_by.join(" "));
             for ((a, b), runs) in pairs(analysis, setting) {
                 let distances = slice.distance(a, b).map(|it| (it.raw, it.normalised)).unzip();
                 table.serialize((&about, runs.map(cell), distances))?;
@@ -67,15 +75,26 @@ fn slices(analysis: &Analysis, table: &mut csv::Writer<impl Write>) -> csv::Resu
     Ok(())
 }
 
-fn sources(analysis: &Analysis, table: &mut csv::Writer<impl Write>) -> csv::Result<()> {
-    let about = ["kind", "call", "function", "file", "line"];
-    table.write_record(about.into_iter().chain(["observed", "races", "ranks", "rivals_differ_in", "example"]))?;
+fn sources(analysis: &Analysis, gate: &Gate, table: &mut csv::Writer<impl Write>) -> csv::Result<()> {
+    let about = ["kind", "call", "function", "file", "line", "module", "offset"];
+    table.write_record(about.into_iter().chain([
+        "observed",
+        "allowed",
+        "effect",
+        "races",
+        "ranks",
+        "rivals_differ_in",
+        "example",
+    ]))?;
     for source in &analysis.sources {
-        let [function, file] = [&source.place.function, &source.place.file].map(|text| text.as_deref().map(cell));
+        let place = &source.place;
+        let [function, file, module] =
+            [&place.function, &place.file, &place.module].map(|text| text.as_deref().map(cell));
         let ranks = source.ranks.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
         let contrast = source.contrast.names().collect::<Vec<_>>().join(" ");
-        let about = (source.kind, cell(&source.call), function, file, source.place.line);
-        table.serialize((about, source.observed, source.races, ranks, contrast, cell(&source.example)))?;
+        let about = (source.kind, cell(&source.call), function, file, place.line, module, place.offset);
+        let standing = (source.observed, gate.allows(source), source.finding.as_ref().map(|finding| finding.effect));
+        table.serialize((about, standing, source.races, ranks, contrast, cell(&source.example)))?;
     }
     Ok(())
 }

@@ -2,11 +2,10 @@
 
 use super::data;
 use crate::text::{self, counted};
-use racetrace_analyzer::effects::Finding;
 use racetrace_analyzer::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::races::Kind;
 use racetrace_analyzer::slices::ActiveStack;
-use racetrace_analyzer::{Analysis, Exit, Place, RunSummary, Setting, Source, Verdict};
+use racetrace_analyzer::{Analysis, Exit, Finding, Place, RunSummary, Setting, Source, Verdict};
 use racetrace_trace::Rank;
 use std::path::PathBuf;
 
@@ -122,7 +121,7 @@ pub fn evidence(source: &Source) -> String {
 pub fn warning(source: &Source) -> Option<String> {
     let names: Vec<&str> =
         source.contrast.names().map(|name| if name == "line" { "sending line" } else { name }).collect();
-    (!names.is_empty()).then(|| format!("Possible bug: the rival messages differ in {}.", listed(&names)))
+    (!names.is_empty()).then(|| format!("Possible bug: some rival messages differ in {}.", listed(&names)))
 }
 
 /// What `confirm` forced and saw, and the command that makes it happen again.
@@ -142,13 +141,20 @@ pub fn downstream(analysis: &Analysis) -> Option<String> {
     Some(format!("Downstream and not to blame: between {first} and {second}, {calls} at {stacks}."))
 }
 
+/// The runs that did not end well, each with how; those that hung come first.
+pub fn troubled(analysis: &Analysis) -> Vec<(&RunSummary, String)> {
+    let mut troubled: Vec<_> = analysis.runs.iter().filter_map(|run| Some((run, mishap(run)?))).collect();
+    troubled.sort_by_key(|(run, _)| run.hangs.is_empty());
+    troubled
+}
+
 /// How a run ended, if not well.
 pub fn mishap(run: &RunSummary) -> Option<String> {
     let how = match run.exit {
         Exit::Unfinished => "is still being recorded, or its recording was killed".to_owned(),
         Exit::TimedOut => "timed out".to_owned(),
         Exit::Interrupted => "was interrupted".to_owned(),
-        Exit::Signal(signal) => format!("was killed by signal {signal}"),
+        Exit::Signal(signal) => text::ended_by(signal),
         Exit::Code(code) if code != 0 => format!("failed with exit status {code}"),
         _ if !run.faults.is_empty() => "is incomplete".to_owned(),
         _ if !run.complete => "ended before MPI_Finalize".to_owned(),
@@ -202,7 +208,17 @@ pub fn cycle(hang: &Hang) -> Option<String> {
     (!ranks.is_empty()).then(|| format!("These ranks wait for each other in a cycle: {}.", ranks.join(" -> ")))
 }
 
-pub fn unreceived(message: &Unreceived) -> String {
+/// Messages that read alike are told once, with their number.
+pub fn all_unreceived(hang: &Hang) -> Vec<String> {
+    let lines: Vec<String> = hang.unreceived.iter().map(unreceived).collect();
+    let told = |alike: &[String]| match alike.len() {
+        1 => alike[0].clone(),
+        count => format!("{} ({count} such messages)", alike[0]),
+    };
+    lines.chunk_by(|a, b| a == b).map(told).collect()
+}
+
+fn unreceived(message: &Unreceived) -> String {
     let Unreceived { sent, to, tag, bytes, near_miss } = message;
     let words =
         format!("rank {} to rank {to}, tag {tag}, {}, sent at {}", sent.rank, counted(*bytes, "byte"), sent.place);

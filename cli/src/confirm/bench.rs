@@ -1,12 +1,12 @@
 //! Makes the runs of one `confirm`, within its budget, and keeps those that are witnesses.
 
 use super::Args;
-use super::output::Output;
+use super::output::{Output, ResultFiles};
 use crate::analyze::wording;
 use crate::record::{self, Launch, STDOUT, cannot_start};
 use crate::replay::rerun;
 use crate::replay::watchdog::{Patience, Watchdog};
-use crate::text;
+use crate::text::{self, saying};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use racetrace_analyzer::{Exit, Manifest, RunFolder, Source, Study, Symbols, hangs};
@@ -14,7 +14,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 /// In the folder of runs. An analysis of that folder does not look into it.
@@ -65,7 +65,7 @@ impl<'a> Bench<'a> {
         }
         let scratch = rerun::scratch_in(&self.args.folder)?;
         plan(scratch.path())?;
-        let start = SystemTime::now();
+        let result_files = ResultFiles::before_a_run(&launch.working_directory, &self.args.result);
         let (mut watchdog, mut was_stuck, mut is_cut) = (Watchdog::new(patience), false, false);
         let (folder, manifest) = rerun::with_plans(launch, scratch.path())?.record_into(scratch.path(), |folder| {
             (is_cut, was_stuck) = (self.is_out_of_time(), watchdog.is_stuck(folder.path()));
@@ -75,7 +75,7 @@ impl<'a> Bench<'a> {
             return Err(OutOfTime.into());
         }
         let study = Study::of(&RunFolder::open(folder.path())?)?;
-        let results = Output::of_files(&launch.working_directory, &self.args.result, start);
+        let results = result_files.written();
         let failure = match manifest.exit {
             _ if was_stuck => Some(self.hang(&study)),
             Exit::TimedOut => Some(format!("was still going after {}", text::duration(manifest.seconds))),
@@ -89,7 +89,7 @@ impl<'a> Bench<'a> {
     /// Moves a run among the witnesses, and gives its new path.
     pub fn keep(&self, trial: &Trial) -> Result<PathBuf> {
         let (witnesses, path) = (self.args.folder.join(WITNESSES), trial.path());
-        let place = record::RunFolder::claim(&witnesses)?;
+        let place = record::NewRun::claim(&witnesses)?;
         let keep = || self.symbols.store(path).and_then(|()| fs::rename(path, place.path()));
         keep().with_context(|| format!("cannot write {}", place.path().display()))?;
         Ok(witnesses.join(place.name()))
@@ -120,10 +120,6 @@ impl<'a> Bench<'a> {
         let said = saying(String::from_utf8_lossy(&ran.stderr).lines().next());
         Ok((!ran.status.success()).then(|| format!("was rejected by --check ({}){said}", ran.status)))
     }
-}
-
-fn saying(line: Option<&str>) -> String {
-    line.map(|line| format!(", saying {line:?}")).unwrap_or_default()
 }
 
 impl Trial {

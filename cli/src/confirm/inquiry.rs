@@ -3,11 +3,10 @@
 use super::bench::Trial;
 use super::subject::{Manner, Subject};
 use crate::text::counted;
-use anyhow::Result;
-use racetrace_analyzer::Source;
-use racetrace_analyzer::effects::{Effect, Finding};
+use anyhow::{Context, Result};
 use racetrace_analyzer::races::Kind;
 use racetrace_analyzer::replay::{Answers, Forcing};
+use racetrace_analyzer::{Effect, Finding, Source};
 use std::collections::VecDeque;
 use std::fs;
 
@@ -19,6 +18,8 @@ pub struct Inquiry<'a> {
     /// How many forced answers were given, and how many were not.
     given: u32,
     refused: u32,
+    /// How many of those given seemed to have an effect that replays could not verify.
+    unverified: u32,
     manner: Manner,
     worst: Option<Finding>,
     /// Whether `worst` came of a run in which no other source was answered differently.
@@ -43,6 +44,7 @@ impl<'a> Inquiry<'a> {
             untried,
             given: 0,
             refused: 0,
+            unverified: 0,
             manner: Manner::default(),
             worst: None,
             is_alone: false,
@@ -92,6 +94,7 @@ impl<'a> Inquiry<'a> {
         if shown.is_none() && is_news(Effect::ChangesData) {
             shown = subject.changed_data(&trial)?.map(|change| (Effect::ChangesData, change));
         }
+        self.unverified += u32::from(subject.was_unverified.take() && shown.is_none());
         if shown.as_ref().is_some_and(|&(effect, _)| is_news(effect)) && !is_alone && !was_patient {
             // A pin of the other source may have given way only because its message was slow.
             self.manner.is_patient = true;
@@ -114,7 +117,7 @@ impl<'a> Inquiry<'a> {
         let witness = if is_cured { recorded.clone() } else { subject.bench.keep(&trial)? };
         let earlier = self.worst.replace(Finding { effect, alternatives: 0, account, witness: Some(witness) });
         if let Some(superseded) = earlier.and_then(|finding| finding.witness).filter(|witness| *witness != recorded) {
-            fs::remove_dir_all(superseded)?;
+            fs::remove_dir_all(&superseded).with_context(|| format!("cannot remove {}", superseded.display()))?;
         }
         self.is_alone = is_alone;
         if effect == Effect::Fails && is_alone {
@@ -127,6 +130,10 @@ impl<'a> Inquiry<'a> {
     pub fn conclude(self) -> Result<Finding, String> {
         if let Some(worst) = self.worst {
             return Ok(Finding { alternatives: self.given, ..worst });
+        }
+        if self.unverified > 0 {
+            let seemed = counted(self.unverified, "alternative");
+            return Err(format!("The output or data differed with {seemed}, but the replays to verify that failed."));
         }
         let refused = (self.refused > 0).then(|| {
             format!(

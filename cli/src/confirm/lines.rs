@@ -2,8 +2,8 @@
 
 /// Stands for a number in a line's shape.
 const NUMBER: char = '\0';
-const TIME_UNITS: [&str; 13] =
-    ["s", "sec", "secs", "second", "seconds", "ms", "msec", "us", "usec", "µs", "ns", "min", "minutes"];
+const TIME_UNITS: [&str; 12] =
+    ["s", "sec", "secs", "second", "seconds", "ms", "msec", "us", "usec", "µs", "ns", "minutes"];
 const TIME_WORDS: [&str; 9] = ["elapsed", "took", "time", "timing", "wall", "walltime", "wtime", "runtime", "seconds"];
 
 pub struct Line<'a> {
@@ -75,8 +75,8 @@ fn number_length(before: &str, rest: &str) -> usize {
 fn is_time(label: &str, number: &str, after: &str) -> bool {
     let after = after.trim_start();
     let unit = after.split(|it: char| !it.is_alphabetic() && it != '/').next().unwrap_or_default();
-    let has_unit =
-        (TIME_UNITS.contains(&unit) || unit.ends_with("/s")) && !after[unit.len()..].trim_start().starts_with('=');
+    let has_unit = (TIME_UNITS.contains(&unit) || unit.ends_with("/s"))
+        && !after[unit.len()..].trim_start().starts_with(['=', ':']);
     let label = label.rsplit([',', ';']).next().unwrap_or_default();
     let mut words = label.rsplit(|it: char| !it.is_alphabetic()).filter(|word| !word.is_empty()).take(2);
     has_unit
@@ -95,6 +95,7 @@ mod tests {
         assert_eq!(kept("at 9:05:59 x-2 is 0x1f."), ["2", "0x1f"]);
         assert_eq!(kept("Elapsed time (wall): 0.30, residual 0.30, took 17 iterations"), ["0.30", "17"]);
         assert_eq!(kept("n = 4 s = 2.5"), ["4", "2.5"]);
+        assert_eq!(kept("mean 3.5 min 1.2, n: 4 s: 7"), ["3.5", "1.2", "4", "7"]);
     }
 
     #[test]

@@ -9,6 +9,7 @@ mod subject;
 
 use crate::analyze;
 use crate::record::parse_seconds;
+use crate::text::counted;
 use anyhow::Result;
 use bench::{Bench, OutOfTime};
 use inquiry::Inquiry;
@@ -67,6 +68,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let key = |source: &Source| (source.kind, source.digests.clone());
     for (source, result) in analysis.sources.iter_mut().zip(results) {
         match result {
+            // A witness stays true, so an inquiry that was shorter and found less does not overrule it.
+            Ok(finding) if source.finding.as_ref().is_some_and(|earlier| earlier.outweighs(&finding)) => {
+                reasons.insert(
+                    key(source),
+                    format!("It did not show in the {} tried now.", counted(finding.alternatives, "alternative")),
+                );
+            }
             Ok(finding) => source.finding = Some(finding),
             Err(reason) => drop(reasons.insert(key(source), reason)),
         }

@@ -6,18 +6,25 @@ use racetrace_analyzer::Run;
 use racetrace_trace::plan::Plan;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::thread;
+use std::time::Duration;
 use xxhash_rust::xxh64::xxh64;
 
 /// The most characters of a line that are quoted.
 const QUOTED: usize = 120;
-/// How far a file server's clock may lag.
-const CLOCK_SLACK: Duration = Duration::from_secs(30);
 
 /// What one run wrote, by the name of the stream or file.
 #[derive(Clone, Default, PartialEq)]
 pub struct Output(BTreeMap<String, String>);
+
+/// The files of `--result` and their dates, to tell what a run wrote from what an earlier one left.
+pub struct ResultFiles<'a> {
+    folder: &'a Path,
+    files: &'a [PathBuf],
+    dates: Vec<Option<(i64, i64)>>,
+}
 
 /// A line's shape, and those of its numbers that do not vary.
 type Key<'a> = (String, Vec<Option<&'a str>>);
@@ -39,19 +46,34 @@ impl Output {
         Self(streams)
     }
 
-    /// Those of `files` that were written since `start`, as far as their dates can tell.
-    pub fn of_files(folder: &Path, files: &[PathBuf], start: SystemTime) -> Self {
-        let read_if_new = |file: &PathBuf| {
-            let path = folder.join(file);
-            let is_new = fs::metadata(&path).ok()?.modified().ok()? + CLOCK_SLACK >= start;
-            Some((file.display().to_string(), read(&path).filter(|_| is_new)?))
-        };
-        Self(files.iter().filter_map(read_if_new).collect())
-    }
-
     pub fn has_file(&self, file: &Path) -> bool {
         self.0.contains_key(&file.display().to_string())
     }
+}
+
+impl<'a> ResultFiles<'a> {
+    pub fn before_a_run(folder: &'a Path, files: &'a [PathBuf]) -> Self {
+        let dates: Vec<_> = files.iter().map(|file| date(&folder.join(file))).collect();
+        // Some file systems keep whole seconds, and a quick run would write within the same one.
+        if dates.iter().flatten().any(|&(_, nanoseconds)| nanoseconds == 0) {
+            thread::sleep(Duration::from_secs(1));
+        }
+        Self { folder, files, dates }
+    }
+
+    /// Those that have been written since.
+    pub fn written(&self) -> Output {
+        let read_if_new = |(file, &before): (&PathBuf, _)| {
+            let path = self.folder.join(file);
+            Some((file.display().to_string(), read(&path).filter(|_| date(&path) != before)?))
+        };
+        Output(self.files.iter().zip(&self.dates).filter_map(read_if_new).collect())
+    }
+}
+
+/// When the file last changed, in seconds and nanoseconds. A copy cannot keep this date.
+fn date(path: &Path) -> Option<(i64, i64)> {
+    fs::metadata(path).ok().map(|metadata| (metadata.ctime(), metadata.ctime_nsec()))
 }
 
 /// Binary contents count as one number.
@@ -175,6 +197,15 @@ mod tests {
         assert_eq!(compare(&usual, &["sum 7 clock 5", "sum 7 clock 5"]), None);
         let found = compare(&usual, &["sum 8 clock 5", "sum 8 clock 6"]).unwrap();
         assert_eq!(found, r#"wrote "sum 8 clock 5" in place of "sum 7 clock 1001" to out"#);
+    }
+
+    #[test]
+    fn a_result_that_an_earlier_run_left_is_not_this_runs() {
+        let (folder, files) = (tempfile::tempdir().unwrap(), ["old", "new"].map(PathBuf::from));
+        fs::write(folder.path().join("old"), "1").unwrap();
+        let results = ResultFiles::before_a_run(folder.path(), &files);
+        fs::write(folder.path().join("new"), "2").unwrap();
+        assert_eq!(files.each_ref().map(|file| results.written().has_file(file)), [false, true]);
     }
 
     #[test]

@@ -13,7 +13,7 @@ pub fn print<'a>(analysis: &Analysis, reason: impl Fn(&Source) -> Option<&'a str
     if as_json {
         let mut sources = Vec::new();
         for source in &analysis.sources {
-            let mut value = serde_json::to_value(SourceJson::of(source, false))?;
+            let mut value = serde_json::to_value(SourceJson::of(source, None))?;
             value["undecided"] = reason(source).into();
             sources.push(value);
         }

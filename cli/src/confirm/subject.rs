@@ -15,6 +15,7 @@ use racetrace_analyzer::replay::{self, Daring, Forcing};
 use racetrace_analyzer::{Exit, Run, Source, Study};
 use racetrace_recorder::PAYLOADS_VARIABLE;
 use racetrace_trace::plan::Conduct;
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::time::Duration;
 
@@ -32,6 +33,8 @@ pub struct Subject<'a> {
     /// Of unchanged replays, by [`View`].
     usual: [Vec<Output>; 3],
     varying_data: HashSet<Datum>,
+    /// Whether a replay that was to verify a difference has failed to follow its run.
+    pub was_unverified: Cell<bool>,
 }
 
 /// How the choices after a forced race are pinned.
@@ -58,7 +61,16 @@ impl<'a> Subject<'a> {
         let patience = Patience::of(&study.run, rerun::duration(&study.run.folder));
         let recorded = Vec::from_iter((study.run.exit() == Exit::Code(0)).then(|| Output::of_run(&study.run)));
         let usual = [recorded, Vec::new(), Vec::new()];
-        Ok(Self { bench, study, launch, patience, control: None, usual, varying_data: HashSet::new() })
+        Ok(Self {
+            bench,
+            study,
+            launch,
+            patience,
+            control: None,
+            usual,
+            varying_data: HashSet::new(),
+            was_unverified: Cell::new(false),
+        })
     }
 
     /// The run replayed unchanged, or why that does not work.
@@ -193,8 +205,10 @@ impl<'a> Subject<'a> {
 
     /// `None` if the replay did not follow the run to its end.
     fn replay(&self, run: &Run, splits_output: bool) -> Result<Option<Trial>> {
-        Ok(Some(self.replay_anyhow(run, splits_output)?)
-            .filter(|again| again.is_sound() && again.study.run.is_complete()))
+        let again = self.replay_anyhow(run, splits_output)?;
+        let has_followed = again.is_sound() && again.study.run.is_complete();
+        self.was_unverified.set(self.was_unverified.get() || !has_followed);
+        Ok(has_followed.then_some(again))
     }
 
     fn replay_anyhow(&self, run: &Run, splits_output: bool) -> Result<Trial> {

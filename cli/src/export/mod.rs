@@ -44,25 +44,32 @@ enum Format {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let run = Run::load(&RunFolder::open(&args.run)?)?;
-    run.faults.iter().for_each(|fault| eprintln!("racetrace: warning: {}", crate::text::printable(fault)));
-    let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match &args.out {
-        Some(path) => Box::new(File::create(path).with_context(|| format!("cannot write {}", path.display()))?),
-        None => Box::new(io::stdout().lock()),
-    });
-    match args.format {
+    run.faults.iter().for_each(|fault| crate::text::warn(format_args!("warning: {fault}")));
+    match &args.out {
+        Some(path) => {
+            let to_file = || write(run, args.format, &mut File::create(path)?);
+            to_file().with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        None => write(run, args.format, &mut io::stdout().lock())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write(run: Run, format: Format, out: &mut dyn Write) -> Result<()> {
+    let mut out = BufWriter::new(out);
+    match format {
         Format::Messages => messages::write(&run, &mut out)?,
         Format::Events => events::write(&EventGraph::of(&run), &places(&run), &mut out)?,
         Format::Graphml => write_graphml(&EventGraph::of(&run), run.is_complete(), &mut out)?,
         Format::Dot => dot::write(&EventGraph::of(&run), &places(&run), &mut out)?,
         Format::Perfetto => perfetto::write(&places(&run), run, &mut out)?,
     }
-    out.flush()?;
-    Ok(ExitCode::SUCCESS)
+    Ok(out.flush()?)
 }
 
 /// The user's line for each of the run's stacks.
 fn places(run: &Run) -> Vec<Place> {
     let symbols = Symbols::new();
     symbols.load_stored(&run.folder.path);
-    run.stacks.iter().map(|stack| symbols.places(stack).swap_remove(0)).collect()
+    run.stacks.iter().map(|stack| symbols.place(stack)).collect()
 }

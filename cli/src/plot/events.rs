@@ -32,7 +32,7 @@ pub fn of_folder(folder: &Path, names: &[String], options: &Options) -> Result<F
     let pair: [&RunFolder; 2] = match names {
         [] => window::first_pair(&analyze::analysis(folder, options)?).map(|run| &runs[run]),
         [first, second] => [named(first)?, named(second)?],
-        _ => bail!("--runs takes the names of two runs, as in --runs run001,run002"),
+        _ => bail!("--pair takes the names of two runs, as in --pair run001,run002"),
     };
     Ok(figure(&Window::of_pair(pair, &Symbols::new())?))
 }
@@ -41,7 +41,7 @@ pub fn of_folder(folder: &Path, names: &[String], options: &Options) -> Result<F
 pub fn lane_names(window: &Window) -> Vec<String> {
     let has_jobs = window.rows.iter().any(|row| row.job > 0);
     let name = |row: &window::Row| {
-        let job = if has_jobs { format!("job {} ", row.job + 1) } else { String::new() };
+        let job = if has_jobs { format!("job {} ", row.job) } else { String::new() };
         let thread = if row.thread.0 > 0 { format!(" thread {}", row.thread.0) } else { String::new() };
         format!("{job}rank {}{thread}", row.rank)
     };
@@ -83,7 +83,7 @@ fn figure(window: &Window) -> Figure {
         panel.draw_events(&mut figure, (cut.focus.reason != Reason::Start).then_some(cut.focus.spot));
         figure.text("logical time →", ((left + right) / 2.0, bottom + 14.0), Text::NOTE.centred());
     }
-    let key = "● send   ○ receive   ■ collective   × blocked";
+    let key = "● send   ○ receive   ■ collective   | init, finalize   × blocked";
     let part = format!("   ·   A window on runs of up to {} events.", cut.all_events.max(window.cuts[0].all_events));
     let is_whole = shown == steps && window.cuts.iter().all(|cut| cut.events().count() == cut.all_events);
     figure.text(&format!("{key}{}", if is_whole { "" } else { &part }), (MARGIN, bottom + 40.0), Text::NOTE);

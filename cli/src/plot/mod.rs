@@ -37,7 +37,7 @@ pub struct Args {
     setting_of: Option<String>,
     /// The two runs whose events are drawn [default: two that differ]
     #[arg(long, value_name = "RUN,RUN", value_delimiter = ',')]
-    runs: Vec<String>,
+    pair: Vec<String>,
     /// Scale distances to between 0 and 1, so that runs of different sizes compare
     #[arg(long)]
     normalised: bool,
@@ -86,7 +86,7 @@ impl Args {
         let against = self.against.as_deref();
         let is_sliced = matches!(self.kind, Kind::Slices | Kind::Stacks);
         ensure!(is_sliced || self.setting_of.is_none(), "--setting-of is for --kind slices and --kind stacks");
-        ensure!(self.runs.is_empty() || matches!(self.kind, Kind::Events), "--runs is for --kind events");
+        ensure!(self.pair.is_empty() || matches!(self.kind, Kind::Events), "--pair is for --kind events");
         Ok(match self.kind {
             Kind::Violin => distances::distributions(&analysis()?, against, measure)?.figure(Style::Violin),
             Kind::Box => distances::distributions(&analysis()?, against, measure)?.figure(Style::Box),
@@ -94,13 +94,16 @@ impl Args {
                 ensure!(against.is_none(), "--against is for violins and boxes: a heat map has runs on both axes");
                 distances::heat_map(&analysis()?, measure).figure()
             }
-            Kind::Events | Kind::Timing | Kind::Matrix | Kind::Scaling if self.normalised => {
+            Kind::Events | Kind::Timing | Kind::Matrix | Kind::Scaling | Kind::Stacks if self.normalised => {
                 bail!("--normalised is for distances")
             }
             Kind::Events | Kind::Timing | Kind::Matrix if against.is_some() => {
                 bail!("--against is for violins, boxes and scaling")
             }
-            Kind::Events => events::of_folder(&self.folder, &self.runs, &self.comparison.options()?)?,
+            Kind::Timing | Kind::Matrix | Kind::Scaling if self.comparison != analyze::Comparison::default() => {
+                bail!("the options that say how runs are compared have no bearing on times")
+            }
+            Kind::Events => events::of_folder(&self.folder, &self.pair, &self.comparison.options()?)?,
             Kind::Timing => timing::breakdown(&times()?),
             Kind::Matrix => matrix::figure(matrix::choose(&times()?)),
             Kind::Scaling => scaling::figure(scaling::choose(&times()?, against)?),

@@ -1,6 +1,6 @@
 //! The environment that brings the recorder into every rank, on this node and on others.
 
-use super::RunFolder;
+use super::NewRun;
 use super::unpack::unpack;
 use anyhow::{Context, Result};
 use racetrace_recorder::RUN_VARIABLE;
@@ -23,7 +23,7 @@ pub struct Environment {
 }
 
 impl Environment {
-    pub fn new(run: &RunFolder, settings: &BTreeMap<String, String>) -> Result<Self> {
+    pub fn new(run: &NewRun, settings: &BTreeMap<String, String>) -> Result<Self> {
         let library = unpack(run)?;
         let place = library.with_file_name("");
         let mut variables: BTreeMap<_, _> = settings.iter().map(|(name, value)| (name.clone(), value.into())).collect();
@@ -47,9 +47,10 @@ impl Environment {
     ///
     /// The script lasts as long as the returned path.
     pub fn forward(&self, command: &mut Command) -> Result<TempPath> {
+        let text = self.script()?;
         let write = || {
             let mut script = NamedTempFile::with_prefix_in("forward-", &self.place)?;
-            script.write_all(&self.script()).map(|()| script.into_temp_path())
+            script.write_all(&text).map(|()| script.into_temp_path())
         };
         let script = write().with_context(|| format!("cannot write in {}", self.place.display()))?;
         for (setting, default) in DAEMONS {
@@ -59,11 +60,11 @@ impl Environment {
         Ok(script)
     }
 
-    fn script(&self) -> Vec<u8> {
+    fn script(&self) -> Result<Vec<u8>> {
         let mut script = Vec::new();
         for (name, value) in &self.variables {
-            let unquoted: Vec<_> = value.as_bytes().split(|&byte| byte == b'\'').collect();
-            script.extend([b"export ", name.as_bytes(), b"='", &unquoted.join(&br"'\''"[..]), b"'"].concat());
+            let quoted = shlex::bytes::try_quote(value.as_bytes())?;
+            script.extend([b"export ", name.as_bytes(), b"=", &quoted].concat());
             if name == "LD_PRELOAD" {
                 // The other node may preload libraries of its own.
                 script.extend(br#""${LD_PRELOAD:+:$LD_PRELOAD}""#);
@@ -71,7 +72,7 @@ impl Environment {
             script.push(b'\n');
         }
         script.extend(b"exec \"$@\"\n");
-        script
+        Ok(script)
     }
 }
 

@@ -1,14 +1,13 @@
-//! A run's folder, and the files in it that the recorder does not write.
+//! The folder of a run that is being made, and the files in it that the recorder does not write.
 
 use anyhow::{Context, Result, ensure};
 use racetrace_analyzer::Manifest;
+use racetrace_analyzer::files::{replace, write_unless_present};
 use racetrace_trace::{TraceName, read_header};
 use std::ffi::OsStr;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
 
 pub const STDIN: &str = "stdin";
 pub const STDOUT: &str = "stdout";
@@ -19,12 +18,12 @@ const PRIVATE: &str = ".racetrace";
 const MANIFEST_GROWTH: usize = 16 << 10;
 
 #[derive(Clone, Debug)]
-pub struct RunFolder {
+pub struct NewRun {
     /// Absolute.
     path: PathBuf,
 }
 
-impl RunFolder {
+impl NewRun {
     /// Makes the next of `run001`, `run002`, ... in `out`. Making a folder is atomic, so commands
     /// that share `out` never get the same one.
     pub fn claim(out: &Path) -> Result<Self> {
@@ -44,7 +43,7 @@ impl RunFolder {
         };
         ensure!(out.is_dir() || !out.exists(), "cannot record into {}: it is not a folder", out.display());
         ensure!(
-            Self { path: out.to_owned() }.read_manifest().is_none_or(|manifest| manifest.command.is_empty()),
+            Manifest::read(out).ok().is_none_or(|manifest| manifest.command.is_empty()),
             "cannot record into {}: it is a run itself; name the folder that holds it",
             out.display()
         );
@@ -86,10 +85,6 @@ impl RunFolder {
         let mut original = File::open(input).with_context(unreadable)?;
         io::copy(&mut original, &mut self.create(STDIN)?).with_context(|| self.cannot_write(STDIN))?;
         Ok(File::open(self.path.join(STDIN))?)
-    }
-
-    pub fn read_manifest(&self) -> Option<Manifest> {
-        serde_json::from_slice(&fs::read(self.path.join(Manifest::FILE_NAME)).ok()?).ok()
     }
 
     pub fn write_manifest(&self, manifest: &Manifest) -> Result<()> {
@@ -157,28 +152,4 @@ fn json(manifest: &Manifest) -> Result<Vec<u8>> {
     let text = serde_json::to_string_pretty(manifest)
         .with_context(|| format!("cannot record in {}", manifest.working_directory.display()))?;
     Ok((text + "\n").into_bytes())
-}
-
-/// A reader sees the old contents or the new, never a part.
-pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    draft(path, contents)?.persist(path)?;
-    Ok(())
-}
-
-/// Of several writers at once the first wins, and a reader never sees a part.
-pub fn write_unless_present(path: &Path, contents: &[u8]) -> io::Result<()> {
-    if path.exists() {
-        return Ok(());
-    }
-    match draft(path, contents)?.persist_noclobber(path) {
-        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
-        _ => Ok(()),
-    }
-}
-
-fn draft(path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
-    let folder = path.parent().unwrap_or(path);
-    let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    draft.as_file_mut().write_all(contents)?;
-    Ok(draft)
 }

@@ -1,11 +1,12 @@
 //! One recorded run, from its preparation to its final manifest.
 
-use super::folder::{STDERR, STDIN, STDOUT};
+use super::folder::{STDERR, STDOUT};
 use super::job::{Finished, Job};
 use super::output::Capture;
-use super::{Environment, RunFolder, interrupt, scripts};
+use super::{Environment, NewRun, interrupt, scripts};
 use anyhow::{Context, Result, anyhow, ensure};
 use racetrace_analyzer::{Exit, Manifest};
+use racetrace_recorder::{HOLDS_VARIABLE, NOISE_VARIABLE, PAYLOADS_VARIABLE, PLAN_VARIABLE};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -53,12 +54,12 @@ impl Launch {
     pub fn record_into(
         &self,
         out: &Path,
-        mut watch: impl FnMut(&RunFolder) -> Option<Exit>,
-    ) -> Result<(RunFolder, Manifest)> {
+        mut watch: impl FnMut(&NewRun) -> Option<Exit>,
+    ) -> Result<(NewRun, Manifest)> {
         ensure!(self.working_directory.is_dir(), "cannot run in {}: no such folder", self.working_directory.display());
         self.run_preparation()?;
         let deferral = interrupt::defer()?;
-        let folder = RunFolder::claim(out)?;
+        let folder = NewRun::claim(out)?;
         let Started { job, mut manifest, reserve, _forwarding } =
             self.start(&folder).inspect_err(|_| folder.remove())?;
 
@@ -78,8 +79,8 @@ impl Launch {
         Ok((folder, manifest))
     }
 
-    /// The manifest of a run that is about to start in `folder`.
-    pub fn manifest(&self, folder: &RunFolder, exit: Exit) -> Manifest {
+    /// The manifest of a run that is about to start.
+    pub fn manifest(&self, exit: Exit) -> Manifest {
         Manifest {
             format: Manifest::FORMAT,
             command: self.command.clone(),
@@ -87,24 +88,28 @@ impl Launch {
             parameters: self.parameters.clone(),
             prepare: self.prepare.clone(),
             recorder_settings: self.recorder_settings.clone(),
-            scripts: scripts::digest(&self.command, &self.working_directory, &folder.path().join(STDIN)),
+            scripts: scripts::digest(&self.command, &self.working_directory, self.input.as_deref()),
             timeout: self.timeout.map(|timeout| timeout.as_secs_f64()),
             exit,
             ..Manifest::default()
         }
     }
 
-    fn start(&self, folder: &RunFolder) -> Result<Started> {
+    fn start(&self, folder: &NewRun) -> Result<Started> {
         let stdin = match &self.input {
             Some(input) => Stdio::from(folder.keep_input(input)?),
             None => Stdio::null(),
         };
-        let manifest = self.manifest(folder, Exit::Unfinished);
+        let manifest = self.manifest(Exit::Unfinished);
         folder.write_manifest(&manifest)?;
         let reserve = folder.reserve_room_for(&manifest)?;
 
         let mut command = self.in_working_directory(&self.command[0]);
         command.args(&self.command[1..]).stdin(stdin);
+        // A setting that the manifest does not show must not reach the ranks.
+        for inherited in [PAYLOADS_VARIABLE, NOISE_VARIABLE, HOLDS_VARIABLE, PLAN_VARIABLE] {
+            command.env_remove(inherited);
+        }
         let environment = Environment::new(folder, &self.recorder_settings)?;
         environment.apply(&mut command);
         let _forwarding = environment.forward(&mut command)?;

@@ -14,7 +14,7 @@ mod sweep;
 mod unpack;
 
 pub use environment::Environment;
-pub use folder::{RunFolder, STDERR, STDIN, STDOUT};
+pub use folder::{NewRun, STDERR, STDIN, STDOUT};
 pub use interrupt::Interrupted;
 pub use launch::{Launch, cannot_start};
 pub use series::{ending, why_unrecorded};

@@ -3,7 +3,7 @@
 use super::Launch;
 use anyhow::Result;
 use racetrace_analyzer::noise::{Hold, Planner};
-use racetrace_analyzer::{Manifest, RunFolder, Study, find_runs};
+use racetrace_analyzer::{Exit, RunFolder, Study, find_runs};
 use racetrace_recorder::{HOLDS_VARIABLE, NOISE_VARIABLE};
 use racetrace_trace::Rank;
 use std::path::{Path, PathBuf};
@@ -22,13 +22,10 @@ pub struct Noise {
 
 impl Noise {
     pub fn new(seed: u64, launch: &Launch, out: &Path) -> Self {
-        let is_alike = |manifest: &Manifest| {
-            (&manifest.command, &manifest.parameters, &manifest.prepare)
-                == (&launch.command, &launch.parameters, &launch.prepare)
-        };
+        let own = launch.manifest(Exit::Unfinished);
         // The folder may be empty, or not there yet.
         let mut earlier = find_runs(out).unwrap_or_default();
-        earlier.retain(|run| run.manifest.as_ref().is_ok_and(is_alike));
+        earlier.retain(|run| run.manifest.as_ref().is_ok_and(|manifest| manifest.has_launch_of(&own)));
         let runs = earlier.iter().filter(|run| setting(run, NOISE_VARIABLE).is_some()).count() as u64;
         let unread = earlier.drain(earlier.len().saturating_sub(EARLIER_RUNS)..).map(|run| run.path).collect();
         Self { seed, runs, planner: Planner::new(seed), unread }

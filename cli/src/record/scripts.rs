@@ -14,11 +14,13 @@ const EXTENSIONS: [&str; 8] = ["sh", "bash", "py", "jl", "pl", "rb", "lua", "R"]
 /// How far into a script the names of other scripts are looked for.
 const SEARCHED_BYTES: u64 = 64 << 10;
 
-/// Empty when there is no script and no file at `input`. Only contents count, not paths.
-pub fn digest(command: &[String], working_directory: &Path, input: &Path) -> String {
+/// Empty when there is no script and no input. Only contents count, not paths.
+pub fn digest(command: &[String], working_directory: &Path, input: Option<&Path>) -> String {
+    let input = input.filter(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0));
     let scripts = find(command, working_directory);
     let script_digests: BTreeSet<_> = scripts.iter().filter_map(|script| file_digest(script)).collect();
-    let bytes: Vec<_> = script_digests.into_iter().chain(file_digest(input)).flat_map(u64::to_le_bytes).collect();
+    let bytes: Vec<_> =
+        script_digests.into_iter().chain(input.and_then(file_digest)).flat_map(u64::to_le_bytes).collect();
     if bytes.is_empty() { String::new() } else { format!("{:016x}", xxh64(&bytes, 0)) }
 }
 
@@ -83,7 +85,7 @@ mod tests {
         let command = ["sh", "-c", "./job >result; echo done"].map(String::from);
         let after_writing = |name: &str, text: &str| {
             fs::write(folder.path().join(name), text).unwrap();
-            digest(&command, folder.path(), &folder.path().join("input"))
+            digest(&command, folder.path(), Some(&folder.path().join("input")))
         };
         assert_eq!(after_writing("result", "1"), "");
         let digests = [

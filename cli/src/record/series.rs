@@ -1,6 +1,7 @@
 //! The runs of one `record` command: their progress, and what the user is told about them.
 
-use super::{Launch, Noise, RunFolder};
+use super::{Launch, NewRun, Noise};
+use crate::text;
 use anyhow::{Result, bail};
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use racetrace_analyzer::{Exit, Manifest, Symbols};
@@ -41,8 +42,8 @@ impl<'a> Series<'a> {
     }
 
     pub fn record_setting(&mut self, launch: &Launch, mut noise: Option<Noise>) -> Result<()> {
-        let values: Vec<_> = launch.parameters.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        self.progress.set_message(values.join(" "));
+        let values = text::parameters(&launch.parameters);
+        self.progress.set_message(text::printable(&values));
         // Until one run reaches MPI, a run without traces may mean that the command never will.
         let mut doubtful = Vec::new();
         let mut reached_mpi = false;
@@ -64,7 +65,7 @@ impl<'a> Series<'a> {
         for (folder, manifest) in doubtful {
             reason = Some(why_unrecorded(&folder.set_aside()?, &manifest));
         }
-        let setting = if values.is_empty() { String::new() } else { format!(" with {}", values.join(" ")) };
+        let setting = if values.is_empty() { String::new() } else { format!(" with {values}") };
         self.unrecorded.extend(reason.map(|reason| format!("nothing was recorded{setting}: {reason}")));
         Ok(())
     }
@@ -77,7 +78,7 @@ impl<'a> Series<'a> {
         Ok(())
     }
 
-    fn record_run(&mut self, launch: &Launch) -> Result<(RunFolder, Manifest)> {
+    fn record_run(&mut self, launch: &Launch) -> Result<(NewRun, Manifest)> {
         let mut running = None;
         let result = launch.record_into(self.out, |folder| {
             running.get_or_insert_with(|| folder.clone());
@@ -95,7 +96,7 @@ impl<'a> Series<'a> {
         })
     }
 
-    fn store_symbols(&mut self, folder: &RunFolder) {
+    fn store_symbols(&mut self, folder: &NewRun) {
         if let Err(error) = self.symbols.store(folder.path()) {
             let run = self.out.join(folder.name());
             self.warn(&format!(
@@ -105,7 +106,7 @@ impl<'a> Series<'a> {
         }
     }
 
-    fn keep(&mut self, folder: &RunFolder, manifest: &Manifest) {
+    fn keep(&mut self, folder: &NewRun, manifest: &Manifest) {
         self.recorded += 1;
         // On a full disk this would be a second warning of the same cause.
         if manifest.recorder_faults.is_empty() {
@@ -126,7 +127,7 @@ impl<'a> Series<'a> {
     }
 
     fn warn(&self, message: &str) {
-        self.progress.suspend(|| eprintln!("racetrace: {message}"));
+        self.progress.suspend(|| text::warn(message));
     }
 }
 
@@ -137,7 +138,7 @@ fn write_time_left(state: &ProgressState, line: &mut dyn fmt::Write) {
     }
 }
 
-pub fn why_unrecorded(folder: &RunFolder, manifest: &Manifest) -> String {
+pub fn why_unrecorded(folder: &NewRun, manifest: &Manifest) -> String {
     let command = &manifest.command[0];
     let cause = match (manifest.recorder_faults.first(), manifest.exit) {
         (Some(fault), _) => fault.clone(),
@@ -146,7 +147,7 @@ pub fn why_unrecorded(folder: &RunFolder, manifest: &Manifest) -> String {
              recorded, and a launcher that clears the environment needs `racetrace exec`"
         ),
         (None, _) => {
-            let said = folder.first_complaint().map(|line| format!(", saying {line:?}")).unwrap_or_default();
+            let said = text::saying(folder.first_complaint().as_deref());
             let hint = if said.contains("not enough slots") {
                 "; with more ranks than cores, add --oversubscribe"
             } else {
@@ -161,10 +162,7 @@ pub fn why_unrecorded(folder: &RunFolder, manifest: &Manifest) -> String {
 pub fn ending(manifest: &Manifest) -> String {
     match manifest.exit {
         Exit::Code(code) => format!("failed with exit status {code}"),
-        Exit::Signal(signal) => match signal_hook::low_level::signal_name(signal) {
-            Some(name) => format!("was ended by {name}"),
-            None => format!("was ended by signal {signal}"),
-        },
+        Exit::Signal(signal) => text::ended_by(signal),
         Exit::TimedOut => format!("timed out after {} s", manifest.timeout.unwrap_or(manifest.seconds)),
         Exit::Interrupted | Exit::Unfinished | Exit::Unobserved => "did not finish".to_owned(),
     }

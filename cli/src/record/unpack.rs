@@ -1,7 +1,8 @@
 //! Puts the recorder, which this binary carries, where every rank can load it.
 
-use super::folder::{RunFolder, replace, write_unless_present};
+use super::NewRun;
 use anyhow::{Context, Result, ensure};
+use racetrace_analyzer::files::{replace, write_unless_present};
 use std::env;
 use std::ffi::CString;
 use std::fs::{self, DirBuilder};
@@ -15,7 +16,7 @@ static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/librecorder.so
 
 /// Returns the library's path. The best place is beside the runs, which every node sees; next comes
 /// the user's cache, which on most clusters they see too; last is a folder that only this node has.
-pub fn unpack(run: &RunFolder) -> Result<PathBuf> {
+pub fn unpack(run: &NewRun) -> Result<PathBuf> {
     let cache = || env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
     unpack_in(&run.private_folder()).or_else(|error| {
         cache()

@@ -6,9 +6,9 @@ pub mod watchdog;
 use crate::analyze::Site;
 use crate::record::{self, Launch, parse_seconds};
 use crate::text;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use racetrace_analyzer::graph::EventGraph;
+use racetrace_analyzer::graph::{EventGraph, Fingerprint};
 use racetrace_analyzer::{Exit, Manifest, Run, Stack, Symbols, replay};
 use racetrace_trace::plan::Conduct;
 use std::io::{self, Write};
@@ -43,6 +43,7 @@ pub struct Args {
 struct Replayer<'a> {
     args: &'a Args,
     recording: Run,
+    fingerprint: Fingerprint,
     patience: Patience,
     symbols: Symbols,
     progress: ProgressBar,
@@ -54,7 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     launch.timeout = args.timeout.or(launch.timeout);
     if let Some(fault) = recording.faults.first() {
         ensure!(!recording.jobs.is_empty(), "cannot replay: {fault}");
-        eprintln!("racetrace: the replay may not go as far as the run did: {}", text::printable(fault));
+        text::warn(format_args!("the replay may not go as far as the run did: {fault}"));
     }
     let style = ProgressStyle::with_template("Replaying {bar:30} {pos}/{len} runs, {eta} left");
     let progress = ProgressBar::new(args.runs.into()).with_style(style.expect("the template is valid"));
@@ -62,6 +63,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let replayer = Replayer {
         args: &args,
         patience: Patience::of(&recording, usual),
+        fingerprint: EventGraph::of(&recording).fingerprint(),
         recording,
         symbols: Symbols::new(),
         progress: progress.with_finish(ProgressFinish::AndClear),
@@ -104,8 +106,8 @@ impl Replayer<'_> {
         if !folder.has_traces() {
             bail!("nothing was replayed: {}", record::why_unrecorded(&folder.set_aside()?, &manifest));
         }
-        self.symbols.store(folder.path())?;
         let (replayed, name) = (rerun::load(&path)?, path.display());
+        self.symbols.store_run(&replayed).with_context(|| format!("cannot store the symbols of {name}"))?;
         let ending = match manifest.exit {
             _ if was_stuck => "; it hung, and was ended".to_owned(),
             Exit::Code(0) => String::new(),
@@ -113,13 +115,12 @@ impl Replayer<'_> {
         };
         // Once it is posted, a nonblocking receive keeps its pin.
         let blame = if was_stuck { ", perhaps only because of a receive that was already pinned" } else { "" };
-        let is_same = || EventGraph::of(&replayed).fingerprint() == EventGraph::of(&self.recording).fingerprint();
+        let is_same = EventGraph::of(&replayed).fingerprint() == self.fingerprint;
         if !self.args.only.is_empty() {
             let is_rebuilt = !rerun::same_build(&replayed, &self.recording);
             ensure!(!is_rebuilt, "--only pinned nothing in {name}: it needs the build that {original} recorded");
-
-            let likeness = if is_same() { "communicates as" } else { "differs from" };
-            return Ok(format!("{name} {likeness} {original}{}{ending}{blame}", if is_same() { " does" } else { "" }));
+            let likeness = if is_same { "communicates as" } else { "differs from" };
+            return Ok(format!("{name} {likeness} {original}{}{ending}{blame}", if is_same { " does" } else { "" }));
         }
         let unplaced =
             || rerun::has_departed(&path).then(|| "a rank polled for longer, or could not read its plan".into());
@@ -128,10 +129,7 @@ impl Replayer<'_> {
         }
         if self.recording.is_complete() {
             ensure!(replayed.is_complete(), "{name} followed {original} but did not finish{ending}");
-            ensure!(
-                is_same(),
-                "{name} made the calls of {original}, but its threads took the messages in another order"
-            );
+            ensure!(is_same, "{name} made the calls of {original}, but its threads took the messages in another order");
         }
         let went_on = !self.recording.is_complete() && replayed.is_complete();
         let likeness = if went_on { "ran to its end, beyond the last call of" } else { "repeats" };
@@ -139,7 +137,7 @@ impl Replayer<'_> {
     }
 
     /// Also tells whether the job was ended because it had stopped moving.
-    fn record(&self, launch: &Launch) -> Result<(record::RunFolder, Manifest, bool)> {
+    fn record(&self, launch: &Launch) -> Result<(record::NewRun, Manifest, bool)> {
         let (mut watchdog, mut was_stuck, mut has_warned) = (Watchdog::new(self.patience), false, false);
         let (folder, manifest) = launch.record_into(&self.args.out, |folder| {
             self.progress.tick();
@@ -149,7 +147,7 @@ impl Replayer<'_> {
             // Under another command, a debugger may be holding a rank.
             was_stuck = self.args.command.is_empty() || rerun::has_departed(folder.path());
             if !was_stuck && !std::mem::replace(&mut has_warned, true) {
-                self.progress.suspend(|| eprintln!("racetrace: every rank is waiting in MPI; Ctrl-C ends the replay"));
+                self.progress.suspend(|| text::warn("every rank is waiting in MPI; Ctrl-C ends the replay"));
             }
             was_stuck.then_some(Exit::TimedOut)
         })?;

@@ -46,7 +46,7 @@ impl Watchdog {
         if looked.elapsed() < self.interval / LOOKS {
             return false;
         }
-        let now = Pulse::of(run);
+        let now = pulse.next(run);
         self.still_looks = if now.all_wait && now == *pulse { self.still_looks + 1 } else { 0 };
         (*looked, *pulse) = (Instant::now(), now);
         self.still_looks >= LOOKS

@@ -5,20 +5,21 @@ use crate::analyze::data;
 use askama::Template;
 use racetrace_analyzer::Analysis;
 
-const MOST_LINES: usize = 90;
+const MOST_PARAGRAPHS: usize = 30;
 
 #[derive(Template)]
 #[template(path = "data.html")]
 pub struct Data {
-    /// An indented one is a detail of the one before.
-    lines: Vec<String>,
+    /// Each is a line and its details.
+    paragraphs: Vec<Vec<String>>,
     left_out: Option<String>,
 }
 
 impl Data {
     pub fn of(analysis: &Analysis) -> Option<Self> {
-        let all = data::lines(analysis);
-        let lines: Vec<String> = all.iter().take(MOST_LINES).map(|line| shortened(line)).collect();
-        (!all.is_empty()).then(|| Self { left_out: left_out(all.len(), lines.len(), "line"), lines })
+        let all = data::paragraphs(analysis);
+        let shorten = |lines: &Vec<String>| lines.iter().map(|line| shortened(line)).collect();
+        let paragraphs: Vec<_> = all.iter().take(MOST_PARAGRAPHS).map(shorten).collect();
+        (!all.is_empty()).then(|| Self { left_out: left_out(all.len(), paragraphs.len(), "finding"), paragraphs })
     }
 }

@@ -57,7 +57,6 @@ struct PackedCut {
 #[serde(rename_all = "camelCase")]
 struct PackedStretch {
     certain: usize,
-    goes_on: bool,
     blocked: Option<usize>,
     events: Vec<PackedEvent>,
 }
@@ -101,7 +100,7 @@ fn pack<'a>(analysis: &Analysis, setting: &str, window: &'a Window, calls: &mut 
             let pack = |it: &'a Event| pack_event(it, calls.number(&it.call), identities.number(it.identity));
             let events = stretch.events.iter().map(pack).collect();
             let blocked = stretch.blocked.as_deref().map(|call| calls.number(call));
-            stretches.push(PackedStretch { certain: stretch.certain, goes_on: stretch.goes_on, blocked, events });
+            stretches.push(PackedStretch { certain: stretch.certain, blocked, events });
         }
         PackedCut {
             name: cut.name.clone(),

@@ -38,12 +38,14 @@ struct Scene {
 
 impl Hangs {
     pub fn of(analysis: &Analysis) -> Option<Self> {
-        let mut troubled: Vec<(&RunSummary, String)> =
-            analysis.runs.iter().filter_map(|run| Some((run, wording::mishap(run)?))).collect();
-        troubled.sort_by_key(|(run, _)| run.hangs.is_empty());
+        let troubled = wording::troubled(analysis);
         let card = |(run, mishap): &(&RunSummary, String)| Card {
             mishap: mishap.clone(),
-            faults: listed(run.faults.iter().cloned(), "fault"),
+            faults: [
+                listed(run.faults.iter().cloned(), "fault"),
+                Vec::from_iter(left_out(run.hangs.len(), MOST_JOBS, "job")),
+            ]
+            .concat(),
             parting: wording::parting(analysis, run),
             scenes: run.hangs.iter().take(MOST_JOBS).map(|hang| Scene::of(run, hang)).collect(),
         };
@@ -67,7 +69,7 @@ impl Scene {
             cycle: wording::cycle(hang),
             plate: waits::figure(&run.name, hang).map(|figure| Plate::new("waits", &figure, READING)),
             states: Table::new("Where each rank stopped", [heading].into_iter().chain(rows).collect(), states.len()),
-            unreceived: listed(hang.unreceived.iter().map(wording::unreceived), "message"),
+            unreceived: listed(wording::all_unreceived(hang).into_iter(), "message"),
         }
     }
 }

@@ -72,8 +72,7 @@ impl<'a> Overview<'a> {
 
 /// A run that went wrong matters even where the verdict is mild.
 fn alarm(analysis: &Analysis) -> Option<String> {
-    let troubled = analysis.runs.iter().filter_map(|run| Some((run, wording::mishap(run)?)));
-    let (run, mishap) = troubled.min_by_key(|(run, _)| run.hangs.is_empty())?;
+    let (run, mishap) = wording::troubled(analysis).into_iter().next()?;
     let has_cycle = run.hangs.iter().any(|hang| !hang.cycle.is_empty());
     Some(format!("{mishap}{}.", if has_cycle { ", with ranks that wait for each other" } else { "" }))
 }

@@ -3,9 +3,8 @@
 use super::parts::{left_out, shell_path};
 use crate::analyze::wording;
 use askama::Template;
-use racetrace_analyzer::effects::Effect;
 use racetrace_analyzer::races::Kind;
-use racetrace_analyzer::{Analysis, Place, Source};
+use racetrace_analyzer::{Analysis, Effect, Place, Source};
 use std::path::Path;
 
 const MOST_SOURCES: usize = 50;

@@ -69,7 +69,7 @@ pub fn setting_name(timing: &Timing, position: usize) -> String {
     if alike.count() > 1 {
         words.push(format!("from {}", timing.runs[setting.runs[0]].name));
     }
-    if timing.settings.iter().any(|it| it.job > 1) {
+    if timing.settings.iter().any(|it| it.job > 0) {
         words.push(format!("job {}", setting.job));
     }
     words.retain(|word| !word.is_empty());

@@ -6,6 +6,7 @@ use crate::text;
 use anyhow::Result;
 use racetrace_analyzer::timing::Timing;
 use std::io::Write;
+use std::slice;
 
 pub fn write(timing: &Timing, kind: Kind, out: impl Write) -> Result<()> {
     let mut csv = csv::Writer::from_writer(out);
@@ -21,17 +22,27 @@ pub fn write(timing: &Timing, kind: Kind, out: impl Write) -> Result<()> {
     };
     for (setting, position) in timing.settings.iter().zip(0..) {
         let keys = [
+            ("setting", Cell::Number(position)),
             ("parameters", Cell::Text(text::parameters(&setting.parameters))),
             ("job", Cell::Number(setting.job.into())),
         ];
         match kind {
             Kind::Scaling if position > 0 => {}
-            Kind::Scaling => add(&[], kind.table(timing.typical(setting), setting, &timing.scaling))?,
+            Kind::Scaling => {
+                // The header is written even if there is no series.
+                let about =
+                    |parameter: &str, job: u32| [("over", Cell::text(parameter)), ("job", Cell::Number(job.into()))];
+                let table = |series| kind.table(timing.typical(setting), setting, series);
+                add(&about("", 0), table(&[]))?;
+                for series in &timing.scaling {
+                    add(&about(&series.parameter, series.job), table(slice::from_ref(series)))?;
+                }
+            }
             Kind::Spread => add(&keys, kind.table(timing.typical(setting), setting, &[]))?,
             _ => {
                 for run in setting.runs.iter().map(|&run| &timing.runs[run]) {
                     let own = [("run", Cell::text(&run.name)), ("complete", Cell::text(run.complete))];
-                    add(&[own, keys.clone()].concat(), kind.table(run, setting, &[]))?;
+                    add(&[&own[..], &keys].concat(), kind.table(run, setting, &[]))?;
                 }
             }
         }

@@ -24,7 +24,7 @@ pub fn of(timing: &Timing) -> String {
     let mut sections = Vec::new();
     for series in &timing.scaling {
         let job =
-            if timing.settings.iter().any(|it| it.job > 1) { format!("Job {}: ", series.job) } else { String::new() };
+            if timing.settings.iter().any(|it| it.job > 0) { format!("Job {}: ", series.job) } else { String::new() };
         let setting = &timing.settings[series.points[0].setting];
         sections.push(wrapped("", &(job + &series.finding)));
         sections

@@ -78,7 +78,9 @@ impl Table {
         let shown: Vec<usize> = (0..self.columns.len()).filter(|&column| column == 0 || !is_zero(column)).collect();
         let heading = |&column: &usize| match self.columns[column] {
             "io" => "I/O".to_owned(),
-            name => name.replace('_', " "),
+            "seconds" => "time".to_owned(),
+            "line_seconds" => "whole line".to_owned(),
+            name => name.trim_end_matches("_barrier").replace('_', " "),
         };
         let rows = self.rows.iter().take(most).map(|row| shown.iter().map(|&column| row[column].to_string()).collect());
         [shown.iter().map(heading).collect()].into_iter().chain(rows).collect()

@@ -159,7 +159,7 @@ fn shares(title: &'static str, shares: &[Share]) -> Table {
             time,
         ]
     });
-    Table::new(title, "code time share most_on_rank on_that_rank", rows)
+    Table::new(title, "code seconds share most_on_rank on_that_rank", rows)
 }
 
 fn matrix(run: &RunTiming) -> Table {
@@ -187,7 +187,8 @@ fn blocks(run: &RunTiming) -> Table {
             .chain(readings)
             .collect()
     });
-    let columns = "from to count between_barriers fastest_own slowest_own least_without_first most_without_first";
+    let columns =
+        "from to count between_barriers fastest_own slowest_own least_without_first_barrier most_without_first_barrier";
     Table::new("What a timer between two barriers reads, in the mean pass", columns, rows)
 }
 
@@ -196,14 +197,14 @@ fn noise(run: &RunTiming) -> Table {
         let first = [Cell::text(&it.code.description), Cell::rank(it.rank), Cell::Count(it.pass)];
         first.into_iter().chain([it.start, it.seconds, it.usual].map(Cell::Time)).collect()
     });
-    Table::new("Hold-ups that may be noise", "code rank pass start took usual", rows)
+    Table::new("Hold-ups that may be noise", "code rank pass start seconds usual", rows)
 }
 
 fn io(run: &RunTiming) -> Table {
     let name = |diagnosis: &IoDiagnosis| match diagnosis {
-        IoDiagnosis::SmallRequests => "small",
+        IoDiagnosis::SmallRequests => "small-requests",
         IoDiagnosis::NonContiguous => "non-contiguous",
-        IoDiagnosis::CollectiveWaiting => "waiting",
+        IoDiagnosis::CollectiveWaiting => "collective-waiting",
     };
     let rows = run.io.iter().map(|it| {
         let counts = [Cell::Count(it.requests), Cell::Count(it.non_contiguous), Cell::Bytes(it.bytes)];
@@ -211,7 +212,7 @@ fn io(run: &RunTiming) -> Table {
         let diagnosis = Cell::Text(it.diagnoses.iter().map(name).collect::<Vec<_>>().join(", "));
         [Cell::text(&it.site), Cell::text(&it.path)].into_iter().chain(counts).chain(times).chain([diagnosis]).collect()
     });
-    let columns = "site file requests non_contiguous bytes time whole_line waiting diagnosis";
+    let columns = "site path requests non_contiguous bytes seconds line_seconds waiting diagnoses";
     Table::new("Reads and writes, summed over ranks", columns, rows)
 }
 
@@ -264,10 +265,10 @@ fn scaling(series: &[Scaling]) -> Table {
                 Cell::Time(point.elapsed),
                 Cell::Ratio(point.speedup),
                 point.efficiency.map_or(Cell::Unknown, Cell::Share),
-                point.grows.map_or(Cell::Unknown, |category| Cell::text(category.label())),
+                point.grows.map_or(Cell::Unknown, |category| Cell::text(category.name())),
             ];
             row(first, point.total)
         })
     });
-    Table::new("Scaling; the parts are summed over ranks", "setting ranks elapsed speedup efficiency grows *", rows)
+    Table::new("Scaling; the parts are summed over ranks", "parameters ranks elapsed speedup efficiency grows *", rows)
 }

@@ -46,3 +46,12 @@ fn an_allowed_race_is_accepted_with_what_follows_from_it() {
         assert_eq!(status(&scratch, options), expected, "{options}");
     }
 }
+
+#[test]
+fn a_gate_with_nothing_to_compare_says_so() {
+    let scratch = runs(false);
+    let warning =
+        |folder| scratch.racetrace(&["analyze", folder, "--json", "--fail-on", "differences"]).success().stderr;
+    assert!(warning("runs/run0").contains("fewer than two complete runs"));
+    assert_eq!(warning("runs"), "");
+}

@@ -2,31 +2,14 @@
 
 use crate::browser::Browser;
 use crate::support::{Mpi, Scratch, mpi_turn};
-use racetrace_analyzer::effects::{self, Effect, Finding};
-use racetrace_analyzer::synthetic::{Script, write_manifest, write_run};
-use racetrace_analyzer::{Exit, Manifest, Options, analyze};
+use racetrace_analyzer::effects;
+use racetrace_analyzer::synthetic::{Script, racing_gather, write_manifest, write_run};
+use racetrace_analyzer::{Effect, Exit, Finding, Manifest, Options, analyze};
 use racetrace_trace::{Call, Form, Frame, Mark, Nanos, Operation, Outcome, Site};
 use std::fs;
 use std::path::PathBuf;
 
 const NO_FAULTS: [&str; 0] = [];
-
-/// Rounds of a gather on rank 0. In round `turn` it takes the message of `early` first.
-fn gather(ranks: u32, rounds: u32, turn: u32, early: u32) -> impl Fn(u32, &mut Script) {
-    move |rank, script| {
-        script.duration = Nanos(2_000);
-        for round in 0..rounds {
-            let first = if round == turn { early } else { 1 };
-            match rank {
-                0 => [first].into_iter().chain((1..ranks).filter(|&from| from != first)).for_each(|from| {
-                    script.at(10).recv_any(from, 0);
-                }),
-                _ => script.at(20).send(0, 0),
-            }
-            script.at(30).barrier();
-        }
-    }
-}
 
 /// Each rank waits for the next, whose message has the wrong tag.
 fn deadlock(ranks: u32) -> impl Fn(u32, &mut Script) {
@@ -47,7 +30,7 @@ fn runs_of<P: Fn(u32, &mut Script)>(ranks: u32, programs: impl IntoIterator<Item
 
 /// The second run parts from the first in round 5, and the third from both in round 2.
 fn racy() -> Scratch {
-    runs_of(4, [gather(4, 12, 0, 1), gather(4, 12, 5, 3), gather(4, 12, 2, 2)])
+    runs_of(4, [racing_gather(4, 12, 0, 1), racing_gather(4, 12, 5, 3), racing_gather(4, 12, 2, 2)])
 }
 
 fn report(scratch: &Scratch) -> PathBuf {
@@ -160,7 +143,7 @@ fn the_reports_of_a_deterministic_a_hung_and_a_large_case_say_what_happened() {
     browser.press("ArrowLeft");
     assert_says(browser, "#tip", &["MPI_Send at app.c:6", "No receive of it"]);
 
-    browser.open(&report(&runs_of(200, [gather(200, 3, 0, 1), gather(200, 3, 1, 177)])));
+    browser.open(&report(&runs_of(200, [racing_gather(200, 3, 0, 1), racing_gather(200, 3, 1, 177)])));
     assert_says(browser, "#events-summary", &["run002 it receives from rank 177"]);
     assert_says(browser, "#events", &["This is a window", "on 16 of its 200 lanes"]);
     assert_says(browser, "#graphs", &["rank 177"]);
@@ -219,7 +202,7 @@ fn users_text_stays_text() {
 #[test]
 fn a_confirmed_source_has_its_effect_and_the_replay_of_its_witness() {
     let scratch = racy();
-    let mut sources = analyze(&scratch.path("runs"), &Options::default(), &|_, _| ()).unwrap().sources;
+    let mut sources = analyze(&[scratch.path("runs")], &Options::default(), &|_, _| ()).unwrap().sources;
     let (account, witness) = (vec!["It aborted.".to_owned()], Some("witnesses/one".into()));
     sources[0].finding = Some(Finding { effect: Effect::Fails, alternatives: 1, account, witness });
     effects::store(&scratch.path("runs"), &sources).unwrap();
@@ -246,7 +229,7 @@ fn event_graphs_without_traces_have_a_report_too() {
 #[test]
 fn the_page_does_not_grow_with_the_number_of_events() {
     let size = |rounds| {
-        let scratch = runs_of(3, [gather(3, rounds, 0, 1), gather(3, rounds, 300, 2)]);
+        let scratch = runs_of(3, [racing_gather(3, rounds, 0, 1), racing_gather(3, rounds, 300, 2)]);
         fs::metadata(report(&scratch)).unwrap().len()
     };
     let (short, long) = (size(700), size(4_000));
@@ -260,7 +243,7 @@ fn plot_draws_the_events_of_two_runs_where_they_first_part() {
     let svg = scratch.read("runs/events.svg");
     assert!(["run001", "run002", "on rank 0, in MPI_Recv at app.c:10"].iter().all(|it| svg.contains(it)), "{svg}");
     assert_is_xml(&svg);
-    let plot = |runs| scratch.racetrace(&["plot", "runs", "--kind", "events", "--runs", runs]);
+    let plot = |runs| scratch.racetrace(&["plot", "runs", "--kind", "events", "--pair", runs]);
     plot("run003,run003").success();
     assert!(scratch.read("runs/events.svg").contains("The runs agree, but there is a race"));
     plot("run001,run9").refused(&["runs", "run9"]);

@@ -80,7 +80,7 @@ impl Flow<'_> {
                 (self.total(&REDUCED, comm.local.len()), deaf_if_empty(self.block(&REDUCED, comm.own)))
             }
             (NeighborAllgather | NeighborAlltoall, _) => {
-                let neighbors = comm.neighbors.get_or_init(|| call.mpi.neighbors(call.handle(Param::Comm)));
+                let neighbors = call.neighbors(comm);
                 let blocks = if kind == NeighborAlltoall { neighbors.destinations.len() } else { 1 };
                 let heard = neighbors.sources.iter().enumerate().filter(|&(place, _)| self.block(&RECEIVED, place) > 0);
                 (self.total(&SENT, blocks), Some(heard.filter_map(|(_, &source)| comm.peer(source)).collect()))

@@ -5,8 +5,8 @@ use super::request::{length, place};
 use crate::intercept::Param::{Flag, Index, Indices, Outcount, Statuses};
 use crate::intercept::{Action, Invocation};
 use crate::mpi::{Code, SUCCESS, StatusSpace, UNDEFINED, Word};
-use crate::payloads;
 use crate::state::Recording;
+use crate::{payloads, steering};
 use racetrace_trace::{Call, Completion, Operation, Outcome, Quorum, RequestId, Requests, SiteId, Status, ThreadId};
 use rustc_hash::FxHashMap;
 use std::mem;
@@ -32,10 +32,23 @@ struct Scratch {
     completions: Vec<Completion>,
 }
 
+/// A call that holds its requests. If an error handler throws an exception, dropping it lets them go.
+struct Holding<'a> {
+    call: &'a Invocation<'a>,
+    quorum: Quorum,
+    ends: bool,
+    scratch: Option<Box<Scratch>>,
+}
+
 #[inline(never)]
 pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
     let blocking = matches!(call.function.action, Action::Wait(_));
     let ends = !matches!(call.function.action, Action::Peek(_));
+    if steering::is_on()
+        && let Some(code) = steering::repeat_miss(call)
+    {
+        return code;
+    }
     let Some(mut scratch) = enter(call, quorum, blocking, ends) else { return call.forward() };
     if call.word(Statuses) == call.mpi.abi.status_ignore {
         if scratch.statuses.len() <= scratch.ids.len() {
@@ -43,21 +56,41 @@ pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
         }
         call.set(Statuses, scratch.statuses.as_mut_ptr() as Word);
     }
+    let mut holding = Holding { call, quorum, ends, scratch: Some(scratch) };
     let code = call.forward();
-    let recording = &mut *call.lock();
-    let outcome = answer(call, recording, &mut scratch, quorum, code);
-    call.exit(recording, &outcome);
-    if quorum != Quorum::All && outcome != Outcome::NotYet {
-        remember_array(call, recording, &scratch.ids);
-    }
-    scratch.ids.iter().flatten().for_each(|&id| recording.requests.let_go(id));
-    if let Outcome::Completed(completions) = outcome {
-        payloads::completed(call, recording, &completions);
-        completions.iter().filter(|_| ends).for_each(|completion| end(call, recording, completion));
-        scratch.completions = completions;
-    }
-    recording.spare.scratch.push(scratch);
+    holding.conclude(Some(code));
     code
+}
+
+impl Holding<'_> {
+    /// Writes the exit of a call that has returned `code`, or has not returned.
+    #[inline(always)]
+    fn conclude(&mut self, code: Option<Code>) {
+        let (call, Some(mut scratch)) = (self.call, self.scratch.take()) else { return };
+        let recording = &mut *call.lock();
+        let outcome = match code {
+            Some(code) => answer(call, recording, &mut scratch, self.quorum, code),
+            None => failure(call, recording, &scratch.ids),
+        };
+        call.exit(recording, &outcome);
+        if self.quorum != Quorum::All && outcome != Outcome::NotYet {
+            remember_array(call, recording, &scratch.ids);
+        }
+        scratch.ids.iter().flatten().for_each(|&id| recording.requests.let_go(id));
+        if let Outcome::Completed(completions) = outcome {
+            payloads::completed(call, recording, &completions);
+            completions.iter().filter(|_| self.ends).for_each(|completion| end(call, recording, completion));
+            scratch.completions = completions;
+        }
+        recording.spare.scratch.push(scratch);
+    }
+}
+
+impl Drop for Holding<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.conclude(None);
+    }
 }
 
 /// Takes hold of the requests and writes the entry. `None` for a poll of nothing but null and

@@ -11,7 +11,7 @@ mod request;
 
 pub use collective::{Part, part};
 pub use completion::Spare;
-pub use request::{length, place};
+pub use request::{length, place, recorded_request};
 
 use crate::intercept::{Action, Invocation, Param};
 use crate::mpi::{Code, SUCCESS};

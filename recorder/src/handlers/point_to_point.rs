@@ -5,7 +5,7 @@ use super::unmodelled;
 use crate::intercept::Invocation;
 use crate::intercept::Param::{self, *};
 use crate::mpi::{Code, SUCCESS, StatusSpace};
-use crate::state::{CommRef, Expected};
+use crate::state::{CommRef, Expected, Origin};
 use racetrace_trace::{Envelope, Operation, Outcome, Outgoing, Pattern, SendMode, Sender, Tag};
 
 #[inline(never)]
@@ -29,7 +29,7 @@ pub fn send_receive(call: &mut Invocation, comm: &CommRef) -> Code {
     let (send, pattern) = (outgoing(call, comm, SendMode::Standard), pattern(call, comm));
     let mut expected = expected(pattern, comm);
     if let Some(expected) = expected.as_mut().filter(|_| call.has(NewRequest) && !call.mpi.abi.exchange_has_status) {
-        if expected.from.is_err() || expected.tag.is_none() {
+        if pattern.from == Sender::Any || expected.tag.is_none() {
             return unmodelled(call);
         }
         expected.bytes = Some(call.bytes(call.either(ReceiveCount, Count), call.either(ReceiveType, Type)));
@@ -53,7 +53,8 @@ pub fn probe(call: &mut Invocation, comm: &CommRef) -> Code {
     let recording = &mut call.lock();
     match (claim, &outcome) {
         (Some(id), &Outcome::Message(Envelope { from, tag, .. })) => {
-            recording.requests.get(id).expected = Some(Expected { from: Ok(from), tag: Some(tag), bytes: None });
+            recording.requests.get(id).expected =
+                Some(Expected { from: Origin::Rank(from), tag: Some(tag), bytes: None });
             recording.requests.bind_claim(id, call.handle_at(Message, 0));
         }
         (Some(id), _) => recording.requests.release(id),
@@ -84,8 +85,7 @@ fn outgoing(call: &Invocation, comm: &CommRef, mode: SendMode) -> Outgoing {
 
 #[inline(always)]
 fn total_bytes(call: &Invocation, count: Param, datatype: Param) -> u64 {
-    let partitions = if call.has(Partitions) { call.int(Partitions).max(0) as u64 } else { 1 };
-    call.bytes(count, datatype).saturating_mul(partitions)
+    call.bytes(count, datatype).saturating_mul(call.partitions() as u64)
 }
 
 #[inline(always)]
@@ -100,8 +100,8 @@ fn pattern(call: &Invocation, comm: &CommRef) -> Pattern {
 #[inline(always)]
 fn expected(pattern: Pattern, comm: &CommRef) -> Option<Expected> {
     let from = match pattern.from {
-        Sender::Rank(rank) => Ok(rank),
-        Sender::Any => Err(comm.clone()),
+        Sender::Rank(rank) => Origin::Rank(rank),
+        Sender::Any => Origin::AnyOf(comm.clone()),
         Sender::Nobody => return None,
     };
     Some(Expected { from, tag: pattern.tag, bytes: None })

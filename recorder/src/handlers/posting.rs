@@ -4,7 +4,7 @@ use super::done_unless_error;
 use crate::intercept::{Invocation, Param};
 use crate::mpi::{Code, SUCCESS, StatusRef, StatusSpace, out};
 use crate::payloads;
-use crate::state::{Expected, Recording};
+use crate::state::{Expected, Origin, Recording};
 use racetrace_trace::{Envelope, Form, Operation, Outcome, Status, Tag};
 
 /// Records and forwards an operation. `expected` describes the message that it receives, if any.
@@ -91,8 +91,8 @@ pub fn judge(call: &Invocation, expected: Option<&Expected>, status: StatusRef<'
 #[inline(always)]
 fn envelope(expected: &Expected, status: StatusRef<'_>) -> Option<Envelope> {
     let from = match &expected.from {
-        Ok(rank) => *rank,
-        Err(comm) => comm.peer(status.source())?,
+        Origin::Rank(rank) => *rank,
+        Origin::AnyOf(comm) => comm.peer(status.source())?,
     };
     let tag = expected.tag.unwrap_or_else(|| Tag(status.tag() as u32));
     Some(Envelope { from, tag, bytes: expected.bytes.unwrap_or_else(|| status.bytes()) })

@@ -21,13 +21,13 @@ pub fn place(call: &Invocation, index: usize) -> (Handle, Word) {
     (call.handle_at(Param::Requests, index), call.word(Param::Requests) + index * call.mpi.abi.handle_bytes)
 }
 
-fn find(call: &Invocation, index: usize) -> Option<RequestId> {
+pub fn recorded_request(call: &Invocation, index: usize) -> Option<RequestId> {
     let (handle, address) = place(call, index);
     call.lock().requests.find(handle, address)
 }
 
 pub fn start(call: &mut Invocation) -> Code {
-    let ids: Vec<_> = (0..length(call)).map(|index| find(call, index)).collect();
+    let ids: Vec<_> = (0..length(call)).map(|index| recorded_request(call, index)).collect();
     call.enter(&mut call.lock(), Operation::Start { requests: ids.iter().flatten().copied().collect() });
     payloads::starting(call, &mut call.lock(), &ids);
     let code = call.forward();
@@ -76,7 +76,7 @@ pub fn free(call: &mut Invocation) -> Code {
 
 /// Parrived is a poll that completes nothing when it succeeds.
 pub fn arrived(call: &mut Invocation) -> Code {
-    let requests = Requests::Listed(vec![find(call, 0)]);
+    let requests = Requests::Listed(vec![recorded_request(call, 0)]);
     call.enter(&mut call.lock(), Operation::Peek { quorum: Quorum::All, requests });
     let code = call.forward();
     let outcome = match code {

@@ -95,6 +95,12 @@ impl Arguments {
         if self.symbol.large || self.has(Param::Partitions) { self.word(param) as i64 } else { self.int(param).into() }
     }
 
+    /// One, unless the call is a partitioned one.
+    #[inline]
+    pub fn partitions(&self) -> usize {
+        if self.has(Param::Partitions) { self.int(Param::Partitions).max(0) as usize } else { 1 }
+    }
+
     /// Element `index` of the array that `param` points to; zero if the pointer is null.
     #[inline]
     pub fn element<T: Copy + Default>(&self, param: Param, index: usize) -> T {

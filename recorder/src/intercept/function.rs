@@ -31,6 +31,8 @@ pub enum Param {
     Type,
     /// A further count, which only the large-count fallback reads.
     TargetCount,
+    /// The address for a size, which only the large-count fallback writes to.
+    SizePlace,
     Partitions,
     Destination,
     SendTag,

@@ -1,8 +1,8 @@
 //! One recorded call, from its handler's point of view.
 
 use super::{Arguments, Param};
-use crate::mpi::{Code, Handle, Library};
-use crate::state::{CommRef, Guard, Process, Recording, Thread};
+use crate::mpi::{Code, Handle, Library, Neighbors};
+use crate::state::{Comm, CommRef, Guard, Process, Recording, Thread};
 use crate::steering;
 use racetrace_trace::{Call, Operation, Outcome, SiteId, ThreadId};
 use std::borrow::Cow;
@@ -73,6 +73,11 @@ impl<'a> Invocation<'a> {
             return Some(Cow::Borrowed(&self.process.world));
         }
         self.lock().communicators.get(handle).map(Cow::Owned)
+    }
+
+    /// `comm` describes the `Comm` argument.
+    pub fn neighbors<'c>(&self, comm: &'c Comm) -> &'c Neighbors {
+        comm.neighbors.get_or_init(|| self.mpi.neighbors(self.handle(Param::Comm)))
     }
 
     /// The size of the data that a count and a datatype argument describe.

@@ -6,9 +6,11 @@
 use super::Param::*;
 use super::{Action, Arguments, Param};
 use crate::mpi::{self, Code, Handle, Library, Target, Word};
-use racetrace_trace::CollectiveKind::{NeighborAllgather, NeighborAlltoall, ReduceScatter};
+use crate::state::lock_anyway;
+use racetrace_trace::CollectiveKind::{Gather, NeighborAllgather, NeighborAlltoall, ReduceScatter, Scatter};
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::ptr;
+use std::sync::Mutex;
 
 /// MPI may read a nonblocking call's arrays until its request ends. By the time that the handle
 /// is given out again, it has.
@@ -16,9 +18,13 @@ static ARRAYS: Mutex<BTreeMap<Handle, Vec<Vec<i32>>>> = Mutex::new(BTreeMap::new
 
 #[cold]
 pub fn forward(mut arguments: Arguments, plain: Target) -> Code {
-    let fits = |param| i32::try_from(arguments.count(param)).is_ok();
+    let fits = |param| i32::try_from(arguments.count(param)).is_ok() || is_ignored(&arguments, param);
     if ![SendCount, ReceiveCount, Count, TargetCount].into_iter().all(fits) {
         return mpi::ERR_COUNT;
+    }
+    if arguments.word(SizePlace) != 0 {
+        // SAFETY: the program passed an `MPI_Count` to be written, of which the plain form writes half.
+        unsafe { ptr::with_exposed_provenance_mut::<i64>(arguments.word(SizePlace)).write_unaligned(0) };
     }
     if !arguments.has(SendCounts) && !arguments.has(ReceiveCounts) {
         return arguments.call(plain);
@@ -38,9 +44,26 @@ pub fn forward(mut arguments: Arguments, plain: Target) -> Code {
     let code = arguments.call(plain);
     let request = arguments.either(NewRequest, NewPersistent);
     if code == mpi::SUCCESS && arguments.has(request) {
-        ARRAYS.lock().unwrap_or_else(PoisonError::into_inner).insert(arguments.handle_at(mpi, request, 0), arrays);
+        lock_anyway(&ARRAYS).insert(arguments.handle_at(mpi, request, 0), arrays);
     }
     code
+}
+
+/// Whether MPI leaves this count unread, so that it may hold anything.
+#[cold]
+fn is_ignored(arguments: &Arguments, count: Param) -> bool {
+    let (Ok(mpi), Action::Collective(kind)) = (Library::get(), arguments.function.action) else { return false };
+    let (buffer, is_for_the_root) = match count {
+        SendCount => (SendBuffer, kind == Scatter),
+        ReceiveCount => (ReceiveBuffer, kind == Gather),
+        _ => return false,
+    };
+    arguments.word(buffer) == mpi.abi.in_place || is_for_the_root && !is_root(arguments, mpi)
+}
+
+fn is_root(arguments: &Arguments, mpi: &Library) -> bool {
+    let comm = arguments.handle(mpi, Comm);
+    arguments.int(Root) == if mpi.remote_size(comm).is_some() { mpi.abi.root } else { mpi.rank(comm) as i32 }
 }
 
 fn narrowed(arguments: &Arguments, param: Param, length: usize) -> Option<Vec<i32>> {
@@ -50,16 +73,14 @@ fn narrowed(arguments: &Arguments, param: Param, length: usize) -> Option<Vec<i3
 /// How much of the send and of the receive arrays MPI reads.
 fn lengths(arguments: &Arguments, mpi: &Library) -> (usize, usize) {
     let comm = arguments.handle(mpi, Comm);
-    let remote_size = mpi.remote_size(comm);
-    let peers = remote_size.unwrap_or_else(|| mpi.size(comm));
-    let root = if remote_size.is_some() { mpi.abi.root } else { mpi.rank(comm) as i32 };
+    let peers = mpi.remote_size(comm).unwrap_or_else(|| mpi.size(comm));
     match arguments.function.action {
         Action::Collective(NeighborAllgather | NeighborAlltoall) => {
             let neighbors = mpi.neighbors(comm);
             (neighbors.destinations.len(), neighbors.sources.len())
         }
         Action::Collective(ReduceScatter) => (0, mpi.size(comm)),
-        _ if arguments.has(Root) && arguments.int(Root) != root => (0, 0),
+        _ if arguments.has(Root) && !is_root(arguments, mpi) => (0, 0),
         _ if arguments.word(SendBuffer) == mpi.abi.in_place => (0, peers),
         _ => (peers, peers),
     }

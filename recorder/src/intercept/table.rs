@@ -63,7 +63,7 @@ functions! {
         Parrived (Request Other Flag) => Arrived;
     }
     large () {
-        Buffer_detach (Other Other) => Local;
+        Buffer_detach (Other SizePlace) => Local;
     }
 
     // Requests.

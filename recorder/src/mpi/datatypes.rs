@@ -1,9 +1,9 @@
 //! Takes datatypes apart and packs data by them. Only payload hashes need this.
 //!
-//! Every pointer that is passed is to a local variable or array of the type and length that MPI
-//! writes there, which is what each `SAFETY` note below relies on.
+//! Every pointer that is passed is to a local variable or array, zeroed and at least as large as what
+//! MPI writes there; the targets are little-endian. Each `SAFETY` note below relies on that.
 
-use super::{Code, Handle, Library, SUCCESS, Target, Word, find, out};
+use super::{Code, Handle, Handles, Library, SUCCESS, Target, Word, find, out};
 use std::ffi::CStr;
 
 pub struct Datatypes {
@@ -90,23 +90,21 @@ impl Datatypes {
             return Recipe::default();
         }
         let (mut small, mut unused) = (vec![0_i32; integers], vec![0_i64; addresses]);
-        let (mut large, mut handles) = (vec![0_i64; counts], vec![0_usize; parts]);
+        let (mut large, mut handles) =
+            (vec![0_i64; counts], Handles::new(self.mpi, vec![Handle(0); parts].into_iter()));
         let [to_small, to_unused, to_large, to_handles] =
-            [small.as_mut_ptr() as Word, unused.as_mut_ptr() as _, large.as_mut_ptr() as _, handles.as_mut_ptr() as _];
+            [small.as_mut_ptr() as Word, unused.as_mut_ptr() as _, large.as_mut_ptr() as _, handles.address()];
         let arguments: &[Word] = if self.large {
             &[datatype.0, integers, addresses, counts, parts, to_small, to_unused, to_large, to_handles]
         } else {
             &[datatype.0, integers, addresses, parts, to_small, to_unused, to_handles]
         };
         // SAFETY: see the module's comment.
-        if unsafe { self.contents.call(arguments.len(), |position| arguments[position]) } != SUCCESS {
+        if unsafe { self.contents.call_with(arguments) } != SUCCESS {
             return Recipe::default();
         }
-        // Handles of four bytes lie two to a word, the first in its low half.
-        let narrow = |index: usize| self.mpi.handle(handles[index / 2] >> (index % 2 * 32));
-        let handle = |index| if self.mpi.abi.handle_bytes == 4 { narrow(index) } else { Handle(handles[index]) };
         let numbers = if counts > 0 { large } else { small.into_iter().map(i64::from).collect() };
-        Recipe { numbers, parts: (0..parts).map(handle).collect() }
+        Recipe { numbers, parts: (0..parts).map(|index| handles.get(index)).collect() }
     }
 
     /// A committed copy of our own, whose data starts at its address: a type may outlive the
@@ -143,7 +141,7 @@ impl Datatypes {
         let arguments =
             [address, count, datatype.0, packed.as_mut_ptr() as Word, packed.len(), out(&mut position), self.mpi.own.0];
         // SAFETY: the caller vouches for the items; for the rest, see the module's comment.
-        let code = unsafe { self.pack.call(arguments.len(), |position| arguments[position]) };
+        let code = unsafe { self.pack.call_with(&arguments) };
         code == SUCCESS && position as usize == packed.len()
     }
 

@@ -2,6 +2,7 @@
 
 mod abi;
 mod datatypes;
+mod handles;
 #[cfg(test)]
 mod header_tests;
 mod library;
@@ -10,9 +11,11 @@ mod status;
 mod target;
 
 pub use datatypes::{Bounds, Datatypes, Recipe};
+pub use handles::Handles;
 pub use library::Library;
 pub use queries::Neighbors;
 pub use status::{StatusRef, StatusSpace};
+pub(crate) use target::targets;
 pub use target::{MOST_ARGUMENTS, Target, find, find_global, out};
 
 /// An argument as it is passed: an integer in its low bits, or a pointer.

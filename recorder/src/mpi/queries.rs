@@ -1,27 +1,14 @@
 //! The recorder's own questions to the library. All are local: none sends a message.
 //!
 //! Handles come from the program's calls or from the library. Every other pointer is to a local
-//! variable of the type that MPI writes there, which is what each `SAFETY` note below relies on.
+//! variable, zeroed and at least as large as what MPI writes there; the targets are little-endian.
+//! Each `SAFETY` note below relies on that.
 
-use super::{Code, Handle, Library, SUCCESS, Target, Word, find, out};
+use super::{Code, Handle, Library, SUCCESS, Target, Word, out, targets};
 use racetrace_trace::Rank;
 
-macro_rules! queries {
-    ($($field:ident: $name:literal,)+) => {
-        pub struct Queries {
-            $(pub(super) $field: Target,)+
-        }
-
-        impl Queries {
-            /// The error is the name of a missing function.
-            pub fn find() -> Result<Self, &'static str> {
-                Ok(Self { $($field: find($name).ok_or($name)?,)+ })
-            }
-        }
-    };
-}
-
-queries! {
+targets! {
+    Queries,
     comm_rank: "PMPI_Comm_rank",
     comm_size: "PMPI_Comm_size",
     comm_test_inter: "PMPI_Comm_test_inter",
@@ -153,7 +140,7 @@ impl Library {
         let (to, spare) = (destinations.as_mut_ptr() as Word, unused.as_mut_ptr() as Word);
         let arguments = [comm.0, inward, sources.as_mut_ptr() as Word, spare, outward, to, spare];
         // SAFETY: each array has at least the stated length.
-        unsafe { self.queries.dist_graph_neighbors.call(arguments.len(), |position| arguments[position]) };
+        unsafe { self.queries.dist_graph_neighbors.call_with(&arguments) };
         Neighbors { sources, destinations }
     }
 

@@ -15,8 +15,8 @@ pub struct StatusRef<'a> {
 
 impl Library {
     /// # Safety
-    /// A call that has returned filled in element `index` of the array at `statuses`, and the
-    /// array outlives the result.
+    /// Before any field is read, a call has filled in element `index` of the array at `statuses`,
+    /// and the array outlives the result.
     #[inline]
     pub unsafe fn status(&self, statuses: Word, index: usize) -> StatusRef<'_> {
         StatusRef { mpi: self, address: statuses + index * self.abi.status_bytes }

@@ -16,6 +16,24 @@ type Seven = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word, Wor
 #[rustfmt::skip]
 type Long = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word) -> Word;
 
+/// Declares a struct with a [`Target`] for each named function.
+macro_rules! targets {
+    ($(#[$doc:meta])* $table:ident, $($field:ident: $name:literal,)+) => {
+        $(#[$doc])*
+        pub struct $table {
+            $(pub(super) $field: $crate::mpi::Target,)+
+        }
+
+        impl $table {
+            /// The error is the name of a missing function.
+            pub fn find() -> Result<Self, &'static str> {
+                Ok(Self { $($field: $crate::mpi::find($name).ok_or($name)?,)+ })
+            }
+        }
+    };
+}
+pub(crate) use targets;
+
 impl Target {
     pub fn address(self) -> usize {
         self.0
@@ -34,6 +52,13 @@ impl Target {
                 _ => self.call_long(arity, argument),
             }
         }
+    }
+
+    /// # Safety
+    /// `arguments` are valid arguments of the function.
+    pub unsafe fn call_with(self, arguments: &[Word]) -> Code {
+        // SAFETY: the caller vouches for them.
+        unsafe { self.call(arguments.len(), |position| arguments.get(position).copied().unwrap_or(0)) }
     }
 
     #[inline(never)]

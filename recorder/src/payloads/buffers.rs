@@ -100,7 +100,7 @@ impl Reader<'_> {
                 (Some(self.row(input, total)), Some(self.row(RECEIVED, share)))
             }
             (NeighborAllgather | NeighborAlltoall, _) => {
-                let neighbors = comm.neighbors.get_or_init(|| call.mpi.neighbors(call.handle(Param::Comm)));
+                let neighbors = call.neighbors(comm);
                 // The blocks of `MPI_PROC_NULL` are neither read nor written.
                 let real = |ranks: &[i32]| (0..ranks.len()).filter(|&at| comm.peer(ranks[at]).is_some()).collect();
                 let [to, from]: [Vec<usize>; 2] = [real(&neighbors.destinations), real(&neighbors.sources)];
@@ -116,8 +116,7 @@ impl Reader<'_> {
 
     /// A buffer that is not divided among peers.
     fn one(&self, side: Side) -> Vec<Block> {
-        let partitions = if self.call.has(Partitions) { self.call.int(Partitions).max(0) as usize } else { 1 };
-        self.row(side, self.count(side, 0).saturating_mul(partitions))
+        self.row(side, self.count(side, 0).saturating_mul(self.call.partitions()))
     }
 
     /// `count` items from the start of the buffer.

@@ -124,6 +124,8 @@ impl Sites {
         if self.native.len() + self.interpreted.len() >= MOST_SITES {
             self.native.clear();
             self.interpreted.clear();
+            self.extensions.clear();
+            self.cache = StackCache::default();
         }
         let frames = addresses.iter().filter_map(|&address| self.frame(log, address)).chain(outer).collect();
         log.define_site(Site { function: function.name.to_owned(), frames })

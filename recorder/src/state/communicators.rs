@@ -5,7 +5,7 @@ use crate::mpi::{Handle, Neighbors};
 use racetrace_trace::{CommId, Communicator, Rank};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use xxhash_rust::xxh3::Xxh3;
 
 /// Borrowed for `MPI_COMM_WORLD`, which saves most calls the reference count.
@@ -109,7 +109,7 @@ impl Communicators {
             group.iter().for_each(|member| digest.update(&member.0.to_le_bytes()));
         }
         digest.update(tag.as_bytes());
-        let mut children = parent.map(|parent| parent.children.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut children = parent.map(|parent| super::lock_anyway(&parent.children));
         let ordinal = children.as_deref_mut().unwrap_or(&mut self.orphans).entry(digest.digest()).or_default();
         digest.update(&ordinal.to_le_bytes());
         *ordinal += 1;

@@ -23,7 +23,7 @@ pub struct Lock<T> {
     value: UnsafeCell<T>,
 }
 
-// SAFETY: at most one guard exists at a time.
+// SAFETY: at most one guard exists at a time, since no thread locks while it holds one.
 unsafe impl<T: Send> Sync for Lock<T> {}
 
 pub struct Guard<'a, T> {
@@ -36,6 +36,11 @@ pub struct Guard<'a, T> {
 /// threads, so make it before `MPI_Init`.
 pub fn allow_bias() -> bool {
     membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
+}
+
+/// Poison is no reason to panic in someone else's process.
+pub fn lock_anyway<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn membarrier(command: libc::c_int) -> bool {
@@ -70,7 +75,7 @@ impl<T> Lock<T> {
 
     #[cold]
     fn lock_shared(&self) -> MutexGuard<'_, ()> {
-        let held = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
+        let held = lock_anyway(&self.mutex);
         if self.biased.load(Relaxed) {
             self.biased.store(false, SeqCst);
             // Now either the owner sees that the bias has ended, or this thread sees its flag.

@@ -1,7 +1,8 @@
 //! The trace being written. After a fault it swallows what it is given.
 
 use super::{Clock, Process, job};
-use crate::{FAULT_PREFIX, steering};
+use crate::FAULT_PREFIX;
+use crate::steering::{self, Course};
 use racetrace_trace::{
     Call, Communicator, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Payload, Site, SiteId, ThreadId, Writer,
 };
@@ -19,6 +20,8 @@ pub struct Log {
     path: PathBuf,
     clock: Clock,
     names: FxHashMap<String, NameId>,
+    /// In a replay, the plan that each entry is held against.
+    pub course: Option<Box<Course>>,
 }
 
 /// Stops recording, and tells the user why unless they have been told.
@@ -35,8 +38,8 @@ pub fn report_fault(cause: impl Display) {
 impl Log {
     pub fn create(run: &Path, header: Header, clock: Clock) -> io::Result<Self> {
         let (writer, path) = job::create_trace(run, &header)?;
-        steering::start(run, &path, header.world_size);
-        Ok(Self { writer: Some(writer), path, clock, names: FxHashMap::default() })
+        let course = steering::start(run, &path, header.world_size);
+        Ok(Self { writer: Some(writer), path, clock, names: FxHashMap::default(), course })
     }
 
     pub fn is_open(&self) -> bool {
@@ -45,8 +48,8 @@ impl Log {
 
     #[inline(always)]
     pub fn enter(&mut self, thread: ThreadId, call: &Call) {
-        if steering::is_on() {
-            steering::note_entry(thread, call);
+        if let Some(course) = &mut self.course {
+            steering::note_entry(course, thread, call);
         }
         let time = self.clock.now();
         self.enter_at(thread, call, time);
@@ -71,6 +74,15 @@ impl Log {
         self.check(result);
     }
 
+    /// Counts a Test as failed if it repeats the thread's last call and the plan would fail it too.
+    pub fn repeat_miss(&mut self, thread: ThreadId, site: SiteId, handles: &[u8]) -> bool {
+        let misses = self.course.as_mut().and_then(|course| course.misses_left(thread, site, handles));
+        let Some((misses, writer)) = misses.zip(self.writer.as_mut()) else { return false };
+        let is_counted = writer.repeat_failed_poll(thread, self.clock.now());
+        *misses -= u64::from(is_counted);
+        is_counted
+    }
+
     pub fn mark(&mut self, thread: ThreadId, mark: Mark) {
         let time = self.clock.now();
         self.write(|writer| writer.mark(thread, mark, time));
@@ -85,7 +97,7 @@ impl Log {
     }
 
     pub fn define_site(&mut self, site: Site) -> SiteId {
-        steering::note_site(&site);
+        self.course.iter_mut().for_each(|course| course.note_site(&site));
         self.write(|writer| writer.define_site(site))
     }
 

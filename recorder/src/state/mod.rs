@@ -12,9 +12,9 @@ mod thread;
 pub use clock::Clock;
 pub use communicators::{Comm, CommRef, Lineage};
 pub use files::{OpenFile, View};
-pub use lock::{Guard, allow_bias};
+pub use lock::{Guard, allow_bias, lock_anyway};
 pub use log::{Log, report_fault};
-pub use requests::Expected;
+pub use requests::{Expected, Origin};
 pub use thread::Thread;
 
 use crate::handlers::Spare;

@@ -15,10 +15,16 @@ use std::collections::BinaryHeap;
 /// What a receive's arguments say of its message. The status tells the rest.
 #[derive(Clone)]
 pub struct Expected {
-    /// The sender, or for a wildcard the communicator that its status refers to.
-    pub from: Result<Rank, CommRef>,
+    pub from: Origin,
     pub tag: Option<Tag>,
     pub bytes: Option<u64>,
+}
+
+#[derive(Clone)]
+pub enum Origin {
+    Rank(Rank),
+    /// A wildcard, whose status names a rank of this communicator.
+    AnyOf(CommRef),
 }
 
 #[derive(Clone, Default)]

@@ -4,16 +4,10 @@ use super::waiting::Wait;
 use super::{Pilot, write_result};
 use crate::handlers::{length, place};
 use crate::intercept::Param::{Flag, Index, Indices, Outcount, Request, Requests, Statuses};
-use crate::intercept::{Action, Invocation};
-use crate::mpi::{Code, Handle, SUCCESS, Word, out};
+use crate::intercept::{Action, Arguments, Invocation};
+use crate::mpi::{Code, Handle, Handles, SUCCESS, Word, out};
 use racetrace_trace::Quorum;
 use racetrace_trace::plan::Pin;
-
-/// Request handles laid out as MPI reads them.
-pub struct Handles {
-    words: Vec<Word>,
-    is_narrow: bool,
-}
 
 /// The requests that a call acts on: the program's own, or a copy that holds stand-ins.
 pub struct Array<'a>(pub Option<&'a mut Handles>);
@@ -34,7 +28,7 @@ pub fn pin(pilot: &Pilot, call: &Invocation, array: &mut Array<'_>, pin: &Pin, w
 
 /// Waits for the requests at `places` alone, and answers as if the others were not done.
 fn complete(pilot: &Pilot, call: &Invocation, array: &mut Array<'_>, places: &[u32], wait: &Wait<'_>) -> Option<Code> {
-    let mut chosen = Handles::new(call, places.iter().map(|&place| array.get(call, place as usize)));
+    let mut chosen = Handles::new(call.mpi, places.iter().map(|&place| array.get(call, place as usize)));
     let (library, statuses) = (&pilot.library, call.word(Statuses));
     let code = wait.until(|| {
         let mut flag = 0_i32;
@@ -76,35 +70,6 @@ fn is_active(call: &Invocation, index: usize) -> bool {
     }
 }
 
-impl Handles {
-    pub fn new(call: &Invocation, handles: impl ExactSizeIterator<Item = Handle>) -> Self {
-        let mut array = Self { words: vec![0; handles.len()], is_narrow: call.mpi.abi.handle_bytes == 4 };
-        handles.enumerate().for_each(|(index, handle)| array.set(index, handle));
-        array
-    }
-
-    pub fn get(&self, index: usize) -> Handle {
-        Handle(if self.is_narrow {
-            (self.words[index / 2] >> (index % 2 * 32)) as u32 as Word
-        } else {
-            self.words[index]
-        })
-    }
-
-    fn set(&mut self, index: usize, handle: Handle) {
-        if self.is_narrow {
-            let (word, shift) = (&mut self.words[index / 2], index % 2 * 32);
-            *word = *word & !(0xffff_ffff << shift) | handle.0 << shift;
-        } else {
-            self.words[index] = handle.0;
-        }
-    }
-
-    fn address(&mut self) -> Word {
-        self.words.as_mut_ptr().expose_provenance()
-    }
-}
-
 impl Array<'_> {
     pub fn get(&self, call: &Invocation, index: usize) -> Handle {
         self.0.as_ref().map_or_else(|| place(call, index).0, |copy| copy.get(index))
@@ -132,7 +97,7 @@ impl Array<'_> {
     fn forward_with(call: &Invocation, copy: Option<(Word, Word)>) -> Code {
         match copy {
             Some((address, first)) => call.forward_with([(Requests, address), (Request, first)]),
-            None => call.forward_with([]),
+            None => Arguments::forward(call),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Keeps each thread's place in the plan, and tells which pin its next call gets.
 
 use racetrace_trace::plan::{Pin, Route, Signature, SiteKey, Step, Steps};
-use racetrace_trace::{Call, SiteId, ThreadId};
+use racetrace_trace::{Call, Site, SiteId, ThreadId};
 use rustc_hash::FxHashMap;
 use std::mem;
 use std::time::{Duration, Instant};
@@ -29,6 +29,10 @@ struct Lane {
     script: Cursor,
     sites: FxHashMap<SiteKey, Cursor>,
     order: Order,
+    /// The site of the thread's last call, if that was a Test pinned to fail.
+    missed_at: Option<SiteId>,
+    /// The bytes of that call's request array.
+    missed_handles: Vec<u8>,
 }
 
 struct Cursor {
@@ -45,14 +49,16 @@ impl Course {
         Self { routes: routes.into_iter().map(Some).collect(), lanes: Vec::new(), keys: Vec::new() }
     }
 
-    pub fn note_site(&mut self, key: SiteKey) {
-        self.keys.push(key);
+    /// Hears of each site in the order of their ids.
+    pub fn note_site(&mut self, site: &Site) {
+        self.keys.push(SiteKey::of(site));
     }
 
     pub fn follow(&mut self, thread: ThreadId, call: &Call, patience: Duration) -> Result<(), Mismatch> {
         let Some(signature) = Signature::of(&call.operation) else { return Ok(()) };
         let (is_poll, key) = (call.operation.is_poll(), self.keys.get(call.site.0 as usize).copied());
         let lane = self.lane(thread, signature, is_poll);
+        lane.missed_at = None;
         if let Some(pin) = lane.script.advance(signature, is_poll, patience)? {
             lane.order = Order { pin, is_scripted: true };
         } else if let Some(site) = key.and_then(|key| lane.sites.get_mut(&key)) {
@@ -65,14 +71,30 @@ impl Course {
     }
 
     pub fn take_order(&mut self, thread: ThreadId) -> Order {
-        let lane = self.lanes.get_mut(thread.0 as usize).and_then(Option::as_mut);
-        lane.map(|lane| mem::take(&mut lane.order)).unwrap_or_default()
+        self.known_lane(thread).map(|lane| mem::take(&mut lane.order)).unwrap_or_default()
+    }
+
+    pub fn note_miss(&mut self, thread: ThreadId, site: SiteId, handles: &[u8]) {
+        if let Some(lane) = self.known_lane(thread) {
+            lane.missed_at = Some(site);
+            handles.clone_into(&mut lane.missed_handles);
+        }
+    }
+
+    /// The failures that the script has left for this Test, if it repeats the last and there are any.
+    pub fn misses_left(&mut self, thread: ThreadId, site: SiteId, handles: &[u8]) -> Option<&mut u64> {
+        let lane = self.known_lane(thread).filter(|it| it.missed_at == Some(site) && it.missed_handles == handles)?;
+        lane.script.next.as_mut().map(|step| &mut step.misses).filter(|misses| **misses > 0)
     }
 
     pub fn drop_site(&mut self, thread: ThreadId, site: SiteId) {
-        if let (Some(Some(lane)), Some(key)) = (self.lanes.get_mut(thread.0 as usize), self.keys.get(site.0 as usize)) {
-            lane.sites.remove(key);
+        if let Some((key, lane)) = self.keys.get(site.0 as usize).copied().zip(self.known_lane(thread)) {
+            lane.sites.remove(&key);
         }
+    }
+
+    fn known_lane(&mut self, thread: ThreadId) -> Option<&mut Lane> {
+        self.lanes.get_mut(thread.0 as usize)?.as_mut()
     }
 
     /// Threads are numbered by their first call, which is a race in itself. So all but the main
@@ -91,7 +113,8 @@ impl Course {
             let number = [own].into_iter().chain(1..routes.len()).find(fits).filter(|_| own > 0).unwrap_or(own);
             let Route { script, sites } = routes.get_mut(number).and_then(Option::take).unwrap_or_default();
             let sites = sites.into_iter().map(|(key, steps)| (key, Cursor::new(steps))).collect();
-            Lane { script: Cursor::new(script), sites, order: Order::default() }
+            let (script, order) = (Cursor::new(script), Order::default());
+            Lane { script, sites, order, missed_at: None, missed_handles: Vec::new() }
         })
     }
 }

@@ -9,19 +9,22 @@ mod persistent;
 mod receives;
 mod waiting;
 
+pub use course::Course;
+
 use crate::PLAN_VARIABLE;
+use crate::handlers::length;
 use crate::intercept::{Action, Arguments, Invocation, Param};
-use crate::mpi::{Code, SUCCESS, Target, Word, find};
-use course::{Course, Order};
+use crate::mpi::{Code, SUCCESS, Word, targets};
+use course::Order;
 use persistent::Persistents;
-use racetrace_trace::plan::{Conduct, Pin, Plan, SiteKey};
-use racetrace_trace::{Call, Site, ThreadId, TraceName};
+use racetrace_trace::plan::{Conduct, Pin, Plan};
+use racetrace_trace::{Call, ThreadId, TraceName};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::{env, ptr};
+use std::{env, ptr, slice};
 use waiting::Wait;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
@@ -33,26 +36,12 @@ struct Pilot {
     /// Set once this rank has left the recording, or has learnt that another did.
     released: AtomicBool,
     library: Functions,
-    course: Mutex<Course>,
-    persistents: Mutex<Persistents>,
+    persistents: Persistents,
 }
 
-macro_rules! functions {
-    ($($field:ident: $name:literal,)+) => {
-        /// The functions that steering calls besides the one that the program called.
-        struct Functions {
-            $($field: Target,)+
-        }
-
-        impl Functions {
-            fn find() -> Option<Self> {
-                Some(Self { $($field: find($name)?,)+ })
-            }
-        }
-    };
-}
-
-functions! {
+targets! {
+    /// The functions that steering calls besides the one that the program called.
+    Functions,
     iprobe: "PMPI_Iprobe",
     irecv: "PMPI_Irecv",
     start: "PMPI_Start",
@@ -60,18 +49,19 @@ functions! {
     test_all: "PMPI_Testall",
     get_status: "PMPI_Request_get_status",
     request_free: "PMPI_Request_free",
-    type_dup: "PMPI_Type_dup",
+    type_contiguous: "PMPI_Type_contiguous",
+    type_commit: "PMPI_Type_commit",
     type_free: "PMPI_Type_free",
 }
 
 /// Takes up this rank's plan, if the run has plans. `trace` is the path of its trace.
-pub fn start(run: &Path, trace: &Path, world_size: u32) {
-    let name = trace.file_name().and_then(|name| TraceName::parse(name.to_str()?));
-    let Some((folder, name)) = env::var_os(PLAN_VARIABLE).zip(name) else { return };
+pub fn start(run: &Path, trace: &Path, world_size: u32) -> Option<Box<Course>> {
+    let (folder, name) = (env::var_os(PLAN_VARIABLE)?, TraceName::parse(trace.file_name()?.to_str()?)?);
     let departure_file = run.join(Plan::DEPARTURE_FILE);
     let plan = Plan::read(&Plan::path(Path::new(&folder), &name)).ok().filter(|plan| plan.world_size == world_size);
-    let Some((Plan { threads, conduct, .. }, library)) = plan.zip(Functions::find()) else {
-        return drop(File::create(departure_file));
+    let Some((Plan { threads, conduct, .. }, library)) = plan.zip(Functions::find().ok()) else {
+        drop(File::create(departure_file));
+        return None;
     };
     if conduct.splits_output {
         for (stream, descriptor) in [("stdout", libc::STDOUT_FILENO), ("stderr", libc::STDERR_FILENO)] {
@@ -81,9 +71,10 @@ pub fn start(run: &Path, trace: &Path, world_size: u32) {
             }
         }
     }
-    let (course, persistents) = (Mutex::new(Course::new(threads)), Mutex::default());
-    PILOT.get_or_init(|| Pilot { conduct, departure_file, released: false.into(), library, course, persistents });
+    let persistents = Persistents::default();
+    PILOT.get_or_init(|| Pilot { conduct, departure_file, released: false.into(), library, persistents });
     IS_ON.store(true, Ordering::Relaxed);
+    Some(Box::new(Course::new(threads)))
 }
 
 #[inline(always)]
@@ -91,33 +82,44 @@ pub fn is_on() -> bool {
     IS_ON.load(Ordering::Relaxed)
 }
 
-/// Hears of each site in the order of their ids.
-pub fn note_site(site: &Site) {
-    if let Some(pilot) = PILOT.get() {
-        lock(&pilot.course).note_site(SiteKey::of(site));
-    }
-}
-
 /// Holds a call against the plan, and decides what [`forward`] does with it.
-#[cold]
-pub fn note_entry(thread: ThreadId, call: &Call) {
+#[inline(never)]
+pub fn note_entry(course: &mut Course, thread: ThreadId, call: &Call) {
     if let Some(pilot) = PILOT.get().filter(|pilot| !pilot.is_released())
-        && lock(&pilot.course).follow(thread, call, pilot.conduct.site_patience).is_err()
+        && course.follow(thread, call, pilot.conduct.site_patience).is_err()
     {
         pilot.depart();
     }
 }
 
+/// Fails a Test that is the very one that the thread failed last, if the script has more failures.
+/// A replay must make all the polls of its recording and then wait, so it keeps pace only if they cost less.
+#[inline(never)]
+pub fn repeat_miss(call: &Invocation) -> Option<Code> {
+    let pilot = PILOT.get().filter(|pilot| !pilot.is_released())?;
+    call.lock().log.repeat_miss(call.thread_id, call.site, handles(call)).then(|| waiting::miss(pilot, call))
+}
+
 /// Calls the library so that it gives the planned answer.
-#[cold]
+#[inline(never)]
 pub fn forward(call: &Invocation) -> Code {
     let Some(pilot) = PILOT.get() else { return Arguments::forward(call) };
-    let Order { pin, is_scripted } = lock(&pilot.course).take_order(call.thread_id);
+    let order = call.lock().log.course.as_mut().map(|course| course.take_order(call.thread_id));
+    let Order { pin, is_scripted } = order.unwrap_or_default();
     let wait = Wait::new(pilot, is_scripted);
     let steered = match (call.function.action, &pin) {
         (Action::Start, Pin::Senders(senders)) => Some(persistent::start(pilot, call, senders)),
         (Action::Receive, _) if call.has(Param::NewPersistent) => Some(persistent::create(pilot, call)),
-        (_, Pin::Miss) => Some(waiting::miss(pilot, call)),
+        (Action::FreeComm, _) => {
+            persistent::forget_communicator(pilot, call);
+            None
+        }
+        (action, Pin::Miss) => {
+            if let (Action::Test(_), Some(course)) = (action, &mut call.lock().log.course) {
+                course.note_miss(call.thread_id, call.site, handles(call));
+            }
+            Some(waiting::miss(pilot, call))
+        }
         (Action::Cancel, Pin::NoCancel) => Some(SUCCESS),
         (Action::Receive | Action::SendReceive | Action::Probe, &Pin::Sender(sender)) => {
             receives::pin(pilot, call, sender, &wait)
@@ -160,14 +162,20 @@ impl Pilot {
             (Some(code), _) => return code,
             (None, Pin::Free) => {}
             (None, _) if is_scripted => self.depart(),
-            (None, _) => lock(&self.course).drop_site(call.thread_id, call.site),
+            (None, _) => call.lock().log.course.iter_mut().for_each(|it| it.drop_site(call.thread_id, call.site)),
         }
         unsteered()
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// The bytes of the call's request array.
+fn handles<'a>(call: &'a Invocation) -> &'a [u8] {
+    let array: *const u8 = ptr::with_exposed_provenance(call.word(Param::Requests));
+    if array.is_null() {
+        return &[];
+    }
+    // SAFETY: MPI would read as many handles, and nothing writes to them while the call is made.
+    unsafe { slice::from_raw_parts(array, length(call) * call.mpi.abi.handle_bytes) }
 }
 
 /// Stores one of the call's results, as MPI would.

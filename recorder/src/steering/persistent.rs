@@ -3,19 +3,30 @@
 //! A pinned start leaves the program's request inactive and posts a plain receive as its stand-in.
 //! The program keeps its handle, and the calls that it passes the handle to get the stand-in.
 
-use super::completions::{Array, Handles};
+use super::Pilot;
+use super::completions::Array;
 use super::receives::{local_rank, nobody};
-use super::{Pilot, lock};
-use crate::handlers::length;
-use crate::intercept::Param::{Comm, NewPersistent, ReceiveBuffer, ReceiveCount, ReceiveTag, ReceiveType, Requests};
-use crate::intercept::{Action, Invocation};
-use crate::mpi::{Code, Handle, SUCCESS, Word, out};
-use crate::state::CommRef;
+use crate::handlers::{length, recorded_request};
+use crate::intercept::Param::{
+    Comm, NewPersistent, OldComm, ReceiveBuffer, ReceiveCount, ReceiveTag, ReceiveType, Requests,
+};
+use crate::intercept::{Action, Arguments, Invocation};
+use crate::mpi::{Code, Handle, Handles, SUCCESS, Word, out};
+use crate::state::{CommRef, lock_anyway};
 use racetrace_trace::Rank;
 use rustc_hash::FxHashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Default)]
 pub struct Persistents {
+    /// Most programs have none, and so need not take the lock.
+    are_in_use: AtomicBool,
+    tables: Mutex<Tables>,
+}
+
+#[derive(Default)]
+struct Tables {
     receives: FxHashMap<Handle, Receive>,
     /// By the program's handle.
     stand_ins: FxHashMap<Handle, Handle>,
@@ -25,7 +36,7 @@ pub struct Persistents {
 struct Receive {
     buffer: Word,
     count: Word,
-    /// A duplicate, since the program may free its own.
+    /// A copy, since the program may free its own.
     datatype: Word,
     tag: Word,
     comm: Word,
@@ -34,24 +45,45 @@ struct Receive {
 
 /// Makes a persistent receive, and keeps its arguments.
 pub fn create(pilot: &Pilot, call: &Invocation) -> Code {
-    let code = call.forward_with([]);
+    let code = Arguments::forward(call);
     let count = i32::try_from(call.count(ReceiveCount)).ok();
-    if let (SUCCESS, Some(members), Some(count)) = (code, call.communicator(), count) {
-        let mut datatype: Word = 0;
-        // SAFETY: MPI has just accepted the datatype, and a word holds any handle.
-        unsafe { pilot.library.type_dup.invoke([call.word(ReceiveType), out(&mut datatype)]) };
+    if let (SUCCESS, Some(members), Some(count)) = (code, call.communicator(), count)
+        && let Some(datatype) = copy_type(pilot, call.word(ReceiveType))
+    {
+        pilot.persistents.are_in_use.store(true, Ordering::Relaxed);
         let [buffer, tag, comm] = [ReceiveBuffer, ReceiveTag, Comm].map(|param| call.word(param));
         let receive = Receive { buffer, count: count as Word, datatype, tag, comm, members };
-        lock(&pilot.persistents).receives.insert(call.handle_at(NewPersistent, 0), receive);
+        lock_anyway(&pilot.persistents.tables).receives.insert(call.handle_at(NewPersistent, 0), receive);
     }
     code
 }
 
-/// Starts the requests in the order of the array, as libraries do.
+/// `MPI_Type_dup` would run the program's attribute callbacks.
+fn copy_type(pilot: &Pilot, datatype: Word) -> Option<Word> {
+    let mut copy: Word = 0;
+    // SAFETY: MPI has just accepted the datatype, and a word holds any handle.
+    let is_made = unsafe {
+        pilot.library.type_contiguous.invoke([1, datatype, out(&mut copy)]) as Code == SUCCESS
+            && pilot.library.type_commit.invoke([out(&mut copy)]) as Code == SUCCESS
+    };
+    is_made.then_some(copy)
+}
+
+/// A request may outlive the handle of its communicator. A stand-in cannot, so its starts go unpinned.
+pub fn forget_communicator(pilot: &Pilot, call: &Invocation) {
+    let (freed, receives) = (call.handle_at(OldComm, 0), &mut lock_anyway(&pilot.persistents.tables).receives);
+    for (_, Receive { mut datatype, .. }) in receives.extract_if(|_, receive| call.mpi.handle(receive.comm) == freed) {
+        // SAFETY: the copy is ours, and is not used again.
+        unsafe { pilot.library.type_free.invoke([out(&mut datatype)]) };
+    }
+}
+
+/// Starts the requests in the order of the array, as libraries do. `senders` counts only recorded requests.
 pub fn start(pilot: &Pilot, call: &Invocation, senders: &[(u32, Option<Rank>)]) -> Code {
-    let mut senders = senders.iter().peekable();
+    let (mut senders, mut numbers) = (senders.iter().peekable(), 0..);
     let mut start_one = |place: usize| {
-        let sender = senders.next_if(|&&(pinned, _)| pinned as usize == place);
+        let number = recorded_request(call, place).and_then(|_| numbers.next());
+        let sender = senders.next_if(|&&(pinned, _)| Some(pinned) == number);
         sender
             .and_then(|&(_, sender)| post_stand_in(pilot, call, call.handle_at(Requests, place), sender))
             .unwrap_or_else(
@@ -65,17 +97,17 @@ pub fn start(pilot: &Pilot, call: &Invocation, senders: &[(u32, Option<Rank>)]) 
 }
 
 fn post_stand_in(pilot: &Pilot, call: &Invocation, handle: Handle, sender: Option<Rank>) -> Option<Code> {
-    let receive = lock(&pilot.persistents).receives.get(&handle)?.clone();
+    let receive = lock_anyway(&pilot.persistents.tables).receives.get(&handle)?.clone();
     let [source, tag, comm] = match sender {
         Some(sender) => [local_rank(receive.members.peers(), sender)?, receive.tag, receive.comm],
         None => nobody(call),
     };
     let mut stand_in: Word = 0;
     let arguments = [receive.buffer, receive.count, receive.datatype, source, tag, comm, out(&mut stand_in)];
-    // SAFETY: the program promised that the buffer and communicator serve whenever it starts the request.
-    let code = unsafe { pilot.library.irecv.call(arguments.len(), |position| arguments[position]) };
+    // SAFETY: the buffer serves whenever the program starts the request, and the communicator is not freed.
+    let code = unsafe { pilot.library.irecv.call_with(&arguments) };
     if code == SUCCESS {
-        lock(&pilot.persistents).stand_ins.insert(handle, Handle(stand_in));
+        lock_anyway(&pilot.persistents.tables).stand_ins.insert(handle, Handle(stand_in));
     }
     Some(code)
 }
@@ -83,18 +115,21 @@ fn post_stand_in(pilot: &Pilot, call: &Invocation, handle: Handle, sender: Optio
 /// Runs `body`, which makes a call on requests, with the stand-ins in their places.
 pub fn with_stand_ins(pilot: &Pilot, call: &Invocation, body: impl FnOnce(&mut Array<'_>) -> Code) -> Code {
     let mut own = Array(None);
+    if !pilot.persistents.are_in_use.load(Ordering::Relaxed) {
+        return body(&mut own);
+    }
     if call.function.action == Action::Free {
         forget(pilot, own.get(call, 0));
     }
     let copy = {
-        let stand_ins = &lock(&pilot.persistents).stand_ins;
+        let stand_ins = &lock_anyway(&pilot.persistents.tables).stand_ins;
         let handles = (0..length(call)).map(|place| own.get(call, place));
         (!stand_ins.is_empty() && handles.len() > 0)
-            .then(|| Handles::new(call, handles.map(|handle| stand_ins.get(&handle).copied().unwrap_or(handle))))
+            .then(|| Handles::new(call.mpi, handles.map(|handle| stand_ins.get(&handle).copied().unwrap_or(handle))))
     };
     let Some(mut copy) = copy else { return body(&mut own) };
     let code = body(&mut Array(Some(&mut copy)));
-    let stand_ins = &mut lock(&pilot.persistents).stand_ins;
+    let stand_ins = &mut lock_anyway(&pilot.persistents.tables).stand_ins;
     for place in 0..length(call) {
         let (handle, after) = (own.get(call, place), copy.get(place));
         if !stand_ins.contains_key(&handle) {
@@ -109,7 +144,7 @@ pub fn with_stand_ins(pilot: &Pilot, call: &Invocation, body: impl FnOnce(&mut A
 /// For a request that the program frees.
 fn forget(pilot: &Pilot, handle: Handle) {
     let (receive, stand_in) = {
-        let persistents = &mut *lock(&pilot.persistents);
+        let persistents = &mut *lock_anyway(&pilot.persistents.tables);
         (persistents.receives.remove(&handle), persistents.stand_ins.remove(&handle))
     };
     // SAFETY: both handles are ours, and are not used again.

@@ -1,6 +1,6 @@
 use crate::anacin::{FILE_NAME, read, write_graphml};
-use crate::graph::{EventGraph, Label};
-use crate::kernel::{Distance, Kernel};
+use crate::graph::EventGraph;
+use crate::kernel::{Distance, Kernel, Label};
 use crate::slices::{Cut, Slicing};
 use crate::synthetic::write_run;
 use crate::{Analysis, Doubt, Error, Options, Run, RunFolder, Verdict, analyze, find_runs};
@@ -29,7 +29,7 @@ fn folder_of(files: &[impl AsRef<[u8]>]) -> TempDir {
 
 fn analysis(folder: impl AsRef<Path>, label: Label, rounds: u32) -> Result<Analysis, Error> {
     let (kernel, slicing) = (Kernel::WeisfeilerLehman { rounds }, Some(Slicing::by(Cut::Barriers)));
-    analyze(folder.as_ref(), &Options { label, kernel, slicing, pool: false }, &|_, _| {})
+    analyze(&[folder.as_ref()], &Options { label, kernel, slicing, pool: false }, &|_, _| {})
 }
 
 #[track_caller]
@@ -175,6 +175,6 @@ fn a_round_trip_keeps_fingerprints_and_distances_under_every_label() {
 fn imported_runs_are_never_compared_with_recorded_ones() {
     let folder = folder_of(&[sample()]);
     write_run(&folder.path().join("run1"), 2, |_, script| script.barrier());
-    let found = analyze(folder.path(), &Options { pool: true, ..Options::default() }, &|_, _| {}).unwrap();
+    let found = analyze(&[folder.path()], &Options { pool: true, ..Options::default() }, &|_, _| {}).unwrap();
     assert_eq!((found.settings.len(), found.distance(0, 1)), (2, None));
 }

@@ -1,6 +1,5 @@
 use crate::anacin::Policy;
-use crate::graph::Label;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, Label};
 use crate::slices::{Clock, Cut, Pick, Slicing};
 use racetrace_trace::Rank;
 use serde_json::{Value, json};

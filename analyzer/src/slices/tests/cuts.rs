@@ -1,5 +1,5 @@
-use crate::graph::{EventGraph, Label, VertexKind};
-use crate::kernel::Kernel;
+use crate::graph::{EventGraph, VertexKind};
+use crate::kernel::{Kernel, Label};
 use crate::slices::{Clock, Cut, Pick, Slices, Slicing};
 use crate::synthetic::{Script, write_run};
 use crate::{Analysis, Error, Options, Study, analyze, find_runs};
@@ -19,7 +19,7 @@ fn record(runs: u32, program: impl Fn(u32, u32, &mut Script)) -> TempDir {
 }
 
 fn try_analysis(folder: &TempDir, slicing: Slicing) -> Result<Analysis, Error> {
-    analyze(folder.path(), &Options { slicing: Some(slicing), ..Options::default() }, &|_, _| {})
+    analyze(&[folder.path()], &Options { slicing: Some(slicing), ..Options::default() }, &|_, _| {})
 }
 
 fn slices(folder: &TempDir, cut: &str) -> Slices {

@@ -1,8 +1,8 @@
 //! What the kernel is told about each vertex.
 
-use super::EventGraph;
+use super::Labelled;
 use crate::Stack;
-use crate::kernel::Labelled;
+use crate::graph::EventGraph;
 use std::str::FromStr;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,0 +1,43 @@
+//! What `racetrace confirm` found out about a source.
+
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// From the worst to the mildest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effect {
+    Fails,
+    ChangesOutput,
+    ChangesData,
+    NoneSeen,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub effect: Effect,
+    /// How many other answers were forced and given.
+    pub alternatives: u32,
+    /// What was forced and what came of it, a sentence each.
+    pub account: Vec<String>,
+    /// The run that shows the effect. In the file, its path is relative to the folder of runs.
+    pub witness: Option<PathBuf>,
+}
+
+impl Effect {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fails => "fails",
+            Self::ChangesOutput => "changes-output",
+            Self::ChangesData => "changes-data",
+            Self::NoneSeen => "none-seen",
+        }
+    }
+}
+
+impl Finding {
+    /// Whether it is worse than a later finding, which rests on fewer alternatives.
+    pub fn outweighs(&self, later: &Self) -> bool {
+        self.effect < later.effect && later.alternatives < self.alternatives
+    }
+}
