@@ -1,29 +1,49 @@
 #!/usr/bin/env python3
 """How the cost per event of `analyze` and `timing` grows with events and with ranks, and the largest sizes."""
 
+import shutil
+import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from workloads import Cost, generate, racetrace
 
 SHAPES = ("mixed", "to-one", "communicators", "requests", "safe")
 RUNS, RANKS, EVENTS = 2, 64, 100_000
-LARGEST = ((100, 16, 1_000_000), (1, 4096, 20_000_000), (1000, 8, 1000))
+LARGEST = ((100, 16, 1_000_000), (1, 4096, 20_000_000), (10, 1024, 200_000), (1000, 8, 1000))
 
 
-def costs(shape: str, runs: int, ranks: int, events: int, verbs: tuple[str, ...], turns: int) -> list[Cost]:
+def costs(shape: str, ranks: int, events: int, turns: int) -> list[Cost]:
+    """Of `analyze` and of `timing`, the best of `turns`."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder = generate(Path(scratch), shape, runs, ranks, events)
-        return [min((racetrace(verb, folder) for _ in range(turns)), key=lambda it: it.seconds) for verb in verbs]
+        folder = generate(Path(scratch), shape, RUNS, ranks, events)
+        tries = ([racetrace(verb, folder) for _ in range(turns)] for verb in ("analyze", "timing"))
+        return [min(of_verb, key=lambda cost: cost.seconds) for of_verb in tries]
+
+
+def seconds_to_show(page: Path) -> float:
+    """From starting a browser until it has drawn the page, less the same for an empty page; the best of three."""
+    browser = shutil.which("chromium") or "chromium-browser"
+    empty = page.with_name("empty.html")
+    empty.write_text("")
+
+    def show(file: Path) -> float:
+        options = ["--headless", "--no-sandbox", "--window-size=1300,900", f"--screenshot={file}.png"]
+        start = time.perf_counter()
+        subprocess.run([browser, *options, file.as_uri()], check=True, capture_output=True, timeout=120)
+        return time.perf_counter() - start
+
+    return min(show(page) for _ in range(3)) - min(show(empty) for _ in range(3))
 
 
 def growth() -> None:
     print(f"Cost per event at ten times {EVENTS:,} events, as time and memory over the base; target: at most 1.5")
     print(f"  {'':14}{'ranks':>6}{'analyze':>14}{'timing':>14}")
     for shape in SHAPES:
-        base = costs(shape, RUNS, RANKS, EVENTS, ("analyze", "timing"), turns=3)
+        base = costs(shape, RANKS, EVENTS, turns=3)
         for ranks in (RANKS, 10 * RANKS):
-            pairs = zip(costs(shape, RUNS, ranks, 10 * EVENTS, ("analyze", "timing"), turns=2), base, strict=True)
+            pairs = zip(costs(shape, ranks, 10 * EVENTS, turns=2), base, strict=True)
             cells = (
                 f"{big.seconds / small.seconds / 10:9.2f}{big.peak_bytes / small.peak_bytes / 10:5.2f}"
                 for big, small in pairs
@@ -32,12 +52,16 @@ def growth() -> None:
 
 
 def largest() -> None:
-    print("The largest sizes; target: within 4 GiB")
-    verbs = ("analyze", "timing", "report")
+    print("The largest sizes; targets: within 4 GiB, and a page under 10 MB that opens within 2 s")
     for runs, ranks, events in LARGEST:
-        measured = zip(verbs, costs("mixed", runs, ranks, events, verbs, turns=1), strict=True)
-        cells = (f"{verb} {cost.seconds:.1f} s, {cost.peak_bytes / 2**30:.2f} GiB" for verb, cost in measured)
-        print(f"  {runs:,} x {events:,} events on {ranks:,} ranks: {'; '.join(cells)}", flush=True)
+        print(f"  {runs:,} x {events:,} events on {ranks:,} ranks")
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = generate(Path(scratch), "mixed", runs, ranks, events)
+            for verb in ("analyze", "timing", "report"):
+                cost = racetrace(verb, folder)
+                print(f"    {verb:8}{cost.seconds:6.1f} s, {cost.peak_bytes / 2**30:.2f} GiB", flush=True)
+            page = folder / "report.html"
+            print(f"    the page has {page.stat().st_size / 1e6:.1f} MB, and opens in {seconds_to_show(page):.1f} s")
 
 
 if __name__ == "__main__":

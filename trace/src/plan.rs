@@ -39,7 +39,7 @@ pub struct Route {
 }
 
 /// A number of failed polls, and the call that follows them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct Step {
     pub misses: u64,
     /// `None` in a last step that has only misses.
@@ -66,15 +66,16 @@ pub enum Pin {
     NoCancel,
 }
 
-/// A queue that is kept encoded, at a few bytes for each call.
+/// A sequence in which loops repeat a few steps many times.
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Steps {
-    bytes: Vec<u8>,
-    read: usize,
+    pub distinct: Vec<Step>,
+    /// Positions in `distinct`.
+    pub sequence: Vec<u32>,
 }
 
 /// What a call asks of MPI, without its sizes, requests and addresses: the same in another build.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct Signature([u8; 4]);
 
 /// Names a call stack alike in all runs of one build.
@@ -108,31 +109,15 @@ impl Plan {
 }
 
 impl Steps {
-    pub fn push(&mut self, step: &Step) {
-        bincode::encode_into_std_write(step, &mut self.bytes, standard()).expect("a vector takes any bytes");
-    }
-
-    pub fn peek(&self) -> Option<Step> {
-        Some(self.decode()?.0)
-    }
-
-    fn decode(&self) -> Option<(Step, usize)> {
-        bincode::decode_from_slice(self.bytes.get(self.read..)?, standard()).ok()
-    }
-}
-
-impl Iterator for Steps {
-    type Item = Step;
-
-    fn next(&mut self) -> Option<Step> {
-        let (step, length) = self.decode()?;
-        self.read += length;
-        Some(step)
+    #[inline]
+    pub fn get(&self, place: usize) -> Option<&Step> {
+        self.distinct.get(*self.sequence.get(place)? as usize)
     }
 }
 
 impl Signature {
     /// `None` for the calls that plans leave out, since they order nothing that a trace shows.
+    #[inline]
     pub fn of(operation: &Operation) -> Option<Self> {
         let hash = match operation {
             Operation::Init | Operation::Local | Operation::Unmodelled => return None,

@@ -17,6 +17,8 @@ pub(super) struct Sketch {
     /// With the `message` label, which tells whether runs differ.
     exact: Arc<Labelled>,
     pub labelled: Arc<Labelled>,
+    /// Of `labelled`.
+    pub digest: u64,
 }
 
 /// Keeps one copy of equal graphs.
@@ -24,9 +26,10 @@ pub(super) struct Sketch {
 pub(super) struct Shelf(Mutex<FxHashMap<u64, Arc<Labelled>>>);
 
 impl Shelf {
-    pub fn keep(&self, graph: Labelled) -> Arc<Labelled> {
+    fn keep(&self, graph: Labelled) -> (u64, Arc<Labelled>) {
         let digest = graph.digest();
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(digest).or_insert_with(|| Arc::new(graph)).clone()
+        let mut graphs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        (digest, graphs.entry(digest).or_insert_with(|| Arc::new(graph)).clone())
     }
 }
 
@@ -39,9 +42,9 @@ impl Sketch {
         shelf: &Shelf,
     ) -> Self {
         let exact = shelf.keep(graph.labelled(Label::Message));
-        let labelled =
+        let (digest, labelled) =
             if options.label == Label::Message { exact.clone() } else { shelf.keep(graph.labelled(options.label)) };
-        Self { outline: Outline::of(graph, is_complete), fingerprint, exact, labelled }
+        Self { outline: Outline::of(graph, is_complete), fingerprint, exact: exact.1, labelled, digest }
     }
 
     /// After this it compares only with complete runs, and only by its fingerprint.

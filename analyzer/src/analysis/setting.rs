@@ -25,7 +25,8 @@ pub(super) fn analyze(
 ) -> Result<Option<Findings>, Error> {
     let mut own = context.examine_share(team, number, &group.runs)?;
     let complete = own.iter().filter(|record| record.summary.complete);
-    let graphs: Vec<_> = complete.map(|record| (record.position, &*record.sketch.labelled)).collect();
+    let graphs: Vec<_> =
+        complete.map(|record| (record.position, record.sketch.digest, &*record.sketch.labelled)).collect();
     let whole = context.options.kernel.distances_in(team, &graphs);
     // Only slices and runs that were cut short need the graphs in one place.
     if team.share(vec![graphs.len()]).iter().sum::<usize>() == group.runs.len() && context.options.slicing.is_none() {

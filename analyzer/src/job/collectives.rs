@@ -82,7 +82,7 @@ impl Group {
 
 impl Job {
     /// `None` if the communicator is unknown.
-    #[inline]
+    #[inline(always)]
     pub fn instance(&self, process: &Process, part: PartId) -> Option<Instance<'_>> {
         let (series_number, seat) = process.series[process[part].series as usize].seat?;
         let series = &self.series[series_number as usize];

@@ -124,8 +124,8 @@ impl Labelled {
 
     /// Equal for equal graphs.
     pub(crate) fn digest(&self) -> u64 {
-        let vertex = |(index, (label, link)): (usize, (&u64, &Link))| {
-            scramble(label.wrapping_add(scramble((index as u64) << 32 | u64::from(link.0))))
+        let vertex = |(index, (&label, link)): (usize, (&u64, &Link))| {
+            mix(label, scramble((index as u64) << 32 | u64::from(link.0)))
         };
         let others = Digest::of(self.others.iter().map(|&(a, b)| u64::from(a) << 32 | u64::from(b)));
         self.labels.iter().zip(&self.links).enumerate().map(vertex).fold(others, u64::wrapping_add)
@@ -139,7 +139,7 @@ impl Labelled {
             let after =
                 if self.links.get(vertex + 1).is_some_and(|next| next.is_joined()) { old[vertex + 1] } else { 0 };
             let across = old.get(link.partner()).copied().unwrap_or(0).wrapping_add(others);
-            Digest(scramble(old[vertex])).with(before.wrapping_add(after).wrapping_add(across)).0
+            mix(old[vertex], before.wrapping_add(after).wrapping_add(across))
         };
         new.clear();
         new.extend(self.links.iter().enumerate().map(|(vertex, &link)| relabel(vertex, link, 0)));
@@ -148,4 +148,12 @@ impl Labelled {
             new[vertex] = relabel(vertex, self.links[vertex], others.fold(0, u64::wrapping_add));
         }
     }
+}
+
+/// Hashes two scrambled words in one multiplication, by folding the product's halves
+/// together. The constants, digits of pi, keep a zero from wiping out the other factor.
+#[inline]
+fn mix(label: u64, word: u64) -> u64 {
+    let product = u128::from(label ^ 0x243f_6a88_85a3_08d3) * u128::from(word ^ 0x1319_8a2e_0370_7344);
+    (product >> 64) as u64 ^ product as u64
 }

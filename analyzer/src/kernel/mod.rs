@@ -46,14 +46,14 @@ impl Kernel {
 
     /// Between each two of the graphs. Equal graphs share their work.
     pub fn distances(self, graphs: &[&Labelled]) -> Vec<Vec<Distance>> {
-        self.distances_in(&Alone, &graphs.iter().copied().enumerate().collect::<Vec<_>>())
+        let numbered = graphs.par_iter().enumerate().map(|(number, &graph)| (number, graph.digest(), graph));
+        self.distances_in(&Alone, &numbered.collect::<Vec<_>>())
     }
 
-    /// Each member brings some of the graphs, with numbers that put them all in order. Member 0
-    /// gets the distances.
-    pub(crate) fn distances_in(self, team: &dyn Team, own: &[(usize, &Labelled)]) -> Vec<Vec<Distance>> {
-        let digests: Vec<(usize, u64)> = own.par_iter().map(|&(number, graph)| (number, graph.digest())).collect();
-        let mut all = team.share(digests.clone());
+    /// Each member brings some of the graphs, with numbers that put them all in order and with their
+    /// digests. Member 0 gets the distances.
+    pub(crate) fn distances_in(self, team: &dyn Team, own: &[(usize, u64, &Labelled)]) -> Vec<Vec<Distance>> {
+        let mut all = team.share(own.iter().map(|&(number, digest, _)| (number, digest)).collect());
         all.sort_unstable();
         // For each distinct graph, its place among them and the number of its first copy.
         let mut distinct: FxHashMap<u64, (usize, usize)> = FxHashMap::default();
@@ -61,8 +61,8 @@ impl Kernel {
             let place = distinct.len();
             distinct.entry(digest).or_insert((place, number));
         }
-        let firsts = own.iter().zip(&digests).filter(|(_, (number, digest))| distinct[digest].1 == *number);
-        let (places, graphs): (Vec<_>, Vec<_>) = firsts.map(|(own, (_, digest))| (distinct[digest].0, own.1)).unzip();
+        let firsts = own.iter().filter(|(number, digest, _)| distinct[digest].1 == *number);
+        let (places, graphs): (Vec<_>, Vec<_>) = firsts.map(|(_, digest, graph)| (distinct[digest].0, *graph)).unzip();
         let count = |labels: &[&[u64]]| count_block(team, distinct.len(), &places, labels);
         let block = if distinct.len() > 1 { self.gram(&graphs, &count) } else { Gram::zero(1) };
         let Some(gram) = team.collect(vec![block]).into_iter().reduce(Gram::plus) else { return Vec::new() };

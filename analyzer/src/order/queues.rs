@@ -7,7 +7,7 @@
 use crate::job::{Channel, Process};
 use crate::{EventId, ReceiveId, SendId};
 use racetrace_trace::{CommId, Pattern, Rank, Sender};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Default)]
 pub(crate) struct Queues {
@@ -23,17 +23,22 @@ pub(crate) struct Queues {
 impl Queues {
     pub fn of(process: &Process) -> Self {
         let mut queues = Self::default();
-        // Without wildcards, the sends alone fix all that follows from the order of matches.
-        let patterns = || process.trace.calls.iter().filter_map(|call| crate::job::pattern_of(&call.operation));
-        let has_any_tag = patterns().any(|pattern| pattern.tag.is_none());
-        if !has_any_tag && patterns().all(|pattern| pattern.from != Sender::Any) {
+        // Where no wildcard can take the message, the sends alone fix all that follows from the order of matches.
+        let patterns = || process.trace.calls.iter().map(|call| crate::job::pattern_of(&call.operation));
+        let has_any_tag = patterns().flatten().any(|pattern| pattern.tag.is_none());
+        let wildcards: FxHashSet<&Pattern> = patterns().flatten().filter(|it| it.from == Sender::Any).collect();
+        if !has_any_tag && wildcards.is_empty() {
             return queues;
         }
+        let is_contested =
+            |pattern: &Pattern| has_any_tag || wildcards.contains(&Pattern { from: Sender::Any, ..*pattern });
+        let is_contested: Vec<bool> = patterns().map(|pattern| pattern.is_some_and(is_contested)).collect();
+        queues.is_crowded = vec![false; process.receives.len()];
         let mut taken: FxHashMap<(CommId, Rank), Vec<(SendId, ReceiveId)>> = FxHashMap::default();
         let mut last_end = None;
-        for id in process.receive_ids() {
+        for id in process.receive_ids().filter(|&id| is_contested[process[id].span.call as usize]) {
             let (receive, pattern) = (&process[id], process.pattern(id));
-            queues.is_crowded.push(last_end >= Some(receive.span.post));
+            queues.is_crowded[id.index()] = last_end >= Some(receive.span.post);
             if receive.takes() {
                 last_end = last_end.max(Some(receive.answered().unwrap_or(EventId::LAST)));
             }

@@ -28,6 +28,7 @@ pub(super) struct Change {
 #[derive(Default)]
 struct Queue {
     steps: Steps,
+    positions: FxHashMap<Step, u32>,
     misses: u64,
 }
 
@@ -124,7 +125,12 @@ impl Lane {
 
 impl Queue {
     fn push(&mut self, call: Option<Signature>, pin: Pin) {
-        self.steps.push(&Step { misses: std::mem::take(&mut self.misses), call, pin });
+        let Steps { distinct, sequence } = &mut self.steps;
+        let step = Step { misses: std::mem::take(&mut self.misses), call, pin };
+        sequence.push(*self.positions.entry(step).or_insert_with_key(|step| {
+            distinct.push(step.clone());
+            distinct.len() as u32 - 1
+        }));
     }
 
     fn close(mut self) -> Steps {

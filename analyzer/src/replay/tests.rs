@@ -18,7 +18,12 @@ fn route(study: &Study, plans: &Path, rank: u32) -> Route {
 }
 
 fn pins(steps: Steps) -> Vec<Pin> {
-    steps.map(|step| step.pin).filter(|pin| *pin != Pin::Free).collect()
+    steps
+        .sequence
+        .iter()
+        .map(|&step| steps.distinct[step as usize].pin.clone())
+        .filter(|pin| *pin != Pin::Free)
+        .collect()
 }
 
 fn from(rank: u32) -> Pin {

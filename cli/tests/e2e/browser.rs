@@ -116,6 +116,12 @@ impl Browser {
         self.call("Input.dispatchMouseEvent", json!({"type": "mouseMoved", "x": x, "y": y}));
     }
 
+    /// Turns the wheel away from the reader, with Ctrl held.
+    pub fn zoom_with_wheel(&mut self, (x, y): (f64, f64)) {
+        let event = json!({"type": "mouseWheel", "x": x, "y": y, "deltaX": 0, "deltaY": -120, "modifiers": 2});
+        self.call("Input.dispatchMouseEvent", event);
+    }
+
     pub fn drag(&mut self, from: (f64, f64), to: (f64, f64)) {
         self.point(from);
         for (kind, (x, y), buttons) in [("mousePressed", from, 1), ("mouseMoved", to, 1), ("mouseReleased", to, 0)] {

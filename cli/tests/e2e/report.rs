@@ -5,7 +5,7 @@ use crate::support::{Mpi, Scratch, mpi_turn};
 use racetrace_analyzer::effects;
 use racetrace_analyzer::synthetic::{Script, racing_gather, write_manifest, write_run};
 use racetrace_analyzer::{Effect, Exit, Finding, Manifest, Options, analyze};
-use racetrace_trace::{Call, Form, Frame, Mark, Nanos, Operation, Outcome, Site};
+use racetrace_trace::{Call, Form, Frame, Mark, Nanos, Operation, Outcome, Site, ThreadId};
 use std::fs;
 use std::path::PathBuf;
 
@@ -84,6 +84,9 @@ fn a_reader_can_click_and_type_through_the_report_of_a_race() {
     assert!(marks_in_view(browser) < at_first);
     browser.click("#show-all");
     assert_eq!(marks_in_view(browser), 2 * (12 * 6 + 1), "in each run, every send and receive and the ring");
+    let ring = browser.locate("#graphs .ring");
+    browser.zoom_with_wheel(ring);
+    assert!(marks_in_view(browser) < 2 * (12 * 6 + 1));
     browser.click("#clock [value=wall]");
     assert_says(browser, "#graphs", &["wall time (µs)"]);
 
@@ -272,4 +275,17 @@ fn run_writes_the_report_and_the_plot_and_keeps_their_paths_out_of_json() {
     let page = scratch.read("runs/report.html");
     assert!(page.contains("run002") && page.contains("MPI_ANY_SOURCE"), "the source line is quoted");
     assert!(page.contains("<h2>Data</h2>"));
+}
+
+#[test]
+fn each_thread_has_a_lane_of_its_own() {
+    let program = |rank: u32, script: &mut Script| {
+        for tag in 0..2 {
+            script.thread = ThreadId(tag);
+            if rank == 0 { script.send(1, tag) } else { script.recv(0, tag) }
+        }
+    };
+    let browser = &mut opened(&runs_of(2, [program, program]));
+    assert_says(browser, "#graphs", &["rank 0", "rank 1", "thread 1"]);
+    assert_eq!(browser.faults(), NO_FAULTS);
 }

@@ -1,16 +1,17 @@
 //! An array of handles as the library lays it out.
 
 use super::{Handle, Library, Word};
+use smallvec::{SmallVec, smallvec};
 
 pub struct Handles {
-    words: Vec<Word>,
+    words: SmallVec<[Word; 4]>,
     /// Handles of four bytes lie two to a word, the first in its low half.
     is_narrow: bool,
 }
 
 impl Handles {
     pub fn new(mpi: &Library, handles: impl ExactSizeIterator<Item = Handle>) -> Self {
-        let mut array = Self { words: vec![0; handles.len()], is_narrow: mpi.abi.handle_bytes == 4 };
+        let mut array = Self { words: smallvec![0; handles.len()], is_narrow: mpi.abi.handle_bytes == 4 };
         handles.enumerate().for_each(|(index, handle)| array.set(index, handle));
         array
     }

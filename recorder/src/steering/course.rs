@@ -1,6 +1,6 @@
 //! Keeps each thread's place in the plan, and tells which pin its next call gets.
 
-use racetrace_trace::plan::{Pin, Route, Signature, SiteKey, Step, Steps};
+use racetrace_trace::plan::{Pin, Route, Signature, SiteKey, Steps};
 use racetrace_trace::{Call, Site, SiteId, ThreadId};
 use rustc_hash::FxHashMap;
 use std::mem;
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 pub struct Course {
     /// The routes that no thread has taken yet.
-    routes: Vec<Option<Route>>,
+    routes: Vec<Option<&'static Route>>,
     /// By thread.
     lanes: Vec<Option<Lane>>,
     /// By site.
@@ -16,10 +16,16 @@ pub struct Course {
 }
 
 /// What is to be done with the call that a thread is in.
-#[derive(Default)]
+#[derive(Clone, Copy)]
 pub struct Order {
-    pub pin: Pin,
+    pub pin: &'static Pin,
     pub is_scripted: bool,
+}
+
+impl Default for Order {
+    fn default() -> Self {
+        Self { pin: &Pin::Free, is_scripted: false }
+    }
 }
 
 /// The call is not the one that the plan has next.
@@ -36,17 +42,18 @@ struct Lane {
 }
 
 struct Cursor {
-    next: Option<Step>,
-    rest: Steps,
-    /// Whether the next step began with failed polls.
-    polls: bool,
+    /// `None` once they no longer apply.
+    steps: Option<&'static Steps>,
+    place: usize,
+    /// The failed polls that the next step has yet to begin with.
+    misses: u64,
     /// When those ran out, if the program still polled.
     overdue_since: Option<Instant>,
 }
 
 impl Course {
-    pub fn new(routes: Vec<Route>) -> Self {
-        Self { routes: routes.into_iter().map(Some).collect(), lanes: Vec::new(), keys: Vec::new() }
+    pub fn new(routes: &'static [Route]) -> Self {
+        Self { routes: routes.iter().map(Some).collect(), lanes: Vec::new(), keys: Vec::new() }
     }
 
     /// Hears of each site in the order of their ids.
@@ -54,22 +61,27 @@ impl Course {
         self.keys.push(SiteKey::of(site));
     }
 
+    #[inline(always)]
     pub fn follow(&mut self, thread: ThreadId, call: &Call, patience: Duration) -> Result<(), Mismatch> {
         let Some(signature) = Signature::of(&call.operation) else { return Ok(()) };
         let (is_poll, key) = (call.operation.is_poll(), self.keys.get(call.site.0 as usize).copied());
-        let lane = self.lane(thread, signature, is_poll);
-        lane.missed_at = None;
+        if self.known_lane(thread).is_none() {
+            self.add_lane(thread, signature, is_poll);
+        }
+        let Some(lane) = self.known_lane(thread) else { return Ok(()) };
+        (lane.missed_at, lane.order) = (None, Order::default());
         if let Some(pin) = lane.script.advance(signature, is_poll, patience)? {
             lane.order = Order { pin, is_scripted: true };
         } else if let Some(site) = key.and_then(|key| lane.sites.get_mut(&key)) {
             match site.advance(signature, is_poll, Duration::ZERO) {
-                Ok(pin) => lane.order = Order { pin: pin.unwrap_or_default(), is_scripted: false },
-                Err(Mismatch) => site.next = None,
+                Ok(pin) => lane.order = Order { pin: pin.unwrap_or(&Pin::Free), is_scripted: false },
+                Err(Mismatch) => site.steps = None,
             }
         }
         Ok(())
     }
 
+    #[inline]
     pub fn take_order(&mut self, thread: ThreadId) -> Order {
         self.known_lane(thread).map(|lane| mem::take(&mut lane.order)).unwrap_or_default()
     }
@@ -84,7 +96,7 @@ impl Course {
     /// The failures that the script has left for this Test, if it repeats the last and there are any.
     pub fn misses_left(&mut self, thread: ThreadId, site: SiteId, handles: &[u8]) -> Option<&mut u64> {
         let lane = self.known_lane(thread).filter(|it| it.missed_at == Some(site) && it.missed_handles == handles)?;
-        lane.script.next.as_mut().map(|step| &mut step.misses).filter(|misses| **misses > 0)
+        Some(&mut lane.script.misses).filter(|misses| **misses > 0)
     }
 
     pub fn drop_site(&mut self, thread: ThreadId, site: SiteId) {
@@ -93,52 +105,57 @@ impl Course {
         }
     }
 
+    #[inline]
     fn known_lane(&mut self, thread: ThreadId) -> Option<&mut Lane> {
         self.lanes.get_mut(thread.0 as usize)?.as_mut()
     }
 
     /// Threads are numbered by their first call, which is a race in itself. So all but the main
     /// one take a route that begins with that call.
-    fn lane(&mut self, thread: ThreadId, first_call: Signature, is_poll: bool) -> &mut Lane {
-        let own = thread.0 as usize;
-        if self.lanes.len() <= own {
-            self.lanes.resize_with(own + 1, || None);
-        }
-        let routes = &mut self.routes;
-        self.lanes[own].get_or_insert_with(|| {
-            let fits = |&number: &usize| {
-                let first = routes.get(number).and_then(|route| route.as_ref()?.script.peek());
-                first.is_some_and(|step| if step.misses > 0 { is_poll } else { step.call == Some(first_call) })
-            };
-            let number = [own].into_iter().chain(1..routes.len()).find(fits).filter(|_| own > 0).unwrap_or(own);
-            let Route { script, sites } = routes.get_mut(number).and_then(Option::take).unwrap_or_default();
-            let sites = sites.into_iter().map(|(key, steps)| (key, Cursor::new(steps))).collect();
-            let (script, order) = (Cursor::new(script), Order::default());
-            Lane { script, sites, order, missed_at: None, missed_handles: Vec::new() }
-        })
+    #[cold]
+    fn add_lane(&mut self, thread: ThreadId, first_call: Signature, is_poll: bool) {
+        let (own, routes) = (thread.0 as usize, &mut self.routes);
+        let fits = |&number: &usize| {
+            let first = routes.get(number).and_then(|route| route.as_ref()?.script.get(0));
+            first.is_some_and(|step| if step.misses > 0 { is_poll } else { step.call == Some(first_call) })
+        };
+        let number = [own].into_iter().chain(1..routes.len()).find(fits).filter(|_| own > 0).unwrap_or(own);
+        let route = routes.get_mut(number).and_then(Option::take);
+        let sites = route.iter().flat_map(|route| &route.sites).map(|(key, steps)| (*key, Cursor::at(Some(steps), 0)));
+        let (script, order) = (Cursor::at(route.map(|route| &route.script), 0), Order::default());
+        self.lanes.resize_with(self.lanes.len().max(own + 1), || None);
+        self.lanes[own] =
+            Some(Lane { script, sites: sites.collect(), order, missed_at: None, missed_handles: Vec::new() });
     }
 }
 
 impl Cursor {
-    fn new(mut rest: Steps) -> Self {
-        Self { next: rest.next(), rest, polls: false, overdue_since: None }
+    #[inline]
+    fn at(steps: Option<&'static Steps>, place: usize) -> Self {
+        let misses = steps.and_then(|steps| steps.get(place)).map_or(0, |step| step.misses);
+        Self { steps, place, misses, overdue_since: None }
     }
 
     /// `None` once the steps are used up. A loop that polls until a clock runs out never repeats
     /// its count, so fewer failed polls are let pass, and more of them for as long as `patience`.
-    fn advance(&mut self, call: Signature, is_poll: bool, patience: Duration) -> Result<Option<Pin>, Mismatch> {
-        let Some(step) = &mut self.next else { return Ok(None) };
-        if is_poll && step.misses > 0 {
-            (step.misses, self.polls) = (step.misses - 1, true);
-            return Ok(Some(Pin::Miss));
+    #[inline(always)]
+    fn advance(
+        &mut self,
+        call: Signature,
+        is_poll: bool,
+        patience: Duration,
+    ) -> Result<Option<&'static Pin>, Mismatch> {
+        let Some(step) = self.steps.and_then(|steps| steps.get(self.place)) else { return Ok(None) };
+        if is_poll && self.misses > 0 {
+            self.misses -= 1;
+            return Ok(Some(&Pin::Miss));
         }
         if step.call.is_some_and(|expected| expected != call) {
             let may_go_on =
-                is_poll && self.polls && self.overdue_since.get_or_insert_with(Instant::now).elapsed() < patience;
-            return if may_go_on { Ok(Some(Pin::Miss)) } else { Err(Mismatch) };
+                is_poll && step.misses > 0 && self.overdue_since.get_or_insert_with(Instant::now).elapsed() < patience;
+            return if may_go_on { Ok(Some(&Pin::Miss)) } else { Err(Mismatch) };
         }
-        let pin = step.call.map(|_| mem::take(&mut step.pin));
-        (self.next, self.polls, self.overdue_since) = (self.rest.next(), false, None);
-        Ok(pin)
+        *self = Self::at(self.steps, self.place + 1);
+        Ok(step.call.map(|_| &step.pin))
     }
 }

@@ -74,7 +74,7 @@ pub fn start(run: &Path, trace: &Path, world_size: u32) -> Option<Box<Course>> {
     let persistents = Persistents::default();
     PILOT.get_or_init(|| Pilot { conduct, departure_file, released: false.into(), library, persistents });
     IS_ON.store(true, Ordering::Relaxed);
-    Some(Box::new(Course::new(threads)))
+    Some(Box::new(Course::new(threads.leak())))
 }
 
 #[inline(always)]
@@ -103,11 +103,20 @@ pub fn repeat_miss(call: &Invocation) -> Option<Code> {
 /// Calls the library so that it gives the planned answer.
 #[inline(never)]
 pub fn forward(call: &Invocation) -> Code {
-    let Some(pilot) = PILOT.get() else { return Arguments::forward(call) };
+    // No pin bears on these, and they are half of all calls.
+    let is_free = matches!(call.function.action, Action::Send(_) | Action::Collective(_));
+    match PILOT.get() {
+        Some(pilot) if !is_free => steer(pilot, call),
+        _ => Arguments::forward(call),
+    }
+}
+
+#[inline(never)]
+fn steer(pilot: &Pilot, call: &Invocation) -> Code {
     let order = call.lock().log.course.as_mut().map(|course| course.take_order(call.thread_id));
     let Order { pin, is_scripted } = order.unwrap_or_default();
     let wait = Wait::new(pilot, is_scripted);
-    let steered = match (call.function.action, &pin) {
+    let steered = match (call.function.action, pin) {
         (Action::Start, Pin::Senders(senders)) => Some(persistent::start(pilot, call, senders)),
         (Action::Receive, _) if call.has(Param::NewPersistent) => Some(persistent::create(pilot, call)),
         (Action::FreeComm, _) => {
@@ -127,13 +136,13 @@ pub fn forward(call: &Invocation) -> Code {
         (Action::Probe | Action::Arrived, Pin::Success) => wait.for_flag(call, || Arguments::forward(call)),
         (Action::Wait(_) | Action::Test(_) | Action::Peek(_) | Action::Cancel | Action::Free, _) => {
             return persistent::with_stand_ins(pilot, call, |requests| {
-                let steered = completions::pin(pilot, call, requests, &pin, &wait);
-                pilot.settle(call, &pin, is_scripted, steered, || requests.forward(call))
+                let steered = completions::pin(pilot, call, requests, pin, &wait);
+                pilot.settle(call, pin, is_scripted, steered, || requests.forward(call))
             });
         }
         _ => None,
     };
-    pilot.settle(call, &pin, is_scripted, steered, || Arguments::forward(call))
+    pilot.settle(call, pin, is_scripted, steered, || Arguments::forward(call))
 }
 
 impl Pilot {

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 /// Bounds the size of an SVG.
-const LEAST_CELL: f64 = 7.0;
+const LEAST_CELL: f64 = 5.5;
 const MOST_SIDE: f64 = 600.0;
 const COLOUR_STEPS: f64 = 64.0;
 const RUN_NAME: Text = Text { size: 13.0, ..Text::LABEL };
