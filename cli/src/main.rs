@@ -6,6 +6,7 @@ mod confirm;
 mod exec;
 mod export;
 mod help;
+mod memory;
 mod plot;
 mod progress;
 mod record;
@@ -59,6 +60,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    memory::keep_freed_pages();
     let result = match Command::parse() {
         Command::Run(args) => run::run(args),
         Command::Record(args) => record::run(args),

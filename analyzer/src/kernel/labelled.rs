@@ -3,6 +3,7 @@
 use crate::VertexId;
 use crate::digest::{Digest, scramble};
 use bincode::{Decode, Encode};
+use prefetch_index::prefetch_index;
 use std::ops::Range;
 
 /// The high bit tells whether a vertex is joined to the one before it. The rest is its partner.
@@ -138,11 +139,18 @@ impl Labelled {
             let before = if link.is_joined() { old[vertex - 1] } else { 0 };
             let after =
                 if self.links.get(vertex + 1).is_some_and(|next| next.is_joined()) { old[vertex + 1] } else { 0 };
-            let across = old.get(link.partner()).copied().unwrap_or(0).wrapping_add(others);
+            // Without a branch, since vertices with and without partners alternate at random.
+            let is_paired = link.partner() < old.len();
+            let across = (old[link.partner().min(old.len() - 1)] * u64::from(is_paired)).wrapping_add(others);
             mix(old[vertex], before.wrapping_add(after).wrapping_add(across))
         };
         new.clear();
-        new.extend(self.links.iter().enumerate().map(|(vertex, &link)| relabel(vertex, link, 0)));
+        new.extend(self.links.iter().enumerate().map(|(vertex, &link)| {
+            // A partner lies in another lane, and so far off in memory.
+            let coming = self.links.get(vertex + 32).map_or(0, |coming| coming.partner());
+            prefetch_index(old, coming.min(old.len()));
+            relabel(vertex, link, 0)
+        }));
         for edges in self.others.chunk_by(|a, b| a.0 == b.0) {
             let (vertex, others) = (edges[0].0 as usize, edges.iter().map(|&(_, other)| old[other as usize]));
             new[vertex] = relabel(vertex, self.links[vertex], others.fold(0, u64::wrapping_add));

@@ -5,7 +5,12 @@
 use super::{Node, NodeMap, Order, Point, Step, UNKNOWN, needs};
 use crate::job::{Job, Op, Process};
 use crate::{EventId, PartId, ReceiveId};
+use prefetch_index::prefetch_index;
 use racetrace_trace::Rank;
+
+/// The play jumps between ranks, too many for the processor to see that each is read in order.
+/// So a rank's tables are fetched this many entries ahead, for its next turn.
+const AHEAD: usize = 6;
 
 /// A call whose entry has no level yet.
 type Obstacle = (Rank, EventId);
@@ -63,6 +68,7 @@ impl Play<'_> {
                 self.order.ranks[rank].before(event).map_or(0, |before| self.known(Node::exit(process, before)))
             });
             let (entry, exit) = (before.saturating_add(1), Node::exit(process, event));
+            self.levels.prefetch(Node::enter(process, EventId::new(event.index() + 3 * AHEAD)));
             self.levels.set(Node::enter(process, event), entry);
             latest = self.levels.get(exit);
             if latest.is_none() {
@@ -78,8 +84,9 @@ impl Play<'_> {
     /// The highest level of all that a call waits for.
     #[inline]
     fn of_waits(&mut self, process: &Process, event: EventId) -> Result<u32, Obstacle> {
-        let mut level = 0;
-        for act in process.acts(event).iter().filter(|act| act.waits) {
+        let (mut level, acts) = (0, process.acts(event));
+        prefetch_index(acts, 4 * AHEAD);
+        for act in acts.iter().filter(|act| act.waits) {
             if let (Op::Receive(receive), Some(_)) = (act.op(), act.vertex) {
                 let known = self.levels.get(Node::matched(process, receive));
                 level = level.max(known.map_or_else(|| self.of_match(process, receive), Ok)?);
@@ -114,10 +121,11 @@ impl Play<'_> {
     #[inline(always)]
     fn of_match(&mut self, process: &Process, receive: ReceiveId) -> Result<u32, Obstacle> {
         let node = Node::matched(process, receive);
-        let sent = self
-            .job
-            .giver(process, receive)
-            .map_or(Ok(UNKNOWN), |(sender, send)| self.entry(sender, sender[send].span.post))?;
+        prefetch_index(&process.receives, receive.index() + AHEAD);
+        let sent = self.job.giver(process, receive).map_or(Ok(UNKNOWN), |(sender, send)| {
+            prefetch_index(&sender.sends, send.index() + AHEAD);
+            self.entry(sender, sender[send].span.post)
+        })?;
         let mut level = sent.max(self.entry(process, process[receive].span.post)?);
         for &earlier in self.order.queues(process).matched_before(receive) {
             level = level.max(self.fold(Node::matched(process, earlier)));
@@ -138,6 +146,7 @@ impl Play<'_> {
             self.gaps[series] = (instance.ordinal, seat);
             match instance.part(seat) {
                 Some((member, part)) => {
+                    prefetch_index(&member.parts, part.index() + AHEAD);
                     level = level.max(self.entry(member, member[part].span.post)?);
                     self.levels.set(Node::arrival(member, part), level);
                 }

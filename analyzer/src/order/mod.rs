@@ -56,6 +56,12 @@ impl Order {
         self.levels.get(node).unwrap_or(UNKNOWN)
     }
 
+    /// Readies the node's level for a question that will soon be asked.
+    #[inline]
+    pub fn prefetch(&self, node: Node) {
+        self.levels.prefetch(node);
+    }
+
     /// Gives each of `nodes`, and what it needs of its past, a value in `values`.
     pub fn fold_past(
         &self,

@@ -78,6 +78,12 @@ impl NodeMap {
         }
     }
 
+    /// The node need not exist.
+    #[inline]
+    pub(super) fn prefetch(&self, node: Node) {
+        prefetch_index::prefetch_index(&self.values, self.slot(node));
+    }
+
     #[inline]
     pub(super) fn set(&mut self, node: Node, value: u32) {
         let slot = self.slot(node);

@@ -5,8 +5,9 @@
 //! is searched for a few times at most, however many senders there are.
 
 use crate::job::{Job, Process};
-use crate::order::{Node, Search, UNKNOWN};
+use crate::order::{Node, Order, Search, UNKNOWN};
 use crate::{ChannelId, EventId, ReceiveId, SendId};
+use prefetch_index::prefetch_index;
 use racetrace_trace::Rank;
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -96,7 +97,7 @@ impl<'a> Rivals<'a> {
         while place < self.awake.len() && found.len() < limit {
             let number = self.awake[place];
             let stream = &mut self.streams[number];
-            let Some(send) = stream.untaken_before(moment.receive) else {
+            let Some(send) = stream.untaken_before(moment.receive, search.order) else {
                 self.awake.swap_remove(place);
                 continue;
             };
@@ -124,9 +125,14 @@ impl<'a> Rivals<'a> {
 
 impl Stream<'_> {
     #[inline]
-    fn untaken_before(&mut self, receive: ReceiveId) -> Option<SendId> {
+    fn untaken_before(&mut self, receive: ReceiveId, order: &Order) -> Option<SendId> {
         while self.sender[*self.sends.get(self.head)?].receive.is_some_and(|taker| taker < receive) {
             (self.head, self.free_in) = (self.head + 1, None);
+            // One channel's sends lie far apart, so each would otherwise be a wait for memory.
+            if let Some(&[next, after]) = self.sends.get(self.head + 1..self.head + 3) {
+                order.prefetch(Node::enter(self.sender, self.sender[next].span.post));
+                prefetch_index(&self.sender.sends, after.index());
+            }
         }
         Some(self.sends[self.head])
     }

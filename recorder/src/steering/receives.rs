@@ -2,7 +2,7 @@
 
 use super::waiting::{UNUSED_TAG, Wait};
 use super::{Pilot, int};
-use crate::intercept::Param::{Comm, Flag, NewRequest, ReceiveTag, Source};
+use crate::intercept::Param::{Comm, Flag, Message, NewRequest, ReceiveTag, Source, Statuses};
 use crate::intercept::{Action, Invocation};
 use crate::mpi::{Code, SUCCESS, Word, out};
 use racetrace_trace::Rank;
@@ -18,17 +18,20 @@ pub fn pin(pilot: &Pilot, call: &Invocation, sender: Option<Rank>, wait: &Wait<'
     if call.has(Flag) {
         return wait.for_flag(call, forward);
     }
-    // The others cannot wait for their message first: it may be the reply to what they send, or to a later call.
-    if call.function.action != Action::SendReceive && !call.has(NewRequest) {
-        wait.until(|| {
-            let mut flag = 0_i32;
-            let arguments = [source, tag, comm, out(&mut flag), call.mpi.abi.status_ignore];
-            // SAFETY: the flag is an integer, the status is ignored, and the rest is the program's.
-            let code = unsafe { pilot.library.iprobe.invoke(arguments) } as Code;
-            (code != SUCCESS || flag != 0).then_some(())
-        })?;
+    // These cannot wait for their message first: it may be the reply to what they send, or to a later call.
+    if call.function.action == Action::SendReceive || call.has(NewRequest) {
+        return Some(forward());
     }
-    Some(forward())
+    // For a plain probe, finding the message is the whole call.
+    let only_probes = call.function.action == Action::Probe && !call.has(Message);
+    let status = if only_probes { call.word(Statuses) } else { call.mpi.abi.status_ignore };
+    let code = wait.until(|| {
+        let mut flag = 0_i32;
+        // SAFETY: the flag is an integer, and the rest is the program's or ignored.
+        let code = unsafe { pilot.library.iprobe.invoke([source, tag, comm, out(&mut flag), status]) } as Code;
+        (code != SUCCESS || flag != 0).then_some(code)
+    })?;
+    Some(if only_probes { code } else { forward() })
 }
 
 /// The source argument that names a world rank among a communicator's `peers`.
