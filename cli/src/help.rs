@@ -44,6 +44,8 @@ pub const ANALYZE: &str = "\
 Examples:
   # The verdict, the distances and the lines to blame
   racetrace analyze runs
+  # Where does a witness part from the run that it was forced in?
+  racetrace analyze runs/run001 runs/witnesses/run001
   # Between which barriers do the runs differ?
   racetrace analyze runs --slice barriers
   # The distance between each two runs, for a spreadsheet
