@@ -30,7 +30,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // A job that may have queued for hours is worth more than its recording.
     match join_run(&args, speaks_for_job) {
         Ok(environment) => environment.apply(&mut command),
-        Err(error) => eprintln!("{FAULT_PREFIX}{error:#}; the program runs unrecorded"),
+        Err(error) if speaks_for_job => eprintln!("{FAULT_PREFIX}{error:#}; the program runs unrecorded"),
+        // Thousands of ranks would say the same. If it is this one alone, the analysis names its missing trace.
+        Err(_) => {}
     }
     Err(cannot_start(&args.program[0], command.args(&args.program[1..]).exec()))
 }

@@ -49,12 +49,10 @@ fn fortran_names_are_demangled_and_the_compilers_main_is_dropped() {
 fn rust_names_are_demangled_and_the_runtime_is_skipped() {
     let workshop = Workshop::new();
     let run = workshop.build_and_run("rustc --edition 2024 -g app.rs -L . -l mpi -o app");
-    // Compilers spell a closure's name in more than one way.
-    let named = || run.described().into_iter().filter(|place| !place.starts_with("app::main::{")).collect::<Vec<_>>();
-    assert_eq!(named(), ["app::gather app.rs:6", "app::main app.rs:10"]);
-    assert_eq!(run.described().len(), 3);
+    // The middle frame is a closure in `main`.
+    assert_eq!(run.described(), ["app::gather app.rs:6", "app::main app.rs:10", "app::main app.rs:10"]);
     workshop.shell("strip --strip-debug app");
-    assert_eq!(named(), ["app::gather ?", "app::main ?"]);
+    assert_eq!(run.described(), ["app::gather ?", "app::main ?", "app::main ?"]);
 }
 
 #[test]

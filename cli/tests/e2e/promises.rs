@@ -12,7 +12,10 @@ const TIMING_TABLES: &str = "ranks threads regions steps sites rank-regions rank
 fn objects(path: &str, value: &Value, found: &mut BTreeSet<String>) {
     match value {
         Value::Array(items) => items.iter().for_each(|item| objects(&format!("{path}[]"), item, found)),
-        Value::Object(fields) if !path.ends_with(".parameters") && !path.ends_with(".exit") => {
+        // These hold values and not names; and every spread has the fields of the one that is listed.
+        _ if [".parameters", ".fixed", ".exit"].iter().any(|name| path.ends_with(name)) => {}
+        _ if value.get("median").is_some() && !path.ends_with(".elapsed") => {}
+        Value::Object(fields) => {
             found.insert(format!("{path}: {}", fields.keys().cloned().collect::<Vec<_>>().join(" ")));
             fields.iter().for_each(|(name, field)| objects(&format!("{path}.{name}"), field, found));
         }

@@ -79,8 +79,8 @@ fn a_users_own_profiler_keeps_working_and_each_call_is_recorded_once() {
 fn an_exception_passes_through_and_finalize_is_recorded_from_a_destructor() {
     let scratch = Scratch::with_runs(Mpi::OpenMpi, 1, "throwing_handler.cpp", 1);
     let trace = &traces(&scratch, "run001")[0];
-    assert_eq!(functions(trace)[5..], ["MPI_Waitany", "MPI_Send", "MPI_Wait", "MPI_Finalize"]);
-    assert!(matches!(trace.outcome(&trace.events[7]), Some(Outcome::Completed(completed)) if completed.len() == 1));
+    assert_eq!(functions(trace)[3..], ["MPI_Waitany", "MPI_Send", "MPI_Wait", "MPI_Finalize"]);
+    assert!(matches!(trace.outcome(&trace.events[5]), Some(Outcome::Completed(completed)) if completed.len() == 1));
     assert_eq!((trace.outcome(&trace.events[1]), &trace.ending), (Some(&Outcome::Error), &Ending::Closed));
 }
 

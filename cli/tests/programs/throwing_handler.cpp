@@ -8,18 +8,15 @@ struct Environment {
 
 static void fail(MPI_Comm *, int *code, ...) { throw *code; }
 
-// The first message is too long for its receive. The second receive outlives the exception.
+// The null index is an error. The receive outlives the exception.
 static int wait_past_an_exception() {
-    char buffers[2], message[2] = {};
-    MPI_Request requests[2];
-    int index;
-    for (int tag = 0; tag < 2; tag++) MPI_Irecv(&buffers[tag], 1, MPI_CHAR, 0, tag, MPI_COMM_WORLD, &requests[tag]);
-    MPI_Send(message, 2, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
+    MPI_Request request;
+    MPI_Irecv(nullptr, 0, MPI_CHAR, 0, 0, MPI_COMM_WORLD, &request);
     try {
-        MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
+        MPI_Waitany(1, &request, nullptr, MPI_STATUS_IGNORE);
     } catch (int) {
-        MPI_Send(message, 1, MPI_CHAR, 0, 1, MPI_COMM_WORLD);
-        return MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+        MPI_Send(nullptr, 0, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
+        return MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
     return 1;
 }
