@@ -20,6 +20,7 @@ pub mod job;
 pub mod kernel;
 mod manifest;
 mod median;
+mod names;
 pub mod noise;
 mod order;
 mod parting;

@@ -6,7 +6,7 @@ use racetrace_analyzer::races::Kind;
 use racetrace_analyzer::synthetic::{Script, write_manifest, write_run};
 use racetrace_analyzer::{Analysis, Doubt, Exit, Manifest, Options, Run, RunFolder, Verdict, VertexId, analyze};
 use racetrace_trace::{
-    CollectiveKind, CommId, Form, Header, Operation, Outcome, Quorum, Rank, Requests, Status, ThreadId,
+    CollectiveKind, CommId, Completion, Form, Header, Operation, Outcome, Quorum, Rank, Requests, Status, ThreadId,
 };
 use std::fs;
 use tempfile::TempDir;
@@ -425,4 +425,20 @@ fn a_newer_manifest_and_damaged_findings_are_refused_by_name() {
         let error = analyze(&[folder.path()], &Options::default(), &|_, _| {}).err().unwrap().to_string();
         assert!(error.contains(file) && error.contains(remedy), "{error}");
     }
+}
+
+#[test]
+fn a_cancel_that_was_seen_to_come_too_late_keeps_its_message_when_the_request_is_freed() {
+    let result = analysis(&record(1, 2, |_, rank, script| {
+        if rank == 1 {
+            return script.send(0, 5);
+        }
+        let request = script.irecv(Some(1), Some(5));
+        script.call("MPI_Cancel", Operation::Cancel { request }, Outcome::Done);
+        let peek = Operation::Peek { quorum: Quorum::All, requests: Requests::Listed(vec![Some(request)]) };
+        let told = Completion { index: 0, request, status: script.message(1, 5) };
+        script.call("MPI_Request_get_status", peek, Outcome::Completed(vec![told]));
+        script.call("MPI_Request_free", Operation::Free { request }, Outcome::Done);
+    }));
+    assert_eq!((result.runs[0].messages, result.runs[0].unmatched_sends), (1, 0));
 }

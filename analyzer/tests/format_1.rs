@@ -2,10 +2,11 @@
 //!
 //! `run001` has three jobs with rare calls, communicators and regions; `run002` is a deadlock; and
 //! `run003` and `run004` race, with payloads. Their programs are gone, so lines come from `symbols.json`.
+//! The finding in `effects.json` is made up.
 
 use racetrace_analyzer::races::Kind;
 use racetrace_analyzer::timing::Timing;
-use racetrace_analyzer::{Options, analyze, find_runs};
+use racetrace_analyzer::{Effect, Options, analyze, find_runs};
 use std::path::Path;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1");
@@ -29,6 +30,8 @@ fn runs_of_format_1_keep_their_fingerprints_distances_and_sources() {
     let sources: Vec<_> = analysis.sources.iter().map(|source| (source.place.to_string(), source.kind)).collect();
     let stored = [("polling_order.c:12", Kind::CompletionOrder), ("polling_order.c:17", Kind::MatchOrder)];
     assert_eq!(sources, stored.map(|(place, kind)| (place.to_owned(), kind)));
+    let finding = analysis.sources[0].finding.as_ref().unwrap();
+    assert_eq!((finding.effect, &finding.witness), (Effect::ChangesOutput, &Some(Path::new(FOLDER).join("run004"))));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! no entity is expanded, and no count in the file is trusted.
 
 use super::attributes::Attribute;
+use crate::names::Names;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
@@ -21,8 +22,8 @@ pub(super) struct Document {
     pub nodes: Vec<Node>,
     /// Between numbers in `ids`.
     pub edges: Vec<(u32, u32)>,
-    pub ids: Texts,
-    pub texts: Texts,
+    pub ids: Names,
+    pub texts: Names,
     /// Whether its writer knew that the run was cut short.
     pub is_cut_short: bool,
 }
@@ -43,25 +44,6 @@ pub(super) struct Node {
     pub label: Option<u64>,
     pub all_ranks: Option<bool>,
     pub is_uncertain: bool,
-}
-
-/// Distinct texts, numbered in the order in which they were met.
-#[derive(Default)]
-pub(super) struct Texts(HashMap<Box<str>, u32>);
-
-impl Texts {
-    fn number(&mut self, text: &str) -> u32 {
-        self.0.get(text).copied().unwrap_or_else(|| {
-            self.0.insert(text.into(), self.0.len() as u32);
-            self.0.len() as u32 - 1
-        })
-    }
-
-    pub fn by_number(&self) -> Vec<&str> {
-        let mut texts = vec![""; self.0.len()];
-        self.0.iter().for_each(|(text, &number)| texts[number as usize] = text);
-        texts
-    }
 }
 
 /// An open element.
@@ -157,7 +139,7 @@ impl Parser {
             }
             _ => Element::Other,
         };
-        if self.document.ids.0.len() > MAX_NODES {
+        if self.document.ids.len() > MAX_NODES {
             return Err(format!("there are more than {MAX_NODES} nodes"));
         }
         self.open.push(element);

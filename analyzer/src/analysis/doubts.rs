@@ -50,7 +50,7 @@ impl Doubts {
                 *unmodelled.entry(site.function.clone()).or_default() += count;
             }
         }
-        // A wildcard that is still pending at the end is harmless unless some message went unclaimed.
+        // A receive that never told its answer is harmless unless there was a message for it.
         let has_unseen = |process: &Process| process.receives.iter().any(|it| it.takes() && it.channel.is_none());
         let has_unclaimed = |process: &Process| process.sends.iter().any(|it| !it.void && it.receive.is_none());
         Self {

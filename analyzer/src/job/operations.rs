@@ -32,7 +32,7 @@ pub struct Send {
 pub struct Receive {
     pub span: Span,
     pub kind: ReceiveKind,
-    /// `None` if it has no message, or is a wildcard whose status the program never saw.
+    /// `None` if it has no message, or is a wildcard or cancelled and the program never saw its status.
     pub channel: Option<ChannelId>,
     /// How many messages went before its own on the channel.
     pub ordinal: u32,

@@ -23,7 +23,7 @@ pub struct Process {
     /// How many threads called MPI.
     pub threads: u32,
     /// The first call that delivers a message whose place on its channel is unknown, because an
-    /// earlier wildcard never told what it took.
+    /// earlier receive never told what it took.
     pub uncertain_from: Option<EventId>,
     /// The receives that were cancelled and then freed, and so never told whether they took a message.
     pub(super) abandoned: Vec<ReceiveId>,

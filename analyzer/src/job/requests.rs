@@ -17,6 +17,8 @@ struct Request {
     persistent: Option<(EventId, u32)>,
     active: Ops,
     is_cancelled: bool,
+    /// Whether a call that left it active has told its status.
+    is_told: bool,
 }
 
 /// What was looked up for a call when it was first made. Loops repeat a few calls many times.
@@ -126,12 +128,12 @@ impl<'a> Tracker<'a> {
     fn start(&mut self, request: RequestId) {
         if let Some(&Request { persistent: persistent @ Some((origin, number)), .. }) = self.requests.get(&request) {
             let active = self.post(&self.trace.call(&self.trace.events[origin.index()]).operation, origin, number);
-            self.requests.insert(request, Request { persistent, active, is_cancelled: false });
+            self.requests.insert(request, Request { persistent, active, ..Request::default() });
         }
     }
 
     fn free(&mut self, request: RequestId) {
-        let cancelled = self.requests.remove(&request).filter(|request| request.is_cancelled);
+        let cancelled = self.requests.remove(&request).filter(|request| request.is_cancelled && !request.is_told);
         for op in cancelled.into_iter().flat_map(|request| request.active).flatten() {
             if let Op::Receive(receive) = op {
                 self.process.receives[receive.index()].channel = None;
@@ -171,6 +173,7 @@ impl<'a> Tracker<'a> {
         let Some(Outcome::Completed(completions)) = outcome else { return };
         let mut settle = |completion: &Completion| {
             let Some(request) = self.requests.get_mut(&completion.request) else { return };
+            request.is_told = true;
             let ops = if phase == Phase::End { std::mem::take(&mut request.active) } else { request.active };
             self.settle(ops, completion.status, phase);
         };
@@ -212,7 +215,7 @@ impl<'a> Tracker<'a> {
 
     fn post_receive(&mut self, pattern: &Pattern, kind: ReceiveKind, origin: EventId, partition: u32) -> Option<Op> {
         let span = self.span(origin);
-        // Without a wildcard, a receive takes its turn on the channel even if it never completes.
+        // Without a wildcard, a receive takes its turn on the channel even if it never completes, unless it is cancelled.
         let channel = match (pattern.from, pattern.tag) {
             (Sender::Nobody, _) => return None,
             (Sender::Rank(peer), Some(tag)) if kind == ReceiveKind::Receive => {

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) struct Queues {
     /// The receives that may outlast a later post, by pattern and in the order of posting.
     lasting: FxHashMap<Pattern, Vec<ReceiveId>>,
-    /// By receive, whether an earlier one was still pending when it was posted. Empty without wildcards.
+    /// By receive, whether an earlier one was still pending when it was posted. False where no wildcard competes.
     is_crowded: Vec<bool>,
     /// Pairs of a receive and an earlier one that matches before it; sorted.
     later: Vec<ReceiveId>,

@@ -57,6 +57,6 @@ fn could_happen(study: &Study) -> bool {
 
 /// Whether the recorder can wait for the message first, and so drop a pin that no longer applies.
 pub(super) fn can_give_way(process: &Process, receive: ReceiveId) -> bool {
-    let operation = process.operation(process[receive].span.origin);
+    let operation = &process.origin(&process[receive].span).operation;
     matches!(operation, Operation::Probe { .. } | Operation::Receive { form: Form::Blocking, .. })
 }

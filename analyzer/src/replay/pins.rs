@@ -45,7 +45,7 @@ impl<'a> Pins<'a> {
     /// `None` if the receive had no choice, or never told its answer.
     pub fn giver(&self, id: ReceiveId) -> Option<Giver> {
         let (process, receive) = (self.process, &self.process[id]);
-        let is_plain = matches!(process.operation(receive.span.origin), Operation::Receive { .. });
+        let is_plain = matches!(process.origin(&receive.span).operation, Operation::Receive { .. });
         if receive.kind == ReceiveKind::Void {
             return (is_plain && self.cancels.contains_key(&id)).then_some(None);
         }

@@ -1,9 +1,10 @@
 //! Compares the runs of a setting slice by slice.
 
 use super::calls::active_stacks;
-use super::cuts::{self, Cuts, MAX_SLICES, Names, lane_of};
+use super::cuts::{self, Cuts, MAX_SLICES, lane_of};
 use super::{Cut, Slice, Sliced, Slices, Slicing, picks};
 use crate::kernel::{Distance, Kernel, Label, Labelled};
+use crate::names::Names;
 use crate::parting::Outline;
 use crate::{Error, Symbols};
 use rayon::prelude::*;

@@ -4,6 +4,7 @@ use super::calls::Calls;
 use super::{Clock, Cut, Slicing, marks, windows};
 use crate::Study;
 use crate::graph::{EventGraph, Lane, Vertex, VertexKind};
+use crate::names::Names;
 use crate::parting::Outline;
 use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
@@ -151,27 +152,11 @@ impl Cuts {
 
     /// Renumbers the slices by their places in `all`, to which it adds the names that are new.
     pub fn align_names(&mut self, all: &mut Names) {
-        let numbers: Vec<usize> = self.names.iter().map(|name| all.number(name)).collect();
+        let numbers: Vec<usize> = self.names.iter().map(|name| all.number(name) as usize).collect();
         self.pieces.iter_mut().for_each(|piece| piece.slice = numbers[piece.slice as usize] as u32);
         self.pieces.sort_unstable();
-        (self.count, self.names) = (all.list.len(), all.list.clone());
-    }
-}
-
-/// Names, numbered in the order in which they were met.
-#[derive(Default)]
-pub(super) struct Names {
-    pub list: Vec<String>,
-    numbers: FxHashMap<String, usize>,
-}
-
-impl Names {
-    pub fn number(&mut self, name: &str) -> usize {
-        self.numbers.get(name).copied().unwrap_or_else(|| {
-            self.numbers.insert(name.to_owned(), self.list.len());
-            self.list.push(name.to_owned());
-            self.list.len() - 1
-        })
+        self.names = all.to_vec();
+        self.count = self.names.len();
     }
 }
 

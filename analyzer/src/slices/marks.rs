@@ -1,8 +1,9 @@
 //! Cuts at the steps and regions that the program marks.
 
-use super::cuts::{Cuts, Names, by_job};
+use super::cuts::{Cuts, by_job};
 use crate::Study;
 use crate::graph::Lane;
+use crate::names::Names;
 use racetrace_trace::{Mark, NameId, Trace};
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -39,9 +40,9 @@ pub(super) fn steps(study: &Study, lanes: &[&Lane]) -> Cuts {
 pub(super) fn regions(study: &Study, lanes: &[&Lane]) -> Cuts {
     let (mut cuts, mut names) = (Cuts::default(), Names::default());
     for lane in lanes {
-        visits_of(study, lane).into_iter().for_each(|(name, vertices)| cuts.add(names.number(name), vertices));
+        visits_of(study, lane).into_iter().for_each(|(name, vertices)| cuts.add(names.number(name) as usize, vertices));
     }
-    cuts.names = names.list;
+    cuts.names = names.to_vec();
     if cuts.count == 0 { Cuts::none(NO_REGIONS.to_owned()) } else { cuts }
 }
 

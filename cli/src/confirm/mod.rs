@@ -7,9 +7,8 @@ mod output;
 mod report;
 mod subject;
 
-use crate::analyze;
+use crate::analyze::{self, wording};
 use crate::record::parse_seconds;
-use crate::text::counted;
 use anyhow::Result;
 use bench::{Bench, OutOfTime};
 use inquiry::Inquiry;
@@ -70,10 +69,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         match result {
             // A witness stays true, so an inquiry that was shorter and found less does not overrule it.
             Ok(finding) if source.finding.as_ref().is_some_and(|earlier| earlier.outweighs(&finding)) => {
-                reasons.insert(
-                    key(source),
-                    format!("It did not show in the {} tried now.", counted(finding.alternatives, "alternative")),
-                );
+                let found = wording::finding(&finding).join(" ");
+                reasons.insert(key(source), format!("This shorter try gave {}. {found}", finding.effect.name()));
             }
             Ok(finding) => source.finding = Some(finding),
             Err(reason) => drop(reasons.insert(key(source), reason)),

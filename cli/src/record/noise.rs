@@ -3,7 +3,7 @@
 use super::Launch;
 use anyhow::Result;
 use racetrace_analyzer::noise::{Hold, Planner};
-use racetrace_analyzer::{Exit, RunFolder, Study, find_runs};
+use racetrace_analyzer::{Exit, Manifest, RunFolder, Study, find_runs};
 use racetrace_recorder::{HOLDS_VARIABLE, NOISE_VARIABLE};
 use racetrace_trace::Rank;
 use std::path::{Path, PathBuf};
@@ -23,9 +23,14 @@ pub struct Noise {
 impl Noise {
     pub fn new(seed: u64, launch: &Launch, out: &Path) -> Self {
         let own = launch.manifest(Exit::Unfinished);
+        // The preparation may write the scripts or the input, and has not run yet.
+        let is_alike = |earlier: &Manifest| {
+            let scripts = if own.prepare.is_some() { &earlier.scripts } else { &own.scripts };
+            earlier.has_launch_of(&Manifest { scripts: scripts.clone(), ..own.clone() })
+        };
         // The folder may be empty, or not there yet.
         let mut earlier = find_runs(out).unwrap_or_default();
-        earlier.retain(|run| run.manifest.as_ref().is_ok_and(|manifest| manifest.has_launch_of(&own)));
+        earlier.retain(|run| run.manifest.as_ref().is_ok_and(is_alike));
         let runs = earlier.iter().filter(|run| setting(run, NOISE_VARIABLE).is_some()).count() as u64;
         let unread = earlier.drain(earlier.len().saturating_sub(EARLIER_RUNS)..).map(|run| run.path).collect();
         Self { seed, runs, planner: Planner::new(seed), unread }

@@ -22,7 +22,6 @@ pub fn write(timing: &Timing, kind: Kind, out: impl Write) -> Result<()> {
     };
     for (setting, position) in timing.settings.iter().zip(0..) {
         let keys = [
-            ("setting", Cell::Number(position)),
             ("parameters", Cell::Text(text::parameters(&setting.parameters))),
             ("job", Cell::Number(setting.job.into())),
         ];
@@ -38,7 +37,10 @@ pub fn write(timing: &Timing, kind: Kind, out: impl Write) -> Result<()> {
                     add(&about(&series.parameter, series.job), table(slice::from_ref(series)))?;
                 }
             }
-            Kind::Spread => add(&keys, kind.table(timing.typical(setting), setting, &[]))?,
+            Kind::Spread => {
+                let run = timing.typical(setting);
+                add(&[&[("typical_run", Cell::text(&run.name))][..], &keys].concat(), kind.table(run, setting, &[]))?;
+            }
             _ => {
                 for run in setting.runs.iter().map(|&run| &timing.runs[run]) {
                     let own = [("run", Cell::text(&run.name)), ("complete", Cell::text(run.complete))];

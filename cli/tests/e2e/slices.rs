@@ -104,7 +104,8 @@ fn tables_hold_what_the_json_does_and_a_name_is_never_a_formula() {
     let table = |name| scratch.racetrace(&["analyze", "runs", "--slice", "barriers", "--csv", name]).success().stdout;
     let row = format!("0,steps=3,'=a,run2,{},{}", found["distances"][0][1], found["normalised_distances"][0][1]);
     assert_eq!(table("distances").lines().skip(1).collect::<Vec<_>>(), [row]);
-    let row = format!("\n0,steps=3,1,barrier 1 to barrier 2,maximum,'=a,run2,{},", found["slices"][1]["distances"][0][1]);
+    let row =
+        format!("\n0,steps=3,1,barrier 1 to barrier 2,maximum,'=a,run2,{},", found["slices"][1]["distances"][0][1]);
     assert!(table("slices").contains(&row), "{}", table("slices"));
     assert!(table("sources").contains("\nmatch-order,MPI_Recv,main,app.c,10,,,true,false,,"), "{}", table("sources"));
 }

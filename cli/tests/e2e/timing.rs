@@ -80,7 +80,7 @@ fn every_table_can_be_shown_and_is_rectangular_as_csv() {
         assert!(csv::Reader::from_reader(csv.as_bytes()).records().all(|record| record.is_ok()), "{csv}");
     }
     let csv = timing(&scratch, &["--csv", "ranks"]);
-    assert_eq!(csv.lines().nth(1), Some("run001,true,0,np=2,0,0,0.101,0.06,0.001,0.04,0,0,0,0"));
+    assert_eq!(csv.lines().nth(1), Some("run001,true,np=2,0,0,0.101,0.06,0.001,0.04,0,0,0,0"));
 }
 
 #[test]

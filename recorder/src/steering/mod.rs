@@ -97,7 +97,8 @@ pub fn note_entry(course: &mut Course, thread: ThreadId, call: &Call) {
 #[inline(never)]
 pub fn repeat_miss(call: &Invocation) -> Option<Code> {
     let pilot = PILOT.get().filter(|pilot| !pilot.is_released())?;
-    call.lock().log.repeat_miss(call.thread_id, call.site, handles(call)).then(|| waiting::miss(pilot, call))
+    let is_counted = call.lock().log.repeat_miss(call.thread_id, call.site, handles(call));
+    is_counted.then(|| waiting::miss(pilot, call))
 }
 
 /// Calls the library so that it gives the planned answer.
