@@ -83,7 +83,8 @@ fn figure(window: &Window) -> Figure {
         panel.draw_events(&mut figure, (cut.focus.reason != Reason::Start).then_some(cut.focus.spot));
         figure.text("logical time →", ((left + right) / 2.0, bottom + 14.0), Text::NOTE.centred());
     }
-    let key = "● send   ○ receive   ■ collective   | init, finalize   × blocked";
+    // SVG collapses plain spaces.
+    let key = ["● send", "○ receive", "■ collective", "| init, finalize", "× blocked"].join(" \u{2003}");
     let part = format!("   ·   A window on runs of up to {} events.", cut.all_events.max(window.cuts[0].all_events));
     let is_whole = shown == steps && window.cuts.iter().all(|cut| cut.events().count() == cut.all_events);
     figure.text(&format!("{key}{}", if is_whole { "" } else { &part }), (MARGIN, bottom + 40.0), Text::NOTE);
