@@ -50,7 +50,7 @@ def turn(command: list[str]) -> tuple[float, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=list(PROGRAMS))
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=21, help="single turns differ widely on a shared machine")
     options = parser.parse_args()
     ranks = max(2, len(os.sched_getaffinity(0)))
     print(f"Replay time / recorded time on {ranks} ranks, median of {options.turns} turns; target: under 1.2")

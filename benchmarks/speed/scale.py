@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """How the cost per event of `analyze` and `timing` grows with events and with ranks, and the largest sizes."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -10,14 +11,23 @@ from pathlib import Path
 from workloads import Cost, generate, racetrace
 
 SHAPES = ("mixed", "to-one", "communicators", "requests", "safe")
-RUNS, RANKS, EVENTS = 2, 64, 100_000
+# Shape, runs, ranks and events. Ten times the last is far larger than any cache.
+BASES = [*((shape, 2, 64, 100_000) for shape in SHAPES), ("mixed", 1, 410, 2_000_000)]
 LARGEST = ((100, 16, 1_000_000), (1, 4096, 20_000_000), (10, 1024, 200_000), (1000, 8, 1000))
+BROWSER_OPTIONS = [
+    "--headless",
+    "--window-size=1300,900",
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    # Chromium does not start as root otherwise.
+    *(["--no-sandbox"] if os.geteuid() == 0 else []),
+]
 
 
-def costs(shape: str, ranks: int, events: int, turns: int) -> list[Cost]:
+def costs(shape: str, runs: int, ranks: int, events: int, turns: int) -> list[Cost]:
     """Of `analyze` and of `timing`, the best of `turns`."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder = generate(Path(scratch), shape, RUNS, ranks, events)
+        folder = generate(Path(scratch), shape, runs, ranks, events)
         tries = ([racetrace(verb, folder) for _ in range(turns)] for verb in ("analyze", "timing"))
         return [min(of_verb, key=lambda cost: cost.seconds) for of_verb in tries]
 
@@ -29,7 +39,7 @@ def seconds_to_show(page: Path) -> float:
     empty.write_text("")
 
     def show(file: Path) -> float:
-        options = ["--headless", "--no-sandbox", "--window-size=1300,900", f"--screenshot={file}.png"]
+        options = [*BROWSER_OPTIONS, f"--screenshot={file}.png"]
         start = time.perf_counter()
         subprocess.run([browser, *options, file.as_uri()], check=True, capture_output=True, timeout=120)
         return time.perf_counter() - start
@@ -38,17 +48,17 @@ def seconds_to_show(page: Path) -> float:
 
 
 def growth() -> None:
-    print(f"Cost per event at ten times {EVENTS:,} events, as time and memory over the base; target: at most 1.5")
-    print(f"  {'':14}{'ranks':>6}{'analyze':>14}{'timing':>14}")
-    for shape in SHAPES:
-        base = costs(shape, RANKS, EVENTS, turns=3)
-        for ranks in (RANKS, 10 * RANKS):
-            pairs = zip(costs(shape, ranks, 10 * EVENTS, turns=2), base, strict=True)
+    print("Cost per event at ten times the events, as time and memory over the base; target: at most 1.5")
+    print(f"  {'':14}{'events':>11}{'ranks':>6}{'analyze':>14}{'timing':>14}")
+    for shape, runs, base_ranks, events in BASES:
+        base = costs(shape, runs, base_ranks, events, turns=3)
+        for ranks in (base_ranks, 10 * base_ranks):
+            pairs = zip(costs(shape, runs, ranks, 10 * events, turns=3), base, strict=True)
             cells = (
                 f"{big.seconds / small.seconds / 10:9.2f}{big.peak_bytes / small.peak_bytes / 10:5.2f}"
                 for big, small in pairs
             )
-            print(f"  {shape:14}{ranks:6}{''.join(cells)}", flush=True)
+            print(f"  {shape:14}{10 * events:11,}{ranks:6}{''.join(cells)}", flush=True)
 
 
 def largest() -> None:

@@ -76,6 +76,8 @@ impl Decoder {
         self.trace.repeats.sort_by_key(|&(event, _)| event);
         self.trace.payloads.sort_by_key(|&(event, _)| event);
         self.trace.events.shrink_to_fit();
+        self.trace.calls.shrink_to_fit();
+        self.trace.outcomes.shrink_to_fit();
         (!self.threads.is_empty()).then_some(Trace { ending, ..self.trace })
     }
 

@@ -1,8 +1,10 @@
 //! The channels of one rank in one direction, each with its operations in the order of posting.
 
 use crate::ChannelId;
+use hashbrown::HashTable;
 use racetrace_trace::{CommId, Pattern, Rank, Sender, Tag};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
 use std::ops::Index;
 
 /// The messages between two ranks that MPI keeps in order.
@@ -42,7 +44,8 @@ impl Channel {
 
 pub struct Channels<Id> {
     channels: Vec<Channel>,
-    ids: FxHashMap<Channel, ChannelId>,
+    /// A map would hold each channel a second time, and a rank may have one for every message.
+    ids: HashTable<ChannelId>,
     /// Channel c has `members[starts[c]..starts[c + 1]]`.
     starts: Vec<u32>,
     members: Vec<Id>,
@@ -50,7 +53,7 @@ pub struct Channels<Id> {
 
 impl<Id> Default for Channels<Id> {
     fn default() -> Self {
-        Self { channels: Vec::new(), ids: FxHashMap::default(), starts: Vec::new(), members: Vec::new() }
+        Self { channels: Vec::new(), ids: HashTable::new(), starts: Vec::new(), members: Vec::new() }
     }
 }
 
@@ -61,7 +64,7 @@ impl<Id: Copy> Channels<Id> {
 
     /// The operations that move the channel's messages.
     pub fn on(&self, channel: &Channel) -> &[Id] {
-        self.ids.get(channel).map_or(&[], |&id| self.members(id))
+        self.ids.find(FxBuildHasher.hash_one(channel), |&id| self[id] == *channel).map_or(&[], |&id| self.members(id))
     }
 
     pub fn members(&self, id: ChannelId) -> &[Id] {
@@ -70,15 +73,19 @@ impl<Id: Copy> Channels<Id> {
 
     #[inline]
     pub(super) fn intern(&mut self, channel: Channel) -> ChannelId {
-        *self.ids.entry(channel).or_insert_with(|| {
-            self.channels.push(channel);
-            ChannelId::new(self.channels.len() - 1)
-        })
+        let (known, hash) = (&mut self.channels, |channel: &Channel| FxBuildHasher.hash_one(channel));
+        let entry = self.ids.entry(hash(&channel), |id| known[id.index()] == channel, |id| hash(&known[id.index()]));
+        let add = || {
+            known.push(channel);
+            ChannelId::new(known.len() - 1)
+        };
+        *entry.or_insert_with(add).get()
     }
 
     /// Takes the number of operations on each channel, and each operation with its ordinal there.
     pub(super) fn fill(&mut self, counts: &[u32], operations: impl Iterator<Item = (Id, ChannelId, u32)>) {
         let mut total = 0;
+        self.channels.shrink_to_fit();
         self.starts = vec![0];
         self.starts.extend(counts.iter().map(|count| {
             total += count;

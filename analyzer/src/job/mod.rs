@@ -39,7 +39,7 @@ pub struct Message<'a> {
 
 impl Job {
     pub(crate) fn new(name: String, mut processes: Vec<Process>) -> Self {
-        let partners: Vec<_> = processes.par_iter().map(|process| find_partners(process, &processes)).collect();
+        let partners: Vec<_> = processes.par_iter().with_max_len(1).map(|it| find_partners(it, &processes)).collect();
         processes.par_iter_mut().zip(partners).for_each(|(process, (receives, sends))| {
             process.sends.iter_mut().zip(receives).for_each(|(send, receive)| send.receive = receive);
             process.receives.iter_mut().zip(sends).for_each(|(receive, send)| receive.send = send);

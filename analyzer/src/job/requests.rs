@@ -72,6 +72,8 @@ impl<'a> Tracker<'a> {
         process.acts.shrink_to_fit();
         process.sends.shrink_to_fit();
         process.receives.shrink_to_fit();
+        process.parts.shrink_to_fit();
+        process.series.shrink_to_fit();
         process
     }
 

@@ -2,15 +2,11 @@
 //!
 //! The result is that of [`Order::fold_past`], which takes over wherever the going is not plain.
 
+use super::agenda::{Agenda, Need};
 use super::{Node, NodeMap, Order, Point, Step, UNKNOWN, needs};
 use crate::job::{Job, Op, Process};
 use crate::{EventId, PartId, ReceiveId};
-use prefetch_index::prefetch_index;
 use racetrace_trace::Rank;
-
-/// The play jumps between ranks, too many for the processor to see that each is read in order.
-/// So a rank's tables are fetched this many entries ahead, for its next turn.
-const AHEAD: usize = 6;
 
 /// A call whose entry has no level yet.
 type Obstacle = (Rank, EventId);
@@ -19,11 +15,20 @@ struct Play<'a> {
     job: &'a Job,
     order: &'a Order,
     levels: NodeMap,
-    /// By rank, its first call whose exit may have no level.
-    next: Vec<usize>,
+    /// By rank.
+    places: Vec<Place>,
     /// By series, a collective's ordinal and the first of its seats that had not arrived.
     gaps: Vec<(u32, u32)>,
-    needed: Vec<Node>,
+}
+
+/// How far the play has got on one rank.
+#[derive(Default)]
+struct Place {
+    /// Its first call whose exit may have no level.
+    next: usize,
+    /// The highest level among that call's needs that are off the agenda.
+    highest: u32,
+    agenda: Agenda,
 }
 
 /// A chain of arrivals is as long as its communicator, and must not stretch the levels.
@@ -33,20 +38,20 @@ pub(super) fn step(node: Node) -> Step {
 
 pub(super) fn of(job: &Job, order: &Order) -> NodeMap {
     let ranks = job.processes.len();
-    let mut play =
-        Play { job, order, levels: NodeMap::new(job), next: vec![0; ranks], gaps: Vec::new(), needed: Vec::new() };
+    let places = (0..ranks).map(|_| Place::default()).collect();
+    let mut play = Play { job, order, levels: NodeMap::new(job), places, gaps: Vec::new() };
     let mut is_waiting = vec![false; ranks];
     for first in &job.processes {
         // Each rank, with how far the one below it needs it to get.
         let mut stack = vec![(first, first.trace.events.len())];
         while let Some(&(process, goal)) = stack.last() {
             let rank = process.rank().0 as usize;
-            let obstacle = play.advance(process).err().filter(|_| play.next[rank] < goal);
+            let obstacle = play.advance(process).err().filter(|_| play.places[rank].next < goal);
             is_waiting[rank] = obstacle.is_some();
             match obstacle {
                 None => drop(stack.pop()),
                 Some((other, event)) if !is_waiting[other.0 as usize] => stack.push((&job[other], event.index())),
-                Some(_) => _ = play.fold(Node::exit(process, EventId::new(play.next[rank]))),
+                Some(_) => _ = play.fold(Node::exit(process, EventId::new(play.places[rank].next))),
             }
         }
     }
@@ -63,12 +68,11 @@ pub(super) fn of(job: &Job, order: &Order) -> NodeMap {
 impl Play<'_> {
     fn advance(&mut self, process: &Process) -> Result<(), Obstacle> {
         let (rank, mut latest) = (process.rank().0 as usize, None);
-        for event in (self.next[rank]..process.trace.events.len()).map(EventId::new) {
+        for event in (self.places[rank].next..process.trace.events.len()).map(EventId::new) {
             let before = latest.filter(|_| process.threads == 1).unwrap_or_else(|| {
                 self.order.ranks[rank].before(event).map_or(0, |before| self.known(Node::exit(process, before)))
             });
             let (entry, exit) = (before.saturating_add(1), Node::exit(process, event));
-            self.levels.prefetch(Node::enter(process, EventId::new(event.index() + 3 * AHEAD)));
             self.levels.set(Node::enter(process, event), entry);
             latest = self.levels.get(exit);
             if latest.is_none() {
@@ -76,7 +80,8 @@ impl Play<'_> {
                 self.levels.set(exit, level);
                 latest = Some(level);
             }
-            self.next[rank] += 1;
+            let place = &mut self.places[rank];
+            (place.next, place.highest) = (place.next + 1, 0);
         }
         Ok(())
     }
@@ -84,23 +89,22 @@ impl Play<'_> {
     /// The highest level of all that a call waits for.
     #[inline]
     fn of_waits(&mut self, process: &Process, event: EventId) -> Result<u32, Obstacle> {
-        let (mut level, acts) = (0, process.acts(event));
-        prefetch_index(acts, 4 * AHEAD);
-        for act in acts.iter().filter(|act| act.waits) {
-            if let (Op::Receive(receive), Some(_)) = (act.op(), act.vertex) {
-                let known = self.levels.get(Node::matched(process, receive));
-                level = level.max(known.map_or_else(|| self.of_match(process, receive), Ok)?);
-                continue;
-            }
-            self.needed.clear();
-            if !needs(self.job, process, act.op(), &mut self.needed) {
-                level = UNKNOWN;
-            }
-            while let Some(node) = self.needed.pop() {
-                level = level.max(self.level(node)?);
-            }
+        let rank = process.rank().0 as usize;
+        while let Some(need) = self.places[rank].agenda.first(self.job, self.order, process, event) {
+            let level = match need {
+                Need::Message { receive, post, sender, sent } => {
+                    let level = self.entry(sender, sent)?.max(self.entry(process.rank(), post)?).saturating_add(1);
+                    self.levels.set(Node::matched(process, receive), level);
+                    level
+                }
+                Need::Node(node) => self.level(node)?,
+                Need::Unknown => UNKNOWN,
+            };
+            let place = &mut self.places[rank];
+            place.highest = place.highest.max(level);
+            place.agenda.strike_first();
         }
-        Ok(level)
+        Ok(self.places[rank].highest)
     }
 
     #[inline]
@@ -114,19 +118,14 @@ impl Play<'_> {
     }
 
     #[inline]
-    fn entry(&self, process: &Process, event: EventId) -> Result<u32, Obstacle> {
-        self.levels.get(Node::enter(process, event)).ok_or((process.rank(), event))
+    fn entry(&self, rank: Rank, event: EventId) -> Result<u32, Obstacle> {
+        self.levels.get(Node { rank, point: Point::Enter(event) }).ok_or((rank, event))
     }
 
-    #[inline(always)]
     fn of_match(&mut self, process: &Process, receive: ReceiveId) -> Result<u32, Obstacle> {
-        let node = Node::matched(process, receive);
-        prefetch_index(&process.receives, receive.index() + AHEAD);
-        let sent = self.job.giver(process, receive).map_or(Ok(UNKNOWN), |(sender, send)| {
-            prefetch_index(&sender.sends, send.index() + AHEAD);
-            self.entry(sender, sender[send].span.post)
-        })?;
-        let mut level = sent.max(self.entry(process, process[receive].span.post)?);
+        let (node, giver) = (Node::matched(process, receive), self.job.giver(process, receive));
+        let sent = giver.map_or(Ok(UNKNOWN), |(sender, send)| self.entry(sender.rank(), sender[send].span.post))?;
+        let mut level = sent.max(self.entry(process.rank(), process[receive].span.post)?);
         for &earlier in self.order.queues(process).matched_before(receive) {
             level = level.max(self.fold(Node::matched(process, earlier)));
         }
@@ -146,8 +145,7 @@ impl Play<'_> {
             self.gaps[series] = (instance.ordinal, seat);
             match instance.part(seat) {
                 Some((member, part)) => {
-                    prefetch_index(&member.parts, part.index() + AHEAD);
-                    level = level.max(self.entry(member, member[part].span.post)?);
+                    level = level.max(self.entry(member.rank(), member[part].span.post)?);
                     self.levels.set(Node::arrival(member, part), level);
                 }
                 None => level = UNKNOWN,

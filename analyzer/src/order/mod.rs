@@ -3,6 +3,7 @@
 //! The graph is implicit in the job; only a level per node is stored. A level grows along every
 //! edge, so most questions are settled by comparing two, and the rest by a short search.
 
+mod agenda;
 mod levels;
 mod nodes;
 mod queues;

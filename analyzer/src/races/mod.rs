@@ -106,7 +106,8 @@ pub fn find(job: &Job, order: &Order) -> Vec<Vec<Race>> {
     let of_rank = |process| {
         if has_choices(process) { find_on(Search::new(job, order), &mail, process, None) } else { Vec::new() }
     };
-    job.processes.par_iter().map(of_rank).collect()
+    // A few ranks may have all the work, and must not share one task.
+    job.processes.par_iter().with_max_len(1).map(of_rank).collect()
 }
 
 /// A race for each other answer of these calls of one rank, which are sorted.
