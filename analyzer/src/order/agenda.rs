@@ -22,6 +22,8 @@ pub(super) enum Need {
         sent: EventId,
     },
     Node(Node),
+    /// All that an operation needs of a list of ranks. Spelt out on every agenda, it would take ranks² of memory.
+    Several(Op),
     /// Something that the traces do not hold.
     Unknown,
 }
@@ -67,7 +69,12 @@ impl Agenda {
                 if !needs(job, process, act.op(), &mut nodes) {
                     self.needs.push_back((event, Need::Unknown));
                 }
-                self.needs.extend(nodes.drain(..).map(|node| (event, Need::Node(node))));
+                match nodes[..] {
+                    [] => {}
+                    [node] => self.needs.push_back((event, Need::Node(node))),
+                    _ => self.needs.push_back((event, Need::Several(act.op()))),
+                }
+                nodes.clear();
             }
         }
     }

@@ -93,11 +93,16 @@ impl Play<'_> {
         while let Some(need) = self.places[rank].agenda.first(self.job, self.order, process, event) {
             let level = match need {
                 Need::Message { receive, post, sender, sent } => {
-                    let level = self.entry(sender, sent)?.max(self.entry(process.rank(), post)?).saturating_add(1);
-                    self.levels.set(Node::matched(process, receive), level);
-                    level
+                    let node = Node::matched(process, receive);
+                    // Where a cycle was cut, later levels already rest on this one.
+                    if self.levels.get(node).is_none() {
+                        let posted = self.entry(sender, sent)?.max(self.entry(process.rank(), post)?);
+                        self.levels.set(node, posted.saturating_add(1));
+                    }
+                    self.known(node)
                 }
                 Need::Node(node) => self.level(node)?,
+                Need::Several(op) => self.of_several(process, op)?,
                 Need::Unknown => UNKNOWN,
             };
             let place = &mut self.places[rank];
@@ -105,6 +110,12 @@ impl Play<'_> {
             place.agenda.strike_first();
         }
         Ok(self.places[rank].highest)
+    }
+
+    fn of_several(&mut self, process: &Process, op: Op) -> Result<u32, Obstacle> {
+        let mut nodes = Vec::new();
+        needs(self.job, process, op, &mut nodes);
+        nodes.into_iter().rev().try_fold(0, |highest: u32, node| Ok(highest.max(self.level(node)?)))
     }
 
     #[inline]
@@ -164,5 +175,36 @@ impl Play<'_> {
             self.order.fold_past(self.job, &mut self.levels, std::iter::once(node), step);
         }
         self.known(node)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::synthetic::write_run;
+    use crate::{RunFolder, Study};
+    use racetrace_trace::{Collective, CollectiveKind, CommId, Form, Operation, Outcome, Rank};
+
+    #[test]
+    fn a_collective_that_hears_a_list_of_ranks_follows_the_latest_of_them() {
+        const RANKS: u32 = 5;
+        let folder = tempfile::tempdir().unwrap();
+        write_run(folder.path(), RANKS, |rank, script| {
+            for round in 0..8 {
+                // Another rank is late in each round, and each rank hears none to all of the others.
+                for _ in 0..(rank + round) % RANKS {
+                    script.send(rank, 0);
+                    script.recv(rank, 0);
+                }
+                let heard = (0..RANKS).filter(|&other| other != rank).take(((rank + 2 * round) % RANKS) as usize);
+                let (kind, hears_only) = (CollectiveKind::Alltoall, Some(heard.map(Rank).collect()));
+                let collective = Collective { kind, comm: CommId::WORLD, root: None, bytes: 8, hears_only };
+                script.call("MPI_Alltoallv", Operation::Collective { collective, form: Form::Blocking }, Outcome::Done);
+            }
+        });
+        let study = Study::of(&RunFolder::open(folder.path()).unwrap()).unwrap();
+        let order = study.order(0);
+        for (exit, level) in order.slow_levels(&study.run.jobs[0]) {
+            assert_eq!(order.level(exit), level);
+        }
     }
 }
