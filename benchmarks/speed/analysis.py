@@ -11,7 +11,8 @@ from statistics import median
 
 from workloads import BUILD, example, generate, racetrace
 
-TURNS = 9
+# The speed of a shared core changes from one second to the next, so a few turns settle nothing.
+TURNS = 75
 
 
 def grakel(graphs: str) -> tuple[float, list[list[float]]]:
