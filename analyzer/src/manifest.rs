@@ -14,6 +14,8 @@ pub struct Manifest {
     /// The command as it ran, with its parameters filled in.
     pub command: Vec<String>,
     pub working_directory: PathBuf,
+    /// The run's own folder when it was made, by which a copied or moved run is known. Format 1 lacks it.
+    pub run_folder: Option<String>,
     pub parameters: BTreeMap<String, String>,
     /// The shell command that ran before it, with its parameters filled in.
     pub prepare: Option<String>,
@@ -34,7 +36,7 @@ pub struct Manifest {
 
 impl Manifest {
     pub const FILE_NAME: &str = "manifest.json";
-    pub const FORMAT: u32 = 1;
+    pub const FORMAT: u32 = 2;
 
     pub fn read(run_folder: &Path) -> Result<Self, Error> {
         files::read_json(&run_folder.join(Self::FILE_NAME))
