@@ -29,9 +29,13 @@ pub const PLAN_VARIABLE: &str = "RACETRACE_PLAN";
 pub const FAULT_PREFIX: &str = "racetrace recorder: ";
 
 #[cfg(any(feature = "preload", test))]
+mod death;
+#[cfg(any(feature = "preload", test))]
 mod handlers;
 #[cfg(any(feature = "preload", test))]
 mod intercept;
+#[cfg(any(feature = "preload", test))]
+mod interposed;
 #[cfg(any(feature = "preload", test))]
 mod mpi;
 #[cfg(any(feature = "preload", test))]

@@ -3,10 +3,10 @@
 //! Bytes are copied first and one aligned store then commits them, so the file is valid at
 //! whatever instruction the process dies.
 
-use crate::Repeats;
 use crate::format::{
     BLOCK_BYTES, BLOCKS_START, COUNTED_THREADS, COUNTER_BYTES, COUNTERS_START, Checksum, MAGIC, VERSION, seal,
 };
+use crate::{DeathRecord, Repeats};
 use memmap2::{Advice, MmapMut, MmapOptions};
 use std::fs::File;
 use std::io;
@@ -124,6 +124,11 @@ impl BlockFile {
                 store(&mut self.preamble, COUNTERS_START + thread * COUNTER_BYTES + place * WORD, seal(value));
             }
         }
+    }
+
+    pub fn death_record(&self) -> io::Result<DeathRecord> {
+        // SAFETY: as for the first map of the preamble, which reserved it.
+        unsafe { MmapOptions::new().len(BLOCKS_START).map_mut(&self.file) }.map(|preamble| DeathRecord { preamble })
     }
 
     /// Gives back the space that was reserved and not used.

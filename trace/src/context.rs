@@ -22,6 +22,10 @@ pub struct Header {
     pub monotonic_origin: u64,
     /// CLOCK_REALTIME at the same moment.
     pub realtime_origin: u64,
+    /// How many ranks the innermost launcher says that it started; 0 if none says.
+    pub launched_ranks: u32,
+    /// Which of those this process is; 0 if no launcher says.
+    pub launched_rank: u32,
 }
 
 /// Gives an id its meaning, before its first use.

@@ -1,9 +1,10 @@
 //! Turns the items of sound blocks into a [`Trace`].
 
 use crate::DamageCause::{self, Inconsistent, OverLimit, Undecodable};
-use crate::format::{ENCODING, FIRST_SYMBOL, MAX_RANKS, MAX_THREADS, Record};
+use crate::format::{ENCODING, FIRST_SYMBOL, HEADER_CODE, MAX_RANKS, MAX_THREADS, Record};
+use crate::format_1::ShortHeader;
 use crate::{
-    Call, Definition, Ending, Event, Frame, Header, Mark, Nanos, Operation, Repeats, ThreadId, TimedMark, Trace,
+    Call, Death, Definition, Ending, Event, Frame, Header, Mark, Nanos, Operation, Repeats, ThreadId, TimedMark, Trace,
 };
 use bincode::Decode;
 
@@ -22,6 +23,7 @@ struct Thread {
 
 #[derive(Default)]
 pub(crate) struct Decoder {
+    version: u32,
     trace: Trace,
     symbols: Vec<Symbol>,
     /// Empty until the header has been read.
@@ -32,9 +34,9 @@ pub(crate) struct Decoder {
 
 impl Decoder {
     /// With room for the calls of a file of this length, so that they are seldom moved.
-    pub fn for_bytes(bytes: usize) -> Self {
+    pub fn new(version: u32, bytes: usize) -> Self {
         const USUAL_BYTES_PER_CALL: usize = 6;
-        let mut decoder = Self::default();
+        let mut decoder = Self { version, ..Self::default() };
         // The length of a damaged file may promise more than there is room for.
         _ = decoder.trace.events.try_reserve(bytes / USUAL_BYTES_PER_CALL);
         decoder
@@ -42,7 +44,8 @@ impl Decoder {
 
     pub fn decode(&mut self, mut items: &[u8]) -> Result<(), DamageCause> {
         if self.threads.is_empty() {
-            let Record::Header(header) = take::<Record>(&mut items)? else { return Err(Inconsistent) };
+            require(take_number(&mut items)? == HEADER_CODE, Inconsistent)?;
+            let header = if self.version == 1 { take::<ShortHeader>(&mut items)?.into() } else { take(&mut items)? };
             self.start(header)?;
         }
         while let Some(&code) = items.first() {
@@ -72,13 +75,13 @@ impl Decoder {
     }
 
     /// `None` if not even the header was read.
-    pub fn into_trace(mut self, ending: Ending) -> Option<Trace> {
+    pub fn into_trace(mut self, ending: Ending, death: Option<Death>) -> Option<Trace> {
         self.trace.repeats.sort_by_key(|&(event, _)| event);
         self.trace.payloads.sort_by_key(|&(event, _)| event);
         self.trace.events.shrink_to_fit();
         self.trace.calls.shrink_to_fit();
         self.trace.outcomes.shrink_to_fit();
-        (!self.threads.is_empty()).then_some(Trace { ending, ..self.trace })
+        (!self.threads.is_empty()).then_some(Trace { ending, death, ..self.trace })
     }
 
     fn start(&mut self, header: Header) -> Result<(), DamageCause> {

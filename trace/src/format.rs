@@ -1,7 +1,7 @@
 //! The byte layout that the writer and reader share. `docs/trace-format.md` describes it in full.
 //!
 //! ```text
-//! file     = magic[8] version:u32 !version:u32 counters[16][4]:u64 block*
+//! file     = magic[8] version:u32 !version:u32 counters[16][4]:u64 death:u64 block*
 //! block    = length:u32 checksum:u32 item* zeros-to-a-multiple-of-8
 //! item     = (Record | FIRST_SYMBOL + number of an earlier Enter or Exit) delay?
 //! ```
@@ -11,7 +11,7 @@ use bincode::config::{Configuration, Limit, LittleEndian, Varint};
 use bincode::{Decode, Encode};
 
 pub(crate) const MAGIC: [u8; 8] = *b"RACETRC\n";
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The most ranks in one job.
 pub const MAX_RANKS: u32 = 1 << 24;
@@ -24,11 +24,14 @@ pub(crate) const COUNTERS_START: usize = 16;
 /// Threads whose uncommitted [`Repeats`] are kept on disk.
 pub(crate) const COUNTED_THREADS: usize = 16;
 pub(crate) const COUNTER_BYTES: usize = 4 * 8;
-pub(crate) const BLOCKS_START: usize = COUNTERS_START + COUNTED_THREADS * COUNTER_BYTES;
+pub(crate) const DEATH_WORD: usize = COUNTERS_START + COUNTED_THREADS * COUNTER_BYTES;
+pub(crate) const BLOCKS_START: usize = DEATH_WORD + 8;
 
 /// A block closes once it is this long with its length and checksum, which bounds what damage takes
 /// with it. A shorter block is the last.
 pub(crate) const BLOCK_BYTES: usize = 1024;
+/// The code of [`Record::Header`].
+pub(crate) const HEADER_CODE: u64 = 0;
 /// Codes below this are variants of [`Record`].
 pub(crate) const FIRST_SYMBOL: u32 = 16;
 
@@ -70,7 +73,7 @@ impl Checksum {
     }
 }
 
-/// A counter word: 56 bits of value under the exclusive-or of its bytes. One store updates both.
+/// A word of the preamble: 56 bits of value under the exclusive-or of its bytes. One store updates both.
 #[inline]
 pub(crate) fn seal(value: u64) -> u64 {
     let value = value & (u64::MAX >> 8);

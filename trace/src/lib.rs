@@ -8,9 +8,11 @@
 mod blocks;
 mod call;
 mod context;
+mod death;
 mod decoder;
 mod error;
 mod format;
+mod format_1;
 mod ids;
 mod name;
 mod outcome;
@@ -27,6 +29,7 @@ pub use call::{
 };
 use context::Definition;
 pub use context::{Communicator, Frame, Header, Mark, Module, Payload, Repeats, Site};
+pub use death::{Death, DeathRecord};
 pub use error::{Damage, DamageCause, ReadError};
 pub use format::{MAX_RANKS, VERSION};
 pub use ids::{CommId, ModuleId, NameId, Nanos, Rank, RequestId, SiteId, Tag, ThreadId};

@@ -1,8 +1,10 @@
 //! Checks a trace file's preamble and blocks, and hands the sound ones to the decoder.
 
 use crate::decoder::Decoder;
-use crate::format::{BLOCK_BYTES, BLOCKS_START, COUNTER_BYTES, COUNTERS_START, Checksum, MAGIC, VERSION, unseal};
-use crate::{Damage, DamageCause, Ending, Header, Nanos, ReadError, Repeats, Trace};
+use crate::format::{
+    BLOCK_BYTES, BLOCKS_START, COUNTER_BYTES, COUNTERS_START, Checksum, DEATH_WORD, MAGIC, VERSION, unseal,
+};
+use crate::{Damage, DamageCause, Death, Ending, Header, Nanos, ReadError, Repeats, Trace, format_1};
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
@@ -19,7 +21,7 @@ pub fn read_header(path: &Path) -> Result<Header, ReadError> {
     let mut file = File::open(path).map_err(unreadable)?.take(BLOCKS_START as u64 + 8);
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).map_err(unreadable)?;
-    file.set_limit(u32_at(&bytes, BLOCKS_START).unwrap_or(0).into());
+    file.set_limit(version(&bytes).ok().and_then(|found| u32_at(&bytes, blocks_start(found))).unwrap_or(0).into());
     file.read_to_end(&mut bytes).map_err(unreadable)?;
     Ok(parse(path, &bytes)?.header)
 }
@@ -31,15 +33,18 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Result<Trace, ReadError> {
     if found > VERSION {
         return Err(ReadError::NewerFormat { path: path.to_owned(), found });
     }
-    let mut decoder = Decoder::for_bytes(bytes.len());
-    let result = decode_blocks(bytes, &mut decoder).and_then(|()| decode_counters(bytes, &mut decoder));
+    let mut decoder = Decoder::new(found, bytes.len());
+    let death = decode_death(bytes, found);
+    let result = decode_blocks(bytes, blocks_start(found), &mut decoder)
+        .and_then(|()| decode_counters(bytes, &mut decoder))
+        .and(death.clone().map(drop));
     let ending = match &result {
         Ok(()) if decoder.is_closed() => Ending::Closed,
         Ok(()) => Ending::Open,
         Err(damage) => Ending::Damaged(damage.clone()),
     };
-    let no_header = Damage { offset: BLOCKS_START, cause: DamageCause::CutShort };
-    decoder.into_trace(ending).ok_or_else(|| damaged(result.err().unwrap_or(no_header)))
+    let no_header = Damage { offset: blocks_start(found), cause: DamageCause::CutShort };
+    decoder.into_trace(ending, death.unwrap_or_default()).ok_or_else(|| damaged(result.err().unwrap_or(no_header)))
 }
 
 fn version(bytes: &[u8]) -> Result<u32, Damage> {
@@ -53,8 +58,18 @@ fn version(bytes: &[u8]) -> Result<u32, Damage> {
     }
 }
 
-fn decode_blocks(bytes: &[u8], decoder: &mut Decoder) -> Result<(), Damage> {
-    let (mut offset, mut checksum) = (BLOCKS_START, Checksum::EMPTY);
+fn blocks_start(version: u32) -> usize {
+    if version == 1 { format_1::BLOCKS_START } else { BLOCKS_START }
+}
+
+fn decode_death(bytes: &[u8], version: u32) -> Result<Option<Death>, Damage> {
+    let word = bytes.get(DEATH_WORD..blocks_start(version)).and_then(<[u8]>::first_chunk);
+    let Some(&word) = word else { return Ok(None) };
+    Death::from_word(u64::from_le_bytes(word)).ok_or(Damage { offset: DEATH_WORD, cause: DamageCause::Checksum })
+}
+
+fn decode_blocks(bytes: &[u8], start: usize, decoder: &mut Decoder) -> Result<(), Damage> {
+    let (mut offset, mut checksum) = (start, Checksum::EMPTY);
     loop {
         let damage = |cause| Damage { offset, cause };
         let (length, expected) =
@@ -81,7 +96,7 @@ fn decode_blocks(bytes: &[u8], decoder: &mut Decoder) -> Result<(), Damage> {
 }
 
 fn decode_counters(bytes: &[u8], decoder: &mut Decoder) -> Result<(), Damage> {
-    let (counters, _) = bytes[COUNTERS_START..BLOCKS_START].as_chunks::<COUNTER_BYTES>();
+    let (counters, _) = bytes[COUNTERS_START..DEATH_WORD].as_chunks::<COUNTER_BYTES>();
     for (thread, counter) in counters.iter().enumerate() {
         let damage = Damage { offset: COUNTERS_START + thread * COUNTER_BYTES, cause: DamageCause::Checksum };
         let word = |place: usize| unseal(u64::from_le_bytes(counter.as_chunks().0[place])).ok_or(damage.clone());

@@ -1,6 +1,8 @@
 //! One rank's trace in memory.
 
-use crate::{Call, Communicator, Damage, Header, Mark, Module, Nanos, Outcome, Payload, Repeats, Site, ThreadId};
+use crate::{
+    Call, Communicator, Damage, Death, Header, Mark, Module, Nanos, Outcome, Payload, Repeats, Site, ThreadId,
+};
 
 /// Every site, module and name id in it is defined.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +23,7 @@ pub struct Trace {
     pub payloads: Vec<(u32, Payload)>,
     pub marks: Vec<TimedMark>,
     pub ending: Ending,
+    pub death: Option<Death>,
 }
 
 /// One call.

@@ -5,8 +5,8 @@ use crate::blocks::BlockFile;
 use crate::format::{ENCODING, FIRST_SYMBOL, MAX_THREADS, Record};
 use crate::symbols::{Place, Symbols};
 use crate::{
-    Call, Communicator, Definition, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Payload, Repeats, Site,
-    SiteId, ThreadId,
+    Call, Communicator, DeathRecord, Definition, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Payload,
+    Repeats, Site, SiteId, ThreadId,
 };
 use bincode::Encode;
 use rustc_hash::FxHashSet;
@@ -67,6 +67,10 @@ impl Writer {
         };
         writer.write(Borrowed::Header(header))?;
         Ok(writer)
+    }
+
+    pub fn death_record(&self) -> io::Result<DeathRecord> {
+        self.file.death_record()
     }
 
     pub fn define_module(&mut self, module: Module) -> io::Result<ModuleId> {

@@ -25,7 +25,7 @@ unsafe impl GlobalAlloc for Capped {
 static ALLOCATOR: Capped = Capped;
 
 /// Rank 1 of 2, with empty strings and zeros for the rest.
-const HEADER: &[u8] = &[0, 1, 2, 0, 0, 0, 0, 0, 0, 0];
+const HEADER: &[u8] = &[0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0];
 const SITE: &[u8] = b"\x01\x01\x08MPI_Send\x00";
 const HUGE: &[u8] = &[253, 0, 0, 0, 0, 0, 1, 0, 0];
 
@@ -33,12 +33,12 @@ fn file(version: u32, items: &[&[u8]]) -> Vec<u8> {
     let items = items.concat();
     let checksum = items.iter().fold(0x811c_9dc5_u32, |sum, &byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193));
     let words = |words: [u32; 2]| words.map(u32::to_le_bytes).concat();
-    [b"RACETRC\n".to_vec(), words([version, !version]), vec![0; 512], words([items.len() as u32, checksum]), items]
-        .concat()
+    let zeros = vec![0; if version == 1 { 512 } else { 520 }];
+    [b"RACETRC\n".to_vec(), words([version, !version]), zeros, words([items.len() as u32, checksum]), items].concat()
 }
 
 fn cause(items: &[&[u8]]) -> DamageCause {
-    match parse(Path::new("trace"), &file(1, items)) {
+    match parse(Path::new("trace"), &file(2, items)) {
         Err(ReadError::Damaged { damage, .. }) | Ok(Trace { ending: Ending::Damaged(damage), .. }) => damage.cause,
         other => panic!("{other:?}"),
     }
@@ -58,13 +58,38 @@ fn the_writer_writes_the_example_of_the_manual() {
     }
     writer.finish().unwrap();
     let items = [HEADER, SITE, &[3, 0, 3, 0, 1, 0, 7, 4, 0, 0, 100], &[4, 0, 50], &[16, 251, 0xe8, 3], &[17, 50], &[9]];
-    assert_eq!(std::fs::read(path).unwrap(), file(1, &items));
+    assert_eq!(std::fs::read(path).unwrap(), file(2, &items));
+}
+
+#[test]
+fn format_1_has_a_shorter_header_and_no_death() {
+    let trace = parse(Path::new("trace"), &file(1, &[&HEADER[..10], SITE, &[9]])).unwrap();
+    assert_eq!(trace.header, Header { rank: Rank(1), world_size: 2, ..Header::default() });
+    assert_eq!((trace.sites.len(), trace.ending, trace.death), (1, Ending::Closed, None));
+}
+
+#[test]
+fn a_death_is_one_sealed_word_that_can_be_written_after_the_end() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("trace");
+    let writer = Writer::create(&path, Header { world_size: 1, ..Header::default() }).unwrap();
+    let record = writer.death_record().unwrap();
+    writer.finish().unwrap();
+    for death in [Some(Death::Signal(11)), None, Some(Death::Killed(6)), Some(Death::Exit(0)), Some(Death::Exit(4))] {
+        record.set(death);
+        assert_eq!(read(&path).unwrap().death, death);
+    }
+    let mut bytes = std::fs::read(&path).unwrap();
+    assert_eq!(bytes[528..536], [3, 4, 0, 0, 0, 0, 0, 7]);
+    bytes[529] = 5;
+    let damaged = parse(&path, &bytes).unwrap();
+    assert!(matches!((damaged.ending, damaged.death), (Ending::Damaged(Damage { offset: 528, .. }), None)));
 }
 
 #[test]
 fn a_newer_format_is_refused_by_number() {
     let error = parse(Path::new("new.trace"), &file(VERSION + 1, &[HEADER])).unwrap_err();
-    assert!(error.to_string().starts_with("new.trace has trace format 2"), "{error}");
+    assert!(error.to_string().starts_with("new.trace has trace format 3"), "{error}");
 }
 
 #[test]
@@ -73,7 +98,7 @@ fn sizes_past_the_limits_are_refused_without_taking_the_memory() {
     assert_eq!(cause(&[&[0, 1, 2], HUGE]), DamageCause::Undecodable, "a host name");
     assert_eq!(cause(&[HEADER, &[1, 1, 0], HUGE]), DamageCause::Undecodable, "the frames of a site");
     assert_eq!(cause(&[HEADER, SITE, &[3, 0, 8], HUGE]), DamageCause::Undecodable, "the requests of a Startall");
-    assert_eq!(cause(&[&[0, 1], most, &[0; 7]]), DamageCause::OverLimit, "the size of the job");
+    assert_eq!(cause(&[&[0, 1], most, &[0; 9]]), DamageCause::OverLimit, "the size of the job");
     assert_eq!(cause(&[HEADER, &[2], most]), DamageCause::OverLimit, "a thread's number");
     assert_eq!(cause(&[HEADER, &[1, 3, 9, 1, 0, 2], most, &[0]]), DamageCause::Inconsistent, "the size of a group");
 }

@@ -193,7 +193,7 @@ fn write_runs(dice: &mut Dice, folder: &Path) {
 
 /// Changes bytes of a trace's first block, and gives it the checksum that they now have.
 fn mangle(dice: &mut Dice, path: &Path) {
-    const FIRST_BLOCK: usize = 528;
+    const FIRST_BLOCK: usize = 536;
     let mut bytes = fs::read(path).unwrap();
     let (heading, rest) = bytes[FIRST_BLOCK..].split_at_mut(8);
     let items = &mut rest[..u32::from_le_bytes(*heading.first_chunk().unwrap()) as usize];

@@ -3,7 +3,7 @@
 use crate::recorder_calls::{function, functions, traces};
 use crate::support::{Mpi, PROGRAMS, Scratch, assert_complete, run};
 use racetrace_recorder::{FAULT_PREFIX, RUN_VARIABLE};
-use racetrace_trace::{Ending, Outcome};
+use racetrace_trace::{Death, Ending, Outcome};
 use std::path::{Path, PathBuf};
 
 fn source(file: &str) -> PathBuf {
@@ -20,6 +20,49 @@ fn hard_host(how: &str) -> Scratch {
 #[test]
 fn a_forked_child_leaves_its_parents_trace_alone() {
     assert_complete(&hard_host("fork").analysis(), &[20]);
+}
+
+#[test]
+fn a_trace_tells_how_its_process_ended_and_the_exit_status_is_as_it_is_alone() {
+    let (segv, abrt) = (Some(Death::Signal(11)), Some(Death::Signal(6)));
+    let deaths = [
+        ("fault", segv),
+        ("default", segv),
+        ("overflow", segv),
+        ("late-fault", segv),
+        ("handler-exits", segv),
+        ("abort", abrt),
+        ("handled-abort", abrt),
+        ("sent", Some(Death::Killed(11))),
+        ("return", Some(Death::Exit(3))),
+        ("_exit", Some(Death::Exit(4))),
+        ("terminated", None),
+        ("survives", None),
+    ];
+    for mpi in Mpi::ALL {
+        for (how, death) in deaths {
+            let scratch = Scratch::new();
+            let job = format!("OMPI_MCA_ess_singleton_isolated=1 '{}' {how}", mpi.program("deaths.c"));
+            let script = format!("{job} 2>recorded; echo $?; unset LD_PRELOAD; {job} 2>alone; echo $?");
+            scratch.record(&[], &["sh", "-c", &script]);
+            assert_eq!(traces(&scratch, "run001")[0].death, death, "{mpi:?} {how}");
+            let statuses = scratch.read("runs/run001/stdout");
+            let statuses: Vec<u8> = statuses.lines().filter_map(|line| line.parse().ok()).collect();
+            assert!(matches!(statuses[..], [recorded, alone] if recorded == alone), "{mpi:?} {how}: {statuses:?}");
+            let reports = |file| scratch.read(file).to_lowercase().matches("signal").count();
+            assert_eq!(reports("recorded"), reports("alone"), "{mpi:?} {how}: {}", scratch.read("recorded"));
+        }
+    }
+}
+
+#[test]
+fn a_rank_that_finds_itself_alone_knows_how_many_were_launched() {
+    let scratch = Scratch::new();
+    scratch.record(&[], &[&Mpi::OpenMpi.tool("mpiexec"), "-n", "2", &Mpi::Mpich.program("two_callers.c")]);
+    let headers = traces(&scratch, "run001").into_iter().map(|trace| trace.header);
+    let mut launches: Vec<_> = headers.map(|it| (it.world_size, it.launched_ranks, it.launched_rank)).collect();
+    launches.sort_unstable();
+    assert_eq!(launches, [(1, 2, 0), (1, 2, 1)]);
 }
 
 #[test]

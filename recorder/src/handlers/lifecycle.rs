@@ -5,7 +5,7 @@ use crate::RUN_VARIABLE;
 use crate::intercept::{Action, Arguments, Caller, Function, Invocation};
 use crate::mpi::{Code, Library, SUCCESS};
 use crate::stack::{Python, modules};
-use crate::state::{Clock, Log, Process, Thread, allow_bias, report_fault};
+use crate::state::{Clock, Launch, Log, Process, Thread, allow_bias, report_fault};
 use racetrace_trace::{Call, Header, Nanos, Operation, Outcome, Rank, SiteId};
 use std::path::Path;
 use std::sync::OnceLock;
@@ -43,6 +43,7 @@ fn init(arguments: &Arguments, caller: Caller, thread: &Thread, run: &Path) -> C
     let python = Python::find();
     // Before the library loads its plug-ins, which vary with the machine.
     let build = build(python.as_ref());
+    let launch = Launch::from_environment();
     allow_bias();
     let clock = Clock::start();
     let code = arguments.forward();
@@ -50,7 +51,7 @@ fn init(arguments: &Arguments, caller: Caller, thread: &Thread, run: &Path) -> C
         return code;
     }
     let opened = Library::get().map_err(str::to_owned).and_then(|mpi| {
-        let log = Log::create(run, header(mpi, &clock, build), clock);
+        let log = Log::create(run, header(mpi, &clock, build, launch), clock);
         Ok((mpi, log.map_err(|cause| format!("cannot write a trace in {}: {cause}", run.display()))?))
     });
     match opened {
@@ -65,7 +66,7 @@ fn build(python: Option<&Python>) -> u64 {
     xxh3_64_with_seed(&script.and_then(|path| fs::read(path).ok()).unwrap_or_default(), modules::digest())
 }
 
-fn header(mpi: &Library, clock: &Clock, build: u64) -> Header {
+fn header(mpi: &Library, clock: &Clock, build: u64, launch: Launch) -> Header {
     Header {
         rank: Rank(mpi.rank(mpi.world) as u32),
         world_size: mpi.size(mpi.world) as u32,
@@ -76,6 +77,8 @@ fn header(mpi: &Library, clock: &Clock, build: u64) -> Header {
         build,
         monotonic_origin: clock.monotonic_origin,
         realtime_origin: clock.realtime_origin,
+        launched_ranks: launch.ranks,
+        launched_rank: launch.rank,
     }
 }
 

@@ -1,8 +1,8 @@
 //! The trace being written. After a fault it swallows what it is given.
 
 use super::{Clock, Process, job};
-use crate::FAULT_PREFIX;
 use crate::steering::{self, Course};
+use crate::{FAULT_PREFIX, death};
 use racetrace_trace::{
     Call, Communicator, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Payload, Site, SiteId, ThreadId, Writer,
 };
@@ -38,6 +38,7 @@ pub fn report_fault(cause: impl Display) {
 impl Log {
     pub fn create(run: &Path, header: Header, clock: Clock) -> io::Result<Self> {
         let (writer, path) = job::create_trace(run, &header)?;
+        death::watch(writer.death_record()?);
         let course = steering::start(run, &path, header.world_size);
         Ok(Self { writer: Some(writer), path, clock, names: FxHashMap::default(), course })
     }
