@@ -6,8 +6,9 @@
 use super::daring::{Daring, can_give_way};
 use super::pins::{Pins, planned_calls, threads};
 use super::routes::{Change, Draft};
+use super::untold::{self, ForcedMatch};
 use crate::deeds::Narrator;
-use crate::job::{Job, Op, Process, ReceiveKind};
+use crate::job::{Op, Process, ReceiveKind};
 use crate::order::{Node, NodeMap, Step};
 use crate::races::{self, Alternative, Race};
 use crate::{Error, EventId, ReceiveId, Run, Source, Study, Symbols};
@@ -115,21 +116,38 @@ impl Forcing {
     }
 
     /// Whether `trial`, a run in which no rank left its script, shows that the race got the forced answer.
-    pub fn was_given(&self, study: &Study, trial: &Run) -> bool {
-        let (recorded, call) = (study.process(self.job, self.rank), self.race.call);
-        let Some(job) = trial.jobs.get(self.job as usize) else { return false };
-        let Some(process) = job.processes.get(self.rank.0 as usize) else { return false };
-        let earlier = planned_calls(recorded, recorded[call].thread).take_while(|&it| it < call);
-        let steps = earlier.filter(|&it| !recorded.has_failed(it)).count();
-        let digest = study.run.stack(recorded.stack(call)).digest();
-        threads(process).any(|thread| {
-            let mut calls = planned_calls(process, thread);
-            let is_reached = calls.by_ref().filter(|&it| !process.has_failed(it)).take(steps).count() == steps;
-            let must_fail = self.change(recorded).call.is_some_and(|(_, pin)| pin == Pin::Miss);
-            let is_own = |&it: &EventId| trial.stack(process.stack(it)).digest() == digest;
-            let found = calls.find(|it| !process.has_failed(*it) || must_fail && is_own(it)).filter(is_own);
-            is_reached && found.is_some_and(|found| self.is_answer(recorded, job, found))
-        })
+    /// If it ended before the program saw that answer, the answer is stored with it for its replays.
+    pub fn verify(&self, study: &Study, trial: &Run) -> Result<bool, Error> {
+        let recorded = study.process(self.job, self.rank);
+        let Some(job) = trial.jobs.get(self.job as usize) else { return Ok(false) };
+        let Some(process) = job.processes.get(self.rank.0 as usize) else { return Ok(false) };
+        let change = self.change(recorded);
+        for call in self.calls_in(study, trial, process) {
+            if let Some((_, pin)) = &change.call {
+                let is_given = match pin {
+                    _ if process.outcome(call).is_none() => false,
+                    Pin::Miss => process.has_failed(call),
+                    _ => Pins::of(process).recorded(call) == *pin,
+                };
+                if is_given {
+                    return Ok(true);
+                }
+                continue;
+            }
+            let place = recorded.posted(self.race.call).position(|op| Some(op) == self.race.receive.map(Op::Receive));
+            let (Some(place), Alternative::Message { from, .. }) = (place, self.race.alternative) else { continue };
+            let Some(Op::Receive(receive)) = process.posted(call).nth(place) else { continue };
+            match process[receive].channel {
+                Some(channel) if process.inlets[channel].peer == from => return Ok(true),
+                // The answer itself can be fatal, or starve a later receive.
+                None if untold::has_message_from(job, process, receive, from) => {
+                    ForcedMatch::new(self.job, self.rank, call, place, from).store(trial)?;
+                    return Ok(true);
+                }
+                _ => {}
+            }
+        }
+        Ok(false)
     }
 
     /// A phrase such as "rank 0 had taken rank 2's message (...)".
@@ -138,24 +156,20 @@ impl Forcing {
         format!("rank {} had {}", self.rank, narrator.alternative(&self.race).tell(symbols))
     }
 
-    fn is_answer(&self, recorded: &Process, job: &Job, found: EventId) -> bool {
-        let (process, change) = (&job[self.rank], self.change(recorded));
-        // The answer itself can be fatal. Had the call been waiting for it in vain, it would have left its script.
-        if process.outcome(found).is_none() {
-            return true;
-        }
-        if let Some((_, pin)) = change.call {
-            return if pin == Pin::Miss { process.has_failed(found) } else { Pins::of(process).recorded(found) == pin };
-        }
-        let place = recorded.posted(self.race.call).position(|op| Some(op) == self.race.receive.map(Op::Receive));
-        match (place.and_then(|place| process.posted(found).nth(place)), self.race.alternative) {
-            // A pinned receive whose status was never seen has its message once that is sent.
-            (Some(Op::Receive(receive)), Alternative::Message { from, send }) => match process[receive].channel {
-                Some(channel) => process.inlets[channel].peer == from,
-                None => job[from].sends.len() > send.index(),
-            },
-            _ => false,
-        }
+    /// The call of `process`, a rank of `trial`, that stands where the race did: at most one for each thread.
+    fn calls_in(&self, study: &Study, trial: &Run, process: &Process) -> Vec<EventId> {
+        let (recorded, call) = (study.process(self.job, self.rank), self.race.call);
+        let earlier = planned_calls(recorded, recorded[call].thread).take_while(|&it| it < call);
+        let steps = earlier.filter(|&it| !recorded.has_failed(it)).count();
+        let digest = study.run.stack(recorded.stack(call)).digest();
+        let must_fail = self.change(recorded).call.is_some_and(|(_, pin)| pin == Pin::Miss);
+        let is_own = |&it: &EventId| trial.stack(process.stack(it)).digest() == digest;
+        let of_thread = |thread| {
+            let mut calls = planned_calls(process, thread);
+            let is_reached = calls.by_ref().filter(|&it| !process.has_failed(it)).take(steps).count() == steps;
+            calls.find(|it| !process.has_failed(*it) || must_fail && is_own(it)).filter(|it| is_reached && is_own(it))
+        };
+        threads(process).filter_map(of_thread).collect()
     }
 
     fn change(&self, process: &Process) -> Change {

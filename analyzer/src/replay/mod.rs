@@ -26,14 +26,15 @@ use rayon::prelude::*;
 use routes::{Change, Draft};
 use std::path::Path;
 use std::time::Duration;
-use untold::Untaken;
+use untold::{ForcedMatch, Untaken};
 
 /// Writes into `folder` the plans that give every choice of `run` its recorded answer.
 pub fn plan_whole(run: &Run, conduct: Conduct, folder: &Path) -> Result<(), Error> {
     let untaken: Vec<Untaken<'_>> = run.jobs.iter().map(Untaken::of).collect();
+    let forced = ForcedMatch::load(run)?;
     write_plans(run, conduct, folder, |job, process| {
-        Draft { change: Change { receives: untaken[job].givers(process), call: None }, ..Draft::whole(process) }
-            .routes()
+        let receives = untaken[job].givers(process, forced.as_ref().and_then(|forced| forced.on(job, process)));
+        Draft { change: Change { receives, call: None }, ..Draft::whole(process) }.routes()
     })
 }
 
@@ -51,6 +52,21 @@ pub fn longest_pause(run: &Run) -> Duration {
     let of_rank =
         |process: &Process| process.trace.events.windows(2).map(|pair| pair[1].exit.since(pair[0].exit).0).max();
     Duration::from_nanos(run.processes().filter_map(of_rank).max().unwrap_or(0))
+}
+
+/// The longest that any rank took from MPI_Init to its last call, repeated polls aside.
+pub fn time_to_last_call(run: &Run) -> Duration {
+    let lasts = run.processes().filter_map(|process| process.trace.events.last());
+    Duration::from_nanos(lasts.map(|event| event.exit.0).max().unwrap_or(0))
+}
+
+/// How many calls each rank of each job got to, failed polls aside. Two runs that stop at one place agree in this.
+pub fn calls_reached(run: &Run) -> Vec<usize> {
+    let of_rank = |process: &Process| {
+        let is_missed = |call| process.operation(call).is_poll() && process.trace.is_waiting_in(&process[call]);
+        pins::threads(process).flat_map(|it| pins::planned_calls(process, it)).filter(|&it| !is_missed(it)).count()
+    };
+    run.processes().map(of_rank).collect()
 }
 
 fn write_plans(

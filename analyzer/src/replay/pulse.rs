@@ -6,13 +6,29 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use std::path::Path;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Pulse {
     /// In all traces. Polls that only repeat a failure do not count.
     calls: usize,
     trace_bytes: u64,
+    /// Among the ranks that wait only in polls, the earliest last poll. It stands still if one has gone back to work.
+    oldest_poll: Option<u64>,
     /// Whether some ranks have yet to finish, and each of those waits in MPI or polls in vain.
     pub all_wait: bool,
+}
+
+/// Equal if the job has got no further.
+impl PartialEq for Pulse {
+    fn eq(&self, other: &Self) -> bool {
+        (self.calls, self.trace_bytes, self.all_wait) == (other.calls, other.trace_bytes, other.all_wait)
+    }
+}
+
+enum State {
+    Working,
+    InCall,
+    /// With the calendar time of its last failed poll.
+    Polling(u64),
 }
 
 impl Pulse {
@@ -25,15 +41,27 @@ impl Pulse {
             return Self { trace_bytes, ..Self::default() };
         }
         let traces = folder.traces.par_iter().filter_map(|name| racetrace_trace::read(&folder.trace_path(name)).ok());
-        let ranks: Vec<(usize, Option<bool>)> =
-            traces.map(|trace| (trace.events.len(), (trace.ending != Ending::Closed).then(|| waits(&trace)))).collect();
-        let all_wait = ranks.iter().filter_map(|&(_, waits)| waits).reduce(|all, waits| all && waits);
-        Self { calls: ranks.iter().map(|(calls, _)| calls).sum(), trace_bytes, all_wait: all_wait == Some(true) }
+        let ranks: Vec<(usize, Option<State>)> =
+            traces.map(|trace| (trace.events.len(), (trace.ending != Ending::Closed).then(|| state(&trace)))).collect();
+        let states = || ranks.iter().filter_map(|(_, state)| state.as_ref());
+        let oldest_poll =
+            states().filter_map(|it| if let &State::Polling(time) = it { Some(time) } else { None }).min();
+        let all_wait = states().next().is_some()
+            && !states().any(|state| matches!(state, State::Working))
+            && (oldest_poll.is_none() || oldest_poll != self.oldest_poll);
+        Self { calls: ranks.iter().map(|(calls, _)| calls).sum(), trace_bytes, oldest_poll, all_wait }
     }
 }
 
-fn waits(trace: &Trace) -> bool {
+fn state(trace: &Trace) -> State {
     let mut threads = FxHashSet::default();
-    let mut lasts = trace.events.iter().rev().filter(|event| threads.insert(event.thread));
-    lasts.any(|event| trace.is_waiting_in(event))
+    let lasts = trace.events.iter().enumerate().rev().filter(|(_, event)| threads.insert(event.thread));
+    let mut last_poll = None;
+    for (position, event) in lasts.filter(|(_, event)| trace.is_waiting_in(event)) {
+        if trace.outcome(event).is_none() {
+            return State::InCall;
+        }
+        last_poll = last_poll.max(Some(trace.repeats_after(position as u32).map_or(event.exit, |polls| polls.end)));
+    }
+    last_poll.map_or(State::Working, |time| State::Polling(trace.header.realtime_origin.saturating_add(time.0)))
 }

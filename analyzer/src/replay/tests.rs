@@ -64,7 +64,46 @@ fn a_forcing_scripts_the_past_frees_its_source_and_pins_later_sources_by_site() 
         assert_eq!(later, Vec::from_iter(is_bold.then(|| from(1))));
         assert!(!daring.accepts(&cut));
     }
-    assert!(!forcing.was_given(&study, &study.run));
+    assert!(!forcing.verify(&study, &study.run).unwrap());
+}
+
+/// Rank 0 posts a wildcard and a receive from rank 2, and waits for both.
+fn wildcard_and_named(rank: u32, script: &mut Script, hangs: bool, second_sends: bool) {
+    if rank > 0 {
+        (0..u32::from(rank == 1 || second_sends)).for_each(|_| script.send(0, 0));
+    } else {
+        let requests = [script.at(10).irecv(None, Some(0)), script.at(11).irecv(Some(2), Some(0))].map(Some);
+        if !hangs {
+            script.complete("MPI_Waitall", &requests, &[(0, script.message(1, 0)), (1, script.message(2, 0))]);
+        }
+    }
+    if hangs {
+        script.cut();
+    }
+}
+
+#[test]
+fn an_answer_that_the_program_never_saw_counts_only_if_its_message_was_sent_and_then_replays() {
+    let (folder, study) = written(|rank, script| wildcard_and_named(rank, script, false, true));
+    let sources = analyze(&[folder.path()], &Options::default(), &|_, _| {}).unwrap().sources;
+    let [forcing] = Forcing::candidates(&study, &sources[0], 8)[..] else { panic!("there is one other answer") };
+    for (is_sent, replayed_sender) in [(false, 1), (true, 2)] {
+        let (_folder, trial) = written(|rank, script| wildcard_and_named(rank, script, true, is_sent));
+        assert_eq!(forcing.verify(&study, &trial.run).unwrap(), is_sent);
+        let plans = TempDir::new().unwrap();
+        plan_whole(&trial.run, Conduct::default(), plans.path()).unwrap();
+        assert_eq!(pins(route(&trial, plans.path(), 0).script), [from(replayed_sender)]);
+    }
+}
+
+#[test]
+fn a_rank_that_has_stopped_polling_is_not_waiting() {
+    let (folder, _) = written(|_, script| {
+        script.iprobe(None, None, None);
+        script.cut();
+    });
+    let looks = std::iter::successors(Some(Pulse::default()), |pulse| Some(pulse.next(folder.path())));
+    assert!(!looks.take(4).last().unwrap().all_wait);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! The alternatives of one source, tried one by one, and the worst that they have shown.
 
 use super::bench::Trial;
-use super::subject::{Manner, Subject};
+use super::failure::Failure;
+use super::subject::{Manner, Repetition, Subject};
 use crate::text::counted;
 use anyhow::{Context, Result};
 use racetrace_analyzer::races::Kind;
@@ -18,8 +19,12 @@ pub struct Inquiry<'a> {
     /// How many forced answers were given, and how many were not.
     given: u32,
     refused: u32,
-    /// How many of those given seemed to have an effect that replays could not verify.
-    unverified: u32,
+    /// The first sign of an effect that could be neither verified nor dismissed.
+    doubt: Option<String>,
+    /// The first failure that was dismissed, since it did not come back.
+    dismissed: Option<String>,
+    /// Whether the next alternative is being forced again after such a failure.
+    is_retry: bool,
     manner: Manner,
     worst: Option<Finding>,
     /// Whether `worst` came of a run in which no other source was answered differently.
@@ -44,7 +49,9 @@ impl<'a> Inquiry<'a> {
             untried,
             given: 0,
             refused: 0,
-            unverified: 0,
+            doubt: None,
+            dismissed: None,
+            is_retry: false,
             manner: Manner::default(),
             worst: None,
             is_alone: false,
@@ -58,8 +65,8 @@ impl<'a> Inquiry<'a> {
 
     pub fn try_next(&mut self, subject: &mut Subject<'_>, sources: &[Source]) -> Result<()> {
         let Some(forcing) = self.untried.pop_front() else { return Ok(()) };
-        let usual_failure = match subject.control()? {
-            Ok(control) => control.failure.clone(),
+        let (usual_failure, usual_kind) = match subject.control()? {
+            Ok(control) => (control.failure.clone(), Failure::of(control)),
             Err(reason) => {
                 self.untried.clear();
                 self.remark = Some(reason.to_owned());
@@ -68,6 +75,7 @@ impl<'a> Inquiry<'a> {
         };
         let trial = subject.force(&forcing, self.source, &mut self.manner)?;
         let was_patient = std::mem::take(&mut self.manner.is_patient);
+        let was_retry = std::mem::take(&mut self.is_retry);
         let Some(trial) = trial else {
             self.refused += 1;
             return Ok(());
@@ -94,12 +102,48 @@ impl<'a> Inquiry<'a> {
         if shown.is_none() && is_news(Effect::ChangesData) {
             shown = subject.changed_data(&trial)?.map(|change| (Effect::ChangesData, change));
         }
-        self.unverified += u32::from(subject.was_unverified.take() && shown.is_none());
+        let forced = forcing.tell(&subject.study, subject.bench.symbols);
+        let (was_unverified, differed_in_times) =
+            (subject.was_unverified.take(), std::mem::take(&mut subject.differed_in_times));
+        if shown.is_none() && (was_unverified || differed_in_times) {
+            let doubt = match was_unverified {
+                true => "the output or data differed, but the replays to verify that failed",
+                false => "the output differed, but only in numbers that look like times. Judge those with --check",
+            };
+            self.doubt.get_or_insert(format!("When {forced}, {doubt}."));
+        }
         if shown.as_ref().is_some_and(|&(effect, _)| is_news(effect)) && !is_alone && !was_patient {
             // A pin of the other source may have given way only because its message was slow.
-            self.manner.is_patient = true;
+            (self.is_retry, self.manner.is_patient) = (was_retry, true);
             self.untried.push_front(forcing);
             return Ok(());
+        }
+        if let Some((Effect::Fails, change)) = shown.as_ref().filter(|&&(effect, _)| is_news(effect)) {
+            let seen = format!("When {forced}, the run {change}");
+            if [usual_kind, Failure::of(&trial)].contains(&Some(Failure::Overrun)) {
+                self.doubt.get_or_insert(format!("{seen}. It did not hang, so it may be endless or only slow."));
+                return Ok(());
+            }
+            match subject.repeat_endings(&trial)? {
+                Repetition::Repeats => {}
+                Repetition::DoesNotRepeat if was_retry => {
+                    self.doubt.get_or_insert(format!("{seen}, but a replay of it did not end in that way."));
+                    return Ok(());
+                }
+                // It may have been ended from outside.
+                Repetition::DoesNotRepeat => {
+                    self.dismissed.get_or_insert(format!("{seen}, but only once, so that does not count."));
+                    (self.is_retry, self.manner.is_patient) = (true, was_patient);
+                    self.untried.push_front(forcing);
+                    return Ok(());
+                }
+                Repetition::Unsteady(ending) => {
+                    let name = recorded.display();
+                    self.doubt = Some(format!("{seen}. But unchanged replays of {name} vary too: one {ending}."));
+                    self.untried.clear();
+                    return Ok(());
+                }
+            }
         }
         self.given += 1;
         if self.remark.is_none() && subject.varies() {
@@ -107,8 +151,7 @@ impl<'a> Inquiry<'a> {
         }
         let Some((effect, change)) = shown.filter(|&(effect, _)| is_news(effect)) else { return Ok(()) };
 
-        let mut account =
-            vec![format!("When {}, the run {change}.", forcing.tell(&subject.study, subject.bench.symbols))];
+        let mut account = vec![format!("When {forced}, the run {change}.")];
         if !is_alone {
             account
                 .push(format!("The recording no longer applied at {}, which may share the blame.", others.join(", ")));
@@ -131,13 +174,12 @@ impl<'a> Inquiry<'a> {
         if let Some(worst) = self.worst {
             return Ok(Finding { alternatives: self.given, ..worst });
         }
-        if self.unverified > 0 {
-            let seemed = counted(self.unverified, "alternative");
-            return Err(format!("The output or data differed with {seemed}, but the replays to verify that failed."));
+        if let Some(doubt) = self.doubt {
+            return Err(doubt);
         }
         let refused = (self.refused > 0).then(|| {
             format!(
-                "{} could not be forced: the program did not get there as recorded.",
+                "{} could not be forced: the program did not get there as recorded, or the other answer never came.",
                 counted(self.refused, "alternative")
             )
         });
@@ -149,7 +191,7 @@ impl<'a> Inquiry<'a> {
         }
         let tried =
             format!("No effect showed in the {} tried. Others may have one.", counted(self.given, "alternative"));
-        let account = [Some(tried), refused, self.remark].into_iter().flatten().collect();
+        let account = [Some(tried), refused, self.dismissed, self.remark].into_iter().flatten().collect();
         Ok(Finding { effect: Effect::NoneSeen, alternatives: self.given, account, witness: None })
     }
 

@@ -4,7 +4,9 @@
 const NUMBER: char = '\0';
 const TIME_UNITS: [&str; 12] =
     ["s", "sec", "secs", "second", "seconds", "ms", "msec", "us", "usec", "µs", "ns", "minutes"];
-const TIME_WORDS: [&str; 9] = ["elapsed", "took", "time", "timing", "wall", "walltime", "wtime", "runtime", "seconds"];
+/// So much per second is a speed of the machine. Metres per second are a result.
+const WORK_UNITS: [&str; 8] = ["B", "bit", "byte", "bytes", "flop", "flops", "step", "steps"];
+const TIME_WORDS: [&str; 8] = ["elapsed", "took", "time", "timing", "walltime", "wtime", "runtime", "seconds"];
 
 pub struct Line<'a> {
     pub text: &'a str,
@@ -75,7 +77,8 @@ fn number_length(before: &str, rest: &str) -> usize {
 fn is_time(label: &str, number: &str, after: &str) -> bool {
     let after = after.trim_start();
     let unit = after.split(|it: char| !it.is_alphabetic() && it != '/').next().unwrap_or_default();
-    let has_unit = (TIME_UNITS.contains(&unit) || unit.ends_with("/s"))
+    let is_work = |unit: &str| WORK_UNITS.iter().any(|it| unit.ends_with(it) || unit.to_lowercase().ends_with(it));
+    let has_unit = (TIME_UNITS.contains(&unit) || unit.strip_suffix("/s").is_some_and(is_work))
         && !after[unit.len()..].trim_start().starts_with(['=', ':']);
     let label = label.rsplit([',', ';']).next().unwrap_or_default();
     let mut words = label.rsplit(|it: char| !it.is_alphabetic()).filter(|word| !word.is_empty()).take(2);
@@ -94,6 +97,7 @@ mod tests {
         assert_eq!(kept("step 3: sum=-1.5e+16 in 0.25 s, at 12.5 MB/s"), ["3", "-1.5e+16"]);
         assert_eq!(kept("at 9:05:59 x-2 is 0x1f."), ["2", "0x1f"]);
         assert_eq!(kept("Elapsed time (wall): 0.30, residual 0.30, took 17 iterations"), ["0.30", "17"]);
+        assert_eq!(kept("velocity at the wall: 700.50 m/s, 3.1 GFLOP/s"), ["700.50"]);
         assert_eq!(kept("n = 4 s = 2.5"), ["4", "2.5"]);
         assert_eq!(kept("mean 3.5 min 1.2, n: 4 s: 7"), ["3.5", "1.2", "4", "7"]);
     }

@@ -1,6 +1,7 @@
 //! `racetrace confirm`: decides each race the other way, and reports what comes of it.
 
 mod bench;
+mod failure;
 mod inquiry;
 mod lines;
 mod output;

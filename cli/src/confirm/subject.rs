@@ -1,9 +1,10 @@
 //! A recorded run in which races are forced, and what its unchanged replays have shown.
 //!
-//! A difference counts only if it comes back whenever the forced run is replayed, and never when
+//! A failure or a difference counts only if it comes back whenever the forced run is replayed, and never when
 //! the recorded one is.
 
 use super::bench::{Bench, Trial};
+use super::failure::Failure;
 use super::output::{self, Output};
 use crate::analyze::wording;
 use crate::record::Launch;
@@ -22,6 +23,8 @@ use std::time::Duration;
 /// How often both runs are replayed before a difference counts, if replays of one run vary at all.
 /// A coarse timing repeats itself by chance now and then, but seldom so often.
 const ROUNDS: usize = 3;
+/// How often both runs are replayed before a failure counts. A hang is slow to show, and gets one round.
+const FAILURE_ROUNDS: usize = 2;
 
 pub struct Subject<'a> {
     pub bench: &'a Bench<'a>,
@@ -35,6 +38,18 @@ pub struct Subject<'a> {
     varying_data: HashSet<Datum>,
     /// Whether a replay that was to verify a difference has failed to follow its run.
     pub was_unverified: Cell<bool>,
+    /// Whether a forced run has lastingly differed in numbers that were set aside only for looking like times.
+    pub differed_in_times: bool,
+    /// How an unchanged replay ended, if one did not end as the control.
+    unsteady_ending: Option<String>,
+}
+
+/// What replays say of a forced run that ended otherwise than the control.
+pub enum Repetition {
+    Repeats,
+    DoesNotRepeat,
+    /// Unchanged replays end in different ways too, of which this is one.
+    Unsteady(String),
 }
 
 /// How the choices after a forced race are pinned.
@@ -58,7 +73,9 @@ impl<'a> Subject<'a> {
     pub fn new(bench: &'a Bench<'a>, study: Study) -> Result<Self> {
         let mut launch = rerun::launch_of(&study.run.folder, &[])?;
         launch.recorder_settings.insert(PAYLOADS_VARIABLE.to_owned(), "1".to_owned());
-        let patience = Patience::of(&study.run, rerun::duration(&study.run.folder));
+        // Only the watchdog can tell a run that hung from one that was ended while it worked.
+        launch.timeout = launch.timeout.map(|_| time_limit(rerun::duration(&study.run.folder)));
+        let patience = Patience::of(&study.run, working_time(&study.run));
         let recorded = Vec::from_iter((study.run.exit() == Exit::Code(0)).then(|| Output::of_run(&study.run)));
         let usual = [recorded, Vec::new(), Vec::new()];
         Ok(Self {
@@ -70,6 +87,8 @@ impl<'a> Subject<'a> {
             usual,
             varying_data: HashSet::new(),
             was_unverified: Cell::new(false),
+            differed_in_times: false,
+            unsteady_ending: None,
         })
     }
 
@@ -94,17 +113,37 @@ impl<'a> Subject<'a> {
                 Ok(())
             })?;
             if !was_bold || manner.daring.accepts(&trial.study) {
-                return Ok((trial.is_sound() && forcing.was_given(&self.study, &trial.study.run)).then_some(trial));
+                return Ok((trial.is_sound() && forcing.verify(&self.study, &trial.study.run)?).then_some(trial));
             }
         }
+    }
+
+    /// Replays `trial` and the recorded run in turn, to see whether each ends as it did. Of `trial` and the
+    /// control, one has failed.
+    pub fn repeat_endings(&mut self, trial: &Trial) -> Result<Repetition> {
+        let Some(Ok(control)) = &self.control else { return Ok(Repetition::DoesNotRepeat) };
+        let has_hung = [trial, control].into_iter().any(|it| Failure::of(it) == Some(Failure::Hang));
+        for _ in 0..if has_hung { 1 } else { FAILURE_ROUNDS } {
+            if self.unsteady_ending.is_some() {
+                break;
+            }
+            if !self.replay_anyhow(&trial.study.run, false)?.ends_like(trial) {
+                return Ok(Repetition::DoesNotRepeat);
+            }
+            let unchanged = self.replay_anyhow(&self.study.run, false)?;
+            if !unchanged.ends_like(control) {
+                self.unsteady_ending = Some(unchanged.failure.unwrap_or_else(|| "succeeded".to_owned()));
+            }
+        }
+        Ok(self.unsteady_ending.clone().map_or(Repetition::Repeats, Repetition::Unsteady))
     }
 
     /// How the output or the results of `trial` differ from the recorded run's, if they do.
     pub fn changed_output(&mut self, trial: &Trial) -> Result<Option<String>> {
         for (glance, view) in [(View::Results, View::Results), (View::Mixed, View::ByRank)] {
-            if output::is_unusual(&self.usual[glance as usize], &glance.of(trial))
-                && let Some(difference) = self.lasting_difference(trial, view)?
-            {
+            if !output::is_unusual(&self.usual[glance as usize], &glance.of(trial)) {
+                self.differed_in_times |= self.differs_lastingly_in_times(trial, glance)?;
+            } else if let Some(difference) = self.lasting_difference(trial, view)? {
                 return Ok(Some(difference));
             }
         }
@@ -165,9 +204,8 @@ impl<'a> Subject<'a> {
             _ if !control.is_sound() => return Ok(Err(format!("An unchanged replay could not follow {name}."))),
             _ => {}
         }
-        let usual = rerun::duration(&run.folder).max(rerun::duration(&recording.folder));
-        self.patience = Patience::of(run, usual);
-        self.launch.timeout = Some(10 * usual + Duration::from_secs(60));
+        self.patience = Patience::of(run, working_time(run).max(working_time(recording)));
+        self.launch.timeout = Some(time_limit(rerun::duration(&run.folder).max(rerun::duration(&recording.folder))));
         self.learn(&control, false);
         Ok(Ok(control))
     }
@@ -194,6 +232,23 @@ impl<'a> Subject<'a> {
         Ok(None)
     }
 
+    /// For a `trial` that is usual but for its times: whether each of the two runs always writes the very same.
+    /// Such a number may be a simulated time, or a coarse timing that the forced order changes.
+    fn differs_lastingly_in_times(&mut self, trial: &Trial, view: View) -> Result<bool> {
+        let forced = view.of(trial);
+        for _ in 0..ROUNDS {
+            let usual = &self.usual[view as usize];
+            if output::varies(usual) || usual.contains(&forced) {
+                return Ok(false);
+            }
+            let is_repeated = self.replay(&trial.study.run, false)?.is_some_and(|again| view.of(&again) == forced);
+            if !is_repeated || !self.replay_unchanged(false)? {
+                return Ok(false);
+            }
+        }
+        Ok(!output::varies(&self.usual[view as usize]))
+    }
+
     fn replay_unchanged(&mut self, splits: bool) -> Result<bool> {
         Ok(self.replay(&self.study.run, splits)?.inspect(|again| self.learn(again, splits)).is_some())
     }
@@ -215,6 +270,18 @@ impl<'a> Subject<'a> {
         let conduct = Conduct { script_patience: None, site_patience: self.patience.site, splits_output };
         self.bench.run(&self.launch, self.patience, |folder| Ok(replay::plan_whole(run, conduct, folder)?))
     }
+}
+
+/// How long a run took, without the time for which it hung.
+fn working_time(run: &Run) -> Duration {
+    match run.exit() {
+        Exit::TimedOut | Exit::Interrupted => replay::time_to_last_call(run),
+        _ => rerun::duration(&run.folder),
+    }
+}
+
+fn time_limit(usual: Duration) -> Duration {
+    usual.saturating_mul(10).saturating_add(Duration::from_secs(60))
 }
 
 impl View {

@@ -27,6 +27,12 @@ fn assert_finding(sources: &[Value], effect: &str, phrase: &str) {
     assert!(sources[0]["account"].as_str().unwrap().contains(phrase), "{sources:?}");
 }
 
+#[track_caller]
+fn assert_undecided(sources: &[Value], phrase: &str) {
+    assert!(sources.len() == 1 && sources[0]["effect"].is_null(), "{sources:?}");
+    assert!(sources[0]["undecided"].as_str().unwrap().contains(phrase), "{sources:?}");
+}
+
 #[test]
 fn one_clean_run_of_the_shared_tag_gives_a_failing_witness_and_the_mended_version_none() {
     let record = |arguments: &[&str]| {
@@ -104,9 +110,47 @@ fn a_message_that_is_too_long_for_the_wildcard_fails_in_the_witness_and_its_repl
 
 #[test]
 fn a_spent_budget_claims_no_effect() {
-    let sources = confirm(&recorded(Mpi::OpenMpi, "data"), &["--budget", "0.001"]);
-    assert!(
-        sources[0]["effect"].is_null() && sources[0]["undecided"].as_str().unwrap().contains("budget"),
-        "{sources:?}"
+    assert_undecided(&confirm(&recorded(Mpi::OpenMpi, "data"), &["--budget", "0.001"]), "budget");
+}
+
+#[test]
+fn a_hang_behind_an_answer_that_the_program_never_saw_is_a_failure() {
+    assert_finding(&confirm(&recorded(Mpi::OpenMpi, "starved"), &[]), "fails", "the run hung");
+}
+
+#[test]
+fn waiting_for_a_forced_message_that_is_never_sent_is_no_failure() {
+    for (mpi, case) in [(Mpi::Mpich, "held_sendrecv"), (Mpi::OpenMpi, "held_persistent")] {
+        assert_undecided(&confirm(&recorded(mpi, case), &[]), "could not be forced");
+    }
+}
+
+/// What `confirm` finds when the runs whose numbers fit the shell's `pattern` are killed. The recording is
+/// number 1, the control 2, and the first forced run 3.
+fn with_kills(pattern: &str) -> Vec<Value> {
+    let (scratch, counter) = (Scratch::new(), Scratch::new());
+    let (count, launch) = (counter.path("count"), Mpi::OpenMpi.shell_launch(3, "effects.c", "killed"));
+    // Links are counted, since `confirm` may put back the files that a run writes.
+    fs::create_dir(&count).unwrap();
+    let script = format!(
+        "n=$(($(ls {count:?} | wc -l) + 1)); env -u LD_PRELOAD ln -s . {count:?}/$n; \
+         case $n in {pattern}) export IS_KILLED=1;; esac; {launch}"
     );
+    scratch.record(&[], &["sh", "-c", &script]).success();
+    confirm(&scratch, &[])
+}
+
+#[test]
+fn one_kill_from_outside_is_no_failure() {
+    assert_finding(&with_kills("3"), "none-seen", "only once");
+}
+
+#[test]
+fn a_failure_that_unchanged_replays_have_too_is_not_blamed_on_the_race() {
+    assert_undecided(&with_kills("[3-9]"), "unchanged replays");
+}
+
+#[test]
+fn a_lasting_change_in_what_looks_like_a_time_is_undecided() {
+    assert_undecided(&confirm(&recorded(Mpi::OpenMpi, "simulated_time"), &[]), "look like times");
 }

@@ -1,6 +1,7 @@
 // On three ranks: races whose other side has a known effect. The argument picks one.
 // Each race has one other side, whichever way it went.
 #include "case.h"
+#include <signal.h>
 #include <string.h>
 
 static MPI_Status status;
@@ -78,10 +79,60 @@ static void first_then_second(int count) {
 static void hang(void) { first_then_second(1); }
 static void overflow(void) { first_then_second(2); }
 
+// The same, but the program never sees the wildcard's answer.
+static void starved(void) {
+    MPI_Request request;
+    if (rank == 0) {
+        MPI_Irecv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
+        MPI_Recv(NULL, 0, MPI_INT, 1, 1, WORLD, &status);
+        fclose(fopen("go", "w"));
+        MPI_Recv(NULL, 0, MPI_INT, 2, 0, WORLD, &status);
+        MPI_Wait(&request, &status);
+    } else {
+        while (rank == 2 && access("go", F_OK)) sleep_ms(1);
+        MPI_Send(NULL, 0, MPI_INT, 0, 0, WORLD);
+        if (rank == 1) MPI_Send(NULL, 0, MPI_INT, 0, 1, WORLD);
+    }
+}
+
+// MPI would let the first wildcard take rank 2's message, but every library holds that back in MPI_Comm_dup.
+static void held_back(int is_blocking) {
+    MPI_Comm copy;
+    MPI_Request request;
+    for (int round = 1; round <= 2; round++) {
+        if (rank == round) MPI_Sendrecv(NULL, 0, MPI_INT, 0, 0, NULL, 0, MPI_INT, 0, 0, WORLD, &status);
+        if (rank == 0 && is_blocking) {
+            MPI_Sendrecv(NULL, 0, MPI_INT, round, 0, NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &status);
+        } else if (rank == 0) {
+            MPI_Recv_init(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
+            MPI_Start(&request);
+            MPI_Send(NULL, 0, MPI_INT, round, 0, WORLD);
+            MPI_Wait(&request, &status);
+            MPI_Request_free(&request);
+        }
+        MPI_Comm_dup(WORLD, &copy);
+        MPI_Comm_free(&copy);
+    }
+}
+static void held_sendrecv(void) { held_back(1); }
+static void held_persistent(void) { held_back(0); }
+
+// A harmless race. Rank 0 is then killed if the environment says so.
+static void killed(void) {
+    (void)FIRST(0);
+    if (rank == 0 && getenv("IS_KILLED")) raise(SIGKILL);
+}
+
+static void simulated_time(void) {
+    int first = FIRST(0);
+    if (rank == 0) printf("impact at time %d.25\n", first);
+}
+
 int main(int argc, char **argv) {
     start();
     MPI_Barrier(WORLD);
 #define CASE(name) if (argc == 2 && !strcmp(argv[1], #name)) name();
     CASE(two) CASE(order) CASE(data) CASE(file) CASE(stale) CASE(hang) CASE(overflow)
+    CASE(starved) CASE(held_sendrecv) CASE(held_persistent) CASE(killed) CASE(simulated_time)
     return MPI_Finalize();
 }

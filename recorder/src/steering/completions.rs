@@ -63,6 +63,12 @@ fn complete(pilot: &Pilot, call: &Invocation, array: &mut Array<'_>, places: &[u
     Some(code)
 }
 
+/// MPI never answers "not yet" for requests that are all null or inactive.
+pub fn may_fail(call: &Invocation) -> bool {
+    !matches!(call.function.action, Action::Test(_) | Action::Peek(_))
+        || (0..length(call)).any(|index| is_active(call, index))
+}
+
 fn is_active(call: &Invocation, index: usize) -> bool {
     index < length(call) && {
         let ((handle, address), requests) = (place(call, index), &mut call.lock().requests);

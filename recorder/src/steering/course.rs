@@ -39,6 +39,8 @@ struct Lane {
     missed_at: Option<SiteId>,
     /// The bytes of that call's request array.
     missed_handles: Vec<u8>,
+    /// Since when sites have failed the thread's polls, with no other call between.
+    failing_since: Option<Instant>,
 }
 
 struct Cursor {
@@ -74,9 +76,16 @@ impl Course {
             lane.order = Order { pin, is_scripted: true };
         } else if let Some(site) = key.and_then(|key| lane.sites.get_mut(&key)) {
             match site.advance(signature, is_poll, Duration::ZERO) {
+                // The count may be that of a faster loop, and must not make this one look hung.
+                Ok(Some(Pin::Miss)) if lane.failing_since.get_or_insert_with(Instant::now).elapsed() > patience => {
+                    site.steps = None;
+                }
                 Ok(pin) => lane.order = Order { pin: pin.unwrap_or(&Pin::Free), is_scripted: false },
                 Err(Mismatch) => site.steps = None,
             }
+        }
+        if !is_poll || !matches!(lane.order.pin, Pin::Miss | Pin::Free) {
+            lane.failing_since = None;
         }
         Ok(())
     }
@@ -124,8 +133,8 @@ impl Course {
         let sites = route.iter().flat_map(|route| &route.sites).map(|(key, steps)| (*key, Cursor::at(Some(steps), 0)));
         let (script, order) = (Cursor::at(route.map(|route| &route.script), 0), Order::default());
         self.lanes.resize_with(self.lanes.len().max(own + 1), || None);
-        self.lanes[own] =
-            Some(Lane { script, sites: sites.collect(), order, missed_at: None, missed_handles: Vec::new() });
+        let (sites, missed_handles) = (sites.collect(), Vec::new());
+        self.lanes[own] = Some(Lane { script, sites, order, missed_at: None, missed_handles, failing_since: None });
     }
 }
 

@@ -124,7 +124,7 @@ fn steer(pilot: &Pilot, call: &Invocation) -> Code {
             persistent::forget_communicator(pilot, call);
             None
         }
-        (action, Pin::Miss) => {
+        (action, Pin::Miss) if is_scripted || completions::may_fail(call) => {
             if let (Action::Test(_), Some(course)) = (action, &mut call.lock().log.course) {
                 course.note_miss(call.thread_id, call.site, handles(call));
             }

@@ -11,7 +11,8 @@ use racetrace_trace::Rank;
 pub fn pin(pilot: &Pilot, call: &Invocation, sender: Option<Rank>, wait: &Wait<'_>) -> Option<Code> {
     let [source, tag, comm] = match sender {
         Some(sender) => [local_rank(call.communicator()?.peers(), sender)?, call.word(ReceiveTag), call.word(Comm)],
-        None if call.has(NewRequest) => nobody(call),
+        // The send of an Isendrecv shares its communicator, and must not be diverted.
+        None if call.has(NewRequest) && call.function.action == Action::Receive => nobody(call),
         None => return None,
     };
     let forward = || call.forward_with([(Source, source), (ReceiveTag, tag), (Comm, comm)]);
