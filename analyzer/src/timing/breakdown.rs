@@ -7,6 +7,7 @@ use super::legend::{Legend, LineId, Stretch};
 use super::noise::{self, Outlier};
 use super::pieces::{Kind, Lane, Piece, lanes, wall_of};
 use super::regions::RegionId;
+use super::unfinished::{self, Cutoff};
 use super::{Category, Time, Times};
 use crate::EventId;
 use crate::job::{Op, Process, ReceiveKind};
@@ -47,10 +48,10 @@ pub struct Breakdown {
 }
 
 impl Breakdown {
-    pub fn of<'a>(process: &'a Process, causes: &Causes<'a>, legend: &Legend) -> Self {
-        let Some(wall) = wall_of(process) else { return Self::default() };
+    pub fn of<'a>(process: &'a Process, cutoff: Cutoff, causes: &Causes<'a>, legend: &Legend) -> Self {
+        let Some(wall) = wall_of(process, cutoff) else { return Self::default() };
         let (mut breakdown, outstanding) = (Self::default(), outstanding(process));
-        for lane in lanes(process, legend, &wall) {
+        for lane in lanes(process, legend, &wall, cutoff) {
             let mut sorter = Sorter { process, causes, outstanding: &outstanding, waits: Waits::default(), last: None };
             let mut times = breakdown.add(&lane, &mut sorter);
             let (first, last) = (lane.pieces.first(), lane.pieces.last());
@@ -139,7 +140,11 @@ impl Sorter<'_, '_> {
         }
         let is_io = self.process.acts(event).iter().any(|act| matches!(act.op(), Op::Io(_)))
             || matches!(self.process.operation(event), Operation::Io { .. });
-        let answer = (self.causes.releases(self.process, event), if is_io { Category::Io } else { Category::Transfer });
+        let answer = if self.process.trace.is_waiting_in(&self.process[event]) {
+            ([None; 3], unfinished::category(self.process, event))
+        } else {
+            (self.causes.releases(self.process, event), if is_io { Category::Io } else { Category::Transfer })
+        };
         self.last.insert((event, answer)).1
     }
 }

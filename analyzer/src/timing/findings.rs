@@ -76,7 +76,8 @@ fn summary(run: &RunTiming) -> Finding {
             .map(|(time, name)| format!("{} {name}", share(time))),
     );
     let ranks = counted(run.recorded_ranks() as u64, "rank");
-    let mut text = format!("The run takes {} on {ranks}: {}.", run.elapsed, parts.join(", "));
+    let lasts = if run.complete { "takes" } else { "did not finish, and lasted" };
+    let mut text = format!("The run {lasts} {} on {ranks}: {}.", run.elapsed, parts.join(", "));
     let overlap = run.total.overlap.share_of(run.total.compute);
     if overlap >= 0.005 {
         text += &format!(" Up to {} of the compute overlaps communication.", percent(overlap));
@@ -104,7 +105,7 @@ fn region(run: &RunTiming) -> Option<Finding> {
 fn blame(run: &RunTiming, share: &Share, all: &[&RunTiming]) -> Finding {
     let worst = share.ranks[0];
     let (code, waiting) = (&share.code.description, percent(share.seconds.share_of(run.total.waiting())));
-    let is_one_rank = worst.seconds.share_of(share.seconds) > 2.0 / 3.0;
+    let is_one_rank = is_mostly_one_rank(share);
     let mut text = if is_one_rank {
         format!("Rank {} makes the others wait {} in all, because of {code}.", worst.rank, worst.seconds)
     } else {
@@ -118,11 +119,18 @@ fn blame(run: &RunTiming, share: &Share, all: &[&RunTiming]) -> Finding {
     text += &format!(" That code is behind {waiting} of the waiting");
     let agrees = |other: &&&RunTiming| {
         let mut blamed = other.blame.iter().take(MOST_BLAMED);
-        blamed.any(|it| it.code == share.code && (!is_one_rank || it.ranks[0].rank == worst.rank))
+        blamed.any(|it| {
+            let is_notable = it.seconds.per(other.recorded_ranks()).share_of(other.mean().wall) >= NOTABLE;
+            let has_same_lead = it.ranks[0].rank == worst.rank && (!is_one_rank || is_mostly_one_rank(it));
+            it.code == share.code && is_notable && has_same_lead
+        })
     };
     text += &match all.len() {
         1 => ".".to_owned(),
-        runs => format!(", and stands out so in {} of {runs} runs.", all.iter().filter(agrees).count()),
+        runs => {
+            let agreeing = all.iter().filter(agrees).count();
+            format!(", and stands out, with rank {} in the lead, in {agreeing} of {runs} runs.", worst.rank)
+        }
     };
     let waits =
         run.sites.iter().flat_map(|site| Category::WAITS.map(|kind| (site.tally.times[kind], kind, &site.site)));
@@ -134,11 +142,15 @@ fn blame(run: &RunTiming, share: &Share, all: &[&RunTiming]) -> Finding {
     Finding::new(Topic::Blame, share.seconds.per(run.recorded_ranks()), text)
 }
 
+fn is_mostly_one_rank(share: &Share) -> bool {
+    share.ranks[0].seconds.share_of(share.seconds) > 2.0 / 3.0
+}
+
 fn transfer(run: &RunTiming) -> Option<Finding> {
     let site = run.sites.iter().max_by_key(|site| site.tally.times.transfer)?;
     let (time, calls) = (site.tally.times.transfer, site.tally.count);
     let text = format!(
-        "{} spends {} of the run on transfer, with no rank late: {} of {} each.",
+        "{} spends {} of the run on transfer, with no rank known to be late: {} of {} each.",
         site.site,
         percent(time.share_of(run.total.wall)),
         counted(calls, "call"),
@@ -237,10 +249,10 @@ fn startup(run: &RunTiming) -> Option<Finding> {
 
 fn noise(run: &RunTiming) -> Option<Finding> {
     let worst = run.noise.first()?;
-    let lost: Time = run.noise.iter().map(|hold_up| Time(hold_up.seconds.0 - hold_up.usual.0)).sum();
+    let lost = run.noise_total.seconds;
     let text = format!(
         "Noise may have cost {lost} in all, in {}. At worst rank {} took {} instead of {} for {}.",
-        counted(run.noise.len() as u64, "hold-up"),
+        counted(run.noise_total.count, "hold-up"),
         worst.rank,
         worst.seconds,
         worst.usual,

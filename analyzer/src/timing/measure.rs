@@ -6,6 +6,7 @@ use super::clocks::align_clocks;
 use super::legend::{Legend, Lines, Stretch};
 use super::pieces::lanes;
 use super::regions::Regions;
+use super::unfinished::{Cutoff, Tail};
 use super::{RankTiming, RunTiming, Time, barriers, blame, critical, io, noise, notes, tables};
 use crate::job::{Job, Process};
 use crate::{Run, Symbols};
@@ -20,16 +21,24 @@ pub fn measure(mut run: Run, symbols: &Symbols) -> Vec<RunTiming> {
     if run.jobs.is_empty() {
         return vec![blank];
     }
-    run.jobs.iter_mut().zip(0..).map(|(it, job)| measure_job(it, &lines, RunTiming { job, ..blank.clone() })).collect()
+    let tails = Tail::of_jobs(&run);
+    let jobs = run.jobs.iter_mut().zip(tails).zip(0..);
+    jobs.map(|((it, tail), job)| measure_job(it, tail, &lines, RunTiming { job, ..blank.clone() })).collect()
 }
 
-fn measure_job(job: &mut Job, lines: &Lines, mut run: RunTiming) -> RunTiming {
+fn measure_job(job: &mut Job, tail: Tail, lines: &Lines, mut run: RunTiming) -> RunTiming {
     let clocks = align_clocks(job);
+    let cutoffs = tail.extend(job);
     let (causes, legend) = (Causes::of(job), Legend { lines, regions: Regions::of(&job.processes) });
-    let ranks: Vec<Breakdown> = job.processes.par_iter().map(|it| Breakdown::of(it, &causes, &legend)).collect();
+    let ranks: Vec<Breakdown> = job
+        .processes
+        .par_iter()
+        .zip(&cutoffs)
+        .map(|(it, &cutoff)| Breakdown::of(it, cutoff, &causes, &legend))
+        .collect();
     let starts = || ranks.iter().filter_map(|rank| Some(rank.wall.as_ref()?.start));
     let start = starts().min().unwrap_or(0);
-    let charges = charges(job, &ranks, &legend, start);
+    let charges = charges(job, &cutoffs, &ranks, &legend, start);
 
     let sum = |nanos: &FxHashMap<Stretch, f64>| nanos.values().map(|nanos| Time(nanos.round() as u64)).sum();
     let describe = |(rank, breakdown): (usize, &Breakdown)| RankTiming {
@@ -55,7 +64,7 @@ fn measure_job(job: &mut Job, lines: &Lines, mut run: RunTiming) -> RunTiming {
     run.critical_path = tables::shares(charges.iter().map(|rank| &rank.critical), &legend);
     run.matrix = tables::matrix(job);
     (run.barriers, run.blocks) = barriers::barriers(job, lines);
-    run.noise = noise::hold_ups(&ranks, &legend, start);
+    run.hold_ups = noise::HoldUps::of(&ranks, &legend, start);
     run.io = io::io(&causes, lines, &run);
     run.notes.extend(notes::on_job(job, lines, &run.ranks));
     run
@@ -70,12 +79,12 @@ struct Charges {
 
 /// Cuts the lanes again, since all of them at once would double the memory. This time they begin at
 /// `start`, so that a rank that left MPI_Init late can be blamed for it.
-fn charges(job: &Job, ranks: &[Breakdown], legend: &Legend, start: u64) -> Vec<Charges> {
+fn charges(job: &Job, cutoffs: &[Cutoff], ranks: &[Breakdown], legend: &Legend, start: u64) -> Vec<Charges> {
     let (episodes, baselines, path) = (blame::episodes(ranks), blame::baselines(ranks), critical::path(ranks));
     let charge = |(rank, process): (usize, &Process)| {
         let mut charges = Charges::default();
         let Some(wall) = &ranks[rank].wall else { return charges };
-        for (thread, lane) in lanes(process, legend, &(start..wall.end)).iter().enumerate() {
+        for (thread, lane) in lanes(process, legend, &(start..wall.end), cutoffs[rank]).iter().enumerate() {
             let blame = blame::on_stretches(lane, &ranks[rank].waits[thread], &episodes[rank][thread], &baselines);
             let critical = critical::on_stretches(lane, &path[rank][thread]);
             for ((&stretch, blame), critical) in lane.stretches.iter().zip(blame).zip(critical) {

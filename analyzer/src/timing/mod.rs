@@ -24,6 +24,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod times;
+mod unfinished;
 
 pub use clocks::align_clocks;
 pub use findings::{Finding, Topic};
@@ -31,6 +32,7 @@ pub use result::*;
 pub use scaling::{Scaling, ScalingPoint};
 pub use setting::{NamedSpread, SettingTiming, Spread};
 pub use times::{Category, Time, Times};
+pub use unfinished::Tail;
 
 use crate::folder::batch_length;
 use crate::{Error, Progress, Run, RunFolder, Symbols, settings};
@@ -71,7 +73,7 @@ impl Timing {
         for group in settings::group(folders, false) {
             for job in 0..group.runs.iter().map(|&folder| jobs_of_folder[folder].len()).max().unwrap_or(0) {
                 let own: Vec<usize> = group.runs.iter().filter_map(|&it| jobs_of_folder[it].clone().nth(job)).collect();
-                noise::drop_recurring(&mut runs, &own);
+                noise::settle(&mut runs, &own);
                 settings.push(SettingTiming::of(&group, own, &runs));
             }
         }

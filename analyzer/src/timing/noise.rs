@@ -6,7 +6,7 @@
 use super::breakdown::Breakdown;
 use super::legend::{Legend, Stretch};
 use super::pieces::{Lane, Piece};
-use super::{HoldUp, RunTiming, Time};
+use super::{Code, HoldUp, NoiseTotal, RunTiming, Time};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
@@ -18,6 +18,7 @@ const DEVIATIONS: u64 = 10;
 const RARITY: usize = 10;
 const MOST_LISTED: usize = 100;
 
+#[derive(Clone, Copy, Debug)]
 pub struct Outlier {
     stretch: Stretch,
     pass: u64,
@@ -63,32 +64,62 @@ pub fn low_median(values: &mut [u64]) -> u64 {
     *values.select_nth_unstable((values.len() - 1) / 2).1
 }
 
-pub fn hold_ups(ranks: &[Breakdown], legend: &Legend, start: u64) -> Vec<HoldUp> {
-    let mut all: Vec<(u32, &Outlier)> =
-        ranks.iter().zip(0..).flat_map(|(it, rank)| it.outliers.iter().map(move |outlier| (rank, outlier))).collect();
-    let (mut runners, mut slow) = (FxHashMap::default(), FxHashMap::default());
-    ranks.iter().flat_map(|rank| rank.usual.keys()).for_each(|stretch| *runners.entry(stretch).or_insert(0) += 1);
-    all.iter().for_each(|(_, it)| *slow.entry((it.stretch, it.pass)).or_insert(0) += 1);
-    all.retain(|(_, it)| !is_common(slow[&(it.stretch, it.pass)], runners[&it.stretch]));
-    all.sort_by_key(|&(rank, it)| (Reverse(it.nanos - it.usual), rank, it.start));
-    let describe = |(rank, it): (u32, &Outlier)| HoldUp {
-        rank,
-        code: legend.code(it.stretch),
-        pass: it.pass,
-        start: Time(it.start - start),
-        seconds: Time(it.nanos),
-        usual: Time(it.usual),
-    };
-    all.into_iter().take(MOST_LISTED).map(describe).collect()
+/// All the hold-ups of a run, until those of the setting's other runs are known.
+#[derive(Clone, Debug, Default)]
+pub struct HoldUps {
+    /// Each with its rank; the longest first.
+    all: Vec<(u32, Outlier)>,
+    codes: FxHashMap<Stretch, Code>,
+    start: u64,
 }
 
-/// Drops the hold-ups that most of these runs of one setting have in common.
-pub fn drop_recurring(runs: &mut [RunTiming], setting: &[usize]) {
-    let key = |hold_up: &HoldUp| (hold_up.rank, hold_up.pass, hold_up.code.description.clone());
+impl HoldUps {
+    pub fn of(ranks: &[Breakdown], legend: &Legend, start: u64) -> Self {
+        let mut all: Vec<(u32, Outlier)> = ranks
+            .iter()
+            .zip(0..)
+            .flat_map(|(it, rank)| it.outliers.iter().map(move |&outlier| (rank, outlier)))
+            .collect();
+        let (mut runners, mut slow, mut codes) = (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
+        ranks.iter().flat_map(|rank| rank.usual.keys()).for_each(|stretch| *runners.entry(stretch).or_insert(0) += 1);
+        all.iter().for_each(|(_, it)| *slow.entry((it.stretch, it.pass)).or_insert(0) += 1);
+        all.retain(|(_, it)| !is_common(slow[&(it.stretch, it.pass)], runners[&it.stretch]));
+        all.sort_by_key(|&(rank, it)| (Reverse(it.nanos - it.usual), rank, it.start));
+        for (_, it) in &all {
+            codes.entry(it.stretch).or_insert_with(|| legend.code(it.stretch));
+        }
+        Self { all, codes, start }
+    }
+
+    /// The same for one pass in all runs of a setting.
+    fn key(&self, &(rank, it): &(u32, Outlier)) -> (u32, u64, &str) {
+        (rank, it.pass, &self.codes[&it.stretch].description)
+    }
+
+    fn describe(&self, &(rank, it): &(u32, Outlier)) -> HoldUp {
+        HoldUp {
+            rank,
+            code: self.codes[&it.stretch].clone(),
+            pass: it.pass,
+            start: Time(it.start - self.start),
+            seconds: Time(it.nanos),
+            usual: Time(it.usual),
+        }
+    }
+}
+
+/// Gives each of these runs of one setting its noise: the hold-ups that most of them do not have in common.
+pub fn settle(runs: &mut [RunTiming], setting: &[usize]) {
+    let found: Vec<HoldUps> = setting.iter().map(|&run| std::mem::take(&mut runs[run].hold_ups)).collect();
     let mut seen = FxHashMap::default();
-    setting.iter().flat_map(|&run| &runs[run].noise).for_each(|hold_up| *seen.entry(key(hold_up)).or_insert(0) += 1);
-    for &run in setting {
-        runs[run].noise.retain(|hold_up| !is_common(seen[&key(hold_up)], setting.len()));
+    for hold_ups in &found {
+        hold_ups.all.iter().for_each(|it| *seen.entry(hold_ups.key(it)).or_insert(0) += 1);
+    }
+    for (&run, hold_ups) in setting.iter().zip(&found) {
+        let own = || hold_ups.all.iter().filter(|it| !is_common(seen[&hold_ups.key(it)], setting.len()));
+        let seconds = own().map(|(_, it)| Time(it.nanos - it.usual)).sum();
+        runs[run].noise_total = NoiseTotal { count: own().count() as u64, seconds };
+        runs[run].noise = own().take(MOST_LISTED).map(|it| hold_ups.describe(it)).collect();
     }
 }
 

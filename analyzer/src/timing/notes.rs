@@ -2,9 +2,9 @@
 
 use super::RankTiming;
 use super::legend::Lines;
-use crate::Run;
 use crate::job::{Job, Process};
 use crate::words::first_of;
+use crate::{Exit, Run};
 use racetrace_trace::{Ending, Operation};
 
 /// A run with thousands of damaged files needs no line for each.
@@ -16,8 +16,15 @@ pub fn on_run(run: &Run) -> Vec<String> {
         notes.push(format!("Its files have {} more faults.", run.faults.len() - MOST_FAULTS));
     }
     if !run.is_complete() && !run.jobs.is_empty() {
-        let sentence = "The run is incomplete: each rank's time ends at its last record, and a wait for a call \
-                        that no trace holds counts as transfer.";
+        let sentence = match run.exit() {
+            Exit::TimedOut | Exit::Interrupted => "The run is incomplete: its times reach to when it was ended.",
+            Exit::Code(_) | Exit::Signal(_) => {
+                "The run is incomplete: the time of a rank that stopped outside MPI ends at its last record."
+            }
+            Exit::Unfinished | Exit::Unobserved => {
+                "The run is incomplete, and when it ended is not known: it may have waited long after its last record."
+            }
+        };
         notes.push(sentence.to_owned());
     }
     if run.folder.manifest.as_ref().is_ok_and(|manifest| !manifest.recorder_settings.is_empty()) {
@@ -38,7 +45,7 @@ pub fn on_job(job: &Job, lines: &Lines, ranks: &[RankTiming]) -> Vec<String> {
     let is_unmodelled = |process: &Process| process.trace.calls.iter().any(|it| it.operation == Operation::Unmodelled);
     let notes = [
         those(&|it| unfinished(it).is_some()).zip(stuck).map(|(ranks, site)| {
-            format!("The time in a call that never returned is not counted: {ranks}, the first in {site}.")
+            format!("A call that never returned counts as waiting, to the end of the run: {ranks}, the first in {site}.")
         }),
         first_of(ranks.iter().filter(|it| it.recorded && it.clock.uncertainty.is_none()).map(|it| it.rank)).map(|ranks| {
             format!(

@@ -4,6 +4,7 @@ use super::clocks::start_of;
 use super::grown;
 use super::legend::{Boundary, Legend, LineId, Stretch};
 use super::regions::{Context, RegionId};
+use super::unfinished::{Cutoff, last_record};
 use crate::EventId;
 use crate::job::Process;
 use racetrace_trace::{Mark, Operation, Repeats};
@@ -29,7 +30,8 @@ pub struct Piece {
     pub stretch: u32,
     /// The call that it is part of or leads up to. `None` on a thread that makes no calls.
     pub line: Option<LineId>,
-    /// The call whose end it is waiting for: its own, or the one that ends its loop of polls.
+    /// The call whose end it is waiting for: its own, or the one that ends its loop of polls. In a loop that
+    /// was cut short, it is the last poll.
     pub answer: Option<EventId>,
 }
 
@@ -44,19 +46,16 @@ pub struct Lane {
     pub entries: FxHashMap<RegionId, u64>,
 }
 
-/// From the end of MPI_Init to the start of MPI_Finalize, or to the last record if there is none.
-pub fn wall_of(process: &Process) -> Option<Range<u64>> {
-    let (start, trace) = (start_of(process)?, &process.trace);
+/// From the end of MPI_Init to the start of MPI_Finalize, or for as long as the rank is known to have lived.
+pub fn wall_of(process: &Process, cutoff: Cutoff) -> Option<Range<u64>> {
+    let start = start_of(process)?;
     let finalize = process.events().rev().find(|&event| *process.operation(event) == Operation::Finalize);
-    let end = finalize.map(|event| process[event].entry).or_else(|| {
-        let exits = trace.events.iter().map(|event| event.exit);
-        exits.chain(trace.repeats.iter().map(|(_, polls)| polls.end)).chain(trace.marks.iter().map(|it| it.time)).max()
-    });
-    Some(start..end.map_or(start, |end| end.0.max(start)))
+    let end = finalize.map_or_else(|| last_record(process).0.max(cutoff.alive_until), |event| process[event].entry.0);
+    Some(start..end.max(start))
 }
 
 /// By thread. Thread 0 fills `wall`; the others reach from their first record to their last.
-pub fn lanes(process: &Process, legend: &Legend, wall: &Range<u64>) -> Vec<Lane> {
+pub fn lanes(process: &Process, legend: &Legend, wall: &Range<u64>, cutoff: Cutoff) -> Vec<Lane> {
     let mut cutters = vec![Cutter { clock: Some(wall.start), ..Cutter::default() }];
     cutters[0].lane.pieces.reserve(2 * process.trace.events.len() / process.threads.max(1) as usize);
     let mut marks = process.trace.marks.iter().zip(&legend.regions.contexts[process.rank().0 as usize]).peekable();
@@ -78,6 +77,9 @@ pub fn lanes(process: &Process, legend: &Legend, wall: &Range<u64>) -> Vec<Lane>
             cutter.repeat(polls, line, wall);
         }
     }
+    if !process.has_finished() {
+        cutters.iter_mut().for_each(|cutter| cutter.abandon_polls(cutoff, wall));
+    }
     if cutters[0].clock < Some(wall.end) {
         cutters[0].compute(Boundary::Edge, None, wall.end);
     }
@@ -94,6 +96,8 @@ struct Cutter {
     context: Context,
     /// The first piece of the current streak of failed polls.
     streak: Option<usize>,
+    /// The latest of those polls.
+    last_poll: Option<EventId>,
 }
 
 impl Cutter {
@@ -126,6 +130,7 @@ impl Cutter {
         *self.lane.calls.entry(line).or_default() += 1;
         if process.has_failed(event) {
             self.streak.get_or_insert(self.lane.pieces.len());
+            self.last_poll = Some(event);
             return self.inside(Kind::Poll, line, None, exit);
         }
         let answers = matches!(
@@ -136,6 +141,20 @@ impl Cutter {
             self.lane.pieces[first..].iter_mut().for_each(|piece| piece.answer = Some(event));
         }
         self.inside(Kind::Call, line, Some(event), exit);
+    }
+
+    /// Ends a loop of polls in which the rank was killed.
+    fn abandon_polls(&mut self, cutoff: Cutoff, wall: &Range<u64>) {
+        let (Some(first), Some(clock)) = (self.streak, self.clock) else { return };
+        let pieces = &mut self.lane.pieces[first..];
+        pieces.iter_mut().for_each(|piece| piece.answer = self.last_poll);
+        // A rank that has been silent for longer than it polled has gone back to work.
+        if cutoff.polls_in_vain && wall.end.saturating_sub(clock) <= clock - pieces[0].start {
+            pieces.iter_mut().for_each(|piece| piece.kind = Kind::Spin);
+            if let Some(line) = pieces[0].line {
+                self.inside(Kind::Spin, line, self.last_poll, wall.end);
+            }
+        }
     }
 
     /// Whether the time since the last failed poll was too short for work, or is an interruption of a spin.

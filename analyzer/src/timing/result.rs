@@ -1,5 +1,6 @@
 //! What the timing analysis finds in one run. Serialised, these types are `timing --json`.
 
+use super::noise::HoldUps;
 use super::{Time, Times};
 use crate::Place;
 use serde::Serialize;
@@ -37,6 +38,9 @@ pub struct RunTiming {
     pub blocks: Vec<TimedBlock>,
     /// The longest hold-ups, longest first.
     pub noise: Vec<HoldUp>,
+    pub noise_total: NoiseTotal,
+    #[serde(skip)]
+    pub(super) hold_ups: HoldUps,
     pub io: Vec<IoTiming>,
 }
 
@@ -234,6 +238,14 @@ pub struct HoldUp {
     pub start: Time,
     pub seconds: Time,
     pub usual: Time,
+}
+
+/// All hold-ups of a run, listed or not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct NoiseTotal {
+    pub count: u64,
+    /// What they took beyond the usual.
+    pub seconds: Time,
 }
 
 /// The reads or the writes of one call site, summed over ranks.

@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use racetrace_analyzer::job::{Message, Process};
-use racetrace_analyzer::timing::align_clocks;
+use racetrace_analyzer::timing::{Tail, align_clocks};
 use racetrace_analyzer::{EventId, Place, Run};
 use racetrace_trace::{Mark, Nanos, ThreadId, TimedMark};
 use serde_json::{Value, json};
@@ -12,13 +12,14 @@ use std::io::Write;
 
 /// `places` has the user's line for each of the run's stacks.
 pub fn write(places: &[Place], mut run: Run, mut out: impl Write) -> Result<()> {
+    let tails = Tail::of_jobs(&run);
     run.jobs.iter_mut().for_each(|job| drop(align_clocks(job)));
     out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
     let processes = run.processes().count();
     let mut timeline = Timeline { out: &mut out, processes, is_first: true, start: 0, first_process: 1, messages: 0 };
     for (number, job) in run.jobs.iter().enumerate() {
         let prefix = if run.jobs.len() > 1 { format!("job {number}, ") } else { String::new() };
-        let end = job.processes.iter().map(end_of).max().unwrap_or_default();
+        let end = tails[number].end(job);
         for process in &job.processes {
             timeline.name(process, &format!("{prefix}rank {}", process.rank()))?;
             timeline.calls_and_marks(process, &run, places, end)?;
@@ -125,13 +126,6 @@ impl<W: Write> Timeline<W> {
         self.out.write_all(if std::mem::take(&mut self.is_first) { b"\n" } else { b",\n" })?;
         Ok(serde_json::to_writer(&mut self.out, &event)?)
     }
-}
-
-/// The last moment that a rank's trace tells of.
-fn end_of(process: &Process) -> Nanos {
-    let trace = &process.trace;
-    let times = trace.events.iter().map(|event| event.exit).chain(trace.marks.iter().map(|mark| mark.time));
-    times.chain(trace.repeats.iter().map(|(_, repeats)| repeats.end)).max().unwrap_or_default()
 }
 
 fn microseconds(nanos: u64) -> f64 {

@@ -197,7 +197,7 @@ fn noise(run: &RunTiming) -> Table {
         let first = [Cell::text(&it.code.description), Cell::rank(it.rank), Cell::Count(it.pass)];
         first.into_iter().chain([it.start, it.seconds, it.usual].map(Cell::Time)).collect()
     });
-    Table::new("Hold-ups that may be noise", "code rank pass start seconds usual", rows)
+    Table::new("The longest hold-ups that may be noise", "code rank pass start seconds usual", rows)
 }
 
 fn io(run: &RunTiming) -> Table {

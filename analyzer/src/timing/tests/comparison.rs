@@ -51,3 +51,31 @@ fn scaling_gives_speed_up_efficiency_and_the_part_that_grows() {
     );
     assert!(series.finding.ends_with("transfer grows most: from 0 to 150 ms."), "{}", series.finding);
 }
+
+#[test]
+fn the_total_of_noise_covers_the_hold_ups_that_are_not_listed() {
+    let timing = timing(1, |_, script| {
+        (1..=3000).for_each(|pass| script.until(pass + 10 * ((pass + 10) / 20)).barrier());
+    });
+    let (run, findings) = (&timing.runs[0], &timing.settings[0].findings);
+    assert_eq!((run.noise.len(), run.noise_total.count, run.noise_total.seconds), (100, 150, ms(1500)));
+    assert!(findings.iter().any(|it| it.seconds == ms(1500) && it.text.contains("150 hold-ups")), "{findings:?}");
+}
+
+#[test]
+fn a_rank_stands_out_only_in_the_runs_in_which_it_leads() {
+    let folder = TempDir::new().unwrap();
+    for leader in 0..3 {
+        write_run(&folder.path().join(format!("run{leader}")), 3, |rank, script| {
+            let mut start = 0;
+            for late in 0..3 {
+                let end = start + if late == leader { 30 } else { 20 };
+                script.at(1).until(start).barrier();
+                script.at(2).during(if rank == late { end } else { start }, end).barrier();
+                start = end;
+            }
+        });
+    }
+    let findings = timing_of(folder.path()).settings.remove(0).findings;
+    assert!(findings[1].text.contains("with rank 1 in the lead, in 1 of 3 runs"), "{findings:?}");
+}

@@ -5,6 +5,7 @@ mod clocks;
 mod comparison;
 mod io;
 mod twin;
+mod unfinished;
 mod waits;
 
 use super::{RankTime, RunTiming, Share, Time, Times, Timing};

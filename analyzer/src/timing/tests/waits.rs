@@ -1,7 +1,7 @@
 //! The categories of time.
 
 use super::*;
-use racetrace_trace::{Collective, CollectiveKind, CommId, Form, Operation, Outcome, Rank, SendMode, Status, ThreadId};
+use racetrace_trace::{Collective, CollectiveKind, CommId, Form, Operation, Outcome, Rank, Status, ThreadId};
 
 #[test]
 fn a_receive_waits_until_the_send_starts() {
@@ -193,17 +193,6 @@ fn marks_that_do_not_pair_up_lose_no_time() {
         (2..202).for_each(|time| script.until(time).begin("again"));
     });
     assert_eq!((run.regions.len(), run.regions[1].inclusive), (65, ms(199)));
-}
-
-#[test]
-fn a_hung_run_gives_what_is_known_and_says_so() {
-    let run = run(2, |rank, script| {
-        script.during(10 * u64::from(rank), 11).barrier();
-        let send = script.outgoing(1 - rank, 0, SendMode::Synchronous);
-        script.at(7).until(20).hang("MPI_Ssend", Operation::Send { send, form: Form::Blocking });
-    });
-    assert_parts(&run.ranks[0].times, [9, 1, 0, 0, 10, 0]);
-    assert!(!run.complete && run.notes[0].contains("incomplete") && run.notes[1].contains("MPI_Ssend at app.c:7"));
 }
 
 #[test]
