@@ -1,6 +1,7 @@
 //! Bad input gets one clear line, and loses nothing.
 
-use crate::support::{Mpi, Scratch, assert_complete, of_runs};
+use crate::support::{Mpi, RACETRACE, Scratch, assert_complete, of_runs, run};
+use racetrace_analyzer::synthetic::{racing_gather, write_run};
 use std::fs;
 
 #[test]
@@ -114,4 +115,30 @@ fn a_trace_of_a_newer_format_is_named_with_the_remedy() {
     bytes[8..16].copy_from_slice([newer, !newer].map(u32::to_le_bytes).as_flattened());
     fs::write(trace, bytes).unwrap();
     scratch.racetrace(&["analyze", "runs"]).refused(&["rank-0.trace", "upgrade racetrace"]);
+}
+
+#[test]
+fn lack_of_memory_is_one_line_and_leaves_no_part_of_a_file() {
+    let scratch = Scratch::new();
+    write_run(&scratch.path("runs/run001"), 2, racing_gather(2, 20_000, 0, 1));
+    let limited = |megabytes: u32, words: &str| {
+        let script = format!("ulimit -v {}; exec \"$0\" {words}", 1024 * megabytes);
+        run(scratch.command("sh").env("RAYON_NUM_THREADS", "2").args(["-c", &script, RACETRACE]))
+    };
+    // With less, the system cannot load the program.
+    let least = (8..).step_by(2).find(|&megabytes| limited(megabytes, "--version").code == Some(0)).unwrap();
+    let export = "export runs/run001 --format events --out out/file";
+    fs::create_dir(scratch.path("out")).unwrap();
+    for words in ["analyze runs", "timing runs", "report runs --out out/file", export] {
+        scratch.write("out/file", "kept");
+        let tries = (least..1024).step_by(3).map(|megabytes| limited(megabytes, words));
+        let failures = tries.take_while(|ran| ran.code != Some(0)).map(|ran| {
+            ran.refused(&["memory"]);
+            assert_eq!(
+                (&scratch.read("out/file")[..], fs::read_dir(scratch.path("out")).unwrap().count()),
+                ("kept", 1)
+            );
+        });
+        assert!((1..100).contains(&failures.count()), "{words}");
+    }
 }
