@@ -7,6 +7,7 @@ use racetrace_trace::Rank;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
 
 /// To three significant digits, but with every digit before the point.
 pub fn figure(value: f64) -> String {
@@ -56,6 +57,42 @@ pub fn printable(text: &str) -> String {
     text.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "\u{fffd}")
 }
 
+/// Makes what it passes on [`printable`] if that goes to a terminal. A file or pipe gets the bytes as they are.
+pub struct Guarded<W> {
+    out: W,
+    is_terminal: bool,
+    /// The start of a character that the last write left unfinished.
+    pending: Vec<u8>,
+}
+
+impl<W: Write> Guarded<W> {
+    pub fn new(out: W, is_terminal: bool) -> Self {
+        Self { out, is_terminal, pending: Vec::new() }
+    }
+
+    /// For a writer that leads to standard output.
+    pub fn stdout(out: W) -> Self {
+        Self::new(out, io::stdout().is_terminal())
+    }
+}
+
+impl<W: Write> Write for Guarded<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !self.is_terminal {
+            return self.out.write(bytes);
+        }
+        self.pending.extend(bytes);
+        let unfinished = self.pending.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let whole: Vec<u8> = self.pending.drain(..self.pending.len() - unfinished).collect();
+        self.out.write_all(printable(&String::from_utf8_lossy(&whole)).as_bytes())?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
 pub fn ended_by(signal: i32) -> String {
     match signal_hook::low_level::signal_name(signal) {
         Some(name) => format!("was ended by {name}"),
@@ -94,6 +131,16 @@ mod tests {
         assert_eq!(ranks(&[Rank(3)]), "rank 3");
         assert_eq!(ranks(&[0, 1, 2, 5].map(Rank)), "ranks 0-2, 5");
         assert_eq!(ranks(&[0, 2, 4, 6, 8, 10, 12, 13].map(Rank)), "ranks 0, 2, 4, 6, 8, 10 and 2 more");
+    }
+
+    #[test]
+    fn only_a_terminal_has_its_control_characters_replaced_however_the_writes_are_cut() {
+        let text = "µ\x1b[2J\u{9b}\n";
+        for (is_terminal, expected) in [(true, "µ\u{fffd}[2J\u{fffd}\n"), (false, text)] {
+            let mut guarded = Guarded::new(Vec::new(), is_terminal);
+            text.bytes().for_each(|byte| guarded.write_all(&[byte]).unwrap());
+            assert_eq!(guarded.out, expected.as_bytes());
+        }
     }
 
     #[test]

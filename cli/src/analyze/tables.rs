@@ -22,7 +22,7 @@ pub fn write(analysis: &Analysis, gate: &Gate, which: Table, out: impl Write) ->
         let note = analysis.settings.iter().flat_map(|setting| &setting.slices.notes).next();
         bail!("there are no slices. {}", note.map_or("Ask for them with --slice.", String::as_str));
     }
-    let mut table = csv::Writer::from_writer(out);
+    let mut table = csv::Writer::from_writer(text::Guarded::stdout(out));
     match which {
         Table::Distances => distances(analysis, &mut table)?,
         Table::Slices => slices(analysis, &mut table)?,

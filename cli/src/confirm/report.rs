@@ -9,7 +9,7 @@ use std::io::{self, Write};
 
 /// `reason` tells why this command found no effect to name for a source, if it did not.
 pub fn print<'a>(analysis: &Analysis, reason: impl Fn(&Source) -> Option<&'a str>, as_json: bool) -> Result<()> {
-    let mut out = io::stdout().lock();
+    let mut out = text::Guarded::stdout(io::stdout().lock());
     if as_json {
         let mut sources = Vec::new();
         for source in &analysis.sources {

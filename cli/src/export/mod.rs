@@ -5,11 +5,11 @@ mod events;
 mod messages;
 mod perfetto;
 
-use anyhow::{Context, Result};
+use crate::{destination, text};
+use anyhow::Result;
 use racetrace_analyzer::anacin::write_graphml;
 use racetrace_analyzer::graph::EventGraph;
 use racetrace_analyzer::{Place, Run, RunFolder, Symbols};
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -44,13 +44,10 @@ enum Format {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let run = Run::load(&RunFolder::open(&args.run)?)?;
-    run.faults.iter().for_each(|fault| crate::text::warn(format_args!("warning: {fault}")));
+    run.faults.iter().for_each(|fault| text::warn(format_args!("warning: {fault}")));
     match &args.out {
-        Some(path) => {
-            let to_file = || write(run, args.format, &mut File::create(path)?);
-            to_file().with_context(|| format!("cannot write {}", path.display()))?;
-        }
-        None => write(run, args.format, &mut io::stdout().lock())?,
+        Some(path) => destination::write(path, |out| write(run, args.format, out))?,
+        None => write(run, args.format, &mut text::Guarded::stdout(io::stdout().lock()))?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -10,13 +10,12 @@ pub mod scaling;
 pub mod slices;
 pub mod timing;
 
-use crate::{analyze, text};
+use crate::{analyze, destination};
 use anyhow::{Result, bail, ensure};
 use distances::Measure;
 use figure::distributions::Style;
 use figure::{Figure, Format};
 use racetrace_analyzer::slices::{Cut, Slicing};
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -74,7 +73,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let out = args.out.clone().unwrap_or_else(|| args.folder.join(args.kind.file_name()));
     let format = Format::of(&out)?;
     args.figure()?.save(&out, format)?;
-    writeln!(io::stdout(), "{}", text::printable(&out.to_string_lossy()))?;
+    destination::announce(&out)?;
     Ok(ExitCode::SUCCESS)
 }
 

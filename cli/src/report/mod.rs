@@ -14,12 +14,10 @@ mod sources;
 mod timing;
 mod waits;
 
-use crate::{analyze, text};
-use anyhow::{Context, Result};
+use crate::{analyze, destination, text};
+use anyhow::Result;
 use askama::Template;
 use racetrace_analyzer::{Analysis, Options};
-use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -65,7 +63,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let out = args.out.unwrap_or_else(|| args.folder.join(FILE_NAME));
     let options = args.comparison.options()?;
     write(&args.folder, &options, &analyze::analysis(&args.folder, &options)?, &out)?;
-    writeln!(io::stdout(), "{}", text::printable(&out.to_string_lossy()))?;
+    destination::announce(&out)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -81,5 +79,6 @@ pub fn write(folder: &Path, options: &Options, analysis: &Analysis, out: &Path) 
         timing: timing::Times::of(folder, analysis)?,
         runs: overview::runs(analysis),
     };
-    fs::write(out, text::printable(&page.render()?)).with_context(|| format!("cannot write {}", out.display()))
+    let page = text::printable(&page.render()?);
+    destination::write(out, |out| Ok(out.write_all(page.as_bytes())?))
 }

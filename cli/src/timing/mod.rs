@@ -42,7 +42,7 @@ struct Document<'a> {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let timing = timing(&args.folder)?;
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::new(text::Guarded::stdout(io::stdout().lock()));
     if args.json {
         serde_json::to_writer(&mut out, &Document { schema: 1, timing: &timing })?;
         writeln!(out)?;

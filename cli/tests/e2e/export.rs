@@ -1,6 +1,6 @@
 //! `racetrace export`, on constructed runs.
 
-use crate::support::Scratch;
+use crate::support::{RACETRACE, Scratch, run};
 use racetrace_analyzer::synthetic::{Script, write_manifest, write_run};
 use racetrace_analyzer::{Exit, Manifest};
 use racetrace_trace::{Form, Header, Mark, Operation, Outcome, Rank};
@@ -113,4 +113,40 @@ fn no_arrow_points_back_in_time_when_the_hosts_clocks_disagree() {
     let (ends, briefs) = timeline(&scratch, "sf");
     assert_eq!((briefs.len(), briefs[0].1, briefs[1].1, &ends[0]["id"]), (2, 2, 1, &ends[1]["id"]));
     assert!(briefs[0].2 <= briefs[1].2, "{briefs:?}");
+}
+
+#[test]
+fn standard_output_can_be_named_as_the_file() {
+    let scratch = one_message();
+    let named = scratch.racetrace(&["export", "runs/run1", "--format", "dot", "--out", "/dev/stdout"]);
+    assert_eq!(named.success().stdout, export(&scratch, "run1", "dot"));
+    let page = scratch.racetrace(&["report", "runs", "--out", "/dev/stdout"]).success().stdout;
+    assert!(page.trim_end().ends_with("</html>"));
+}
+
+#[test]
+fn a_write_that_fails_keeps_the_old_file() {
+    let scratch = one_message();
+    fs::create_dir(scratch.path("out")).unwrap();
+    for words in ["export runs/run1 --format perfetto", "report runs", "plot runs --kind timing"] {
+        scratch.write("out/old.png", "kept");
+        let script = format!("trap '' XFSZ; ulimit -f 1; exec \"$0\" {words} --out out/old.png");
+        run(scratch.command("sh").args(["-c", &script, RACETRACE])).refused(&["cannot write out/old.png"]);
+        assert_eq!((&scratch.read("out/old.png")[..], fs::read_dir(scratch.path("out")).unwrap().count()), ("kept", 1));
+    }
+}
+
+#[test]
+fn a_terminal_gets_no_escape_codes_and_a_pipe_gets_the_names_as_they_are() {
+    let scratch = Scratch::new();
+    write_run(&scratch.path("runs/run1"), 1, |_, script| {
+        script.collective("clear\x1b[2J", racetrace_trace::CollectiveKind::Barrier, None);
+    });
+    let events = "export runs/run1 --format events";
+    for words in [events, &format!("{events} --out /dev/stdout"), "timing runs --csv sites"] {
+        let on_terminal = ["--quiet", "--return", "--command", &format!("'{RACETRACE}' {words}"), "/dev/null"];
+        let shown = run(scratch.command("script").args(on_terminal)).success().stdout;
+        assert!(shown.contains("clear\u{fffd}[2J"), "{shown:?}");
+    }
+    assert!(export(&scratch, "run1", "events").contains("clear\x1b[2J"));
 }

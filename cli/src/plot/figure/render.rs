@@ -2,11 +2,13 @@
 
 use super::canvas::{Figure, Point, Shape};
 use super::palette::INK;
-use anyhow::{Context, Result, bail};
+use crate::destination;
+use anyhow::{Result, bail};
+use image::codecs::png::PngEncoder;
+use image::{ColorType, ImageEncoder};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{Pos, VPos};
-use std::fs;
 use std::path::Path;
 
 /// Plotters takes whole numbers, so an SVG is drawn larger and shrunk by its view box.
@@ -49,20 +51,23 @@ impl Figure {
 
     /// Writes a file with a white background.
     pub fn save(&self, path: &Path, format: Format) -> Result<()> {
-        let write = || match format {
+        destination::write(path, |out| match format {
             Format::Svg => {
                 let on_white = ">\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>";
-                Ok(fs::write(path, self.svg().replacen('>', on_white, 1))?)
+                Ok(out.write_all(self.svg().replacen('>', on_white, 1).as_bytes())?)
             }
-            Format::Png => {
-                // Plotters would fail only after drawing, and bury the cause.
-                fs::File::create(path)?;
-                let area = BitMapBackend::new(path, self.size(PNG_SCALE)).into_drawing_area();
-                area.fill(&WHITE)?;
-                self.draw(area, PNG_SCALE, PNG_TEXT_DROP)
-            }
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))
+            Format::Png => Ok(out.write_all(&self.png()?)?),
+        })
+    }
+
+    fn png(&self) -> Result<Vec<u8>> {
+        let (width, height) = self.size(PNG_SCALE);
+        let mut pixels = vec![u8::MAX; 3 * width as usize * height as usize];
+        let area = BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area();
+        self.draw(area, PNG_SCALE, PNG_TEXT_DROP)?;
+        let mut png = Vec::new();
+        PngEncoder::new(&mut png).write_image(&pixels, width, height, ColorType::Rgb8)?;
+        Ok(png)
     }
 
     fn size(&self, scale: f64) -> (u32, u32) {
