@@ -69,6 +69,9 @@ impl Narrator<'_> {
                 let is_probe = matches!(self.process.operation(race.call), Operation::Probe { claim: None, .. });
                 self.message(if is_probe { "found" } else { "taken" }, &self.run.jobs[self.job as usize][from], send)
             }
+            Alternative::Request { op, .. } if self.process.has_failed(race.call) => {
+                Deed::plain(format!("completed {}", self.operation(op)))
+            }
             Alternative::Request { op, .. } => Deed::plain(format!("completed {} first", self.operation(op))),
             Alternative::Nothing if self.process.operation(race.call).is_poll() => Deed::plain("found nothing yet"),
             Alternative::Nothing => Deed::plain("cancelled it in time"),

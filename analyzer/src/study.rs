@@ -26,7 +26,8 @@ impl Study {
             let (run, graph) = crate::anacin::import(folder)?;
             return Ok(Self { run, graph, races: Vec::new(), orders: Vec::new(), answers: OnceLock::new() });
         }
-        let run = Run::load(folder)?;
+        let mut run = Run::load(folder)?;
+        races::follow_polls(&mut run);
         let orders: Vec<OnceLock<Order>> = run.jobs.iter().map(|_| OnceLock::new()).collect();
         let of_job = |(job, order): (&crate::job::Job, &OnceLock<Order>)| {
             if job.processes.iter().any(races::has_choices) {

@@ -224,6 +224,10 @@ impl Script {
         self.complete("MPI_Test", &[Some(request)], status.map(|status| (0, status)).as_slice());
     }
 
+    pub fn cancel(&mut self, request: RequestId) {
+        self.call("MPI_Cancel", Operation::Cancel { request }, Outcome::Done);
+    }
+
     /// Any call of the Wait and Test families, with the places that it completes. With none, it fails.
     pub fn complete(&mut self, function: &'static str, array: &[Option<RequestId>], completed: &[(u32, Status)]) {
         let quorum = match &function["MPI_Wait".len()..] {

@@ -4,6 +4,7 @@ mod arrays;
 mod channels;
 mod collectives;
 mod operations;
+mod polls;
 mod process;
 mod requests;
 mod vertices;
@@ -12,13 +13,15 @@ pub use arrays::with_array;
 pub use channels::{Channel, Channels};
 pub use collectives::{Group, Heard, Instance};
 pub use operations::{Act, Op, Part, Phase, Receive, ReceiveKind, Send, Span, VertexKind};
+pub use polls::Poll;
 pub use process::Process;
 pub use requests::pattern_of;
 
-use crate::{ReceiveId, SendId};
+use crate::{ReceiveId, SendId, StackId};
 use collectives::Series;
 use racetrace_trace::Rank;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use std::ops::Index;
 
 pub struct Job {
@@ -26,6 +29,8 @@ pub struct Job {
     /// By rank. A rank whose trace is missing has no events.
     pub processes: Vec<Process>,
     series: Vec<Series>,
+    /// The call stacks at which a poll was [given up](Poll::GivenUp).
+    giving_up: FxHashSet<StackId>,
 }
 
 /// A send and the receive that took it.
@@ -45,7 +50,7 @@ impl Job {
             process.receives.iter_mut().zip(sends).for_each(|(receive, send)| receive.send = send);
         });
         let series = collectives::join(&mut processes);
-        Self { name, processes, series }
+        Self { name, processes, series, giving_up: FxHashSet::default() }
     }
 
     /// The matched pairs, by sender and then in the order of sending.

@@ -2,7 +2,7 @@
 
 use super::collectives::OwnSeries;
 use super::requests::{Tracker, pattern_of};
-use super::{Act, Channels, Op, Part, Phase, Receive, Send, Span};
+use super::{Act, Channels, Op, Part, Phase, Poll, Receive, Send, Span};
 use crate::{EventId, PartId, ReceiveId, SendId, StackId};
 use racetrace_trace::{
     Call, Collective, Event, Form, Operation, Outcome, Outgoing, Pattern, Rank, RequestId, Sender, ThreadId, Trace,
@@ -27,6 +27,12 @@ pub struct Process {
     pub uncertain_from: Option<EventId>,
     /// The receives that were cancelled and then freed, and so never told whether they took a message.
     pub(super) abandoned: Vec<ReceiveId>,
+    /// What each Cancel was aimed at.
+    pub(super) cancelled: FxHashMap<EventId, Op>,
+    /// The first Cancel of each receive that has one.
+    pub(super) cancels: FxHashMap<ReceiveId, EventId>,
+    /// By event. Empty if the rank never polls, and until its job's polls are followed.
+    pub(super) polls: Vec<Option<Poll>>,
     pub(super) series: Vec<OwnSeries>,
     /// Event e has `acts[act_starts[e]..act_starts[e + 1]]`.
     pub(super) acts: Vec<Act>,
@@ -124,6 +130,15 @@ impl Process {
     #[inline]
     pub(crate) fn posted(&self, event: EventId) -> impl Iterator<Item = Op> {
         self.acts(event).iter().filter(|act| act.phase == Phase::Post).map(|act| act.op())
+    }
+
+    /// The operation that a call of Cancel was aimed at, in time or not.
+    pub fn cancelled_by(&self, cancel: EventId) -> Option<Op> {
+        self.cancelled.get(&cancel).copied()
+    }
+
+    pub fn cancel_of(&self, receive: ReceiveId) -> Option<EventId> {
+        self.cancels.get(&receive).copied()
     }
 
     /// Whether a receive that was cancelled and freed could have had a message that a later one took.

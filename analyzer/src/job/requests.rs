@@ -95,9 +95,7 @@ impl<'a> Tracker<'a> {
             Operation::Start { ref requests } => requests.iter().for_each(|&request| self.start(request)),
             Operation::Complete { .. } => self.complete(outcome, Phase::End),
             Operation::Peek { .. } => self.complete(outcome, Phase::Notice),
-            Operation::Cancel { request } => {
-                self.requests.get_mut(&request).into_iter().for_each(|it| it.is_cancelled = true)
-            }
+            Operation::Cancel { request } => self.cancel(request),
             Operation::Free { request } => self.free(request),
             _ => {}
         }
@@ -131,6 +129,17 @@ impl<'a> Tracker<'a> {
         if let Some(&Request { persistent: persistent @ Some((origin, number)), .. }) = self.requests.get(&request) {
             let active = self.post(&self.trace.call(&self.trace.events[origin.index()]).operation, origin, number);
             self.requests.insert(request, Request { persistent, active, ..Request::default() });
+        }
+    }
+
+    fn cancel(&mut self, request: RequestId) {
+        let Some(request) = self.requests.get_mut(&request) else { return };
+        request.is_cancelled = true;
+        for op in request.active.into_iter().flatten() {
+            self.process.cancelled.insert(self.event, op);
+            if let Op::Receive(receive) = op {
+                self.process.cancels.entry(receive).or_insert(self.event);
+            }
         }
     }
 

@@ -3,8 +3,10 @@
 use super::{Node, Order, Point, UNKNOWN};
 use crate::job::{Instance, Job};
 use crate::{EventId, PartId};
-use rustc_hash::FxHashSet;
+use racetrace_trace::{Rank, ThreadId};
+use rustc_hash::FxHashMap;
 use std::collections::BinaryHeap;
+use std::collections::hash_map::Entry;
 
 /// What is known of a node that follows the one asked about: it follows the return of this call
 /// too. `None` says no more than was asked.
@@ -14,8 +16,23 @@ pub struct Search<'a> {
     pub job: &'a Job,
     pub order: &'a Order,
     frontier: BinaryHeap<(u32, Node)>,
-    seen: FxHashSet<Node>,
+    /// Each node that the search has met, with its successor on the way back.
+    seen: FxHashMap<Node, Node>,
     found: Vec<Node>,
+    /// What long searches have shown of nodes, with respect to one thread. Without it, n questions about one
+    /// chain of n nodes would each walk the chain.
+    known: FxHashMap<(Node, Rank, ThreadId), Bounds>,
+}
+
+/// A search that meets more nodes than this is remembered. The tests' short programs must be remembered too.
+const LONG_SEARCH: usize = if cfg!(test) { 1 } else { 32 };
+
+/// Where a node lies among the returns of one thread.
+#[derive(Clone, Copy, Default)]
+struct Bounds {
+    follows: Option<EventId>,
+    /// It can happen without this one.
+    is_free_of: Option<EventId>,
 }
 
 #[derive(Clone, Copy)]
@@ -26,7 +43,14 @@ struct Target {
 
 impl<'a> Search<'a> {
     pub fn new(job: &'a Job, order: &'a Order) -> Self {
-        Self { job, order, frontier: BinaryHeap::new(), seen: FxHashSet::default(), found: Vec::new() }
+        Self {
+            job,
+            order,
+            frontier: BinaryHeap::new(),
+            seen: FxHashMap::default(),
+            found: Vec::new(),
+            known: FxHashMap::default(),
+        }
     }
 
     /// `None` if `later` can happen without `earlier`, which is an exit or a match. `horizon` is a
@@ -53,17 +77,56 @@ impl<'a> Search<'a> {
             self.found.clear();
             self.order.predecessors(self.job, node, &mut self.found);
             for &before in &self.found {
-                if let Some(since) = self.reaches(before, target) {
+                let (follows, is_free) = self.recall(before, target);
+                if let Some(since) = self.reaches(before, target).or(follows.map(Some)) {
+                    since.into_iter().for_each(|since| self.remember_path(node, target, since));
                     return Some(since);
                 }
                 let level = self.order.level(before);
-                if level > floor && self.seen.insert(before) {
+                if level > floor
+                    && !is_free
+                    && before != later
+                    && let Entry::Vacant(entry) = self.seen.entry(before)
+                {
+                    entry.insert(node);
                     self.frontier.push((level, before));
                 }
             }
             next = self.frontier.pop().map(|(_, node)| node);
         }
+        self.remember_failure(target);
         None
+    }
+
+    /// A return that the node is known to follow and that follows the target; and whether it is known not to follow.
+    #[inline]
+    fn recall(&self, node: Node, target: Target) -> (Option<EventId>, bool) {
+        let Some(horizon) = target.horizon.filter(|_| !self.known.is_empty()) else { return (None, false) };
+        let bounds = self.known.get(&self.key(node, target, horizon)).copied().unwrap_or_default();
+        let is_free = target.node.point == Point::Exit(horizon) && bounds.is_free_of.is_some_and(|it| it <= horizon);
+        (bounds.follows.filter(|&since| since >= horizon), is_free)
+    }
+
+    /// The nodes from `first` to the one asked about follow the return of `since`.
+    fn remember_path(&mut self, first: Node, target: Target, since: EventId) {
+        let mut next = Some(first).filter(|_| self.seen.len() > LONG_SEARCH);
+        while let Some(node) = next {
+            let bounds = self.known.entry(self.key(node, target, since)).or_default();
+            bounds.follows = bounds.follows.max(Some(since));
+            next = self.seen.get(&node).copied();
+        }
+    }
+
+    fn remember_failure(&mut self, target: Target) {
+        let Point::Exit(call) = target.node.point else { return };
+        for &node in self.seen.keys().filter(|_| self.seen.len() > LONG_SEARCH) {
+            let bounds = self.known.entry(self.key(node, target, call)).or_default();
+            bounds.is_free_of = bounds.is_free_of.into_iter().chain([call]).min();
+        }
+    }
+
+    fn key(&self, node: Node, target: Target, call: EventId) -> (Node, Rank, ThreadId) {
+        (node, target.node.rank, self.job[target.node.rank].thread(call))
     }
 
     /// Whether it takes no search to tell that `node` follows the target.

@@ -51,7 +51,7 @@ pub(super) fn roots<'a>(studies: [&'a Study; 2], forks: &[Fork<'a>], disputes: &
         // Each fork follows another in one of the runs, or has a past that is not on record.
         let are_complete = studies.iter().all(|study| study.run.is_complete());
         let unexplained = if are_complete { Cause::Program } else { Cause::Unknown };
-        let cause = disputes.iter().position(Dispute::raced).map_or(unexplained, Cause::Choice);
+        let cause = if disputes.is_empty() { unexplained } else { Cause::Choice(0) };
         roots.extend(
             forks.iter().map(|fork| Root { fork: *fork, cause, level: level(fork, &sides) }).min_by_key(|it| it.level),
         );
@@ -138,30 +138,27 @@ impl<'a> Pasts<'a> {
         let own = self.disputes.get(&thread(lane))?.iter();
         // A receive that is still pending can change only what other receives get.
         let is_receive = self.message(fork).is_some();
-        let earlier = own.filter(|&&(known, it)| {
-            disputes[it].raced() && (known <= event || is_receive && disputes[it].answers[self.side].call <= event)
-        });
+        let earlier =
+            own.filter(|&&(known, it)| known <= event || is_receive && disputes[it].answers[self.side].call <= event);
         let is_match = |position: usize| disputes[position].answers[self.side].receive.is_some();
         earlier
             .max_by_key(|&&(known, position)| (known <= event, known, is_match(position)))
             .map(|&(_, position)| position)
     }
 
-    /// A disputed choice in the fork's causal past; one that raced, if there is one.
+    /// A disputed choice in the fork's causal past.
     fn dispute_in_past(&mut self, fork: &Fork<'_>, disputes: &[Dispute<'_>]) -> Option<usize> {
         let (lane, event) = self.place(fork).filter(|_| !disputes.is_empty())?;
         let (study, by_thread) = (self.study, &self.disputes);
-        let code =
-            |position: usize| (1 + position + if disputes[position].raced() { disputes.len() } else { 0 }) as u32;
         let step = |node: Node| {
             let Point::Exit(event) = node.point else { return Step::Adds(0) };
             let own = by_thread.get(&(lane.job, node.rank, study.process(lane.job, node.rank)[event].thread));
             let here = own.into_iter().flatten().filter(|&&(known, _)| known == event);
-            Step::AtLeast(here.map(|&(_, position)| code(position)).max().unwrap_or(0))
+            Step::AtLeast(here.map(|&(_, position)| 1 + position as u32).max().unwrap_or(0))
         };
         let point = if self.message(fork).is_some() { Point::Exit(event) } else { Point::Enter(event) };
         let found = fold(study, lane.job, &mut self.witnesses, Node { rank: lane.rank, point }, step);
-        (found != 0 && found != UNKNOWN).then(|| (found as usize - 1) % disputes.len())
+        (found != 0 && found != UNKNOWN).then(|| found as usize - 1)
     }
 }
 

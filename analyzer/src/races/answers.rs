@@ -2,7 +2,7 @@
 
 use super::{Kind, Race};
 use crate::digest::Digest;
-use crate::job::{Op, Process, ReceiveKind, pattern_of};
+use crate::job::{Op, Poll, Process, ReceiveKind, pattern_of};
 use crate::{EventId, ReceiveId, StackId};
 use racetrace_trace::{Operation, Outcome, Sender, ThreadId};
 use rustc_hash::FxHashMap;
@@ -16,50 +16,33 @@ pub(crate) struct Answer {
     pub raced: bool,
 }
 
-/// One rank's answers, by thread and call stack. Failed polls that change nothing are left out.
+/// One rank's answers, by thread and call stack. Failed polls that were not acted on are left out.
 pub(crate) struct Answers(pub FxHashMap<(ThreadId, StackId), Vec<Answer>>);
-
-/// A site's answers, and a failure that counts only if its thread makes more vertices than it had then.
-type Site = (Vec<Answer>, Option<(Answer, u32)>);
 
 const FAILED: u32 = u32::MAX;
 
 impl Answers {
     pub fn of(process: &Process, races: &[Race]) -> Self {
-        let mut sites: FxHashMap<(ThreadId, StackId), Site> = FxHashMap::default();
-        let mut vertices = vec![0; process.threads as usize];
+        let mut sites: FxHashMap<(ThreadId, StackId), Vec<Answer>> = FxHashMap::default();
         let mut races = races.iter().peekable();
         let mut here: Vec<&Race> = Vec::new();
-        let calls = || process.trace.calls.iter().map(|call| &call.operation);
-        let may_choose: Vec<bool> = calls().map(super::may_choose).collect();
-        // Only failures need the count of vertices.
-        let may_fail = calls().any(Operation::is_poll);
+        let may_choose: Vec<bool> = process.trace.calls.iter().map(|call| super::may_choose(&call.operation)).collect();
         for (call, event) in process.events().zip(&process.trace.events) {
-            let thread = event.thread;
-            let so_far = vertices[thread.0 as usize];
-            vertices[thread.0 as usize] += u32::from(may_fail && process.makes_vertex(call));
-            if !may_choose[event.call as usize] {
+            if !may_choose[event.call as usize] || matches!(process.poll(call), Some(Poll::Retried | Poll::Waiting)) {
                 continue;
             }
             here.clear();
             here.extend(std::iter::from_fn(|| races.next_if(|race| race.call == call)));
             each_answer(process, call, |kind, receive, value| {
                 let raced = here.iter().any(|race| receive.is_none() || race.receive == receive);
-                let answer = Answer { kind, call, receive, value, raced };
-                let (answers, failure) = sites.entry((thread, process.stack(call))).or_default();
-                answers.extend(failure.take().filter(|&(_, then)| then < so_far).map(|(failure, _)| failure));
-                if value == FAILED && !raced {
-                    *failure = Some((answer, so_far));
-                } else {
-                    answers.push(answer);
+                let answers = sites.entry((event.thread, process.stack(call))).or_default();
+                // How often a loop polls in vain for one thing, while it waits for another, is only timing.
+                if value != FAILED || raced || process.poll(call) == Some(Poll::GivenUp) {
+                    answers.push(Answer { kind, call, receive, value, raced });
                 }
             });
         }
-        let close = |((thread, stack), (mut answers, failure)): ((ThreadId, StackId), Site)| {
-            answers.extend(failure.filter(|&(_, then)| then < vertices[thread.0 as usize]).map(|(failure, _)| failure));
-            ((thread, stack), answers)
-        };
-        Self(sites.into_iter().map(close).collect())
+        Self(sites)
     }
 }
 
@@ -87,17 +70,13 @@ fn each_answer(process: &Process, call: EventId, mut answer: impl FnMut(Kind, Op
         return;
     }
     match (operation, process.outcome(call)) {
-        (Operation::Cancel { request }, _) => {
-            // Once it is freed, its id serves another request.
-            let later = (call.index()..process.trace.events.len()).map(EventId::new);
-            let mut alive = later.take_while(|&it| *process.operation(it) != Operation::Free { request: *request });
-            let status = alive.find_map(|later| match process.outcome(later)? {
-                Outcome::Completed(completed) => completed.iter().find(|it| it.request == *request).map(|it| it.status),
-                _ => None,
-            });
-            status.into_iter().for_each(|it| {
-                answer(Kind::CompletionOrder, None, u32::from(it == racetrace_trace::Status::Cancelled))
-            });
+        (Operation::Cancel { .. }, _) => {
+            let was_in_time = match process.cancelled_by(call).filter(|&op| process.span(op).end.is_some()) {
+                Some(Op::Receive(receive)) => process[receive].kind == ReceiveKind::Void,
+                Some(Op::Send(send)) => process[send].void,
+                Some(Op::Part(_) | Op::Io(_)) | None => return,
+            };
+            answer(Kind::CompletionOrder, None, u32::from(was_in_time));
         }
         (_, Some(Outcome::NotYet)) => answer(Kind::CompletionOrder, None, FAILED),
         (_, Some(Outcome::Completed(completed))) => {

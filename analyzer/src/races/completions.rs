@@ -1,11 +1,12 @@
-//! Races of the Wait and Test families and of Cancel.
+//! Races of the Wait and Test families, and of a Cancel that came too late.
 
-use super::progress::Progress;
+use super::candidates::{Candidates, Prospect};
+use super::matches::Missed;
 use super::{Alternative, Contrast, Found, Kind, Race};
-use crate::job::{Op, Process, ReceiveKind, with_array};
+use crate::job::{Op, Poll, Process, ReceiveKind, with_array};
 use crate::order::{Node, Search, UNKNOWN, needs};
 use crate::{EventId, ReceiveId};
-use racetrace_trace::{Completion, Form, Operation, Outcome, Quorum, RequestId, SiteId, ThreadId};
+use racetrace_trace::{Completion, Form, Operation, Outcome, Quorum, RequestId, Requests, SiteId, ThreadId};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy)]
@@ -13,54 +14,63 @@ struct Request {
     op: Op,
     /// It cannot complete until this call has returned.
     since: Option<EventId>,
-    /// The latest poll that failed on it and was not repeated at once.
-    passed_over: Option<EventId>,
 }
 
 struct Walk<'a, 'b> {
     search: &'a mut Search<'b>,
     process: &'a Process,
-    progress: &'a Progress<'a>,
+    missed: &'a Missed,
     requests: FxHashMap<RequestId, Request>,
     needed: Vec<Node>,
 }
 
-/// Returns the call that cancelled each receive.
-pub(super) fn find(
-    search: &mut Search<'_>,
-    process: &Process,
-    progress: &Progress<'_>,
-    found: &mut Found<'_>,
-) -> FxHashMap<ReceiveId, EventId> {
-    let mut cancels = FxHashMap::default();
+/// A call with its request array.
+struct Question<'a> {
+    call: EventId,
+    quorum: Quorum,
+    array: &'a [Option<RequestId>],
+    candidates: &'a mut Candidates,
+    /// How many other answers are wanted.
+    limit: usize,
+}
+
+pub(super) fn find(search: &mut Search<'_>, process: &Process, missed: &Missed, found: &mut Found<'_>) {
     let is_ours = |it: &Operation| super::is_choice(it) && crate::job::pattern_of(it).is_none();
     if !process.trace.calls.iter().any(|call| is_ours(&call.operation)) {
-        return cancels;
+        return;
     }
-    let mut walk = Walk { search, process, progress, requests: FxHashMap::default(), needed: Vec::new() };
-    let mut arrays: FxHashMap<(SiteId, ThreadId), Vec<Option<RequestId>>> = FxHashMap::default();
-    for event in process.events() {
-        let operation = process.operation(event);
+    let mut walk = Walk { search, process, missed, requests: FxHashMap::default(), needed: Vec::new() };
+    let mut sites: FxHashMap<(SiteId, ThreadId), (Vec<Option<RequestId>>, Candidates)> = FxHashMap::default();
+    for call in process.events() {
+        let operation = process.operation(call);
         match *operation {
             Operation::Complete { quorum, ref requests, .. } | Operation::Peek { quorum, ref requests }
                 if is_ours(operation) =>
             {
-                let array =
-                    arrays.entry((process.trace.call(&process[event]).site, process[event].thread)).or_default();
-                with_array(array, requests, !process.has_failed(event), |array| {
-                    walk.judge(event, quorum, array, found)
+                let site = (process.trace.call(&process[call]).site, process[call].thread);
+                let (base, candidates) = sites.entry(site).or_default();
+                let limit = if found.wants_all(call) { usize::MAX } else { 1 };
+                let renew = |candidates: &mut Candidates, length| match requests {
+                    Requests::Listed(_) => candidates.reset(length),
+                    Requests::Edited(edits) => edits.iter().for_each(|&(place, _)| candidates.wake(place)),
+                };
+                with_array(base, requests, !process.has_failed(call), |array| {
+                    renew(candidates, array.len());
+                    let alternatives = walk.judge(Question { call, quorum, array, candidates, limit });
+                    found.races.extend(alternatives.into_iter().take(limit).map(|other| race(call, None, other)));
                 });
-            }
-            Operation::Cancel { request } => {
-                if let Some(Op::Receive(receive)) = walk.active(request, event).map(|request| request.op) {
-                    cancels.insert(receive, event);
-                    found.races.extend(walk.late_cancel(event, receive));
+                if process.has_failed(call) {
+                    renew(candidates, base.len());
                 }
             }
-            _ => walk.bind(event),
+            Operation::Cancel { .. } => {
+                if let Some(Op::Receive(receive)) = process.cancelled_by(call) {
+                    found.races.extend(walk.late_cancel(call, receive));
+                }
+            }
+            _ => walk.bind(call),
         }
     }
-    cancels
 }
 
 impl Walk<'_, '_> {
@@ -75,107 +85,68 @@ impl Walk<'_, '_> {
             }
             _ => {
                 for op in process.posted(event) {
-                    let request = Request { op, since: None, passed_over: None };
-                    self.requests.extend(process.request(op).map(|id| (id, request)));
+                    self.requests.extend(process.request(op).map(|id| (id, Request { op, since: None })));
                 }
             }
         }
     }
 
-    fn active(&self, id: RequestId, now: EventId) -> Option<Request> {
-        self.requests.get(&id).copied().filter(|request| self.process.span(request.op).end.is_none_or(|end| end >= now))
+    fn active(&self, id: RequestId, now: EventId) -> Option<Op> {
+        self.requests.get(&id).map(|it| it.op).filter(|&op| self.process.span(op).end.is_none_or(|end| end >= now))
     }
 
-    fn judge(&mut self, call: EventId, quorum: Quorum, array: &[Option<RequestId>], found: &mut Found<'_>) {
-        let limit = if found.wants_all(call) { usize::MAX } else { 1 };
-        let alternatives = match self.process.outcome(call) {
-            Some(Outcome::NotYet) if !self.is_repeated_at_once(call) => self.failure(call, quorum, array, limit),
-            Some(Outcome::Completed(completed)) if !completed.is_empty() => {
-                self.success(call, quorum, array, completed, limit)
+    fn judge(&mut self, question: Question<'_>) -> Vec<Alternative> {
+        let (process, call) = (self.process, question.call);
+        let mut alternatives = match (process.outcome(call), question.quorum) {
+            (Some(Outcome::NotYet), _) if !process.poll(call).is_some_and(Poll::is_acted_on) => Vec::new(),
+            (Some(Outcome::NotYet), Quorum::All) => self.all_ready(&question).into_iter().collect(),
+            (Some(Outcome::NotYet), Quorum::Any | Quorum::Some) => self.others_ready(question, &[]),
+            (Some(Outcome::Completed(completed)), Quorum::Any | Quorum::Some) if !completed.is_empty() => {
+                self.others_ready(question, completed)
             }
-            _ => return,
+            _ => Vec::new(),
         };
-        found.races.extend(alternatives.into_iter().take(limit).map(|alternative| race(call, None, alternative)));
-    }
-
-    fn is_repeated_at_once(&self, poll: EventId) -> bool {
-        let process = self.process;
-        let next = (poll.index() + 1..process.trace.events.len())
-            .map(EventId::new)
-            .find(|&it| process[it].thread == process[poll].thread);
-        next.is_some_and(|next| process.trace.call(&process[next]) == process.trace.call(&process[poll]))
-    }
-
-    /// A failed poll races if the thread went on to other events, and it could have succeeded before them.
-    fn failure(
-        &mut self,
-        call: EventId,
-        quorum: Quorum,
-        array: &[Option<RequestId>],
-        limit: usize,
-    ) -> Vec<Alternative> {
-        let mut alternatives = Vec::new();
-        let mut are_all_ready = true;
-        for (id, index) in array.iter().zip(0..) {
-            let Some((id, request)) = id.and_then(|id| Some((id, self.active(id, call)?))) else { continue };
-            self.requests.insert(id, Request { passed_over: Some(call), ..request });
-            let is_wanted =
-                alternatives.len() < limit && self.progress.has_vertex_between(call, self.process.span(request.op).end);
-            if is_wanted || quorum == Quorum::All && are_all_ready {
-                let is_ready = self.could_be_ready(id, call);
-                are_all_ready &= is_ready;
-                alternatives.extend((is_ready && is_wanted).then_some(Alternative::Request { index, op: request.op }));
-            }
-        }
-        alternatives.truncate(if quorum == Quorum::All { usize::from(are_all_ready) } else { limit });
+        alternatives.extend(super::could_be_given_up(self.search.job, process, call).then_some(Alternative::Nothing));
         alternatives
     }
 
-    fn success(
-        &mut self,
-        call: EventId,
-        quorum: Quorum,
-        array: &[Option<RequestId>],
-        completed: &[Completion],
-        limit: usize,
-    ) -> Vec<Alternative> {
-        let process = self.process;
-        let mut alternatives = Vec::new();
-        let mut ended: Vec<(u32, Request)> =
-            completed.iter().filter_map(|it| Some((it.index, self.active(it.request, call)?))).collect();
-        let could_fail = ended.iter().filter_map(|(_, request)| request.passed_over).any(|poll| {
-            process.stack(poll) == process.stack(call) && self.progress.has_vertex_between(poll, Some(call))
-        });
-        if quorum != Quorum::All {
-            ended.retain(|(_, request)| ends_in_vertex(process, request.op));
-            ended.sort_by_key(|&(index, _)| index);
-            // Of several that came together, a later one could have come alone and first.
-            alternatives
-                .extend(ended.iter().skip(1).map(|&(index, request)| Alternative::Request { index, op: request.op }));
-            // Requests tend to complete in or against the order of the array, so the live ones are near.
-            let (middle, length) = (completed[0].index as usize, array.len());
-            let outwards =
-                (1..length).flat_map(|step| [middle + step, middle.wrapping_sub(step)]).filter(|&it| it < length);
-            for index in outwards {
-                if alternatives.len() >= limit {
-                    break;
-                }
-                let Some((id, request)) = array[index].and_then(|id| Some((id, self.active(id, call)?))) else {
-                    continue;
-                };
-                let end = process.span(request.op).end;
-                // A program that asks for the first of its sends, and waits for the rest elsewhere, has a use for the answer.
-                let reorders = !ended.is_empty() && ends_in_vertex(process, request.op)
-                    || end.is_some_and(|end| {
-                        process.stack(end) != process.stack(call) && self.progress.goes_on_after(end)
-                    })
-                    || self.progress.has_vertex_between(call, end);
-                if reorders && completed.iter().all(|it| it.request != id) && self.could_be_ready(id, call) {
-                    alternatives.push(Alternative::Request { index: index as u32, op: request.op });
-                }
+    /// The success of a Test or Testall that failed, if it was possible.
+    fn all_ready(&mut self, &Question { call, array, .. }: &Question<'_>) -> Option<Alternative> {
+        let mut first = None;
+        for (id, index) in array.iter().zip(0..) {
+            let Some((id, op)) = id.and_then(|id| Some((id, self.active(id, call)?))) else { continue };
+            if !self.could_be_ready(id, call) {
+                return None;
             }
+            first.get_or_insert(Alternative::Request { index, op });
         }
-        alternatives.extend(could_fail.then_some(Alternative::Nothing));
+        first
+    }
+
+    /// The requests that the call could have reported alone, instead of `completed`.
+    fn others_ready(&mut self, question: Question<'_>, completed: &[Completion]) -> Vec<Alternative> {
+        let Question { call, array, candidates, limit, .. } = question;
+        let mut together: Vec<(u32, RequestId)> = completed.iter().map(|it| (it.index, it.request)).collect();
+        together.sort_unstable_by_key(|&(index, _)| index);
+        // Of several that came together, each could have come alone. The first changes the least.
+        let alone = together.iter().cycle().skip(1).take(if together.len() > 1 { together.len() } else { 0 });
+        let mut alternatives: Vec<_> =
+            alone.filter_map(|&(index, id)| Some(Alternative::Request { index, op: self.active(id, call)? })).collect();
+        candidates.visit(call, |index| {
+            if alternatives.len() >= limit {
+                return Prospect::Enough;
+            }
+            let Some(id) = array[index as usize] else { return Prospect::Empty };
+            let is_other = together.binary_search_by_key(&index, |&(index, _)| index).is_err();
+            let Some(op) = self.active(id, call).filter(|_| is_other) else { return Prospect::Open };
+            if self.could_be_ready(id, call) {
+                alternatives.push(Alternative::Request { index, op });
+                return Prospect::Open;
+            }
+            // Once it has ended, its id may come back to this place without an edit.
+            let until = self.requests[&id].since.zip(self.process.span(op).end);
+            until.map_or(Prospect::Open, |(since, end)| Prospect::After(since.min(end)))
+        });
         alternatives
     }
 
@@ -185,13 +156,21 @@ impl Walk<'_, '_> {
         let Some(request) = self.requests.get_mut(&id).filter(|request| request.since < Some(call)) else {
             return false;
         };
+        let mut follows = |&node| self.search.follows(node, Node::exit(process, call), Some(call));
+        if let Op::Receive(receive) = request.op
+            && process[receive].kind == ReceiveKind::Void
+        {
+            let Some(cancel) = process.cancel_of(receive) else { return false };
+            let messages = self.missed.get(&receive).map_or(&[][..], Vec::as_slice);
+            request.since = (messages.is_empty() && cancel > call).then_some(cancel);
+            return cancel < call || messages.iter().any(|sent| follows(sent).is_none());
+        }
         self.needed.clear();
-        let is_void = matches!(request.op, Op::Receive(receive) if process[receive].kind == ReceiveKind::Void);
-        if is_void || !needs(job, process, request.op, &mut self.needed) {
+        if !needs(job, process, request.op, &mut self.needed) {
+            request.since = Some(EventId::LAST);
             return false;
         }
-        let blocker =
-            self.needed.iter().find_map(|&node| self.search.follows(node, Node::exit(process, call), Some(call)));
+        let blocker = self.needed.iter().find_map(follows);
         request.since = blocker.flatten().filter(|_| process.threads == 1);
         blocker.is_none()
     }
@@ -207,12 +186,4 @@ impl Walk<'_, '_> {
 
 fn race(call: EventId, receive: Option<ReceiveId>, alternative: Alternative) -> Race {
     Race { kind: Kind::CompletionOrder, call, receive, alternative, contrast: Contrast::default() }
-}
-
-fn ends_in_vertex(process: &Process, op: Op) -> bool {
-    match op {
-        Op::Receive(receive) => process[receive].takes(),
-        Op::Part(_) => true,
-        Op::Send(_) | Op::Io(_) => false,
-    }
 }

@@ -1,11 +1,11 @@
 //! Races of receives and probes: wildcards, probes that failed, and receives that were cancelled.
 
 use super::progress::Progress;
-use super::rivals::{Mail, Moment, Rivals};
+use super::rivals::{Era, Mail, Moment, Rivals};
 use super::{Alternative, Contrast, Found, Kind, Race};
-use crate::job::{Process, ReceiveKind, pattern_of};
+use crate::job::{Poll, Process, ReceiveKind, pattern_of};
 use crate::order::{Node, Search, UNKNOWN};
-use crate::{ChannelId, EventId, ReceiveId, SendId};
+use crate::{ChannelId, ReceiveId, SendId};
 use racetrace_trace::{Pattern, Rank, Sender, ThreadId};
 use rustc_hash::FxHashMap;
 
@@ -13,34 +13,32 @@ use rustc_hash::FxHashMap;
 /// and are among the few that remain for the round's last receives.
 const SAMPLE: usize = 3;
 
+/// For each receive that was cancelled in time, the sending of some messages that it could have had.
+pub(super) type Missed = FxHashMap<ReceiveId, Vec<Node>>;
+
 /// The receives and probes that one thread posts with one pattern. They match in that order.
 struct Chain<'a> {
     process: &'a Process,
     progress: &'a Progress<'a>,
-    cancels: &'a FxHashMap<ReceiveId, EventId>,
     is_wildcard: bool,
     members: &'a [ReceiveId],
 }
 
-pub(super) fn find(
-    search: &mut Search<'_>,
-    mail: &Mail,
-    process: &Process,
-    progress: &Progress<'_>,
-    cancels: &FxHashMap<ReceiveId, EventId>,
-    found: &mut Found<'_>,
-) {
-    let job = search.job;
+pub(super) fn find(search: &mut Search<'_>, mail: &Mail, process: &Process, found: &mut Found<'_>) -> Missed {
+    let (job, mut missed) = (search.job, Missed::default());
     // Receives share their calls, so each call's pattern is looked up once.
     let call_of = |receive: ReceiveId| process[receive].span.call as usize;
     let patterns: Vec<Option<&Pattern>> = process.trace.calls.iter().map(|call| pattern_of(&call.operation)).collect();
     let wildcards = patterns.iter().flatten().copied().filter(|pattern| pattern.from == Sender::Any);
-    let empty_handed = process.receive_ids().filter(|&it| process[it].has_no_message()).map(|it| process.pattern(it));
+    let has_other_answer =
+        |&it: &ReceiveId| process[it].has_no_message() || super::could_be_given_up(job, process, process[it].span.post);
+    let named = process.receive_ids().filter(has_other_answer).map(|it| process.pattern(it));
     let mut channels: FxHashMap<Pattern, Vec<(Rank, ChannelId)>> =
-        wildcards.chain(empty_handed).map(|it| (*it, Vec::new())).collect();
+        wildcards.chain(named).map(|it| (*it, Vec::new())).collect();
     if channels.is_empty() {
-        return;
+        return missed;
     }
+    let progress = &Progress::of(process);
     let is_chained: Vec<bool> =
         patterns.iter().map(|it| it.is_some_and(|pattern| channels.contains_key(pattern))).collect();
     for &(sender, id) in mail.to(process.rank()) {
@@ -53,24 +51,25 @@ pub(super) fn find(
         chains.entry((process.pattern(receive), process.thread(process[receive].span.post))).or_default().push(receive);
     }
     for ((pattern, _), members) in &chains {
-        let chain = Chain { process, progress, cancels, is_wildcard: pattern.from == Sender::Any, members };
-        chain.walk(search, Rivals::new(job, process, &channels[pattern]), found);
+        let chain = Chain { process, progress, is_wildcard: pattern.from == Sender::Any, members };
+        chain.walk(search, Rivals::new(job, process, &channels[pattern]), &mut missed, found);
     }
+    missed
 }
 
 impl<'a> Chain<'a> {
-    fn walk(&self, search: &mut Search<'_>, mut rivals: Rivals<'a>, found: &mut Found<'_>) {
+    fn walk(&self, search: &mut Search<'_>, mut rivals: Rivals<'a>, missed: &mut Missed, found: &mut Found<'_>) {
         let (process, mut sample) = (self.process, Vec::new());
         let answers_each = self.answers_each();
-        for (place, (moment, next_success)) in self.moments().into_iter().enumerate() {
+        for moment in self.moments() {
             let (id, receive) = (moment.receive, &process[moment.receive]);
-            let call =
-                self.cancels.get(&id).filter(|_| receive.kind == ReceiveKind::Void).map_or(receive.span.post, |&it| it);
+            let cancel = if receive.kind == ReceiveKind::Void { process.cancel_of(id) } else { None };
+            let call = cancel.unwrap_or(receive.span.post);
             let kind =
                 if self.is_wildcard && call == receive.span.post { Kind::MatchOrder } else { Kind::CompletionOrder };
             let could_differ = match receive.kind {
-                ReceiveKind::Miss => self.progress.has_vertex_between(call, next_success),
-                ReceiveKind::Void => self.cancels.contains_key(&id),
+                ReceiveKind::Miss => process.poll(call).is_some_and(Poll::is_acted_on),
+                ReceiveKind::Void => cancel.is_some(),
                 _ => self.is_wildcard && search.order.level(moment.node) != UNKNOWN,
             };
             let wants_all = found.wants_all(call);
@@ -78,11 +77,9 @@ impl<'a> Chain<'a> {
             if could_differ {
                 rivals.collect(search, moment, if wants_all { usize::MAX } else { SAMPLE }, &mut sample);
             }
-            if receive.kind == ReceiveKind::Miss {
-                // A probe that gives up and waits for the same message changes nothing.
-                sample.retain(|&(sender, send)| {
-                    self.progress.has_vertex_between(call, sender[send].receive.map(|taker| process[taker].span.post))
-                });
+            if cancel.is_some() {
+                missed
+                    .insert(id, sample.iter().map(|&(sender, it)| Node::enter(sender, sender[it].span.post)).collect());
             }
             let race = |alternative, contrast| Race { kind, call, receive: Some(id), alternative, contrast };
             let own = search.job.giver(process, id);
@@ -90,7 +87,8 @@ impl<'a> Chain<'a> {
                 let contrast = own.map(|own| self.contrast(id, own, (sender, send), answers_each));
                 race(Alternative::Message { from: sender.rank(), send }, contrast.unwrap_or_default())
             });
-            let failure = self.could_fail(place).then(|| race(Alternative::Nothing, Contrast::default()));
+            let failure = super::could_be_given_up(search.job, process, call)
+                .then(|| race(Alternative::Nothing, Contrast::default()));
             if wants_all {
                 found.races.extend(races.chain(failure));
             } else {
@@ -99,41 +97,26 @@ impl<'a> Chain<'a> {
         }
     }
 
-    /// For each member, when it got its answer, and where the next one that finds a message is posted.
-    fn moments(&self) -> Vec<(Moment, Option<EventId>)> {
+    /// For each member, when it got its answer.
+    fn moments(&self) -> Vec<Moment> {
         let process = self.process;
-        let (mut horizon, mut next_success, mut era) = (None, None, 0);
+        let (mut horizon, mut next_return, mut era) = (None, None, 0);
         let mut moments = Vec::with_capacity(self.members.len());
-        for (place, &id) in self.members.iter().enumerate().rev() {
+        for &id in self.members.iter().rev() {
             let (receive, post) = (&process[id], process[id].span.post);
-            let moment = if receive.has_no_message() {
-                let call = self.cancels.get(&id).map_or(post, |&cancel| cancel);
-                Moment { receive: id, node: Node::exit(process, call), horizon: Some(call), era }
+            moments.push(if receive.has_no_message() {
+                let call = process.cancel_of(id).unwrap_or(post);
+                let is_out_of_order = |next| next < call || process.thread(next) != process.thread(call);
+                era += u32::from(next_return.replace(call).is_some_and(is_out_of_order));
+                Moment { receive: id, node: Node::exit(process, call), horizon: Some(call), era: Era::Returns(era) }
             } else {
                 let answered = receive.answered().filter(|&end| process.thread(end) == process.thread(post));
                 horizon = horizon.into_iter().chain(answered).min();
-                Moment { receive: id, node: Node::matched(process, id), horizon, era }
-            };
-            moments.push((moment, next_success));
-            next_success = if receive.has_no_message() { next_success } else { Some(post) };
-            if let Some(previous) = place.checked_sub(1).map(|place| &process[self.members[place]]) {
-                let is_over = previous.answered().is_some_and(|end| end < post);
-                era += u32::from(!is_over && (receive.has_no_message() || previous.has_no_message()));
-            }
+                Moment { receive: id, node: Node::matched(process, id), horizon, era: Era::Matches }
+            });
         }
         moments.reverse();
         moments
-    }
-
-    /// Whether this probe succeeded where the program has shown that it goes on after a failure.
-    fn could_fail(&self, place: usize) -> bool {
-        let process = self.process;
-        let Some(previous) = place.checked_sub(1).map(|place| &process[self.members[place]]) else { return false };
-        let (receive, missed) = (&process[self.members[place]], previous.span.post);
-        previous.kind == ReceiveKind::Miss
-            && receive.channel.is_some()
-            && process.stack(missed) == process.stack(receive.span.post)
-            && self.progress.has_vertex_between(missed, Some(receive.span.post))
     }
 
     /// Whether the rank sends between each two messages, as a server does. Its sends then mark no rounds.

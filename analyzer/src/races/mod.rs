@@ -1,20 +1,24 @@
 //! The choices of one run for which MPI had another legal answer. `docs/races.md` gives the rules.
 
 mod answers;
+mod candidates;
 mod completions;
+mod loops;
 mod matches;
 mod progress;
 mod rivals;
 #[cfg(test)]
 mod tests;
+mod unfailed;
 
 pub(crate) use answers::{Answer, Answers};
+pub(crate) use loops::follow_polls;
+pub use unfailed::{UnfailedPoll, spinning_polls, unfailed_polls};
 
-use crate::job::{Job, Op, Process};
+use crate::job::{Job, Op, Poll, Process};
 use crate::order::{Order, Search};
 use crate::{EventId, ReceiveId, SendId};
 use bincode::{Decode, Encode};
-use progress::Progress;
 use racetrace_trace::{Operation, Quorum, Rank, Sender};
 use rayon::prelude::*;
 use rivals::Mail;
@@ -119,12 +123,16 @@ pub fn all_alternatives(job: &Job, order: &Order, rank: Rank, calls: &[EventId])
 
 /// The calls in `exhaust` get a race for each alternative; the others, at most one per choice.
 fn find_on(mut search: Search<'_>, mail: &Mail, process: &Process, exhaust: Option<&[EventId]>) -> Vec<Race> {
-    let progress = Progress::of(process);
     let mut found = Found { races: Vec::new(), exhaust: exhaust.unwrap_or_default() };
-    let cancels = completions::find(&mut search, process, &progress, &mut found);
-    matches::find(&mut search, mail, process, &progress, &cancels, &mut found);
+    let missed = matches::find(&mut search, mail, process, &mut found);
+    completions::find(&mut search, process, &missed, &mut found);
     found.races.sort_by_key(|race| race.call);
     found.races
+}
+
+/// Whether the call is a poll that could have failed, where the program has shown that it then goes on.
+fn could_be_given_up(job: &Job, process: &Process, call: EventId) -> bool {
+    process.poll(call) == Some(Poll::Succeeded) && job.gives_up_at(process.stack(call))
 }
 
 struct Found<'a> {

@@ -6,8 +6,6 @@ use racetrace_trace::Mark;
 
 #[derive(Clone, Copy, Default)]
 struct Counts {
-    /// Calls that make a vertex.
-    vertices: u32,
     sends: u32,
     /// Collectives and steps of the time loop.
     cuts: u32,
@@ -15,8 +13,8 @@ struct Counts {
 
 pub(super) struct Progress<'a> {
     process: &'a Process,
-    /// By event, the counts on its thread before it, and whether it makes a vertex.
-    before: Vec<(Counts, bool)>,
+    /// By event, the counts on its thread before it.
+    before: Vec<Counts>,
     /// By thread.
     totals: Vec<Counts>,
 }
@@ -30,8 +28,7 @@ impl<'a> Progress<'a> {
                 totals.get_mut(step.thread.0 as usize).into_iter().for_each(|counts| counts.cuts += 1);
             }
             let counts = &mut totals[process.thread(event).0 as usize];
-            let before = (*counts, process.makes_vertex(event));
-            counts.vertices += u32::from(before.1);
+            let before = *counts;
             for op in process.posted(event) {
                 counts.sends += u32::from(matches!(op, Op::Send(_)));
                 counts.cuts += u32::from(matches!(op, Op::Part(_)));
@@ -41,33 +38,20 @@ impl<'a> Progress<'a> {
         Self { process, before: process.events().map(&mut count).collect(), totals }
     }
 
-    /// Whether the thread of `first` makes a vertex after it and before `last`. `None` is the thread's end.
-    #[inline]
-    pub fn has_vertex_between(&self, first: EventId, last: Option<EventId>) -> bool {
-        let (before, makes_vertex) = self.before[first.index()];
-        self.at(first, last).vertices > before.vertices + u32::from(makes_vertex)
-    }
-
-    /// Whether its thread does more than finalize after `call`.
-    pub fn goes_on_after(&self, call: EventId) -> bool {
-        let (before, makes_vertex) = self.before[call.index()];
-        self.at(call, None).vertices > before.vertices + u32::from(makes_vertex) + 1
-    }
-
     #[inline]
     pub fn has_send_between(&self, first: EventId, last: EventId) -> bool {
-        self.at(first, Some(last)).sends > self.before[first.index()].0.sends
+        self.at(first, last).sends > self.before[first.index()].sends
     }
 
     #[inline]
     pub fn has_cut_between(&self, first: EventId, last: EventId) -> bool {
-        self.at(first, Some(last)).cuts > self.before[first.index()].0.cuts
+        self.at(first, last).cuts > self.before[first.index()].cuts
     }
 
+    /// The counts on the thread of `first` before `last`, or at its end if `last` is on another.
     #[inline]
-    fn at(&self, first: EventId, last: Option<EventId>) -> Counts {
+    fn at(&self, first: EventId, last: EventId) -> Counts {
         let thread = self.process.thread(first);
-        let last = last.filter(|&last| self.process.thread(last) == thread);
-        last.map_or(self.totals[thread.0 as usize], |last| self.before[last.index()].0)
+        if self.process.thread(last) == thread { self.before[last.index()] } else { self.totals[thread.0 as usize] }
     }
 }

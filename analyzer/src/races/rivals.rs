@@ -40,8 +40,29 @@ struct Stream<'a> {
     sender: &'a Process,
     sends: Cow<'a, [SendId]>,
     head: usize,
-    /// The era in which the head was found not to follow a receive. That holds for the later receives of the era.
-    free_in: Option<u32>,
+    /// The receives that took the messages before this one had all completed.
+    completed: usize,
+    /// For matches, and for returns.
+    cleared: [Cleared; 2],
+}
+
+/// What was found not to follow a moment of an era. That holds for the era's later moments too.
+#[derive(Clone, Copy, Default)]
+struct Cleared {
+    era: Era,
+    /// The sending of this message of the stream.
+    send: Option<usize>,
+    /// The matches of the receives that took the messages before this one.
+    takers: usize,
+}
+
+/// Some moments of one pattern, each of which follows the one before.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Era {
+    #[default]
+    Matches,
+    /// Of probes that failed and of cancels. A cancel out of turn starts a new era.
+    Returns(u32),
 }
 
 /// The moment at which a receive got its answer.
@@ -50,8 +71,7 @@ pub(super) struct Moment {
     pub receive: ReceiveId,
     pub node: Node,
     pub horizon: Option<EventId>,
-    /// Within an era, each moment follows the one before.
-    pub era: u32,
+    pub era: Era,
 }
 
 pub(super) struct Rivals<'a> {
@@ -71,7 +91,7 @@ impl<'a> Rivals<'a> {
                 sends.to_mut().extend(channels[1..].iter().flat_map(|&(_, channel)| sender.outlets.members(channel)));
                 sends.to_mut().sort();
             }
-            Stream { sender, sends, head: 0, free_in: None }
+            Stream { sender, sends, head: 0, completed: 0, cleared: Default::default() }
         };
         let streams: Vec<Stream<'a>> = channels.chunk_by(|a, b| a.0 == b.0).map(stream).collect();
         Self { receiver, awake: (0..streams.len()).collect(), streams, asleep: BinaryHeap::new() }
@@ -104,7 +124,7 @@ impl<'a> Rivals<'a> {
             let sender = stream.sender;
             if own_sender != Some(sender.rank()) {
                 let sent = Node::enter(sender, sender[send].span.post);
-                let is_free = stream.free_in == Some(moment.era);
+                let is_free = Some(stream.head) == stream.cleared(moment.era).send;
                 match if is_free { None } else { search.follows(sent, moment.node, moment.horizon) } {
                     Some(Some(since)) => {
                         self.asleep.push(Reverse((since, number)));
@@ -113,7 +133,7 @@ impl<'a> Rivals<'a> {
                     }
                     Some(None) => {}
                     None => {
-                        stream.free_in = Some(moment.era);
+                        stream.cleared(moment.era).send = Some(stream.head);
                         found.extend(stream.can_reach(search, self.receiver, moment).then_some((sender, send)));
                     }
                 }
@@ -125,9 +145,18 @@ impl<'a> Rivals<'a> {
 
 impl Stream<'_> {
     #[inline]
+    fn cleared(&mut self, era: Era) -> &mut Cleared {
+        let cleared = &mut self.cleared[usize::from(era != Era::Matches)];
+        if cleared.era != era {
+            *cleared = Cleared { era, ..Cleared::default() };
+        }
+        cleared
+    }
+
+    #[inline]
     fn untaken_before(&mut self, receive: ReceiveId, order: &Order) -> Option<SendId> {
         while self.sender[*self.sends.get(self.head)?].receive.is_some_and(|taker| taker < receive) {
-            (self.head, self.free_in) = (self.head + 1, None);
+            self.head += 1;
             // One channel's sends lie far apart, so each would otherwise be a wait for memory.
             if let Some(&[next, after]) = self.sends.get(self.head + 1..self.head + 3) {
                 order.prefetch(Node::enter(self.sender, self.sender[next].span.post));
@@ -137,26 +166,28 @@ impl Stream<'_> {
         Some(self.sends[self.head])
     }
 
-    /// Whether the earlier receives that would get the head first, or that hold back the message
+    /// Whether the earlier receives that would get the head first, or that hold back the messages
     /// before it, can all have their own messages without this one.
-    fn can_reach(&self, search: &mut Search<'_>, receiver: &Process, moment: Moment) -> bool {
+    fn can_reach(&mut self, search: &mut Search<'_>, receiver: &Process, moment: Moment) -> bool {
         if !search.order.queues(receiver).is_crowded(moment.receive) {
             return true;
         }
         let sender = self.sender;
         let channel = sender.outlets[sender[self.sends[self.head]].channel].seen_from_peer(sender.rank());
-        let post = receiver[moment.receive].span.post;
-        let older = self.sends[..self.head].iter().rev().filter_map(|&send| sender[send].receive);
-        let holding =
-            older.take(HELD_MESSAGES).filter(|&taker| receiver[taker].answered().is_none_or(|end| end >= post));
-        let order = search.order;
-        order.queues(receiver).ahead_of(receiver, moment.receive, &channel).chain(holding).all(|earlier| {
+        let (order, post) = (search.order, receiver[moment.receive].span.post);
+        let mut is_free = |earlier| {
             let matched = Node::matched(receiver, earlier);
             order.level(matched) != UNKNOWN && search.follows(matched, moment.node, moment.horizon).is_none()
-        })
+        };
+        let pending_taker = |&send: &SendId| {
+            sender[send].receive.filter(|&taker| receiver[taker].answered().is_none_or(|end| end >= post))
+        };
+        self.completed +=
+            self.sends[self.completed..self.head].iter().take_while(|it| pending_taker(it).is_none()).count();
+        let known = self.cleared(moment.era).takers.max(self.completed);
+        let free =
+            self.sends[known..self.head].iter().take_while(|it| pending_taker(it).is_none_or(&mut is_free)).count();
+        self.cleared(moment.era).takers = known + free;
+        known + free == self.head && order.queues(receiver).ahead_of(receiver, moment.receive, &channel).all(is_free)
     }
 }
-
-/// How many of a sender's older messages are checked for a receive that is still pending. On one
-/// tag the latest stands for all; it takes a wildcard tag and a queue this deep to need more.
-const HELD_MESSAGES: usize = 4;

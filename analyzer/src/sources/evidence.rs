@@ -82,7 +82,7 @@ impl Evidence {
                 Cause::Unknown => {}
             }
         }
-        for dispute in comparison.disputes.iter().filter(|dispute| dispute.raced()) {
+        for dispute in &comparison.disputes {
             evidence.add_dispute(comparison, runs, dispute, Standing::Observed);
         }
         evidence

@@ -19,6 +19,7 @@ mod noise;
 mod pairing;
 mod payloads;
 mod plot;
+mod polls;
 mod promises;
 mod recorder_calls;
 mod recorder_host;

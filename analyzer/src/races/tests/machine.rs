@@ -1,104 +1,25 @@
-//! Small straight-line programs, and a machine that runs them by the rules of the MPI standard alone.
+//! A machine that runs a program by the rules of the MPI standard alone.
 
-use crate::digest::scramble;
-use racetrace_trace::CollectiveKind;
+use super::programs::{At, COMMUNICATORS, Dice, How, Program, RANKS, Step};
+use racetrace_trace::{CollectiveKind, Quorum};
 use std::collections::{BTreeMap, BTreeSet};
 
-pub const RANKS: usize = 4;
-
-/// A rank and a position in its program.
-pub type At = (usize, usize);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step {
-    Send {
-        to: usize,
-        tag: u32,
-        synchronous: bool,
-    },
-    Receive {
-        from: Option<usize>,
-        tag: Option<u32>,
-        how: How,
-    },
-    /// On the oldest request that is still active.
-    Wait,
-    /// On all active requests.
-    Waitany,
-    Collective {
-        kind: CollectiveKind,
-        root: usize,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum How {
-    Blocking,
-    Nonblocking,
-    Probe,
-}
-
-pub struct Dice(pub u64);
-
-impl Dice {
-    pub fn below(&mut self, bound: usize) -> usize {
-        self.0 += 1;
-        (scramble(self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15)) % bound as u64) as usize
-    }
-
-    fn chance(&mut self, one_in: usize) -> bool {
-        self.below(one_in) == 0
-    }
-}
-
-#[derive(Debug)]
-pub struct Program(pub [Vec<Step>; RANKS]);
+/// For a receive or probe, its send. For a wait or test, the requests that it completed. For a cancel that
+/// came too late, its receive. Empty if a poll failed, or a cancel came in time.
+pub type Answer = Vec<At>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct State {
     /// Each rank is inside this step, which it has posted.
     next: [usize; RANKS],
-    /// For a receive or probe, its send. For a wait, the receive that it completed.
-    pub answers: BTreeMap<At, At>,
+    pub answers: BTreeMap<At, Answer>,
+    /// The Cancel of each receive that has had one.
+    pub cancels: BTreeMap<At, At>,
 }
 
+type Move = (State, Option<(At, Answer)>);
+
 impl Program {
-    pub fn random(dice: &mut Dice) -> Self {
-        let mut steps: [Vec<Step>; RANKS] = Default::default();
-        for _ in 0..3 + dice.below(6) {
-            // Most messages go to rank 0, so that they have rivals.
-            let to = if dice.chance(2) { 0 } else { dice.below(RANKS) };
-            let (sender, tag) = ((to + 1 + dice.below(RANKS - 1)) % RANKS, dice.below(2) as u32);
-            steps[sender].push(Step::Send { to, tag, synchronous: dice.chance(3) });
-            let (from, tag) = (dice.chance(3).then_some(sender), (!dice.chance(3)).then_some(tag));
-            if dice.chance(8) {
-                steps[to].push(Step::Receive { from, tag, how: How::Probe });
-            }
-            let how = if dice.chance(2) { How::Nonblocking } else { How::Blocking };
-            let early = if how == How::Nonblocking { dice.below(steps[to].len() + 1) } else { 0 };
-            steps[to].insert(steps[to].len() - early, Step::Receive { from, tag, how });
-            if dice.chance(2) {
-                steps[to].push(if dice.chance(2) { Step::Wait } else { Step::Waitany });
-            }
-            if dice.chance(5) {
-                let kinds =
-                    [CollectiveKind::Barrier, CollectiveKind::Broadcast, CollectiveKind::Reduce, CollectiveKind::Scan];
-                let collective = Step::Collective { kind: kinds[dice.below(4)], root: dice.below(RANKS) };
-                steps.iter_mut().for_each(|steps| steps.push(collective));
-            }
-        }
-        for steps in &mut steps {
-            let requests =
-                steps.iter().filter(|step| matches!(step, Step::Receive { how: How::Nonblocking, .. })).count();
-            steps.extend((0..requests).map(|_| if dice.chance(2) { Step::Wait } else { Step::Waitany }));
-        }
-        Self(steps)
-    }
-
-    pub fn step(&self, (rank, place): At) -> Step {
-        self.0[rank][place]
-    }
-
     /// The end of one random schedule, unless it deadlocks.
     pub fn run(&self, dice: &mut Dice) -> Option<State> {
         let mut state = State::default();
@@ -109,11 +30,20 @@ impl Program {
     }
 
     /// Walks every schedule that gives the recorded answers, and notes each other answer on offer along the way.
-    pub fn other_answers(&self, recorded: &State) -> BTreeSet<(At, At)> {
+    pub fn other_answers(&self, recorded: &State) -> BTreeSet<(At, Answer)> {
         let (mut others, mut seen, mut open) = (BTreeSet::new(), BTreeSet::new(), vec![State::default()]);
         while let Some(state) = open.pop() {
-            for (next, answer) in self.moves(&state) {
+            let mut moves = self.moves(&state);
+            // A step that makes no choice takes no answer away, so it may as well go first.
+            if let Some(plain) = moves.iter().position(|(_, answer)| answer.is_none()) {
+                moves = vec![moves.swap_remove(plain)];
+            }
+            for (next, answer) in moves {
                 match answer {
+                    // A receive that was cancelled in time has no answer. Its message is one for the Cancel.
+                    Some((receive, send)) if !recorded.answers.contains_key(&receive) => {
+                        others.insert((recorded.cancels[&receive], send));
+                    }
                     Some((choice, answer)) if recorded.answers[&choice] != answer => {
                         others.insert((choice, answer));
                     }
@@ -125,67 +55,107 @@ impl Program {
         others
     }
 
-    /// The nonblocking receives that the rank has posted before `place` and not yet completed.
-    pub fn active(&self, state: &State, (rank, place): At) -> Vec<At> {
-        let is_completed = |request: At| (0..place).any(|wait| state.answers.get(&(rank, wait)) == Some(&request));
-        let requests = (0..place).map(|place| (rank, place));
-        requests
-            .filter(|&at| matches!(self.step(at), Step::Receive { how: How::Nonblocking, .. }) && !is_completed(at))
-            .collect()
+    /// The requests that a wait or test is about.
+    pub fn array(&self, state: &State, at: At) -> Vec<At> {
+        let is_single = matches!(self.step(at), Step::Complete { quorum: None, .. });
+        self.active(state, at).take(if is_single { 1 } else { usize::MAX }).collect()
     }
 
-    fn moves(&self, state: &State) -> Vec<(State, Option<(At, At)>)> {
+    /// The requests that the rank has made before `place` and not yet completed.
+    fn active(&self, state: &State, (rank, place): At) -> impl Iterator<Item = At> {
+        let earlier = (0..place).map(move |place| (rank, place));
+        let waits = earlier.clone().filter(|&at| matches!(self.step(at), Step::Complete { .. }));
+        let completed: Vec<At> = waits.filter_map(|at| state.answers.get(&at)).flatten().copied().collect();
+        earlier.filter(move |at| self.step(*at).makes_request() && !completed.contains(at))
+    }
+
+    fn moves(&self, state: &State) -> Vec<Move> {
         let mut moves = Vec::new();
-        let mut offer = |advance: Option<usize>, answer: Option<(At, At)>| {
-            let mut next = state.clone();
-            advance.into_iter().for_each(|rank| next.next[rank] += 1);
-            next.answers.extend(answer);
-            moves.push((next, answer));
-        };
         for rank in 0..RANKS {
-            for receive in self.posted(state, rank).filter(|&at| !state.answers.contains_key(&at)) {
-                let sends = (0..RANKS).filter_map(|sender| {
-                    self.posted(state, sender).find(|&send| self.fits(receive, send) && !self.is_taken(state, send))
-                });
-                for send in sends {
-                    let is_ahead =
-                        |other: At| self.takes(other) && !state.answers.contains_key(&other) && self.fits(other, send);
-                    if !self.posted(state, rank).take(receive.1).any(is_ahead) {
-                        offer(None, Some((receive, send)));
-                    }
-                }
+            let pending = self.posted(state, rank).filter(|&at| !self.step(at).polls_once() && !has_ended(state, at));
+            for (receive, send) in pending.flat_map(|at| self.available(state, at).map(move |send| (at, send))) {
+                let mut next = state.clone();
+                next.answers.insert(receive, vec![send]);
+                moves.push((next, Some((receive, vec![send]))));
             }
             let at = (rank, state.next[rank]);
-            let Some(&step) = self.0[rank].get(at.1) else { continue };
-            let may_return = match step {
-                Step::Send { synchronous, .. } => !synchronous || self.is_taken(state, at),
-                Step::Receive { how, .. } => how == How::Nonblocking || state.answers.contains_key(&at),
-                Step::Wait | Step::Waitany => {
-                    let active = self.active(state, at);
-                    let awaited = active.iter().take(if step == Step::Wait { 1 } else { usize::MAX });
-                    awaited
-                        .filter(|request| state.answers.contains_key(request))
-                        .for_each(|&it| offer(Some(rank), Some((at, it))));
-                    active.is_empty()
-                }
-                Step::Collective { kind, root } => {
-                    let entered = |rank: usize| {
-                        self.posted(state, rank).filter(|&at| matches!(self.step(at), Step::Collective { .. })).count()
-                    };
-                    let is_needed = |other: usize| match kind {
-                        CollectiveKind::Broadcast => other == root,
-                        CollectiveKind::Reduce => rank == root,
-                        CollectiveKind::Scan => other < rank,
-                        _ => true,
-                    };
-                    (0..RANKS).all(|other| !is_needed(other) || entered(other) >= entered(rank))
-                }
-            };
-            if may_return {
-                offer(Some(rank), None);
+            for answer in if at.1 < self.0[rank].len() { self.returns(state, at) } else { Vec::new() } {
+                let mut next = state.clone();
+                next.next[rank] += 1;
+                next.answers.extend(answer.clone().map(|answer| (at, answer)));
+                next.cancels.extend(self.target(state, at).map(|receive| (receive, at)));
+                moves.push((next, answer.map(|answer| (at, answer))));
             }
         }
         moves
+    }
+
+    /// The ways in which a step can return now, each with its answer if that is a choice.
+    fn returns(&self, state: &State, at: At) -> Vec<Option<Answer>> {
+        let step = self.step(at);
+        let plainly = |may_return: bool| if may_return { vec![None] } else { Vec::new() };
+        let choose =
+            |answers: Vec<Answer>| answers.into_iter().chain(step.polls_once().then(Vec::new)).map(Some).collect();
+        match step {
+            Step::Receive { .. } if step.polls_once() => choose(self.available(state, at).map(|it| vec![it]).collect()),
+            Step::Send { .. } | Step::Receive { .. } => plainly(step.makes_request() || self.is_ready(state, at)),
+            Step::Complete { quorum, .. } => {
+                let array = self.array(state, at);
+                let ready: Vec<At> = array.iter().copied().filter(|&it| self.is_ready(state, it)).collect();
+                let subset =
+                    |mask: usize| (0..ready.len()).filter(|bit| mask >> bit & 1 == 1).map(|it| ready[it]).collect();
+                match quorum {
+                    _ if array.is_empty() => plainly(true),
+                    None | Some(Quorum::All) => choose((ready == array).then_some(array).into_iter().collect()),
+                    Some(Quorum::Any) => choose(ready.iter().map(|&it| vec![it]).collect()),
+                    Some(Quorum::Some) => choose((1..1 << ready.len()).map(subset).collect()),
+                }
+            }
+            Step::Cancel => {
+                vec![
+                    self.target(state, at)
+                        .map(|it| state.answers.contains_key(&it).then_some(it).into_iter().collect()),
+                ]
+            }
+            Step::Collective { comm, kind, root } => {
+                let is_on_comm =
+                    |at: &At| matches!(self.step(*at), Step::Collective { comm: other, .. } if other == comm);
+                let entered = |rank: usize| self.posted(state, rank).filter(is_on_comm).count();
+                let local = |rank: usize| COMMUNICATORS[comm].iter().position(|&member| member == rank);
+                let is_needed = |other: usize| match kind {
+                    CollectiveKind::Broadcast => other == root,
+                    CollectiveKind::Reduce => at.0 == root,
+                    CollectiveKind::Scan => local(other) < local(at.0),
+                    _ => true,
+                };
+                plainly(COMMUNICATORS[comm].iter().all(|&other| !is_needed(other) || entered(other) >= entered(at.0)))
+            }
+        }
+    }
+
+    /// The receive that a step cancels.
+    fn target(&self, state: &State, at: At) -> Option<At> {
+        let latest =
+            (self.step(at) == Step::Cancel).then(|| self.active(state, at).filter(|&it| self.takes(it)).last());
+        latest.flatten().filter(|receive| !state.cancels.contains_key(receive))
+    }
+
+    /// Each sender's oldest message that fits, unless a receive that was posted earlier would take it.
+    fn available(&self, state: &State, receive: At) -> impl Iterator<Item = At> {
+        let oldest = (0..RANKS).filter_map(move |sender| {
+            self.posted(state, sender).find(|&send| self.fits(receive, send) && !self.is_taken(state, send))
+        });
+        oldest.filter(move |&send| {
+            let is_ahead = |other: At| self.takes(other) && !has_ended(state, other) && self.fits(other, send);
+            !self.posted(state, receive.0).take(receive.1).any(is_ahead)
+        })
+    }
+
+    fn is_ready(&self, state: &State, at: At) -> bool {
+        match self.step(at) {
+            Step::Send { synchronous, .. } => !synchronous || self.is_taken(state, at),
+            _ => has_ended(state, at),
+        }
     }
 
     fn posted(&self, state: &State, rank: usize) -> impl Iterator<Item = At> {
@@ -197,15 +167,20 @@ impl Program {
     }
 
     fn is_taken(&self, state: &State, send: At) -> bool {
-        state.answers.iter().any(|(&receive, &answer)| answer == send && self.takes(receive))
+        state.answers.iter().any(|(&receive, answer)| *answer == [send] && self.takes(receive))
     }
 
     fn fits(&self, receive: At, send: At) -> bool {
-        let (Step::Receive { from, tag: wanted, .. }, Step::Send { to, tag, .. }) =
+        let (Step::Receive { comm, from, tag: wanted, .. }, Step::Send { comm: sent_on, to, tag, .. }) =
             (self.step(receive), self.step(send))
         else {
             return false;
         };
-        to == receive.0 && from.is_none_or(|from| from == send.0) && wanted.is_none_or(|wanted| wanted == tag)
+        (comm, receive.0) == (sent_on, to) && from.is_none_or(|it| it == send.0) && wanted.is_none_or(|it| it == tag)
     }
+}
+
+/// Whether a receive or probe has its answer, or has been cancelled.
+fn has_ended(state: &State, receive: At) -> bool {
+    state.answers.contains_key(&receive) || state.cancels.contains_key(&receive)
 }

@@ -1,3 +1,5 @@
 mod exhaustive;
 mod machine;
+mod polls;
+mod programs;
 mod rules;

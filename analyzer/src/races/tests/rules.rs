@@ -1,9 +1,9 @@
-//! The rules that the exhaustive search does not cover: polls, cancels, suspicious rivals and damage.
+//! The rules of choices among requests, of cancels, of suspicious rivals and of damage, by example.
 
 use crate::races::{Contrast, Kind};
 use crate::synthetic::{Script, write_run};
 use crate::{RawFrame, RunFolder, Study};
-use racetrace_trace::{Operation, Outcome, Status};
+use racetrace_trace::{Completion, Operation, Outcome, Quorum, Requests, Status};
 use std::path::Path;
 
 fn races_in(folder: &Path) -> Vec<(u32, Kind, Contrast)> {
@@ -23,16 +23,16 @@ fn races(first: impl Fn(&mut Script), others: impl Fn(u32, &mut Script)) -> Vec<
     races_in(folder.path())
 }
 
-fn lines(first: impl Fn(&mut Script), others: impl Fn(u32, &mut Script)) -> Vec<u32> {
+pub(super) fn lines(first: impl Fn(&mut Script), others: impl Fn(u32, &mut Script)) -> Vec<u32> {
     races(first, others).into_iter().map(|(line, ..)| line).collect()
 }
 
-fn each_sends(_: u32, script: &mut Script) {
+pub(super) fn each_sends(_: u32, script: &mut Script) {
     script.send(0, 0);
 }
 
 /// Rank 1 sends only when asked; rank 2 at once.
-fn one_replies(rank: u32, script: &mut Script) {
+pub(super) fn one_replies(rank: u32, script: &mut Script) {
     if rank == 1 {
         script.recv(0, 9);
     }
@@ -40,90 +40,45 @@ fn one_replies(rank: u32, script: &mut Script) {
 }
 
 #[test]
-fn a_loop_that_only_polls_is_no_race() {
+fn waitany_among_sends_races_until_one_is_left() {
     let first = |script: &mut Script| {
-        let request = script.irecv(Some(1), Some(0));
-        (0..3).for_each(|_| script.test(request, None));
-        script.test(request, Some(script.message(1, 0)));
-        (0..3).for_each(|_| script.iprobe(Some(2), Some(0), None));
-        script.iprobe(Some(2), Some(0), Some((2, 0)));
-        script.recv(2, 0);
+        let array = [1, 2].map(|to| Some(script.isend(to, 0)));
+        script.at(7).complete("MPI_Waitany", &array, &[(0, Status::Done)]);
+        script.complete("MPI_Waitany", &[None, array[1]], &[(1, Status::Done)]);
     };
-    assert_eq!(lines(first, each_sends), [0; 0]);
+    assert_eq!(lines(first, |_, script| script.recv(0, 0)), [7]);
 }
 
 #[test]
-fn a_failed_test_races_with_a_later_event_only_if_it_could_have_succeeded() {
+fn a_request_that_could_not_be_ready_is_asked_about_again_once_it_can() {
     let first = |script: &mut Script| {
-        let requests = [1, 2].map(|from| script.irecv(Some(from), Some(0)));
-        script.at(1).test(requests[0], None);
-        script.at(2).test(requests[1], None);
-        script.at(3).send(1, 9);
-        (1..3).for_each(|from| script.wait(requests[from as usize - 1], script.message(from, 0)));
-    };
-    assert_eq!(races(first, one_replies), [(2, Kind::CompletionOrder, Contrast::default())]);
-}
-
-#[test]
-fn a_failed_testall_races_only_if_all_its_requests_could_have_been_complete() {
-    let first = |script: &mut Script| {
-        let array = [1, 2].map(|from| Some(script.irecv(Some(from), Some(0))));
-        script.at(1).complete("MPI_Testall", &array, &[]);
-        script.send(1, 9);
-        script.at(2).complete("MPI_Testall", &array, &[]);
-        script.send(1, 8);
-        script.at(3);
-        script.complete("MPI_Waitall", &array, &[(0, script.message(1, 0)), (1, script.message(2, 0))]);
-    };
-    assert_eq!(lines(first, one_replies), [2]);
-}
-
-#[test]
-fn a_poll_that_gives_up_and_waits_for_the_same_message_is_no_race() {
-    let first = |script: &mut Script| {
-        let request = script.irecv(Some(1), Some(0));
-        script.test(request, None);
-        script.wait(request, script.message(1, 0));
-        script.iprobe(None, Some(0), None);
-        script.recv(2, 0);
-    };
-    assert_eq!(lines(first, each_sends), [0; 0]);
-}
-
-#[test]
-fn polling_requests_in_turn_races() {
-    let first = |script: &mut Script| {
-        let requests = [1, 2].map(|from| script.irecv(Some(from), Some(0)));
-        script.at(5).test(requests[0], None);
-        script.test(requests[1], Some(script.message(2, 0)));
-        script.test(requests[0], Some(script.message(1, 0)));
-    };
-    assert_eq!(lines(first, each_sends), [5, 5]);
-}
-
-#[test]
-fn a_poll_between_sends_races_even_if_its_only_failure_was_forced() {
-    let first = |script: &mut Script| {
-        script.at(4).iprobe(Some(1), Some(0), None);
-        script.at(5).send(1, 9);
-        script.at(4).iprobe(Some(1), Some(0), Some((1, 0)));
-        (1..3).for_each(|from| script.at(6).recv(from, 0));
-    };
-    assert_eq!(races(first, one_replies), [(4, Kind::CompletionOrder, Contrast::default())]);
-}
-
-#[test]
-fn waitany_on_sends_races_only_when_an_event_lies_between_its_answers() {
-    for (sends_between, expected) in [(false, vec![]), (true, vec![7])] {
-        let first = |script: &mut Script| {
-            let array = [1, 2].map(|to| Some(script.isend(to, 0)));
-            script.at(7).complete("MPI_Waitany", &array, &[(0, Status::Done)]);
-            if sends_between {
-                script.send(1, 1);
-            }
-            script.complete("MPI_Waitany", &[None, array[1]], &[(1, Status::Done)]);
+        let ids = [(2, 0), (2, 1), (1, 0)].map(|(from, tag)| script.irecv(Some(from), Some(tag)));
+        let mut waitany = |requests, index: u32, from, tag, reply: Option<u32>| {
+            let request = ids[index as usize];
+            let outcome = Outcome::Completed(vec![Completion { index, request, status: script.message(from, tag) }]);
+            let operation = Operation::Complete { quorum: Quorum::Any, blocking: true, requests };
+            script.at(7).call("MPI_Waitany", operation, outcome);
+            reply.into_iter().for_each(|to| script.at(8).send(to, 9));
         };
-        assert_eq!(lines(first, |_, script| script.recv(0, 0)), expected);
+        waitany(Requests::Listed(ids.map(Some).to_vec()), 0, 2, 0, Some(2));
+        waitany(Requests::Edited(vec![(0, None)]), 1, 2, 1, None);
+        waitany(Requests::Edited(vec![(1, None)]), 2, 1, 0, None);
+    };
+    for (waits_for_reply, expected) in [(true, vec![7]), (false, vec![7, 7])] {
+        let others = |rank, script: &mut Script| match rank {
+            1 => {
+                script.recv(2, 0);
+                script.send(0, 0);
+            }
+            _ => {
+                script.send(0, 0);
+                (!waits_for_reply).then(|| script.send(1, 0));
+                script.recv(0, 9);
+                waits_for_reply.then(|| script.send(1, 0));
+                script.send(0, 1);
+            }
+        };
+        assert_eq!(lines(first, others), expected);
     }
 }
 
@@ -152,7 +107,7 @@ fn waitsome_races_even_when_all_arrive_together() {
 fn a_cancel_races_only_if_a_message_may_come_on_either_side_of_it() {
     let cancel = |script: &mut Script, line, from, status| {
         let request = script.irecv(Some(from), Some(0));
-        script.at(line).call("MPI_Cancel", Operation::Cancel { request }, Outcome::Done);
+        script.at(line).cancel(request);
         script.wait(request, status);
     };
     let first = |script: &mut Script| {

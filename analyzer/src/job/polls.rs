@@ -1,0 +1,141 @@
+//! What became of each poll: whether the program tried again after a failure, or acted on it.
+
+use super::{Job, Op, Phase, Process, pattern_of};
+use crate::{EventId, StackId};
+use racetrace_trace::{Operation, Outcome, Quorum, Requests};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Poll {
+    /// It failed, and the thread only polled until the same loop got an answer to the same question.
+    Retried,
+    /// It failed, and the thread only polled until its trace was cut.
+    Waiting,
+    /// It failed, and the next poll to succeed was another one.
+    Overtaken,
+    /// It failed, and the thread went on to a call that is no poll.
+    GivenUp,
+    /// MPI could have answered "not yet" instead.
+    Succeeded,
+    /// It could not fail: an earlier call had told the same.
+    Foregone,
+}
+
+impl Poll {
+    /// Whether it failed, and the thread's next steps would have been others had it not.
+    pub fn is_acted_on(self) -> bool {
+        matches!(self, Self::Overtaken | Self::GivenUp)
+    }
+}
+
+impl Job {
+    /// `is_one_loop` tells whether a poll at the second call stack repeats one that failed at the first.
+    pub(crate) fn follow_polls(&mut self, is_one_loop: &(impl Fn(StackId, StackId) -> bool + Sync)) {
+        let pollers = self.processes.par_iter_mut().filter(|it| it.trace.calls.iter().any(|it| it.operation.is_poll()));
+        let follow = |process: &mut Process| {
+            process.polls = vec![None; process.trace.events.len()];
+            process.follow_successes();
+            process.follow_failures(is_one_loop)
+        };
+        self.giving_up = pollers.flat_map_iter(follow).collect();
+    }
+
+    /// Whether some rank went on after a poll with this call stack had failed.
+    pub fn gives_up_at(&self, stack: StackId) -> bool {
+        self.giving_up.contains(&stack)
+    }
+}
+
+impl Process {
+    /// `None` if the call is no poll, or has no answer that concerns a recorded operation.
+    #[inline]
+    pub fn poll(&self, event: EventId) -> Option<Poll> {
+        self.polls.get(event.index()).copied().flatten()
+    }
+
+    pub fn polls(&self) -> impl Iterator<Item = (EventId, Poll)> {
+        self.events().zip(&self.polls).filter_map(|(event, &poll)| Some((event, poll?)))
+    }
+
+    fn follow_successes(&mut self) {
+        let (mut found, mut noticed) = (FxHashMap::default(), FxHashSet::default());
+        for event in self.events() {
+            let (operation, acts) = (self.operation(event), self.acts(event));
+            let is_news = match (operation, self.outcome(event)) {
+                (Operation::Probe { .. }, Some(Outcome::Message(_))) => {
+                    let Some(Op::Receive(probe)) = self.posted(event).next() else { continue };
+                    found.insert(self[probe].channel, self[probe].ordinal) != Some(self[probe].ordinal)
+                }
+                // Only Parrived succeeds on a recorded request and does not report it.
+                (Operation::Peek { requests: Requests::Listed(array), .. }, Some(Outcome::Completed(completed)))
+                    if completed.is_empty() && array.iter().any(Option::is_some) =>
+                {
+                    true
+                }
+                (Operation::Complete { .. } | Operation::Peek { .. }, _) if !acts.is_empty() => {
+                    acts.iter().fold(false, |is_news, act| match act.phase {
+                        Phase::Notice => noticed.insert(act.op()) || is_news,
+                        Phase::Post | Phase::End => !noticed.remove(&act.op()) || is_news,
+                    })
+                }
+                _ => continue,
+            };
+            if operation.is_poll() {
+                self.polls[event.index()] = Some(if is_news { Poll::Succeeded } else { Poll::Foregone });
+            }
+        }
+    }
+
+    /// Returns the call stacks at which a poll was given up.
+    fn follow_failures(&mut self, is_one_loop: impl Fn(StackId, StackId) -> bool) -> FxHashSet<StackId> {
+        let (mut loops, mut giving_up) = (FxHashMap::default(), FxHashSet::default());
+        // By thread, its next call that does more than fail.
+        let mut sequels: Vec<Option<EventId>> = vec![None; self.threads as usize];
+        for event in self.events().rev() {
+            let sequel = &mut sequels[self.thread(event).0 as usize];
+            if !self.has_failed(event) {
+                *sequel = if self.does_nothing(event) { *sequel } else { Some(event) };
+                continue;
+            }
+            let stack = self.stack(event);
+            let mut is_same_loop =
+                |next| next == stack || *loops.entry((stack, next)).or_insert_with(|| is_one_loop(stack, next));
+            let poll = match *sequel {
+                None if self.has_finished() => Poll::GivenUp,
+                None => Poll::Waiting,
+                Some(next) if !self.operation(next).is_poll() => Poll::GivenUp,
+                Some(next) if self.outcome(next).is_none() => Poll::Waiting,
+                Some(next) if self.asks_the_same(event, next) && is_same_loop(self.stack(next)) => Poll::Retried,
+                Some(_) => Poll::Overtaken,
+            };
+            giving_up.extend((poll == Poll::GivenUp).then_some(stack));
+            self.polls[event.index()] = Some(poll);
+        }
+        giving_up
+    }
+
+    fn does_nothing(&self, event: EventId) -> bool {
+        let is_empty_wait = matches!(self.operation(event), Operation::Complete { blocking: true, .. })
+            && self.outcome(event).is_some()
+            && self.acts(event).is_empty();
+        is_empty_wait || *self.operation(event) == Operation::Local
+    }
+
+    /// Whether two polls, with nothing between them, are about the same messages or requests.
+    fn asks_the_same(&self, first: EventId, second: EventId) -> bool {
+        let array = |event| match self.operation(event) {
+            Operation::Complete { quorum, requests, .. } | Operation::Peek { quorum, requests } => {
+                Some((*quorum, requests))
+            }
+            _ => None,
+        };
+        match (array(first), array(second)) {
+            (Some((_, first @ Requests::Listed(_))), Some((_, second @ Requests::Listed(_)))) => first == second,
+            // Edits compare only within one site. Between two, it is for the loop to be the same.
+            (Some((Quorum::Any | Quorum::Some, _)), Some(_)) if self.stack(first) != self.stack(second) => true,
+            (Some(first), Some(second)) => first == second,
+            _ => pattern_of(self.operation(first)) == pattern_of(self.operation(second)),
+        }
+    }
+}
