@@ -90,23 +90,30 @@ impl Process {
     /// Returns the call stacks at which a poll was given up.
     fn follow_failures(&mut self, is_one_loop: impl Fn(StackId, StackId) -> bool) -> FxHashSet<StackId> {
         let (mut loops, mut giving_up) = (FxHashMap::default(), FxHashSet::default());
-        // By thread, its next call that does more than fail.
-        let mut sequels: Vec<Option<EventId>> = vec![None; self.threads as usize];
+        // By thread, its next call that does more than fail, and the first failure before that.
+        let mut sequels: Vec<[Option<EventId>; 2]> = vec![[None; 2]; self.threads as usize];
         for event in self.events().rev() {
-            let sequel = &mut sequels[self.thread(event).0 as usize];
+            let [sequel, failure] = &mut sequels[self.thread(event).0 as usize];
             if !self.has_failed(event) {
-                *sequel = if self.does_nothing(event) { *sequel } else { Some(event) };
+                if !self.does_nothing(event) {
+                    (*sequel, *failure) = (Some(event), None);
+                }
                 continue;
             }
+            let retry = failure.replace(event).filter(|&next| self.asks_the_same(event, next));
             let stack = self.stack(event);
             let mut is_same_loop =
                 |next| next == stack || *loops.entry((stack, next)).or_insert_with(|| is_one_loop(stack, next));
+            let mut is_repeated_by = |next| {
+                self.asks_the_same(event, next)
+                    && retry.into_iter().chain([next]).all(|it| is_same_loop(self.stack(it)))
+            };
             let poll = match *sequel {
                 None if self.has_finished() => Poll::GivenUp,
                 None => Poll::Waiting,
                 Some(next) if !self.operation(next).is_poll() => Poll::GivenUp,
                 Some(next) if self.outcome(next).is_none() => Poll::Waiting,
-                Some(next) if self.asks_the_same(event, next) && is_same_loop(self.stack(next)) => Poll::Retried,
+                Some(next) if is_repeated_by(next) => Poll::Retried,
                 Some(_) => Poll::Overtaken,
             };
             giving_up.extend((poll == Poll::GivenUp).then_some(stack));

@@ -3,7 +3,7 @@
 //! A compiler that peels or unrolls a loop makes several copies of one line. A programmer may write the first
 //! try out: `poll(&flag); while (!flag) poll(&flag);`. In neither can the program tell which of them succeeded.
 
-use crate::{Place, Run, Stack, StackId, Symbols};
+use crate::{Excerpt, Place, Run, Stack, StackId, Symbols};
 use std::sync::OnceLock;
 
 /// Finds what became of each poll of the run.
@@ -25,38 +25,60 @@ pub(crate) fn follow_polls(run: &mut Run) {
 
 fn is_one_loop(symbols: &Symbols, first: &Stack, second: &Stack) -> bool {
     let (own, theirs) = (symbols.places(first), symbols.places(second));
-    let is_primed = |first, second| text_between(symbols, first, second).is_some_and(|text| is_primed_loop(&text));
-    let callees = [Some(&first.call)].into_iter().chain(own.iter().map(|place| place.function.as_ref()));
-    let is_same_call = |((own, theirs), callee): ((_, _), Option<&String>)| {
-        let has_two_calls = || {
-            let line_and_callee = text_between(symbols, own, own).zip(callee);
-            line_and_callee
-                .is_some_and(|(line, callee)| line.matches(&format!("{}(", callee.to_lowercase())).count() > 1)
-        };
-        own == theirs && !has_two_calls() || is_primed(own, theirs)
-    };
-    own.len() == theirs.len() && own.iter().zip(&theirs).zip(callees).all(is_same_call)
+    let mut callee = Some(&first.call);
+    own.len() == theirs.len()
+        && own.iter().zip(&theirs).enumerate().all(|(depth, places @ (own, theirs))| {
+            let callee = std::mem::replace(&mut callee, own.function.as_ref());
+            let Some((text, lines)) = Text::around(symbols, places) else { return own == theirs };
+            let call = callee.map(|name| format!("{}(", name.to_lowercase()));
+            let calls =
+                |line| text.code(line, line).zip(call.as_ref()).map_or(0, |(it, call)| it.matches(call).count());
+            let is_primed = |first, last| text.code(first, last).is_some_and(|code| is_primed_loop(&code));
+            // gfortran gives a call to the `mpi` modules the line that opens its block.
+            if depth == 0 && is_fortran(text.file) && calls(lines[1]) == 0 {
+                let opens_loop = text.code(lines[1], lines[1]).is_some_and(|code| code.starts_with("do"));
+                let before = lines[1].saturating_sub(1);
+                let follows_first_try = calls(before) == 1 && (2..4).any(|more| is_primed(before, before + more));
+                return opens_loop && (own == theirs || follows_first_try);
+            }
+            own == theirs && calls(lines[0]) < 2 || is_primed(lines[0], lines[1])
+        })
 }
 
-/// The [`code`] from one place's line to the other's, both included. `None` unless they are close together.
-fn text_between(symbols: &Symbols, first: &Place, last: &Place) -> Option<String> {
-    if (&first.file, &first.function) != (&last.file, &last.function) {
-        return None;
+/// The source around two places in one function.
+struct Text<'a> {
+    file: &'a str,
+    excerpts: [Excerpt; 2],
+}
+
+impl<'a> Text<'a> {
+    /// With the places' lines.
+    fn around(symbols: &Symbols, (first, last): (&'a Place, &Place)) -> Option<(Self, [u32; 2])> {
+        let file = first.file.as_ref().filter(|_| (&first.file, &first.function) == (&last.file, &last.function))?;
+        Some((Self { file, excerpts: [symbols.excerpt(first)?, symbols.excerpt(last)?] }, [first.line?, last.line?]))
     }
-    let excerpts = [symbols.excerpt(first)?, symbols.excerpt(last)?];
-    let line = |number: u32| {
-        excerpts.iter().find_map(|it| it.lines.get(number.checked_sub(it.first_line)? as usize).map(String::as_str))
-    };
-    let lines: Vec<&str> = (first.line?..=last.line?).map(line).collect::<Option<_>>()?;
-    Some(code(first.file.as_ref()?, &lines))
+
+    /// The [`code`] of these lines and those between. `None` if one is not known.
+    fn code(&self, first: u32, last: u32) -> Option<String> {
+        let line = |number: u32| {
+            self.excerpts
+                .iter()
+                .find_map(|it| Some(it.lines.get(number.checked_sub(it.first_line)? as usize)?.as_str()))
+        };
+        Some(code(self.file, &(first..=last).map(line).collect::<Option<Vec<_>>>()?))
+    }
+}
+
+fn is_fortran(file: &str) -> bool {
+    file.rsplit_once('.').is_some_and(|(_, extension)| extension.starts_with(['f', 'F']))
 }
 
 /// The lines in lower case, without comments, spaces, braces and semicolons.
 fn code(file: &str, lines: &[&str]) -> String {
-    let comment = match file.rsplit_once('.').map_or("", |(_, extension)| extension) {
-        "py" => "#",
-        extension if extension.starts_with(['f', 'F']) => "!",
-        _ => "//",
+    let comment = match () {
+        () if file.ends_with(".py") => "#",
+        () if is_fortran(file) => "!",
+        () => "//",
     };
     let mut text: String = lines.iter().map(|line| line.split_once(comment).map_or(*line, |(code, _)| code)).collect();
     while let Some((start, length)) = text.find("/*").and_then(|start| Some((start, text[start..].find("*/")? + 2))) {
