@@ -1,7 +1,29 @@
 //! Finds the definition that one of this library's exported C functions hides.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char, c_void};
+use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
+
+/// The first version of `dlsym`, which every glibc has.
+const DLSYM_VERSION: &CStr = if cfg!(target_arch = "x86_64") { c"GLIBC_2.2.5" } else { c"GLIBC_2.17" };
+
+/// The `dlsym` that the program would reach without this library.
+pub fn next_dlsym() -> Dlsym {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    // SAFETY: the names end in zeros, and both searches find a `dlsym`.
+    unsafe {
+        if NEXT.load(Ordering::Relaxed) == 0 {
+            let name = c"dlsym".as_ptr();
+            let glibcs =
+                mem::transmute::<*mut c_void, Dlsym>(libc::dlvsym(libc::RTLD_NEXT, name, DLSYM_VERSION.as_ptr()));
+            // Another tool's has no version, so only this search finds it.
+            NEXT.store(glibcs(libc::RTLD_NEXT, name).addr(), Ordering::Relaxed);
+        }
+        mem::transmute::<usize, Dlsym>(NEXT.load(Ordering::Relaxed))
+    }
+}
 
 pub struct NextDefinition {
     name: &'static CStr,

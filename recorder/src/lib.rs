@@ -2,7 +2,7 @@
 //!
 //! It lives in someone else's process, and so it obeys these rules, which only a replay bends:
 //! - It never changes what the program computes, and sends no message of its own.
-//! - It never panics. When it cannot record, it says so once and lets the program run on.
+//! - It lets no panic out ([`containment`]). When it cannot record, it says so once and lets the program run on.
 //! - It holds no lock while the program's MPI call runs.
 //! - It does nothing before `MPI_Init`, since launchers and shells load it too.
 //! - It reads no argument that MPI would ignore.
@@ -28,6 +28,8 @@ pub const PLAN_VARIABLE: &str = "RACETRACE_PLAN";
 /// Starts the one line that a process writes to standard error when it cannot record.
 pub const FAULT_PREFIX: &str = "racetrace recorder: ";
 
+#[cfg(any(feature = "preload", test))]
+mod containment;
 #[cfg(any(feature = "preload", test))]
 mod death;
 #[cfg(any(feature = "preload", test))]

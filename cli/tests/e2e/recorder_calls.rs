@@ -1,6 +1,6 @@
 //! What the recorder writes for each kind of call. The programs say what they expect.
 
-use crate::support::{Mpi, PROGRAMS, Scratch, assert_complete};
+use crate::support::{Mpi, PROGRAMS, Scratch, assert_complete, run};
 use racetrace_trace::{CollectiveKind, Ending, Envelope, Event, Frame, Operation, Outcome, Requests, Status, Trace};
 use std::env;
 use std::path::Path;
@@ -143,6 +143,65 @@ fn messages_from_a_callback_of_finalize_are_recorded_before_it() {
         let scratch = out_of_sight(mpi, "finalize", "1");
         assert_eq!(functions(&traces(&scratch, "run001")[0]), ["MPI_Init", "MPI_Sendrecv_replace", "MPI_Finalize"]);
         assert_complete(&scratch.analysis(), &[2]);
+    }
+}
+
+#[test]
+fn a_tail_call_from_a_callback_is_recorded_or_counted_like_any_other() {
+    for mpi in Mpi::ALL {
+        let scratch = Scratch::new();
+        mpi.compile(&Path::new(PROGRAMS).join("tail_calls.c"), &scratch.path("program"), &["-O2"]);
+        let operations = |how, run| {
+            scratch.record(&[], &[&mpi.tool("mpiexec"), "-n", "1", "./program", how]).success();
+            let trace = &traces(&scratch, run)[0];
+            trace.events.iter().map(|event| trace.call(event).operation.clone()).collect::<Vec<_>>()
+        };
+        let tag = |operation| if let Operation::Send { send, .. } = operation { Some(send.tag.0) } else { None };
+        assert_eq!(
+            operations("plain", "run001").into_iter().filter_map(tag).collect::<Vec<_>>(),
+            [1, 2, 3, 4],
+            "{mpi:?}"
+        );
+        assert_eq!(operations("nested", "run002")[2], Operation::Unmodelled, "{mpi:?}");
+    }
+}
+
+/// The path of the library that programs are linked with.
+fn library_path(scratch: &Scratch, mpi: Mpi) -> String {
+    let libraries = run(scratch.command("ldd").arg(mpi.program("two_callers.c"))).success().stdout;
+    libraries.split_whitespace().find(|word| word.contains("/libmpi")).unwrap().to_owned()
+}
+
+#[test]
+fn calls_through_the_handle_of_a_locally_loaded_library_are_recorded() {
+    for mpi in Mpi::ALL {
+        let scratch = Scratch::new();
+        run(scratch.command(mpi.tool("mpicc")).args(["-c", &format!("{PROGRAMS}/library_handle.c")])).success();
+        run(scratch.command("cc").args(["library_handle.o", "-ldl"])).success();
+        scratch.record(&[], &[&mpi.tool("mpiexec"), "-n", "2", "./a.out", &library_path(&scratch, mpi)]).success();
+        assert_eq!(functions(&traces(&scratch, "run001")[1]), ["MPI_Init", "MPI_Recv", "MPI_Finalize"]);
+        assert_complete(&scratch.analysis(), &[1]);
+    }
+}
+
+#[test]
+fn calls_through_ctypes_carry_their_python_lines() {
+    let (scratch, mpi) = (Scratch::new(), Mpi::OpenMpi);
+    scratch.record(&[], &[mpi.launch(2, "python_ctypes.py"), vec![library_path(&scratch, mpi)]].concat()).success();
+    let trace = &traces(&scratch, "run001")[0];
+    let line = |event: &Event| match trace.sites[trace.call(event).site.0 as usize].frames[0] {
+        Frame::Interpreted { line, .. } => line,
+        Frame::Native { .. } => 0,
+    };
+    assert_eq!(trace.events.iter().map(line).collect::<Vec<_>>(), [7, 8, 9, 10]);
+}
+
+#[test]
+fn a_call_that_mpi_refuses_is_still_modelled() {
+    for mpi in Mpi::ALL {
+        let analysis = Scratch::with_runs(mpi, 2, "refused_calls.c", 2).analysis();
+        assert_complete(&analysis, &[2, 2]);
+        assert_eq!(analysis["verdict"], "deterministic", "{mpi:?}: {analysis}");
     }
 }
 

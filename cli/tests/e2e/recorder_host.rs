@@ -3,7 +3,7 @@
 use crate::recorder_calls::{function, functions, traces};
 use crate::support::{Mpi, PROGRAMS, Scratch, assert_complete, run};
 use racetrace_recorder::{FAULT_PREFIX, RUN_VARIABLE};
-use racetrace_trace::{Death, Ending, Outcome};
+use racetrace_trace::{Death, Ending, Outcome, Status};
 use std::path::{Path, PathBuf};
 
 fn source(file: &str) -> PathBuf {
@@ -105,17 +105,59 @@ fn an_unknown_library_is_named_and_gets_its_calls_untouched() {
 
 #[test]
 fn a_users_own_profiler_keeps_working_and_each_call_is_recorded_once() {
-    let (mpi, profiler) = (Mpi::Mpich, source("own_profiler.c"));
+    let mpi = Mpi::Mpich;
     let preloaded = r#"LD_PRELOAD="$LD_PRELOAD $PWD/tool.so" ./program"#;
-    for (command, linked) in [(preloaded, &[][..]), ("./program", &[profiler.to_str().unwrap()])] {
+    let profilers = ["own_profiler.c", "handle_profiler.c"].map(source);
+    for (profiler, command) in profilers.iter().flat_map(|profiler| [(profiler, preloaded), (profiler, "./program")]) {
         let scratch = Scratch::new();
-        mpi.compile(&profiler, &scratch.path("tool.so"), &["-shared", "-fPIC"]);
+        let linked = if command == preloaded { &[][..] } else { &[profiler.to_str().unwrap()] };
+        mpi.compile(profiler, &scratch.path("tool.so"), &["-shared", "-fPIC"]);
         mpi.compile(&source("hard_host.c"), &scratch.path("program"), linked);
         scratch.record(&[], &["sh", "-c", command]).success();
         assert_eq!(scratch.read("runs/run001/stdout"), "profiled\n".repeat(20) + "finished\n");
         assert_complete(&scratch.analysis(), &[20]);
         assert_eq!(traces(&scratch, "run001")[0].events.len(), 62);
     }
+}
+
+#[test]
+fn a_panic_of_the_recorder_ends_the_recording_and_the_call_is_made_once() {
+    let scratch = Scratch::new();
+    Mpi::Mpich.compile(&source("refused_barrier.c"), &scratch.path("program"), &["-rdynamic"]);
+    scratch.record(&[], &["./program"]);
+    assert_eq!(scratch.read("runs/run001/stdout"), "42 and 0 more\n");
+    let warnings = scratch.read("runs/run001/stderr");
+    assert!(warnings.starts_with(FAULT_PREFIX) && warnings.lines().count() == 1, "{warnings}");
+    let trace = &traces(&scratch, "run001")[0];
+    assert_eq!((&trace.ending, trace.death), (&Ending::Open, Some(Death::Exit(0))));
+}
+
+#[test]
+fn a_program_that_ignores_statuses_sees_what_it_sees_alone() {
+    for mpi in Mpi::ALL {
+        let scratch = Scratch::new();
+        let [handled, fatal] = ["", "fatal"].map(|how| mpi.shell_launch(1, "ignored_statuses.c", how));
+        let jobs = |file| format!("{handled} >{file}; {fatal} >/dev/null 2>&1; echo $? >>{file}");
+        scratch.record(&[], &["sh", "-c", &format!("{}; unset LD_PRELOAD; {}", jobs("recorded"), jobs("alone"))]);
+        assert_eq!(scratch.read("recorded"), scratch.read("alone"), "{mpi:?}");
+        assert_eq!(scratch.read("alone").lines().count(), 33);
+        let trace = &traces(&scratch, "run001")[0];
+        let completions = trace.events.iter().flat_map(|event| match trace.outcome(event) {
+            Some(Outcome::Completed(completions)) => &completions[..],
+            _ => &[],
+        });
+        let sound = completions
+            .filter(|it| matches!(it.status, Status::Message(message) if (message.tag.0, message.bytes) == (1, 4)));
+        assert_eq!(sound.count(), 32, "{mpi:?}");
+    }
+}
+
+#[test]
+fn a_program_built_with_a_sanitizer_is_recorded() {
+    let scratch = Scratch::new();
+    Mpi::Mpich.compile(&source("hard_host.c"), &scratch.path("program"), &["-fsanitize=address", "-static-libasan"]);
+    scratch.record(&[], &["env", "ASAN_OPTIONS=detect_leaks=0", "./program"]).success();
+    assert_complete(&scratch.analysis(), &[20]);
 }
 
 #[test]

@@ -27,9 +27,15 @@ static int recurse(int depth) {
     return recurse(depth + 1) + frame[0];
 }
 
+/* The child waits until its parent has left fork, which holds locks that a handler may need. */
 static void in_child(int signal, pid_t target) {
+    int ends[2];
+    char nothing;
+    pipe(ends);
     pid_t child = fork();
+    close(ends[1]);
     if (child == 0) {
+        read(ends[0], &nothing, 1);
         if (signal) kill(target ? target : getpid(), signal);
         exit(5);
     }
@@ -55,7 +61,7 @@ int main(int argc, char **argv) {
     if (IS("handled-abort")) signal(SIGABRT, ignore), abort();
     if (IS("handler-exits")) signal(SIGSEGV, leave), *page = 1;
     if (IS("sent")) in_child(SIGSEGV, getpid());
-    if (IS("terminated")) signal(SIGTERM, leave), in_child(SIGTERM, getpid());
+    if (IS("terminated")) signal(SIGTERM, leave), raise(SIGTERM);
     if (IS("_exit")) _exit(4);
     if (IS("survives")) {
         in_child(0, 0);

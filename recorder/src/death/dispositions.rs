@@ -34,7 +34,7 @@ unsafe extern "C" {
 #[unsafe(link_section = ".init_array")]
 static FIND_ON_LOAD: extern "C" fn() = {
     extern "C" fn find() {
-        [&SIGACTION, &SIGNAL, &SYSV_SIGNAL].map(NextDefinition::address);
+        _ = [&SIGACTION, &SIGNAL, &SYSV_SIGNAL].map(NextDefinition::address);
     }
     find
 };

@@ -45,6 +45,7 @@ extern "C" fn _exit(status: c_int) -> ! {
 }
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
+#[cfg_attr(test, allow(dead_code))]
 #[allow(non_snake_case)]
 extern "C" fn _Exit(status: c_int) -> ! {
     _exit(status)

@@ -9,6 +9,9 @@ use racetrace_trace::CollectiveKind::{self, *};
 use racetrace_trace::{Collective, Operation, Rank, Ranks};
 
 pub fn collective(call: &mut Invocation, comm: &Comm, kind: CollectiveKind) -> Code {
+    if call.has(SendCounts) || call.has(ReceiveCounts) {
+        call.measure_arrays();
+    }
     let (root, part) = part(call, comm);
     let (bytes, hears_only) = Flow { call, comm }.describe(kind, part);
     let collective = Collective { kind, comm: comm.id, root, bytes, hears_only };

@@ -1,7 +1,7 @@
 //! The constructors and destructors of communicators.
 
 use super::posting::post;
-use super::{simple, unmodelled};
+use super::{on_unknown_comm, simple, unmodelled};
 use crate::intercept::{Invocation, Param};
 use crate::mpi::{Code, SUCCESS};
 use crate::state::{Comm, Lineage};
@@ -25,9 +25,15 @@ pub fn construct(call: &mut Invocation, parent: &Comm, kind: CollectiveKind) -> 
 /// The call is recorded as a collective on the communicator that it makes.
 pub fn construct_from_group(call: &mut Invocation) -> Code {
     let parent = call.has(Param::Comm).then(|| call.communicator());
-    let (None | Some(Some(_)), Some(members)) = (&parent, call.mpi.group_members(call.handle(Param::Group))) else {
-        return unmodelled(call);
-    };
+    if matches!(parent, Some(None)) {
+        return on_unknown_comm(call);
+    }
+    let group = call.handle(Param::Group);
+    // It makes no communicator, and asking for its members would raise an error of the recorder's own.
+    if group == call.mpi.group_null || group.0 == 0 {
+        return simple(call, Operation::Local);
+    }
+    let Some(members) = call.mpi.group_members(group) else { return unmodelled(call) };
     if !members.contains(&call.process.rank) {
         return simple(call, Operation::Local);
     }
@@ -45,7 +51,7 @@ pub fn construct_from_group(call: &mut Invocation) -> Code {
 pub fn connect(call: &mut Invocation) -> Code {
     let code = match call.has(Param::Comm).then(|| call.communicator()) {
         Some(Some(local)) => take_part(call, &local, CollectiveKind::CreateCommunicator),
-        Some(None) => unmodelled(call),
+        Some(None) => on_unknown_comm(call),
         None => simple(call, Operation::Local),
     };
     if code == SUCCESS {
@@ -88,6 +94,6 @@ fn bind(call: &Invocation, comm: Option<Arc<Comm>>) {
     let (communicators, handle) = (&mut call.lock().communicators, call.handle_at(Param::NewComm, 0));
     match comm {
         Some(comm) => communicators.bind(handle, comm),
-        None => drop(communicators.unbind(handle)),
+        None => communicators.note_unmodelled(handle),
     }
 }

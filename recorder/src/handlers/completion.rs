@@ -2,14 +2,15 @@
 
 use super::posting::judge;
 use super::request::{length, place};
-use crate::intercept::Param::{Flag, Index, Indices, Outcount, Statuses};
+use crate::containment::contained;
+use crate::intercept::Param::{self, Flag, Index, Indices, Length, Outcount, Statuses};
 use crate::intercept::{Action, Invocation};
 use crate::mpi::{Code, SUCCESS, StatusSpace, UNDEFINED, Word};
 use crate::state::Recording;
 use crate::{payloads, steering};
 use racetrace_trace::{Call, Completion, Operation, Outcome, Quorum, RequestId, Requests, SiteId, Status, ThreadId};
 use rustc_hash::FxHashMap;
-use std::mem;
+use std::{mem, ptr, slice, thread};
 
 /// Shorter arrays are always written in full.
 const SHORTEST_EDITED: usize = 9;
@@ -28,6 +29,8 @@ pub struct Spare {
 struct Scratch {
     /// The active recorded requests, by their place in the call's array.
     ids: Vec<Option<RequestId>>,
+    /// Whether one of them receives a message or may have been cancelled, which only its status tells.
+    needs_statuses: bool,
     statuses: Vec<StatusSpace>,
     completions: Vec<Completion>,
 }
@@ -50,16 +53,35 @@ pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
         return code;
     }
     let Some(mut scratch) = enter(call, quorum, blocking, ends) else { return call.forward() };
-    if call.word(Statuses) == call.mpi.abi.status_ignore {
+    // Steering asks for the statuses of the requests that it chooses.
+    let lends = call.word(Statuses) == call.mpi.abi.status_ignore && (scratch.needs_statuses || steering::is_on());
+    if lends {
         if scratch.statuses.len() <= scratch.ids.len() {
             scratch.statuses.resize(scratch.ids.len() + 1, StatusSpace::default());
         }
         call.set(Statuses, scratch.statuses.as_mut_ptr() as Word);
     }
     let mut holding = Holding { call, quorum, ends, scratch: Some(scratch) };
-    let code = call.forward();
+    let mut code = call.forward();
+    if lends && call.has(Length) && code == SUCCESS && call.function.action == Action::Wait(Quorum::All) {
+        code = as_without_statuses(call);
+    }
     holding.conclude(Some(code));
     code
+}
+
+/// What an `MPI_Waitall` that has succeeded with the recorder's statuses would have returned without.
+#[inline(never)]
+fn as_without_statuses(call: &Invocation) -> Code {
+    if !call.mpi.abi.waitall_hides_errors {
+        return SUCCESS;
+    }
+    // SAFETY: this library's `MPI_Waitall` fills in the whole of every status.
+    let error = |index| unsafe { call.mpi.status(call.word(Statuses), index) }.error();
+    let Some(error) = (0..length(call)).map(error).find(|&error| error != SUCCESS) else { return SUCCESS };
+    let requests = ptr::with_exposed_provenance_mut(call.word(Param::Requests));
+    // SAFETY: the library is Open MPI, whose handles are words, and it has just completed this array.
+    unsafe { call.mpi.raise_hidden_error(slice::from_raw_parts_mut(requests, length(call)), error) }
 }
 
 impl Holding<'_> {
@@ -84,12 +106,24 @@ impl Holding<'_> {
         }
         recording.spare.scratch.push(scratch);
     }
+
+    #[cold]
+    fn abandon(&mut self) {
+        if thread::panicking() {
+            // The call may be yet to be made, with these statuses.
+            mem::forget(self.scratch.take());
+        } else {
+            contained(|| self.conclude(None));
+        }
+    }
 }
 
 impl Drop for Holding<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.conclude(None);
+        if self.scratch.is_some() {
+            self.abandon();
+        }
     }
 }
 
@@ -99,17 +133,23 @@ impl Drop for Holding<'_> {
 fn enter(call: &Invocation, quorum: Quorum, blocking: bool, ends: bool) -> Option<Box<Scratch>> {
     let recording = &mut *call.lock();
     let mut scratch = recording.spare.scratch.pop().unwrap_or_default();
-    let mut any_active = false;
+    let (mut any_active, mut needs_statuses) = (false, false);
     scratch.ids.clear();
     recording.requests.start_holding();
     for index in 0..length(call) {
         let (handle, address) = place(call, index);
         let is_null = handle == call.mpi.request_null;
         let id = if is_null { None } else { recording.requests.hold(handle, address) };
-        let inactive = id.filter(|&id| !recording.requests.get(id).active).inspect(|&id| recording.requests.let_go(id));
+        let is_inactive = |&id: &RequestId| {
+            let request = recording.requests.get(id);
+            needs_statuses |= request.expected.is_some() | request.cancelling;
+            !request.active
+        };
+        let inactive = id.filter(is_inactive).inspect(|&id| recording.requests.let_go(id));
         any_active |= !is_null && inactive.is_none();
         scratch.ids.push(id.filter(|_| inactive.is_none()));
     }
+    scratch.needs_statuses = needs_statuses;
     if !blocking && !any_active {
         recording.spare.scratch.push(scratch);
         return None;
@@ -155,9 +195,13 @@ fn answer(call: &Invocation, recording: &mut Recording, scratch: &mut Scratch, q
     if class != SUCCESS && class != abi.err_truncate && !in_status {
         return failure(call, recording, ids);
     }
+    // None receives, and nothing tells which failed. A send's message may have arrived.
+    if in_status && call.word(Statuses) == abi.status_ignore {
+        return ended_by_handle(call, recording, ids, Status::Done);
+    }
     let mut report = |index: usize, status_index: usize| {
         let Some(&Some(id)) = ids.get(index) else { return };
-        // SAFETY: MPI has reported this request, and so has filled in its status.
+        // SAFETY: MPI has reported this request, and has filled in its status if any field is needed.
         let status = unsafe { call.mpi.status(call.word(Statuses), status_index) };
         let code = if in_status { status.error() } else { code };
         if in_status && call.mpi.error_class(code) == abi.err_pending {
@@ -186,9 +230,14 @@ fn answer(call: &Invocation, recording: &mut Recording, scratch: &mut Scratch, q
 /// After any other error the outputs mean nothing, but a handle that was nulled shows a request's end.
 #[cold]
 fn failure(call: &Invocation, recording: &mut Recording, ids: &[Option<RequestId>]) -> Outcome {
+    ended_by_handle(call, recording, ids, Status::Error)
+}
+
+#[cold]
+fn ended_by_handle(call: &Invocation, recording: &mut Recording, ids: &[Option<RequestId>], status: Status) -> Outcome {
     let ended = |(index, id): (usize, &Option<RequestId>)| {
         let request = id.filter(|&id| recording.requests.handle(id) != Some(place(call, index).0))?;
-        Some(Completion { index: index as u32, request, status: Status::Error })
+        Some(Completion { index: index as u32, request, status })
     };
     let completions: Vec<_> = ids.iter().enumerate().filter_map(ended).collect();
     if completions.is_empty() { Outcome::Error } else { Outcome::Completed(completions) }

@@ -2,7 +2,8 @@
 
 use super::done_unless_error;
 use crate::RUN_VARIABLE;
-use crate::intercept::{Action, Arguments, Caller, Function, Invocation};
+use crate::containment::contained;
+use crate::intercept::{Action, Arguments, Caller, Function, Invocation, Symbol};
 use crate::mpi::{Code, Library, SUCCESS};
 use crate::stack::{Python, modules};
 use crate::state::{Clock, Launch, Log, Process, Thread, allow_bias, report_fault};
@@ -55,7 +56,7 @@ fn init(arguments: &Arguments, caller: Caller, thread: &Thread, run: &Path) -> C
         Ok((mpi, log.map_err(|cause| format!("cannot write a trace in {}: {cause}", run.display()))?))
     });
     match opened {
-        Ok((mpi, log)) => begin(Process::new(mpi, python, log), arguments.function, caller, thread),
+        Ok((mpi, log)) => begin(Process::new(mpi, python, log), arguments.symbol, caller, thread),
         Err(cause) => report_fault(cause),
     }
     code
@@ -83,10 +84,10 @@ fn header(mpi: &Library, clock: &Clock, build: u64, launch: Launch) -> Header {
 }
 
 /// The rank is not known before `MPI_Init` returns, so its entry is written only now.
-fn begin(process: &'static Process, function: &'static Function, caller: Caller, thread: &Thread) {
-    let site = process.site(thread, function, caller).unwrap_or_else(|| {
+fn begin(process: &'static Process, symbol: &Symbol, caller: Caller, thread: &Thread) {
+    let site = process.site(thread, symbol, caller).unwrap_or_else(|| {
         let recording = &mut *process.lock();
-        recording.sites.native(&mut recording.log, function, Vec::new())
+        recording.sites.native(&mut recording.log, symbol.function, Vec::new())
     });
     let thread = thread.id();
     process.mpi.at_finalize(enter_finalize);
@@ -123,7 +124,7 @@ extern "C" fn enter_finalize() -> Code {
     {
         let thread = Thread::current();
         thread.inside.set(Some(function));
-        process.lock().log.enter(thread.id(), &Call { site, operation: Operation::Finalize });
+        contained(|| process.lock().log.enter(thread.id(), &Call { site, operation: Operation::Finalize }));
     }
     SUCCESS
 }

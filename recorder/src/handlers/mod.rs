@@ -49,8 +49,25 @@ pub fn handle(call: &mut Invocation) -> Code {
 fn on_comm(call: &mut Invocation, handler: impl FnOnce(&mut Invocation, &CommRef) -> Code) -> Code {
     match call.communicator() {
         Some(comm) => handler(call, &comm),
-        None => unmodelled(call),
+        None => on_unknown_comm(call),
     }
+}
+
+/// A communicator that the trace does not describe is either one that is not modelled, or none at all.
+#[cold]
+fn on_unknown_comm(call: &Invocation) -> Code {
+    let handle = call.handle(Param::Comm);
+    if call.lock().communicators.is_unmodelled(handle) {
+        return unmodelled(call);
+    }
+    // A call that MPI refuses does nothing, and leaves no gap in the trace. One that it accepts does.
+    let code = simple(call, Operation::Local);
+    if [SUCCESS, call.mpi.abi.err_truncate].contains(&call.mpi.error_class(code)) {
+        call.count_as_unmodelled();
+        call.lock().communicators.note_unmodelled(handle);
+        note_unmodelled_comm(call);
+    }
+    code
 }
 
 /// For a call with nothing to tell but whether it succeeded.
@@ -63,11 +80,18 @@ fn simple(call: &Invocation, operation: Operation) -> Code {
 
 fn unmodelled(call: &Invocation) -> Code {
     let code = simple(call, Operation::Unmodelled);
-    if code == SUCCESS && call.has(Param::NewComm) {
-        // The handle may once have been that of a communicator that a callback freed.
-        call.lock().communicators.unbind(call.handle_at(Param::NewComm, 0));
+    if code == SUCCESS {
+        note_unmodelled_comm(call);
     }
     code
+}
+
+/// For a call that is not modelled, and may have made a communicator.
+fn note_unmodelled_comm(call: &Invocation) {
+    let made = call.has(Param::NewComm).then(|| call.handle_at(Param::NewComm, 0));
+    if let Some(handle) = made.filter(|&handle| handle != call.mpi.comm_null) {
+        call.lock().communicators.note_unmodelled(handle);
+    }
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@ use super::posting::{post, received, want_status};
 use super::unmodelled;
 use crate::intercept::Invocation;
 use crate::intercept::Param::{self, *};
-use crate::mpi::{Code, SUCCESS, StatusSpace};
+use crate::mpi::{Code, SUCCESS};
 use crate::state::{CommRef, Expected, Origin};
 use racetrace_trace::{Envelope, Operation, Outcome, Outgoing, Pattern, SendMode, Sender, Tag};
 
@@ -45,8 +45,7 @@ pub fn probe(call: &mut Invocation, comm: &CommRef) -> Code {
         call.enter(recording, Operation::Probe { pattern, blocking, claim });
         claim
     };
-    let mut space = StatusSpace::default();
-    want_status(call, &mut space);
+    want_status(call, pattern.from != Sender::Nobody);
     let code = call.forward();
     let found_nothing = code == SUCCESS && !blocking && call.element::<i32>(Flag, 0) == 0;
     let outcome = if found_nothing { Outcome::NotYet } else { received(call, expected(pattern, comm).as_ref(), code) };

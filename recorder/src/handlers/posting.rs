@@ -2,7 +2,7 @@
 
 use super::done_unless_error;
 use crate::intercept::{Invocation, Param};
-use crate::mpi::{Code, SUCCESS, StatusRef, StatusSpace, out};
+use crate::mpi::{Code, SUCCESS, StatusRef};
 use crate::payloads;
 use crate::state::{Expected, Origin, Recording};
 use racetrace_trace::{Envelope, Form, Operation, Outcome, Status, Tag};
@@ -10,7 +10,6 @@ use racetrace_trace::{Envelope, Form, Operation, Outcome, Status, Tag};
 /// Records and forwards an operation. `expected` describes the message that it receives, if any.
 #[inline(always)]
 pub fn post(call: &mut Invocation, expected: Option<Expected>, operation: impl FnOnce(Form) -> Operation) -> Code {
-    let mut space = StatusSpace::default();
     let (form, place) = {
         let recording = &mut call.lock();
         let (form, place) = form(call, recording);
@@ -19,7 +18,7 @@ pub fn post(call: &mut Invocation, expected: Option<Expected>, operation: impl F
         (form, place)
     };
     let (Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id)) = form else {
-        want_status(call, &mut space);
+        want_status(call, expected.is_some());
         let code = call.forward();
         let outcome = received(call, expected.as_ref(), code);
         let recording = &mut call.lock();
@@ -57,11 +56,12 @@ fn form(call: &Invocation, recording: &mut Recording) -> (Form, Param) {
     }
 }
 
-/// Has MPI write the status to `space` if the program does not want it.
+/// Has MPI describe the message, if there is one, even where the program ignores the status.
 #[inline(always)]
-pub fn want_status(call: &mut Invocation, space: &mut StatusSpace) {
-    if call.has(Param::Statuses) && call.word(Param::Statuses) == call.mpi.abi.status_ignore {
-        call.set(Param::Statuses, out(space));
+pub fn want_status(call: &mut Invocation, has_message: bool) {
+    if has_message && call.word(Param::Statuses) == call.mpi.abi.status_ignore {
+        let space = call.thread.status.as_ptr().expose_provenance();
+        call.set(Param::Statuses, space);
     }
 }
 

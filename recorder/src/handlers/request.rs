@@ -9,7 +9,7 @@ use racetrace_trace::{Operation, Outcome, Quorum, RequestId, Requests};
 /// The length of the call's request array.
 #[inline(always)]
 pub fn length(call: &Invocation) -> usize {
-    if call.has(Param::Length) { call.int(Param::Length).max(0) as usize } else { 1 }
+    call.request_count()
 }
 
 /// The handle at `index` in the call's request array, and its address.

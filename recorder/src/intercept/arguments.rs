@@ -1,26 +1,51 @@
 //! The arguments of a call in progress, found by role.
 
-use super::export::place_of;
 use super::function::Next;
+use super::trampoline::{ANSWER, place_of};
 use super::{Function, Param, Symbol, narrow};
 use crate::mpi::{self, Code, Handle, Library, Word};
 use std::ffi::CStr;
 
 /// Only the dispatcher makes one, from a call that the program is making. That is what makes
-/// reading through its pointers sound: handlers read only what MPI itself reads or has written.
+/// reading through its pointers sound: each is null or leads to as many elements as MPI asks of it.
 pub struct Arguments {
     pub symbol: &'static Symbol,
     pub function: &'static Function,
     /// The trampoline's frame. Like any callee, it owns the stack arguments too.
     frame: *mut Word,
+    blocks: Blocks,
 }
+
+/// The lengths of a collective's arrays of counts, offsets and datatypes.
+#[derive(Clone, Copy, Default)]
+pub struct Blocks {
+    pub sent: u32,
+    pub received: u32,
+}
+
+/// What an element of an argument's array can be read as.
+pub trait Integer: Copy + Default {}
+impl Integer for i32 {}
+impl Integer for u32 {}
+impl Integer for i64 {}
+impl Integer for isize {}
+impl Integer for usize {}
 
 impl Arguments {
     /// # Safety
     /// `frame` is the frame of a call to `symbol`, and outlives the result.
     #[inline]
     pub(super) unsafe fn new(symbol: &'static Symbol, frame: *mut Word) -> Self {
-        Self { symbol, function: symbol.function, frame }
+        Self { symbol, function: symbol.function, frame, blocks: Blocks::default() }
+    }
+
+    /// Until this is called, a collective's arrays count as empty.
+    ///
+    /// # Safety
+    /// These are the lengths that MPI asks of the arrays, on the ranks where it reads them.
+    #[inline]
+    pub(super) unsafe fn set_blocks(&mut self, blocks: Blocks) {
+        self.blocks = blocks;
     }
 
     /// Calls the library with the arguments as they now stand.
@@ -54,7 +79,15 @@ impl Arguments {
     pub(super) fn call(&self, target: mpi::Target) -> Code {
         // SAFETY: `target` is the function that the program called with these arguments. The frame
         // holds them all, and all six that may come in registers.
-        unsafe { target.call(self.function.arity, |position| *self.frame.add(place_of(position))) }
+        self.note_answer(unsafe { target.call(self.function.arity, |position| *self.frame.add(place_of(position))) })
+    }
+
+    /// From here on, a panic makes the call return `code` instead of going to the library again.
+    #[inline(always)]
+    pub(super) fn note_answer(&self, code: Code) -> Code {
+        // SAFETY: the place is in the frame.
+        unsafe { *self.frame.add(ANSWER) = code as u32 as Word };
+        code
     }
 
     #[inline]
@@ -102,11 +135,45 @@ impl Arguments {
     }
 
     /// Element `index` of the array that `param` points to; zero if the pointer is null.
-    #[inline]
-    pub fn element<T: Copy + Default>(&self, param: Param, index: usize) -> T {
+    ///
+    /// # Panics
+    /// If the array has no such element.
+    #[inline(always)]
+    pub fn element<T: Integer>(&self, param: Param, index: usize) -> T {
         let array = self.word(param) as *const T;
-        // SAFETY: see the type's comment.
-        if array.is_null() { T::default() } else { unsafe { array.add(index).read_unaligned() } }
+        if array.is_null() {
+            return T::default();
+        }
+        let (length, widest) = self.extent(param);
+        assert!(index < length && size_of::<T>() <= widest, "an argument was read out of bounds");
+        // SAFETY: see the type's comment; the element is within the array, and any bits are an integer.
+        unsafe { array.add(index).read_unaligned() }
+    }
+
+    /// The length of the call's request array.
+    #[inline(always)]
+    pub fn request_count(&self) -> usize {
+        if self.has(Param::Length) { self.int(Param::Length).max(0) as usize } else { 1 }
+    }
+
+    /// How many elements `param` points to, and their size. That of a handle is the largest in any library.
+    #[inline(always)]
+    fn extent(&self, param: Param) -> (usize, usize) {
+        use Param::*;
+        let (sent, received) = (self.blocks.sent as usize, self.blocks.received as usize);
+        let (int, word) = (size_of::<i32>(), size_of::<Word>());
+        let count = if self.symbol.large { word } else { int };
+        match param {
+            Flag | Index | Outcount => (1, int),
+            OldComm | NewComm | NewRequest | NewPersistent | NewPartitioned | Message | FilePlace => (1, word),
+            Requests => (self.request_count(), word),
+            Indices => (self.request_count(), int),
+            SendCounts | SendOffsets => (sent, count),
+            ReceiveCounts | ReceiveOffsets => (received, count),
+            SendAddresses | SendTypes => (sent, word),
+            ReceiveAddresses | ReceiveTypes => (received, word),
+            _ => (0, 0),
+        }
     }
 
     pub fn count_at(&self, param: Param, index: usize) -> i64 {
@@ -118,7 +185,7 @@ impl Arguments {
         mpi.handle(self.word(param))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle_at(&self, mpi: &Library, param: Param, index: usize) -> Handle {
         Handle(if mpi.abi.handle_bytes == 4 {
             self.element::<u32>(param, index) as Word
@@ -128,6 +195,7 @@ impl Arguments {
     }
 
     pub fn text(&self, param: Param) -> String {
+        assert!(matches!(param, Param::GroupName | Param::Path), "an argument that is no text was read as one");
         let text = self.word(param) as *const libc::c_char;
         // SAFETY: see the type's comment; MPI's strings end in a zero.
         if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned() }

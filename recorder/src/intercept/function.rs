@@ -1,6 +1,6 @@
 //! What the table says about an MPI function.
 
-use super::export::{ZERO, place_of};
+use super::trampoline::{ZERO, place_of};
 use crate::mpi::{self, Target};
 use racetrace_trace::{CollectiveKind, IoKind, Quorum, SendMode};
 use std::sync::OnceLock;
@@ -154,10 +154,21 @@ impl Function {
 /// One exported name of a function: `MPI_Send`, `PMPI_Send`, `MPI_Send_c` or `PMPI_Send_c`.
 pub struct Symbol {
     pub function: &'static Function,
-    name: &'static str,
+    pub name: &'static str,
+    pub route: Route,
     /// Whether counts are `MPI_Count` and offsets `MPI_Aint`.
     pub large: bool,
     next: OnceLock<Next>,
+}
+
+/// How the caller came by the function's address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    Name,
+    /// By the name that starts with `PMPI`.
+    ProfilingName,
+    /// From `dlsym` on a library's handle.
+    Handle,
 }
 
 /// Where a call goes on to.
@@ -170,8 +181,13 @@ pub enum Next {
 }
 
 impl Symbol {
-    pub const fn new(function: &'static Function, name: &'static str, large: bool) -> Self {
-        Self { function, name, large, next: OnceLock::new() }
+    pub const fn new(function: &'static Function, name: &'static str, large: bool, route: Route) -> Self {
+        Self { function, name, route, large, next: OnceLock::new() }
+    }
+
+    /// Has calls go on to `target`. `false` if they already go elsewhere.
+    pub fn bind(&self, target: Target) -> bool {
+        matches!(self.next.get_or_init(|| Next::Same(target)), Next::Same(bound) if bound.address() == target.address())
     }
 
     /// `None` until [`next`](Self::next) has found it.

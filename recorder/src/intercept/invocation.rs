@@ -1,13 +1,16 @@
 //! One recorded call, from its handler's point of view.
 
-use super::{Arguments, Param};
+use super::arguments::Blocks;
+use super::{Action, Arguments, Param};
+use crate::containment::contained;
 use crate::mpi::{Code, Handle, Library, Neighbors};
 use crate::state::{Comm, CommRef, Guard, Process, Recording, Thread};
 use crate::steering;
-use racetrace_trace::{Call, Operation, Outcome, SiteId, ThreadId};
+use racetrace_trace::{Call, CollectiveKind, Operation, Outcome, SiteId, ThreadId};
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
+use std::thread;
 
 /// A handler calls [`enter`](Self::enter), [`forward`](Self::forward) and [`exit`](Self::exit),
 /// and holds no lock during the second.
@@ -46,7 +49,7 @@ impl<'a> Invocation<'a> {
 
     #[inline(always)]
     pub fn forward(&self) -> Code {
-        if steering::is_on() { steering::forward(self) } else { self.arguments.forward() }
+        if steering::is_on() { self.note_answer(steering::forward(self)) } else { self.arguments.forward() }
     }
 
     #[inline(always)]
@@ -80,14 +83,43 @@ impl<'a> Invocation<'a> {
         comm.neighbors.get_or_init(|| self.mpi.neighbors(self.handle(Param::Comm)))
     }
 
+    /// Makes a collective's arrays readable, at the lengths that its communicator gives them.
+    pub fn measure_arrays(&mut self) {
+        use CollectiveKind::{NeighborAllgather, NeighborAlltoall, ReduceScatter};
+        let Some(comm) = self.communicator() else { return };
+        let (sent, received) = match self.function.action {
+            Action::Collective(NeighborAllgather | NeighborAlltoall) => {
+                let neighbors = self.neighbors(&comm);
+                (neighbors.destinations.len(), neighbors.sources.len())
+            }
+            Action::Collective(ReduceScatter) => (0, comm.local.len()),
+            _ => (comm.peers().len(), comm.peers().len()),
+        };
+        // SAFETY: these are MPI's rules for the call's own communicator.
+        unsafe { self.arguments.set_blocks(Blocks { sent: sent as u32, received: received as u32 }) };
+    }
+
     /// The size of the data that a count and a datatype argument describe.
     #[inline(always)]
     pub fn bytes(&self, count: Param, datatype: Param) -> u64 {
         self.mpi.bytes(self.count(count), self.handle(datatype))
     }
 
+    /// Has the trace count this call as not modelled, whatever its entry says.
+    pub fn count_as_unmodelled(&self) {
+        let log = &mut self.lock().log;
+        log.enter(self.thread_id, &Call { site: self.site, operation: Operation::Unmodelled });
+        log.exit(self.thread_id, &Outcome::Done);
+    }
+
     #[cold]
     fn tidy(&self) {
+        if !thread::panicking() {
+            contained(|| self.write_loose_ends());
+        }
+    }
+
+    fn write_loose_ends(&self) {
         // An error handler threw an exception.
         if self.open.get() {
             self.exit(&mut self.lock(), &Outcome::Error);

@@ -3,6 +3,7 @@
 //! They do nothing before `MPI_Init`, after `MPI_Finalize`, and in a callback from MPI.
 
 use super::{Action, Function};
+use crate::containment::contained;
 use crate::state::{Log, Process, Thread};
 use racetrace_trace::Mark;
 use std::ffi::c_char;
@@ -38,10 +39,11 @@ fn write(mark: impl FnOnce(&mut Log) -> Mark) {
     {
         static MARK: Function = Function::new("", Action::Local, &[], &[]);
         thread.inside.set(Some(&MARK));
-        let mut recording = process.lock();
-        let mark = mark(&mut recording.log);
-        recording.log.mark(thread.id(), mark);
-        drop(recording);
+        contained(|| {
+            let log = &mut process.lock().log;
+            let mark = mark(log);
+            log.mark(thread.id(), mark);
+        });
         thread.inside.set(None);
     }
 }

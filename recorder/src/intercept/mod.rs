@@ -4,16 +4,18 @@ mod arguments;
 mod export;
 mod function;
 mod invocation;
+mod lookup;
 mod marks;
 mod narrow;
 mod table;
+mod trampoline;
 
 pub use arguments::Arguments;
-pub use export::Caller;
-pub use function::{Access, Action, Function, Param, Symbol};
+pub use function::{Access, Action, Function, Param, Route, Symbol};
 pub use invocation::Invocation;
 #[cfg(test)]
 pub use table::ROWS;
+pub use trampoline::Caller;
 
 use crate::handlers::{self, lifecycle};
 use crate::mpi::{Code, Word};
@@ -34,7 +36,7 @@ unsafe extern "C-unwind" fn dispatch(symbol: &'static Symbol, frame: *mut Word) 
     }
     // From here on, a signal handler that calls MPI cannot reach our state.
     thread.inside.set(Some(function));
-    let Some(site) = process.site(thread, function, caller) else {
+    let Some(site) = process.site(thread, symbol, caller) else {
         return internal(&arguments, thread);
     };
     let call = &mut Invocation::begin(&mut arguments, process, thread, site);
@@ -47,7 +49,8 @@ unsafe extern "C-unwind" fn dispatch(symbol: &'static Symbol, frame: *mut Word) 
 fn nested(arguments: &Arguments, process: &Process, thread: &Thread, outer: &Function, caller: Caller) -> Code {
     let inner = arguments.function;
     let harmless = matches!(inner.action, Action::FreeComm | Action::Local | Action::Abort | Action::File(..));
-    if !harmless && outer.name != inner.name && !process.mpi.contains(caller.return_address) {
+    let is_passed_on = outer.name == inner.name && arguments.symbol.route != Route::Name;
+    if !harmless && !is_passed_on && !process.mpi.is_own_call(arguments.symbol, caller.return_address) {
         thread.hidden.set(Some((inner, caller.return_address)));
     }
     arguments.forward()

@@ -4,6 +4,7 @@
 //! library to have it.
 
 use super::Param::*;
+use super::arguments::Blocks;
 use super::{Action, Arguments, Param};
 use crate::mpi::{self, Code, Handle, Library, Target, Word};
 use crate::state::lock_anyway;
@@ -30,7 +31,12 @@ pub fn forward(mut arguments: Arguments, plain: Target) -> Code {
         return arguments.call(plain);
     }
     let Ok(mpi) = Library::get() else { return mpi::unsupported() };
+    if arguments.handle(mpi, Comm) == mpi.comm_null {
+        return arguments.call(plain);
+    }
     let (sent, received) = lengths(&arguments, mpi);
+    // SAFETY: the library has given these lengths for the call's communicator.
+    unsafe { arguments.set_blocks(Blocks { sent: sent as u32, received: received as u32 }) };
     let mut arrays = Vec::new();
     for (param, length) in
         [(SendCounts, sent), (SendOffsets, sent), (ReceiveCounts, received), (ReceiveOffsets, received)]

@@ -1,9 +1,10 @@
 //! Every function that the recorder wraps. A new call is one line here.
 
-use super::export::{functions, stub, trampoline};
+use super::export::{HandleEntry, functions, stub};
 use super::function::Access::{Independent, Ordered, Shared, Together};
 use super::function::Action::*;
-use super::function::{Function, Param, Symbol};
+use super::function::{Function, Param, Route, Symbol};
+use super::trampoline::trampoline;
 use racetrace_trace::CollectiveKind::*;
 use racetrace_trace::IoKind::{self, Close, Open, Read, SetView, Write};
 use racetrace_trace::Quorum;
@@ -11,7 +12,7 @@ use racetrace_trace::SendMode::{Buffered, Ready, Standard, Synchronous};
 
 functions! {
     // Start and end.
-    plain () {
+    MPI plain () {
         Init (Other Other) => Init;
         Init_thread (Other Other Other Other) => Init;
         Finalize () => Finalize;
@@ -19,7 +20,7 @@ functions! {
     }
 
     // Point to point.
-    large (SendBuffer SendCount SendType Destination SendTag Comm) {
+    MPI large (SendBuffer SendCount SendType Destination SendTag Comm) {
         Send () => Send(Standard);
         Isend (NewRequest) => Send(Standard);
         Send_init (NewPersistent) => Send(Standard);
@@ -33,28 +34,28 @@ functions! {
         Irsend (NewRequest) => Send(Ready);
         Rsend_init (NewPersistent) => Send(Ready);
     }
-    large (ReceiveBuffer ReceiveCount ReceiveType) {
+    MPI large (ReceiveBuffer ReceiveCount ReceiveType) {
         Recv (Source ReceiveTag Comm Statuses) => Receive;
         Irecv (Source ReceiveTag Comm NewRequest) => Receive;
         Recv_init (Source ReceiveTag Comm NewPersistent) => Receive;
         Mrecv (Message Statuses) => ReceiveClaimed;
         Imrecv (Message NewRequest) => ReceiveClaimed;
     }
-    large (SendBuffer SendCount SendType Destination SendTag ReceiveBuffer ReceiveCount ReceiveType Source ReceiveTag) {
+    MPI large (SendBuffer SendCount SendType Destination SendTag ReceiveBuffer ReceiveCount ReceiveType Source ReceiveTag) {
         Sendrecv (Comm Statuses) => SendReceive;
         Isendrecv (Comm NewRequest) => SendReceive;
     }
-    large (Buffer Count Type Destination SendTag Source ReceiveTag Comm) {
+    MPI large (Buffer Count Type Destination SendTag Source ReceiveTag Comm) {
         Sendrecv_replace (Statuses) => SendReceive;
         Isendrecv_replace (NewRequest) => SendReceive;
     }
-    plain (Source ReceiveTag Comm) {
+    MPI plain (Source ReceiveTag Comm) {
         Probe (Statuses) => Probe;
         Iprobe (Flag Statuses) => Probe;
         Mprobe (Message Statuses) => Probe;
         Improbe (Flag Message Statuses) => Probe;
     }
-    plain () {
+    MPI plain () {
         Psend_init (SendBuffer Partitions SendCount SendType Destination SendTag Comm Other NewPartitioned) => Send(Standard);
         Precv_init (ReceiveBuffer Partitions ReceiveCount ReceiveType Source ReceiveTag Comm Other NewPartitioned) => Receive;
         Pready (Other Other) => Local;
@@ -62,19 +63,26 @@ functions! {
         Pready_list (Other Other Other) => Local;
         Parrived (Request Other Flag) => Arrived;
     }
-    large () {
+    MPI large () {
         Buffer_detach (Other SizePlace) => Local;
+        Comm_detach_buffer (Other Other SizePlace) => Local;
+        Session_detach_buffer (Other Other SizePlace) => Local;
+    }
+    MPI plain () {
+        Buffer_flush () => Local;
+        Comm_flush_buffer (Other) => Local;
+        Session_flush_buffer (Other) => Local;
     }
 
     // Requests.
-    plain (Requests) {
+    MPI plain (Requests) {
         Start () => Start;
         Wait (Statuses) => Wait(Quorum::All);
         Test (Flag Statuses) => Test(Quorum::All);
         Cancel () => Cancel;
         Request_free () => Free;
     }
-    plain (Length Requests) {
+    MPI plain (Length Requests) {
         Startall () => Start;
         Waitall (Statuses) => Wait(Quorum::All);
         Waitany (Index Statuses) => Wait(Quorum::Any);
@@ -86,22 +94,22 @@ functions! {
         Request_get_status_any (Index Flag Statuses) => Peek(Quorum::Any);
         Request_get_status_some (Outcount Indices Statuses) => Peek(Quorum::Some);
     }
-    plain (Request) {
+    MPI plain (Request) {
         Request_get_status (Flag Statuses) => Peek(Quorum::All);
     }
 
     // Collectives.
-    plain (Comm) {
+    MPI plain (Comm) {
         Barrier () => Collective(Barrier);
         Ibarrier (NewRequest) => Collective(Barrier);
         Barrier_init (CollectiveInfo NewPersistent) => Collective(Barrier);
     }
-    large (Buffer Count Type Root Comm) {
+    MPI large (Buffer Count Type Root Comm) {
         Bcast () => Collective(Broadcast);
         Ibcast (NewRequest) => Collective(Broadcast);
         Bcast_init (CollectiveInfo NewPersistent) => Collective(Broadcast);
     }
-    large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCount ReceiveType Root Comm) {
+    MPI large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCount ReceiveType Root Comm) {
         Gather () => Collective(Gather);
         Igather (NewRequest) => Collective(Gather);
         Gather_init (CollectiveInfo NewPersistent) => Collective(Gather);
@@ -109,17 +117,17 @@ functions! {
         Iscatter (NewRequest) => Collective(Scatter);
         Scatter_init (CollectiveInfo NewPersistent) => Collective(Scatter);
     }
-    large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCounts ReceiveOffsets ReceiveType Root Comm) {
+    MPI large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCounts ReceiveOffsets ReceiveType Root Comm) {
         Gatherv () => Collective(Gather);
         Igatherv (NewRequest) => Collective(Gather);
         Gatherv_init (CollectiveInfo NewPersistent) => Collective(Gather);
     }
-    large (SendBuffer SendCounts SendOffsets SendType ReceiveBuffer ReceiveCount ReceiveType Root Comm) {
+    MPI large (SendBuffer SendCounts SendOffsets SendType ReceiveBuffer ReceiveCount ReceiveType Root Comm) {
         Scatterv () => Collective(Scatter);
         Iscatterv (NewRequest) => Collective(Scatter);
         Scatterv_init (CollectiveInfo NewPersistent) => Collective(Scatter);
     }
-    large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCount ReceiveType Comm) {
+    MPI large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCount ReceiveType Comm) {
         Allgather () => Collective(Allgather);
         Iallgather (NewRequest) => Collective(Allgather);
         Allgather_init (CollectiveInfo NewPersistent) => Collective(Allgather);
@@ -133,7 +141,7 @@ functions! {
         Ineighbor_alltoall (NewRequest) => Collective(NeighborAlltoall);
         Neighbor_alltoall_init (CollectiveInfo NewPersistent) => Collective(NeighborAlltoall);
     }
-    large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCounts ReceiveOffsets ReceiveType Comm) {
+    MPI large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCounts ReceiveOffsets ReceiveType Comm) {
         Allgatherv () => Collective(Allgather);
         Iallgatherv (NewRequest) => Collective(Allgather);
         Allgatherv_init (CollectiveInfo NewPersistent) => Collective(Allgather);
@@ -141,7 +149,7 @@ functions! {
         Ineighbor_allgatherv (NewRequest) => Collective(NeighborAllgather);
         Neighbor_allgatherv_init (CollectiveInfo NewPersistent) => Collective(NeighborAllgather);
     }
-    large (SendBuffer SendCounts SendOffsets SendType ReceiveBuffer ReceiveCounts ReceiveOffsets ReceiveType Comm) {
+    MPI large (SendBuffer SendCounts SendOffsets SendType ReceiveBuffer ReceiveCounts ReceiveOffsets ReceiveType Comm) {
         Alltoallv () => Collective(Alltoall);
         Ialltoallv (NewRequest) => Collective(Alltoall);
         Alltoallv_init (CollectiveInfo NewPersistent) => Collective(Alltoall);
@@ -149,22 +157,22 @@ functions! {
         Ineighbor_alltoallv (NewRequest) => Collective(NeighborAlltoall);
         Neighbor_alltoallv_init (CollectiveInfo NewPersistent) => Collective(NeighborAlltoall);
     }
-    large (SendBuffer SendCounts SendOffsets SendTypes ReceiveBuffer ReceiveCounts ReceiveOffsets ReceiveTypes Comm) {
+    MPI large (SendBuffer SendCounts SendOffsets SendTypes ReceiveBuffer ReceiveCounts ReceiveOffsets ReceiveTypes Comm) {
         Alltoallw () => Collective(Alltoall);
         Ialltoallw (NewRequest) => Collective(Alltoall);
         Alltoallw_init (CollectiveInfo NewPersistent) => Collective(Alltoall);
     }
-    large (SendBuffer SendCounts SendAddresses SendTypes ReceiveBuffer ReceiveCounts ReceiveAddresses ReceiveTypes Comm) {
+    MPI large (SendBuffer SendCounts SendAddresses SendTypes ReceiveBuffer ReceiveCounts ReceiveAddresses ReceiveTypes Comm) {
         Neighbor_alltoallw () => Collective(NeighborAlltoall);
         Ineighbor_alltoallw (NewRequest) => Collective(NeighborAlltoall);
         Neighbor_alltoallw_init (CollectiveInfo NewPersistent) => Collective(NeighborAlltoall);
     }
-    large (SendBuffer ReceiveBuffer Count Type Other Root Comm) {
+    MPI large (SendBuffer ReceiveBuffer Count Type Other Root Comm) {
         Reduce () => Collective(Reduce);
         Ireduce (NewRequest) => Collective(Reduce);
         Reduce_init (CollectiveInfo NewPersistent) => Collective(Reduce);
     }
-    large (SendBuffer ReceiveBuffer Count Type Other Comm) {
+    MPI large (SendBuffer ReceiveBuffer Count Type Other Comm) {
         Allreduce () => Collective(Allreduce);
         Iallreduce (NewRequest) => Collective(Allreduce);
         Allreduce_init (CollectiveInfo NewPersistent) => Collective(Allreduce);
@@ -178,14 +186,14 @@ functions! {
         Ireduce_scatter_block (NewRequest) => Collective(ReduceScatter);
         Reduce_scatter_block_init (CollectiveInfo NewPersistent) => Collective(ReduceScatter);
     }
-    large (SendBuffer ReceiveBuffer ReceiveCounts Type Other Comm) {
+    MPI large (SendBuffer ReceiveBuffer ReceiveCounts Type Other Comm) {
         Reduce_scatter () => Collective(ReduceScatter);
         Ireduce_scatter (NewRequest) => Collective(ReduceScatter);
         Reduce_scatter_init (CollectiveInfo NewPersistent) => Collective(ReduceScatter);
     }
 
     // Communicators.
-    plain (Comm) {
+    MPI plain (Comm) {
         Comm_dup (NewComm) => Construct(CreateCommunicator);
         Comm_dup_with_info (Other NewComm) => Construct(CreateCommunicator);
         Comm_idup (NewComm NewRequest) => Construct(CreateCommunicator);
@@ -202,7 +210,7 @@ functions! {
         Intercomm_create (Other Other Other Other NewComm) => Connect;
         Comm_create_group (Group GroupTag NewComm) => ConstructFromGroup;
     }
-    plain () {
+    MPI plain () {
         Comm_create_from_group (Group GroupName Other Other NewComm) => ConstructFromGroup;
         Intercomm_create_from_groups (Other Other Other Other GroupName Other Other NewComm) => Connect;
         Comm_free (OldComm) => FreeComm;
@@ -210,12 +218,12 @@ functions! {
     }
 
     // Files.
-    plain () {
+    MPI plain () {
         File_open (Comm Path Other Other FilePlace) => File(Open, Together);
         File_close (FilePlace) => File(Close, Together);
         File_delete (Path Other) => File(IoKind::Other, Independent);
     }
-    plain (File) {
+    MPI plain (File) {
         File_set_view (Other ElementType FileType Other Other) => File(SetView, Together);
         File_sync () => File(IoKind::Other, Together);
         File_set_size (Other) => File(IoKind::Other, Together);
@@ -230,7 +238,7 @@ functions! {
         File_write_at_all_end (Other Other) => File(IoKind::Other, Together);
         File_write_ordered_end (Other Other) => File(IoKind::Other, Together);
     }
-    large (File Buffer Count Type) {
+    MPI large (File Buffer Count Type) {
         File_read (Other) => File(Read, Independent);
         File_iread (NewRequest) => File(Read, Independent);
         File_read_all (Other) => File(Read, Together);
@@ -250,7 +258,7 @@ functions! {
         File_write_ordered (Other) => File(Write, Ordered);
         File_write_ordered_begin () => File(Write, Ordered);
     }
-    large (File Offset Buffer Count Type) {
+    MPI large (File Offset Buffer Count Type) {
         File_read_at (Other) => File(Read, Independent);
         File_iread_at (NewRequest) => File(Read, Independent);
         File_read_at_all (Other) => File(Read, Together);
@@ -264,7 +272,7 @@ functions! {
     }
 
     // Not modelled: these pass through and are counted.
-    large (Other Count Other Other Other TargetCount Other Other) {
+    MPI large (Other Count Other Other Other TargetCount Other Other) {
         Put () => Unmodelled;
         Get () => Unmodelled;
         Rput (Other) => Unmodelled;
@@ -272,16 +280,16 @@ functions! {
         Accumulate (Other) => Unmodelled;
         Raccumulate (Other Other) => Unmodelled;
     }
-    large (Other Count Other Other ReceiveCount Other Other Other TargetCount Other Other Other) {
+    MPI large (Other Count Other Other ReceiveCount Other Other Other TargetCount Other Other Other) {
         Get_accumulate () => Unmodelled;
         Rget_accumulate (Other) => Unmodelled;
     }
-    large () {
+    MPI large () {
         Win_create (Other Other Count Other Other Other) => Unmodelled;
         Win_allocate (Other Count Other Other Other Other) => Unmodelled;
         Win_allocate_shared (Other Count Other Other Other Other) => Unmodelled;
     }
-    plain () {
+    MPI plain () {
         Fetch_and_op (Other Other Other Other Other Other Other) => Unmodelled;
         Compare_and_swap (Other Other Other Other Other Other Other) => Unmodelled;
         Win_create_dynamic (Other Other Other) => Unmodelled;
@@ -307,7 +315,55 @@ functions! {
         Comm_accept (Other Other Other Other NewComm) => Unmodelled;
         Comm_connect (Other Other Other Other NewComm) => Unmodelled;
         Comm_join (Other NewComm) => Unmodelled;
+        Publish_name (Other Other Other) => Unmodelled;
+        Unpublish_name (Other Other Other) => Unmodelled;
+        Lookup_name (Other Other Other) => Unmodelled;
+        Buffer_iflush (Other) => Unmodelled;
+        Comm_iflush_buffer (Other Other) => Unmodelled;
+        Session_iflush_buffer (Other Other) => Unmodelled;
         Session_init (Other Other Other) => Session;
         Session_finalize (Other) => Session;
+    }
+
+    // Nor are the extensions for fault tolerance, streams, threads as ranks, and progress.
+    MPIX plain (Comm) {
+        Comm_revoke () => Unmodelled;
+        Comm_is_revoked (Other) => Unmodelled;
+        Comm_shrink (NewComm) => Unmodelled;
+        Comm_ishrink (NewComm Other) => Unmodelled;
+        Comm_agree (Other) => Unmodelled;
+        Comm_iagree (Other Other) => Unmodelled;
+        Comm_failure_ack () => Unmodelled;
+        Comm_failure_get_acked (Other) => Unmodelled;
+        Comm_ack_failed (Other Other) => Unmodelled;
+        Comm_get_failed (Other) => Unmodelled;
+        Stream_comm_create (Other NewComm) => Unmodelled;
+        Stream_comm_create_multiplex (Other Other NewComm) => Unmodelled;
+        Threadcomm_init (Other NewComm) => Unmodelled;
+        Threadcomm_start () => Unmodelled;
+        Threadcomm_finish () => Unmodelled;
+    }
+    MPIX large (Other Count Other Other Other Comm) {
+        Stream_send (Other Other) => Unmodelled;
+        Stream_isend (Other Other Other) => Unmodelled;
+        Stream_recv (Other Other Other) => Unmodelled;
+        Stream_irecv (Other Other Other) => Unmodelled;
+        Send_enqueue () => Unmodelled;
+        Isend_enqueue (Other) => Unmodelled;
+        Recv_enqueue (Other) => Unmodelled;
+        Irecv_enqueue (Other) => Unmodelled;
+    }
+    MPIX large () {
+        Allreduce_enqueue (Other Other Count Other Other Comm) => Unmodelled;
+    }
+    MPIX plain () {
+        Wait_enqueue (Other Other) => Unmodelled;
+        Waitall_enqueue (Other Other Other) => Unmodelled;
+        Threadcomm_free (Other) => Unmodelled;
+        Grequest_start (Other Other Other Other Other Other Other) => Unmodelled;
+        Grequest_class_allocate (Other Other Other) => Unmodelled;
+        Async_start (Other Other Other) => Unmodelled;
+        Async_spawn (Other Other Other Other) => Unmodelled;
+        Request_is_complete (Other) => Unmodelled;
     }
 }

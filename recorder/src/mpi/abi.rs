@@ -9,6 +9,7 @@ pub struct Predefined {
     pub own: Word,
     pub comm_null: Word,
     pub request_null: Word,
+    pub group_null: Word,
     pub byte: Word,
     pub datatype_null: Word,
 }
@@ -34,6 +35,10 @@ pub struct Abi {
     /// Whether the status of a nonblocking Sendrecv describes its message. MPICH's holds rubbish,
     /// in 4.0.2 and 5.0.2, and MPICH may stand behind the standard ABI.
     pub exchange_has_status: bool,
+    /// Whether `MPI_Waitall`, when given statuses, succeeds although a persistent request has failed.
+    pub waitall_hides_errors: bool,
+    /// No handle below this is a datatype.
+    pub lowest_datatype: Word,
     /// Whether `predefined` holds Fortran handles, because the C ones are addresses.
     pub via_fortran: bool,
     pub predefined: Predefined,
@@ -56,8 +61,18 @@ pub const OPEN_MPI: Abi = Abi {
     graph: 2,
     distributed_graph: 3,
     exchange_has_status: true,
+    waitall_hides_errors: true,
+    lowest_datatype: 0x1000,
     via_fortran: true,
-    predefined: Predefined { world: 0, own: 1, comm_null: 2, request_null: 0, byte: 1, datatype_null: 0 },
+    predefined: Predefined {
+        world: 0,
+        own: 1,
+        comm_null: 2,
+        request_null: 0,
+        group_null: 0,
+        byte: 1,
+        datatype_null: 0,
+    },
 };
 
 pub const MPICH: Abi = Abi {
@@ -77,12 +92,15 @@ pub const MPICH: Abi = Abi {
     graph: 1,
     distributed_graph: 3,
     exchange_has_status: false,
+    waitall_hides_errors: false,
+    lowest_datatype: 0x4c00_0000,
     via_fortran: false,
     predefined: Predefined {
         world: 0x4400_0000,
         own: 0x4400_0001,
         comm_null: 0x0400_0000,
         request_null: 0x2c00_0000,
+        group_null: 0x0800_0000,
         byte: 0x4c00_010d,
         datatype_null: 0x0c00_0000,
     },
@@ -106,12 +124,15 @@ pub const STANDARD: Abi = Abi {
     graph: 212,
     distributed_graph: 213,
     exchange_has_status: false,
+    waitall_hides_errors: false,
+    lowest_datatype: 0x201,
     via_fortran: false,
     predefined: Predefined {
         world: 0x101,
         own: 0x102,
         comm_null: 0x100,
         request_null: 0x180,
+        group_null: 0x108,
         byte: 0x247,
         datatype_null: 0x200,
     },

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::Command;
 use tempfile::TempDir;
 
-const LIBRARIES: [&str; 2] = ["openmpi", "mpich"];
+pub const LIBRARIES: [&str; 2] = ["openmpi", "mpich"];
 
 fn output(folder: &Path, command: &str) -> String {
     let script = format!("set -a; . '{}/../scripts/local-mpi.env'; {command}", env!("CARGO_MANIFEST_DIR"));
@@ -57,6 +57,7 @@ fn constants(abi: &Abi) -> Vec<(String, i64)> {
         (handle("Comm", "MPI_COMM_SELF"), predefined.own),
         (handle("Comm", "MPI_COMM_NULL"), predefined.comm_null),
         (handle("Request", "MPI_REQUEST_NULL"), predefined.request_null),
+        (handle("Group", "MPI_GROUP_NULL"), predefined.group_null),
         (handle("Type", "MPI_BYTE"), predefined.byte),
         (handle("Type", "MPI_DATATYPE_NULL"), predefined.datatype_null),
     ];
@@ -116,8 +117,9 @@ fn c_type(param: Param, large: bool) -> Option<&'static str> {
 }
 
 /// The argument types of each function that the header declares.
-fn prototypes(library: &str) -> HashMap<String, Vec<String>> {
-    let header = output(Path::new("."), &format!("echo '#include <mpi.h>' | mpicc.{library} -E -P -x c -"));
+pub fn prototypes(library: &str) -> HashMap<String, Vec<String>> {
+    let includes = r"#include <mpi.h>\n#ifdef OPEN_MPI\n#include <mpi-ext.h>\n#endif\n";
+    let header = output(Path::new("."), &format!("printf '{includes}' | mpicc.{library} -E -P -x c -"));
     let c_type = |argument: &str| {
         let base =
             argument.split([' ', '*', '\n', '\t']).find(|word| !["", "const"].contains(word)).unwrap_or_default();
@@ -127,9 +129,11 @@ fn prototypes(library: &str) -> HashMap<String, Vec<String>> {
     let prototype = |text: &str| {
         let (name, rest) = text.split_once('(')?;
         let arguments = rest.split_once(')')?.0.split(',').map(c_type).filter(|name| name != "void");
-        Some((name.trim().to_owned(), arguments.collect()))
+        let name = name.trim();
+        (name.starts_with(['_', 'X']) && name.chars().all(|it| it.is_alphanumeric() || it == '_'))
+            .then(|| (format!("MPI{name}"), arguments.collect()))
     };
-    header.split("int MPI_").skip(1).filter_map(prototype).collect()
+    header.split("int MPI").skip(1).filter_map(prototype).collect()
 }
 
 #[test]
@@ -137,17 +141,17 @@ fn each_row_of_the_table_has_the_arguments_of_its_prototype() {
     let headers = LIBRARIES.map(prototypes);
     for &(name, width, shared, own) in ROWS {
         let params = [shared, own].concat();
-        let is_in_mpi_4_0 = !name.starts_with("Request_get_status_");
-        assert!(headers[1].contains_key(name) || !is_in_mpi_4_0, "MPICH has no MPI_{name}");
-        assert_eq!(headers[1].contains_key(&format!("{name}_c")), width == "large", "MPI_{name}_c");
+        if headers[1].contains_key(name) {
+            assert_eq!(headers[1].contains_key(&format!("{name}_c")), width == "large", "{name}_c");
+        }
         for (header, suffix) in headers.iter().flat_map(|header| [(header, ""), (header, "_c")]) {
             let Some(theirs) = header.get(&format!("{name}{suffix}")) else { continue };
             let large = !suffix.is_empty() || params.contains(&Param::Partitions);
-            assert_eq!(theirs.len(), params.len(), "MPI_{name}{suffix}");
+            assert_eq!(theirs.len(), params.len(), "{name}{suffix}");
             for (&param, theirs) in params.iter().zip(theirs) {
                 assert!(
                     c_type(param, large).is_none_or(|ours| ours == theirs),
-                    "MPI_{name}{suffix}: {param:?} is {theirs}"
+                    "{name}{suffix}: {param:?} is {theirs}"
                 );
             }
         }

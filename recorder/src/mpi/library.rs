@@ -3,6 +3,7 @@
 use super::abi::{self, Abi};
 use super::queries::Queries;
 use super::{Handle, Word, find, out};
+use crate::intercept::{Route, Symbol};
 use crate::stack::modules;
 use std::ffi::CStr;
 use std::ops::Range;
@@ -20,6 +21,7 @@ pub struct Library {
     pub own: Handle,
     pub comm_null: Handle,
     pub request_null: Handle,
+    pub group_null: Handle,
     pub(super) byte: Handle,
     pub(super) datatype_null: Handle,
     pub(super) queries: Queries,
@@ -81,6 +83,7 @@ impl Library {
             own: predefined("PMPI_Comm_f2c", abi.predefined.own)?,
             comm_null: predefined("PMPI_Comm_f2c", abi.predefined.comm_null)?,
             request_null: predefined("PMPI_Request_f2c", abi.predefined.request_null)?,
+            group_null: predefined("PMPI_Group_f2c", abi.predefined.group_null)?,
             byte: predefined("PMPI_Type_f2c", abi.predefined.byte)?,
             datatype_null: predefined("PMPI_Type_f2c", abi.predefined.datatype_null)?,
             addresses: modules::containing(queries.comm_rank.address()).map_or(0..0, |loaded| loaded.addresses),
@@ -88,8 +91,18 @@ impl Library {
         })
     }
 
+    /// Whether the library has called itself. A callback of the program's that ends in a tail call
+    /// leaves a return address in the library too, but mostly uses a name that the library does not.
+    pub fn is_own_call(&self, symbol: &Symbol, return_address: usize) -> bool {
+        match symbol.route {
+            Route::Name => self.contains(return_address) && modules::imports(return_address, symbol.name),
+            Route::ProfilingName => self.contains(return_address),
+            Route::Handle => false,
+        }
+    }
+
     /// Whether the code at `address` is the library's own. Its language bindings are not.
-    pub fn contains(&self, address: usize) -> bool {
+    fn contains(&self, address: usize) -> bool {
         self.addresses.contains(&address)
             || modules::containing(address)
                 .is_some_and(|loaded| COMPONENTS.iter().any(|start| loaded.file_name().starts_with(start)))

@@ -1,10 +1,13 @@
 //! The MPI library of this process, found at run time.
 
 mod abi;
+#[cfg(test)]
+mod coverage_tests;
 mod datatypes;
 mod handles;
 #[cfg(test)]
 mod header_tests;
+mod hidden_error;
 mod library;
 mod queries;
 mod status;
@@ -25,6 +28,7 @@ pub type Code = i32;
 
 /// A communicator, datatype, group, request or message, as the library names it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
 pub struct Handle(pub Word);
 
 // The same in every library.

@@ -147,7 +147,7 @@ impl Library {
     /// The size of `count` items. A bad datatype is left for the program's own call to report.
     #[inline]
     pub fn bytes(&self, count: i64, datatype: Handle) -> u64 {
-        if count <= 0 || datatype == self.datatype_null || datatype.0 == 0 {
+        if count <= 0 || datatype == self.datatype_null || datatype.0 < self.abi.lowest_datatype {
             return 0;
         }
         (ask::<i64>(self.queries.type_size, datatype.0).max(0) as u64).saturating_mul(count as u64)

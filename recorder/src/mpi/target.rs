@@ -1,6 +1,7 @@
 //! Finds and calls the functions of an MPI library that this one was not linked with.
 
 use super::{Code, Word};
+use crate::interposed::next_dlsym;
 use crate::stack::modules;
 use std::ffi::{CString, c_void};
 use std::mem;
@@ -35,6 +36,10 @@ macro_rules! targets {
 pub(crate) use targets;
 
 impl Target {
+    pub fn at(address: usize) -> Self {
+        Self(address)
+    }
+
     pub fn address(self) -> usize {
         self.0
     }
@@ -88,7 +93,8 @@ impl Target {
 pub fn find(name: &str) -> Option<Target> {
     let name = CString::new(name).ok()?;
     // SAFETY: the handle is special or open, and the name ends in a zero.
-    let lookup = |handle: *mut c_void| Some(unsafe { libc::dlsym(handle, name.as_ptr()) }.addr()).filter(|&at| at != 0);
+    let lookup =
+        |handle: *mut c_void| Some(unsafe { next_dlsym()(handle, name.as_ptr()) }.addr()).filter(|&at| at != 0);
     // Python and other hosts of plug-ins load MPI outside the global scope.
     let in_local_scopes = || {
         modules::libraries().into_iter().find_map(|path| {

@@ -3,7 +3,7 @@
 //! The return address and the stack pointer alone would confuse two callers of one helper. So
 //! the cache keeps where each outer return address lay, and checks that it lies there still.
 
-use crate::intercept::{Caller, Function};
+use crate::intercept::{Caller, Symbol};
 use rustc_hash::FxHashMap;
 use std::ptr;
 
@@ -11,7 +11,7 @@ use std::ptr;
 const MOST_STACKS: usize = 1 << 13;
 const RECENT: usize = 1 << 10;
 
-/// The function's address and its immediate caller.
+/// The symbol's address and its immediate caller.
 type Key = (usize, Caller);
 
 struct Known<T> {
@@ -37,20 +37,20 @@ impl<T> Default for StackCache<T> {
 impl<T: Copy> StackCache<T> {
     /// As [`get`](Self::get), but tries one candidate only.
     #[inline(always)]
-    pub fn recent(&self, function: &Function, caller: Caller) -> Option<T> {
-        self.check(self.recent[slot(caller)], key(function, caller))
+    pub fn recent(&self, symbol: &Symbol, caller: Caller) -> Option<T> {
+        self.check(self.recent[slot(caller)], key(symbol, caller))
     }
 
     /// `caller` is a live frame of this thread.
-    pub fn get(&mut self, function: &Function, caller: Caller) -> Option<T> {
-        let key = key(function, caller);
+    pub fn get(&mut self, symbol: &Symbol, caller: Caller) -> Option<T> {
+        let key = key(symbol, caller);
         let (place, value) = self.by_key.get(&key)?.iter().find_map(|&place| Some((place, self.check(place, key)?)))?;
         self.recent[slot(caller)] = place;
         Some(value)
     }
 
     /// `callers` is this thread's live stack.
-    pub fn insert(&mut self, function: &Function, callers: &[Caller], value: T) {
+    pub fn insert(&mut self, symbol: &Symbol, callers: &[Caller], value: T) {
         // Only x86-64 keeps a return address at a fixed place, and a signal frame does not.
         let Some((&caller, outer)) = callers.split_first().filter(|_| cfg!(target_arch = "x86_64")) else { return };
         if !callers.is_sorted_by_key(|frame| frame.stack) || !outer.iter().all(is_in_place) {
@@ -59,7 +59,7 @@ impl<T: Copy> StackCache<T> {
         if self.known.len() == MOST_STACKS {
             *self = Self::default();
         }
-        let key = key(function, caller);
+        let key = key(symbol, caller);
         self.by_key.entry(key).or_default().push(self.known.len() as u16);
         self.known.push(Known { key, outer: outer.into(), value });
     }
@@ -72,8 +72,8 @@ impl<T: Copy> StackCache<T> {
 }
 
 #[inline]
-fn key(function: &Function, caller: Caller) -> Key {
-    (ptr::from_ref(function).addr(), caller)
+fn key(symbol: &Symbol, caller: Caller) -> Key {
+    (ptr::from_ref(symbol).addr(), caller)
 }
 
 #[inline]

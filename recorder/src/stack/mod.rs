@@ -7,7 +7,7 @@ mod unwind;
 
 pub use python::Python;
 
-use crate::intercept::{Caller, Function};
+use crate::intercept::{Caller, Function, Symbol};
 use crate::state::{Log, Process, Thread};
 use cache::StackCache;
 use python::Line;
@@ -18,6 +18,9 @@ use std::ops::Range;
 /// Past this many sites the tables start afresh, which keeps memory flat under deep recursion.
 const MOST_SITES: usize = 1 << 14;
 
+/// In the paths of the modules that call MPI straight from Python code: mpi4py, and what ctypes and cffi call through.
+const BINDINGS: [&str; 4] = ["/mpi4py/", "/libffi", "/_ctypes.", "/_cffi_backend."];
+
 /// What a native stack says about a call.
 #[derive(Clone, Copy)]
 enum Origin {
@@ -27,7 +30,7 @@ enum Origin {
     /// Python code lies further out. `native` serves if that cannot be read.
     Python {
         native: SiteId,
-        is_mpi4py: bool,
+        is_binding: bool,
     },
 }
 
@@ -46,21 +49,21 @@ pub struct Sites {
 impl Process {
     /// `None` for a call that the MPI library makes itself.
     #[inline(always)]
-    pub fn site(&self, thread: &Thread, function: &'static Function, caller: Caller) -> Option<SiteId> {
-        let recent = self.lock_as(thread).sites.cache.recent(function, caller);
-        if let Some(Origin::Native(site)) = recent { Some(site) } else { self.site_in_full(thread, function, caller) }
+    pub fn site(&self, thread: &Thread, symbol: &Symbol, caller: Caller) -> Option<SiteId> {
+        let recent = self.lock_as(thread).sites.cache.recent(symbol, caller);
+        if let Some(Origin::Native(site)) = recent { Some(site) } else { self.site_in_full(thread, symbol, caller) }
     }
 
     #[inline(never)]
-    fn site_in_full(&self, thread: &Thread, function: &'static Function, caller: Caller) -> Option<SiteId> {
-        let cached = self.lock_as(thread).sites.cache.get(function, caller);
-        match cached.unwrap_or_else(|| self.origin(function, caller)) {
+    fn site_in_full(&self, thread: &Thread, symbol: &Symbol, caller: Caller) -> Option<SiteId> {
+        let cached = self.lock_as(thread).sites.cache.get(symbol, caller);
+        match cached.unwrap_or_else(|| self.origin(symbol, caller)) {
             Origin::Library => None,
             Origin::Native(site) => Some(site),
-            Origin::Python { native, is_mpi4py } => {
+            Origin::Python { native, is_binding } => {
                 // Collecting garbage may call MPI, and such a call comes before this one.
                 let inside = thread.inside.take();
-                let site = self.python_site(function, native, is_mpi4py);
+                let site = self.python_site(symbol.function, native, is_binding);
                 thread.inside.set(inside);
                 Some(site.unwrap_or(native))
             }
@@ -68,7 +71,8 @@ impl Process {
     }
 
     #[cold]
-    fn origin(&self, function: &'static Function, caller: Caller) -> Origin {
+    fn origin(&self, symbol: &Symbol, caller: Caller) -> Origin {
+        let function = symbol.function;
         let mut callers = unwind::callers(caller);
         let interpreter = self.python.as_ref().map_or(0..0, |python| python.addresses.clone());
         let extension = callers.iter().position(|frame| interpreter.contains(&frame.return_address));
@@ -77,25 +81,25 @@ impl Process {
         let addresses: Vec<usize> = callers.iter().map(|frame| frame.return_address).collect();
         let recording = &mut *self.lock();
         let (sites, log) = (&mut recording.sites, &mut recording.log);
-        let origin = if self.mpi.contains(caller.return_address) {
+        let origin = if self.mpi.is_own_call(symbol, caller.return_address) {
             Origin::Library
         } else if let Some(frames) = extension {
             let module = modules::containing(caller.return_address);
-            let is_mpi4py = module.is_some_and(|loaded| loaded.module.path.contains("/mpi4py/"));
+            let is_binding = module.is_some_and(|loaded| BINDINGS.iter().any(|part| loaded.module.path.contains(part)));
             let native = sites.native(log, function, addresses.clone());
-            sites.extensions.insert(native, if is_mpi4py { Vec::new() } else { addresses[..frames].to_vec() });
-            Origin::Python { native, is_mpi4py }
+            sites.extensions.insert(native, if is_binding { Vec::new() } else { addresses[..frames].to_vec() });
+            Origin::Python { native, is_binding }
         } else {
             Origin::Native(sites.native(log, function, addresses))
         };
-        sites.cache.insert(function, &callers, origin);
+        sites.cache.insert(symbol, &callers, origin);
         origin
     }
 
     /// Our lock is never held while Python runs.
     #[inline(never)]
-    fn python_site(&self, function: &'static Function, native: SiteId, is_mpi4py: bool) -> Option<SiteId> {
-        let python = self.python.as_ref()?.attach(is_mpi4py)?;
+    fn python_site(&self, function: &'static Function, native: SiteId, is_binding: bool) -> Option<SiteId> {
+        let python = self.python.as_ref()?.attach(is_binding)?;
         let lines = Some(python.lines()).filter(|lines| !lines.is_empty())?;
         let key = (function.name, self.lock().sites.extensions.get(&native)?.clone(), lines);
         if let Some(&site) = self.lock().sites.interpreted.get(&key) {

@@ -1,6 +1,7 @@
 //! The executable and the shared libraries that are loaded.
 
-use libc::{PF_W, PT_LOAD, PT_NOTE, dl_phdr_info};
+use crate::containment::contained;
+use libc::{PF_W, PT_DYNAMIC, PT_LOAD, PT_NOTE, dl_phdr_info};
 use racetrace_trace::Module;
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::ops::{ControlFlow, Range};
@@ -10,6 +11,13 @@ use std::{env, fs, slice};
 use xxhash_rust::xxh3::Xxh3;
 
 const NT_GNU_BUILD_ID: u32 = 3;
+// Tags of the dynamic section.
+const DT_PLTRELSZ: usize = 2;
+const DT_STRTAB: usize = 5;
+const DT_SYMTAB: usize = 6;
+const DT_RELA: usize = 7;
+const DT_RELASZ: usize = 8;
+const DT_JMPREL: usize = 23;
 
 pub struct Loaded {
     pub module: Module,
@@ -35,6 +43,15 @@ pub fn containing(address: usize) -> Option<Loaded> {
         ControlFlow::Break(())
     });
     found
+}
+
+pub fn is_in_recorder(address: usize) -> bool {
+    any(|object| object.contains(address) && object.is_recorder())
+}
+
+/// Whether the module that holds `address` has the loader find `symbol` for it.
+pub fn imports(address: usize, symbol: &str) -> bool {
+    any(|object| object.contains(address) && object.imports(symbol) == Some(true))
 }
 
 /// The loader's names for the shared libraries, less this one.
@@ -70,6 +87,15 @@ pub fn digest() -> u64 {
 #[derive(Clone, Copy)]
 struct Object<'a>(&'a dl_phdr_info);
 
+fn any(holds: impl Fn(Object<'_>) -> bool) -> bool {
+    let mut found = false;
+    for_each(|object| {
+        found = holds(object);
+        if found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    found
+}
+
 fn for_each<F: FnMut(Object<'_>) -> ControlFlow<()>>(mut visit: F) {
     unsafe extern "C" fn step<F: FnMut(Object<'_>) -> ControlFlow<()>>(
         info: *mut dl_phdr_info,
@@ -77,7 +103,7 @@ fn for_each<F: FnMut(Object<'_>) -> ControlFlow<()>>(mut visit: F) {
         visit: *mut c_void,
     ) -> c_int {
         // SAFETY: the loader passes a valid description, and the pointer given below.
-        unsafe { (*visit.cast::<F>())(Object(&*info)) }.is_break().into()
+        contained(|| unsafe { (*visit.cast::<F>())(Object(&*info)) }).is_none_or(|flow| flow.is_break()).into()
     }
     // SAFETY: `visit` outlives the iteration.
     unsafe { libc::dl_iterate_phdr(Some(step::<F>), (&raw mut visit).cast()) };
@@ -138,6 +164,29 @@ impl<'a> Object<'a> {
         } else {
             &[]
         }
+    }
+
+    /// `None` if the dynamic section lacks a table.
+    fn imports(self, symbol: &str) -> Option<bool> {
+        let word = |bytes: &[u8], place: usize| usize::from_ne_bytes(bytes.as_chunks().0[place]);
+        let dynamic = self.memory(self.segments(PT_DYNAMIC).next()?.0);
+        let value = |tag| dynamic.chunks_exact(16).find(|entry| word(entry, 0) == tag).map(|entry| word(entry, 1));
+        // The loader adds the bias only where the section is writable.
+        let address = |tag| value(tag).map(|at| if self.contains(at) { at } else { at + self.0.dlpi_addr as usize });
+        let bytes = |start: usize, length: usize| self.memory(start..start + length);
+        let (symbols, names) = (address(DT_SYMTAB)?, address(DT_STRTAB)?);
+        let is_named = |number: usize| {
+            let name = bytes(symbols + number * size_of::<libc::Elf64_Sym>(), 4).first_chunk()?;
+            Some(
+                bytes(names + u32::from_ne_bytes(*name) as usize, symbol.len() + 1).strip_suffix(&[0])?
+                    == symbol.as_bytes(),
+            )
+        };
+        let tables = [(DT_JMPREL, DT_PLTRELSZ), (DT_RELA, DT_RELASZ)].into_iter();
+        let tables = tables.filter_map(|(start, length)| Some(bytes(address(start)?, value(length)?)));
+        // A relocation is three words, with the symbol's number in the upper half of the second.
+        let mut numbers = tables.flat_map(|table| table.chunks_exact(24)).map(|relocation| word(relocation, 1) >> 32);
+        Some(numbers.any(|number| number != 0 && is_named(number) == Some(true)))
     }
 
     fn build_id(self) -> &'a [u8] {

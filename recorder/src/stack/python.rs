@@ -61,7 +61,7 @@ pub struct Attached<'a> {
 
 impl Python {
     /// With `may_wait`, takes the interpreter's lock if the thread has let go of it. That is for
-    /// calls from mpi4py, which held it a moment ago and takes it again after the call: the wait
+    /// calls from mpi4py or ctypes, which held it a moment ago and takes it again after the call: the wait
     /// is one that the program could have had anyway.
     pub fn attach(&self, may_wait: bool) -> Option<Attached<'_>> {
         // SAFETY: the first two may be called at any time, the others once they have said yes.

@@ -3,7 +3,7 @@
 use super::Log;
 use crate::mpi::{Handle, Neighbors};
 use racetrace_trace::{CommId, Communicator, Rank};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex, OnceLock};
 use xxhash_rust::xxh3::Xxh3;
@@ -66,6 +66,8 @@ impl Comm {
 #[derive(Default)]
 pub struct Communicators {
     by_handle: FxHashMap<Handle, Arc<Comm>>,
+    /// Those that exist, but that the trace does not describe.
+    unmodelled: FxHashSet<Handle>,
     orphans: Ordinals,
 }
 
@@ -80,7 +82,18 @@ impl Communicators {
     }
 
     pub fn unbind(&mut self, handle: Handle) -> Option<Arc<Comm>> {
+        self.unmodelled.remove(&handle);
         self.by_handle.remove(&handle)
+    }
+
+    pub fn note_unmodelled(&mut self, handle: Handle) {
+        // The handle may once have been that of a communicator that a callback freed.
+        self.by_handle.remove(&handle);
+        self.unmodelled.insert(handle);
+    }
+
+    pub fn is_unmodelled(&self, handle: Handle) -> bool {
+        self.unmodelled.contains(&handle)
     }
 
     /// Defines a communicator in the trace. MPI makes all members call the constructors of one

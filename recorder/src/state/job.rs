@@ -1,12 +1,11 @@
 //! Names the job alike on all its ranks, without a message between them.
 //!
-//! The launcher's environment gives a key. The first rank to arrive leaves a link under that key
-//! in the run's folder, holding the job's number, and the others read it. Launchers use keys again
+//! The launcher's environment gives a key. The first rank to arrive leaves the job's number under
+//! that key in the run's folder, and the others read it. Launchers use keys again
 //! and some give none, so a rank that finds its trace already there goes on to the key's next use.
 
 use racetrace_trace::{Header, TraceName, Writer};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 use xxhash_rust::xxh3::xxh3_64;
@@ -33,7 +32,7 @@ pub fn create_trace(run: &Path, header: &Header) -> io::Result<(Writer, PathBuf)
     let mut uses = 0;
     loop {
         let digest = format!("{:012x}", xxh3_64(format!("{key} {uses}").as_bytes()) >> 16);
-        let job = format!("{}-{digest}", number(&register, &digest)?);
+        let job = format!("{}-{digest}", number(&register, &digest, header)?);
         let path = run.join(TraceName { job, rank: header.rank }.to_string());
         match unless_present(Writer::create(&path, header.clone()))? {
             Some(writer) => return Ok((writer, path)),
@@ -42,12 +41,26 @@ pub fn create_trace(run: &Path, header: &Header) -> io::Result<(Writer, PathBuf)
     }
 }
 
-/// Counts from 1 in the order that jobs start. Making a link is atomic, on NFS too.
-fn number(register: &Path, digest: &str) -> io::Result<String> {
-    let link = register.join(digest);
-    let next = format!("{:04}", fs::read_dir(register)?.count() + 1);
-    unless_present(symlink(next, &link))?;
-    Ok(fs::read_link(link)?.to_string_lossy().into_owned())
+/// Counts from 1 in the order that jobs start. The number is the name of the one file in the key's
+/// folder. Renaming onto a folder that is not empty fails, atomically and on NFS too, so no rank waits.
+fn number(register: &Path, digest: &str, header: &Header) -> io::Result<String> {
+    let folder = register.join(digest);
+    let read = || {
+        let entry = fs::read_dir(&folder)?.next().ok_or(ErrorKind::NotFound)??;
+        Ok(entry.file_name().to_string_lossy().into_owned())
+    };
+    read().or_else(|_: io::Error| {
+        let is_job = |entry: &fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let next = format!("{:04}", fs::read_dir(register)?.flatten().filter(is_job).count() + 1);
+        let draft = register.join(format!(".{digest}-{}-{}-{}", header.rank, header.host, header.process_id));
+        fs::create_dir_all(&draft)?;
+        fs::write(draft.join(next), "")?;
+        // Over NFS a rename that was made may still be reported as failed, so only the reading counts.
+        if fs::rename(&draft, &folder).is_err() {
+            drop(fs::remove_dir_all(&draft));
+        }
+        read()
+    })
 }
 
 fn unless_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -76,5 +89,27 @@ fn hydra_key() -> Option<String> {
         if let Some((address, group)) = value("--control-port").zip(value("--pgid")) {
             return Some(format!("{address} {group}"));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use racetrace_trace::Rank;
+    use std::thread;
+
+    #[test]
+    fn ranks_that_arrive_at_once_agree_on_a_number_and_leave_one_plain_folder() {
+        let register = tempfile::TempDir::new().unwrap();
+        for (digest, expected) in [("first", "0001"), ("second", "0002")] {
+            thread::scope(|scope| {
+                for rank in 0..16 {
+                    let (register, header) = (register.path(), Header { rank: Rank(rank), ..Header::default() });
+                    scope.spawn(move || assert_eq!(number(register, digest, &header).unwrap(), expected));
+                }
+            });
+        }
+        let kinds = fs::read_dir(&register).unwrap().map(|entry| entry.unwrap().file_type().unwrap().is_dir());
+        assert_eq!(kinds.collect::<Vec<_>>(), [true, true]);
     }
 }

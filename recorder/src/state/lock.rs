@@ -10,26 +10,34 @@ use std::cell::UnsafeCell;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, compiler_fence};
+use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{ptr, thread};
+
+const NOBODY: usize = 0;
 
 pub struct Lock<T> {
     /// The address of the owner's [`Thread`].
     owner: usize,
     biased: AtomicBool,
-    owner_inside: AtomicBool,
-    mutex: Mutex<()>,
+    /// `owner`, but [`NOBODY`] while the owner is inside under the bias. One comparison then tells
+    /// that a thread is the owner and does not hold the lock.
+    absent_owner: AtomicUsize,
+    /// The lock once the bias has ended.
+    needs_barrier: Mutex<bool>,
+    /// The thread that holds that mutex.
+    holder: AtomicUsize,
     value: UnsafeCell<T>,
 }
 
-// SAFETY: at most one guard exists at a time, since no thread locks while it holds one.
+// SAFETY: at most one guard exists at a time, since a thread that holds one cannot get another.
 unsafe impl<T: Send> Sync for Lock<T> {}
 
 pub struct Guard<'a, T> {
     lock: &'a Lock<T>,
+    thread: usize,
     /// `None` under the bias.
-    held: ManuallyDrop<Option<MutexGuard<'a, ()>>>,
+    held: ManuallyDrop<Option<MutexGuard<'a, bool>>>,
 }
 
 /// Whether the kernel offers the barrier. The first call takes milliseconds once the process has
@@ -48,43 +56,60 @@ fn membarrier(command: libc::c_int) -> bool {
     unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
 }
 
+/// Has every thread of the process pass a memory barrier. A filter on system calls may have come since [`allow_bias`].
+fn barrier_on_all_threads() -> bool {
+    let expedited = || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+    expedited() || allow_bias() && expedited() || membarrier(libc::MEMBARRIER_CMD_GLOBAL)
+}
+
 impl<T> Lock<T> {
     pub fn new(value: T) -> Self {
+        let (owner, biased) = (ptr::from_ref(Thread::current()).addr(), allow_bias());
         Self {
-            owner: ptr::from_ref(Thread::current()).addr(),
-            biased: AtomicBool::new(allow_bias()),
-            owner_inside: AtomicBool::new(false),
-            mutex: Mutex::new(()),
+            owner,
+            biased: AtomicBool::new(biased),
+            absent_owner: AtomicUsize::new(owner),
+            needs_barrier: Mutex::new(biased),
+            holder: AtomicUsize::new(NOBODY),
             value: UnsafeCell::new(value),
         }
     }
 
-    /// `thread` must not hold it already. A [`Thread`] cannot leave its thread, so it is the current one.
+    /// A [`Thread`] cannot leave its thread, so `thread` is the current one.
+    ///
+    /// # Panics
+    /// If `thread` holds the lock already, or if the kernel refuses the barrier that ends the bias.
     #[inline(always)]
     pub fn lock(&self, thread: &Thread) -> Guard<'_, T> {
-        if ptr::from_ref(thread).addr() == self.owner {
-            self.owner_inside.store(true, Relaxed);
+        let thread = ptr::from_ref(thread).addr();
+        if self.absent_owner.load(Relaxed) == thread {
+            self.absent_owner.store(NOBODY, Relaxed);
             compiler_fence(SeqCst);
             if self.biased.load(Acquire) {
-                return Guard { lock: self, held: ManuallyDrop::new(None) };
+                return Guard { lock: self, thread, held: ManuallyDrop::new(None) };
             }
-            self.owner_inside.store(false, Release);
+            self.absent_owner.store(thread, Release);
         }
-        Guard { lock: self, held: ManuallyDrop::new(Some(self.lock_shared())) }
+        Guard { lock: self, thread, held: ManuallyDrop::new(Some(self.lock_shared(thread))) }
     }
 
     #[cold]
-    fn lock_shared(&self) -> MutexGuard<'_, ()> {
-        let held = lock_anyway(&self.mutex);
-        if self.biased.load(Relaxed) {
+    fn lock_shared(&self, thread: usize) -> MutexGuard<'_, bool> {
+        let owner_is_inside = || self.absent_owner.load(Acquire) == NOBODY;
+        let is_held = self.holder.load(Relaxed) == thread || thread == self.owner && owner_is_inside();
+        assert!(!is_held, "a thread asked for the lock that it holds");
+        let mut needs_barrier = lock_anyway(&self.needs_barrier);
+        if *needs_barrier {
             self.biased.store(false, SeqCst);
-            // Now either the owner sees that the bias has ended, or this thread sees its flag.
-            membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-            while self.owner_inside.load(Acquire) {
+            // Now either the owner sees that the bias has ended, or this thread sees that it is inside.
+            assert!(barrier_on_all_threads(), "the kernel refused membarrier, which a second thread needs");
+            while owner_is_inside() {
                 thread::yield_now();
             }
+            *needs_barrier = false;
         }
-        held
+        self.holder.store(thread, Relaxed);
+        needs_barrier
     }
 }
 
@@ -92,10 +117,12 @@ impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
         #[cold]
-        fn unlock(_: MutexGuard<'_, ()>) {}
+        fn unlock(holder: &AtomicUsize, _: MutexGuard<'_, bool>) {
+            holder.store(NOBODY, Relaxed);
+        }
         match self.held.take() {
-            None => self.lock.owner_inside.store(false, Release),
-            Some(held) => unlock(held),
+            None => self.lock.absent_owner.store(self.thread, Release),
+            Some(held) => unlock(&self.lock.holder, held),
         }
     }
 }
@@ -136,6 +163,18 @@ mod tests {
             drop(guard);
         });
         assert_eq!(*lock.lock(Thread::current()), ["owner", "second"]);
+    }
+
+    #[test]
+    fn a_thread_gets_no_second_guard_with_or_without_the_bias() {
+        let lock = Lock::new(());
+        let try_twice = || {
+            let _first = lock.lock(Thread::current());
+            assert!(crate::containment::contained(|| drop(lock.lock(Thread::current()))).is_none());
+        };
+        try_twice();
+        thread::scope(|scope| drop(scope.spawn(try_twice)));
+        try_twice();
     }
 
     #[test]

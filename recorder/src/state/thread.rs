@@ -1,6 +1,7 @@
 //! What the recorder keeps per thread.
 
 use crate::intercept::Function;
+use crate::mpi::StatusSpace;
 use racetrace_trace::ThreadId;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -12,10 +13,12 @@ pub struct Thread {
     pub inside: Cell<Option<&'static Function>>,
     /// A call that a callback made inside that one, and its return address.
     pub hidden: Cell<Option<(&'static Function, usize)>>,
+    /// Where MPI writes a status that the program ignores. It stays valid if a handler panics.
+    pub status: Cell<StatusSpace>,
 }
 
 thread_local! {
-    static THREAD: Thread = const { Thread { id: Cell::new(None), inside: Cell::new(None), hidden: Cell::new(None) } };
+    static THREAD: Thread = const { Thread { id: Cell::new(None), inside: Cell::new(None), hidden: Cell::new(None), status: Cell::new([0; 4]) } };
 }
 
 impl Thread {

@@ -1,0 +1,81 @@
+//! Exports `dlsym`, so that a function taken from a handle of the MPI library is wrapped too.
+//! ctypes, Julia and other foreign-function interfaces reach MPI that way, past any preload.
+//!
+//! `dlvsym` needs no wrapper: it finds only symbols that have a version, and MPI's have none.
+
+use super::table::HANDLE_ENTRIES;
+use crate::containment::contained;
+use crate::interposed::{Dlsym, next_dlsym};
+use crate::mpi::Target;
+use crate::stack::modules;
+use std::arch::naked_asm;
+use std::ffi::{CStr, c_char, c_void};
+
+/// Jumps to the function that [`choose`] names. `RTLD_NEXT` and `RTLD_DEFAULT` depend on the
+/// caller, which the C library learns from the return address, so that must stay the program's.
+#[unsafe(naked)]
+#[cfg_attr(not(test), unsafe(no_mangle))]
+#[cfg_attr(test, allow(dead_code))]
+extern "C" fn dlsym() {
+    #[cfg(target_arch = "x86_64")]
+    naked_asm!(
+        ".cfi_startproc",
+        "push rdi; .cfi_adjust_cfa_offset 8",
+        "push rsi; .cfi_adjust_cfa_offset 8",
+        "push rax; .cfi_adjust_cfa_offset 8",
+        "call {choose}",
+        "pop rsi; .cfi_adjust_cfa_offset -8",
+        "pop rsi; .cfi_adjust_cfa_offset -8",
+        "pop rdi; .cfi_adjust_cfa_offset -8",
+        "jmp rax",
+        ".cfi_endproc",
+        choose = sym choose,
+    );
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!(
+        ".cfi_startproc",
+        "stp x0, x1, [sp, #-32]!",
+        ".cfi_adjust_cfa_offset 32",
+        "str x30, [sp, #16]",
+        ".cfi_offset x30, -16",
+        "bl {choose}",
+        "mov x16, x0",
+        "ldr x30, [sp, #16]",
+        "ldp x0, x1, [sp], #32",
+        ".cfi_adjust_cfa_offset -32",
+        ".cfi_restore x30",
+        "br x16",
+        ".cfi_endproc",
+        choose = sym choose,
+    );
+}
+
+/// Sanitizers come here before any library has been initialised.
+///
+/// # Safety
+/// `name` ends in a zero.
+unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> Dlsym {
+    // Read a byte at a time, since a sanitizer that is starting up cannot serve `strlen` yet.
+    // SAFETY: the comparison stops at the zero at the latest.
+    let starts_with =
+        |prefix: &[u8]| (0..).zip(prefix).all(|(at, &byte)| unsafe { name.add(at).read_volatile() } as u8 == byte);
+    let is_mpi =
+        handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT && (starts_with(b"MPI") || starts_with(b"PMPI"));
+    if is_mpi { wrapped } else { next_dlsym() }
+}
+
+/// # Safety
+/// As for `dlsym`.
+unsafe extern "C" fn wrapped(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: the arguments are the caller's.
+    let (found, name) = unsafe { (next_dlsym()(handle, name), CStr::from_ptr(name)) };
+    let stub = || {
+        let mut entries = HANDLE_ENTRIES.iter().copied().flatten().copied().flatten();
+        let entry = entries.find(|entry| entry.symbol.name.as_bytes() == name.to_bytes())?;
+        // The handle of the executable finds the exported symbol, which is wrapped already.
+        let is_wrapped =
+            !found.is_null() && !modules::is_in_recorder(found.addr()) && entry.symbol.bind(Target::at(found.addr()));
+        is_wrapped.then_some(entry.stub as *mut c_void)
+    };
+    contained(stub).flatten().unwrap_or(found)
+}
