@@ -96,7 +96,9 @@ Examples:
   # Repeat it with a debug build
   racetrace replay runs/run003 -- mpirun -np 4 ./app-debug
   # Pin one line alone: does the result stop varying?
-  racetrace replay runs/run003 --runs 5 --only solver.c:88 --out pinned";
+  racetrace replay runs/run003 --runs 5 --only solver.c:88 --out pinned
+  # Repeat a colleague's run, after reading the command that it prints
+  racetrace replay their-runs/run003 --yes";
 
 pub const CONFIRM: &str = "\
 Examples:

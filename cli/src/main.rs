@@ -10,6 +10,7 @@ mod help;
 mod memory;
 mod plot;
 mod progress;
+mod protect;
 mod record;
 mod replay;
 mod report;
@@ -18,8 +19,9 @@ mod text;
 mod timing;
 
 use clap::Parser;
-use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::{env, io};
 
 /// Finds, measures and explains non-determinism in MPI programs.
 #[derive(Parser)]
@@ -62,7 +64,8 @@ enum Command {
 
 fn main() -> ExitCode {
     memory::keep_freed_pages();
-    let result = match Command::parse() {
+    let command = Command::parse();
+    let result = recover_files(&command).and_then(|()| match command {
         Command::Run(args) => run::run(args),
         Command::Record(args) => record::run(args),
         Command::Exec(args) => exec::run(args),
@@ -74,7 +77,7 @@ fn main() -> ExitCode {
         Command::Replay(args) => replay::run(args),
         Command::Confirm(args) => confirm::run(args),
         Command::Completions(args) => completions::run(args),
-    };
+    });
     match result {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
@@ -83,6 +86,24 @@ fn main() -> ExitCode {
             ExitCode::from(error.downcast_ref().map_or(2, record::Interrupted::exit_status))
         }
     }
+}
+
+/// Puts back the files of any replay that was killed, before this command reads or changes them.
+fn recover_files(command: &Command) -> anyhow::Result<()> {
+    if matches!(command, Command::Exec(_) | Command::Completions(_)) {
+        return Ok(());
+    }
+    let named = env::args_os().skip(2).map(PathBuf::from).filter(|argument| argument.is_dir());
+    let mut recovery = protect::recover(named.chain([record::DEFAULT_FOLDER, replay::DEFAULT_FOLDER].map(PathBuf::from)));
+    recovery.notes.iter().for_each(text::warn);
+    match (command, env::current_dir()) {
+        (Command::Run(_) | Command::Record(_), Ok(directory)) => recovery.require_idle(&directory)?,
+        // Each of their runs sees to its own directory.
+        (Command::Replay(_) | Command::Confirm(_), _) => return Ok(()),
+        _ => {}
+    }
+    recovery.warnings().for_each(text::warn);
+    Ok(())
 }
 
 /// A reader such as `head` may leave before the output ends.

@@ -14,6 +14,8 @@
 
 #![doc(hidden)]
 
+pub mod files;
+
 pub use racetrace_trace::PAYLOADS_VARIABLE;
 
 /// The environment variable that holds the absolute path of the run's folder. Without it the

@@ -3,27 +3,38 @@
 use super::Args;
 use super::output::{Output, ResultFiles};
 use crate::analyze::wording;
-use crate::record::{self, Launch, STDOUT, cannot_start};
+use crate::protect::{Finished, Protection};
+use crate::record::{self, Launch, NewRun, STDOUT};
 use crate::replay::rerun;
 use crate::replay::watchdog::{Patience, Watchdog};
 use crate::text::{self, saying};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use racetrace_analyzer::{Exit, Manifest, RunFolder, Source, Study, Symbols, hangs};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashSet;
 use std::fmt;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 /// In the folder of runs. An analysis of that folder does not look into it.
 const WITNESSES: &str = "witnesses";
 
+/// Its words, its preparation and its directory.
+type ShownCommand = (Vec<String>, Option<String>, PathBuf);
+
 pub struct Bench<'a> {
     pub args: &'a Args,
     pub symbols: &'a Symbols,
-    started: Instant,
+    protection: Protection,
+    /// The commands that the user has been shown, and whether each has had a yes.
+    approved: RefCell<HashSet<(ShownCommand, bool)>>,
+    /// The notes that the user has been shown, since each trial may give the same.
+    told: RefCell<HashSet<String>>,
+    /// The budget starts with the first run, and not while the user reads a question.
+    started: OnceCell<Instant>,
     progress: ProgressBar,
 }
 
@@ -46,7 +57,25 @@ impl<'a> Bench<'a> {
         let amount = if args.budget.is_some() { "{pos}/{len} s" } else { "{pos}/{len} alternatives" };
         let style = ProgressStyle::with_template(&format!("Confirming {{bar:30}} {amount}  {{wide_msg}}"))?;
         let progress = ProgressBar::new(args.budget.map_or(0, |budget| budget.as_secs())).with_style(style);
-        Ok(Self { args, symbols, started: Instant::now(), progress: progress.with_finish(ProgressFinish::AndClear) })
+        Ok(Self {
+            args,
+            symbols,
+            protection: args.protect.protection(&args.folder),
+            approved: RefCell::default(),
+            told: RefCell::default(),
+            started: OnceCell::new(),
+            progress: progress.with_finish(ProgressFinish::AndClear),
+        })
+    }
+
+    /// Shows the command of a run that is to be replayed, and fails if it may not or cannot safely run.
+    pub fn approve(&self, run: &RunFolder) -> Result<()> {
+        let (launch, asks) = (rerun::launch_of(run, &[])?, self.args.protect.asks_about(run));
+        let command = (launch.command.clone(), launch.prepare.clone(), launch.working_directory.clone());
+        if self.approved.borrow_mut().insert((command, asks)) {
+            self.args.protect.approve(&launch, Some(run))?;
+        }
+        self.protection.check(&launch, self.args.check.as_deref().as_slice())
     }
 
     /// `remaining` counts the alternative that is about to be tried.
@@ -66,23 +95,32 @@ impl<'a> Bench<'a> {
         let scratch = rerun::scratch_in(&self.args.folder)?;
         plan(scratch.path())?;
         let result_files = ResultFiles::before_a_run(&launch.working_directory, &self.args.result);
-        let (mut watchdog, mut was_stuck, mut is_cut) = (Watchdog::new(patience), false, false);
-        let (folder, manifest) = rerun::with_plans(launch, scratch.path())?.record_into(scratch.path(), |folder| {
-            (is_cut, was_stuck) = (self.is_out_of_time(), watchdog.is_stuck(folder.path()));
-            (is_cut || was_stuck).then_some(Exit::TimedOut)
-        })?;
-        if is_cut {
-            return Err(OutOfTime.into());
-        }
-        let study = Study::of(&RunFolder::open(folder.path())?)?;
-        let results = result_files.written();
-        let failure = match manifest.exit {
-            _ if was_stuck => Some(self.hang(&study)),
-            Exit::TimedOut => Some(format!("was still going after {}", text::duration(manifest.seconds))),
-            Exit::Code(0) if study.run.is_complete() => self.check(launch, folder.path())?,
-            Exit::Code(0) => Some("ended before MPI_Finalize".to_owned()),
-            _ => Some(record::ending(&manifest) + &saying(folder.first_complaint().as_deref())),
+        let (mut watchdog, was_stuck, is_cut) = (Watchdog::new(patience), Cell::new(false), Cell::new(false));
+        let watch = |folder: &NewRun| {
+            is_cut.set(self.is_out_of_time());
+            was_stuck.set(watchdog.is_stuck(folder.path()));
+            (is_cut.get() || was_stuck.get()).then_some(Exit::TimedOut)
         };
+        let judge = |launch: &Launch, folder: &NewRun, manifest: &Manifest| {
+            if is_cut.get() {
+                return Err(OutOfTime.into());
+            }
+            let study = Study::of(&RunFolder::open(folder.path())?)?;
+            let results = result_files.written();
+            let failure = match manifest.exit {
+                _ if was_stuck.get() => Some(self.hang(&study)),
+                Exit::TimedOut => Some(format!("was still going after {}", text::duration(manifest.seconds))),
+                Exit::Code(0) if study.run.is_complete() => self.check(launch, folder.path())?,
+                Exit::Code(0) => Some("ended before MPI_Finalize".to_owned()),
+                _ => Some(record::ending(manifest) + &saying(folder.first_complaint().as_deref())),
+            };
+            Ok((study, failure, results))
+        };
+        let Finished { manifest, inspected: (study, failure, results), notes, .. } =
+            self.protection.run(&rerun::with_plans(launch, scratch.path())?, scratch.path(), watch, judge)?;
+        for note in notes.into_iter().filter(|note| self.told.borrow_mut().insert(note.clone())) {
+            self.progress.suspend(|| text::warn(note));
+        }
         Ok(Trial { study, manifest, failure, results, _scratch: scratch })
     }
 
@@ -92,11 +130,14 @@ impl<'a> Bench<'a> {
         let place = record::NewRun::claim(&witnesses)?;
         let keep = || self.symbols.store(path).and_then(|()| fs::rename(path, place.path()));
         keep().with_context(|| format!("cannot write {}", place.path().display()))?;
+        // It has not moved, as far as `replay` is concerned.
+        let run_folder = Some(place.path().to_string_lossy().into_owned());
+        place.write_manifest(&Manifest { run_folder, ..trial.manifest.clone() })?;
         Ok(witnesses.join(place.name()))
     }
 
     fn is_out_of_time(&self) -> bool {
-        let elapsed = self.started.elapsed();
+        let elapsed = self.started.get_or_init(Instant::now).elapsed();
         match self.args.budget {
             Some(_) => self.progress.set_position(elapsed.as_secs()),
             None => self.progress.tick(),
@@ -113,12 +154,9 @@ impl<'a> Bench<'a> {
 
     fn check(&self, launch: &Launch, run: &Path) -> Result<Option<String>> {
         let Some(check) = &self.args.check else { return Ok(None) };
-        let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", check, "sh"]).arg(run).current_dir(&launch.working_directory);
-        shell.stdin(File::open(run.join(STDOUT))?).stdout(Stdio::null());
-        let ran = shell.output().map_err(|error| cannot_start("/bin/sh", error))?;
-        let said = saying(String::from_utf8_lossy(&ran.stderr).lines().next());
-        Ok((!ran.status.success()).then(|| format!("was rejected by --check ({}){said}", ran.status)))
+        let (status, said) = launch.run_shell(check, &[run], File::open(run.join(STDOUT))?.into())?;
+        let said = saying(String::from_utf8_lossy(&said).lines().next());
+        Ok((!status.success()).then(|| format!("was rejected by --check ({status}){said}")))
     }
 }
 

@@ -9,6 +9,7 @@ mod report;
 mod subject;
 
 use crate::analyze::{self, wording};
+use crate::protect;
 use crate::record::parse_seconds;
 use anyhow::Result;
 use bench::{Bench, OutOfTime};
@@ -45,6 +46,8 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    protect: protect::Options,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -107,6 +110,7 @@ fn choose_run<'a>(
                 let study = Study::of(&RunFolder::open(&summaries[run].path)?)?;
                 let forcings = Forcing::candidates(&study, source, limit);
                 if !forcings.is_empty() {
+                    bench.approve(&study.run.folder)?;
                     place.insert(Subject::new(bench, study)?);
                 }
                 forcings

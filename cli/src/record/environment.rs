@@ -4,12 +4,13 @@ use super::NewRun;
 use super::unpack::unpack;
 use anyhow::{Context, Result};
 use racetrace_recorder::RUN_VARIABLE;
+use racetrace_recorder::files::JOURNAL_VARIABLE;
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use tempfile::{NamedTempFile, TempPath};
 
@@ -24,11 +25,20 @@ pub struct Environment {
 
 impl Environment {
     pub fn new(run: &NewRun, settings: &BTreeMap<String, String>) -> Result<Self> {
-        let library = unpack(run)?;
-        let place = library.with_file_name("");
         let mut variables: BTreeMap<_, _> = settings.iter().map(|(name, value)| (name.clone(), value.into())).collect();
+        variables.insert(RUN_VARIABLE.to_owned(), run.path().into());
+        Self::preloading(&run.private_folder(), variables)
+    }
+
+    /// For a command that is not recorded, but whose changes to files go into `journal`.
+    pub fn unrecorded(journal: &Path) -> Result<Self> {
+        Self::preloading(&journal.with_file_name(""), [(JOURNAL_VARIABLE.to_owned(), journal.into())].into())
+    }
+
+    fn preloading(beside_runs: &Path, mut variables: BTreeMap<String, OsString>) -> Result<Self> {
+        let library = unpack(beside_runs)?;
+        let place = library.with_file_name("");
         variables.extend([
-            (RUN_VARIABLE.to_owned(), run.path().into()),
             // First in the list, or another tool's MPI functions would hide the calls.
             prepend("LD_PRELOAD", library),
             // AddressSanitizer otherwise refuses to start behind any preloaded library.

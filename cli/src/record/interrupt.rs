@@ -1,10 +1,10 @@
-//! Holds back Ctrl-C and SIGTERM while a job runs, so that it can be ended and its run kept.
+//! Holds back Ctrl-C, SIGTERM, SIGHUP and SIGQUIT while a job runs, so that it can be ended and its run kept.
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::flag;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
-use std::{fmt, io};
+use std::{fmt, io, mem, ptr};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Interrupted {
@@ -29,32 +29,47 @@ impl std::error::Error for Interrupted {}
 #[derive(Default)]
 struct Flags {
     registered: bool,
+    deferrals: usize,
     /// While this is set, the signals have their usual effect.
     idle: Arc<AtomicBool>,
     received: Arc<AtomicUsize>,
 }
 
-static FLAGS: LazyLock<Mutex<Flags>> = LazyLock::new(Mutex::default);
+fn flags() -> MutexGuard<'static, Flags> {
+    static FLAGS: LazyLock<Mutex<Flags>> = LazyLock::new(Mutex::default);
+    FLAGS.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
-/// Signals are held back until this is dropped. Only one exists at a time.
-pub struct Deferral(MutexGuard<'static, Flags>);
+/// Signals are held back while any of these exists.
+pub struct Deferral(Arc<AtomicUsize>);
 
 pub fn defer() -> io::Result<Deferral> {
-    let mut flags = FLAGS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut flags = flags();
     flags.idle.store(false, Ordering::SeqCst);
     if !flags.registered {
-        for signal in [SIGINT, SIGTERM] {
+        // `nohup`, or a shell that starts a command in the background, means these to stay ignored.
+        let unless_ignored = [SIGHUP, SIGQUIT].into_iter().filter(|&signal| !is_ignored(signal));
+        for signal in [SIGINT, SIGTERM].into_iter().chain(unless_ignored) {
             flag::register_conditional_default(signal, flags.idle.clone())?;
             flag::register_usize(signal, flags.received.clone(), signal as usize)?;
         }
         flags.registered = true;
     }
-    Ok(Deferral(flags))
+    flags.deferrals += 1;
+    Ok(Deferral(flags.received.clone()))
+}
+
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 impl Deferral {
     pub fn check(&self) -> Result<(), Interrupted> {
-        match self.0.received.load(Ordering::SeqCst) {
+        match self.0.load(Ordering::SeqCst) {
             0 => Ok(()),
             signal => Err(Interrupted { signal: signal as u8 }),
         }
@@ -63,6 +78,8 @@ impl Deferral {
 
 impl Drop for Deferral {
     fn drop(&mut self) {
-        self.0.idle.store(true, Ordering::SeqCst);
+        let mut flags = flags();
+        flags.deferrals -= 1;
+        flags.idle.store(flags.deferrals == 0, Ordering::SeqCst);
     }
 }

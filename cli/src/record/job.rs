@@ -1,12 +1,13 @@
 //! A running command: waits for it, ends it when told to, and leaves none of its processes behind.
 
+use super::interrupt::Deferral;
 use super::output::Capture;
 use super::processes::Processes;
 use racetrace_analyzer::Exit;
-use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 const POLL: Duration = Duration::from_millis(20);
 /// How long processes may outlive the command, as Open MPI's daemon does for a moment.
@@ -43,30 +44,51 @@ impl Job {
             }
         };
         let duration = self.started.elapsed();
-        if !self.ends_within(linger, None) {
-            self.processes.signal(libc::SIGTERM);
-            if !self.ends_within(GRACE, None) {
-                // Sent again and again, since a process may fork between being listed and killed.
-                self.ends_within(GRACE, Some(libc::SIGKILL));
-            }
-        }
+        end(&mut self.processes, linger, || _ = self.capture.pump(POLL));
         Finished { exit, duration, faults: self.capture.finish() }
     }
+}
 
-    fn ends_within(&mut self, patience: Duration, signal: Option<libc::c_int>) -> bool {
+/// Runs a command that is no MPI job. What it leaves running is left alone, unless Ctrl-C cuts it short,
+/// and then it has no status.
+pub fn run_to_end(command: Command, deferral: &Deferral) -> io::Result<Option<ExitStatus>> {
+    let (mut processes, started) = (Processes::spawn(command)?, Instant::now());
+    loop {
+        let status = processes.reap();
+        if deferral.check().is_err() {
+            end(&mut processes, Duration::ZERO, || thread::sleep(POLL));
+            return Ok(None);
+        } else if status.is_some() {
+            return Ok(status);
+        }
+        // Most such commands take a few milliseconds.
+        thread::sleep(POLL.min(started.elapsed() / 2));
+    }
+}
+
+/// Ends the processes that are left after `linger`.
+fn end(processes: &mut Processes, linger: Duration, mut pause: impl FnMut()) {
+    let mut ends_within = |processes: &mut Processes, patience: Duration, signal: Option<libc::c_int>| {
         let deadline = Instant::now() + patience;
         loop {
-            self.processes.reap();
-            if !self.processes.any_left() {
+            processes.reap();
+            if !processes.any_left() {
                 return true;
             }
             if Instant::now() >= deadline {
                 return false;
             }
             if let Some(signal) = signal {
-                self.processes.signal(signal);
+                processes.signal(signal);
             }
-            self.capture.pump(POLL);
+            pause();
+        }
+    };
+    if !ends_within(processes, linger, None) {
+        processes.signal(libc::SIGTERM);
+        if !ends_within(processes, GRACE, None) {
+            // Sent again and again, since a process may fork between being listed and killed.
+            ends_within(processes, GRACE, Some(libc::SIGKILL));
         }
     }
 }

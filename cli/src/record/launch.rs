@@ -1,16 +1,18 @@
 //! One recorded run, from its preparation to its final manifest.
 
 use super::folder::{STDERR, STDOUT};
-use super::job::{Finished, Job};
+use super::job::{self, Finished, Job};
 use super::output::Capture;
 use super::{Environment, NewRun, interrupt, scripts};
 use anyhow::{Context, Result, anyhow, ensure};
 use racetrace_analyzer::{Exit, Manifest};
+use racetrace_recorder::files::JOURNAL_VARIABLE;
 use racetrace_recorder::{HOLDS_VARIABLE, NOISE_VARIABLE, PAYLOADS_VARIABLE, PLAN_VARIABLE};
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 use std::{env, io};
 use tempfile::TempPath;
@@ -95,12 +97,32 @@ impl Launch {
         }
     }
 
+    /// Runs a shell command, unrecorded, in the working directory, and gives its status and its standard
+    /// error. If the launch has a journal, that covers this command too.
+    pub fn run_shell(&self, script: &str, arguments: &[&Path], stdin: Stdio) -> Result<(ExitStatus, Vec<u8>)> {
+        // A file, since a server that the command leaves running would hold a pipe open.
+        let mut errors = tempfile::tempfile().with_context(|| format!("cannot make a temporary file for `{script}`"))?;
+        let mut shell = self.in_working_directory("/bin/sh");
+        shell.args(["-c", script, "/bin/sh"]).args(arguments);
+        shell.stdin(stdin).stdout(Stdio::null()).stderr(errors.try_clone()?);
+        if let Some(journal) = self.recorder_settings.get(JOURNAL_VARIABLE) {
+            Environment::unrecorded(Path::new(journal))?.apply(&mut shell);
+        }
+        let deferral = interrupt::defer()?;
+        let status = job::run_to_end(shell, &deferral).map_err(|error| cannot_start("/bin/sh", error))?;
+        deferral.check()?;
+        let mut said = Vec::new();
+        errors.rewind().and_then(|()| errors.read_to_end(&mut said))?;
+        Ok((status.unwrap_or_default(), said))
+    }
+
     fn start(&self, folder: &NewRun) -> Result<Started> {
         let stdin = match &self.input {
             Some(input) => Stdio::from(folder.keep_input(input)?),
             None => Stdio::null(),
         };
-        let manifest = self.manifest(Exit::Unfinished);
+        let run_folder = Some(folder.path().to_string_lossy().into_owned());
+        let manifest = Manifest { run_folder, ..self.manifest(Exit::Unfinished) };
         folder.write_manifest(&manifest)?;
         let reserve = folder.reserve_room_for(&manifest)?;
 
@@ -120,14 +142,9 @@ impl Launch {
 
     fn run_preparation(&self) -> Result<()> {
         let Some(prepare) = &self.prepare else { return Ok(()) };
-        // A file, since a server that the preparation leaves running would hold a pipe open.
-        let mut errors = tempfile::tempfile().context("cannot make a temporary file for --prepare")?;
-        let mut shell = self.in_working_directory("/bin/sh");
-        shell.args(["-c", prepare]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors.try_clone()?);
-        let status = shell.status().map_err(|error| cannot_start("/bin/sh", error))?;
+        let (status, said) = self.run_shell(prepare, &[], Stdio::null())?;
         if !status.success() {
-            io::Seek::rewind(&mut errors)?;
-            io::copy(&mut errors, &mut io::stderr())?;
+            io::Write::write_all(&mut io::stderr(), &said)?;
         }
         ensure!(status.success(), "the preparation `{prepare}` failed ({status})");
         Ok(())

@@ -15,9 +15,10 @@ mod unpack;
 
 pub use environment::Environment;
 pub use folder::{NewRun, STDERR, STDIN, STDOUT};
-pub use interrupt::Interrupted;
+pub use interrupt::{Interrupted, defer};
 pub use launch::{Launch, cannot_start};
 pub use series::{ending, why_unrecorded};
+pub use unpack::{cache_folder, own_temporary_folder, temporary_folder};
 
 use anyhow::{Result, bail};
 use noise::Noise;

@@ -4,6 +4,7 @@ use libc::{c_int, c_ulong, pid_t};
 use std::collections::HashMap;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command, ExitStatus};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
 /// While this exists, a process whose parent dies becomes a child of this one and stays in sight.
@@ -11,12 +12,16 @@ pub struct Processes {
     command: pid_t,
     /// Children from before the job, such as the `tee` of `racetrace record 2> >(tee log)`.
     strangers: Vec<pid_t>,
+    /// It collects every child of this process, so only one may exist at a time.
+    _turn: MutexGuard<'static, ()>,
 }
 
 impl Processes {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let strangers = children_by_parent().remove(&own_id()).unwrap_or_default();
-        let mut processes = Self { command: 0, strangers };
+        let mut processes = Self { command: 0, strangers, _turn };
         set(libc::PR_SET_CHILD_SUBREAPER, 1)?;
         // If racetrace is killed outright, the launcher is told to end.
         // SAFETY: the closure makes one system call, which is allowed between fork and exec.

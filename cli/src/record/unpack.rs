@@ -1,6 +1,5 @@
 //! Puts the recorder, which this binary carries, where every rank can load it.
 
-use super::NewRun;
 use anyhow::{Context, Result, ensure};
 use racetrace_analyzer::files::{replace, write_unless_present};
 use std::env;
@@ -16,15 +15,20 @@ static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/librecorder.so
 
 /// Returns the library's path. The best place is beside the runs, which every node sees; next comes
 /// the user's cache, which on most clusters they see too; last is a folder that only this node has.
-pub fn unpack(run: &NewRun) -> Result<PathBuf> {
-    let cache = || env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-    unpack_in(&run.private_folder()).or_else(|error| {
-        cache()
-            .and_then(|cache| unpack_in(&cache.join("racetrace")).ok())
+pub fn unpack(beside_runs: &Path) -> Result<PathBuf> {
+    unpack_in(beside_runs).or_else(|error| {
+        cache_folder()
+            .and_then(|cache| unpack_in(&cache).ok())
             .or_else(|| unpack_in(&own_temporary_folder()?).ok())
             .ok_or(error)
-            .with_context(|| format!("cannot put the recorder in {}", run.private_folder().display()))
+            .with_context(|| format!("cannot put the recorder in {}", beside_runs.display()))
     })
+}
+
+/// It may not exist yet.
+pub fn cache_folder() -> Option<PathBuf> {
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
+    Some(cache.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("racetrace"))
 }
 
 fn unpack_in(folder: &Path) -> Result<PathBuf> {
@@ -56,11 +60,17 @@ fn allows_code(folder: &Path) -> bool {
     }
 }
 
+/// It may not exist, or be someone else's.
+pub fn temporary_folder() -> PathBuf {
+    // SAFETY: the call has no preconditions.
+    PathBuf::from(format!("/tmp/racetrace-{}", unsafe { libc::geteuid() }))
+}
+
 /// Anyone can make a folder of this name, so it counts only if it is the user's alone.
-fn own_temporary_folder() -> Option<PathBuf> {
+pub fn own_temporary_folder() -> Option<PathBuf> {
     // SAFETY: the call has no preconditions.
     let user = unsafe { libc::geteuid() };
-    let folder = PathBuf::from(format!("/tmp/racetrace-{user}"));
+    let folder = temporary_folder();
     DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
     let found = fs::symlink_metadata(&folder).ok()?;
     (found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0).then_some(folder)

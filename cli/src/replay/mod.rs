@@ -4,6 +4,7 @@ pub mod rerun;
 pub mod watchdog;
 
 use crate::analyze::Site;
+use crate::protect::{self, Finished, Protection};
 use crate::record::{self, Launch, parse_seconds};
 use crate::text;
 use anyhow::{Context, Result, bail, ensure};
@@ -17,6 +18,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 use watchdog::{Patience, Watchdog};
 
+pub const DEFAULT_FOLDER: &str = "racetrace-replays";
+
 #[derive(clap::Args)]
 #[group(id = "replay")]
 pub struct Args {
@@ -27,7 +30,7 @@ pub struct Args {
     #[arg(short = 'n', long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
     /// The folder that receives the replays; runs already in it are kept
-    #[arg(short, long, value_name = "DIR", default_value = "racetrace-replays")]
+    #[arg(short, long, value_name = "DIR", default_value = DEFAULT_FOLDER)]
     out: PathBuf,
     /// Pin the calls at or beneath this line or function, and leave all others free; may be repeated
     #[arg(long, value_name = "FILE:LINE|FUNCTION")]
@@ -35,6 +38,8 @@ pub struct Args {
     /// End a replay after this long, and keep what it recorded
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     timeout: Option<Duration>,
+    #[command(flatten)]
+    protect: protect::Options,
     /// A command to run here instead of the recorded one, such as a debug build or ranks under gdb
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,
@@ -42,6 +47,7 @@ pub struct Args {
 
 struct Replayer<'a> {
     args: &'a Args,
+    protection: Protection,
     recording: Run,
     fingerprint: Fingerprint,
     patience: Patience,
@@ -62,6 +68,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let usual = rerun::duration(&recording.folder);
     let replayer = Replayer {
         args: &args,
+        protection: args.protect.protection(&args.out),
         patience: Patience::of(&recording, usual),
         fingerprint: EventGraph::of(&recording).fingerprint(),
         recording,
@@ -71,6 +78,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     replayer.symbols.load_stored(&args.folder);
     let plans = rerun::scratch_in(&args.out)?;
     replayer.plan(plans.path())?;
+    args.protect.approve(&launch, args.command.is_empty().then_some(&replayer.recording.folder))?;
     let launch = rerun::with_plans(&launch, plans.path())?;
     for _ in 0..args.runs {
         let outcome = replayer.replay(&launch)?;
@@ -139,7 +147,7 @@ impl Replayer<'_> {
     /// Also tells whether the job was ended because it had stopped moving.
     fn record(&self, launch: &Launch) -> Result<(record::NewRun, Manifest, bool)> {
         let (mut watchdog, mut was_stuck, mut has_warned) = (Watchdog::new(self.patience), false, false);
-        let (folder, manifest) = launch.record_into(&self.args.out, |folder| {
+        let watch = |folder: &record::NewRun| {
             self.progress.tick();
             if !watchdog.is_stuck(folder.path()) {
                 return None;
@@ -150,7 +158,10 @@ impl Replayer<'_> {
                 self.progress.suspend(|| text::warn("every rank is waiting in MPI; Ctrl-C ends the replay"));
             }
             was_stuck.then_some(Exit::TimedOut)
-        })?;
+        };
+        let Finished { folder, manifest, notes, .. } =
+            self.protection.run(launch, &self.args.out, watch, |_, _, _| Ok(()))?;
+        self.progress.suspend(|| notes.iter().for_each(text::warn));
         Ok((folder, manifest, was_stuck))
     }
 }

@@ -3,6 +3,7 @@
 use crate::record::{Launch, STDIN};
 use anyhow::{Context, Result, anyhow, ensure};
 use racetrace_analyzer::{Exit, Run, RunFolder};
+use racetrace_recorder::files::SCRATCH_PREFIX;
 use racetrace_recorder::{PAYLOADS_VARIABLE, PLAN_VARIABLE};
 use racetrace_trace::plan::Plan;
 use std::fs;
@@ -42,7 +43,7 @@ pub fn launch_of(run: &RunFolder, command: &[String]) -> Result<Launch> {
 pub fn scratch_in(parent: &Path) -> Result<TempDir> {
     let make = || {
         fs::create_dir_all(parent)?;
-        tempfile::Builder::new().prefix(".replay-").tempdir_in(parent.canonicalize()?)
+        tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(parent.canonicalize()?)
     };
     make().with_context(|| format!("cannot write in {}", parent.display()))
 }
