@@ -94,7 +94,8 @@ fn recover_files(command: &Command) -> anyhow::Result<()> {
         return Ok(());
     }
     let named = env::args_os().skip(2).map(PathBuf::from).filter(|argument| argument.is_dir());
-    let mut recovery = protect::recover(named.chain([record::DEFAULT_FOLDER, replay::DEFAULT_FOLDER].map(PathBuf::from)));
+    let mut recovery =
+        protect::recover(named.chain([record::DEFAULT_FOLDER, replay::DEFAULT_FOLDER].map(PathBuf::from)));
     recovery.notes.iter().for_each(text::warn);
     match (command, env::current_dir()) {
         (Command::Run(_) | Command::Record(_), Ok(directory)) => recovery.require_idle(&directory)?,

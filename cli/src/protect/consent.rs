@@ -29,7 +29,11 @@ impl Options {
     pub fn approve(&self, launch: &Launch, stored: Option<&RunFolder>) -> Result<()> {
         let command = Vec::from_iter(launch.command.iter().map(|word| quoted(word))).join(" ");
         let directory = launch.working_directory.to_string_lossy();
-        let lines = [("Command:", Some(&*command)), ("Preparation:", launch.prepare.as_deref()), ("Directory:", Some(&directory))];
+        let lines = [
+            ("Command:", Some(&*command)),
+            ("Preparation:", launch.prepare.as_deref()),
+            ("Directory:", Some(&directory)),
+        ];
         for (label, text) in lines {
             // A closed standard error is no reason to stop.
             text.map(|text| writeln!(io::stderr(), "{label:12} {}", visible(text)));
@@ -61,7 +65,8 @@ fn doubt(run: &RunFolder) -> Option<String> {
     if !is_own(&run.path) || !is_own(&run.path.join(Manifest::FILE_NAME)) {
         return Some(format!("{name} belongs to someone else"));
     }
-    let (folder, directory) = (run.path.canonicalize().unwrap_or_default(), manifest.working_directory.canonicalize().ok());
+    let (folder, directory) =
+        (run.path.canonicalize().unwrap_or_default(), manifest.working_directory.canonicalize().ok());
     if directory.is_some() && directory == env::current_dir().ok() {
         return None;
     }
@@ -69,7 +74,9 @@ fn doubt(run: &RunFolder) -> Option<String> {
         Some(made) if *made == folder.to_string_lossy() => None,
         Some(made) => Some(format!("{name} has been moved or copied from {made}")),
         // Format 1 does not say where a run was made. One that lies in its command's directory has not gone far.
-        None if directory.is_some_and(|directory| directory.parent().is_some() && folder.starts_with(directory)) => None,
+        None if directory.is_some_and(|directory| directory.parent().is_some() && folder.starts_with(directory)) => {
+            None
+        }
         None => Some(format!("{name} is outside the directory of its command, and may have been moved or copied")),
     }
 }

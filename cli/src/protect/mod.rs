@@ -68,8 +68,8 @@ impl Protection {
         };
         self.check(launch, &[])?;
         let directory = launch.working_directory.canonicalize();
-        let directory =
-            directory.with_context(|| format!("cannot run in {}: no such folder", launch.working_directory.display()))?;
+        let directory = directory
+            .with_context(|| format!("cannot run in {}: no such folder", launch.working_directory.display()))?;
         let _turn = session::wait_for_turn(&directory);
         let mut notes = recovery::clear(journals, &directory)?;
 

@@ -17,8 +17,12 @@ pub fn find(launch: &Launch, scripts: &[&str]) -> Option<String> {
     // As in `sh -c SCRIPT` and `bash -lc SCRIPT`.
     let inline = launch.command.windows(2).filter(|pair| pair[0].starts_with('-') && pair[0].ends_with('c'));
     let scripts = inline.map(|pair| pair[1].as_str()).chain(launch.prepare.as_deref()).chain(scripts.iter().copied());
-    let statements = scripts.flat_map(|script| script.split([';', '&', '|', '\n', '(', ')', '`'])).filter_map(shlex::split);
-    [launch.command.clone()].into_iter().chain(statements).find_map(|words| in_statement(&words, &launch.working_directory))
+    let statements =
+        scripts.flat_map(|script| script.split([';', '&', '|', '\n', '(', ')', '`'])).filter_map(shlex::split);
+    [launch.command.clone()]
+        .into_iter()
+        .chain(statements)
+        .find_map(|words| in_statement(&words, &launch.working_directory))
 }
 
 fn in_statement(words: &[String], directory: &Path) -> Option<String> {
@@ -28,7 +32,8 @@ fn in_statement(words: &[String], directory: &Path) -> Option<String> {
     // The arguments of other programs, such as `cp`, may be files that are never run.
     let starts_ranks = ["mpirun", "mpiexec", "srun", "prun", "aprun", "jsrun", "orterun", "prterun"];
     let is_launcher = starts_ranks.iter().any(|launcher| name.starts_with(launcher));
-    let launched = arguments.iter().filter(|word| is_launcher && (word.contains('/') || directory.join(word).is_file()));
+    let launched =
+        arguments.iter().filter(|word| is_launcher && (word.contains('/') || directory.join(word).is_file()));
     let unloaded = [program].into_iter().chain(launched).find_map(|word| {
         let path = find_on_path(word.as_ref(), directory).unwrap_or_else(|| directory.join(word));
         Some(format!("{word}, which {}", why_unprotected(&path)?))

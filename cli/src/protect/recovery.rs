@@ -138,7 +138,8 @@ fn put_back(journal: &Journal, origin: &Origin) -> Result<Vec<String>> {
         thread::sleep(HEARTBEAT);
     }
     let run = session::run_of(journal).unwrap_or_else(|| journal.folder().with_extension("kept"));
-    let notes = journal.last_alive().map_err(Error::from).and_then(|last| restore(journal, Some(&run), Some(last + UNSEEN)));
+    let notes =
+        journal.last_alive().map_err(Error::from).and_then(|last| restore(journal, Some(&run), Some(last + UNSEEN)));
     let done = format!("a replay in {directory} was killed; the files that it had changed are now put back");
     Ok([vec![done], notes.map_err(|cause| unrestored(journal, cause))?].concat())
 }

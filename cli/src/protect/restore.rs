@@ -171,17 +171,20 @@ impl Restoration<'_> {
 
     fn put_back_file(&mut self, id: FileId, path: &Path, is_in_place: bool) -> io::Result<()> {
         let original = &self.originals[&id];
-        let is_linked = || !original.is_edited && original.path.as_ref().is_some_and(|it| fs::hard_link(it, path).is_ok());
+        let is_linked =
+            || !original.is_edited && original.path.as_ref().is_some_and(|it| fs::hard_link(it, path).is_ok());
         if is_in_place || is_linked() {
             if !original.is_restored {
                 put_back_contents(path, &self.journal.copy_of(id), original.attributes)?;
             }
         } else if !self.write_earlier(id, path)? {
-            self.notes.push(format!("{} cannot be put back: something other than the run has removed it", path.display()));
+            self.notes
+                .push(format!("{} cannot be put back: something other than the run has removed it", path.display()));
             return Ok(());
         }
         let attributes = self.originals[&id].attributes;
-        self.originals.insert(id, Original { attributes, path: Some(path.to_owned()), is_edited: false, is_restored: true });
+        self.originals
+            .insert(id, Original { attributes, path: Some(path.to_owned()), is_edited: false, is_restored: true });
         set_attributes(path, attributes)
     }
 
@@ -316,5 +319,9 @@ fn set_attributes(path: &Path, before: Attributes) -> io::Result<()> {
 }
 
 fn call_with(path: &Path, call: impl FnOnce(*const libc::c_char) -> libc::c_int) -> io::Result<()> {
-    if call(CString::new(path.as_os_str().as_bytes())?.as_ptr()) == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    if call(CString::new(path.as_os_str().as_bytes())?.as_ptr()) == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }

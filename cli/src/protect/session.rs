@@ -39,7 +39,8 @@ impl Session {
         fs::create_dir_all(journals)?;
         // It will hold copies of private files.
         let private = Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(journals.canonicalize()?)?;
+        let folder =
+            tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(journals.canonicalize()?)?;
         folder.path().to_str().ok_or_else(|| io::Error::other("its name is not UTF-8"))?;
         let _lock = File::create(folder.path().join(LOCK))?;
         // Where there are no locks, the heartbeat shows that the journal has an owner.
@@ -116,5 +117,9 @@ pub fn is_nested() -> bool {
 
 fn lock(file: &File, flags: libc::c_int) -> io::Result<()> {
     // SAFETY: the descriptor is open.
-    if unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | flags) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    if unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | flags) } == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }

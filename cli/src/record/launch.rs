@@ -101,7 +101,8 @@ impl Launch {
     /// error. If the launch has a journal, that covers this command too.
     pub fn run_shell(&self, script: &str, arguments: &[&Path], stdin: Stdio) -> Result<(ExitStatus, Vec<u8>)> {
         // A file, since a server that the command leaves running would hold a pipe open.
-        let mut errors = tempfile::tempfile().with_context(|| format!("cannot make a temporary file for `{script}`"))?;
+        let mut errors =
+            tempfile::tempfile().with_context(|| format!("cannot make a temporary file for `{script}`"))?;
         let mut shell = self.in_working_directory("/bin/sh");
         shell.args(["-c", script, "/bin/sh"]).args(arguments);
         shell.stdin(stdin).stdout(Stdio::null()).stderr(errors.try_clone()?);

@@ -21,6 +21,7 @@ mod payloads;
 mod plot;
 mod polls;
 mod promises;
+mod protection;
 mod recorder_calls;
 mod recorder_host;
 mod regions;

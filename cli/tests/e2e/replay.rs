@@ -67,15 +67,15 @@ fn only_the_named_site_is_pinned() {
 #[test]
 fn a_rank_that_leaves_the_recording_is_named_and_frees_the_one_that_waits_for_it() {
     let scratch = detour("");
-    replay(&scratch, &[]).refused(&["left the recording", "MPI_Send", "detour.c:11", "MPI_Finalize", "detour.c:19"]);
+    replay(&scratch, &[]).stopped(&["left the recording", "MPI_Send", "detour.c:11", "MPI_Finalize", "detour.c:19"]);
     assert_eq!(scratch.read("runs/run002/stdout"), "from 2\n");
     let two_ranks = Mpi::OpenMpi.shell_launch(2, "ring.c", "");
-    replay(&scratch, &["--", "sh", "-c", &two_ranks]).refused(&["2 ranks where the recording has 3"]);
+    replay(&scratch, &["--", "sh", "-c", &two_ranks]).stopped(&["2 ranks where the recording has 3"]);
 }
 
 #[test]
 fn a_replay_that_is_held_by_a_posted_receive_is_ended() {
-    replay(&detour("posted"), &[]).refused(&["left the recording", "it hung, and was ended"]);
+    replay(&detour("posted"), &[]).stopped(&["left the recording", "it hung, and was ended"]);
 }
 
 #[test]

@@ -103,7 +103,8 @@ impl Call {
             }
             Self::MakeTemporary => saver.before_unnamed(at(Operand::Name(0))),
             Self::Bind => {
-                let length = if words[1] == 0 { 0 } else { (words[2] as u32 as usize).min(size_of::<libc::sockaddr_un>()) };
+                let length =
+                    if words[1] == 0 { 0 } else { (words[2] as u32 as usize).min(size_of::<libc::sockaddr_un>()) };
                 // SAFETY: the address has the length that follows it.
                 let address = unsafe { slice::from_raw_parts(words[1].max(1) as *const u8, length) };
                 let path = address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes());
@@ -142,14 +143,17 @@ impl Operand {
             // SAFETY: the caller vouches for it.
             text => OsStr::from_bytes(unsafe { CStr::from_ptr(text as *const c_char) }.to_bytes()),
         };
-        let relative = |at: usize, follows| Location { descriptor: arguments[at] as c_int, path: path(at + 1), follows };
+        let relative =
+            |at: usize, follows| Location { descriptor: arguments[at] as c_int, path: path(at + 1), follows };
         match self {
             Self::Target(position) => Location { follows: true, ..named(path(position)) },
             Self::Name(position) => named(path(position)),
             Self::TargetAt(position) => relative(position, true),
             Self::NameAt(position) => relative(position, false),
             Self::FlaggedAt(flags) => relative(0, arguments[flags] as c_int & libc::AT_SYMLINK_NOFOLLOW == 0),
-            Self::Descriptor(position) => Location { descriptor: arguments[position] as c_int, ..named(OsStr::new("")) },
+            Self::Descriptor(position) => {
+                Location { descriptor: arguments[position] as c_int, ..named(OsStr::new("")) }
+            }
         }
     }
 }

@@ -57,9 +57,15 @@ pub enum State {
     Absent,
     File(FileId),
     Folder(Attributes),
-    Symlink { target: Vec<u8>, attributes: Attributes },
+    Symlink {
+        target: Vec<u8>,
+        attributes: Attributes,
+    },
     /// A named pipe, a socket or a device.
-    Special { device: u64, attributes: Attributes },
+    Special {
+        device: u64,
+        attributes: Attributes,
+    },
 }
 
 /// Tells a regular file from all others, alike on every node.
@@ -283,7 +289,9 @@ fn read<T: Decode<()>>(entry: &Path) -> io::Result<Option<T>> {
     const LARGEST: usize = 64 << 20;
     let damaged = |_| io::Error::other(format!("{} is damaged", entry.display()));
     match fs::read(entry) {
-        Ok(bytes) => Ok(Some(bincode::decode_from_slice(&bytes, standard().with_limit::<LARGEST>()).map_err(damaged)?.0)),
+        Ok(bytes) => {
+            Ok(Some(bincode::decode_from_slice(&bytes, standard().with_limit::<LARGEST>()).map_err(damaged)?.0))
+        }
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error),
     }

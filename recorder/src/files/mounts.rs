@@ -11,9 +11,8 @@ use std::path::Path;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// The starts of the names of file systems that several nodes mount.
-const SHARED: [&str; 14] = [
-    "nfs", "lustre", "gpfs", "beegfs", "ceph", "panfs", "wekafs", "cifs", "smb", "afs", "dvs", "pvfs", "fuse.", "9p",
-];
+const SHARED: [&str; 14] =
+    ["nfs", "lustre", "gpfs", "beegfs", "ceph", "panfs", "wekafs", "cifs", "smb", "afs", "dvs", "pvfs", "fuse.", "9p"];
 
 #[derive(Encode, Decode)]
 pub struct Mounts {
@@ -92,7 +91,8 @@ mod tests {
         3 1 0:41 / /site rw - unheard-of site rw\n";
 
     fn shared(boot: &str, table: &str) -> [bool; 3] {
-        let (origin, node) = (Mounts::parse("a".into(), TABLE.as_bytes()), Mounts::parse(boot.into(), table.as_bytes()));
+        let (origin, node) =
+            (Mounts::parse("a".into(), TABLE.as_bytes()), Mounts::parse(boot.into(), table.as_bytes()));
         ["/tmp/x", "/my home/x", "/site/x"].map(|path| node.shares(path.as_ref(), &origin, "/site/runs".as_ref()))
     }
 

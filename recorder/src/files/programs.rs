@@ -17,7 +17,8 @@ pub fn why_unprotected(program: &Path) -> Option<&'static str> {
     let mut program = program.to_owned();
     for _ in 0..=MOST_INTERPRETERS {
         let found = fs::metadata(&program).ok().filter(|found| found.is_file() && found.mode() & 0o111 != 0)?;
-        if HARMLESS.iter().any(|name| program.file_name().is_some_and(|it| it.as_bytes().starts_with(name.as_bytes()))) {
+        if HARMLESS.iter().any(|name| program.file_name().is_some_and(|it| it.as_bytes().starts_with(name.as_bytes())))
+        {
             return None;
         }
         let (file, mut start) = (File::open(&program).ok(), [0; 256]);

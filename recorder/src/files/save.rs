@@ -4,6 +4,7 @@ use super::location::Location;
 use super::scope::Scope;
 use super::{Attributes, FileId, JOURNAL_VARIABLE, Journal, Mounts, Origin, REFUSAL, State};
 use crate::FAULT_PREFIX;
+use std::env;
 use std::ffi::{CString, OsString};
 use std::fmt::Display;
 use std::fs::{self, Metadata};
@@ -12,7 +13,6 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::OnceLock;
-use std::env;
 
 /// What a call is about to do to a path.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,7 +67,9 @@ impl Saver {
             let Some(from) = from.resolve()? else { return Ok(()) };
             let Some(moved) = look_up(&from)? else { return Ok(()) };
             // Between file systems the call fails, and `mv` goes on to copy and remove.
-            if to.parent().and_then(|parent| parent.metadata().ok()).is_some_and(|it| it.dev() != moved.dev()) && moved.is_dir() {
+            if to.parent().and_then(|parent| parent.metadata().ok()).is_some_and(|it| it.dev() != moved.dev())
+                && moved.is_dir()
+            {
                 return Ok(());
             }
             let mut pairs = vec![(from, to.to_owned())];
@@ -169,7 +171,9 @@ impl Saver {
         match change {
             Change::Overwrite => self.journal.add_copy(id, path),
             // If another process has just removed it, that one has saved it.
-            Change::Remove => self.journal.add_link(id, path).or_else(|error| look_up(path)?.map_or(Ok(()), |_| Err(error))),
+            Change::Remove => {
+                self.journal.add_link(id, path).or_else(|error| look_up(path)?.map_or(Ok(()), |_| Err(error)))
+            }
             Change::Create | Change::Append | Change::Attributes | Change::Move => Ok(()),
         }
     }

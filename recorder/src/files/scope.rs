@@ -52,7 +52,8 @@ impl Scope {
         let mut names = self.temporary.iter().filter_map(|folder| path.strip_prefix(folder).ok()?.iter().next());
         names.any(|name| {
             let name = name.as_bytes();
-            SESSIONS.iter().any(|start| name.starts_with(start.as_bytes())) && name.last().is_some_and(u8::is_ascii_digit)
+            SESSIONS.iter().any(|start| name.starts_with(start.as_bytes()))
+                && name.last().is_some_and(u8::is_ascii_digit)
         })
     }
 }
