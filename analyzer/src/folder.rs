@@ -1,7 +1,7 @@
 //! Finds the runs in a folder and the traces in a run, without reading any events.
 
 use crate::{Error, Exit, Manifest, anacin};
-use racetrace_trace::TraceName;
+use racetrace_trace::{Header, TraceName};
 use rayon::prelude::*;
 use std::collections::HashSet;
 use std::fs::{self, DirEntry};
@@ -70,6 +70,11 @@ impl RunFolder {
 
     pub fn trace_path(&self, name: &TraceName) -> PathBuf {
         self.path.join(name.to_string())
+    }
+
+    /// Those that can be read.
+    pub fn headers(&self) -> Vec<Header> {
+        self.traces.par_iter().filter_map(|name| racetrace_trace::read_header(&self.trace_path(name)).ok()).collect()
     }
 
     fn recognise(path: &Path) -> Result<Option<Self>, Error> {

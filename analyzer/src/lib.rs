@@ -34,13 +34,14 @@ mod study;
 mod symbols;
 pub mod synthetic;
 mod team;
+pub mod termination;
 pub mod timing;
 pub mod window;
 pub mod words;
 
 pub use analysis::{
-    Analysis, Doubt, Options, Parting, Payloads, Progress, RunSummary, Setting, Verdict, analyze, analyze_in,
-    analyze_runs,
+    Analysis, Aspect, Doubt, Options, Parting, Payloads, Progress, RunSummary, Setting, Verdict, analyze, analyze_in,
+    analyze_runs, analyze_some, lone_ranks,
 };
 pub use error::Error;
 pub use folder::{RunFolder, find_runs};

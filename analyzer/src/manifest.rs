@@ -4,7 +4,7 @@ use crate::Error;
 use crate::files::{self, Versioned};
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,9 +24,15 @@ pub struct Manifest {
     /// A digest of the scripts that the command names and of its `--input`. Compiled code is
     /// identified by the traces, which see through launchers.
     pub scripts: String,
+    /// By name, the digest of each script and data file that the command names, and of its `--input`.
+    pub inputs: BTreeMap<String, String>,
+    /// The named files that the run made, changed or removed.
+    pub written: BTreeSet<String>,
     /// The version line of the MPI library, if a rank got far enough to tell.
     pub mpi_library: Option<String>,
     pub exit: Exit,
+    /// When the command started, in nanoseconds since 1970. Format 1 lacks it.
+    pub started: Option<u64>,
     pub seconds: f64,
     /// The limit that `--timeout` set on `seconds`.
     pub timeout: Option<f64>,
@@ -42,10 +48,19 @@ impl Manifest {
         files::read_json(&run_folder.join(Self::FILE_NAME))
     }
 
-    /// Whether both ran the same command on the same input.
+    /// Whether both ran the same command.
     pub fn has_launch_of(&self, other: &Self) -> bool {
-        (&self.parameters, &self.command, &self.prepare, &self.scripts)
-            == (&other.parameters, &other.command, &other.prepare, &other.scripts)
+        (&self.parameters, &self.command, &self.prepare) == (&other.parameters, &other.command, &other.prepare)
+    }
+
+    /// In format 1, only [`Self::scripts`] tells of them.
+    pub(crate) fn lists_inputs(&self) -> bool {
+        self.format >= 2
+    }
+
+    /// Whether a rank that ended itself says so in its trace.
+    pub(crate) fn records_deaths(&self) -> bool {
+        self.format >= 2
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::job::{Job, Process};
 use crate::{Error, Exit, RunFolder, Stack, StackId};
-use racetrace_trace::{Ending, Rank, ReadError, SiteId, Trace, TraceName};
+use racetrace_trace::{Ending, Nanos, Rank, ReadError, SiteId, Trace, TraceName};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -47,6 +47,14 @@ impl Run {
 
     pub fn exit(&self) -> Exit {
         self.folder.manifest.as_ref().map_or(Exit::Unobserved, |manifest| manifest.exit)
+    }
+
+    /// By the calendar, when the command ended or was told to end.
+    pub fn end(&self) -> Option<Nanos> {
+        let manifest = self.folder.manifest.as_ref().ok().filter(|manifest| manifest.seconds > 0.0)?;
+        // Format 1 does not have the start, and most commands reach MPI_Init in a moment.
+        let start = manifest.started.or_else(|| self.processes().filter_map(Process::start).min())?;
+        Some(Nanos(start.saturating_add((manifest.seconds * 1e9) as u64)))
     }
 
     pub fn processes(&self) -> impl Iterator<Item = &Process> {

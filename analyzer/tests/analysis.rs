@@ -416,7 +416,7 @@ fn runs_of_several_folders_are_compared_once_each_and_go_by_their_paths() {
 #[test]
 fn a_newer_manifest_and_damaged_findings_are_refused_by_name() {
     for (file, text, remedy) in [
-        ("run0/manifest.json", r#"{"format": 2, "exit": "a later kind"}"#, "upgrade racetrace"),
+        ("run0/manifest.json", r#"{"format": 3, "exit": "a later kind"}"#, "upgrade racetrace"),
         ("effects.json", r#"{"format": 2}"#, "upgrade racetrace"),
         ("effects.json", r#"{"format": 1, "sour"#, "move the file away"),
     ] {

@@ -3,9 +3,9 @@
 use crate::plot::distances::{self, Measure};
 use crate::plot::figure::Format;
 use crate::plot::figure::distributions::Style;
-use crate::{analyze, record, report, text};
+use crate::{analyze, progress, record, report, text};
 use anyhow::Result;
-use racetrace_analyzer::{Analysis, Options};
+use racetrace_analyzer::{Analysis, Options, RunFolder, analyze_some, find_runs};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -23,11 +23,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let options = args.comparison.options()?;
-    let folder = record::record(&args.record)?;
-    let analysis = analyze::analysis(&folder, &options)?;
+    let (folder, recorded) = (&args.record.out, record::record(&args.record)?);
+    let runs = recorded.iter().map(|path| RunFolder::open(path)).collect::<Result<Vec<_>, _>>()?;
+    let analysis = progress::while_reading(|progress| analyze_some(folder, &runs, &options, progress))?;
     // The files are written even if the reader of the text has left.
     let shown = args.output.show(&analysis);
-    let paths = text::printable(&write_files(&folder, &options, &analysis)?);
+    let paths = text::printable(&(earlier_runs(folder, runs.len()) + &write_files(folder, &options, analysis)?));
     let told = if args.output.is_data() { write!(io::stderr(), "{paths}") } else { write!(io::stdout(), "\n{paths}") };
     match shown? {
         ExitCode::SUCCESS => Ok(told.map(|()| ExitCode::SUCCESS)?),
@@ -35,10 +36,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 }
 
+/// They may be of a program that has since been mended, so they are not judged.
+fn earlier_runs(folder: &Path, recorded: usize) -> String {
+    match find_runs(folder).map_or(0, |runs| runs.len().saturating_sub(recorded)) {
+        0 => String::new(),
+        others => format!(
+            "This leaves out {} in {}; `racetrace analyze {1}` covers all.\n",
+            text::counted(others, "other run"),
+            folder.display()
+        ),
+    }
+}
+
 /// Gives the lines that name them.
-fn write_files(folder: &Path, options: &Options, analysis: &Analysis) -> Result<String> {
+fn write_files(folder: &Path, options: &Options, analysis: Analysis) -> Result<String> {
     let (plot, page) = (folder.join(distances::FILE_NAME), folder.join(report::FILE_NAME));
-    distances::distributions(analysis, None, Measure::Raw)?.figure(Style::Violin).save(&plot, Format::Svg)?;
+    distances::distributions(&analysis, None, Measure::Raw)?.figure(Style::Violin).save(&plot, Format::Svg)?;
     report::write(folder, options, analysis, &page)?;
     Ok(format!("Plot:   {}\nReport: {}\n", plot.display(), page.display()))
 }

@@ -93,11 +93,13 @@ impl<W: Write> Write for Guarded<W> {
     }
 }
 
-pub fn ended_by(signal: i32) -> String {
-    match signal_hook::low_level::signal_name(signal) {
-        Some(name) => format!("was ended by {name}"),
-        None => format!("was ended by signal {signal}"),
-    }
+/// "SIGSEGV".
+pub fn signal(number: i32) -> String {
+    signal_hook::low_level::signal_name(number).map_or_else(|| format!("signal {number}"), str::to_owned)
+}
+
+pub fn ended_by(number: i32) -> String {
+    format!("was ended by {}", signal(number))
 }
 
 /// One line on standard error.

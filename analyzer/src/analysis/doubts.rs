@@ -1,9 +1,11 @@
 //! What keeps runs that agree from proving a program deterministic.
 
-use crate::job::Process;
+use super::RunSummary;
+use crate::job::{Job, Process, Unpaired};
+use crate::termination::Termination;
 use crate::{Place, Run, Stack, Symbols};
 use bincode::{Decode, Encode};
-use racetrace_trace::Operation;
+use racetrace_trace::{Header, Operation};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -13,6 +15,14 @@ pub enum Doubt {
     NothingToCompare {
         complete: usize,
     },
+    /// Every run that reached an end failed, all in one way.
+    AllFailed,
+    /// A run timed out after it had stopped calling MPI.
+    Stalled,
+    /// The launcher started this many ranks, and each found itself alone.
+    LoneRanks(u32),
+    /// In a run that finished, this call at this place has no counterpart.
+    Unpaired(Unpaired, String, Place),
     /// The most calls of each such function in one run.
     Unmodelled(BTreeMap<String, u64>),
     SharedChannel,
@@ -28,6 +38,8 @@ pub enum Doubt {
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub(super) struct Doubts {
     unmodelled: BTreeMap<String, u64>,
+    lone_ranks: Option<u32>,
+    unpaired: BTreeMap<Unpaired, Stack>,
     shared_channel: bool,
     unseen_receive: bool,
     cancelled_send: bool,
@@ -51,14 +63,15 @@ impl Doubts {
             }
         }
         // A receive that never told its answer is harmless unless there was a message for it.
-        let has_unseen = |process: &Process| process.receives.iter().any(|it| it.takes() && it.channel.is_none());
         let has_unclaimed = |process: &Process| process.sends.iter().any(|it| !it.void && it.receive.is_none());
         Self {
             unmodelled,
+            lone_ranks: run.processes().find_map(|process| lone_ranks(&process.trace.header)),
+            unpaired: unpaired(run),
             polls: polls(run),
             shared_channel: run.processes().any(Process::threads_share_a_channel),
             unseen_receive: run.is_complete()
-                && run.processes().any(has_unseen)
+                && run.processes().any(Process::has_unseen_receive)
                 && (run.processes().any(has_unclaimed) || run.processes().any(Process::has_contested_cancel)),
             cancelled_send: run.processes().any(|process| process.sends.iter().any(|send| send.void)),
             imported: run.folder.is_imported,
@@ -73,6 +86,10 @@ impl Doubts {
         for (digest, (stack, failed)) in other.polls {
             self.polls.entry(digest).or_insert((stack, false)).1 |= failed;
         }
+        for (kind, stack) in other.unpaired {
+            self.unpaired.entry(kind).or_insert(stack);
+        }
+        self.lone_ranks = self.lone_ranks.or(other.lone_ranks);
         self.shared_channel |= other.shared_channel;
         self.unseen_receive |= other.unseen_receive;
         self.cancelled_send |= other.cancelled_send;
@@ -87,8 +104,17 @@ impl Doubts {
         (!untried.is_empty()).then_some(Doubt::UntriedPolls(untried))
     }
 
-    pub fn list(&self, complete: usize) -> Vec<Doubt> {
+    pub fn list(&self, runs: &[RunSummary], symbols: &Symbols) -> Vec<Doubt> {
+        let complete = runs.iter().filter(|run| run.complete).count();
+        let any = |test: fn(&Termination) -> bool| runs.iter().any(|run| test(&run.termination));
+        let all_failed = any(|it| it.failure().is_some()) && !any(Termination::is_success);
+        // A call that is not modelled explains a missing counterpart.
+        let unpaired = self.unpaired.first_key_value().filter(|_| self.unmodelled.is_empty());
         let all = [
+            (all_failed && complete >= 2).then_some(Doubt::AllFailed),
+            any(|it| matches!(it, Termination::Stalled)).then_some(Doubt::Stalled),
+            self.lone_ranks.map(Doubt::LoneRanks),
+            unpaired.map(|(&kind, stack)| Doubt::Unpaired(kind, stack.call.clone(), symbols.place(stack))),
             (complete < 2).then_some(Doubt::NothingToCompare { complete }),
             (!self.unmodelled.is_empty()).then_some(Doubt::Unmodelled(self.unmodelled.clone())),
             self.shared_channel.then_some(Doubt::SharedChannel),
@@ -98,6 +124,19 @@ impl Doubts {
         ];
         all.into_iter().flatten().collect()
     }
+}
+
+/// How many ranks the launcher started, if that is several and this one found itself alone.
+pub fn lone_ranks(header: &Header) -> Option<u32> {
+    (header.world_size == 1 && header.launched_ranks > 1).then_some(header.launched_ranks)
+}
+
+fn unpaired(run: &Run) -> BTreeMap<Unpaired, Stack> {
+    let mut found = BTreeMap::new();
+    for (kind, process, call) in run.jobs.iter().filter(|_| run.is_complete()).flat_map(Job::unpaired_calls) {
+        found.entry(kind).or_insert_with(|| run.stack(process.stack(call)).clone());
+    }
+    found
 }
 
 fn polls(run: &Run) -> BTreeMap<u64, (Stack, bool)> {
@@ -122,6 +161,26 @@ impl fmt::Display for Doubt {
             }
             Self::NothingToCompare { .. } => {
                 formatter.write_str("Only one run is complete, so there is nothing to compare it with.")
+            }
+            Self::AllFailed => formatter.write_str("No run succeeded, so what follows the failure was never seen."),
+            Self::Stalled => formatter.write_str(
+                "A run timed out long after its last MPI call. It may have hung, or only have needed more time.",
+            ),
+            Self::LoneRanks(ranks) => write!(
+                formatter,
+                "The launcher started {ranks} ranks, and each ran alone as a job of one rank. The launcher does not \
+                 fit the program's MPI library."
+            ),
+            Self::Unpaired(kind, call, place) => {
+                let what = match kind {
+                    Unpaired::Receive => "got a message that no recorded call sent, so a call was missed",
+                    Unpaired::SynchronousSend => "was received, but by no recorded call, so a call was missed",
+                    Unpaired::Send => {
+                        "sent a message that no recorded call received: either it is lost, or a call was missed"
+                    }
+                    Unpaired::Collective => "was not joined by every member: either one skips it, or a call was missed",
+                };
+                write!(formatter, "{call} at {place} {what}. A call that is not on record can hide a race.")
             }
             Self::Unmodelled(counts) => {
                 let calls: Vec<String> =

@@ -7,13 +7,14 @@ mod payloads;
 mod setting;
 mod summary;
 
-pub use doubts::Doubt;
+pub use doubts::{Doubt, lone_ranks};
 pub use payloads::Payloads;
 pub use summary::{Parting, RunSummary};
 
 use crate::effects::Effects;
 use crate::folder::find_runs_in_all;
 use crate::kernel::{Distance, Kernel, Label};
+use crate::settings::Distinction;
 use crate::slices::{Slices, Slicing};
 use crate::sources::Evidence;
 use crate::{Alone, Downstream, Error, RunFolder, Source, Symbols, Team, settings};
@@ -40,6 +41,14 @@ pub enum Verdict {
     NonDeterministic,
 }
 
+/// A respect in which runs may differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Aspect {
+    Pattern,
+    Ending,
+}
+
 pub struct Analysis {
     /// The worst of the settings'.
     pub verdict: Verdict,
@@ -54,9 +63,11 @@ pub struct Analysis {
 pub struct Setting {
     pub parameters: BTreeMap<String, String>,
     pub command: Vec<String>,
+    pub distinctions: Vec<Distinction>,
     /// Positions in [`Analysis::runs`].
     pub runs: Vec<usize>,
     pub verdict: Verdict,
+    pub differs_in: Vec<Aspect>,
     /// How many distinct patterns of communication its runs show.
     pub patterns: usize,
     /// Between its runs, in the order of `runs`.
@@ -86,6 +97,17 @@ pub fn analyze_in(
     progress: Progress<'_>,
 ) -> Result<Option<Analysis>, Error> {
     analyze_runs_in(team, &find_runs_in_all(paths)?, &Effects::read(paths)?, options, progress)
+}
+
+/// Analyses some of the runs of `folder`, with what `confirm` found there. There must be a run.
+pub fn analyze_some(
+    folder: &Path,
+    runs: &[RunFolder],
+    options: &Options,
+    progress: Progress<'_>,
+) -> Result<Analysis, Error> {
+    let analysis = analyze_runs_in(&Alone, runs, &Effects::read(&[folder.to_owned()])?, options, progress)?;
+    Ok(analysis.expect(FIRST_MEMBER))
 }
 
 /// Without what `confirm` found in their folder. There must be a run.

@@ -3,11 +3,12 @@
 use super::distances::{self, Sketch};
 use super::doubts::Doubts;
 use super::examination::{Context, Record};
-use super::{RunSummary, Setting, Verdict};
+use super::{Aspect, RunSummary, Setting, Verdict};
 use crate::kernel::Distance;
 use crate::settings::Group;
 use crate::slices::{self, Sliced, Slices, Subject};
 use crate::sources::Evidence;
+use crate::termination::Termination;
 use crate::{Downstream, Error, Team};
 
 pub(super) struct Findings {
@@ -61,9 +62,12 @@ fn conclude(
     }
     runs.iter_mut().zip(distances::patterns(&sketches)).for_each(|(run, pattern)| run.pattern = pattern);
     let patterns = runs.iter().map(|run| run.pattern + 1).max().unwrap_or(0);
-    let (gaps, mut doubts) = (&doubts, doubts.list(runs.iter().filter(|run| run.complete).count()));
+    let (gaps, mut doubts) = (&doubts, doubts.list(&runs, &context.symbols));
+    let endings_differ = Termination::any_differ(runs.iter().map(|run| &run.termination));
+    let differs_in: Vec<Aspect> =
+        [(patterns > 1).then_some(Aspect::Pattern), endings_differ.then_some(Aspect::Ending)].into_iter().flatten().collect();
     let verdict = match () {
-        () if patterns > 1 => Verdict::NonDeterministic,
+        () if !differs_in.is_empty() => Verdict::NonDeterministic,
         () if !evidence.is_empty() => Verdict::Latent,
         () if !doubts.is_empty() => Verdict::Inconclusive,
         () => Verdict::Deterministic,
@@ -77,9 +81,9 @@ fn conclude(
     });
     let distances = distances::with_incomplete(&sketches, whole, context.options.kernel);
     let slices = compare_slices(context, &sketches, sliced)?;
-    let Group { parameters, command, runs: positions } = group;
+    let Group { parameters, command, distinctions, runs: positions } = group;
     let setting =
-        Setting { parameters, command, runs: positions, verdict, patterns, distances, doubts, downstream, slices };
+        Setting { parameters, command, distinctions, runs: positions, verdict, differs_in, patterns, distances, doubts, downstream, slices };
     Ok(Findings { setting, runs, evidence })
 }
 

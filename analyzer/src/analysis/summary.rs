@@ -5,6 +5,7 @@ use crate::graph::{EventGraph, Fingerprint, VertexKind};
 use crate::hangs::{self, Hang};
 use crate::job::Process;
 use crate::parting::Comparison;
+use crate::termination::Termination;
 use crate::{Exit, Study, Symbols};
 use bincode::{Decode, Encode};
 use racetrace_trace::{Nanos, Operation, Rank, ThreadId};
@@ -23,6 +24,7 @@ pub struct RunSummary {
     /// It is an event graph without traces, so it has no times, hangs or parting.
     pub is_imported: bool,
     pub exit: Exit,
+    pub termination: Termination,
     pub faults: Vec<String>,
     /// In all its jobs.
     pub ranks: usize,
@@ -54,6 +56,7 @@ impl RunSummary {
         let messages = run.processes().map(Process::messages_received).sum();
         let sum = |count: fn(&Process) -> usize| run.processes().map(count).sum::<usize>();
         let (wall, inside) = run.processes().map(times).fold((0, 0), |sums, own| (sums.0 + own.0.0, sums.1 + own.1.0));
+        let hangs = hangs::find(run, symbols);
         let summary = Self {
             name: run.folder.name.clone(),
             path: run.folder.path.clone(),
@@ -63,6 +66,7 @@ impl RunSummary {
             complete: run.is_complete(),
             is_imported: run.folder.is_imported,
             exit: run.exit(),
+            termination: Termination::of(run, &hangs, symbols),
             faults: run.faults.clone(),
             ranks: run.processes().count(),
             vertices: study.graph.vertices.len(),
@@ -71,7 +75,7 @@ impl RunSummary {
             unmatched_receives: sum(|process| process.receives.iter().filter(|it| it.takes()).count()) - messages,
             compute: Nanos(wall).since(Nanos(inside)),
             inside_mpi: Nanos(inside),
-            hangs: hangs::find(run, symbols),
+            hangs,
             parting: None,
             payloads: Payloads::of(run),
         };

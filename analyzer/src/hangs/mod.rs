@@ -4,12 +4,12 @@ mod unreceived;
 
 pub use unreceived::{Mismatch, Unreceived};
 
-use crate::job::{Job, Op, Process};
-use crate::{EventId, Place, Run, Symbols};
+use crate::job::{Channel, Job, Op, Process};
+use crate::{EventId, Place, ReceiveId, Run, Symbols};
 use bincode::{Decode, Encode};
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
-use racetrace_trace::{Ending, Operation, Rank, Requests, Sender};
+use racetrace_trace::{Ending, Operation, Quorum, Rank, Requests, Sender};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The most messages that are listed, and the most ranks named for one blocked call.
@@ -28,11 +28,12 @@ pub struct Hang {
     pub unreceived: Vec<Unreceived>,
 }
 
-#[derive(Clone, Debug, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Stop {
     pub rank: Rank,
     pub call: String,
     pub place: Place,
+    pub has_returned: bool,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -44,8 +45,24 @@ pub struct Blocked {
     pub waits_for: Vec<Rank>,
     /// It has a wildcard that no message fits.
     pub waits_for_anyone: bool,
+    /// It cannot return until some rank makes a call that it has not made.
+    pub needs_others: bool,
     /// A member that called another collective, or gave another root, in the same turn.
     pub mismatch: Option<Stop>,
+}
+
+impl Stop {
+    pub fn at(run: &Run, process: &Process, call: EventId, symbols: &Symbols) -> Self {
+        let (stack, has_returned) = (run.stack(process.stack(call)), process.outcome(call).is_some());
+        Self { rank: process.rank(), call: stack.call.clone(), place: symbols.place(stack), has_returned }
+    }
+}
+
+impl Blocked {
+    /// Whether no rank but those of `waits_for` can end its wait.
+    pub fn lists_all_awaited(&self) -> bool {
+        !self.waits_for_anyone && self.waits_for.len() < LISTED
+    }
 }
 
 struct Scene<'a> {
@@ -54,12 +71,14 @@ struct Scene<'a> {
     symbols: &'a Symbols,
     /// By series and ordinal, the members that have not posted a collective.
     absent: FxHashMap<(u32, u32), Vec<u32>>,
+    spare: FxHashMap<Rank, FxHashSet<Channel>>,
 }
 
 /// One for each job that did not finish.
 pub fn find(run: &Run, symbols: &Symbols) -> Vec<Hang> {
     let unfinished = run.jobs.iter().enumerate().filter(|(_, job)| job.processes.iter().any(was_stopped));
-    unfinished.map(|(number, job)| Scene { run, job, symbols, absent: FxHashMap::default() }.hang(number)).collect()
+    let scene = |job| Scene { run, job, symbols, absent: FxHashMap::default(), spare: spare_messages(job) };
+    unfinished.map(|(number, job)| scene(job).hang(number)).collect()
 }
 
 /// The last call in a damaged trace tells nothing of where its rank stopped.
@@ -87,8 +106,7 @@ impl Scene<'_> {
     }
 
     fn stop(&self, process: &Process, call: EventId) -> Stop {
-        let stack = self.run.stack(process.stack(call));
-        Stop { rank: process.rank(), call: stack.call.clone(), place: self.symbols.place(stack) }
+        Stop::at(self.run, process, call, self.symbols)
     }
 
     fn blocked(&mut self, process: &Process, call: EventId) -> Blocked {
@@ -98,6 +116,7 @@ impl Scene<'_> {
             is_polling,
             waits_for: Vec::new(),
             waits_for_anyone: false,
+            needs_others: false,
             mismatch: None,
         };
         if process.operation(call) == &Operation::Finalize {
@@ -106,15 +125,18 @@ impl Scene<'_> {
             };
             blocked.waits_for.extend(self.job.processes.iter().filter(is_busy).map(Process::rank).take(LISTED));
         }
+        let mut any_is_ready = false;
         for op in awaited(process, call) {
             match op {
                 Op::Send(send) if process[send].receive.is_none() => {
                     blocked.waits_for.push(process.outlets[process[send].channel].peer)
                 }
-                Op::Receive(receive) if process[receive].send.is_none() => match process.pattern(receive).from {
-                    Sender::Rank(sender) => blocked.waits_for.push(sender),
-                    _ => blocked.waits_for_anyone = true,
-                },
+                Op::Receive(receive) if process[receive].send.is_none() && !self.has_message(process, receive) => {
+                    match process.pattern(receive).from {
+                        Sender::Rank(sender) => blocked.waits_for.push(sender),
+                        Sender::Any | Sender::Nobody => blocked.waits_for_anyone = true,
+                    }
+                }
                 Op::Part(part) => {
                     let Some(instance) = self.job.instance(process, part) else { continue };
                     let seats = 0..instance.group().members.len() as u32;
@@ -130,14 +152,39 @@ impl Scene<'_> {
                     });
                     blocked.mismatch = other.map(|(other, part)| self.stop(other, other[part].span.post));
                 }
-                _ => {}
+                Op::Send(_) | Op::Receive(_) | Op::Io(_) => any_is_ready = true,
             }
         }
+        let needs_all = !matches!(
+            process.operation(call),
+            Operation::Complete { quorum: Quorum::Any | Quorum::Some, .. }
+                | Operation::Peek { quorum: Quorum::Any | Quorum::Some, .. }
+        );
+        let lacks_one = !blocked.waits_for.is_empty() || blocked.waits_for_anyone || blocked.mismatch.is_some();
+        blocked.needs_others = lacks_one && (needs_all || !any_is_ready);
         blocked.waits_for.sort_unstable();
         blocked.waits_for.dedup();
         blocked.waits_for.truncate(LISTED);
         blocked
     }
+
+    /// Whether a wildcard or probe that has not told its answer fits a message that nothing else took.
+    fn has_message(&self, process: &Process, receive: ReceiveId) -> bool {
+        let mut spare = self.spare.get(&process.rank()).into_iter().flatten();
+        process[receive].channel.is_none() && spare.any(|channel| channel.fits(process.pattern(receive)))
+    }
+}
+
+/// By receiver, the incoming channels that hold a message which no receive is known to have taken.
+fn spare_messages(job: &Job) -> FxHashMap<Rank, FxHashSet<Channel>> {
+    let mut spare: FxHashMap<Rank, FxHashSet<Channel>> = FxHashMap::default();
+    for sender in &job.processes {
+        for send in sender.sends.iter().filter(|send| !send.void && send.receive.is_none()) {
+            let channel = sender.outlets[send.channel];
+            spare.entry(channel.peer).or_default().insert(channel.seen_from_peer(sender.rank()));
+        }
+    }
+    spare
 }
 
 /// The operations that a call was waiting for.

@@ -3,6 +3,7 @@
 mod arrays;
 mod channels;
 mod collectives;
+mod consistency;
 mod operations;
 mod polls;
 mod process;
@@ -12,6 +13,7 @@ mod vertices;
 pub use arrays::with_array;
 pub use channels::{Channel, Channels};
 pub use collectives::{Group, Heard, Instance};
+pub use consistency::Unpaired;
 pub use operations::{Act, Op, Part, Phase, Receive, ReceiveKind, Send, Span, VertexKind};
 pub use polls::Poll;
 pub use process::Process;

@@ -2,7 +2,7 @@
 
 use super::findings::{self, Finding};
 use super::{Efficiency, RunTiming, Times};
-use crate::settings::Group;
+use crate::settings::{Distinction, Group};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -11,6 +11,8 @@ use std::collections::BTreeMap;
 pub struct SettingTiming {
     pub parameters: BTreeMap<String, String>,
     pub command: Vec<String>,
+    #[serde(skip)]
+    pub distinctions: Vec<Distinction>,
     pub job: u32,
     /// Positions in [`Timing::runs`](super::Timing::runs).
     #[serde(rename = "run_positions")]
@@ -72,6 +74,7 @@ impl SettingTiming {
         Self {
             parameters: group.parameters.clone(),
             command: group.command.clone(),
+            distinctions: group.distinctions.clone(),
             job: all[typical_run].job,
             findings: findings::of(&all[typical_run], &runs, elapsed),
             elapsed,

@@ -1,16 +1,17 @@
 //! `--fail-on` and `--allow`: which findings fail a build.
 
-use super::data;
+use super::{data, headline};
 use racetrace_analyzer::data::Difference;
+use racetrace_analyzer::termination::{Cut, Termination};
 use racetrace_analyzer::{Analysis, Doubt, Place, Source, Verdict};
 use std::fmt;
 use std::path::Path;
 
 #[derive(clap::Args)]
 pub struct Gate {
-    /// Exit with status 1 on this finding; `races` covers differences too
-    #[arg(long, value_name = "FINDING")]
-    fail_on: Option<Finding>,
+    /// Exit with status 1 on these findings, and when a run failed or hung; `races` covers differences too
+    #[arg(long, value_name = "FINDINGS", value_delimiter = ',')]
+    fail_on: Vec<Finding>,
     /// Accept the source at FILE:LINE or in a function, and what follows from it; may be repeated
     #[arg(long, value_name = "FILE:LINE|FUNCTION")]
     allow: Vec<Site>,
@@ -20,6 +21,7 @@ pub struct Gate {
 enum Finding {
     Differences,
     Races,
+    Inconclusive,
 }
 
 /// A line or a function, as a user names it.
@@ -75,15 +77,25 @@ impl Gate {
 
     /// Why the build fails, if it does.
     pub fn objection(&self, analysis: &Analysis) -> Option<String> {
-        let finding = self.fail_on?;
-        let counts = |source: &&Source| source.observed || finding == Finding::Races;
+        let fails_on = |finding| self.fail_on.contains(&finding);
+        let of_runs = || headline::failures(analysis).or_else(|| never_finished(analysis));
+        let of_races = || self.difference_or_race(analysis, fails_on(Finding::Races));
+        let objection = (!self.fail_on.is_empty()).then(of_runs)?;
+        let objection = objection
+            .or_else(|| (fails_on(Finding::Races) || fails_on(Finding::Differences)).then(of_races)?)
+            .or_else(|| fails_on(Finding::Inconclusive).then(|| gap(analysis))?);
+        objection.map(|objection| format!("--fail-on: {objection}"))
+    }
+
+    fn difference_or_race(&self, analysis: &Analysis, counts_latent: bool) -> Option<String> {
+        let counts = |source: &&Source| source.observed || counts_latent;
         if let Some(source) = analysis.sources.iter().filter(counts).find(|source| !self.allows(source)) {
             let what = if source.observed { "runs differ" } else { "there is a race" };
-            return Some(format!("--fail-on: {what} at {} ({})", source.place, source.call));
+            return Some(format!("{what} at {} ({})", source.place, source.call));
         }
         let mut data = analysis.settings.iter().flat_map(|setting| data::findings(analysis, setting));
         if let Some(finding) = data.find(|finding| !self.allows_data(finding.difference)) {
-            return Some(format!("--fail-on: data differ: {}", finding.place()));
+            return Some(format!("data differ: {}", finding.place()));
         }
         let is_explained = |runs: &[usize]| {
             analysis.sources.iter().any(|source| source.observed_in.iter().any(|run| runs.contains(run)))
@@ -91,15 +103,36 @@ impl Gate {
         let mut differing = analysis.settings.iter().filter(|setting| setting.verdict == Verdict::NonDeterministic);
         differing
             .any(|setting| !is_explained(&setting.runs))
-            .then(|| "--fail-on: runs differ, and no source is known".to_owned())
+            .then(|| "runs differ, and no source is known".to_owned())
     }
 
     /// Why a pass proves little, if it does.
     pub fn reservation(&self, analysis: &Analysis) -> Option<&'static str> {
-        let mut doubts = analysis.settings.iter().flat_map(|setting| &setting.doubts);
-        let is_blind = self.fail_on.is_some() && doubts.any(|doubt| matches!(doubt, Doubt::NothingToCompare { .. }));
-        is_blind.then_some("--fail-on may have missed a difference: a setting has fewer than two complete runs")
+        let mut doubts = analysis.settings.iter().flat_map(|setting| &setting.doubts).peekable();
+        match doubts.peek().is_some() {
+            _ if self.fail_on.is_empty() => None,
+            _ if doubts.any(|doubt| matches!(doubt, Doubt::NothingToCompare { .. })) => {
+                Some("--fail-on may have missed a difference: a setting has fewer than two complete runs")
+            }
+            true => Some("--fail-on passes on evidence with a gap; add `--fail-on inconclusive` to refuse that"),
+            false => None,
+        }
     }
+}
+
+/// Being cut short is no failure, but a test that never gets to its end has not passed.
+fn never_finished(analysis: &Analysis) -> Option<String> {
+    let was_ended = |&run: &usize| {
+        matches!(analysis.runs[run].termination, Termination::CutShort(cut) if cut != Cut::Damage)
+    };
+    let setting = analysis.settings.iter().find(|setting| setting.runs.iter().all(was_ended))?;
+    Some(format!("no run reached its end: {}", headline::ending(&analysis.runs[setting.runs[0]])?))
+}
+
+/// A race that is allowed, or that this gate does not ask about, must not hide it.
+fn gap(analysis: &Analysis) -> Option<String> {
+    let doubt = analysis.settings.iter().find_map(|setting| setting.doubts.first())?;
+    Some(format!("the evidence has a gap. {doubt}"))
 }
 
 #[cfg(test)]

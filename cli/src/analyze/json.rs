@@ -1,11 +1,12 @@
 //! The document that `analyze --json` prints. Scripts rely on it: add fields, and change none.
 
-use super::data;
 use super::gate::Gate;
 use super::slice_json::{SlicesJson, active_stack};
+use super::{data, headline, wording};
 use racetrace_analyzer::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::kernel::Distance;
 use racetrace_analyzer::races::Kind;
+use racetrace_analyzer::termination::{FailureKind, Termination};
 use racetrace_analyzer::{Analysis, Effect, Exit, Place, RunSummary, Setting, Source, Verdict};
 use racetrace_trace::Rank;
 use serde::Serialize;
@@ -31,6 +32,7 @@ struct RunJson {
     ranks: usize,
     complete: bool,
     exit: Exit,
+    ending: Value,
     faults: Vec<String>,
     messages: usize,
     unmatched_sends: usize,
@@ -108,7 +110,9 @@ fn setting(analysis: &Analysis, setting: &Setting) -> Value {
         "parameters": setting.parameters,
         "command": setting.command,
         "runs": setting.runs.iter().map(|&run| &analysis.runs[run].name).collect::<Vec<_>>(),
+        "label": wording::setting_name(analysis, setting),
         "verdict": setting.verdict,
+        "differs_in": setting.differs_in,
         "patterns": setting.patterns,
         "data": data::json(analysis, setting),
         "notes": notes.collect::<Vec<_>>(),
@@ -125,6 +129,7 @@ fn run(run: &RunSummary) -> RunJson {
         ranks: run.ranks,
         complete: run.complete,
         exit: run.exit,
+        ending: ending(run),
         faults: run.faults.clone(),
         messages: run.messages,
         unmatched_sends: run.unmatched_sends,
@@ -134,6 +139,24 @@ fn run(run: &RunSummary) -> RunJson {
         cycle: cycle.into_iter().flatten().map(|rank| rank.0).collect(),
         unreceived: of_jobs(run, |hang| hang.unreceived.iter().map(unreceived).collect()),
     }
+}
+
+fn ending(run: &RunSummary) -> Value {
+    let failure = run.termination.failure();
+    let (kind, cause) = match &run.termination {
+        Termination::Success => ("success", Value::Null),
+        Termination::Stalled => ("stalled", Value::Null),
+        Termination::CutShort(_) => ("cut-short", Value::Null),
+        Termination::Failed(failures) => match &failures[0].kind {
+            FailureKind::Signal(signal) => ("signal", json!(signal)),
+            FailureKind::MpiError(class) => ("mpi-error", json!(class)),
+            FailureKind::Abort(code) => ("abort", json!(code)),
+            FailureKind::Exit(status) => ("exit", json!(status)),
+            FailureKind::Deadlock => ("deadlock", Value::Null),
+        },
+    };
+    let at = failure.and_then(|failure| failure.at.as_ref()).map(stop);
+    json!({ "kind": kind, "cause": cause, "at": at, "account": headline::ending(run) })
 }
 
 /// The objects of each job that was cut short, with the number of that job.

@@ -6,6 +6,7 @@ mod comparison;
 pub mod data;
 mod gate;
 mod hang_text;
+pub mod headline;
 mod json;
 mod slice_json;
 mod slice_text;

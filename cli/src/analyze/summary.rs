@@ -1,7 +1,7 @@
 //! The analysis as text. Unless all is asked for, it keeps to about one screen.
 
 use super::gate::Gate;
-use super::{data, hang_text, slice_text, source_text, wording};
+use super::{data, hang_text, headline, slice_text, source_text, wording};
 use crate::text::{self, figure};
 use racetrace_analyzer::{Analysis, Setting, median};
 use std::collections::BTreeSet;
@@ -10,7 +10,7 @@ pub const SETTINGS_NOTE: &str =
     "Distances are medians over pairs of runs; messages and times per rank are medians over runs.";
 
 pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
-    let verdict = format!("Verdict: {}. {}\n", analysis.verdict.name(), wording::verdict(analysis));
+    let verdict = format!("Verdict: {}. {}\n", analysis.verdict.name(), headline::of(analysis));
     let sections = [
         verdict,
         format!("{}  {SETTINGS_NOTE}\n", text::table(&setting_rows(analysis))),

@@ -1,70 +1,47 @@
 //! The sentences that the text summary and the report share.
 
-use super::data;
+use super::headline;
 use crate::text::{self, counted};
 use racetrace_analyzer::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::races::Kind;
+use racetrace_analyzer::settings::Distinction;
 use racetrace_analyzer::slices::ActiveStack;
-use racetrace_analyzer::{Analysis, Exit, Finding, Place, RunSummary, Setting, Source, Verdict};
+use racetrace_analyzer::{Analysis, Finding, Place, RunSummary, Setting, Source};
 use racetrace_trace::Rank;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub fn verdict(analysis: &Analysis) -> String {
-    let worst: Vec<&Setting> = analysis.settings.iter().filter(|setting| setting.verdict == analysis.verdict).collect();
-    let (runs, setting) = (analysis.runs.len(), worst[0]);
-    let scope = match analysis.settings.len() {
-        1 => String::new(),
-        all if all == worst.len() => format!(" in each of the {all} settings"),
-        all => format!(" in {} of the {all} settings", worst.len()),
-    };
-    let agree = if runs == analysis.settings.len() { "There is one run to look at" } else { "The runs agree" };
-    let sentence = match analysis.verdict {
-        Verdict::NonDeterministic if scope.is_empty() => {
-            format!(
-                "The runs differ: {} among {}.",
-                counted(setting.patterns, "distinct pattern"),
-                counted(runs, "run")
-            )
-        }
-        Verdict::NonDeterministic => format!("The runs differ{scope}."),
-        Verdict::Latent => format!("{agree}, but MPI could have answered otherwise{scope}: there is a latent race."),
-        Verdict::Inconclusive => format!("No difference and no race was found, but the evidence is incomplete{scope}."),
-        Verdict::Deterministic => format!("The runs communicate alike{scope}, and no call had another legal answer."),
-    };
-    let has_other_data = |setting: &Setting| setting.patterns == 1 && !data::findings(analysis, setting).is_empty();
-    let sentence = match analysis.settings.iter().any(has_other_data) {
-        true => format!("{sentence} But the data differ between runs that communicate alike."),
-        false => sentence,
-    };
-    let is_deadlocked =
-        |run: &&RunSummary| run.exit == Exit::TimedOut && run.hangs.iter().any(|hang| !hang.cycle.is_empty());
-    let deadlocked = analysis.runs.iter().filter(is_deadlocked).count();
-    match analysis.runs.iter().filter(|run| !run.complete).count() {
-        0 => sentence,
-        1 if deadlocked == 1 && runs == 1 => format!("{sentence} The run timed out with ranks waiting for each other."),
-        cut if cut == deadlocked => {
-            format!("{sentence} {cut} of the {runs} runs timed out with ranks waiting for each other.")
-        }
-        _ if runs == 1 => format!("{sentence} The run is incomplete."),
-        cut => format!("{sentence} {cut} of the {runs} runs {} incomplete.", if cut == 1 { "is" } else { "are" }),
-    }
-}
-
-/// Its parameters, and the span of its runs where those do not tell it from the others.
+/// Its parameters, and what else tells it from the others.
 pub fn setting_name(analysis: &Analysis, setting: &Setting) -> String {
-    let parameters = text::parameters(&setting.parameters);
-    let twins = analysis.settings.iter().filter(|other| other.parameters == setting.parameters).count();
+    let label = setting_label(&setting.parameters, &setting.distinctions);
+    let is_twin = |it: &&Setting| (&it.parameters, &it.distinctions) == (&setting.parameters, &setting.distinctions);
     let name = |run: usize| &analysis.runs[run].name;
     let span = match setting.runs[..] {
         [first, .., last] => format!("{}..{}", name(first), name(last)),
         _ => name(setting.runs[0]).clone(),
     };
-    match (parameters.is_empty(), twins) {
+    match (label.is_empty(), analysis.settings.iter().filter(is_twin).count()) {
         (true, 1) if analysis.settings.len() == 1 => "all runs".to_owned(),
         (true, _) => span,
-        (false, 1) => parameters,
-        (false, _) => format!("{parameters} ({span})"),
+        (false, 1) => label,
+        (false, _) => format!("{label} ({span})"),
     }
+}
+
+/// "solver=cg, 4 ranks, build 2". Empty if there is nothing to say.
+pub fn setting_label(parameters: &BTreeMap<String, String>, distinctions: &[Distinction]) -> String {
+    let told = distinctions.iter().map(|distinction| match distinction {
+        Distinction::Ranks(sizes) => match sizes[..] {
+            [size] => counted(size, "rank"),
+            _ => format!("{} ranks", Vec::from_iter(sizes.iter().map(u32::to_string)).join("+")),
+        },
+        Distinction::Build(version) => format!("build {version}"),
+        Distinction::Input { name, version } => format!("{name} version {version}"),
+        Distinction::Scripts(version) => format!("scripts version {version}"),
+        Distinction::Command(version) => format!("command {version}"),
+    });
+    let parameters = Some(text::parameters(parameters)).filter(|words| !words.is_empty());
+    parameters.into_iter().chain(told).collect::<Vec<_>>().join(", ")
 }
 
 pub fn kind(kind: Kind) -> &'static str {
@@ -141,26 +118,11 @@ pub fn downstream(analysis: &Analysis) -> Option<String> {
     Some(format!("Downstream and not to blame: between {first} and {second}, {calls} at {stacks}."))
 }
 
-/// The runs that did not end well, each with how; those that hung come first.
+/// The runs that did not end well, each with how; those that failed come first.
 pub fn troubled(analysis: &Analysis) -> Vec<(&RunSummary, String)> {
-    let mut troubled: Vec<_> = analysis.runs.iter().filter_map(|run| Some((run, mishap(run)?))).collect();
-    troubled.sort_by_key(|(run, _)| run.hangs.is_empty());
+    let mut troubled: Vec<_> = analysis.runs.iter().filter_map(|run| Some((run, headline::ending(run)?))).collect();
+    troubled.sort_by_key(|(run, _)| (run.termination.failure().is_none(), run.hangs.is_empty()));
     troubled
-}
-
-/// How a run ended, if not well.
-pub fn mishap(run: &RunSummary) -> Option<String> {
-    let how = match run.exit {
-        Exit::Unfinished => "is still being recorded, or its recording was killed".to_owned(),
-        Exit::TimedOut => "timed out".to_owned(),
-        Exit::Interrupted => "was interrupted".to_owned(),
-        Exit::Signal(signal) => text::ended_by(signal),
-        Exit::Code(code) if code != 0 => format!("failed with exit status {code}"),
-        _ if !run.faults.is_empty() => "is incomplete".to_owned(),
-        _ if !run.complete => "ended before MPI_Finalize".to_owned(),
-        _ => return None,
-    };
-    Some(format!("{} {how}", run.name))
 }
 
 pub fn stop(stop: &Stop) -> String {

@@ -1,6 +1,6 @@
 //! What `confirm` found, as text or JSON.
 
-use crate::analyze::{SourceJson, wording};
+use crate::analyze::{SourceJson, headline, wording};
 use crate::text;
 use anyhow::Result;
 use racetrace_analyzer::{Analysis, Source};
@@ -24,7 +24,7 @@ pub fn print<'a>(analysis: &Analysis, reason: impl Fn(&Source) -> Option<&'a str
             out,
             "There is no race to force. Verdict: {}. {}",
             analysis.verdict.name(),
-            wording::verdict(analysis)
+            headline::of(analysis)
         )?;
     }
     for (source, number) in analysis.sources.iter().zip(1..) {

@@ -1,9 +1,10 @@
 //! One recorded run, from its preparation to its final manifest.
 
 use super::folder::{STDERR, STDOUT};
+use super::inputs::Inputs;
 use super::job::{self, Finished, Job};
 use super::output::Capture;
-use super::{Environment, NewRun, interrupt, scripts};
+use super::{Environment, NewRun, interrupt};
 use anyhow::{Context, Result, anyhow, ensure};
 use racetrace_analyzer::{Exit, Manifest};
 use racetrace_recorder::files::JOURNAL_VARIABLE;
@@ -13,7 +14,7 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 use std::{env, io};
 use tempfile::TempPath;
 
@@ -37,6 +38,7 @@ pub struct Launch {
 struct Started {
     job: Job,
     manifest: Manifest,
+    inputs: Inputs,
     reserve: File,
     _forwarding: TempPath,
 }
@@ -62,7 +64,7 @@ impl Launch {
         self.run_preparation()?;
         let deferral = interrupt::defer()?;
         let folder = NewRun::claim(out)?;
-        let Started { job, mut manifest, reserve, _forwarding } =
+        let Started { job, mut manifest, inputs, reserve, _forwarding } =
             self.start(&folder).inspect_err(|_| folder.remove())?;
 
         let Finished { exit, duration, faults } = job.wait(|elapsed| {
@@ -73,6 +75,7 @@ impl Launch {
         // Ctrl-C reaches the launcher too, which may end before the signal is noticed here.
         manifest.exit = if deferral.check().is_err() && exit != Exit::Code(0) { Exit::Interrupted } else { exit };
         manifest.seconds = duration.as_secs_f64();
+        manifest.written = inputs.written_since();
         manifest.recorder_faults = faults;
         manifest.mpi_library = folder.mpi_library();
         drop(reserve);
@@ -81,8 +84,16 @@ impl Launch {
         Ok((folder, manifest))
     }
 
-    /// The manifest of a run that is about to start.
+    /// The manifest of a run whose end this process will not see.
     pub fn manifest(&self, exit: Exit) -> Manifest {
+        self.manifest_with(exit, &self.inputs().without_data())
+    }
+
+    fn inputs(&self) -> Inputs {
+        Inputs::find(&self.command, &self.working_directory, self.input.as_deref())
+    }
+
+    fn manifest_with(&self, exit: Exit, inputs: &Inputs) -> Manifest {
         Manifest {
             format: Manifest::FORMAT,
             command: self.command.clone(),
@@ -90,7 +101,8 @@ impl Launch {
             parameters: self.parameters.clone(),
             prepare: self.prepare.clone(),
             recorder_settings: self.recorder_settings.clone(),
-            scripts: scripts::digest(&self.command, &self.working_directory, self.input.as_deref()),
+            scripts: inputs.digest_of_scripts(),
+            inputs: inputs.digests(),
             timeout: self.timeout.map(|timeout| timeout.as_secs_f64()),
             exit,
             ..Manifest::default()
@@ -123,7 +135,8 @@ impl Launch {
             None => Stdio::null(),
         };
         let run_folder = Some(folder.path().to_string_lossy().into_owned());
-        let manifest = Manifest { run_folder, ..self.manifest(Exit::Unfinished) };
+        let inputs = self.inputs();
+        let mut manifest = Manifest { run_folder, ..self.manifest_with(Exit::Unfinished, &inputs) };
         folder.write_manifest(&manifest)?;
         let reserve = folder.reserve_room_for(&manifest)?;
 
@@ -137,8 +150,9 @@ impl Launch {
         environment.apply(&mut command);
         let _forwarding = environment.forward(&mut command)?;
         let capture = Capture::attach(&mut command, folder.create(STDOUT)?, folder.create(STDERR)?)?;
+        manifest.started = UNIX_EPOCH.elapsed().ok().map(|time| time.as_nanos() as u64);
         let job = Job::start(command, capture).map_err(|error| cannot_start(&self.command[0], error))?;
-        Ok(Started { job, manifest, reserve, _forwarding })
+        Ok(Started { job, manifest, inputs, reserve, _forwarding })
     }
 
     fn run_preparation(&self) -> Result<()> {

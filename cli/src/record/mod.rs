@@ -2,13 +2,13 @@
 
 mod environment;
 mod folder;
+mod inputs;
 mod interrupt;
 mod job;
 mod launch;
 mod noise;
 mod output;
 mod processes;
-mod scripts;
 mod series;
 mod sweep;
 mod unpack;
@@ -71,17 +71,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
     record(&args).map(|_| ExitCode::SUCCESS)
 }
 
-/// Records the runs, and returns the folder that holds them. Runs that fail are recorded like
+/// Records the runs, and returns their folders. Runs that fail are recorded like
 /// any other; it is an error when no run got as far as MPI.
-pub fn record(args: &Args) -> Result<PathBuf> {
+pub fn record(args: &Args) -> Result<Vec<PathBuf>> {
     let launches = launches(args)?;
     let mut series = Series::new(&args.out, args.runs, launches.len());
     let seed = args.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32);
     for launch in &launches {
         series.record_setting(launch, args.noise.then(|| Noise::new(seed, launch, &args.out)))?;
     }
-    series.finish()?;
-    Ok(args.out.clone())
+    series.finish()
 }
 
 /// One launch for each point of the sweep.

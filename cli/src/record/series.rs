@@ -4,9 +4,9 @@ use super::{Launch, NewRun, Noise};
 use crate::text;
 use anyhow::{Result, bail};
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
-use racetrace_analyzer::{Exit, Manifest, Symbols};
+use racetrace_analyzer::{Exit, Manifest, RunFolder, Symbols, lone_ranks};
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// A setting is given up when this many runs have failed before MPI and none has reached it.
 const ATTEMPTS: usize = 3;
@@ -15,7 +15,7 @@ pub struct Series<'a> {
     out: &'a Path,
     runs_per_setting: u32,
     progress: ProgressBar,
-    recorded: u64,
+    recorded: Vec<PathBuf>,
     /// Why each setting that left no trace did not.
     unrecorded: Vec<String>,
     told_of_fault: bool,
@@ -34,7 +34,7 @@ impl<'a> Series<'a> {
             out,
             runs_per_setting,
             progress,
-            recorded: 0,
+            recorded: Vec::new(),
             unrecorded: Vec::new(),
             told_of_fault: false,
             symbols: Symbols::new(),
@@ -50,6 +50,7 @@ impl<'a> Series<'a> {
         for run in 1..=self.runs_per_setting {
             let noisy = noise.as_mut().map(|noise| noise.add_to(launch)).transpose()?;
             let (folder, manifest) = self.record_run(noisy.as_ref().unwrap_or(launch))?;
+            let folder = refuse_lone_ranks(folder, &manifest)?;
             noise.iter_mut().for_each(|noise| noise.note(folder.path()));
             reached_mpi |= folder.has_traces();
             let hopeless = manifest.exit == Exit::Code(0) || doubtful.len() + 1 == ATTEMPTS;
@@ -70,12 +71,13 @@ impl<'a> Series<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<()> {
-        if let (0, Some(reason)) = (self.recorded, self.unrecorded.first()) {
+    /// Gives the folders of the runs.
+    pub fn finish(self) -> Result<Vec<PathBuf>> {
+        if let (0, Some(reason)) = (self.recorded.len(), self.unrecorded.first()) {
             bail!("{reason}");
         }
         self.unrecorded.iter().for_each(|reason| self.warn(reason));
-        Ok(())
+        Ok(self.recorded)
     }
 
     fn record_run(&mut self, launch: &Launch) -> Result<(NewRun, Manifest)> {
@@ -89,7 +91,7 @@ impl<'a> Series<'a> {
             self.store_symbols(folder);
         }
         self.progress.inc(1);
-        let has_runs = self.recorded > 0 || running.is_some();
+        let has_runs = !self.recorded.is_empty() || running.is_some();
         result.map_err(|error| match has_runs {
             true => error.context(format!("recording stopped, and the runs so far are kept in {}", self.out.display())),
             false => error,
@@ -107,7 +109,6 @@ impl<'a> Series<'a> {
     }
 
     fn keep(&mut self, folder: &NewRun, manifest: &Manifest) {
-        self.recorded += 1;
         // On a full disk this would be a second warning of the same cause.
         if manifest.recorder_faults.is_empty() {
             self.store_symbols(folder);
@@ -115,6 +116,7 @@ impl<'a> Series<'a> {
             self.symbols.store(folder.path()).ok();
         }
         let run = self.out.join(folder.name());
+        self.recorded.push(run.clone());
         if manifest.exit != Exit::Code(0) {
             self.warn(&format!("{} {}; the run is kept, with its stdout and stderr", run.display(), ending(manifest)));
         } else if manifest.recorder_faults.is_empty() && !folder.has_traces() {
@@ -129,6 +131,21 @@ impl<'a> Series<'a> {
     fn warn(&self, message: &str) {
         self.progress.suspend(|| text::warn(message));
     }
+}
+
+/// Such runs would agree with each other, and say nothing about the program.
+fn refuse_lone_ranks(folder: NewRun, manifest: &Manifest) -> Result<NewRun> {
+    let headers = RunFolder::open(folder.path())?.headers();
+    let Some((header, ranks)) = headers.iter().find_map(|header| Some((header, lone_ranks(header)?))) else {
+        return Ok(folder);
+    };
+    bail!(
+        "`{}` started {ranks} ranks, and each ran alone as a job of one rank. The program uses {}: start it with that \
+         library's own mpiexec, or give srun the --mpi option that fits it (its output is in {})",
+        manifest.command[0],
+        header.library.split(',').next().unwrap_or_default(),
+        folder.set_aside()?.path().display()
+    )
 }
 
 /// Nothing is known until the first run ends.

@@ -10,6 +10,7 @@ mod events;
 mod hangs;
 mod overview;
 mod parts;
+mod secrets;
 mod sources;
 mod timing;
 mod waits;
@@ -17,7 +18,7 @@ mod waits;
 use crate::{analyze, destination, text};
 use anyhow::Result;
 use askama::Template;
-use racetrace_analyzer::{Analysis, Options};
+use racetrace_analyzer::{Analysis, Options, RunFolder};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -62,13 +63,18 @@ struct Page<'a> {
 pub fn run(args: Args) -> Result<ExitCode> {
     let out = args.out.unwrap_or_else(|| args.folder.join(FILE_NAME));
     let options = args.comparison.options()?;
-    write(&args.folder, &options, &analyze::analysis(&args.folder, &options)?, &out)?;
+    write(&args.folder, &options, analyze::analysis(&args.folder, &options)?, &out)?;
     destination::announce(&out)?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// `analysis` is that of `folder` with `options`.
-pub fn write(folder: &Path, options: &Options, analysis: &Analysis, out: &Path) -> Result<()> {
+/// `analysis` is that of runs in `folder`, with `options`.
+pub fn write(folder: &Path, options: &Options, mut analysis: Analysis, out: &Path) -> Result<()> {
+    let mut secrets = secrets::Secrets::default();
+    analysis.settings.iter_mut().for_each(|setting| secrets.hide(&mut setting.command, &mut setting.parameters));
+    let mut runs = analysis.runs.iter().map(|run| RunFolder::open(&run.path)).collect::<Result<Vec<_>, _>>()?;
+    runs.iter_mut().flat_map(|run| &mut run.manifest).for_each(|it| secrets.hide(&mut it.command, &mut it.parameters));
+    let analysis = &analysis;
     let page = Page {
         overview: overview::Overview::of(folder, analysis),
         hangs: hangs::Hangs::of(analysis),
@@ -76,7 +82,7 @@ pub fn write(folder: &Path, options: &Options, analysis: &Analysis, out: &Path) 
         data: data::Data::of(analysis),
         events: events::Events::of(folder, analysis)?,
         distances: distances::Distances::of(analysis, options)?,
-        timing: timing::Times::of(folder, analysis)?,
+        timing: timing::Times::of(&runs)?,
         runs: overview::runs(analysis),
     };
     let page = text::printable(&page.render()?);

@@ -1,10 +1,10 @@
 //! The top of the page, and the list of runs at its foot.
 
 use super::parts::{Table, shell_words, shortened};
-use crate::analyze::{summary, wording};
+use crate::analyze::{headline, summary, wording};
 use crate::text::{counted, grouped};
 use askama::Template;
-use racetrace_analyzer::{Analysis, RunSummary, Verdict};
+use racetrace_analyzer::{Analysis, Aspect, RunSummary, Verdict};
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -52,8 +52,29 @@ impl<'a> Overview<'a> {
         }
     }
 
-    fn meaning(&self) -> &'static str {
+    fn has_failures(&self) -> bool {
+        self.analysis.runs.iter().any(headline::went_wrong)
+    }
+
+    /// The class that colours the badge. It is green only if every run ended well.
+    fn tone(&self) -> &'static str {
         match self.analysis.verdict {
+            _ if self.has_failures() => "failed",
+            Verdict::Deterministic if self.alarm.is_some() => "incomplete",
+            verdict => verdict.name(),
+        }
+    }
+
+    fn meaning(&self) -> &'static str {
+        let patterns_differ = self.analysis.settings.iter().any(|it| it.differs_in.contains(&Aspect::Pattern));
+        match self.analysis.verdict {
+            Verdict::NonDeterministic if !patterns_differ => {
+                "The same command did not end in the same way each time, although its messages agree as far as each \
+                 run got."
+            }
+            Verdict::Inconclusive if self.has_failures() => {
+                "Mend the failure first. Until runs succeed, they cannot show whether the program is deterministic."
+            }
             Verdict::NonDeterministic => {
                 "The same command did not send and receive the same messages in the same order each time. \
                  Whatever the program computes from that order can change from run to run."
@@ -70,11 +91,10 @@ impl<'a> Overview<'a> {
     }
 }
 
-/// A run that went wrong matters even where the verdict is mild.
+/// A run that was cut short matters even where the verdict is mild. The headline has those that failed.
 fn alarm(analysis: &Analysis) -> Option<String> {
-    let (run, mishap) = wording::troubled(analysis).into_iter().next()?;
-    let has_cycle = run.hangs.iter().any(|hang| !hang.cycle.is_empty());
-    Some(format!("{mishap}{}.", if has_cycle { ", with ranks that wait for each other" } else { "" }))
+    let (run, ending) = wording::troubled(analysis).into_iter().next()?;
+    Some(if headline::went_wrong(run) { "Not every run ended well.".to_owned() } else { format!("{ending}.") })
 }
 
 pub fn runs(analysis: &Analysis) -> Table {
@@ -88,7 +108,7 @@ pub fn runs(analysis: &Analysis) -> Table {
             grouped(run.vertices as u64),
             grouped(run.messages as u64),
             format!("#{}", run.fingerprint),
-            wording::mishap(run).unwrap_or_else(|| "complete".to_owned()),
+            headline::ending(run).unwrap_or_else(|| "complete".to_owned()),
         ]
     };
     let rows = [heading.map(String::from).to_vec()].into_iter().chain(analysis.runs.iter().take(MOST_RUNS).map(row));

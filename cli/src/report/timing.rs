@@ -1,13 +1,13 @@
 //! Where the time goes.
 
 use super::parts::{Plate, Table, left_out, shortened};
+use crate::progress;
 use crate::plot::{self, matrix, scaling};
 use crate::timing::{Kind, summary};
 use anyhow::Result;
 use askama::Template;
-use racetrace_analyzer::Analysis;
+use racetrace_analyzer::RunFolder;
 use racetrace_analyzer::timing::Timing;
-use std::path::Path;
 
 /// Once the settings have taken this many bytes of the page, the rest are left out.
 const ROOM: usize = 2 << 20;
@@ -58,11 +58,11 @@ struct Card {
 
 impl Times {
     /// `None` if no rank left a trace.
-    pub fn of(folder: &Path, analysis: &Analysis) -> Result<Option<Self>> {
-        if analysis.runs.iter().all(|run| run.is_imported) {
+    pub fn of(runs: &[RunFolder]) -> Result<Option<Self>> {
+        if runs.iter().all(|run| run.is_imported) {
             return Ok(None);
         }
-        let timing = crate::timing::timing(folder)?;
+        let timing = progress::while_reading(|progress| Timing::of(runs, progress))?;
         if timing.runs.iter().all(|run| run.recorded_ranks() == 0) {
             return Ok(None);
         }

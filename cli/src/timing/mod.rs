@@ -5,6 +5,7 @@ pub mod summary;
 pub mod table;
 mod tables;
 
+use crate::analyze::wording;
 use crate::{progress, text};
 use anyhow::Result;
 use racetrace_analyzer::find_runs;
@@ -64,8 +65,10 @@ pub fn timing(folder: &Path) -> Result<Timing> {
 /// Tells a setting from the others, such as "np=4". It is empty if there are no others.
 pub fn setting_name(timing: &Timing, position: usize) -> String {
     let setting = &timing.settings[position];
-    let mut words = vec![text::parameters(&setting.parameters)];
-    let alike = timing.settings.iter().filter(|it| (&it.parameters, it.job) == (&setting.parameters, setting.job));
+    let mut words = vec![wording::setting_label(&setting.parameters, &setting.distinctions)];
+    let alike = timing.settings.iter().filter(|it| {
+        (&it.parameters, &it.distinctions, it.job) == (&setting.parameters, &setting.distinctions, setting.job)
+    });
     if alike.count() > 1 {
         words.push(format!("from {}", timing.runs[setting.runs[0]].name));
     }

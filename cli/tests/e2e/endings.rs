@@ -1,7 +1,7 @@
 //! Runs that end badly are kept and marked, and leave no process behind.
 
 use crate::support::{Mpi, Scratch, assert_complete, mpi_turn, of_runs, run};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::path::Path;
 use std::process::{Child, Stdio};
 use std::thread::sleep;
@@ -44,6 +44,54 @@ fn every_message_survives_a_kill_an_abort_and_a_segmentation_fault() {
             assert!(ran.stderr.contains("runs/run001 failed with exit status"), "{mpi:?}, {how}: {ran:?}");
             assert_cut_short_with_every_message(&scratch);
         }
+    }
+}
+
+/// One run that ends well, and then one for each way. The command stays the same, so they are of one setting.
+fn runs_that_end(mpi: Mpi, ways: &[&str], suffix: &str) -> Scratch {
+    let scratch = Scratch::new();
+    let script = mpi.shell_launch(2, "bad_ending.c", "$HOW") + suffix;
+    for how in ["well"].iter().chain(ways) {
+        let _turn = mpi_turn();
+        run(scratch.record_command(&[], &["sh", "-c", &script]).env("HOW", how)).success();
+    }
+    scratch
+}
+
+#[test]
+fn each_failure_is_named_with_its_rank_and_last_call_even_if_a_script_hides_the_status() {
+    for (mpi, suffix) in [(Mpi::OpenMpi, ""), (Mpi::Mpich, ""), (Mpi::OpenMpi, "; true")] {
+        let scratch = runs_that_end(mpi, &["segfault", "abort", "exit", "truncate", "late"], suffix);
+        let analysis = scratch.analysis();
+        let told = |it: &Value| json!([it["kind"], it["cause"], it["at"]["rank"], it["at"]["call"]]);
+        let expected = [
+            json!(["success", null, null, null]),
+            json!(["signal", libc::SIGSEGV, 1, "MPI_Barrier"]),
+            json!(["abort", 9, 1, "MPI_Abort"]),
+            json!(["exit", 1, 1, "MPI_Barrier"]),
+            json!(["mpi-error", "MPI_ERR_TRUNCATE", 1, "MPI_Recv"]),
+            json!(["exit", 3, 1, "MPI_Finalize"]),
+        ];
+        assert_eq!(Vec::from_iter(of_runs(&analysis, "ending").iter().map(told)), expected, "{mpi:?}{suffix}");
+        assert_eq!(analysis["verdict"], "non-deterministic");
+
+        let headline = "5 of the 6 runs failed: run002 crashed with SIGSEGV on rank 1, after MPI_Barrier at bad_ending.c:20.";
+        let gate = scratch.racetrace(&["analyze", "runs", "--fail-on", "differences", "--allow", "main"]);
+        assert!(gate.code == Some(1) && gate.stdout.lines().next().unwrap().contains(headline), "{gate:?}");
+        scratch.racetrace(&["report", "runs"]).success();
+        let page = scratch.read("runs/report.html");
+        assert!(page.contains(&format!("<h1>{headline}")) && page.contains(r#"id="verdict" class="failed""#));
+    }
+}
+
+#[test]
+fn a_killed_rank_is_no_difference() {
+    for mpi in Mpi::ALL {
+        let scratch = runs_that_end(mpi, &["kill", "well"], "");
+        let analysis = scratch.analysis();
+        assert_eq!([&analysis["verdict"], &analysis["runs"][1]["ending"]["kind"]], ["deterministic", "cut-short"]);
+        let gate = |runs: &str| scratch.racetrace(&["analyze", runs, "--fail-on", "races"]).code;
+        assert_eq!([gate("runs"), gate("runs/run002")], [Some(0), Some(1)], "{mpi:?}");
     }
 }
 

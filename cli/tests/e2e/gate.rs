@@ -2,6 +2,7 @@
 
 use crate::support::Scratch;
 use racetrace_analyzer::synthetic::write_run;
+use racetrace_trace::{Form, Operation};
 
 /// Line 5 races and decides what line 6 sends. Line 8 races too, but no run shows it.
 fn runs(differ: bool) -> Scratch {
@@ -54,4 +55,35 @@ fn a_gate_with_nothing_to_compare_says_so() {
         |folder| scratch.racetrace(&["analyze", folder, "--json", "--fail-on", "differences"]).success().stderr;
     assert!(warning("runs/run0").contains("fewer than two complete runs"));
     assert_eq!(warning("runs"), "");
+}
+
+#[test]
+fn a_gap_fails_only_the_gate_that_asks_for_it_whatever_races_are_allowed() {
+    let scratch = runs(false);
+    assert_eq!(status(&scratch, "--fail-on inconclusive"), 0);
+    std::fs::remove_dir_all(scratch.path("runs/run1")).unwrap();
+    for (options, expected) in [
+        ("--fail-on races --allow main", 0),
+        ("--fail-on races,inconclusive --allow main", 1),
+        ("--fail-on inconclusive --fail-on differences", 1),
+    ] {
+        assert_eq!(status(&scratch, options), expected, "{options}");
+    }
+}
+
+#[test]
+fn every_gate_fails_when_all_runs_deadlock() {
+    let scratch = Scratch::new();
+    for run in 0..2 {
+        write_run(&scratch.path(&format!("runs/run{run}")), 2, |rank, script| {
+            let pattern = script.pattern(Some(1 - rank), Some(0));
+            script.at(7).hang("MPI_Recv", Operation::Receive { pattern, form: Form::Blocking });
+        });
+    }
+    for gate in ["differences", "races", "inconclusive"] {
+        let ran = scratch.racetrace(&["analyze", "runs", "--fail-on", gate, "--allow", "main"]);
+        let headline = "Verdict: inconclusive. Both runs failed: run0 deadlocked, with rank 0 in MPI_Recv at app.c:7";
+        assert!(ran.code == Some(1) && ran.stdout.starts_with(headline), "{ran:?}");
+    }
+    assert_eq!(status(&scratch, ""), 0);
 }

@@ -1,11 +1,15 @@
 //! Sweeps, inputs and rebuilds, and which runs they make comparable.
 
-use crate::support::{Mpi, PROGRAMS, Scratch, assert_complete, mpi_turn, of_runs, run};
+use crate::support::{Mpi, PROGRAMS, RACETRACE, Scratch, assert_complete, mpi_turn, of_runs, run};
 use serde_json::{Value, json};
 use std::path::Path;
 
 fn settings(analysis: &Value) -> &[Value] {
     analysis["settings"].as_array().unwrap()
+}
+
+fn labels(analysis: &Value) -> Vec<&str> {
+    settings(analysis).iter().map(|setting| setting["label"].as_str().unwrap()).collect()
 }
 
 #[test]
@@ -57,7 +61,65 @@ fn a_rebuilt_program_or_an_edited_script_is_a_new_setting_and_no_difference() {
     }
     let analysis = scratch.analysis();
     assert_complete(&analysis, &[1, 1, 2, 2, 3, 3]);
-    assert_eq!((settings(&analysis).len(), &analysis["verdict"]), (3, &json!("deterministic")));
+    assert_eq!(analysis["verdict"], "deterministic");
+    let expected = ["build 1, job.sh version 1", "build 2, job.sh version 1", "build 3, job.sh version 2"];
+    assert_eq!(labels(&analysis), expected);
+}
+
+#[test]
+fn an_edited_input_and_another_number_of_ranks_are_new_settings_and_a_written_file_is_not() {
+    let scratch = Scratch::new();
+    let job = Mpi::Mpich.shell_launch(0, "chatter.c", "$(cat deck)").replace("-n 0", "-n $RANKS");
+    let script = format!("{job} && date +%N >>log");
+    for (ranks, deck) in [("2", "1"), ("2", "3"), ("3", "3")] {
+        scratch.write("deck", deck);
+        let _turn = mpi_turn();
+        run(scratch.record_command(&["--runs", "2"], &["sh", "-c", &script]).env("RANKS", ranks)).success();
+    }
+    let analysis = scratch.analysis();
+    assert_eq!(analysis["verdict"], "deterministic");
+    assert_eq!(labels(&analysis), ["2 ranks, deck version 1", "2 ranks, deck version 2", "3 ranks, deck version 2"]);
+    assert_eq!(scratch.manifest("run001")["written"], json!(["log"]));
+}
+
+#[test]
+fn run_judges_only_what_it_has_just_recorded() {
+    let scratch = Scratch::new();
+    let gate = |file: &str| {
+        Mpi::OpenMpi.compile(&Path::new(PROGRAMS).join(file), &scratch.path("app"), &[]);
+        let _turn = mpi_turn();
+        scratch.racetrace(&["run", "-n", "2", "--fail-on", "races", "--", "mpiexec.openmpi", "-n", "3", "./app"])
+    };
+    assert_eq!(gate("gather_race.c").code, Some(1));
+    let mended = gate("ring.c").success().stdout;
+    assert!(mended.starts_with("Verdict: deterministic") && mended.contains("leaves out 2 other runs"), "{mended}");
+    let page = scratch.read("racetrace-runs/report.html");
+    assert!(page.contains("run003") && !page.contains("gather_race.c") && !page.contains("run001"));
+    assert_eq!(scratch.racetrace(&["analyze", "--fail-on", "races"]).code, Some(1));
+}
+
+#[test]
+fn a_launcher_of_another_library_is_refused_and_under_exec_it_is_a_gap() {
+    let (scratch, program) = (Scratch::new(), Mpi::Mpich.program("chatter.c"));
+    let ran = scratch.record(&["--runs", "2"], &["mpiexec.openmpi", "-n", "2", &program, "1"]);
+    ran.refused(&["started 2 ranks, and each ran alone", "MPICH"]);
+    assert!(!scratch.path("runs/run001").exists());
+    for out in ["runs/a", "runs/b"] {
+        let _turn = mpi_turn();
+        run(scratch.command("mpiexec.openmpi").args(["-n", "2", RACETRACE, "exec", "--out", out, &program, "1"])).success();
+    }
+    let analysis = scratch.analysis();
+    assert!(analysis["verdict"] == "inconclusive" && analysis.to_string().contains("each ran alone"), "{analysis}");
+}
+
+#[test]
+fn a_secret_on_the_command_line_stays_out_of_the_report() {
+    let (scratch, program) = (Scratch::new(), Mpi::Mpich.program("chatter.c"));
+    let options = ["--runs", "2", "--parameter", "user", "hunter2,hunter3"];
+    scratch.record(&options, &["env", "API_TOKEN={user}", "SHOWN=plain", &program, "1"]).success();
+    scratch.racetrace(&["report", "runs"]).success();
+    let page = scratch.read("runs/report.html");
+    assert!(!page.contains("hunter") && page.contains("SHOWN=plain") && page.contains("user=[hidden 2]"));
 }
 
 #[test]

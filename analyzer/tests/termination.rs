@@ -1,0 +1,133 @@
+//! How constructed runs ended, and what their endings and their consistency do to the verdict.
+
+use racetrace_analyzer::job::Unpaired;
+use racetrace_analyzer::synthetic::{Script, write_manifest, write_run};
+use racetrace_analyzer::termination::{Cut, FailureKind, Termination};
+use racetrace_analyzer::{Analysis, Aspect, Doubt, Exit, Manifest, Options, Verdict, analyze};
+use racetrace_trace::{Form, Nanos, Operation, SendMode};
+use tempfile::TempDir;
+
+const SECOND: u64 = 1_000_000_000;
+
+/// Each run lasts ten seconds. `program` takes the number of the run, from 0, and the rank.
+fn analysis(exits: &[Exit], ranks: u32, program: impl Fn(usize, u32, &mut Script)) -> Analysis {
+    let folder = TempDir::new().unwrap();
+    for (run, &exit) in exits.iter().enumerate() {
+        let path = folder.path().join(format!("run{run}"));
+        write_run(&path, ranks, |rank, script| program(run, rank, script));
+        write_manifest(&path, &Manifest { exit, started: Some(0), seconds: 10.0, ..Manifest::default() });
+    }
+    analyze(&[folder.path()], &Options::default(), &|_, _| {}).unwrap()
+}
+
+/// Two runs end well. The third ends with `exit`, after its ranks have done what `ending` says.
+fn beside_good_runs(exit: Exit, ending: impl Fn(u32, &mut Script)) -> (Verdict, Termination) {
+    let result = analysis(&[Exit::Code(0), Exit::Code(0), exit], 3, |run, rank, script| {
+        script.barrier();
+        if run == 2 {
+            ending(rank, script);
+        }
+    });
+    (result.verdict, result.runs[2].termination.clone())
+}
+
+fn wait_for(script: &mut Script, from: Option<u32>) {
+    script.hang("MPI_Recv", Operation::Receive { pattern: script.pattern(from, Some(0)), form: Form::Blocking });
+}
+
+fn is_deadlock((verdict, termination): (Verdict, Termination)) -> bool {
+    let is_deadlock = termination.failure().is_some_and(|failure| failure.kind == FailureKind::Deadlock);
+    assert_eq!(is_deadlock, verdict == Verdict::NonDeterministic, "{termination:?}");
+    is_deadlock
+}
+
+#[test]
+fn an_error_status_beside_a_success_or_another_status_is_a_difference_in_ending() {
+    for (statuses, verdict) in
+        [([0, 3], Verdict::NonDeterministic), ([2, 3], Verdict::NonDeterministic), ([3, 3], Verdict::Inconclusive)]
+    {
+        let result = analysis(&statuses.map(Exit::Code), 2, |_, _, script| script.barrier());
+        assert_eq!(result.verdict, verdict, "{statuses:?}");
+        assert_eq!(result.settings[0].differs_in == [Aspect::Ending], verdict == Verdict::NonDeterministic);
+    }
+}
+
+#[test]
+fn a_kill_is_no_difference_however_the_launcher_reports_it() {
+    let statuses = [137, 143, 124, 9, 15, 1].map(Exit::Code);
+    for exit in statuses.into_iter().chain([Exit::Signal(9), Exit::Interrupted, Exit::Unobserved]) {
+        let ending = |rank, script: &mut Script| if rank == 0 { script.cut() } else { wait_for(script, Some(0)) };
+        let (verdict, termination) = beside_good_runs(exit, ending);
+        assert!(verdict == Verdict::Deterministic && matches!(termination, Termination::CutShort(_)), "{exit:?}");
+    }
+}
+
+#[test]
+fn ranks_that_wait_only_for_each_other_are_deadlocked_whatever_ends_the_job() {
+    for exit in [Exit::TimedOut, Exit::Interrupted, Exit::Code(124), Exit::Unobserved] {
+        let pair = |rank, script: &mut Script| if rank == 2 { script.cut() } else { wait_for(script, Some(1 - rank)) };
+        assert!(is_deadlock(beside_good_runs(exit, pair)), "{exit:?}");
+    }
+    assert!(is_deadlock(beside_good_runs(Exit::TimedOut, |_, script| wait_for(script, None))));
+    let for_one_that_left = |rank, script: &mut Script| (rank == 0).then(|| wait_for(script, Some(1))).unwrap_or(());
+    assert!(is_deadlock(beside_good_runs(Exit::TimedOut, for_one_that_left)));
+}
+
+#[test]
+fn a_wait_that_could_still_end_is_no_deadlock() {
+    let computing = |rank, script: &mut Script| if rank == 2 { script.cut() } else { wait_for(script, None) };
+    let (verdict, termination) = beside_good_runs(Exit::TimedOut, computing);
+    assert!(verdict == Verdict::Inconclusive && matches!(termination, Termination::Stalled));
+
+    let in_flight = analysis(&[Exit::Unobserved], 2, |_, rank, script| {
+        (0..rank).for_each(|_| script.send(0, 0));
+        wait_for(script, None);
+    });
+    assert!(matches!(in_flight.runs[0].termination, Termination::CutShort(_)));
+}
+
+#[test]
+fn a_timeout_during_progress_is_no_difference_even_if_it_catches_the_ranks_in_a_cycle() {
+    let result = analysis(&[Exit::Code(0), Exit::Code(0), Exit::TimedOut], 2, |run, rank, script| {
+        script.clock = Nanos(10 * SECOND - 1000);
+        if run < 2 {
+            script.send(1 - rank, 0);
+            return script.recv(1 - rank, 0);
+        }
+        let send = script.outgoing(1 - rank, 0, SendMode::Standard);
+        script.hang("MPI_Send", Operation::Send { send, form: Form::Blocking });
+    });
+    assert!(matches!(result.runs[2].termination, Termination::CutShort(Cut::Timeout)));
+    assert_eq!(result.verdict, Verdict::Deterministic);
+}
+
+#[test]
+fn polling_is_a_deadlock_only_if_the_ranks_do_nothing_else() {
+    for (gap, expected) in [(1_000, true), (SECOND / 100, false)] {
+        let poll = |rank: u32, script: &mut Script| {
+            script.duration = Nanos(1_000);
+            for _ in 0..100 {
+                script.clock.0 += gap;
+                script.iprobe(Some((rank + 1) % 3), Some(0), None);
+            }
+            script.cut();
+        };
+        assert_eq!(is_deadlock(beside_good_runs(Exit::TimedOut, poll)), expected, "{gap}");
+    }
+}
+
+#[test]
+fn a_call_without_its_counterpart_is_a_gap() {
+    let calls: [(Unpaired, fn(&mut Script)); 4] = [
+        (Unpaired::Receive, |script| script.recv_any(1, 0)),
+        (Unpaired::SynchronousSend, |script| script.ssend(1, 0)),
+        (Unpaired::Send, |script| script.send(1, 0)),
+        (Unpaired::Collective, Script::barrier),
+    ];
+    for (expected, call) in calls {
+        let result = analysis(&[Exit::Code(0); 2], 2, |_, rank, script| (rank..1).for_each(|_| call(script.at(5))));
+        let doubts = &result.settings[0].doubts;
+        assert!(matches!(&doubts[..], [Doubt::Unpaired(kind, _, at)] if (*kind, at.line) == (expected, Some(5))));
+        assert_eq!(result.verdict, Verdict::Inconclusive);
+    }
+}
