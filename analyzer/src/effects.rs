@@ -39,7 +39,7 @@ impl Effects {
             let mut own = match files::read_json(&folder.join(FILE_NAME)) {
                 Ok(File { sources, .. }) => sources,
                 Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => continue,
-                Err(Error::Io { path, cause }) => return Err(Error::Effects { path, cause }),
+                Err(Error::Io { path, cause }) => return Err(Error::Findings { path, cause }),
                 Err(error) => return Err(error),
             };
             own.iter_mut().flat_map(|entry| &mut entry.finding.witness).for_each(|it| *it = folder.join(&it));

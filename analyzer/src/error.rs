@@ -18,8 +18,8 @@ pub enum Error {
     Trace(#[from] ReadError),
     #[error("{} has format {found}, which is newer than this racetrace; upgrade racetrace", path.display())]
     NewerFormat { path: PathBuf, found: u32 },
-    #[error("cannot read the findings of `confirm` in {}: {cause}; move the file away to go on without them", path.display())]
-    Effects { path: PathBuf, cause: io::Error },
+    #[error("cannot read the findings in {}: {cause}; move the file away to go on without them", path.display())]
+    Findings { path: PathBuf, cause: io::Error },
     #[error("{} belongs to a job of {ranks} ranks; the limit is {limit}", path.display())]
     TooManyRanks { path: PathBuf, ranks: u32, limit: u32 },
     #[error("cannot import {}: {cause}", path.display())]

@@ -72,6 +72,12 @@ impl RunFolder {
         self.path.join(name.to_string())
     }
 
+    /// In nanoseconds since 1970.
+    pub(crate) fn manifest_date(&self) -> Option<u64> {
+        let date = fs::metadata(self.path.join(Manifest::FILE_NAME)).ok()?.modified().ok()?;
+        date.duration_since(std::time::UNIX_EPOCH).ok()?.as_nanos().try_into().ok()
+    }
+
     /// Those that can be read.
     pub fn headers(&self) -> Vec<Header> {
         self.traces.par_iter().filter_map(|name| racetrace_trace::read_header(&self.trace_path(name)).ok()).collect()

@@ -1,7 +1,7 @@
 //! One run in memory: its jobs with their messages matched, and what is wrong with its files.
 
 use crate::job::{Job, Process};
-use crate::{Error, Exit, RunFolder, Stack, StackId};
+use crate::{Error, Exit, PollFindings, RunFolder, Stack, StackId};
 use racetrace_trace::{Ending, Nanos, Rank, ReadError, SiteId, Trace, TraceName};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -16,6 +16,7 @@ pub struct Run {
     pub stacks: Vec<Stack>,
     /// Missing and damaged files and the recorder's complaints, a sentence each.
     pub faults: Vec<String>,
+    pub poll_findings: PollFindings,
 }
 
 impl Run {
@@ -36,7 +37,7 @@ impl Run {
         }
         jobs.sort_by_key(|job| job.processes.iter().find_map(Process::start));
         let stacks = number_stacks(&mut jobs);
-        Ok(Self { folder: folder.clone(), jobs, stacks, faults })
+        Ok(Self { folder: folder.clone(), jobs, stacks, faults, poll_findings: PollFindings::read(&folder.path)? })
     }
 
     /// Whether the traces hold all that the command did, up to MPI_Finalize on every rank.
@@ -52,9 +53,14 @@ impl Run {
     /// By the calendar, when the command ended or was told to end.
     pub fn end(&self) -> Option<Nanos> {
         let manifest = self.folder.manifest.as_ref().ok().filter(|manifest| manifest.seconds > 0.0)?;
-        // Format 1 does not have the start, and most commands reach MPI_Init in a moment.
-        let start = manifest.started.or_else(|| self.processes().filter_map(Process::start).min())?;
-        Some(Nanos(start.saturating_add((manifest.seconds * 1e9) as u64)))
+        let after = |start: u64| start.saturating_add((manifest.seconds * 1e9) as u64);
+        // Format 1 lacks the start, which came before MPI_Init. Unless it was copied, its manifest dates from the end.
+        let estimate = || {
+            let first = self.processes().filter_map(Process::start).min()?;
+            let written = self.folder.manifest_date().filter(|&date| date >= first);
+            Some(after(first).min(written.unwrap_or(u64::MAX)))
+        };
+        manifest.started.map(after).or_else(estimate).map(Nanos)
     }
 
     pub fn processes(&self) -> impl Iterator<Item = &Process> {

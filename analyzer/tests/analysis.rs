@@ -344,7 +344,7 @@ fn a_thread_that_starts_after_a_race_is_downstream_of_it() {
 }
 
 #[test]
-fn a_poll_that_never_failed_is_named_beside_the_verdict() {
+fn a_poll_that_never_failed_is_a_gap() {
     let result = analysis(&record(2, 2, |_, rank, script| {
         if rank == 1 {
             return script.send(0, 0);
@@ -352,7 +352,7 @@ fn a_poll_that_never_failed_is_named_beside_the_verdict() {
         script.at(7).iprobe(Some(1), Some(0), Some((1, 0)));
         script.at(8).recv(1, 0);
     }));
-    assert_eq!(result.verdict, Verdict::Deterministic);
+    assert_eq!(result.verdict, Verdict::Inconclusive);
     assert!(result.settings[0].doubts[0].to_string().starts_with("No poll at app.c:7 ever failed"));
 }
 

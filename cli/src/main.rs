@@ -3,6 +3,7 @@
 mod analyze;
 mod completions;
 mod confirm;
+mod controls;
 mod destination;
 mod exec;
 mod export;

@@ -5,7 +5,7 @@ use crate::plot::figure::Format;
 use crate::plot::figure::distributions::Style;
 use crate::{analyze, progress, record, report, text};
 use anyhow::Result;
-use racetrace_analyzer::{Analysis, Options, RunFolder, analyze_some, find_runs};
+use racetrace_analyzer::{Analysis, Options, analyze_some, find_runs};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -23,8 +23,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let options = args.comparison.options()?;
-    let (folder, recorded) = (&args.record.out, record::record(&args.record)?);
-    let runs = recorded.iter().map(|path| RunFolder::open(path)).collect::<Result<Vec<_>, _>>()?;
+    let (folder, runs) = (&args.record.out, record::record(&args.record)?);
     let analysis = progress::while_reading(|progress| analyze_some(folder, &runs, &options, progress))?;
     // The files are written even if the reader of the text has left.
     let shown = args.output.show(&analysis);

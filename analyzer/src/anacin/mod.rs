@@ -26,5 +26,14 @@ pub(crate) fn import(folder: &RunFolder) -> Result<(Run, EventGraph), Error> {
     let assembled = read::read(BufReader::with_capacity(1 << 16, file)).and_then(assemble::assemble);
     let (graph, gap) = assembled.map_err(|cause| Error::Malformed { path: path.clone(), cause })?;
     let faults = gap.map(|gap| format!("{} is incomplete: {gap}", path.display())).into_iter().collect();
-    Ok((Run { folder: folder.clone(), jobs: Vec::new(), stacks: graph.stacks.clone(), faults }, graph))
+    Ok((
+        Run {
+            folder: folder.clone(),
+            jobs: Vec::new(),
+            stacks: graph.stacks.clone(),
+            faults,
+            poll_findings: Default::default(),
+        },
+        graph,
+    ))
 }

@@ -2,8 +2,9 @@
 
 use super::RunSummary;
 use crate::job::{Job, Process, Unpaired};
+use crate::sources::Evidence;
 use crate::termination::Termination;
-use crate::{Place, Run, Stack, Symbols};
+use crate::{Place, Run, Stack, Study, Symbols, races};
 use bincode::{Decode, Encode};
 use racetrace_trace::{Header, Operation};
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,8 +30,12 @@ pub enum Doubt {
     /// A wildcard receive was freed or left pending, or a cancelled one was freed, so what it took is unknown.
     UnseenReceive,
     CancelledSend,
-    /// The first few polls that never failed. Most are loops that only poll, so this one changes no verdict.
-    UntriedPolls(Vec<Place>),
+    /// The first few polls of which no run or control shows what the program does when they fail.
+    UntriedPolls {
+        places: Vec<Place>,
+        /// One that has the first, as a position in [`Analysis::runs`](super::Analysis::runs).
+        run: usize,
+    },
     /// The runs are event graphs without traces.
     Imported,
 }
@@ -43,13 +48,17 @@ pub(super) struct Doubts {
     shared_channel: bool,
     unseen_receive: bool,
     cancelled_send: bool,
-    /// By digest, each call stack that polls, and whether a poll of it failed.
-    polls: BTreeMap<u64, (Stack, bool)>,
+    /// By digest, the call stacks of polls that never failed in some run, with the first such run.
+    unfailed: BTreeMap<u64, (Stack, usize)>,
+    /// The digests of those that were seen to fail, and to be tried again.
+    spinning: BTreeSet<u64>,
     imported: bool,
 }
 
 impl Doubts {
-    pub fn of(run: &Run) -> Self {
+    pub fn of(study: &Study, position: usize) -> Self {
+        let run = &study.run;
+        let unfailed = races::unfailed_polls(study).into_iter().map(|poll| run.stack(poll.stack));
         let mut unmodelled: BTreeMap<String, u64> = BTreeMap::new();
         for process in
             run.processes().filter(|it| it.trace.calls.iter().any(|call| call.operation == Operation::Unmodelled))
@@ -68,7 +77,8 @@ impl Doubts {
             unmodelled,
             lone_ranks: run.processes().find_map(|process| lone_ranks(&process.trace.header)),
             unpaired: unpaired(run),
-            polls: polls(run),
+            unfailed: unfailed.map(|stack| (stack.digest(), (stack.clone(), position))).collect(),
+            spinning: races::spinning_polls(study).into_iter().map(|stack| run.stack(stack).digest()).collect(),
             shared_channel: run.processes().any(Process::threads_share_a_channel),
             unseen_receive: run.is_complete()
                 && run.processes().any(Process::has_unseen_receive)
@@ -83,9 +93,10 @@ impl Doubts {
             let most = self.unmodelled.entry(function).or_default();
             *most = count.max(*most);
         }
-        for (digest, (stack, failed)) in other.polls {
-            self.polls.entry(digest).or_insert((stack, false)).1 |= failed;
+        for (digest, first) in other.unfailed {
+            self.unfailed.entry(digest).or_insert(first);
         }
+        self.spinning.extend(other.spinning);
         for (kind, stack) in other.unpaired {
             self.unpaired.entry(kind).or_insert(stack);
         }
@@ -96,15 +107,14 @@ impl Doubts {
         self.imported |= other.imported;
     }
 
-    pub fn untried_polls(&self, symbols: &Symbols) -> Option<Doubt> {
-        let lines = |failed: bool| -> BTreeSet<Place> {
-            self.polls.values().filter(|poll| poll.1 == failed).map(|(stack, _)| symbols.place(stack)).collect()
-        };
-        let untried: Vec<Place> = lines(false).difference(&lines(true)).take(3).cloned().collect();
-        (!untried.is_empty()).then_some(Doubt::UntriedPolls(untried))
+    fn untried_polls(&self, evidence: &Evidence, symbols: &Symbols) -> Option<Doubt> {
+        let is_open = |digest: &u64| !self.spinning.contains(digest) && !evidence.blames(*digest);
+        let open = || self.unfailed.iter().filter(|(digest, _)| is_open(digest)).map(|(_, first)| first);
+        let places: BTreeSet<Place> = open().map(|(stack, _)| symbols.place(stack)).collect();
+        Some(Doubt::UntriedPolls { run: open().next()?.1, places: places.into_iter().take(3).collect() })
     }
 
-    pub fn list(&self, runs: &[RunSummary], symbols: &Symbols) -> Vec<Doubt> {
+    pub fn list(&self, runs: &[RunSummary], evidence: &Evidence, symbols: &Symbols) -> Vec<Doubt> {
         let complete = runs.iter().filter(|run| run.complete).count();
         let any = |test: fn(&Termination) -> bool| runs.iter().any(|run| test(&run.termination));
         let all_failed = any(|it| it.failure().is_some()) && !any(Termination::is_success);
@@ -120,6 +130,7 @@ impl Doubts {
             self.shared_channel.then_some(Doubt::SharedChannel),
             self.unseen_receive.then_some(Doubt::UnseenReceive),
             self.cancelled_send.then_some(Doubt::CancelledSend),
+            self.untried_polls(evidence, symbols),
             self.imported.then_some(Doubt::Imported),
         ];
         all.into_iter().flatten().collect()
@@ -137,20 +148,6 @@ fn unpaired(run: &Run) -> BTreeMap<Unpaired, Stack> {
         found.entry(kind).or_insert_with(|| run.stack(process.stack(call)).clone());
     }
     found
-}
-
-fn polls(run: &Run) -> BTreeMap<u64, (Stack, bool)> {
-    let mut failed: Vec<Option<bool>> = vec![None; run.stacks.len()];
-    for process in run.processes().filter(|it| it.trace.calls.iter().any(|call| call.operation.is_poll())) {
-        for poll in process.events().filter(|&event| process.operation(event).is_poll()) {
-            *failed[process.stack(poll).index()].get_or_insert(false) |= process.has_failed(poll);
-        }
-    }
-    run.stacks
-        .iter()
-        .zip(failed)
-        .filter_map(|(stack, failed)| failed.map(|it| (stack.digest(), (stack.clone(), it))))
-        .collect()
 }
 
 impl fmt::Display for Doubt {
@@ -200,11 +197,11 @@ impl fmt::Display for Doubt {
                 "Imported graphs hold no wildcards, tags or sizes, so no race or source can be found in them, nor \
                  ruled out. They are taken to be runs of one program on one input.",
             ),
-            Self::UntriedPolls(places) => {
+            Self::UntriedPolls { places, .. } => {
                 let places: Vec<String> = places.iter().map(Place::to_string).collect();
                 write!(
                     formatter,
-                    "No poll at {} ever failed. The verdict assumes that the program would just poll again.",
+                    "No poll at {} ever failed, so what the program does then is unknown. `racetrace confirm` finds out.",
                     places.join(" or ")
                 )
             }

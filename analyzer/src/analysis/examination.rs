@@ -126,7 +126,7 @@ impl Pass<'_> {
         let study = Study::of(&folders[position])?;
         let summary = RunSummary::of(&study, self.setting, symbols);
         let sketch = Sketch::of(&study.graph, summary.fingerprint, summary.complete, options, &self.shelf);
-        let (doubts, evidence) = (Doubts::of(&study.run), Evidence::of_run(&study, position));
+        let (doubts, evidence) = (Doubts::of(&study, position), Evidence::of_run(&study, position));
         let sliced = options.slicing.as_ref().map(|slicing| Sliced::of(&study, slicing));
         Ok((study, Record { position, summary, sketch, sliced, doubts, evidence, differing: None }))
     }

@@ -62,19 +62,18 @@ fn conclude(
     }
     runs.iter_mut().zip(distances::patterns(&sketches)).for_each(|(run, pattern)| run.pattern = pattern);
     let patterns = runs.iter().map(|run| run.pattern + 1).max().unwrap_or(0);
-    let (gaps, mut doubts) = (&doubts, doubts.list(&runs, &context.symbols));
+    let doubts = doubts.list(&runs, &evidence, &context.symbols);
     let endings_differ = Termination::any_differ(runs.iter().map(|run| &run.termination));
-    let differs_in: Vec<Aspect> =
-        [(patterns > 1).then_some(Aspect::Pattern), endings_differ.then_some(Aspect::Ending)].into_iter().flatten().collect();
+    let differs_in: Vec<Aspect> = [(patterns > 1).then_some(Aspect::Pattern), endings_differ.then_some(Aspect::Ending)]
+        .into_iter()
+        .flatten()
+        .collect();
     let verdict = match () {
         () if !differs_in.is_empty() => Verdict::NonDeterministic,
         () if !evidence.is_empty() => Verdict::Latent,
         () if !doubts.is_empty() => Verdict::Inconclusive,
         () => Verdict::Deterministic,
     };
-    if verdict == Verdict::Deterministic {
-        doubts.extend(gaps.untried_polls(&context.symbols));
-    }
     let downstream = differing.map(|(runs, mut counts)| {
         counts.retain(|&(digest, _)| !evidence.blames(digest));
         Downstream { runs, calls: counts.iter().map(|(_, count)| count).sum(), call_stacks: counts.len() }
@@ -82,8 +81,19 @@ fn conclude(
     let distances = distances::with_incomplete(&sketches, whole, context.options.kernel);
     let slices = compare_slices(context, &sketches, sliced)?;
     let Group { parameters, command, distinctions, runs: positions } = group;
-    let setting =
-        Setting { parameters, command, distinctions, runs: positions, verdict, differs_in, patterns, distances, doubts, downstream, slices };
+    let setting = Setting {
+        parameters,
+        command,
+        distinctions,
+        runs: positions,
+        verdict,
+        differs_in,
+        patterns,
+        distances,
+        doubts,
+        downstream,
+        slices,
+    };
     Ok(Findings { setting, runs, evidence })
 }
 

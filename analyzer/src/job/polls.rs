@@ -31,7 +31,12 @@ impl Poll {
 
 impl Job {
     /// `is_one_loop` tells whether a poll at the second call stack repeats one that failed at the first.
-    pub(crate) fn follow_polls(&mut self, is_one_loop: &(impl Fn(StackId, StackId) -> bool + Sync)) {
+    /// At the stacks of `giving_up`, another run has shown that the program goes on after a failure.
+    pub(crate) fn follow_polls(
+        &mut self,
+        is_one_loop: &(impl Fn(StackId, StackId) -> bool + Sync),
+        giving_up: &[StackId],
+    ) {
         let pollers = self.processes.par_iter_mut().filter(|it| it.trace.calls.iter().any(|it| it.operation.is_poll()));
         let follow = |process: &mut Process| {
             process.polls = vec![None; process.trace.events.len()];
@@ -39,6 +44,7 @@ impl Job {
             process.follow_failures(is_one_loop)
         };
         self.giving_up = pollers.flat_map_iter(follow).collect();
+        self.giving_up.extend(giving_up);
     }
 
     /// Whether some rank went on after a poll with this call stack had failed.

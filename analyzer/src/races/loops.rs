@@ -3,12 +3,13 @@
 //! A compiler that peels or unrolls a loop makes several copies of one line. A programmer may write the first
 //! try out: `poll(&flag); while (!flag) poll(&flag);`. In neither can the program tell which of them succeeded.
 
+use crate::poll_findings::Reaction;
 use crate::{Excerpt, Place, Run, Stack, StackId, Symbols};
 use std::sync::OnceLock;
 
 /// Finds what became of each poll of the run.
 pub(crate) fn follow_polls(run: &mut Run) {
-    let Run { jobs, stacks, folder, .. } = run;
+    let Run { jobs, stacks, folder, poll_findings, .. } = run;
     // Few runs need symbols for this.
     let symbols = OnceLock::new();
     let load = || {
@@ -20,7 +21,9 @@ pub(crate) fn follow_polls(run: &mut Run) {
         let (first, second) = (&stacks[first.index()], &stacks[second.index()]);
         first.call == second.call && is_one_loop(symbols.get_or_init(load), first, second)
     };
-    jobs.iter_mut().for_each(|job| job.follow_polls(&is_one));
+    let goes_on = |stack: &StackId| poll_findings.reaction(stacks[stack.index()].digest()) == Some(Reaction::GoesOn);
+    let known: Vec<StackId> = (0..stacks.len()).map(StackId::new).filter(goes_on).collect();
+    jobs.iter_mut().for_each(|job| job.follow_polls(&is_one, &known));
 }
 
 fn is_one_loop(symbols: &Symbols, first: &Stack, second: &Stack) -> bool {

@@ -23,10 +23,11 @@ struct History {
     is_given_up: bool,
 }
 
-/// For each call stack that is neither among the [`spinning_polls`] nor seen to give up, the poll to make fail.
+/// For each call stack that is not among the [`spinning_polls`], seen to give up, or settled by a control, the poll to make fail.
 pub fn unfailed_polls(study: &Study) -> Vec<UnfailedPoll> {
     let open = histories(&study.run).into_values().filter(|it| !it.is_given_up && !it.spins());
-    open.filter_map(|History { first_success: [alone, in_series], .. }| in_series.or(alone)).collect()
+    let polls = open.filter_map(|History { first_success: [alone, in_series], .. }| in_series.or(alone));
+    polls.filter(|poll| study.run.poll_findings.reaction(study.run.stack(poll.stack).digest()).is_none()).collect()
 }
 
 /// The call stacks at which the program was seen to retry a failed poll until it succeeded, and never to give one up.

@@ -6,6 +6,7 @@ mod daring;
 mod departure;
 mod forcing;
 mod pins;
+mod poll_control;
 mod pulse;
 mod routes;
 #[cfg(test)]
@@ -16,6 +17,7 @@ pub use answers::Answers;
 pub use daring::Daring;
 pub use departure::departure;
 pub use forcing::Forcing;
+pub use poll_control::PollControl;
 pub use pulse::Pulse;
 
 use crate::job::Process;

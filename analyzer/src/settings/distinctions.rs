@@ -11,7 +11,10 @@ pub enum Distinction {
     /// The sizes of its jobs.
     Ranks(Vec<u32>),
     Build(usize),
-    Input { name: String, version: usize },
+    Input {
+        name: String,
+        version: usize,
+    },
     /// The version of the scripts and the standard input together, where they are not listed one by one.
     Scripts(usize),
     /// The version of the command and its preparation.
@@ -67,7 +70,8 @@ fn versions<'a, 'b, T: Eq + Hash>(
     value: impl Fn(&'a Conditions<'b>) -> Option<T>,
 ) -> Vec<(usize, usize)> {
     let mut known = IndexSet::new();
-    let version = |(position, setting): (usize, &&'a Conditions<'b>)| Some((position, known.insert_full(value(setting)?).0 + 1));
+    let version =
+        |(position, setting): (usize, &&'a Conditions<'b>)| Some((position, known.insert_full(value(setting)?).0 + 1));
     let versions = settings.iter().enumerate().filter_map(version).collect();
     if known.len() > 1 { versions } else { Vec::new() }
 }

@@ -94,7 +94,12 @@ impl<'a> Conditions<'a> {
         };
         let conditions = |(folder, programs): (&'a RunFolder, Programs)| {
             let manifest = folder.manifest.as_ref().ok();
-            Self { is_imported: folder.is_imported, manifest, inputs: manifest.map(inputs).unwrap_or_default(), programs }
+            Self {
+                is_imported: folder.is_imported,
+                manifest,
+                inputs: manifest.map(inputs).unwrap_or_default(),
+                programs,
+            }
         };
         folders.iter().zip(programs).map(conditions).collect()
     }

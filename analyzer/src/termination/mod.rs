@@ -184,7 +184,9 @@ fn cut(run: &Run, has_failed: bool) -> Option<Cut> {
         // MPICH's launcher exits with the bare number of the signal.
         Exit::Code(signal @ (SIGKILL | SIGTERM)) => ending(signal),
         // Launchers that are told to end exit with one of these. A rank that ended itself would have left word.
-        Exit::Code(0 | 1 | 255) if run.folder.manifest.as_ref().is_ok_and(Manifest::records_deaths) => Some(Cut::Kill(None)),
+        Exit::Code(0 | 1 | 255) if run.folder.manifest.as_ref().is_ok_and(Manifest::records_deaths) => {
+            Some(Cut::Kill(None))
+        }
         Exit::Code(_) => None,
         Exit::Unobserved => Some(Cut::Kill(None)),
     }

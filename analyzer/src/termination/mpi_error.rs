@@ -40,7 +40,8 @@ impl FatalError {
     /// "*** reported by process [1130692609,1]", and two lines later "*** MPI_ERR_TRUNCATE: message truncated".
     fn of_open_mpi(text: &str) -> Option<Self> {
         let (process, rest) = text.split_once("*** reported by process [")?.1.split_once(']')?;
-        let class = rest.split_once("*** MPI_ERR_")?.1.split(|it: char| !it.is_ascii_uppercase() && it != '_').next()?;
+        let class =
+            rest.split_once("*** MPI_ERR_")?.1.split(|it: char| !it.is_ascii_uppercase() && it != '_').next()?;
         Some(Self { rank: Rank(process.split_once(',')?.1.parse().ok()?), class: format!("MPI_ERR_{class}") })
     }
 

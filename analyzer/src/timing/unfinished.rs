@@ -5,10 +5,8 @@
 use super::Category;
 use super::clocks::start_of;
 use crate::job::{Job, Op, Process};
-use crate::{EventId, Exit, Manifest, Run};
+use crate::{EventId, Exit, Run};
 use racetrace_trace::{Ending, Nanos, Operation, Requests};
-use std::fs;
-use std::time::UNIX_EPOCH;
 
 /// How a job's time ends.
 #[derive(Clone, Copy, Default)]
@@ -38,10 +36,8 @@ impl Tail {
             let last = |process: &Process| Some(process.start()?.saturating_add(last_record(process).0));
             let last = job.processes.iter().filter_map(last).max()?;
             // A trace that the recorder gave up says nothing of where its rank stopped.
-            let manifest = run.folder.manifest.as_ref().ok().filter(|it| it.recorder_faults.is_empty())?;
-            let latest = run.jobs.iter().filter_map(start).min()?.saturating_add((manifest.seconds * 1e9) as u64);
-            // The manifest is written as the run ends. In a copy its date is later, or bears no relation.
-            let end = manifest_date(run).filter(|&date| date >= last).map_or(latest, |date| date.min(latest));
+            run.folder.manifest.as_ref().ok().filter(|it| it.recorder_faults.is_empty())?;
+            let end = run.end()?.0;
             let next = run.jobs[number + 1..].iter().filter_map(start).find(|&start| start >= last);
             let silence = next.unwrap_or(end).min(end).saturating_sub(last);
             Some(Self { silence, was_stopped: was_stopped && next.is_none() })
@@ -122,9 +118,4 @@ pub(super) fn last_record(process: &Process) -> Nanos {
 
 fn is_unfinished(process: &Process) -> bool {
     process.trace.ending == Ending::Open && start_of(process).is_some()
-}
-
-fn manifest_date(run: &Run) -> Option<u64> {
-    let date = fs::metadata(run.folder.path.join(Manifest::FILE_NAME)).ok()?.modified().ok()?;
-    date.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok()
 }

@@ -101,9 +101,7 @@ impl Gate {
             analysis.sources.iter().any(|source| source.observed_in.iter().any(|run| runs.contains(run)))
         };
         let mut differing = analysis.settings.iter().filter(|setting| setting.verdict == Verdict::NonDeterministic);
-        differing
-            .any(|setting| !is_explained(&setting.runs))
-            .then(|| "runs differ, and no source is known".to_owned())
+        differing.any(|setting| !is_explained(&setting.runs)).then(|| "runs differ, and no source is known".to_owned())
     }
 
     /// Why a pass proves little, if it does.
@@ -122,9 +120,8 @@ impl Gate {
 
 /// Being cut short is no failure, but a test that never gets to its end has not passed.
 fn never_finished(analysis: &Analysis) -> Option<String> {
-    let was_ended = |&run: &usize| {
-        matches!(analysis.runs[run].termination, Termination::CutShort(cut) if cut != Cut::Damage)
-    };
+    let was_ended =
+        |&run: &usize| matches!(analysis.runs[run].termination, Termination::CutShort(cut) if cut != Cut::Damage);
     let setting = analysis.settings.iter().find(|setting| setting.runs.iter().all(was_ended))?;
     Some(format!("no run reached its end: {}", headline::ending(&analysis.runs[setting.runs[0]])?))
 }

@@ -9,14 +9,15 @@ mod report;
 mod subject;
 
 use crate::analyze::{self, wording};
-use crate::protect;
 use crate::record::parse_seconds;
+use crate::replay::rerun;
+use crate::{controls, protect};
 use anyhow::Result;
 use bench::{Bench, OutOfTime};
 use inquiry::Inquiry;
 use racetrace_analyzer::races::Kind;
 use racetrace_analyzer::replay::Forcing;
-use racetrace_analyzer::{Analysis, Exit, Options, RunFolder, Source, Study, effects};
+use racetrace_analyzer::{Analysis, Doubt, Exit, Options, RunFolder, Source, Study, effects};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::PathBuf;
@@ -55,6 +56,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if analysis.runs.iter().all(|run| run.is_imported) {
         return Err(racetrace_analyzer::Error::OnlyAGraph { path: analysis.runs[0].path.clone() }.into());
     }
+    if make_controls(&args, &analysis)? {
+        analysis = analyze::analysis(&args.folder, &Options::default())?;
+    }
     let bench = Bench::new(&args, &analysis.symbols)?;
     let (mut subjects, mut inquiries) = (BTreeMap::new(), Vec::new());
     for source in &analysis.sources {
@@ -87,6 +91,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
     ending.or_else(|error| error.downcast().map(|OutOfTime| ()))?;
     report::print(&analysis, |source| reasons.get(&key(source)).map(String::as_str), args.json)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Tells whether any setting lacked one.
+fn make_controls(args: &Args, analysis: &Analysis) -> Result<bool> {
+    let mut any = false;
+    for setting in &analysis.settings {
+        for doubt in &setting.doubts {
+            let &Doubt::UntriedPolls { run, .. } = doubt else { continue };
+            let open = |&run: &usize| RunFolder::open(&analysis.runs[run].path);
+            let (model, runs) = (open(&run)?, setting.runs.iter().map(open).collect::<Result<Vec<_>, _>>()?);
+            args.protect.approve(&rerun::launch_of(&model, &[])?, Some(&model))?;
+            controls::make(&model, &Vec::from_iter(&runs), &args.protect.protection(&args.folder), &args.folder)?;
+            any = true;
+        }
+    }
+    Ok(any)
 }
 
 /// The run in which to force a source, and its alternatives there. Runs that succeeded are

@@ -20,12 +20,7 @@ pub fn print<'a>(analysis: &Analysis, reason: impl Fn(&Source) -> Option<&'a str
         return Ok(writeln!(out, "{}", json!({"schema": 1, "sources": sources}))?);
     }
     if analysis.sources.is_empty() {
-        writeln!(
-            out,
-            "There is no race to force. Verdict: {}. {}",
-            analysis.verdict.name(),
-            headline::of(analysis)
-        )?;
+        writeln!(out, "There is no race to force. Verdict: {}. {}", analysis.verdict.name(), headline::of(analysis))?;
     }
     for (source, number) in analysis.sources.iter().zip(1..) {
         let effect = source.finding.as_ref().map_or("undecided", |finding| finding.effect.name());

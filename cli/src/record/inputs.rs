@@ -87,8 +87,13 @@ impl Stamp {
     /// `None` for all but ordinary files. Reading a pipe or a device could block, or take what another is to read.
     fn of(path: &Path) -> Option<Self> {
         let found = fs::metadata(path).ok().filter(|found| found.is_file())?;
-        let is_live = ["/proc", "/sys", "/dev"].iter().any(|top| path.starts_with(top)) && !path.starts_with("/dev/shm");
-        (!is_live).then(|| Self { inode: found.ino(), bytes: found.len(), changed: (found.ctime(), found.ctime_nsec()) })
+        let is_live =
+            ["/proc", "/sys", "/dev"].iter().any(|top| path.starts_with(top)) && !path.starts_with("/dev/shm");
+        (!is_live).then(|| Self {
+            inode: found.ino(),
+            bytes: found.len(),
+            changed: (found.ctime(), found.ctime_nsec()),
+        })
     }
 }
 

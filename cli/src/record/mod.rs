@@ -22,6 +22,7 @@ pub use unpack::{cache_folder, own_temporary_folder, temporary_folder};
 
 use anyhow::{Result, bail};
 use noise::Noise;
+use racetrace_analyzer::RunFolder;
 use racetrace_recorder::PAYLOADS_VARIABLE;
 use series::Series;
 use std::hash::{BuildHasher, RandomState};
@@ -62,6 +63,9 @@ pub struct Args {
     /// The seed of the noise [default: a new one]
     #[arg(long, value_name = "N", requires = "noise")]
     pub seed: Option<u64>,
+    /// Make no extra run to see what the program does when a poll fails that never did
+    #[arg(long)]
+    pub no_controls: bool,
     /// The launcher or script, with its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<String>,
@@ -73,14 +77,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Records the runs, and returns their folders. Runs that fail are recorded like
 /// any other; it is an error when no run got as far as MPI.
-pub fn record(args: &Args) -> Result<Vec<PathBuf>> {
+pub fn record(args: &Args) -> Result<Vec<RunFolder>> {
     let launches = launches(args)?;
     let mut series = Series::new(&args.out, args.runs, launches.len());
     let seed = args.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32);
     for launch in &launches {
         series.record_setting(launch, args.noise.then(|| Noise::new(seed, launch, &args.out)))?;
     }
-    series.finish()
+    let runs = series.finish()?.iter().map(|path| RunFolder::open(path)).collect::<Result<Vec<_>, _>>()?;
+    if !args.no_controls {
+        crate::controls::make_for_new(&runs, &args.out)?;
+    }
+    Ok(runs)
 }
 
 /// One launch for each point of the sweep.

@@ -24,8 +24,9 @@ impl Noise {
     pub fn new(seed: u64, launch: &Launch, out: &Path) -> Self {
         let own = launch.manifest(Exit::Unfinished);
         // The preparation may write the scripts or the input, and has not run yet.
-        let is_alike =
-            |earlier: &Manifest| earlier.has_launch_of(&own) && (own.prepare.is_some() || earlier.scripts == own.scripts);
+        let is_alike = |earlier: &Manifest| {
+            earlier.has_launch_of(&own) && (own.prepare.is_some() || earlier.scripts == own.scripts)
+        };
         // The folder may be empty, or not there yet.
         let mut earlier = find_runs(out).unwrap_or_default();
         earlier.retain(|run| run.manifest.as_ref().is_ok_and(is_alike));

@@ -1,8 +1,8 @@
 //! Where the time goes.
 
 use super::parts::{Plate, Table, left_out, shortened};
-use crate::progress;
 use crate::plot::{self, matrix, scaling};
+use crate::progress;
 use crate::timing::{Kind, summary};
 use anyhow::Result;
 use askama::Template;

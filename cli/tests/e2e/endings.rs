@@ -75,7 +75,8 @@ fn each_failure_is_named_with_its_rank_and_last_call_even_if_a_script_hides_the_
         assert_eq!(Vec::from_iter(of_runs(&analysis, "ending").iter().map(told)), expected, "{mpi:?}{suffix}");
         assert_eq!(analysis["verdict"], "non-deterministic");
 
-        let headline = "5 of the 6 runs failed: run002 crashed with SIGSEGV on rank 1, after MPI_Barrier at bad_ending.c:20.";
+        let headline =
+            "5 of the 6 runs failed: run002 crashed with SIGSEGV on rank 1, after MPI_Barrier at bad_ending.c:20.";
         let gate = scratch.racetrace(&["analyze", "runs", "--fail-on", "differences", "--allow", "main"]);
         assert!(gate.code == Some(1) && gate.stdout.lines().next().unwrap().contains(headline), "{gate:?}");
         scratch.racetrace(&["report", "runs"]).success();

@@ -9,6 +9,7 @@ mod browser;
 mod cluster;
 mod completions;
 mod confirm;
+mod controls;
 mod endings;
 mod examples;
 mod export;
