@@ -5,12 +5,12 @@ use super::request::{length, place};
 use crate::containment::contained;
 use crate::intercept::Param::{self, Flag, Index, Indices, Length, Outcount, Statuses};
 use crate::intercept::{Action, Invocation};
-use crate::mpi::{Code, SUCCESS, StatusSpace, UNDEFINED, Word};
+use crate::mpi::{Code, SUCCESS, StatusEffect, StatusSpace, UNDEFINED, Word};
 use crate::state::Recording;
 use crate::{payloads, steering};
 use racetrace_trace::{Call, Completion, Operation, Outcome, Quorum, RequestId, Requests, SiteId, Status, ThreadId};
 use rustc_hash::FxHashMap;
-use std::{mem, ptr, slice, thread};
+use std::{mem, thread};
 
 /// Shorter arrays are always written in full.
 const SHORTEST_EDITED: usize = 9;
@@ -31,6 +31,7 @@ struct Scratch {
     ids: Vec<Option<RequestId>>,
     /// Whether one of them receives a message or may have been cancelled, which only its status tells.
     needs_statuses: bool,
+    any_persistent: bool,
     statuses: Vec<StatusSpace>,
     completions: Vec<Completion>,
 }
@@ -61,27 +62,20 @@ pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
         }
         call.set(Statuses, scratch.statuses.as_mut_ptr() as Word);
     }
+    let may_differ = match call.mpi.status_effect {
+        StatusEffect::None => false,
+        StatusEffect::HidesError => scratch.any_persistent,
+        StatusEffect::StopsEarly => true,
+    };
     let mut holding = Holding { call, quorum, ends, scratch: Some(scratch) };
     let mut code = call.forward();
-    if lends && call.has(Length) && code == SUCCESS && call.function.action == Action::Wait(Quorum::All) {
-        code = as_without_statuses(call);
+    if may_differ && lends && blocking && quorum == Quorum::All && call.has(Length) {
+        // SAFETY: the call is an `MPI_Waitall` with these arguments.
+        code =
+            unsafe { call.mpi.undo_status_effect(length(call), call.word(Param::Requests), call.word(Statuses), code) };
     }
     holding.conclude(Some(code));
     code
-}
-
-/// What an `MPI_Waitall` that has succeeded with the recorder's statuses would have returned without.
-#[inline(never)]
-fn as_without_statuses(call: &Invocation) -> Code {
-    if !call.mpi.abi.waitall_hides_errors {
-        return SUCCESS;
-    }
-    // SAFETY: this library's `MPI_Waitall` fills in the whole of every status.
-    let error = |index| unsafe { call.mpi.status(call.word(Statuses), index) }.error();
-    let Some(error) = (0..length(call)).map(error).find(|&error| error != SUCCESS) else { return SUCCESS };
-    let requests = ptr::with_exposed_provenance_mut(call.word(Param::Requests));
-    // SAFETY: the library is Open MPI, whose handles are words, and it has just completed this array.
-    unsafe { call.mpi.raise_hidden_error(slice::from_raw_parts_mut(requests, length(call)), error) }
 }
 
 impl Holding<'_> {
@@ -101,7 +95,11 @@ impl Holding<'_> {
         scratch.ids.iter().flatten().for_each(|&id| recording.requests.let_go(id));
         if let Outcome::Completed(completions) = outcome {
             payloads::completed(call, recording, &completions);
-            completions.iter().filter(|_| self.ends).for_each(|completion| end(call, recording, completion));
+            if self.ends {
+                for completion in &completions {
+                    end(call, recording, completion);
+                }
+            }
             scratch.completions = completions;
         }
         recording.spare.scratch.push(scratch);
@@ -133,23 +131,23 @@ impl Drop for Holding<'_> {
 fn enter(call: &Invocation, quorum: Quorum, blocking: bool, ends: bool) -> Option<Box<Scratch>> {
     let recording = &mut *call.lock();
     let mut scratch = recording.spare.scratch.pop().unwrap_or_default();
-    let (mut any_active, mut needs_statuses) = (false, false);
+    let (mut any_active, mut needs_statuses, mut any_persistent) = (false, false, false);
     scratch.ids.clear();
     recording.requests.start_holding();
-    for index in 0..length(call) {
-        let (handle, address) = place(call, index);
+    for (handle, address) in call.requests(call.mpi) {
         let is_null = handle == call.mpi.request_null;
         let id = if is_null { None } else { recording.requests.hold(handle, address) };
         let is_inactive = |&id: &RequestId| {
             let request = recording.requests.get(id);
             needs_statuses |= request.expected.is_some() | request.cancelling;
+            any_persistent |= request.persistent;
             !request.active
         };
         let inactive = id.filter(is_inactive).inspect(|&id| recording.requests.let_go(id));
         any_active |= !is_null && inactive.is_none();
         scratch.ids.push(id.filter(|_| inactive.is_none()));
     }
-    scratch.needs_statuses = needs_statuses;
+    (scratch.needs_statuses, scratch.any_persistent) = (needs_statuses, any_persistent);
     if !blocking && !any_active {
         recording.spare.scratch.push(scratch);
         return None;
@@ -199,30 +197,35 @@ fn answer(call: &Invocation, recording: &mut Recording, scratch: &mut Scratch, q
     if in_status && call.word(Statuses) == abi.status_ignore {
         return ended_by_handle(call, recording, ids, Status::Done);
     }
-    let mut report = |index: usize, status_index: usize| {
-        let Some(&Some(id)) = ids.get(index) else { return };
+    let count = match quorum {
+        _ if class == SUCCESS && call.has(Flag) && call.element::<i32>(Flag, 0) == 0 => return Outcome::NotYet,
+        Quorum::All => ids.len(),
+        Quorum::Any => 1,
+        Quorum::Some => match call.element::<i32>(Outcount, 0) {
+            0 => return Outcome::NotYet,
+            UNDEFINED => 0,
+            count => (count as usize).min(ids.len()),
+        },
+    };
+    let statuses = call.word(Statuses);
+    for place in 0..count {
+        let index = match quorum {
+            Quorum::All => place,
+            Quorum::Any => call.element::<i32>(Index, 0) as usize,
+            Quorum::Some => call.element::<i32>(Indices, place) as usize,
+        };
+        let Some(&Some(id)) = ids.get(index) else { continue };
         // SAFETY: MPI has reported this request, and has filled in its status if any field is needed.
-        let status = unsafe { call.mpi.status(call.word(Statuses), status_index) };
+        let status = unsafe { call.mpi.status(statuses, place) };
         let code = if in_status { status.error() } else { code };
         if in_status && call.mpi.error_class(code) == abi.err_pending {
-            return;
+            continue;
         }
         let request = recording.requests.get(id);
         // The other fields of a cancelled request's status are left over from an earlier one.
         let cancelled = request.cancelling && status.is_cancelled();
         let status = if cancelled { Status::Cancelled } else { judge(call, request.expected.as_ref(), status, code) };
         completions.push(Completion { index: index as u32, request: id, status });
-    };
-    match quorum {
-        _ if class == SUCCESS && call.has(Flag) && call.element::<i32>(Flag, 0) == 0 => return Outcome::NotYet,
-        Quorum::All => (0..ids.len()).for_each(|index| report(index, index)),
-        Quorum::Any => report(call.element::<i32>(Index, 0) as usize, 0),
-        Quorum::Some => match call.element::<i32>(Outcount, 0) {
-            0 => return Outcome::NotYet,
-            UNDEFINED => {}
-            count => (0..(count as usize).min(ids.len()))
-                .for_each(|place| report(call.element::<i32>(Indices, place) as usize, place)),
-        },
     }
     Outcome::Completed(mem::take(completions))
 }

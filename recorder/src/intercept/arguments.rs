@@ -156,6 +156,25 @@ impl Arguments {
         if self.has(Param::Length) { self.int(Param::Length).max(0) as usize } else { 1 }
     }
 
+    /// Each of the call's request handles, and its address. One that is passed by value has none.
+    #[inline(always)]
+    pub fn requests(&self, mpi: &Library) -> impl Iterator<Item = (Handle, Word)> + use<> {
+        let (array, width, by_value) =
+            (self.word(Param::Requests), mpi.abi.handle_bytes, self.handle(mpi, Param::Request));
+        (0..self.request_count()).map(move |index| {
+            let address = array + index * width;
+            // SAFETY: see the type's comment; the element is within the array.
+            let handle = unsafe {
+                match (array, width) {
+                    (0, _) => by_value,
+                    (_, 4) => Handle((address as *const u32).read_unaligned() as Word),
+                    _ => Handle((address as *const Word).read_unaligned()),
+                }
+            };
+            (handle, address)
+        })
+    }
+
     /// How many elements `param` points to, and their size. That of a handle is the largest in any library.
     #[inline(always)]
     fn extent(&self, param: Param) -> (usize, usize) {

@@ -35,8 +35,6 @@ pub struct Abi {
     /// Whether the status of a nonblocking Sendrecv describes its message. MPICH's holds rubbish,
     /// in 4.0.2 and 5.0.2, and MPICH may stand behind the standard ABI.
     pub exchange_has_status: bool,
-    /// Whether `MPI_Waitall`, when given statuses, succeeds although a persistent request has failed.
-    pub waitall_hides_errors: bool,
     /// No handle below this is a datatype.
     pub lowest_datatype: Word,
     /// Whether `predefined` holds Fortran handles, because the C ones are addresses.
@@ -61,7 +59,6 @@ pub const OPEN_MPI: Abi = Abi {
     graph: 2,
     distributed_graph: 3,
     exchange_has_status: true,
-    waitall_hides_errors: true,
     lowest_datatype: 0x1000,
     via_fortran: true,
     predefined: Predefined {
@@ -92,7 +89,6 @@ pub const MPICH: Abi = Abi {
     graph: 1,
     distributed_graph: 3,
     exchange_has_status: false,
-    waitall_hides_errors: false,
     lowest_datatype: 0x4c00_0000,
     via_fortran: false,
     predefined: Predefined {
@@ -124,7 +120,6 @@ pub const STANDARD: Abi = Abi {
     graph: 212,
     distributed_graph: 213,
     exchange_has_status: false,
-    waitall_hides_errors: false,
     lowest_datatype: 0x201,
     via_fortran: false,
     predefined: Predefined {

@@ -2,7 +2,7 @@
 
 use super::abi::{self, Abi};
 use super::queries::Queries;
-use super::{Handle, Word, find, out};
+use super::{Handle, StatusEffect, Word, find, out};
 use crate::intercept::{Route, Symbol};
 use crate::stack::modules;
 use std::ffi::CStr;
@@ -16,6 +16,7 @@ const COMPONENTS: [&str; 3] = ["mca_", "libmca_", "libopen-pal"];
 
 pub struct Library {
     pub abi: Abi,
+    pub status_effect: StatusEffect,
     pub world: Handle,
     /// `MPI_COMM_SELF`.
     pub own: Handle,
@@ -79,6 +80,7 @@ impl Library {
         let queries = Queries::find().map_err(lacks)?;
         Ok(Self {
             abi,
+            status_effect: StatusEffect::of(&Self::version()),
             world: predefined("PMPI_Comm_f2c", abi.predefined.world)?,
             own: predefined("PMPI_Comm_f2c", abi.predefined.own)?,
             comm_null: predefined("PMPI_Comm_f2c", abi.predefined.comm_null)?,

@@ -4,16 +4,17 @@ mod abi;
 #[cfg(test)]
 mod coverage_tests;
 mod datatypes;
+mod failed_waitall;
 mod handles;
 #[cfg(test)]
 mod header_tests;
-mod hidden_error;
 mod library;
 mod queries;
 mod status;
 mod target;
 
 pub use datatypes::{Bounds, Datatypes, Recipe};
+pub use failed_waitall::StatusEffect;
 pub use handles::Handles;
 pub use library::Library;
 pub use queries::Neighbors;

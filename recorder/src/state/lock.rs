@@ -35,7 +35,6 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 
 pub struct Guard<'a, T> {
     lock: &'a Lock<T>,
-    thread: usize,
     /// `None` under the bias.
     held: ManuallyDrop<Option<MutexGuard<'a, bool>>>,
 }
@@ -86,11 +85,11 @@ impl<T> Lock<T> {
             self.absent_owner.store(NOBODY, Relaxed);
             compiler_fence(SeqCst);
             if self.biased.load(Acquire) {
-                return Guard { lock: self, thread, held: ManuallyDrop::new(None) };
+                return Guard { lock: self, held: ManuallyDrop::new(None) };
             }
             self.absent_owner.store(thread, Release);
         }
-        Guard { lock: self, thread, held: ManuallyDrop::new(Some(self.lock_shared(thread))) }
+        Guard { lock: self, held: ManuallyDrop::new(Some(self.lock_shared(thread))) }
     }
 
     #[cold]
@@ -121,7 +120,7 @@ impl<T> Drop for Guard<'_, T> {
             holder.store(NOBODY, Relaxed);
         }
         match self.held.take() {
-            None => self.lock.absent_owner.store(self.thread, Release),
+            None => self.lock.absent_owner.store(self.lock.owner, Release),
             Some(held) => unlock(&self.lock.holder, held),
         }
     }
