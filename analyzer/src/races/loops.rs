@@ -41,7 +41,8 @@ fn is_one_loop(symbols: &Symbols, first: &Stack, second: &Stack) -> bool {
             if depth == 0 && is_fortran(text.file) && calls(lines[1]) == 0 {
                 let opens_loop = text.code(lines[1], lines[1]).is_some_and(|code| code.starts_with("do"));
                 let before = lines[1].saturating_sub(1);
-                let follows_first_try = calls(before) == 1 && (2..4).any(|more| is_primed(before, before + more));
+                let follows_first_try =
+                    calls(before) == 1 && (2..4).any(|more| is_primed(before, before.saturating_add(more)));
                 return opens_loop && (own == theirs || follows_first_try);
             }
             own == theirs && calls(lines[0]) < 2 || is_primed(lines[0], lines[1])
