@@ -24,6 +24,13 @@ struct Walk<'a, 'b> {
     needed: Vec<Node>,
 }
 
+/// The array that a site's next call may edit.
+#[derive(Default)]
+struct Site {
+    base: Vec<Option<RequestId>>,
+    candidates: Candidates,
+}
+
 /// A call with its request array.
 struct Question<'a> {
     call: EventId,
@@ -40,7 +47,7 @@ pub(super) fn find(search: &mut Search<'_>, process: &Process, missed: &Missed, 
         return;
     }
     let mut walk = Walk { search, process, missed, requests: FxHashMap::default(), needed: Vec::new() };
-    let mut sites: FxHashMap<(SiteId, ThreadId), (Vec<Option<RequestId>>, Candidates)> = FxHashMap::default();
+    let mut sites: FxHashMap<(SiteId, ThreadId), Site> = FxHashMap::default();
     for call in process.events() {
         let operation = process.operation(call);
         match *operation {
@@ -48,7 +55,7 @@ pub(super) fn find(search: &mut Search<'_>, process: &Process, missed: &Missed, 
                 if is_ours(operation) =>
             {
                 let site = (process.trace.call(&process[call]).site, process[call].thread);
-                let (base, candidates) = sites.entry(site).or_default();
+                let Site { base, candidates } = sites.entry(site).or_default();
                 let limit = if found.wants_all(call) { usize::MAX } else { 1 };
                 let renew = |candidates: &mut Candidates, length| match requests {
                     Requests::Listed(_) => candidates.reset(length),
