@@ -2,10 +2,11 @@
 
 use super::RankTiming;
 use super::legend::Lines;
+use super::unfinished::was_cut_off;
 use crate::job::{Job, Process};
 use crate::words::first_of;
 use crate::{Exit, Run};
-use racetrace_trace::{Ending, Operation};
+use racetrace_trace::Operation;
 
 /// A run with thousands of damaged files needs no line for each.
 const MOST_FAULTS: usize = 5;
@@ -19,7 +20,7 @@ pub fn on_run(run: &Run) -> Vec<String> {
         let sentence = match run.exit() {
             Exit::TimedOut | Exit::Interrupted => "The run is incomplete: its times reach to when it was ended.",
             Exit::Code(_) | Exit::Signal(_) => {
-                "The run is incomplete: the time of a rank that stopped outside MPI ends at its last record."
+                "The run is incomplete: the time of a rank that died, or stopped outside MPI, ends at its last record."
             }
             Exit::Unfinished | Exit::Unobserved => {
                 "The run is incomplete, and when it ended is not known: it may have waited long after its last record."
@@ -39,7 +40,7 @@ pub fn on_job(job: &Job, lines: &Lines, ranks: &[RankTiming]) -> Vec<String> {
     let unfinished = |process: &Process| {
         let is_unfinished =
             |&event: &_| process.outcome(event).is_none() && *process.operation(event) != Operation::Finalize;
-        (process.trace.ending != Ending::Closed).then(|| process.events().rev().find(is_unfinished))?
+        was_cut_off(process).then(|| process.events().rev().find(is_unfinished))?
     };
     let stuck = job.processes.iter().find_map(|process| Some(lines.site(lines.of_call(process, unfinished(process)?))));
     let is_unmodelled = |process: &Process| process.trace.calls.iter().any(|it| it.operation == Operation::Unmodelled);

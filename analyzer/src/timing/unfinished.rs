@@ -32,7 +32,7 @@ impl Tail {
         let start = |job: &Job| job.processes.iter().filter_map(Process::start).min();
         let was_stopped = matches!(run.exit(), Exit::TimedOut | Exit::Interrupted);
         let of_job = |(number, job): (usize, &Job)| {
-            job.processes.iter().find(|process| is_unfinished(process))?;
+            job.processes.iter().find(|process| was_cut_off(process))?;
             let last = |process: &Process| Some(process.start()?.saturating_add(last_record(process).0));
             let last = job.processes.iter().filter_map(last).max()?;
             // A trace that the recorder gave up says nothing of where its rank stopped.
@@ -52,14 +52,14 @@ impl Tail {
 
     /// Makes the calls that never returned last until the end. The clocks must be aligned.
     pub(super) fn extend(self, job: &mut Job) -> Vec<Cutoff> {
-        if !job.processes.iter().any(is_unfinished) {
+        if !job.processes.iter().any(was_cut_off) {
             return vec![Cutoff::default(); job.processes.len()];
         }
         let end = self.end(job);
         let waits = |process: &Process| process.trace.events.last().is_some_and(|it| process.trace.is_waiting_in(it));
-        let polls_in_vain = self.was_stopped && job.processes.iter().filter(|it| is_unfinished(it)).all(waits);
+        let polls_in_vain = self.was_stopped && job.processes.iter().filter(|it| was_cut_off(it)).all(waits);
         let extend = |process: &mut Process| {
-            if !is_unfinished(process) {
+            if !was_cut_off(process) {
                 return Cutoff::default();
             }
             let is_blocked = |&call: &EventId| {
@@ -116,6 +116,7 @@ pub(super) fn last_record(process: &Process) -> Nanos {
     times.chain(trace.repeats.iter().map(|(_, repeats)| repeats.end)).max().unwrap_or_default()
 }
 
-fn is_unfinished(process: &Process) -> bool {
-    process.trace.ending == Ending::Open && start_of(process).is_some()
+/// Whether the rank was cut off by the end of its job. One that died by itself did so at a time that nobody noted.
+pub(super) fn was_cut_off(process: &Process) -> bool {
+    process.trace.ending == Ending::Open && process.trace.death.is_none() && start_of(process).is_some()
 }

@@ -3,6 +3,7 @@
 use super::bench::Trial;
 use racetrace_analyzer::Exit;
 use racetrace_analyzer::replay::calls_reached;
+use racetrace_trace::Death;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Failure {
@@ -37,10 +38,20 @@ impl Trial {
             Some(Failure::Hang) => own == theirs,
             // When one rank dies, the launcher kills the others wherever they are, and may mix their statuses.
             Some(Failure::Error) => {
-                let has_same_status = self.manifest.exit == original.manifest.exit;
-                own == theirs || has_same_status && own.iter().zip(&theirs).any(|(own, theirs)| own == theirs)
+                let deaths = [self, original].map(deaths);
+                let mut at_one_place = (0..own.len()).filter(|&rank| own.get(rank) == theirs.get(rank));
+                if deaths.iter().all(|deaths| deaths.iter().any(Option::is_some)) {
+                    at_one_place.any(|rank| deaths[0][rank].is_some() && deaths[0][rank] == deaths[1][rank])
+                } else {
+                    own == theirs || self.manifest.exit == original.manifest.exit && at_one_place.next().is_some()
+                }
             }
         };
         self.is_sound() && Failure::of(self) == Failure::of(original) && is_same_place
     }
+}
+
+/// By rank, how it ended, if it left a record of that.
+fn deaths(trial: &Trial) -> Vec<Option<Death>> {
+    trial.study.run.processes().map(|process| process.trace.death).collect()
 }

@@ -119,6 +119,11 @@ fn a_hang_behind_an_answer_that_the_program_never_saw_is_a_failure() {
 }
 
 #[test]
+fn a_loop_that_polls_for_ever_is_a_hang() {
+    assert_finding(&confirm(&recorded(Mpi::OpenMpi, "spins"), &[]), "fails", "the run hung");
+}
+
+#[test]
 fn waiting_for_a_forced_message_that_is_never_sent_is_no_failure() {
     for (mpi, case) in [(Mpi::Mpich, "held_sendrecv"), (Mpi::OpenMpi, "held_persistent")] {
         assert_undecided(&confirm(&recorded(mpi, case), &[]), "could not be forced");

@@ -95,6 +95,20 @@ static void starved(void) {
     }
 }
 
+// The same as `hang`, in a loop of polls.
+static void spins(void) {
+    int is_there = 0;
+    if (rank == 0) {
+        MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &status);
+        fclose(fopen("go", "w"));
+        while (!is_there) MPI_Iprobe(2, 0, WORLD, &is_there, &status);
+        MPI_Recv(NULL, 0, MPI_INT, 2, 0, WORLD, &status);
+    } else {
+        while (rank == 2 && access("go", F_OK)) sleep_ms(1);
+        MPI_Send(NULL, 0, MPI_INT, 0, 0, WORLD);
+    }
+}
+
 // MPI would let the first wildcard take rank 2's message, but every library holds that back in MPI_Comm_dup.
 static void held_back(int is_blocking) {
     MPI_Comm copy;
@@ -133,6 +147,6 @@ int main(int argc, char **argv) {
     MPI_Barrier(WORLD);
 #define CASE(name) if (argc == 2 && !strcmp(argv[1], #name)) name();
     CASE(two) CASE(order) CASE(data) CASE(file) CASE(stale) CASE(hang) CASE(overflow)
-    CASE(starved) CASE(held_sendrecv) CASE(held_persistent) CASE(killed) CASE(simulated_time)
+    CASE(starved) CASE(spins) CASE(held_sendrecv) CASE(held_persistent) CASE(killed) CASE(simulated_time)
     return MPI_Finalize();
 }
