@@ -2,9 +2,11 @@
 //!
 //! It prints JSON with the seconds, the distances, and the labelled graphs for a peer to work on.
 
+use racetrace_analyzer::Error;
+use racetrace_analyzer::compare::kernel::{Kernel, Label, Labelled};
 use racetrace_analyzer::graph::EventGraph;
-use racetrace_analyzer::kernel::{Kernel, Label, Labelled};
-use racetrace_analyzer::{Error, Run, find_runs};
+use racetrace_analyzer::matching::Run;
+use racetrace_analyzer::store::find_runs;
 use serde_json::json;
 use std::path::PathBuf;
 use std::time::Instant;

@@ -2,7 +2,7 @@
 //!
 //! It panics when it cannot write.
 
-use crate::{Exit, Manifest};
+use crate::store::{Exit, Manifest};
 use racetrace_trace::{
     Call, Collective, CollectiveKind, CommId, Communicator, Completion, Envelope, Form, Frame, Header, Mark, NameId,
     Nanos, Operation, Outcome, Outgoing, Pattern, Quorum, Rank, RequestId, Requests, SendMode, Sender, Site, SiteId,

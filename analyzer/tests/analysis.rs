@@ -1,10 +1,13 @@
 //! Verdicts, sources and hangs on constructed runs.
 
+use racetrace_analyzer::VertexId;
+use racetrace_analyzer::detect::hangs::Mismatch;
+use racetrace_analyzer::detect::races::Kind;
 use racetrace_analyzer::graph::EventGraph;
-use racetrace_analyzer::hangs::Mismatch;
-use racetrace_analyzer::races::Kind;
+use racetrace_analyzer::matching::Run;
+use racetrace_analyzer::pipeline::{Analysis, Doubt, Options, Verdict, analyze};
+use racetrace_analyzer::store::{Exit, Manifest, RunFolder};
 use racetrace_analyzer::synthetic::{Script, write_manifest, write_run};
-use racetrace_analyzer::{Analysis, Doubt, Exit, Manifest, Options, Run, RunFolder, Verdict, VertexId, analyze};
 use racetrace_trace::{
     CollectiveKind, CommId, Completion, Form, Header, Operation, Outcome, Quorum, Rank, Requests, Status, ThreadId,
 };
@@ -179,7 +182,10 @@ fn being_cut_short_is_no_difference_but_parting_before_the_cut_is() {
         }));
         assert_eq!((result.verdict, result.runs[1].complete), (verdict, false));
         assert_eq!(result.distance(0, 1).unwrap().raw > 0.0, first == 1);
-        assert_eq!(result.runs[1].parting.as_ref().map(|parting| parting.rank), (first == 1).then_some(Rank(0)));
+        assert_eq!(
+            result.runs[1].divergence.as_ref().map(|divergence| divergence.rank),
+            (first == 1).then_some(Rank(0))
+        );
     }
 }
 

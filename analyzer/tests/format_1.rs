@@ -4,9 +4,11 @@
 //! `run003` and `run004` race, with payloads. Their programs are gone, so lines come from `symbols.json`.
 //! The finding in `effects.json` is made up.
 
-use racetrace_analyzer::races::Kind;
+use racetrace_analyzer::compare::sources::Effect;
+use racetrace_analyzer::detect::races::Kind;
+use racetrace_analyzer::pipeline::{Options, analyze};
+use racetrace_analyzer::store::find_runs;
 use racetrace_analyzer::timing::Timing;
-use racetrace_analyzer::{Effect, Options, analyze, find_runs};
 use std::path::Path;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1");

@@ -1,9 +1,10 @@
 //! How constructed runs ended, and what their endings and their consistency do to the verdict.
 
-use racetrace_analyzer::job::Unpaired;
+use racetrace_analyzer::detect::termination::{Cut, FailureKind, Termination};
+use racetrace_analyzer::matching::Unpaired;
+use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, Options, Verdict, analyze};
+use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_analyzer::synthetic::{Script, write_manifest, write_run};
-use racetrace_analyzer::termination::{Cut, FailureKind, Termination};
-use racetrace_analyzer::{Analysis, Aspect, Doubt, Exit, Manifest, Options, Verdict, analyze};
 use racetrace_trace::{Form, Nanos, Operation, SendMode};
 use tempfile::TempDir;
 

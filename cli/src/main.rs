@@ -1,90 +1,29 @@
-//! The `racetrace` command. Each subcommand is a module with an `Args` struct and a `run` function.
+//! The `racetrace` command. `docs/architecture.md` is the map.
 
-mod analyze;
-mod completions;
-mod confirm;
-mod controls;
-mod destination;
-mod exec;
-mod export;
-mod help;
+mod commands;
+mod launch;
 mod memory;
-mod plot;
-mod progress;
-mod protect;
-mod record;
-mod replay;
-mod report;
-mod run;
-mod text;
-mod timing;
+mod view;
 
 use clap::Parser;
+use commands::{Command, record, replay};
+use launch::protect;
+use launch::record::Interrupted;
+use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::{env, io};
-
-/// Finds, measures and explains non-determinism in MPI programs.
-#[derive(Parser)]
-#[command(name = "racetrace", version, after_help = help::OVERVIEW)]
-enum Command {
-    /// Record an MPI command several times, analyse the runs, and write the report
-    #[command(after_help = help::RUN)]
-    Run(run::Args),
-    /// Run an MPI command several times and record each run
-    #[command(after_help = help::RECORD)]
-    Record(record::Args),
-    /// Record one rank from inside a launcher, as in `srun racetrace exec --out RUN -- ./app`
-    #[command(after_help = help::EXEC)]
-    Exec(exec::Args),
-    /// Tell whether recorded runs differ, by how much, and at which lines
-    #[command(after_help = help::ANALYZE)]
-    Analyze(analyze::Args),
-    /// Tell where the time goes, and who made whom wait
-    #[command(after_help = help::TIMING)]
-    Timing(timing::Args),
-    /// Draw distances or times, as SVG or PNG
-    #[command(after_help = help::PLOT)]
-    Plot(plot::Args),
-    /// Write one HTML file with all the findings, which opens offline
-    #[command(after_help = help::REPORT)]
-    Report(report::Args),
-    /// Write one run's messages, events or event graph for other tools
-    #[command(after_help = help::EXPORT)]
-    Export(export::Args),
-    /// Run a recorded command again, with every choice answered as it was
-    #[command(after_help = help::REPLAY)]
-    Replay(replay::Args),
-    /// Force the other side of each race, and tell whether it matters
-    #[command(after_help = help::CONFIRM)]
-    Confirm(confirm::Args),
-    /// Print a completion script for a shell
-    #[command(after_help = help::COMPLETIONS)]
-    Completions(completions::Args),
-}
+use view::text::{self, is_closed_pipe};
 
 fn main() -> ExitCode {
     memory::keep_freed_pages();
     let command = Command::parse();
-    let result = recover_files(&command).and_then(|()| match command {
-        Command::Run(args) => run::run(args),
-        Command::Record(args) => record::run(args),
-        Command::Exec(args) => exec::run(args),
-        Command::Analyze(args) => analyze::run(args),
-        Command::Timing(args) => timing::run(args),
-        Command::Report(args) => report::run(args),
-        Command::Plot(args) => plot::run(args),
-        Command::Export(args) => export::run(args),
-        Command::Replay(args) => replay::run(args),
-        Command::Confirm(args) => confirm::run(args),
-        Command::Completions(args) => completions::run(args),
-    });
+    let result = recover_files(&command).and_then(|()| command.run());
     match result {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             text::warn(format_args!("{error:#}"));
-            ExitCode::from(error.downcast_ref().map_or(2, record::Interrupted::exit_status))
+            ExitCode::from(error.downcast_ref().map_or(2, Interrupted::exit_status))
         }
     }
 }
@@ -106,18 +45,4 @@ fn recover_files(command: &Command) -> anyhow::Result<()> {
     }
     recovery.warnings().for_each(text::warn);
     Ok(())
-}
-
-/// A reader such as `head` may leave before the output ends.
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.chain().any(|cause| {
-        let kind = if let Some(error) = cause.downcast_ref::<serde_json::Error>() {
-            error.io_error_kind()
-        } else if let Some(csv::ErrorKind::Io(error)) = cause.downcast_ref().map(csv::Error::kind) {
-            Some(error.kind())
-        } else {
-            cause.downcast_ref().map(io::Error::kind)
-        };
-        kind == Some(io::ErrorKind::BrokenPipe)
-    })
 }

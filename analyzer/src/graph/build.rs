@@ -2,8 +2,8 @@
 
 use super::{EventGraph, Lane, Vertex, VertexKind};
 use crate::digest::Digest;
-use crate::job::{Channel, Job, Op, Phase, Process};
-use crate::{EventId, PartId, Run, VertexId};
+use crate::matching::{Channel, Job, Op, Phase, Process, Run};
+use crate::{EventId, PartId, VertexId};
 use racetrace_trace::{Operation, ThreadId};
 
 /// The vertices of one rank's sends and of its receives.
@@ -18,7 +18,7 @@ impl EventGraph {
             for (receiver, (_, receives)) in job.processes.iter().zip(&ends) {
                 for (receive, &to) in receiver.receive_ids().zip(receives) {
                     let from = job
-                        .giver(receiver, receive)
+                        .matched_send(receiver, receive)
                         .and_then(|(sender, send)| ends[sender.rank().0 as usize].0[send.index()]);
                     if let (Some(send), Some(receive)) = (from, to) {
                         graph.vertices[send.index()].partner = to;

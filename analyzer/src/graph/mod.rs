@@ -3,12 +3,17 @@
 //! A vertex has at most three neighbours: those beside it in its lane, and its partner.
 
 mod build;
+mod graphml;
+mod imported;
 mod traits;
 
-pub use crate::job::VertexKind;
+pub use crate::matching::VertexKind;
+pub use graphml::write_graphml;
+pub(crate) use imported::import;
 
 use crate::digest::Digest;
-use crate::{EventId, Stack, StackId, VertexId};
+use crate::symbols::Stack;
+use crate::{EventId, StackId, VertexId};
 use bincode::{Decode, Encode};
 use racetrace_trace::{Nanos, Rank, ThreadId};
 use std::fmt;
@@ -38,7 +43,7 @@ pub struct Annex {
 /// One thread's vertices, in program order.
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Lane {
-    /// A position in [`Run::jobs`](crate::Run::jobs).
+    /// A position in [`Run::jobs`](crate::matching::Run::jobs).
     pub job: u32,
     pub rank: Rank,
     pub thread: ThreadId,

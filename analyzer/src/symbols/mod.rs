@@ -14,7 +14,6 @@ pub use excerpt::Excerpt;
 pub use place::Place;
 pub use stack::{Module, RawFrame, Stack};
 
-use crate::Run;
 use cache::Cache;
 use racetrace_trace::{Header, SiteId, TraceName};
 use rayon::prelude::*;
@@ -84,13 +83,8 @@ impl Symbols {
         start.map_or(Ok(()), |start| self.store_stacks(run_folder, start, lock(&stacks).iter()))
     }
 
-    /// As [`Symbols::store`], for a run that is in memory.
-    pub fn store_run(&self, run: &Run) -> io::Result<()> {
-        let start = run.processes().filter(|it| it.start().is_some()).map(|it| start(&it.trace.header)).min();
-        start.map_or(Ok(()), |start| self.store_stacks(&run.folder.path, start, run.stacks.iter()))
-    }
-
-    fn store_stacks<'a>(
+    /// As [`Symbols::store`], for a run that is in memory and began at `start`.
+    pub(crate) fn store_stacks<'a>(
         &self,
         folder: &Path,
         start: SystemTime,
@@ -117,6 +111,6 @@ fn trace_paths(run_folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(traces.map(|entry| entry.path()).collect())
 }
 
-fn start(header: &Header) -> SystemTime {
+pub(crate) fn start(header: &Header) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_nanos(header.realtime_origin)
 }

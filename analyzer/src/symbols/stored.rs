@@ -1,7 +1,7 @@
 //! `symbols.json`: what was resolved while the program and its sources were at hand.
 
 use super::{Excerpt, Place};
-use crate::files::{self, Versioned};
+use crate::store::files::{self, Versioned};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io;

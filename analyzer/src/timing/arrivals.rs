@@ -1,7 +1,7 @@
 //! The last rank to enter each collective, found once so that no member has to search for it.
 
 use super::grown;
-use crate::job::{Heard, Instance, Job, Process, Span};
+use crate::matching::{Contributors, Instance, Job, Process, Span};
 use crate::{EventId, PartId};
 use racetrace_trace::{CollectiveKind, Io, Operation, Rank, ThreadId};
 use rustc_hash::FxHashMap;
@@ -22,8 +22,8 @@ impl Entry {
     }
 
     /// `None` if that member's trace ends before the collective.
-    pub fn of_seat(instance: &Instance, seat: u32) -> Option<Self> {
-        instance.part(seat).map(|(process, part)| Self::of(process, process[part].span.post))
+    pub fn of_group_rank(instance: &Instance, group_rank: u32) -> Option<Self> {
+        instance.part(group_rank).map(|(process, part)| Self::of(process, process[part].span.post))
     }
 }
 
@@ -31,7 +31,7 @@ impl Entry {
 pub struct Arrivals {
     /// By series and ordinal, for each of the two groups.
     last: Vec<Vec<[Option<Entry>; 2]>>,
-    /// For a scan, by seat: the last among that seat and those before it.
+    /// For a scan, by group rank: the last among that group rank and those before it.
     scans: FxHashMap<(u32, u32), Vec<Option<Entry>>>,
     /// By rank and transfer, a position in `last_at_file`.
     file_calls: Vec<Vec<Option<u32>>>,
@@ -49,7 +49,8 @@ impl Arrivals {
             }
         }
         for entries in arrivals.scans.values_mut() {
-            (1..entries.len()).for_each(|seat| entries[seat] = entries[seat].max(entries[seat - 1]));
+            (1..entries.len())
+                .for_each(|group_rank| entries[group_rank] = entries[group_rank].max(entries[group_rank - 1]));
         }
         arrivals.add_file_calls(job);
         arrivals
@@ -57,17 +58,20 @@ impl Arrivals {
 
     /// The last entry among those whose data reaches this member.
     pub fn last_heard(&self, instance: &Instance, kind: CollectiveKind) -> Option<Entry> {
-        match instance.heard() {
-            Heard::Seats(seats) if seats.is_empty() => None,
-            Heard::Seats(seats) if is_scan(kind) => {
-                self.scans[&(instance.series_number, instance.ordinal)][seats.end as usize - 1]
+        match instance.contributors() {
+            Contributors::Range(group_ranks) if group_ranks.is_empty() => None,
+            Contributors::Range(group_ranks) if is_scan(kind) => {
+                self.scans[&(instance.series_number, instance.ordinal)][group_ranks.end as usize - 1]
             }
-            Heard::Seats(seats) => self.sides(instance)[usize::from(seats.start > 0)],
-            Heard::Root(seat) => Entry::of_seat(instance, seat),
+            Contributors::Range(group_ranks) => self.sides(instance)[usize::from(group_ranks.start > 0)],
+            Contributors::Root(group_rank) => Entry::of_group_rank(instance, group_rank),
             // A long list nearly always holds the last of all, which saves going through it.
-            Heard::Listed(ranks) => {
+            Contributors::Listed(ranks) => {
                 self.last(instance).filter(|last| ranks.position(last.rank).is_some()).or_else(|| {
-                    ranks.iter().filter_map(|rank| Entry::of_seat(instance, instance.group().seat(rank)?)).max()
+                    ranks
+                        .iter()
+                        .filter_map(|rank| Entry::of_group_rank(instance, instance.group().group_rank(rank)?))
+                        .max()
                 })
             }
         }
@@ -89,12 +93,12 @@ impl Arrivals {
     fn add(&mut self, process: &Process, part: PartId, instance: &Instance) {
         let entry = Some(Entry::of(process, process[part].span.post));
         let series = grown(&mut self.last, instance.series_number as usize);
-        let side = usize::from(instance.group().side(instance.seat).start > 0);
+        let side = usize::from(instance.group().side(instance.group_rank).start > 0);
         let last = &mut grown(series, instance.ordinal as usize)[side];
         *last = entry.max(*last);
         if is_scan(process.collective(part).kind) {
-            let seats = self.scans.entry((instance.series_number, instance.ordinal)).or_default();
-            *grown(seats, instance.seat as usize) = entry;
+            let group_ranks = self.scans.entry((instance.series_number, instance.ordinal)).or_default();
+            *grown(group_ranks, instance.group_rank as usize) = entry;
         }
     }
 

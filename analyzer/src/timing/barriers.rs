@@ -2,7 +2,7 @@
 
 use super::legend::{LineId, Lines};
 use super::{BarrierTiming, Time, TimedBlock};
-use crate::job::Job;
+use crate::matching::Job;
 use racetrace_trace::CollectiveKind;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

@@ -10,7 +10,7 @@ use super::regions::RegionId;
 use super::unfinished::{self, Cutoff};
 use super::{Category, Time, Times};
 use crate::EventId;
-use crate::job::{Op, Process, ReceiveKind};
+use crate::matching::{Op, Process, ReceiveKind};
 use racetrace_trace::{Form, Operation};
 use rustc_hash::FxHashMap;
 use std::ops::Range;

@@ -3,7 +3,7 @@
 use super::Category;
 use super::arrivals::{Arrivals, Entry};
 use crate::EventId;
-use crate::job::{Instance, Job, Op, Phase, Process};
+use crate::matching::{Instance, Job, Op, Phase, Process};
 use racetrace_trace::{CollectiveKind, SendMode};
 
 #[derive(Clone, Copy)]
@@ -48,12 +48,13 @@ impl<'a> Causes<'a> {
         let cause = |category, entry, is_binding| Some(Cause { category, entry, is_binding, instance: None });
         match op {
             Op::Receive(receive) => {
-                let (sender, send) = self.job.giver(process, receive)?;
+                let (sender, send) = self.job.matched_send(process, receive)?;
                 cause(Category::LateSender, Entry::of(sender, sender[send].span.post), true)
             }
             Op::Send(send) => {
                 let mode = process.outgoing(send).mode;
-                let (receiver, receive) = self.job.taker(process, send).filter(|_| mode != SendMode::Buffered)?;
+                let (receiver, receive) =
+                    self.job.matched_receive(process, send).filter(|_| mode != SendMode::Buffered)?;
                 let entry = Entry::of(receiver, receiver[receive].span.post);
                 cause(Category::LateReceiver, entry, mode == SendMode::Synchronous)
             }

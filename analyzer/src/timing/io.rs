@@ -4,7 +4,7 @@ use super::arrivals::io_of;
 use super::causes::Causes;
 use super::legend::Lines;
 use super::{IoDiagnosis, IoTiming, RunTiming, Time, Times};
-use crate::job::{Op, Phase};
+use crate::matching::{Op, Phase};
 use racetrace_trace::IoKind;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;

@@ -2,8 +2,9 @@
 
 use super::regions::{RegionId, Regions};
 use super::{Code, Site};
-use crate::job::Process;
-use crate::{EventId, Run, Symbols};
+use crate::EventId;
+use crate::matching::{Process, Run};
+use crate::symbols::Symbols;
 use rustc_hash::FxHashMap;
 
 /// An MPI function at one of the user's lines, whatever stack led there.
@@ -42,7 +43,7 @@ pub struct Lines {
 impl Lines {
     pub fn of(run: &Run, symbols: &Symbols) -> Self {
         let (mut sites, mut known) = (Vec::new(), FxHashMap::default());
-        let number = |stack: &crate::Stack| {
+        let number = |stack: &crate::symbols::Stack| {
             let site = Site { call: stack.call.clone(), place: symbols.place(stack) };
             *known.entry(site).or_insert_with_key(|site| {
                 sites.push(site.clone());

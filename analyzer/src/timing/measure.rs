@@ -8,8 +8,8 @@ use super::pieces::lanes;
 use super::regions::Regions;
 use super::unfinished::{Cutoff, Tail};
 use super::{RankTiming, RunTiming, Time, barriers, blame, critical, io, noise, notes, tables};
-use crate::job::{Job, Process};
-use crate::{Run, Symbols};
+use crate::matching::{Job, Process, Run};
+use crate::symbols::Symbols;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 

@@ -34,8 +34,10 @@ pub use setting::{NamedSpread, SettingTiming, Spread};
 pub use times::{Category, Time, Times};
 pub use unfinished::Tail;
 
-use crate::folder::batch_length;
-use crate::{Error, Progress, Run, RunFolder, Symbols, settings};
+use crate::Error;
+use crate::matching::Run;
+use crate::store::{Progress, RunFolder, batch_length, settings};
+use crate::symbols::Symbols;
 use rayon::prelude::*;
 use serde::Serialize;
 use std::sync::atomic::{AtomicUsize, Ordering};

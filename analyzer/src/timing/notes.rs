@@ -3,9 +3,9 @@
 use super::RankTiming;
 use super::legend::Lines;
 use super::unfinished::was_cut_off;
-use crate::job::{Job, Process};
+use crate::matching::{Job, Process, Run};
+use crate::store::Exit;
 use crate::words::first_of;
-use crate::{Exit, Run};
 use racetrace_trace::Operation;
 
 /// A run with thousands of damaged files needs no line for each.

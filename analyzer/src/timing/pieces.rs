@@ -6,7 +6,7 @@ use super::legend::{Boundary, Legend, LineId, Stretch};
 use super::regions::{Context, RegionId};
 use super::unfinished::{Cutoff, last_record};
 use crate::EventId;
-use crate::job::Process;
+use crate::matching::Process;
 use racetrace_trace::{Mark, Operation, Repeats};
 use rustc_hash::FxHashMap;
 use std::ops::Range;

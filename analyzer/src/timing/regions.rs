@@ -1,7 +1,7 @@
 //! Reads the marks of all ranks as one tree of regions, and tells where each mark leaves its thread.
 
 use super::grown;
-use crate::job::Process;
+use crate::matching::Process;
 use racetrace_trace::{Mark, TimedMark};
 use rustc_hash::FxHashMap;
 

@@ -2,7 +2,7 @@
 
 use super::noise::HoldUps;
 use super::{Time, Times};
-use crate::Place;
+use crate::symbols::Place;
 use serde::Serialize;
 use std::fmt;
 

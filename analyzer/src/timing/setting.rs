@@ -2,7 +2,7 @@
 
 use super::findings::{self, Finding};
 use super::{Efficiency, RunTiming, Times};
-use crate::settings::{Distinction, Group};
+use crate::store::settings::{Distinction, Group};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -48,7 +48,7 @@ impl Spread {
         let mut values: Vec<f64> = values.collect();
         values.sort_by(f64::total_cmp);
         let last = values.len() - 1;
-        Self { min: values[0], median: crate::median(values.iter().copied()).unwrap_or(0.0), max: values[last] }
+        Self { min: values[0], median: crate::median::median(values.iter().copied()).unwrap_or(0.0), max: values[last] }
     }
 }
 

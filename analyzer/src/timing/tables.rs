@@ -6,7 +6,7 @@ use super::regions::RegionId;
 use super::{
     Efficiency, RankPart, RankTime, RankTiming, RegionTiming, Share, SiteTiming, StepTiming, Tally, Time, Traffic,
 };
-use crate::job::Job;
+use crate::matching::Job;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;

@@ -4,8 +4,9 @@
 
 use super::Category;
 use super::clocks::start_of;
-use crate::job::{Job, Op, Process};
-use crate::{EventId, Exit, Run};
+use crate::EventId;
+use crate::matching::{Job, Op, Process, Run};
+use crate::store::Exit;
 use racetrace_trace::{Ending, Nanos, Operation, Requests};
 
 /// How a job's time ends.

@@ -3,7 +3,9 @@
 use super::focus::Aim;
 use super::subject::Subject;
 use super::{Reason, Window, cut};
-use crate::{Analysis, Error, RunFolder, Setting};
+use crate::Error;
+use crate::pipeline::{Analysis, Setting};
+use crate::store::RunFolder;
 use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 
@@ -49,7 +51,7 @@ fn worst_first(analysis: &Analysis) -> Vec<usize> {
 /// The reference, the first run that hung, a run of each other pattern, and then the rest.
 fn most_telling_first(analysis: &Analysis, setting: &Setting) -> Vec<usize> {
     let runs = &analysis.runs;
-    let named = setting.runs.iter().find_map(|&run| Some(runs[run].parting.as_ref()?.reference));
+    let named = setting.runs.iter().find_map(|&run| Some(runs[run].divergence.as_ref()?.reference));
     let reference = named.or(setting.runs.iter().copied().find(|&run| runs[run].complete)).unwrap_or(setting.runs[0]);
     let others = || setting.runs.iter().copied().filter(move |&run| run != reference);
     let hung = others().find(|&run| !runs[run].hangs.is_empty());

@@ -6,11 +6,11 @@ use super::subject::Subject;
 use super::{Cut, Event, Focus, Message, OtherEnd, Row, Stretch};
 use crate::VertexId;
 use crate::graph::Lane;
-use crate::job::Op;
+use crate::matching::Op;
 use std::ops::Range;
 
 pub(super) fn of(subject: &Subject<'_>, rows: &[Row], focus: Focus) -> Cut {
-    let graph = &subject.study.graph;
+    let graph = &subject.analyzed.graph;
     let (mut stretches, mut meetings) = (Vec::new(), Vec::new());
     for row in rows {
         let lane = subject.lane(row.key);
@@ -19,7 +19,7 @@ pub(super) fn of(subject: &Subject<'_>, rows: &[Row], focus: Focus) -> Cut {
     }
     steps::number(&mut stretches, &meetings);
     Cut {
-        name: subject.study.run.folder.name.clone(),
+        name: subject.analyzed.run.folder.name.clone(),
         is_complete: subject.outline.is_complete,
         stretches,
         focus,
@@ -40,28 +40,28 @@ fn stretch(subject: &Subject<'_>, lane: &Lane, row: &Row, rows: &[Row]) -> Stret
     Stretch {
         events: shown.clone().map(|vertex| event(subject, lane, VertexId::new(vertex), rows)).collect(),
         certain: lane.certain.saturating_sub(row.positions.start).min(shown.len()),
-        blocked: blocked.map(|call| subject.call(subject.study.process(lane.job, lane.rank).stack(call))),
+        blocked: blocked.map(|call| subject.call(subject.analyzed.process(lane.job, lane.rank).stack(call))),
     }
 }
 
 fn meetings_of(subject: &Subject<'_>, lane: &Lane, row: &Row) -> Vec<Option<(u32, usize)>> {
-    let (all, shown) = (&subject.study.graph.vertices, vertices(lane, row));
+    let (all, shown) = (&subject.analyzed.graph.vertices, vertices(lane, row));
     let mut ordinals = all[lane.vertices.start..shown.start].iter().filter(|vertex| is_meeting(vertex)).count()..;
     all[shown].iter().map(|vertex| is_meeting(vertex).then(|| (lane.job, ordinals.next().unwrap_or(0)))).collect()
 }
 
 fn event(subject: &Subject<'_>, lane: &Lane, id: VertexId, rows: &[Row]) -> Event {
-    let (study, vertex) = (&subject.study, &subject.study.graph[id]);
+    let (analyzed, vertex) = (&subject.analyzed, &subject.analyzed.graph[id]);
     let other_end = vertex.partner.map_or(OtherEnd::Unmatched, |partner| {
         spot(rows, subject.position(partner)).map_or(OtherEnd::OutsideWindow, OtherEnd::At)
     });
     let (kind, call, identity) = (vertex.kind, subject.call(vertex.stack), vertex.identity);
     let Some(process) = subject.process(lane) else {
-        let peer = vertex.partner.map(|partner| study.graph.lane_of(partner).rank);
+        let peer = vertex.partner.map(|partner| analyzed.graph.lane_of(partner).rank);
         let message = peer.map(|peer| Message { peer, envelope: None, other_end, races: false });
         return Event { kind, call, identity, step: 0, span: [vertex.time; 2], message };
     };
-    let message = study.op_of(id).and_then(|op| {
+    let message = analyzed.op_of(id).and_then(|op| {
         let (channel, bytes) = match op {
             Op::Send(send) => (&process.outlets[process[send].channel], process.outgoing(send).bytes),
             Op::Receive(receive) => (&process.inlets[process[receive].channel?], process[receive].bytes),

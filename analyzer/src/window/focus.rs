@@ -3,9 +3,9 @@
 use super::subject::{Position, Subject};
 use super::{Focus, Reason, Row, Spot};
 use crate::VertexId;
+use crate::compare::divergence::Comparison;
+use crate::detect::races::Race;
 use crate::graph::Lane;
-use crate::parting::Comparison;
-use crate::races::Race;
 use racetrace_trace::Operation;
 use std::cmp::Reverse;
 
@@ -19,8 +19,8 @@ impl Aim {
         let aim = |reason| move |at| Self { at, reason };
         let start =
             Position { key: subjects.iter().find_map(|it| it.outline.keys.first().copied()).unwrap_or(0), after: 0 };
-        parting(subjects)
-            .map(aim(Reason::Parting))
+        divergence(subjects)
+            .map(aim(Reason::Divergence))
             .or_else(|| subjects.into_iter().rev().find_map(stop).map(aim(Reason::Stop)))
             .or_else(|| subjects.into_iter().find_map(race).map(aim(Reason::Race)))
             .unwrap_or(aim(Reason::Start)(start))
@@ -42,19 +42,19 @@ pub(super) fn spot(rows: &[Row], position: Position) -> Option<Spot> {
     Some(Spot { row, index: position.after - rows[row].positions.start })
 }
 
-fn parting(subjects: [&Subject<'_>; 2]) -> Option<Position> {
-    if subjects.iter().any(|subject| subject.study.run.jobs.is_empty()) {
+fn divergence(subjects: [&Subject<'_>; 2]) -> Option<Position> {
+    if subjects.iter().any(|subject| subject.analyzed.run.jobs.is_empty()) {
         return earliest_difference(subjects);
     }
-    let comparison = Comparison::of(subjects.map(|it| &it.study), subjects.map(|it| &it.outline))?;
+    let comparison = Comparison::of(subjects.map(|it| &it.analyzed), subjects.map(|it| &it.outline))?;
     let fork = comparison.roots[0].fork;
     subjects.into_iter().zip(fork.vertices).find_map(|(subject, vertex)| Some(subject.position(vertex?)))
 }
 
 /// Without traces, logical time is all that tells which difference comes first.
 fn earliest_difference(subjects: [&Subject<'_>; 2]) -> Option<Position> {
-    let [own, theirs] = subjects.map(|subject| &subject.study.graph.vertices);
-    let times = subjects.map(|subject| subject.study.graph.logical_times());
+    let [own, theirs] = subjects.map(|subject| &subject.analyzed.graph.vertices);
+    let times = subjects.map(|subject| subject.analyzed.graph.logical_times());
     let pairs = subjects[0].outline.pairs(&subjects[1].outline);
     let forks = pairs.iter().flat_map(|pair| {
         let shared = pair.first_difference(|a, b| own[a].identity == theirs[b].identity);
@@ -66,7 +66,7 @@ fn earliest_difference(subjects: [&Subject<'_>; 2]) -> Option<Position> {
 
 /// Ranks that wait in a collective or in MPI_Finalize mostly wait for one that is stuck elsewhere.
 fn stop(subject: &Subject<'_>) -> Option<Position> {
-    let process = |lane: &Lane| subject.study.process(lane.job, lane.rank);
+    let process = |lane: &Lane| subject.analyzed.process(lane.job, lane.rank);
     let is_bystander = |lane: &Lane| {
         let operation = subject.blocked_call(lane).map(|call| process(lane).operation(call));
         matches!(operation, Some(Operation::Collective { .. } | Operation::Finalize))
@@ -78,16 +78,16 @@ fn stop(subject: &Subject<'_>) -> Option<Position> {
 
 /// The earliest of the most suspicious races.
 fn race(subject: &Subject<'_>) -> Option<Position> {
-    let study = &subject.study;
+    let analyzed = &subject.analyzed;
     let on_lanes = subject.keyed_lanes().filter(|(_, lane)| subject.process(lane).is_some()).flat_map(|(key, lane)| {
-        let process = study.process(lane.job, lane.rank);
-        let races = study.races[lane.job as usize][lane.rank.0 as usize].iter();
+        let process = analyzed.process(lane.job, lane.rank);
+        let races = analyzed.races[lane.job as usize][lane.rank.0 as usize].iter();
         races.filter(move |race| process[race.call].thread == lane.thread).map(move |race| (key, lane, race))
     });
     let merit = |&(_, _, race): &(u64, &Lane, &Race)| (Reverse(race.contrast.weight()), race.call);
     let (key, lane, race) = on_lanes.min_by_key(merit)?;
-    let process = study.process(lane.job, lane.rank);
+    let process = analyzed.process(lane.job, lane.rank);
     let answered = race.receive.and_then(|receive| process[receive].span.end).unwrap_or(race.call).max(race.call);
-    let before = study.graph.vertices[lane.vertices.clone()].partition_point(|vertex| vertex.event < answered);
+    let before = analyzed.graph.vertices[lane.vertices.clone()].partition_point(|vertex| vertex.event < answered);
     Some(Position { key, after: before.min(lane.vertices.len() - 1) })
 }

@@ -14,8 +14,10 @@ mod tests;
 
 pub use choice::{Budget, around_findings, first_pair};
 
+use crate::Error;
 use crate::graph::VertexKind;
-use crate::{Error, Place, RunFolder, Symbols};
+use crate::store::RunFolder;
+use crate::symbols::{Place, Symbols};
 use focus::Aim;
 use racetrace_trace::{Nanos, Rank, Tag, ThreadId};
 use std::ops::Range;
@@ -112,7 +114,7 @@ pub struct Focus {
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
     /// The run first parts from the window's first run here.
-    Parting,
+    Divergence,
     /// The run was cut short here: in a blocked call, or else after this event.
     Stop,
     Race,

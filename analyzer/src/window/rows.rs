@@ -21,7 +21,7 @@ pub(super) fn around(aim: &Aim, subjects: [&Subject<'_>; 2]) -> Vec<Row> {
         Some(Row { key, job: lane.job, rank: lane.rank, thread: lane.thread, positions })
     };
     let length = |key| subjects.iter().filter_map(|it| it.lane(key)).map(|lane| lane.vertices.len()).max().unwrap_or(0);
-    let is_small = subjects.iter().all(|subject| subject.study.graph.vertices.len() <= WHOLE_EVENTS);
+    let is_small = subjects.iter().all(|subject| subject.analyzed.graph.vertices.len() <= WHOLE_EVENTS);
     let mut rows: Vec<Row> = if is_small && keys.len() <= WHOLE_LANES {
         // With room to spare, for other runs that are somewhat longer.
         keys.iter().filter_map(|&key| row(key, 0..2 * length(key) + 64)).collect()
@@ -55,7 +55,7 @@ fn anchors(centre: Position, subjects: [&Subject<'_>; 2], keys: &[u64], lanes: u
     // No message leads to the other lanes, so they are lined up by their collectives.
     let meetings = |key: u64| {
         let vertices =
-            subjects.into_iter().find_map(|it| Some(&it.study.graph.vertices[it.lane(key)?.vertices.clone()]));
+            subjects.into_iter().find_map(|it| Some(&it.analyzed.graph.vertices[it.lane(key)?.vertices.clone()]));
         vertices.into_iter().flatten().enumerate().filter(|(_, vertex)| is_meeting(vertex)).map(|(after, _)| after)
     };
     let passed = meetings(centre.key).take_while(|&after| after <= centre.after).count();

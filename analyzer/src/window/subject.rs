@@ -1,19 +1,22 @@
 //! A run, made ready for windows to be cut from it.
 
 use super::Call;
+use crate::compare::divergence::Outline;
+use crate::detect::AnalyzedRun;
+use crate::detect::races::{Alternative, Race};
 use crate::graph::Lane;
-use crate::job::{Job, Op, Process};
-use crate::parting::Outline;
-use crate::races::{Alternative, Race};
+use crate::matching::{Job, Op, Process};
+use crate::store::RunFolder;
+use crate::symbols::Symbols;
 use crate::timing::align_clocks;
-use crate::{Error, EventId, RunFolder, SendId, StackId, Study, Symbols, VertexId};
+use crate::{Error, EventId, SendId, StackId, VertexId};
 use racetrace_trace::Rank;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 use std::sync::Arc;
 
 pub(super) struct Subject<'a> {
-    pub study: Study,
+    pub analyzed: AnalyzedRun,
     pub outline: Outline,
     lanes: FxHashMap<u64, usize>,
     /// The job, sender and send of each message that raced.
@@ -33,19 +36,19 @@ pub(super) struct Position {
 impl<'a> Subject<'a> {
     pub fn load(folder: &RunFolder, symbols: &'a Symbols) -> Result<Self, Error> {
         symbols.load_stored(&folder.path);
-        let mut study = Study::of(folder)?;
-        study.run.jobs.iter_mut().for_each(|job| drop(align_clocks(job)));
+        let mut analyzed = AnalyzedRun::of(folder)?;
+        analyzed.run.jobs.iter_mut().for_each(|job| drop(align_clocks(job)));
         let mut racing = FxHashSet::default();
-        for (number, (job, ranks)) in (0..).zip(study.run.jobs.iter().zip(&study.races)) {
+        for (number, (job, ranks)) in (0..).zip(analyzed.run.jobs.iter().zip(&analyzed.races)) {
             for (process, races) in job.processes.iter().zip(ranks) {
                 let messages = races.iter().flat_map(|race| messages_of(job, process, race));
                 racing.extend(messages.map(|(rank, send)| (number, rank, send)));
             }
         }
-        let outline = Outline::of(&study.graph, study.run.is_complete());
+        let outline = Outline::of(&analyzed.graph, analyzed.run.is_complete());
         let lanes = outline.keys.iter().copied().zip(0..).collect();
-        let calls = vec![OnceCell::new(); study.graph.stacks.len()];
-        Ok(Self { study, outline, lanes, racing, calls, symbols })
+        let calls = vec![OnceCell::new(); analyzed.graph.stacks.len()];
+        Ok(Self { analyzed, outline, lanes, racing, calls, symbols })
     }
 
     pub fn lane(&self, key: u64) -> Option<&Lane> {
@@ -54,7 +57,7 @@ impl<'a> Subject<'a> {
 
     /// `None` if the run is an event graph without traces.
     pub fn process(&self, lane: &Lane) -> Option<&Process> {
-        self.study.run.jobs.get(lane.job as usize).map(|job| &job[lane.rank])
+        self.analyzed.run.jobs.get(lane.job as usize).map(|job| &job[lane.rank])
     }
 
     pub fn keyed_lanes(&self) -> impl Iterator<Item = (u64, &Lane)> {
@@ -69,19 +72,19 @@ impl<'a> Subject<'a> {
     /// The other end of the message of the vertex at a position.
     pub fn partner(&self, position: Position) -> Option<Position> {
         let vertex = self.lane(position.key)?.vertices.clone().nth(position.after)?;
-        Some(self.position(self.study.graph.vertices[vertex].partner?))
+        Some(self.position(self.analyzed.graph.vertices[vertex].partner?))
     }
 
     pub fn call(&self, stack: StackId) -> Arc<Call> {
         let resolve = || {
-            let stack = &self.study.graph.stacks[stack.index()];
+            let stack = &self.analyzed.graph.stacks[stack.index()];
             Arc::new(Call { function: stack.call.clone(), place: self.symbols.place(stack) })
         };
         self.calls[stack.index()].get_or_init(resolve).clone()
     }
 
     pub fn races(&self, lane: &Lane, op: Op) -> bool {
-        let job = &self.study.run.jobs[lane.job as usize];
+        let job = &self.analyzed.run.jobs[lane.job as usize];
         message_of(job, &job[lane.rank], op).is_some_and(|(rank, send)| self.racing.contains(&(lane.job, rank, send)))
     }
 
@@ -108,7 +111,7 @@ fn messages_of<'a>(job: &'a Job, process: &'a Process, race: &Race) -> impl Iter
 fn message_of(job: &Job, process: &Process, op: Op) -> Option<(Rank, SendId)> {
     match op {
         Op::Send(send) => Some((process.rank(), send)),
-        Op::Receive(receive) => job.giver(process, receive).map(|(sender, send)| (sender.rank(), send)),
+        Op::Receive(receive) => job.matched_send(process, receive).map(|(sender, send)| (sender.rank(), send)),
         Op::Part(_) | Op::Io(_) => None,
     }
 }

@@ -1,6 +1,6 @@
 use super::*;
+use crate::pipeline::{Options, analyze};
 use crate::synthetic::{Script, racing_gather, write_run};
-use crate::{Options, analyze};
 use racetrace_trace::{Form, Operation};
 use tempfile::TempDir;
 
@@ -16,7 +16,7 @@ fn folder_of(ranks: u32, programs: &[Program<'_>]) -> TempDir {
 
 fn pair(ranks: u32, programs: [Program<'_>; 2]) -> Window {
     let folder = folder_of(ranks, &programs);
-    let runs = crate::find_runs(folder.path()).unwrap();
+    let runs = crate::store::find_runs(folder.path()).unwrap();
     Window::of_pair([&runs[0], &runs[1]], &Symbols::new()).unwrap()
 }
 
@@ -34,7 +34,7 @@ fn senders_at_focus(window: &Window) -> [u32; 2] {
 fn small_runs_are_shown_whole_and_opened_where_they_part() {
     let window = pair(4, [&racing_gather(4, 3, 0, 1), &racing_gather(4, 3, 1, 3)]);
     assert!(window.cuts.iter().all(|cut| cut.events().count() == cut.all_events));
-    assert_eq!(window.cuts[1].focus, Focus { spot: Spot { row: 0, index: 5 }, reason: Reason::Parting });
+    assert_eq!(window.cuts[1].focus, Focus { spot: Spot { row: 0, index: 5 }, reason: Reason::Divergence });
     assert_eq!(senders_at_focus(&window), [1, 3]);
     let differences: Vec<_> = (0..4).map(|row| window.cuts[0].first_difference(&window.cuts[1], row)).collect();
     assert_eq!(differences, [Some(5), None, None, None]);

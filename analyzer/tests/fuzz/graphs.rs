@@ -1,5 +1,6 @@
 use crate::{Dice, analyze_anyhow, for_seeds};
-use racetrace_analyzer::{Error, Verdict};
+use racetrace_analyzer::Error;
+use racetrace_analyzer::pipeline::Verdict;
 use std::fs;
 
 const GRAPH: &str = include_str!("../anacin/collectives/run001/event_graph.graphml");

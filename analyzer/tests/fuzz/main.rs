@@ -5,9 +5,10 @@
 mod graphs;
 mod traces;
 
-use racetrace_analyzer::kernel::{Kernel, Label};
-use racetrace_analyzer::slices::{Clock, Cut, Pick, Slicing};
-use racetrace_analyzer::{Analysis, Error, Options, Verdict, analyze};
+use racetrace_analyzer::Error;
+use racetrace_analyzer::compare::kernel::{Kernel, Label};
+use racetrace_analyzer::compare::slices::{Clock, Cut, Pick, Slicing};
+use racetrace_analyzer::pipeline::{Analysis, Options, Verdict, analyze};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use tempfile::TempDir;

@@ -1,9 +1,10 @@
 //! Runs that go through the real writer, and so pass its checksums, but that no MPI would give.
 
 use crate::{Dice, analyze_anyhow, for_seeds};
+use racetrace_analyzer::Error;
+use racetrace_analyzer::store::find_runs;
 use racetrace_analyzer::synthetic::{Script, write_run};
 use racetrace_analyzer::timing::Timing;
-use racetrace_analyzer::{Error, find_runs};
 use racetrace_trace::CollectiveKind::*;
 use racetrace_trace::*;
 use std::fs;

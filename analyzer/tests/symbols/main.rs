@@ -2,7 +2,7 @@
 
 mod workshop;
 
-use racetrace_analyzer::Symbols;
+use racetrace_analyzer::symbols::Symbols;
 use racetrace_trace::{Frame, Module};
 use std::fs;
 use workshop::Workshop;

@@ -1,7 +1,7 @@
 //! Compiles the small programs, and turns the stack that one prints into a run's folder.
 
 use object::Object;
-use racetrace_analyzer::{Stack, Symbols};
+use racetrace_analyzer::symbols::{Stack, Symbols};
 use racetrace_trace::{Frame, Header, Module, Site, SiteId, Writer};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};

@@ -1,7 +1,7 @@
 //! Boils the messages between each two clocks down to the few that can limit a straight line.
 
 use super::Orders;
-use crate::job::{Heard, Instance, Process};
+use crate::matching::{Contributors, Instance, Process};
 use crate::timing::arrivals::Entry;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -32,7 +32,7 @@ pub fn collect(orders: &Orders, clock_of: &[usize], zero: f64) -> Bounds {
             for event in process.events() {
                 let received = process[event].exit.0 as f64 - zero;
                 for cause in orders.before_exit(process, event) {
-                    let others = cause.instance.iter().flat_map(through_first_seat);
+                    let others = cause.instance.iter().flat_map(through_first_member);
                     for entry in others.chain([cause.entry]) {
                         let rank = entry.rank.0 as usize;
                         if orders.trusted[rank] && clock_of[rank] != clock {
@@ -48,14 +48,14 @@ pub fn collect(orders: &Orders, clock_of: &[usize], zero: f64) -> Bounds {
     readers.par_iter().enumerate().map(arriving_at).collect()
 }
 
-/// Of the n² orders in a collective, those into and out of its first seat tie all clocks together.
-fn through_first_seat(instance: &Instance) -> impl Iterator<Item = Entry> {
-    let seats = match instance.heard() {
-        Heard::Seats(seats) if instance.seat == 0 => seats,
-        Heard::Seats(seats) => seats.start..seats.end.min(seats.start + 1),
-        Heard::Root(_) | Heard::Listed(_) => 0..0,
+/// Of the n² orders in a collective, those into and out of its first group rank tie all clocks together.
+fn through_first_member(instance: &Instance) -> impl Iterator<Item = Entry> {
+    let group_ranks = match instance.contributors() {
+        Contributors::Range(group_ranks) if instance.group_rank == 0 => group_ranks,
+        Contributors::Range(group_ranks) => group_ranks.start..group_ranks.end.min(group_ranks.start + 1),
+        Contributors::Root(_) | Contributors::Listed(_) => 0..0,
     };
-    seats.filter_map(|seat| Entry::of_seat(instance, seat))
+    group_ranks.filter_map(|group_rank| Entry::of_group_rank(instance, group_rank))
 }
 
 /// Andrew's monotone chain.

@@ -3,7 +3,7 @@
 
 use super::{Moment, Orders, retime};
 use crate::EventId;
-use crate::job::{Heard, Instance, Job, Process};
+use crate::matching::{Contributors, Instance, Job, Process};
 use crate::timing::Time;
 use crate::timing::arrivals::Entry;
 use crate::timing::causes::{Cause, Causes};
@@ -48,7 +48,7 @@ impl Jumps {
 
 enum Need<'a> {
     Entry(Entry),
-    Seats(Instance<'a>, Range<u32>),
+    Range(Instance<'a>, Range<u32>),
 }
 
 struct Progress<'a> {
@@ -85,7 +85,7 @@ type Goal = (usize, Moment);
 struct Pass<'a> {
     orders: Orders<'a>,
     ranks: Vec<Progress<'a>>,
-    /// For a collective and the first seat of a group: the latest entry among the first 1, 2, … seats.
+    /// For a collective and the first group rank of a group: the latest entry among the first 1, 2, … group ranks.
     latest: FxHashMap<(u32, u32, u32), Vec<u64>>,
 }
 
@@ -138,13 +138,14 @@ impl Pass<'_> {
         };
         match need {
             Need::Entry(entry) => of_entry(*entry),
-            Need::Seats(instance, seats) => {
-                let latest = self.latest.entry((instance.series_number, instance.ordinal, seats.start)).or_default();
-                for seat in seats.clone().skip(latest.len()) {
-                    let time = Entry::of_seat(instance, seat).map_or(Ok(0), of_entry)?;
+            Need::Range(instance, group_ranks) => {
+                let latest =
+                    self.latest.entry((instance.series_number, instance.ordinal, group_ranks.start)).or_default();
+                for group_rank in group_ranks.clone().skip(latest.len()) {
+                    let time = Entry::of_group_rank(instance, group_rank).map_or(Ok(0), of_entry)?;
                     latest.push(time.max(latest.last().copied().unwrap_or(0)));
                 }
-                Ok(latest[seats.len() - 1])
+                Ok(latest[group_ranks.len() - 1])
             }
         }
     }
@@ -153,10 +154,13 @@ impl Pass<'_> {
 /// Which entry to a collective is the last may change with the jumps, so all are needed.
 fn needs_of(cause: Cause<'_>) -> Vec<Need<'_>> {
     let Some(instance) = cause.instance else { return vec![Need::Entry(cause.entry)] };
-    match instance.heard() {
-        Heard::Seats(seats) => vec![Need::Seats(instance, seats)],
-        _ => {
-            instance.heard_seats().iter().filter_map(|&seat| Entry::of_seat(&instance, seat)).map(Need::Entry).collect()
-        }
+    match instance.contributors() {
+        Contributors::Range(group_ranks) => vec![Need::Range(instance, group_ranks)],
+        _ => instance
+            .contributing_ranks()
+            .iter()
+            .filter_map(|&group_rank| Entry::of_group_rank(&instance, group_rank))
+            .map(Need::Entry)
+            .collect(),
     }
 }

@@ -11,7 +11,7 @@ mod fit;
 use super::causes::{Cause, Causes};
 use super::{Clock, Time};
 use crate::EventId;
-use crate::job::{Job, Process};
+use crate::matching::{Job, Process};
 use fit::Line;
 use racetrace_trace::Operation;
 use rayon::prelude::*;

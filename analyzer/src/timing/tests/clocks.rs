@@ -1,9 +1,10 @@
 //! Clocks with offsets and drift.
 
 use super::*;
+use crate::matching::Run;
+use crate::store::{Exit, Manifest, RunFolder};
 use crate::synthetic::write_manifest;
 use crate::timing::{Clock, align_clocks};
-use crate::{Exit, Manifest, Run, RunFolder};
 use racetrace_trace::{Header, Rank};
 
 pub const SECOND: u64 = 1_000 * MS;
@@ -80,7 +81,9 @@ pub fn assert_no_message_arrives_early(folder: &Path) {
         for part in process.part_ids() {
             let exit = process[process[part].span.end.unwrap()].exit;
             let instance = job.instance(process, part).unwrap();
-            for (other, part) in instance.heard_seats().into_iter().filter_map(|seat| instance.part(seat)) {
+            for (other, part) in
+                instance.contributing_ranks().into_iter().filter_map(|group_rank| instance.part(group_rank))
+            {
                 assert!(other[other[part].span.post].entry <= exit);
             }
         }

@@ -2,9 +2,9 @@
 
 use super::attribution::held_up;
 use super::*;
+use crate::store::{Exit, Manifest};
 use crate::synthetic::write_manifest;
 use crate::timing::{Category, Spread};
-use crate::{Exit, Manifest};
 
 #[test]
 fn spreads_cover_the_complete_runs_and_the_median_run_stands_for_them() {

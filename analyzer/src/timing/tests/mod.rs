@@ -9,7 +9,7 @@ mod unfinished;
 mod waits;
 
 use super::{RankTime, RunTiming, Share, Time, Times, Timing};
-use crate::find_runs;
+use crate::store::find_runs;
 use crate::synthetic::{Script, write_run};
 use racetrace_trace::{Mark, Nanos};
 use std::path::Path;

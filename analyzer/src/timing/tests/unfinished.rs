@@ -1,8 +1,8 @@
 //! Runs that hung or crashed. All of them last one second.
 
 use super::*;
+use crate::store::{Exit, Manifest};
 use crate::synthetic::write_manifest;
-use crate::{Exit, Manifest};
 use racetrace_trace::{Form, Operation, SendMode};
 use std::fs::File;
 use std::time::{Duration, UNIX_EPOCH};

@@ -1,2 +1,0 @@
-mod graphs;
-mod policies;

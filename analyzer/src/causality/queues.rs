@@ -1,0 +1,109 @@
+//! What MPI's rule against overtaking says about the order in which one rank's receives match.
+//!
+//! A message goes to the first posted receive that it fits, so a receive matches only after every
+//! earlier one that its message fits. A receive of any tag also takes its sender's oldest message,
+//! so it matches only after that sender's earlier messages have.
+
+use crate::matching::{Channel, Process};
+use crate::{EventId, ReceiveId, SendId};
+use racetrace_trace::{CommId, Pattern, Rank, Sender};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+#[derive(Default)]
+pub(crate) struct Queues {
+    /// The receives that may outlast a later post, by pattern and in the order of posting.
+    lasting: FxHashMap<Pattern, Vec<ReceiveId>>,
+    /// By receive, whether an earlier one was still pending when it was posted. False where no wildcard competes.
+    is_crowded: Vec<bool>,
+    /// Pairs of a receive and an earlier one that matches before it; sorted.
+    later: Vec<ReceiveId>,
+    earlier: Vec<ReceiveId>,
+}
+
+impl Queues {
+    pub fn of(process: &Process) -> Self {
+        let mut queues = Self::default();
+        // Where no wildcard can take the message, the sends alone fix all that follows from the order of matches.
+        let patterns = || process.trace.calls.iter().map(|call| crate::matching::pattern_of(&call.operation));
+        let has_any_tag = patterns().flatten().any(|pattern| pattern.tag.is_none());
+        let wildcards: FxHashSet<&Pattern> = patterns().flatten().filter(|it| it.from == Sender::Any).collect();
+        if !has_any_tag && wildcards.is_empty() {
+            return queues;
+        }
+        let is_contested =
+            |pattern: &Pattern| has_any_tag || wildcards.contains(&Pattern { from: Sender::Any, ..*pattern });
+        let is_contested: Vec<bool> = patterns().map(|pattern| pattern.is_some_and(is_contested)).collect();
+        queues.is_crowded = vec![false; process.receives.len()];
+        let mut taken: FxHashMap<(CommId, Rank), Vec<(SendId, ReceiveId)>> = FxHashMap::default();
+        let mut last_end = None;
+        for id in process.receive_ids().filter(|&id| is_contested[process[id].span.call as usize]) {
+            let (receive, pattern) = (&process[id], process.pattern(id));
+            queues.is_crowded[id.index()] = last_end >= Some(receive.span.post);
+            if receive.takes() {
+                last_end = last_end.max(Some(receive.answered().unwrap_or(EventId::LAST)));
+            }
+            let channel = receive.channel.map(|channel| &process.inlets[channel]);
+            if channel.is_some_and(|channel| channel.partition != 0) {
+                continue;
+            }
+            let mut before: Vec<ReceiveId> = Vec::new();
+            if let Some(channel) = channel.filter(|_| queues.is_crowded(id)) {
+                before.extend(queues.ahead_of(process, id, channel));
+            }
+            let lasts = receive.takes() && receive.answered() != Some(receive.span.post);
+            if let Some((channel, send)) = channel.zip(receive.send).filter(|_| has_any_tag) {
+                let taken = taken.entry((channel.comm, channel.peer)).or_default();
+                if pattern.tag.is_none() {
+                    let older = taken
+                        .extract_if(.., |&mut (other, _)| other < send)
+                        .map(|(_, matched_receive)| matched_receive);
+                    before.extend(older.filter(|&matched_receive| is_pending(process, matched_receive, id)));
+                }
+                taken.extend(lasts.then_some((send, id)));
+            }
+            queues.later.extend(before.iter().map(|_| id));
+            queues.earlier.append(&mut before);
+            if lasts {
+                queues.lasting.entry(*pattern).or_default().push(id);
+            }
+        }
+        queues
+    }
+
+    #[inline]
+    pub fn is_crowded(&self, receive: ReceiveId) -> bool {
+        self.is_crowded.get(receive.index()) == Some(&true)
+    }
+
+    #[inline]
+    pub fn matched_before(&self, receive: ReceiveId) -> &[ReceiveId] {
+        if !self.is_crowded(receive) {
+            return &[];
+        }
+        let start = self.later.partition_point(|&other| other < receive);
+        &self.earlier[start..start + self.later[start..].iter().take_while(|&&other| other == receive).count()]
+    }
+
+    /// The receives that must match before `receive` can have a message of `channel`. Each stands
+    /// for the earlier ones of its pattern too.
+    #[inline]
+    pub fn ahead_of(
+        &self,
+        process: &Process,
+        receive: ReceiveId,
+        channel: &Channel,
+    ) -> impl Iterator<Item = ReceiveId> {
+        let last = move |pattern: Pattern| {
+            let queue = self.lasting.get(&pattern)?;
+            let before = if queue.last()? < &receive { queue.len() } else { queue.partition_point(|&it| it < receive) };
+            queue[..before].last().copied()
+        };
+        channel.patterns().into_iter().filter_map(last).filter(move |&earlier| is_pending(process, earlier, receive))
+    }
+}
+
+/// Whether `earlier` had not completed when `later` was posted. If it had, program order says it all.
+#[inline]
+fn is_pending(process: &Process, earlier: ReceiveId, later: ReceiveId) -> bool {
+    process[earlier].answered().is_none_or(|end| end >= process[later].span.post)
+}

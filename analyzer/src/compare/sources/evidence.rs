@@ -1,0 +1,243 @@
+//! Gathers what single runs and pairs of runs show about each call stack, and merges it by line.
+
+use super::Source;
+use crate::compare::divergence::{Cause, Comparison, Dispute, Root};
+use crate::detect::AnalyzedRun;
+use crate::detect::deeds::{Deed, Narrator};
+use crate::detect::races::{Contrast, Kind, Race};
+use crate::store::RunFolder;
+use crate::symbols::{Stack, Symbols};
+use crate::{EventId, StackId, VertexId};
+use bincode::{Decode, Encode};
+use racetrace_trace::Rank;
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Default, Encode, Decode)]
+pub(crate) struct Evidence(BTreeMap<(u64, Kind), Clue>);
+
+/// How much a clue shows. The best is the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+enum Standing {
+    /// Runs first part here, at this level.
+    First(u32),
+    Observed(u32),
+    /// How harmless its rivals look, and its level.
+    Latent(u8, u32),
+}
+
+#[derive(Encode, Decode)]
+struct Clue {
+    stack: Stack,
+    ranks: BTreeSet<Rank>,
+    runs: BTreeSet<usize>,
+    observed_in: BTreeSet<usize>,
+    races: u64,
+    contrast: Contrast,
+    standing: Standing,
+    example: Example,
+}
+
+#[derive(Encode, Decode)]
+struct Example {
+    rank: Rank,
+    /// The second is the first again if it tells what could have happened.
+    runs: [usize; 2],
+    deeds: [Deed; 2],
+}
+
+impl Evidence {
+    pub fn of_run(analyzed: &AnalyzedRun, run: usize) -> Self {
+        let mut evidence = Self::default();
+        for (job, ranks) in (0..).zip(&analyzed.races) {
+            for (process, races) in analyzed.run.jobs[job as usize].processes.iter().zip(ranks) {
+                let mut sites: FxHashMap<(StackId, Kind), (&Race, u64, Contrast)> = FxHashMap::default();
+                for race in races {
+                    let site = sites.entry((process.stack(race.call), race.kind)).or_insert((race, 0, race.contrast));
+                    let best = if race.contrast.weight() > site.0.contrast.weight() { race } else { site.0 };
+                    *site = (best, site.1 + 1, site.2.or(race.contrast));
+                }
+                let narrator = Narrator { run: &analyzed.run, job, process };
+                for ((stack, kind), (race, races, contrast)) in sites {
+                    let deeds = [narrator.answer(race.call, race.receive), narrator.alternative(race)];
+                    let standing = Standing::Latent(
+                        u8::MAX - race.contrast.weight(),
+                        level(analyzed, job, process.rank(), race.call),
+                    );
+                    let example = Example { rank: process.rank(), runs: [run; 2], deeds };
+                    evidence
+                        .add(kind, Clue { races, contrast, ..Clue::new(analyzed.run.stack(stack), standing, example) });
+                }
+            }
+        }
+        evidence
+    }
+
+    pub fn of_pair(comparison: &Comparison<'_>, runs: [usize; 2]) -> Self {
+        let mut evidence = Self::default();
+        for root in &comparison.roots {
+            match root.cause {
+                Cause::Choice(dispute) => {
+                    evidence.add_dispute(comparison, runs, &comparison.disputes[dispute], Standing::First)
+                }
+                Cause::Program => evidence.add_program(comparison, runs, root),
+                Cause::Unknown => {}
+            }
+        }
+        for dispute in &comparison.disputes {
+            evidence.add_dispute(comparison, runs, dispute, Standing::Observed);
+        }
+        evidence
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.0.into_iter().for_each(|((_, kind), clue)| self.add(kind, clue));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn blames(&self, digest: u64) -> bool {
+        self.0.range((digest, Kind::MatchOrder)..=(digest, Kind::Program)).next().is_some()
+    }
+
+    /// The place where runs first part comes first, and races that no run has shown come last.
+    pub fn into_sources(self, symbols: &Symbols, folders: &[RunFolder]) -> Vec<Source> {
+        let run_name = |run: usize| folders[run].name.clone();
+        let mut clues: Vec<_> = self.0.into_iter().collect();
+        clues.sort_by_key(|(_, clue)| Reverse(clue.races));
+        let mut lines: BTreeMap<_, (Clue, Vec<_>, Vec<u64>)> = BTreeMap::new();
+        for ((digest, kind), clue) in clues {
+            let places = symbols.places(&clue.stack);
+            let key = (kind, clue.stack.call.clone(), places[0].clone());
+            match lines.get_mut(&key) {
+                Some((merged, stacks, digests)) => {
+                    merged.absorb(clue);
+                    stacks.extend((!stacks.contains(&places)).then_some(places));
+                    digests.push(digest);
+                }
+                None => drop(lines.insert(key, (clue, vec![places], vec![digest]))),
+            }
+        }
+        let mut lines: Vec<_> = lines.into_iter().collect();
+        lines.sort_by_key(|(_, (clue, ..))| clue.standing);
+        let source = |((kind, call, place), (clue, stacks, digests)): (_, (Clue, _, _))| Source {
+            kind,
+            call,
+            excerpt: clue.runs.first().and_then(|&run| symbols.excerpt_in_run(&folders[run].path, &place)),
+            place,
+            stacks,
+            digests,
+            ranks: clue.ranks.into_iter().collect(),
+            runs: clue.runs.into_iter().collect(),
+            observed_in: clue.observed_in.into_iter().collect(),
+            races: clue.races,
+            observed: !matches!(clue.standing, Standing::Latent(..)),
+            is_first: matches!(clue.standing, Standing::First(_)),
+            contrast: clue.contrast,
+            finding: None,
+            example: clue.example.tell(symbols, run_name),
+        };
+        lines.into_iter().map(source).collect()
+    }
+
+    fn add_dispute(
+        &mut self,
+        comparison: &Comparison<'_>,
+        runs: [usize; 2],
+        dispute: &Dispute<'_>,
+        standing: fn(u32) -> Standing,
+    ) {
+        let (analyzed, lane, answer) = (comparison.runs[0], dispute.lanes[0], dispute.answers[0]);
+        let deed = |side: usize| {
+            comparison.runs[side]
+                .narrator(dispute.lanes[side])
+                .answer(dispute.answers[side].call, dispute.answers[side].receive)
+        };
+        let stack = analyzed.run.stack(analyzed.process(lane.job, lane.rank).stack(answer.call));
+        let example = Example { rank: lane.rank, runs, deeds: [0, 1].map(deed) };
+        self.add(answer.kind, Clue::new(stack, standing(level(analyzed, lane.job, lane.rank, answer.call)), example));
+    }
+
+    fn add_program(&mut self, comparison: &Comparison<'_>, runs: [usize; 2], root: &Root<'_>) {
+        let (both, vertices) = (comparison.runs, root.fork.vertices);
+        // Where one run makes a call that the other skips, blame that call and not the one after it.
+        let is_extra = |side: usize| {
+            let (Some(own), Some(theirs)) = (vertices[side], vertices[1 - side]) else {
+                return vertices[side].is_some();
+            };
+            let site = |side: usize, vertex: VertexId| {
+                both[side].graph.stacks[both[side].graph[vertex].stack.index()].digest()
+            };
+            let later = root.fork.pair.compared(side).skip_while(|&index| index <= own.index());
+            later.take(LOOKAHEAD).any(|index| site(side, VertexId::new(index)) == site(1 - side, theirs))
+        };
+        let side = usize::from(vertices[0].is_none() || !is_extra(0) && is_extra(1));
+        let (Some(vertex), analyzed) = (vertices[side], both[side]) else { return };
+        let lane = analyzed.graph.lane_of(vertex);
+        let process = analyzed.process(lane.job, lane.rank);
+        let call = analyzed.op_of(vertex).map_or(analyzed.graph[vertex].event, |op| process.span(op).post);
+        let example =
+            Example { rank: lane.rank, runs, deeds: [0, 1].map(|side| both[side].deed_or_end(vertices[side])) };
+        self.add(
+            Kind::Program,
+            Clue::new(analyzed.run.stack(process.stack(call)), Standing::First(root.level), example),
+        );
+    }
+
+    fn add(&mut self, kind: Kind, clue: Clue) {
+        match self.0.get_mut(&(clue.stack.digest(), kind)) {
+            Some(known) => known.absorb(clue),
+            None => drop(self.0.insert((clue.stack.digest(), kind), clue)),
+        }
+    }
+}
+
+/// How many vertices a run may insert before it rejoins the other.
+const LOOKAHEAD: usize = 8;
+
+fn level(analyzed: &AnalyzedRun, job: u32, rank: Rank, call: EventId) -> u32 {
+    analyzed.order(job).level(crate::causality::Node::enter(analyzed.process(job, rank), call))
+}
+
+impl Clue {
+    fn new(stack: &Stack, standing: Standing, example: Example) -> Self {
+        let (ranks, runs) = (BTreeSet::from([example.rank]), BTreeSet::from(example.runs));
+        let observed_in = if matches!(standing, Standing::Latent(..)) { BTreeSet::new() } else { runs.clone() };
+        Self {
+            stack: stack.clone(),
+            ranks,
+            runs,
+            observed_in,
+            races: 0,
+            contrast: Contrast::default(),
+            standing,
+            example,
+        }
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.ranks.extend(other.ranks);
+        self.runs.extend(other.runs);
+        self.observed_in.extend(other.observed_in);
+        self.races += other.races;
+        self.contrast = self.contrast.or(other.contrast);
+        if other.standing < self.standing {
+            (self.standing, self.example) = (other.standing, other.example);
+        }
+    }
+}
+
+impl Example {
+    fn tell(&self, symbols: &Symbols, run_name: impl Fn(usize) -> String) -> String {
+        let [first, second] = self.deeds.each_ref().map(|deed| deed.tell(symbols));
+        let opening = format!("In {} rank {} {first}", run_name(self.runs[0]), self.rank);
+        if self.runs[0] == self.runs[1] {
+            format!("{opening}; it could have {second}.")
+        } else {
+            format!("{opening}; in {} it {second}.", run_name(self.runs[1]))
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! One run with all that is derived from it alone. It is large, so few are kept at a time.
+
+use crate::Error;
+use crate::causality::HappensBefore;
+use crate::detect::races::{self, Answers, Race};
+use crate::graph::{EventGraph, Lane};
+use crate::matching::{Process, Run};
+use crate::store::RunFolder;
+use racetrace_trace::Rank;
+use rayon::prelude::*;
+use std::sync::OnceLock;
+
+pub struct AnalyzedRun {
+    /// It has no jobs if it was imported: then there is only the graph.
+    pub run: Run,
+    pub graph: EventGraph,
+    /// By job and rank.
+    pub races: Vec<Vec<Vec<Race>>>,
+    /// By job. A job without choices needs its order only if runs differ.
+    orders: Vec<OnceLock<HappensBefore>>,
+    answers: OnceLock<Vec<Vec<Option<Answers>>>>,
+}
+
+impl AnalyzedRun {
+    pub fn of(folder: &RunFolder) -> Result<Self, Error> {
+        if folder.is_imported {
+            let (run, graph) = crate::graph::import(folder)?;
+            return Ok(Self { run, graph, races: Vec::new(), orders: Vec::new(), answers: OnceLock::new() });
+        }
+        let mut run = Run::load(folder)?;
+        races::follow_polls(&mut run);
+        let orders: Vec<OnceLock<HappensBefore>> = run.jobs.iter().map(|_| OnceLock::new()).collect();
+        let of_job = |(job, order): (&crate::matching::Job, &OnceLock<HappensBefore>)| {
+            if job.processes.iter().any(races::has_choices) {
+                races::find(job, ready(order, || HappensBefore::of(job)))
+            } else {
+                vec![Vec::new(); job.processes.len()]
+            }
+        };
+        let (graph, races) =
+            rayon::join(|| EventGraph::of(&run), || run.jobs.iter().zip(&orders).map(of_job).collect());
+        Ok(Self { run, graph, races, orders, answers: OnceLock::new() })
+    }
+
+    pub(crate) fn order(&self, job: u32) -> &HappensBefore {
+        ready(&self.orders[job as usize], || HappensBefore::of(&self.run.jobs[job as usize]))
+    }
+
+    pub fn process(&self, job: u32, rank: Rank) -> &Process {
+        &self.run.jobs[job as usize][rank]
+    }
+
+    /// `None` if the lane's rank had no choices.
+    pub(crate) fn answers(&self, lane: &Lane) -> Option<&Answers> {
+        let of_rank =
+            |(process, races): (&Process, &Vec<Race>)| races::has_choices(process).then(|| Answers::of(process, races));
+        let all = || {
+            self.run
+                .jobs
+                .iter()
+                .zip(&self.races)
+                .map(|(job, races)| job.processes.par_iter().zip(races).map(of_rank).collect())
+                .collect()
+        };
+        ready(&self.answers, all)[lane.job as usize][lane.rank.0 as usize].as_ref()
+    }
+}
+
+/// Computes outside the lock: a worker that waited inside it could steal a task that needs it too.
+fn ready<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = compute();
+        cell.get_or_init(|| value)
+    })
+}

@@ -1,0 +1,249 @@
+//! The state of a run that was cut short: who waited for whom, and which messages nobody took.
+
+mod unreceived;
+
+pub use unreceived::{Mismatch, Unreceived};
+
+use crate::matching::{Channel, Job, Op, Process, Run};
+use crate::symbols::{Place, Symbols};
+use crate::{EventId, ReceiveId};
+use bincode::{Decode, Encode};
+use petgraph::algo::tarjan_scc;
+use petgraph::graphmap::DiGraphMap;
+use racetrace_trace::{Ending, Operation, Quorum, Rank, Requests, Sender};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The most messages that are listed, and the most ranks named for one blocked call.
+const LISTED: usize = 64;
+
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub struct Hang {
+    /// A position in [`Run::jobs`].
+    pub job: usize,
+    pub blocked: Vec<Blocked>,
+    /// Ranks that stopped in their own code, each with its last call.
+    pub outside: Vec<Stop>,
+    /// Each waits for the next, and the last for the first. Empty if there is no cycle.
+    pub cycle: Vec<Rank>,
+    /// Those with a near miss first.
+    pub unreceived: Vec<Unreceived>,
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Stop {
+    pub rank: Rank,
+    pub call: String,
+    pub place: Place,
+    pub has_returned: bool,
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Blocked {
+    pub at: Stop,
+    /// It was repeating a poll that failed.
+    pub is_polling: bool,
+    /// The ranks that have yet to do their part; the first few, if there are many.
+    pub waits_for: Vec<Rank>,
+    /// It has a wildcard that no message fits.
+    pub waits_for_anyone: bool,
+    /// It cannot return until some rank makes a call that it has not made.
+    pub needs_others: bool,
+    /// A member that called another collective, or gave another root, in the same turn.
+    pub mismatch: Option<Stop>,
+}
+
+impl Stop {
+    pub fn at(run: &Run, process: &Process, call: EventId, symbols: &Symbols) -> Self {
+        let (stack, has_returned) = (run.stack(process.stack(call)), process.outcome(call).is_some());
+        Self { rank: process.rank(), call: stack.call.clone(), place: symbols.place(stack), has_returned }
+    }
+}
+
+impl Blocked {
+    /// Whether no rank but those of `waits_for` can end its wait.
+    pub fn lists_all_awaited(&self) -> bool {
+        !self.waits_for_anyone && self.waits_for.len() < LISTED
+    }
+}
+
+struct Scene<'a> {
+    run: &'a Run,
+    job: &'a Job,
+    symbols: &'a Symbols,
+    /// By series and ordinal, the members that have not posted a collective.
+    absent: FxHashMap<(u32, u32), Vec<u32>>,
+    spare: FxHashMap<Rank, FxHashSet<Channel>>,
+}
+
+/// One for each job that did not finish.
+pub fn find(run: &Run, symbols: &Symbols) -> Vec<Hang> {
+    let unfinished = run.jobs.iter().enumerate().filter(|(_, job)| job.processes.iter().any(was_stopped));
+    let scene = |job| Scene { run, job, symbols, absent: FxHashMap::default(), spare: spare_messages(job) };
+    unfinished.map(|(number, job)| scene(job).hang(number)).collect()
+}
+
+/// The last call in a damaged trace tells nothing of where its rank stopped.
+fn was_stopped(process: &Process) -> bool {
+    process.trace.ending == Ending::Open && !process.trace.events.is_empty()
+}
+
+impl Scene<'_> {
+    fn hang(mut self, job: usize) -> Hang {
+        let mut hang = Hang { job, unreceived: self.unreceived(), ..Hang::default() };
+        for process in self.job.processes.iter().filter(|process| was_stopped(process)) {
+            let mut threads = FxHashSet::default();
+            let lasts = process.events().rev().filter(|&event| threads.insert(process[event].thread));
+            let lasts: Vec<EventId> = lasts.take(process.threads as usize).collect();
+            let before = hang.blocked.len();
+            for &call in lasts.iter().rev().filter(|&&call| process.trace.is_waiting_in(&process[call])) {
+                hang.blocked.push(self.blocked(process, call));
+            }
+            if hang.blocked.len() == before {
+                hang.outside.push(self.stop(process, lasts[0]));
+            }
+        }
+        hang.cycle = cycle(&hang.blocked);
+        hang
+    }
+
+    fn stop(&self, process: &Process, call: EventId) -> Stop {
+        Stop::at(self.run, process, call, self.symbols)
+    }
+
+    fn blocked(&mut self, process: &Process, call: EventId) -> Blocked {
+        let is_polling = process.operation(call).is_poll();
+        let mut blocked = Blocked {
+            at: self.stop(process, call),
+            is_polling,
+            waits_for: Vec::new(),
+            waits_for_anyone: false,
+            needs_others: false,
+            mismatch: None,
+        };
+        if process.operation(call) == &Operation::Finalize {
+            let is_busy = |other: &&Process| {
+                other.events().next_back().is_none_or(|last| other.operation(last) != &Operation::Finalize)
+            };
+            blocked.waits_for.extend(self.job.processes.iter().filter(is_busy).map(Process::rank).take(LISTED));
+        }
+        let mut any_is_ready = false;
+        for op in awaited(process, call) {
+            match op {
+                Op::Send(send) if process[send].receive.is_none() => {
+                    blocked.waits_for.push(process.outlets[process[send].channel].peer)
+                }
+                Op::Receive(receive) if process[receive].send.is_none() && !self.has_message(process, receive) => {
+                    match process.pattern(receive).from {
+                        Sender::Rank(sender) => blocked.waits_for.push(sender),
+                        Sender::Any | Sender::Nobody => blocked.waits_for_anyone = true,
+                    }
+                }
+                Op::Part(part) => {
+                    let Some(instance) = self.job.instance(process, part) else { continue };
+                    let group_ranks = 0..instance.group().members.len() as u32;
+                    let absent = self.absent.entry((instance.series_number, instance.ordinal));
+                    let absent = absent.or_insert_with(|| {
+                        group_ranks
+                            .clone()
+                            .filter(|&group_rank| instance.part(group_rank).is_none())
+                            .take(LISTED)
+                            .collect()
+                    });
+                    blocked
+                        .waits_for
+                        .extend(absent.iter().map(|&group_rank| instance.group().members[group_rank as usize]));
+                    let own = process.collective(part);
+                    let other = group_ranks.take(LISTED).filter_map(|group_rank| instance.part(group_rank)).find(
+                        |(other, part)| {
+                            let theirs = other.collective(*part);
+                            theirs.kind != own.kind || theirs.root.zip(own.root).is_some_and(|(a, b)| a != b)
+                        },
+                    );
+                    blocked.mismatch = other.map(|(other, part)| self.stop(other, other[part].span.post));
+                }
+                Op::Send(_) | Op::Receive(_) | Op::Io(_) => any_is_ready = true,
+            }
+        }
+        let needs_all = !matches!(
+            process.operation(call),
+            Operation::Complete { quorum: Quorum::Any | Quorum::Some, .. }
+                | Operation::Peek { quorum: Quorum::Any | Quorum::Some, .. }
+        );
+        let lacks_one = !blocked.waits_for.is_empty() || blocked.waits_for_anyone || blocked.mismatch.is_some();
+        blocked.needs_others = lacks_one && (needs_all || !any_is_ready);
+        blocked.waits_for.sort_unstable();
+        blocked.waits_for.dedup();
+        blocked.waits_for.truncate(LISTED);
+        blocked
+    }
+
+    /// Whether a wildcard or probe that has not told its answer fits a message that nothing else took.
+    fn has_message(&self, process: &Process, receive: ReceiveId) -> bool {
+        let mut spare = self.spare.get(&process.rank()).into_iter().flatten();
+        process[receive].channel.is_none() && spare.any(|channel| channel.fits(process.pattern(receive)))
+    }
+}
+
+/// By receiver, the incoming channels that hold a message which no receive is known to have taken.
+fn spare_messages(job: &Job) -> FxHashMap<Rank, FxHashSet<Channel>> {
+    let mut spare: FxHashMap<Rank, FxHashSet<Channel>> = FxHashMap::default();
+    for sender in &job.processes {
+        for send in sender.sends.iter().filter(|send| !send.void && send.receive.is_none()) {
+            let channel = sender.outlets[send.channel];
+            spare.entry(channel.peer).or_default().insert(channel.seen_from_peer(sender.rank()));
+        }
+    }
+    spare
+}
+
+/// The operations that a call was waiting for.
+fn awaited(process: &Process, call: EventId) -> Vec<Op> {
+    let (Operation::Complete { requests, .. } | Operation::Peek { requests, .. }) = process.operation(call) else {
+        return process.posted(call).collect();
+    };
+    let mut array = Vec::new();
+    let site = |event: EventId| (process.trace.call(&process[event]).site, process[event].thread);
+    if matches!(requests, Requests::Edited(_)) {
+        for earlier in process.events().take(call.index()).filter(|&earlier| site(earlier) == site(call)) {
+            if let Operation::Complete { requests, .. } | Operation::Peek { requests, .. } = process.operation(earlier)
+            {
+                crate::matching::with_array(&mut array, requests, !process.has_failed(earlier), |_| {});
+            }
+        }
+    }
+    crate::matching::with_array(&mut array, requests, true, |_| {});
+    let wanted: FxHashSet<_> = array.into_iter().flatten().collect();
+    let ops = process
+        .send_ids()
+        .map(Op::Send)
+        .chain(process.receive_ids().map(Op::Receive))
+        .chain(process.part_ids().map(Op::Part));
+    let mut latest: FxHashMap<_, Vec<Op>> = FxHashMap::default();
+    for op in ops.filter(|&op| process.span(op).end.is_none()) {
+        let Some(request) = process.request(op).filter(|request| wanted.contains(request)) else { continue };
+        // The id of a request that was freed serves a later one.
+        let holders = latest.entry(request).or_default();
+        holders.retain(|&other| process.span(other).post >= process.span(op).post);
+        holders.extend(holders.iter().all(|&other| process.span(other).post == process.span(op).post).then_some(op));
+    }
+    latest.into_values().flatten().collect()
+}
+
+fn cycle(blocked: &[Blocked]) -> Vec<Rank> {
+    let waits: DiGraphMap<Rank, ()> =
+        blocked.iter().flat_map(|it| it.waits_for.iter().map(|&other| (it.at.rank, other))).collect();
+    let knots =
+        tarjan_scc(&waits).into_iter().filter(|ranks| ranks.len() > 1 || waits.contains_edge(ranks[0], ranks[0]));
+    let Some(knot) = knots.min_by_key(|ranks| ranks.iter().min().copied()) else { return Vec::new() };
+    let members: FxHashSet<Rank> = knot.iter().copied().collect();
+    let (mut path, mut places) = (Vec::new(), FxHashMap::default());
+    let mut next = knot.into_iter().min();
+    while let Some(rank) = next {
+        if let Some(start) = places.insert(rank, path.len()) {
+            return path.split_off(start);
+        }
+        path.push(rank);
+        next = waits.neighbors(rank).filter(|other| members.contains(other)).min();
+    }
+    Vec::new()
+}

@@ -1,0 +1,88 @@
+//! What MPI answered at each call site that has a choice, in a form that compares between runs.
+
+use super::{Kind, Race};
+use crate::digest::Digest;
+use crate::matching::{Op, Poll, Process, ReceiveKind, pattern_of};
+use crate::{EventId, ReceiveId, StackId};
+use racetrace_trace::{Operation, Outcome, Sender, ThreadId};
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Answer {
+    pub kind: Kind,
+    pub call: EventId,
+    pub receive: Option<ReceiveId>,
+    pub value: u32,
+    pub raced: bool,
+}
+
+/// One rank's answers, by thread and call stack. Failed polls that were not acted on are left out.
+pub(crate) struct Answers(pub FxHashMap<(ThreadId, StackId), Vec<Answer>>);
+
+const FAILED: u32 = u32::MAX;
+
+impl Answers {
+    pub fn of(process: &Process, races: &[Race]) -> Self {
+        let mut sites: FxHashMap<(ThreadId, StackId), Vec<Answer>> = FxHashMap::default();
+        let mut races = races.iter().peekable();
+        let mut here: Vec<&Race> = Vec::new();
+        let may_choose: Vec<bool> = process.trace.calls.iter().map(|call| super::may_choose(&call.operation)).collect();
+        for (call, event) in process.events().zip(&process.trace.events) {
+            if !may_choose[event.call as usize] || matches!(process.poll(call), Some(Poll::Retried | Poll::Waiting)) {
+                continue;
+            }
+            here.clear();
+            here.extend(std::iter::from_fn(|| races.next_if(|race| race.call == call)));
+            each_answer(process, call, |kind, receive, value| {
+                let raced = here.iter().any(|race| receive.is_none() || race.receive == receive);
+                let answers = sites.entry((event.thread, process.stack(call))).or_default();
+                // How often a loop polls in vain for one thing, while it waits for another, is only timing.
+                if value != FAILED || raced || process.poll(call) == Some(Poll::GivenUp) {
+                    answers.push(Answer { kind, call, receive, value, raced });
+                }
+            });
+        }
+        Self(sites)
+    }
+}
+
+impl Answer {
+    /// The call from whose return on the program knew it.
+    pub fn known_from(&self, process: &Process) -> EventId {
+        self.receive.and_then(|receive| process[receive].answered()).unwrap_or(self.call)
+    }
+}
+
+fn each_answer(process: &Process, call: EventId, mut answer: impl FnMut(Kind, Option<ReceiveId>, u32)) {
+    let operation = process.operation(call);
+    for op in process.posted(call) {
+        let Op::Receive(id) = op else { continue };
+        let is_wildcard = process.pattern(id).from == Sender::Any;
+        let kind = if is_wildcard { Kind::MatchOrder } else { Kind::CompletionOrder };
+        match process[id].channel {
+            Some(channel) if is_wildcard => answer(kind, Some(id), process.inlets[channel].peer.0),
+            Some(_) if operation.is_poll() => answer(kind, Some(id), 0),
+            None if process[id].kind == ReceiveKind::Miss => answer(kind, Some(id), FAILED),
+            _ => {}
+        }
+    }
+    if !super::is_choice(operation) || pattern_of(operation).is_some() {
+        return;
+    }
+    match (operation, process.outcome(call)) {
+        (Operation::Cancel { .. }, _) => {
+            let was_in_time = match process.cancelled_by(call).filter(|&op| process.span(op).end.is_some()) {
+                Some(Op::Receive(receive)) => process[receive].kind == ReceiveKind::Void,
+                Some(Op::Send(send)) => process[send].void,
+                Some(Op::Part(_) | Op::Io(_)) | None => return,
+            };
+            answer(Kind::CompletionOrder, None, u32::from(was_in_time));
+        }
+        (_, Some(Outcome::NotYet)) => answer(Kind::CompletionOrder, None, FAILED),
+        (_, Some(Outcome::Completed(completed))) => {
+            let value = Digest::of(completed.iter().map(|it| u64::from(it.index)));
+            answer(Kind::CompletionOrder, None, value as u32 >> 1);
+        }
+        _ => {}
+    }
+}

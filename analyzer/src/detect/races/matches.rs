@@ -1,0 +1,152 @@
+//! Races of receives and probes: wildcards, probes that failed, and receives that were cancelled.
+
+use super::progress::Progress;
+use super::rivals::{Era, Mail, Moment, Rivals};
+use super::{Alternative, Contrast, Found, Kind, Race};
+use crate::causality::{Node, Search, UNKNOWN};
+use crate::matching::{Poll, Process, ReceiveKind, pattern_of};
+use crate::{ChannelId, ReceiveId, SendId};
+use racetrace_trace::{Pattern, Rank, Sender, ThreadId};
+use rustc_hash::FxHashMap;
+
+/// How many rivals of a receive are compared with its message. Those of another round arrive last,
+/// and are among the few that remain for the round's last receives.
+const SAMPLE: usize = 3;
+
+/// For each receive that was cancelled in time, the sending of some messages that it could have had.
+pub(super) type Missed = FxHashMap<ReceiveId, Vec<Node>>;
+
+/// The receives and probes that one thread posts with one pattern. They match in that order.
+struct Chain<'a> {
+    process: &'a Process,
+    progress: &'a Progress<'a>,
+    is_wildcard: bool,
+    members: &'a [ReceiveId],
+}
+
+pub(super) fn find(search: &mut Search<'_>, mail: &Mail, process: &Process, found: &mut Found<'_>) -> Missed {
+    let (job, mut missed) = (search.job, Missed::default());
+    // Receives share their calls, so each call's pattern is looked up once.
+    let call_of = |receive: ReceiveId| process[receive].span.call as usize;
+    let patterns: Vec<Option<&Pattern>> = process.trace.calls.iter().map(|call| pattern_of(&call.operation)).collect();
+    let wildcards = patterns.iter().flatten().copied().filter(|pattern| pattern.from == Sender::Any);
+    let has_other_answer =
+        |&it: &ReceiveId| process[it].has_no_message() || super::could_be_given_up(job, process, process[it].span.post);
+    let named = process.receive_ids().filter(has_other_answer).map(|it| process.pattern(it));
+    let mut channels: FxHashMap<Pattern, Vec<(Rank, ChannelId)>> =
+        wildcards.chain(named).map(|it| (*it, Vec::new())).collect();
+    if channels.is_empty() {
+        return missed;
+    }
+    let progress = &Progress::of(process);
+    let is_chained: Vec<bool> =
+        patterns.iter().map(|it| it.is_some_and(|pattern| channels.contains_key(pattern))).collect();
+    for &(sender, id) in mail.to(process.rank()) {
+        for pattern in job[sender].outlets[id].seen_from_peer(sender).patterns() {
+            channels.get_mut(&pattern).into_iter().for_each(|fitting| fitting.push((sender, id)));
+        }
+    }
+    let mut chains: FxHashMap<(&Pattern, ThreadId), Vec<ReceiveId>> = FxHashMap::default();
+    for receive in process.receive_ids().filter(|&receive| is_chained[call_of(receive)]) {
+        chains.entry((process.pattern(receive), process.thread(process[receive].span.post))).or_default().push(receive);
+    }
+    for ((pattern, _), members) in &chains {
+        let chain = Chain { process, progress, is_wildcard: pattern.from == Sender::Any, members };
+        chain.walk(search, Rivals::new(job, process, &channels[pattern]), &mut missed, found);
+    }
+    missed
+}
+
+impl<'a> Chain<'a> {
+    fn walk(&self, search: &mut Search<'_>, mut rivals: Rivals<'a>, missed: &mut Missed, found: &mut Found<'_>) {
+        let (process, mut sample) = (self.process, Vec::new());
+        let answers_each = self.answers_each();
+        for moment in self.moments() {
+            let (id, receive) = (moment.receive, &process[moment.receive]);
+            let cancel = if receive.kind == ReceiveKind::Void { process.cancel_of(id) } else { None };
+            let call = cancel.unwrap_or(receive.span.post);
+            let kind =
+                if self.is_wildcard && call == receive.span.post { Kind::MatchOrder } else { Kind::CompletionOrder };
+            let could_differ = match receive.kind {
+                ReceiveKind::Miss => process.poll(call).is_some_and(Poll::is_acted_on),
+                ReceiveKind::Void => cancel.is_some(),
+                _ => self.is_wildcard && search.order.level(moment.node) != UNKNOWN,
+            };
+            let wants_all = found.wants_all(call);
+            sample.clear();
+            if could_differ {
+                rivals.collect(search, moment, if wants_all { usize::MAX } else { SAMPLE }, &mut sample);
+            }
+            if cancel.is_some() {
+                missed
+                    .insert(id, sample.iter().map(|&(sender, it)| Node::enter(sender, sender[it].span.post)).collect());
+            }
+            let race = |alternative, contrast| Race { kind, call, receive: Some(id), alternative, contrast };
+            let own = search.job.matched_send(process, id);
+            let races = sample.iter().map(|&(sender, send)| {
+                let contrast = own.map(|own| self.contrast(id, own, (sender, send), answers_each));
+                race(Alternative::Message { from: sender.rank(), send }, contrast.unwrap_or_default())
+            });
+            let failure = super::could_be_given_up(search.job, process, call)
+                .then(|| race(Alternative::Nothing, Contrast::default()));
+            if wants_all {
+                found.races.extend(races.chain(failure));
+            } else {
+                found.races.extend(races.rev().max_by_key(|race| race.contrast.weight()).or(failure));
+            }
+        }
+    }
+
+    /// For each member, when it got its answer.
+    fn moments(&self) -> Vec<Moment> {
+        let process = self.process;
+        let (mut horizon, mut next_return, mut era) = (None, None, 0);
+        let mut moments = Vec::with_capacity(self.members.len());
+        for &id in self.members.iter().rev() {
+            let (receive, post) = (&process[id], process[id].span.post);
+            moments.push(if receive.has_no_message() {
+                let call = process.cancel_of(id).unwrap_or(post);
+                let is_out_of_order = |next| next < call || process.thread(next) != process.thread(call);
+                era += u32::from(next_return.replace(call).is_some_and(is_out_of_order));
+                Moment { receive: id, node: Node::exit(process, call), horizon: Some(call), era: Era::Returns(era) }
+            } else {
+                let answered = receive.answered().filter(|&end| process.thread(end) == process.thread(post));
+                horizon = horizon.into_iter().chain(answered).min();
+                Moment { receive: id, node: Node::matched(process, id), horizon, era: Era::Matches }
+            });
+        }
+        moments.reverse();
+        moments
+    }
+
+    /// Whether the rank sends between each two messages, as a server does. Its sends then mark no rounds.
+    fn answers_each(&self) -> bool {
+        let posts =
+            self.members.iter().map(|&id| &self.process[id]).filter(|it| !it.has_no_message()).map(|it| it.span.post);
+        posts.clone().zip(posts.skip(1)).all(|(first, next)| self.progress.has_send_between(first, next))
+    }
+
+    fn contrast(
+        &self,
+        id: ReceiveId,
+        own: (&Process, SendId),
+        rival: (&Process, SendId),
+        answers_each: bool,
+    ) -> Contrast {
+        let process = self.process;
+        let (taken, other) = (own.0.outgoing(own.1), rival.0.outgoing(rival.1));
+        let sent_from =
+            |(sender, send): (&Process, SendId)| sender.stacks[sender.origin(&sender[send].span).site.0 as usize];
+        let post = process[id].span.post;
+        let round = rival.0[rival.1].receive.is_some_and(|matched_receive| {
+            let later = process[matched_receive].span.post;
+            self.progress.has_cut_between(post, later) || !answers_each && self.progress.has_send_between(post, later)
+        });
+        Contrast {
+            tag: taken.tag != other.tag,
+            size: taken.bytes != other.bytes,
+            line: sent_from(own) != sent_from(rival),
+            round,
+        }
+    }
+}

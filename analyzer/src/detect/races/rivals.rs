@@ -1,0 +1,196 @@
+//! The messages that the successive receives of one pattern could have had.
+//!
+//! Only a sender's oldest untaken message that fits is a candidate. One that is found to be sent
+//! after some call of the receiver sleeps until the receives get past that call, so each message
+//! is searched for a few times at most, however many senders there are.
+
+use crate::causality::{HappensBefore, Node, Search, UNKNOWN};
+use crate::matching::{Job, Process};
+use crate::{ChannelId, EventId, ReceiveId, SendId};
+use prefetch_index::prefetch_index;
+use racetrace_trace::Rank;
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// By receiver, every channel on which it was sent a message, received or not; sorted by sender.
+pub(super) struct Mail(Vec<Vec<(Rank, ChannelId)>>);
+
+impl Mail {
+    pub fn of(job: &Job) -> Self {
+        let mut boxes = vec![Vec::new(); job.processes.len()];
+        for sender in &job.processes {
+            for (index, channel) in sender.outlets.all().iter().enumerate().filter(|(_, it)| it.partition == 0) {
+                boxes
+                    .get_mut(channel.peer.0 as usize)
+                    .into_iter()
+                    .for_each(|to| to.push((sender.rank(), ChannelId::new(index))));
+            }
+        }
+        Self(boxes)
+    }
+
+    pub fn to(&self, receiver: Rank) -> &[(Rank, ChannelId)] {
+        &self.0[receiver.0 as usize]
+    }
+}
+
+/// One sender's messages that fit the pattern, oldest first.
+struct Stream<'a> {
+    sender: &'a Process,
+    sends: Cow<'a, [SendId]>,
+    head: usize,
+    /// The receives that took the messages before this one had all completed.
+    completed: usize,
+    /// For matches, and for returns.
+    cleared: [Cleared; 2],
+}
+
+/// What was found not to follow a moment of an era. That holds for the era's later moments too.
+#[derive(Clone, Copy, Default)]
+struct Cleared {
+    era: Era,
+    /// The sending of this message of the stream.
+    send: Option<usize>,
+    /// The matches of the receives that took the messages before this one.
+    receives: usize,
+}
+
+/// Some moments of one pattern, each of which follows the one before.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Era {
+    #[default]
+    Matches,
+    /// Of probes that failed and of cancels. A cancel out of turn starts a new era.
+    Returns(u32),
+}
+
+/// The moment at which a receive got its answer.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub receive: ReceiveId,
+    pub node: Node,
+    pub horizon: Option<EventId>,
+    pub era: Era,
+}
+
+pub(super) struct Rivals<'a> {
+    receiver: &'a Process,
+    streams: Vec<Stream<'a>>,
+    awake: Vec<usize>,
+    asleep: BinaryHeap<Reverse<(EventId, usize)>>,
+}
+
+impl<'a> Rivals<'a> {
+    /// `channels` are the senders' ends of those that fit the pattern, sorted by sender.
+    pub fn new(job: &'a Job, receiver: &'a Process, channels: &[(Rank, ChannelId)]) -> Self {
+        let stream = |channels: &[(Rank, ChannelId)]| {
+            let sender = &job[channels[0].0];
+            let mut sends = Cow::Borrowed(sender.outlets.members(channels[0].1));
+            if channels.len() > 1 {
+                sends.to_mut().extend(channels[1..].iter().flat_map(|&(_, channel)| sender.outlets.members(channel)));
+                sends.to_mut().sort();
+            }
+            Stream { sender, sends, head: 0, completed: 0, cleared: Default::default() }
+        };
+        let streams: Vec<Stream<'a>> = channels.chunk_by(|a, b| a.0 == b.0).map(stream).collect();
+        Self { receiver, awake: (0..streams.len()).collect(), streams, asleep: BinaryHeap::new() }
+    }
+
+    /// Replaces `found` by up to `limit` rivals. Moments must come in the order of posting.
+    pub fn collect(
+        &mut self,
+        search: &mut Search<'_>,
+        moment: Moment,
+        limit: usize,
+        found: &mut Vec<(&'a Process, SendId)>,
+    ) {
+        found.clear();
+        while let Some(&Reverse((since, stream))) = self.asleep.peek()
+            && moment.horizon.is_none_or(|horizon| since < horizon)
+        {
+            self.asleep.pop();
+            self.awake.push(stream);
+        }
+        let own_sender = self.receiver[moment.receive].channel.map(|channel| self.receiver.inlets[channel].peer);
+        let mut place = 0;
+        while place < self.awake.len() && found.len() < limit {
+            let number = self.awake[place];
+            let stream = &mut self.streams[number];
+            let Some(send) = stream.untaken_before(moment.receive, search.order) else {
+                self.awake.swap_remove(place);
+                continue;
+            };
+            let sender = stream.sender;
+            if own_sender != Some(sender.rank()) {
+                let sent = Node::enter(sender, sender[send].span.post);
+                let is_free = Some(stream.head) == stream.cleared(moment.era).send;
+                match if is_free { None } else { search.follows(sent, moment.node, moment.horizon) } {
+                    Some(Some(since)) => {
+                        self.asleep.push(Reverse((since, number)));
+                        self.awake.swap_remove(place);
+                        continue;
+                    }
+                    Some(None) => {}
+                    None => {
+                        stream.cleared(moment.era).send = Some(stream.head);
+                        found.extend(stream.can_reach(search, self.receiver, moment).then_some((sender, send)));
+                    }
+                }
+            }
+            place += 1;
+        }
+    }
+}
+
+impl Stream<'_> {
+    #[inline]
+    fn cleared(&mut self, era: Era) -> &mut Cleared {
+        let cleared = &mut self.cleared[usize::from(era != Era::Matches)];
+        if cleared.era != era {
+            *cleared = Cleared { era, ..Cleared::default() };
+        }
+        cleared
+    }
+
+    #[inline]
+    fn untaken_before(&mut self, receive: ReceiveId, order: &HappensBefore) -> Option<SendId> {
+        while self.sender[*self.sends.get(self.head)?].receive.is_some_and(|matched_receive| matched_receive < receive)
+        {
+            self.head += 1;
+            // One channel's sends lie far apart, so each would otherwise be a wait for memory.
+            if let Some(&[next, after]) = self.sends.get(self.head + 1..self.head + 3) {
+                order.prefetch(Node::enter(self.sender, self.sender[next].span.post));
+                prefetch_index(&self.sender.sends, after.index());
+            }
+        }
+        Some(self.sends[self.head])
+    }
+
+    /// Whether the earlier receives that would get the head first, or that hold back the messages
+    /// before it, can all have their own messages without this one.
+    fn can_reach(&mut self, search: &mut Search<'_>, receiver: &Process, moment: Moment) -> bool {
+        if !search.order.queues(receiver).is_crowded(moment.receive) {
+            return true;
+        }
+        let sender = self.sender;
+        let channel = sender.outlets[sender[self.sends[self.head]].channel].seen_from_peer(sender.rank());
+        let (order, post) = (search.order, receiver[moment.receive].span.post);
+        let mut is_free = |earlier| {
+            let matched = Node::matched(receiver, earlier);
+            order.level(matched) != UNKNOWN && search.follows(matched, moment.node, moment.horizon).is_none()
+        };
+        let pending_taker = |&send: &SendId| {
+            sender[send]
+                .receive
+                .filter(|&matched_receive| receiver[matched_receive].answered().is_none_or(|end| end >= post))
+        };
+        self.completed +=
+            self.sends[self.completed..self.head].iter().take_while(|it| pending_taker(it).is_none()).count();
+        let known = self.cleared(moment.era).receives.max(self.completed);
+        let free =
+            self.sends[known..self.head].iter().take_while(|it| pending_taker(it).is_none_or(&mut is_free)).count();
+        self.cleared(moment.era).receives = known + free;
+        known + free == self.head && order.queues(receiver).ahead_of(receiver, moment.receive, &channel).all(is_free)
+    }
+}

@@ -1,0 +1,194 @@
+//! How a run ended: well, by a failure of its own, or because something else cut it short.
+
+mod mpi_error;
+mod progress;
+
+use crate::detect::hangs::{Hang, Stop};
+use crate::matching::{Process, Run};
+use crate::store::{Exit, Manifest};
+use crate::symbols::Symbols;
+use bincode::{Decode, Encode};
+use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
+use mpi_error::FatalError;
+use racetrace_trace::{Death, Operation};
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub enum Termination {
+    Success,
+    /// Never empty. One failure often causes others, so the likeliest cause comes first.
+    Failed(Vec<Failure>),
+    /// It timed out long after its last MPI call, with no deadlock to show: it hung, or it was computing.
+    Stalled,
+    CutShort(Cut),
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// `None` if only the command's exit status tells of it.
+    pub at: Option<Stop>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum FailureKind {
+    Signal(i32),
+    /// The name of the error's class, such as `MPI_ERR_TRUNCATE`.
+    MpiError(String),
+    Abort(i32),
+    /// Zero is a failure only before `MPI_Finalize`.
+    Exit(i32),
+    Deadlock,
+}
+
+/// What ended a run that had not failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Cut {
+    Timeout,
+    Interrupt,
+    /// From outside, by this signal if it is known.
+    Kill(Option<i32>),
+    /// It is still being recorded, or `record` was killed.
+    Unfinished,
+    /// A file is missing or damaged.
+    Damage,
+}
+
+/// With these a user, a scheduler or the kernel ends a process.
+const ENDING_SIGNALS: [i32; 4] = [SIGHUP, SIGINT, SIGKILL, SIGTERM];
+/// The exit status of the `timeout` command when its time is up.
+const TIMEOUT_STATUS: i32 = 124;
+
+impl Termination {
+    pub fn of(run: &Run, hangs: &[Hang], symbols: &Symbols) -> Self {
+        if run.folder.is_imported {
+            return Self::Success;
+        }
+        let mut failures = rank_failures(run, symbols);
+        let cut = cut(run, !failures.is_empty());
+        if failures.is_empty() && cut.is_some_and(|cut| !matches!(cut, Cut::Unfinished | Cut::Damage)) {
+            let blocked = progress::deadlocked(run, hangs);
+            failures.extend(blocked.map(|at| Failure { kind: FailureKind::Deadlock, at: Some(at.clone()) }));
+        }
+        let of_command = match run.exit() {
+            _ if cut.is_some() => None,
+            Exit::Code(0) | Exit::Unobserved if run.is_complete() || !failures.is_empty() => None,
+            Exit::Code(status) => Some(FailureKind::Exit(status)),
+            Exit::Signal(signal) => Some(FailureKind::Signal(signal)),
+            Exit::Unfinished | Exit::TimedOut | Exit::Interrupted | Exit::Unobserved => None,
+        };
+        failures.extend(of_command.map(|kind| Failure { kind, at: None }));
+        match cut {
+            _ if !failures.is_empty() => Self::Failed(failures),
+            Some(Cut::Timeout) if progress::has_stalled(run) => Self::Stalled,
+            Some(cut) => Self::CutShort(cut),
+            None => Self::Success,
+        }
+    }
+
+    /// The likeliest cause, if the run failed.
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Failed(failures) => failures.first(),
+            Self::Success | Self::Stalled | Self::CutShort(_) => None,
+        }
+    }
+
+    pub fn is_success(&self) -> bool {
+        matches!(self, Self::Success)
+    }
+
+    /// Whether some of these runs ended in another way than others. Which of a run's failures
+    /// reach its traces is a matter of timing, so two runs fail alike if they share one.
+    pub fn any_differ<'a>(terminations: impl Iterator<Item = &'a Self>) -> bool {
+        let (mut any_succeeded, mut ways) = (false, Vec::new());
+        for termination in terminations {
+            match termination {
+                Self::Success => any_succeeded = true,
+                Self::Failed(failures) => {
+                    let kinds: Vec<&FailureKind> = failures.iter().map(|failure| &failure.kind).collect();
+                    ways.extend((!ways.contains(&kinds)).then_some(kinds));
+                }
+                Self::Stalled | Self::CutShort(_) => {}
+            }
+        }
+        let share_none = |a: &Vec<_>| ways.iter().any(|b| !a.iter().any(|kind| b.contains(kind)));
+        any_succeeded && !ways.is_empty() || ways.iter().any(share_none)
+    }
+}
+
+/// One failure of each kind. A rank that failed in its own code comes before those that lost a partner inside MPI.
+fn rank_failures(run: &Run, symbols: &Symbols) -> Vec<Failure> {
+    // A program may answer the signal that ends its job with `exit` or `MPI_Abort`, as PETSc does.
+    let was_told_to_end = matches!(run.exit(), Exit::TimedOut | Exit::Interrupted);
+    let is_suspect = !was_told_to_end && !run.processes().all(Process::has_finished);
+    let fatal = is_suspect.then(|| FatalError::reported_in(&run.folder.path)).flatten();
+    let mut failed: Vec<(&Process, FailureKind)> = run
+        .processes()
+        .filter_map(|process| Some((process, failure_of(process, fatal.as_ref())?)))
+        .filter(|(_, kind)| !was_told_to_end || matches!(kind, FailureKind::Signal(_)))
+        .collect();
+    failed.sort_by_key(|(process, kind)| {
+        let is_own = matches!(kind, FailureKind::Abort(_)) || !is_inside_mpi(process);
+        (process.has_finished(), !is_own, progress::last_activity(process))
+    });
+    let mut failures: Vec<Failure> = Vec::new();
+    for (process, kind) in failed {
+        if failures.iter().all(|known| known.kind != kind) {
+            let at = process.events().next_back().map(|last| Stop::at(run, process, last, symbols));
+            failures.push(Failure { kind, at });
+        }
+    }
+    failures
+}
+
+fn failure_of(process: &Process, fatal: Option<&FatalError>) -> Option<FailureKind> {
+    if let Operation::Abort { code } = *process.operation(process.events().next_back()?) {
+        return Some(FailureKind::Abort(code));
+    }
+    if let Some(fatal) = fatal.filter(|fatal| fatal.rank == process.rank() && !process.has_finished()) {
+        return Some(FailureKind::MpiError(fatal.class.clone()));
+    }
+    match process.trace.death? {
+        Death::Signal(signal) => Some(FailureKind::Signal(signal)),
+        Death::Exit(0) if process.has_finished() => None,
+        Death::Exit(status) if is_inside_mpi(process) => {
+            mpi_error::class_of_status(&process.trace.header.library, status).map(FailureKind::MpiError)
+        }
+        Death::Exit(status) => Some(FailureKind::Exit(status)),
+        Death::Killed(_) => None,
+    }
+}
+
+fn is_inside_mpi(process: &Process) -> bool {
+    process.events().next_back().is_some_and(|last| process.outcome(last).is_none())
+}
+
+fn cut(run: &Run, has_failed: bool) -> Option<Cut> {
+    let sent_to_a_rank = run.processes().find_map(|process| match process.trace.death {
+        Some(Death::Killed(signal)) => Some(signal),
+        _ => None,
+    });
+    let all_finished = run.processes().all(Process::has_finished);
+    let ending = |signal: i32| ENDING_SIGNALS.contains(&signal).then_some(Cut::Kill(Some(signal)));
+    match run.exit() {
+        Exit::TimedOut => Some(Cut::Timeout),
+        Exit::Interrupted => Some(Cut::Interrupt),
+        Exit::Unfinished => Some(Cut::Unfinished),
+        // A launcher kills the ranks that are left when one fails, and may report that instead.
+        _ if has_failed => None,
+        _ if sent_to_a_rank.is_some() => Some(Cut::Kill(sent_to_a_rank)),
+        Exit::Signal(signal) => ending(signal),
+        Exit::Code(TIMEOUT_STATUS) => Some(Cut::Kill(None)),
+        Exit::Code(status @ 129..) if ending(status - 128).is_some() => ending(status - 128),
+        Exit::Code(0) | Exit::Unobserved if !run.faults.is_empty() => Some(Cut::Damage),
+        _ if all_finished || !run.faults.is_empty() => None,
+        // MPICH's launcher exits with the bare number of the signal.
+        Exit::Code(signal @ (SIGKILL | SIGTERM)) => ending(signal),
+        // Launchers that are told to end exit with one of these. A rank that ended itself would have left word.
+        Exit::Code(0 | 1 | 255) if run.folder.manifest.as_ref().is_ok_and(Manifest::records_deaths) => {
+            Some(Cut::Kill(None))
+        }
+        Exit::Code(_) => None,
+        Exit::Unobserved => Some(Cut::Kill(None)),
+    }
+}

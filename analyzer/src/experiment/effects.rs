@@ -1,0 +1,88 @@
+//! What `racetrace confirm` found for each source, as kept in `effects.json` beside the runs.
+
+use crate::Error;
+use crate::compare::sources::{Effect, Finding, Source};
+use crate::detect::races::Kind;
+use crate::store::files::{self, Versioned};
+use serde::{Deserialize, Serialize};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+const FILE_NAME: &str = "effects.json";
+
+#[derive(Serialize, Deserialize)]
+struct File {
+    format: u32,
+    sources: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    kind: Kind,
+    /// The digests of the source's call stacks, which a rebuild changes.
+    stacks: Vec<String>,
+    #[serde(flatten)]
+    finding: Finding,
+}
+
+/// The stored findings of some folders.
+#[derive(Default)]
+pub(crate) struct Effects(Vec<Entry>);
+
+impl Versioned for File {
+    const FORMAT: u32 = 1;
+}
+
+impl Effects {
+    pub fn read(folders: &[PathBuf]) -> Result<Self, Error> {
+        let mut entries = Vec::new();
+        for folder in folders {
+            let mut own = match files::read_json(&folder.join(FILE_NAME)) {
+                Ok(File { sources, .. }) => sources,
+                Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => continue,
+                Err(Error::Io { path, cause }) => return Err(Error::Findings { path, cause }),
+                Err(error) => return Err(error),
+            };
+            own.iter_mut().flat_map(|entry| &mut entry.finding.witness).for_each(|it| *it = folder.join(&it));
+            entries.append(&mut own);
+        }
+        entries.sort_by_key(|entry| entry.finding.effect);
+        Ok(Self(entries))
+    }
+
+    /// Gives each source its worst finding, and puts the worst source first.
+    pub fn attach(&self, sources: &mut [Source]) {
+        for source in sources.iter_mut() {
+            // That no effect showed says nothing of a call stack that later runs added.
+            let stacks = stacks(source);
+            let fits = |entry: &&Entry| match entry.finding.effect {
+                Effect::NoneSeen => stacks.iter().all(|stack| entry.stacks.contains(stack)),
+                _ => stacks.iter().any(|stack| entry.stacks.contains(stack)),
+            };
+            source.finding = self.0.iter().filter(|it| it.kind == source.kind).find(fits).map(|it| it.finding.clone());
+        }
+        sort(sources);
+    }
+}
+
+/// A source that was never tried may be harmful, so it comes before those that showed no effect.
+pub fn sort(sources: &mut [Source]) {
+    sources.sort_by_key(|source| source.finding.as_ref().map_or((Effect::NoneSeen, false), |it| (it.effect, true)));
+}
+
+/// Replaces the folder's findings by those of `sources`.
+pub fn store(folder: &Path, sources: &[Source]) -> Result<(), Error> {
+    let entry = |source: &Source| {
+        let mut finding = source.finding.clone()?;
+        finding.witness = finding.witness.map(|path| path.strip_prefix(folder).unwrap_or(&path).to_owned());
+        Some(Entry { kind: source.kind, stacks: stacks(source), finding })
+    };
+    let file = File { format: File::FORMAT, sources: sources.iter().filter_map(entry).collect() };
+    let path = folder.join(FILE_NAME);
+    let write = || files::replace(&path, &serde_json::to_vec_pretty(&file)?);
+    write().map_err(|cause| Error::Unwritable { path: path.clone(), cause })
+}
+
+fn stacks(source: &Source) -> Vec<String> {
+    source.digests.iter().map(|digest| format!("{digest:016x}")).collect()
+}

@@ -1,0 +1,5 @@
+//! Plans for running a program again, and the judging of what comes of it.
+
+pub mod effects;
+pub mod noise;
+pub mod replay;

@@ -1,0 +1,42 @@
+//! The answers of a run by call stack, to tell where another run was answered otherwise.
+
+use super::pins::Pins;
+use crate::matching::Run;
+use crate::symbols::Stack;
+use racetrace_trace::plan::Pin;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use std::hash::BuildHasher;
+
+/// By the digest of a stack and a process's place in the run, a hash of each answer in turn.
+pub struct Answers(FxHashMap<(u64, usize), Vec<u64>>);
+
+impl Answers {
+    pub fn of(run: &Run) -> Self {
+        let digests: Vec<u64> = run.stacks.iter().map(Stack::digest).collect();
+        let mut answers: FxHashMap<_, Vec<u64>> = FxHashMap::default();
+        for (place, process) in run.processes().enumerate() {
+            let pins = Pins::of(process);
+            for (event, pin) in process.events().map(|event| (event, pins.recorded(event))) {
+                if pin != Pin::Free {
+                    let stack = digests[process.stack(event).index()];
+                    answers.entry((stack, place)).or_default().push(FxBuildHasher.hash_one(pin));
+                }
+            }
+        }
+        Self(answers)
+    }
+
+    /// Whether MPI answered a choice there.
+    pub fn has(&self, stack: &Stack) -> bool {
+        let digest = stack.digest();
+        self.0.keys().any(|&(stack, _)| stack == digest)
+    }
+
+    /// The digests of the stacks at which the runs differ, as far as both got.
+    pub fn contradicted_by(&self, other: &Self) -> FxHashSet<u64> {
+        let differs = |(key, own): &(_, &Vec<u64>)| {
+            other.0.get(*key).is_some_and(|theirs| own.iter().zip(theirs).any(|(a, b)| a != b))
+        };
+        self.0.iter().filter(differs).map(|(&(stack, _), _)| stack).collect()
+    }
+}

@@ -1,0 +1,222 @@
+//! One race decided the other way: which to try, the plans that force it, and whether a run obeyed.
+//!
+//! Whatever does not happen after the race cannot depend on its answer. That includes the past of
+//! the rival message, and it becomes the scripts. Later choices are pinned by site, and give way.
+
+use super::firm_pins::{FirmPins, can_give_way};
+use super::pins::{Pins, planned_calls, threads};
+use super::routes::{Change, Draft};
+use super::unanswered::{self, ForcedMatch};
+use crate::causality::{Node, NodeMap, Step};
+use crate::compare::sources::Source;
+use crate::detect::AnalyzedRun;
+use crate::detect::deeds::Narrator;
+use crate::detect::races::{self, Alternative, Race};
+use crate::matching::{Op, Process, ReceiveKind, Run};
+use crate::symbols::Symbols;
+use crate::{Error, EventId, ReceiveId};
+use racetrace_trace::plan::{Conduct, Pin};
+use racetrace_trace::{Operation, Quorum, Rank};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Forcing {
+    job: u32,
+    rank: Rank,
+    race: Race,
+}
+
+impl Forcing {
+    /// Up to `limit` other answers of a source's calls in one run. Those whose rivals are most
+    /// unlike come first; among equals, the list spreads over the whole run and all its ranks.
+    pub fn candidates(analyzed: &AnalyzedRun, source: &Source, limit: usize) -> Vec<Self> {
+        let is_own: Vec<bool> =
+            analyzed.run.stacks.iter().map(|stack| source.digests.contains(&stack.digest())).collect();
+        let mut calls = Vec::new();
+        for (job, ranks) in (0..).zip(&analyzed.races) {
+            for (process, races) in analyzed.run.jobs[job as usize].processes.iter().zip(ranks) {
+                let own =
+                    races.iter().filter(|race| race.kind == source.kind && is_own[process.stack(race.call).index()]);
+                calls.extend(own.map(|&race| Self { job, rank: process.rank(), race }));
+            }
+        }
+        calls.dedup_by_key(|it| (it.job, it.rank, it.race.call));
+        let mut calls: Vec<(usize, Self)> = calls.into_iter().enumerate().collect();
+        let count = calls.len();
+        calls.sort_by_key(|&(place, it)| (Reverse(it.race.contrast.weight()), spread(place, count)));
+        let mut by_rank: BTreeMap<(u32, Rank), BTreeMap<EventId, usize>> = BTreeMap::new();
+        for (turn, (_, it)) in calls.into_iter().take(limit).enumerate() {
+            by_rank.entry((it.job, it.rank)).or_default().insert(it.race.call, turn);
+        }
+        let mut all = Vec::new();
+        for ((job, rank), turns) in by_rank {
+            let calls: Vec<EventId> = turns.keys().copied().collect();
+            let mut races =
+                races::all_alternatives(&analyzed.run.jobs[job as usize], analyzed.order(job), rank, &calls);
+            for rivals in races.chunk_by_mut(|a, b| a.call == b.call) {
+                rivals.sort_by_key(|race| Reverse(race.contrast.weight()));
+                let order = |(place, &race): (usize, &Race)| {
+                    ((Reverse(race.contrast.weight()), place + turns[&race.call], place), Self { job, rank, race })
+                };
+                all.extend(rivals.iter().enumerate().map(order));
+            }
+        }
+        all.sort_by_key(|&(order, _)| order);
+        all.into_iter().take(limit).map(|(_, forcing)| forcing).collect()
+    }
+
+    /// Writes the plans into `folder`. After the race, the source's own calls go free.
+    ///
+    /// A receive that cannot wait for its message before it is posted cannot give way either. Such
+    /// receives are pinned after the race only where `firm_pins` allows, and the result tells whether any was.
+    pub fn plan(
+        &self,
+        analyzed: &AnalyzedRun,
+        source: &Source,
+        firm_pins: &FirmPins,
+        conduct: Conduct,
+        folder: &Path,
+    ) -> Result<bool, Error> {
+        let pinned_stacks: Vec<bool> =
+            analyzed.run.stacks.iter().map(|it| !source.digests.contains(&it.digest())).collect();
+        let is_dared: Vec<bool> = analyzed
+            .run
+            .stacks
+            .iter()
+            .zip(&pinned_stacks)
+            .map(|(it, &is_pinned)| is_pinned && firm_pins.allows(it))
+            .collect();
+        let (future, was_bold) = (self.future(analyzed), AtomicBool::new(false));
+        super::write_plans(&analyzed.run, conduct, folder, |job, process| {
+            let is_forced = (job, process.rank()) == (self.job as usize, self.rank);
+            let is_past = |node| job < self.job as usize || job == self.job as usize && future.get(node) == Some(0);
+            let in_script = |event| is_past(Node::exit(process, event)) || is_forced && event == self.race.call;
+            let pins = Pins::of(process);
+            let holds = |receive: ReceiveId| {
+                if process[receive].kind == ReceiveKind::Void {
+                    return pins.cancel_of(receive).is_some_and(|cancel| is_past(Node::exit(process, cancel)));
+                }
+                if is_past(Node::matched(process, receive)) || can_give_way(process, receive) {
+                    return true;
+                }
+                let holds =
+                    pins.cancel_of(receive).is_none() && is_dared[process.stack(process[receive].span.post).index()];
+                was_bold.fetch_or(holds, Ordering::Relaxed);
+                holds
+            };
+            let change = if is_forced { self.change(process) } else { Change::default() };
+            Draft {
+                in_script: &in_script,
+                pinned_stacks: &pinned_stacks,
+                holds: &holds,
+                change,
+                ..Draft::whole(process)
+            }
+            .routes()
+        })?;
+        Ok(was_bold.into_inner())
+    }
+
+    /// Whether `trial`, a run in which no rank left its script, shows that the race got the forced answer.
+    /// If it ended before the program saw that answer, the answer is stored with it for its replays.
+    pub fn verify(&self, analyzed: &AnalyzedRun, trial: &Run) -> Result<bool, Error> {
+        let recorded = analyzed.process(self.job, self.rank);
+        let Some(job) = trial.jobs.get(self.job as usize) else { return Ok(false) };
+        let Some(process) = job.processes.get(self.rank.0 as usize) else { return Ok(false) };
+        let change = self.change(recorded);
+        for call in self.calls_in(analyzed, trial, process) {
+            if let Some((_, pin)) = &change.call {
+                let is_given = match pin {
+                    _ if process.outcome(call).is_none() => false,
+                    Pin::Miss => process.has_failed(call),
+                    _ => Pins::of(process).recorded(call) == *pin,
+                };
+                if is_given {
+                    return Ok(true);
+                }
+                continue;
+            }
+            let place = recorded.posted(self.race.call).position(|op| Some(op) == self.race.receive.map(Op::Receive));
+            let (Some(place), Alternative::Message { from, .. }) = (place, self.race.alternative) else { continue };
+            let Some(Op::Receive(receive)) = process.posted(call).nth(place) else { continue };
+            match process[receive].channel {
+                Some(channel) if process.inlets[channel].peer == from => return Ok(true),
+                // The answer itself can be fatal, or starve a later receive.
+                None if unanswered::has_message_from(job, process, receive, from) => {
+                    ForcedMatch::new(self.job, self.rank, call, place, from).store(trial)?;
+                    return Ok(true);
+                }
+                _ => {}
+            }
+        }
+        Ok(false)
+    }
+
+    /// A phrase such as "rank 0 had taken rank 2's message (...)".
+    pub fn tell(&self, analyzed: &AnalyzedRun, symbols: &Symbols) -> String {
+        let narrator = Narrator { run: &analyzed.run, job: self.job, process: analyzed.process(self.job, self.rank) };
+        format!("rank {} had {}", self.rank, narrator.alternative(&self.race).tell(symbols))
+    }
+
+    /// The call of `process`, a rank of `trial`, that stands where the race did: at most one for each thread.
+    fn calls_in(&self, analyzed: &AnalyzedRun, trial: &Run, process: &Process) -> Vec<EventId> {
+        let (recorded, call) = (analyzed.process(self.job, self.rank), self.race.call);
+        let earlier = planned_calls(recorded, recorded[call].thread).take_while(|&it| it < call);
+        let steps = earlier.filter(|&it| !recorded.has_failed(it)).count();
+        let digest = analyzed.run.stack(recorded.stack(call)).digest();
+        let must_fail = self.change(recorded).call.is_some_and(|(_, pin)| pin == Pin::Miss);
+        let is_own = |&it: &EventId| trial.stack(process.stack(it)).digest() == digest;
+        let of_thread = |thread| {
+            let mut calls = planned_calls(process, thread);
+            let is_reached = calls.by_ref().filter(|&it| !process.has_failed(it)).take(steps).count() == steps;
+            calls.find(|it| !process.has_failed(*it) || must_fail && is_own(it)).filter(|it| is_reached && is_own(it))
+        };
+        threads(process).filter_map(of_thread).collect()
+    }
+
+    fn change(&self, process: &Process) -> Change {
+        let (call, operation) = (self.race.call, process.operation(self.race.call));
+        let receive = |matched_send| self.race.receive.map(|receive| (receive, matched_send));
+        let (receive, pin) = match (self.race.alternative, operation) {
+            (Alternative::Message { from, .. }, Operation::Cancel { .. }) => (receive(Some(from)), Some(Pin::NoCancel)),
+            (Alternative::Message { from, .. }, Operation::Probe { pattern, .. }) => {
+                let is_wildcard = pattern.from == racetrace_trace::Sender::Any;
+                (None, Some(if is_wildcard { Pin::Sender(Some(from)) } else { Pin::Success }))
+            }
+            (Alternative::Message { from, .. }, _) => (receive(Some(from)), None),
+            (Alternative::Nothing, Operation::Cancel { .. }) => (receive(None), Some(Pin::Free)),
+            (Alternative::Nothing, _) => (None, Some(Pin::Miss)),
+            (_, Operation::Complete { quorum: Quorum::All, .. } | Operation::Peek { quorum: Quorum::All, .. }) => {
+                (None, Some(Pin::Success))
+            }
+            (Alternative::Request { index, .. }, _) => (None, Some(Pin::Requests(vec![index]))),
+        };
+        Change { receives: receive.into_iter().collect(), call: pin.map(|pin| (call, pin)) }
+    }
+
+    /// Zero for each node of the race's job that does not happen after it.
+    fn future(&self, analyzed: &AnalyzedRun) -> NodeMap {
+        let (job, process) = (&analyzed.run.jobs[self.job as usize], analyzed.process(self.job, self.rank));
+        let matched = self.race.receive.filter(|&receive| !process[receive].has_no_message());
+        // A nonblocking receive goes on from its post without its answer.
+        let is_post = matched.is_some_and(|receive| process[receive].span.post == self.race.call);
+        let robbed = match self.race.alternative {
+            Alternative::Message { from, send } => job[from][send].receive,
+            _ => None,
+        };
+        let mut roots: Vec<Node> = matched.into_iter().chain(robbed).map(|it| Node::matched(process, it)).collect();
+        roots.extend((!is_post).then(|| Node::exit(process, self.race.call)));
+        let mut future = NodeMap::new(job);
+        let step = |node| if roots.contains(&node) { Step::Is(1) } else { Step::AtLeast(0) };
+        analyzed.order(self.job).fold_past(job, &mut future, Node::all(job).filter(|node| !roots.contains(node)), step);
+        future
+    }
+}
+
+/// Sorts `count` places as the first, the last, the middle, the quarters, and so on.
+fn spread(place: usize, count: usize) -> usize {
+    if place > 0 && place + 1 == count { 1 } else { place.reverse_bits() }
+}

@@ -1,0 +1,88 @@
+//! Plans that make a recorded run happen again, as it was or with one race decided otherwise, and
+//! what the runs that followed them show. `docs/replay.md` gives the rules.
+
+mod answers;
+mod departure;
+mod firm_pins;
+mod forcing;
+mod pins;
+mod poll_control;
+mod routes;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod unanswered;
+
+pub use answers::Answers;
+pub use departure::departure;
+pub use firm_pins::FirmPins;
+pub use forcing::Forcing;
+pub use poll_control::PollControl;
+pub use snapshot::Snapshot;
+
+use crate::matching::{Process, Run};
+use crate::symbols::Stack;
+use crate::{Error, ReceiveId};
+use racetrace_trace::TraceName;
+use racetrace_trace::plan::{Conduct, Plan, Route};
+use rayon::prelude::*;
+use routes::{Change, Draft};
+use std::path::Path;
+use std::time::Duration;
+use unanswered::{ForcedMatch, Untaken};
+
+/// Writes into `folder` the plans that give every choice of `run` its recorded answer.
+pub fn plan_whole(run: &Run, conduct: Conduct, folder: &Path) -> Result<(), Error> {
+    let untaken: Vec<Untaken<'_>> = run.jobs.iter().map(Untaken::of).collect();
+    let forced = ForcedMatch::load(run)?;
+    write_plans(run, conduct, folder, |job, process| {
+        let receives = untaken[job].sends(process, forced.as_ref().and_then(|forced| forced.on(job, process)));
+        Draft { change: Change { receives, call: None }, ..Draft::whole(process) }.routes()
+    })
+}
+
+/// Writes the plans that pin the call stacks that are `chosen` and leave all others free.
+pub fn plan_only(run: &Run, chosen: impl Fn(&Stack) -> bool, conduct: Conduct, folder: &Path) -> Result<(), Error> {
+    let chosen: Vec<bool> = run.stacks.iter().map(chosen).collect();
+    write_plans(run, conduct, folder, |_, process| {
+        let holds = |receive: ReceiveId| !process[receive].has_no_message();
+        Draft { in_script: &|_| false, pinned_stacks: &chosen, holds: &holds, ..Draft::whole(process) }.routes()
+    })
+}
+
+/// The longest that any rank took from the end of one call to the end of the next.
+pub fn longest_pause(run: &Run) -> Duration {
+    let of_rank =
+        |process: &Process| process.trace.events.windows(2).map(|pair| pair[1].exit.since(pair[0].exit).0).max();
+    Duration::from_nanos(run.processes().filter_map(of_rank).max().unwrap_or(0))
+}
+
+/// The longest that any rank took from MPI_Init to its last call, repeated polls aside.
+pub fn time_to_last_call(run: &Run) -> Duration {
+    let lasts = run.processes().filter_map(|process| process.trace.events.last());
+    Duration::from_nanos(lasts.map(|event| event.exit.0).max().unwrap_or(0))
+}
+
+/// How many calls each rank of each job got to, failed polls aside. Two runs that stop at one place agree in this.
+pub fn calls_reached(run: &Run) -> Vec<usize> {
+    let of_rank = |process: &Process| {
+        let is_missed = |call| process.operation(call).is_poll() && process.trace.is_waiting_in(&process[call]);
+        pins::threads(process).flat_map(|it| pins::planned_calls(process, it)).filter(|&it| !is_missed(it)).count()
+    };
+    run.processes().map(of_rank).collect()
+}
+
+fn write_plans(
+    run: &Run,
+    conduct: Conduct,
+    folder: &Path,
+    routes: impl Fn(usize, &Process) -> Vec<Route> + Sync,
+) -> Result<(), Error> {
+    run.jobs.iter().enumerate().try_for_each(|(number, job)| {
+        job.processes.par_iter().try_for_each(|process| {
+            let plan = Plan { world_size: job.processes.len() as u32, threads: routes(number, process), conduct };
+            let path = Plan::path(folder, &TraceName { job: job.name.clone(), rank: process.rank() });
+            plan.write(&path).map_err(|cause| Error::Unwritable { path, cause })
+        })
+    })
+}

@@ -1,0 +1,116 @@
+//! The answers that one rank's calls got, as pins.
+
+use crate::detect::races::is_choice;
+use crate::matching::{Op, Process, ReceiveKind};
+use crate::{EventId, ReceiveId};
+use racetrace_trace::plan::{Pin, Signature};
+use racetrace_trace::{Operation, Outcome, Quorum, Rank, Sender, ThreadId};
+use rustc_hash::FxHashMap;
+
+/// The rank whose message a receive gets; `None` if it gets none.
+pub(super) type Giver = Option<Rank>;
+
+pub(super) struct Pins<'a> {
+    pub process: &'a Process,
+    /// The operation that each cancel was aimed at.
+    targets: FxHashMap<EventId, Op>,
+    cancels: FxHashMap<ReceiveId, EventId>,
+}
+
+impl<'a> Pins<'a> {
+    pub fn of(process: &'a Process) -> Self {
+        let mut pins = Self { process, targets: FxHashMap::default(), cancels: FxHashMap::default() };
+        if !process.trace.calls.iter().any(|call| matches!(call.operation, Operation::Cancel { .. })) {
+            return pins;
+        }
+        let mut latest = FxHashMap::default();
+        for event in process.events() {
+            latest.extend(process.posted(event).filter_map(|op| Some((process.request(op)?, op))));
+            if let Operation::Cancel { request } = process.operation(event)
+                && let Some(&op) = latest.get(request).filter(|&&op| process.span(op).end.is_none_or(|end| end > event))
+            {
+                pins.targets.insert(event, op);
+                if let Op::Receive(receive) = op {
+                    pins.cancels.insert(receive, event);
+                }
+            }
+        }
+        pins
+    }
+
+    pub fn cancel_of(&self, receive: ReceiveId) -> Option<EventId> {
+        self.cancels.get(&receive).copied()
+    }
+
+    /// `None` if the receive had no choice, or never told its answer.
+    pub fn matched_send(&self, id: ReceiveId) -> Option<Giver> {
+        let (process, receive) = (self.process, &self.process[id]);
+        let is_plain = matches!(process.origin(&receive.span).operation, Operation::Receive { .. });
+        if receive.kind == ReceiveKind::Void {
+            return (is_plain && self.cancels.contains_key(&id)).then_some(None);
+        }
+        let channel = receive.channel.filter(|_| process.pattern(id).from == Sender::Any)?;
+        Some(Some(process.inlets[channel].peer))
+    }
+
+    pub fn recorded(&self, event: EventId) -> Pin {
+        self.pin(event, |receive| self.matched_send(receive), |_| true)
+    }
+
+    /// The pin of a call that did not answer "not yet". `matched_send` decides for the receives that it
+    /// posts, and `holds` whether a cancelled receive keeps its recorded fate.
+    pub fn pin(
+        &self,
+        event: EventId,
+        matched_send: impl Fn(ReceiveId) -> Option<Giver>,
+        holds: impl Fn(ReceiveId) -> bool,
+    ) -> Pin {
+        let (process, operation) = (self.process, self.process.operation(event));
+        let mut sends = process.posted(event).filter_map(|op| match op {
+            Op::Receive(receive) => Some((op, matched_send(receive)?)),
+            _ => None,
+        });
+        match (operation, process.outcome(event)) {
+            (Operation::Start { requests }, _) => {
+                let mut places = requests.iter().zip(0..);
+                let mut place = |op| places.find(|&(&request, _)| Some(request) == process.request(op));
+                let senders: Vec<_> =
+                    sends.filter_map(|(op, matched_send)| Some((place(op)?.1, matched_send))).collect();
+                if senders.is_empty() { Pin::Free } else { Pin::Senders(senders) }
+            }
+            (Operation::Cancel { .. }, _) => match self.targets.get(&event) {
+                Some(&Op::Receive(receive)) if process[receive].is_delivered() && holds(receive) => Pin::NoCancel,
+                Some(&Op::Send(send)) if process[send].span.end.is_some() && !process[send].void => Pin::NoCancel,
+                _ => Pin::Free,
+            },
+            (
+                Operation::Complete { quorum, .. } | Operation::Peek { quorum, .. },
+                Some(Outcome::Completed(completed)),
+            ) if is_choice(operation) => {
+                let mut places: Vec<u32> = completed.iter().map(|completion| completion.index).collect();
+                places.sort_unstable();
+                match quorum {
+                    Quorum::All => Pin::Success,
+                    _ if places.is_empty() => Pin::Free,
+                    _ => Pin::Requests(places),
+                }
+            }
+            (_, outcome) => match sends.next() {
+                Some((_, matched_send)) => Pin::Sender(matched_send),
+                None if operation.is_poll() && matches!(outcome, Some(Outcome::Message(_))) => Pin::Success,
+                None => Pin::Free,
+            },
+        }
+    }
+}
+
+/// A thread's calls that plans know of, failed polls included.
+pub(super) fn planned_calls(process: &Process, thread: ThreadId) -> impl Iterator<Item = EventId> + Clone {
+    (0..process.trace.events.len())
+        .map(EventId::new)
+        .filter(move |&event| process[event].thread == thread && Signature::of(process.operation(event)).is_some())
+}
+
+pub(super) fn threads(process: &Process) -> impl Iterator<Item = ThreadId> + use<> {
+    (0..process.threads).map(ThreadId)
+}

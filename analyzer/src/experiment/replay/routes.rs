@@ -1,0 +1,142 @@
+//! Lays one rank's calls out as a script for each thread, and as queues by site after it.
+
+use super::pins::{Giver, Pins};
+use crate::detect::races::may_choose;
+use crate::matching::Process;
+use crate::{EventId, ReceiveId};
+use racetrace_trace::plan::{Pin, Route, Signature, SiteKey, Step, Steps};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub(super) struct Draft<'a> {
+    pub pins: Pins<'a>,
+    /// True for the first calls of each thread, and then never again.
+    pub in_script: &'a dyn Fn(EventId) -> bool,
+    /// By stack, whether its calls are pinned after the script.
+    pub pinned_stacks: &'a [bool],
+    /// Whether a receive keeps its recorded answer.
+    pub holds: &'a dyn Fn(ReceiveId) -> bool,
+    pub change: Change,
+}
+
+/// The answers that the recording does not have.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Change {
+    pub receives: FxHashMap<ReceiveId, Giver>,
+    pub call: Option<(EventId, Pin)>,
+}
+
+#[derive(Default)]
+struct Queue {
+    steps: Steps,
+    positions: FxHashMap<Step, u32>,
+    misses: u64,
+}
+
+#[derive(Default)]
+struct Lane {
+    script: Queue,
+    sites: FxHashMap<SiteKey, Queue>,
+    /// The sites of the polls that have failed since the thread last did anything else.
+    streak: Vec<Option<SiteKey>>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn whole(process: &'a Process) -> Self {
+        Self {
+            pins: Pins::of(process),
+            in_script: &|_| true,
+            pinned_stacks: &[],
+            holds: &|_| true,
+            change: Change::default(),
+        }
+    }
+
+    pub fn routes(&self) -> Vec<Route> {
+        let (process, trace) = (self.pins.process, &self.pins.process.trace);
+        let signatures: Vec<_> = trace.calls.iter().map(|call| Signature::of(&call.operation)).collect();
+        let keys = self.keys();
+        let mut lanes: Vec<Lane> = (0..process.threads).map(|_| Lane::default()).collect();
+        for event in process.events() {
+            let Some(signature) = signatures[process[event].call as usize] else { continue };
+            let (lane, key) =
+                (&mut lanes[process[event].thread.0 as usize], keys[trace.call(&process[event]).site.0 as usize]);
+            let forced = self.change.call.as_ref().filter(|(call, _)| *call == event).map(|(_, pin)| pin.clone());
+            if forced.is_none() && process.has_failed(event) {
+                let repeats = trace.repeats_after(event.index() as u32).map_or(0, |repeats| repeats.count);
+                if (self.in_script)(event) {
+                    lane.script.misses += 1 + repeats;
+                } else {
+                    lane.miss(key, repeats);
+                }
+                continue;
+            }
+            lane.streak.clear();
+            if (self.in_script)(event) {
+                lane.script.push(Some(signature), forced.unwrap_or_else(|| self.pin(event)));
+            } else if let Some(key) = key {
+                let pin = Some(self.pin(event)).filter(|pin| *pin != Pin::NoCancel);
+                lane.sites.entry(key).or_default().push(Some(signature), pin.unwrap_or_default());
+            }
+        }
+        let route = |Lane { script, sites, .. }| Route {
+            script: script.close(),
+            sites: sites.into_iter().map(|(key, queue)| (key, queue.close())).collect(),
+        };
+        lanes.into_iter().map(route).collect()
+    }
+
+    fn pin(&self, event: EventId) -> Pin {
+        let matched_send = |receive| match self.change.receives.get(&receive) {
+            Some(&matched_send) => Some(matched_send),
+            None => self.pins.matched_send(receive).filter(|_| (self.holds)(receive)),
+        };
+        self.pins.pin(event, matched_send, self.holds)
+    }
+
+    /// By site, the key of its queue if it has one.
+    fn keys(&self) -> Vec<Option<SiteKey>> {
+        let process = self.pins.process;
+        let choosing: FxHashSet<usize> = process
+            .trace
+            .calls
+            .iter()
+            .filter(|call| may_choose(&call.operation))
+            .map(|call| call.site.0 as usize)
+            .collect();
+        let is_pinned = |site: usize| self.pinned_stacks.get(process.stacks[site].index()) == Some(&true);
+        let sites = process.trace.sites.iter().enumerate();
+        sites
+            .map(|(number, site)| (choosing.contains(&number) && is_pinned(number)).then(|| SiteKey::of(site)))
+            .collect()
+    }
+}
+
+impl Lane {
+    /// A trace does not tell which polls of a streak were repeated. A loop repeats them in turn.
+    fn miss(&mut self, key: Option<SiteKey>, repeats: u64) {
+        self.streak.push(key);
+        key.into_iter().for_each(|key| self.sites.entry(key).or_default().misses += 1);
+        let polls = self.streak.len() as u64;
+        for (key, place) in self.streak.iter().zip(0..).take_while(|&(_, place)| place < repeats) {
+            key.iter().for_each(|&key| self.sites.entry(key).or_default().misses += (repeats - place).div_ceil(polls));
+        }
+    }
+}
+
+impl Queue {
+    fn push(&mut self, call: Option<Signature>, pin: Pin) {
+        let Steps { distinct, sequence } = &mut self.steps;
+        let step = Step { misses: std::mem::take(&mut self.misses), call, pin };
+        sequence.push(*self.positions.entry(step).or_insert_with_key(|step| {
+            distinct.push(step.clone());
+            distinct.len() as u32 - 1
+        }));
+    }
+
+    fn close(mut self) -> Steps {
+        if self.misses > 0 {
+            self.push(None, Pin::Free);
+        }
+        self.steps
+    }
+}

@@ -1,0 +1,59 @@
+//! Holds the traces of a job that finished against each other. What one rank saw happen, another must have done.
+
+use super::{Job, Process};
+use crate::{EventId, PartId};
+use bincode::{Decode, Encode};
+use racetrace_trace::SendMode;
+
+/// A recorded call whose counterpart is in no trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+pub enum Unpaired {
+    /// It got a message that nobody sent.
+    Receive,
+    /// It completed, and so was received.
+    SynchronousSend,
+    /// Unless the program never receives the message.
+    Send,
+    /// A member of the communicator never joined it.
+    Collective,
+}
+
+impl Job {
+    /// The first call of each kind on each rank.
+    pub fn unpaired_calls(&self) -> impl Iterator<Item = (Unpaired, &Process, EventId)> {
+        // A wildcard that was freed or left pending may have taken any message.
+        let has_unseen = self.processes.iter().any(Process::has_unseen_receive);
+        let sends = self.processes.iter().filter(move |_| !has_unseen).filter_map(unpaired_send);
+        let collectives = self.processes.iter().filter_map(|process| self.unpaired_collective(process));
+        self.processes.iter().filter_map(unpaired_receive).chain(sends).chain(collectives)
+    }
+
+    /// Each member holds its last part against the next member's, so the one that made the most finds a gap.
+    fn unpaired_collective<'a>(&self, process: &'a Process) -> Option<(Unpaired, &'a Process, EventId)> {
+        let is_alone = |&part: &PartId| {
+            self.instance(process, part).is_some_and(|instance| {
+                instance.part((instance.group_rank + 1) % instance.group().members.len() as u32).is_none()
+            })
+        };
+        let part = process.series.iter().filter_map(|series| series.parts.last().copied()).find(is_alone)?;
+        Some((Unpaired::Collective, process, process[part].span.post))
+    }
+}
+
+impl Process {
+    /// Whether a receive never told which message it took, if any.
+    pub fn has_unseen_receive(&self) -> bool {
+        self.receives.iter().any(|receive| receive.takes() && receive.channel.is_none())
+    }
+}
+
+fn unpaired_receive(process: &Process) -> Option<(Unpaired, &Process, EventId)> {
+    let mut answered = process.receives.iter().filter(|it| it.channel.is_some() && it.answered().is_some());
+    answered.find(|it| it.send.is_none()).map(|it| (Unpaired::Receive, process, it.span.post))
+}
+
+fn unpaired_send(process: &Process) -> Option<(Unpaired, &Process, EventId)> {
+    let send = process.send_ids().find(|&send| !process[send].void && process[send].receive.is_none())?;
+    let was_received = process.outgoing(send).mode == SendMode::Synchronous && process[send].span.end.is_some();
+    Some((if was_received { Unpaired::SynchronousSend } else { Unpaired::Send }, process, process[send].span.post))
+}

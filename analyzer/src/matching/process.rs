@@ -1,0 +1,287 @@
+//! One rank of a job: its trace, and the operations that its calls post and end.
+
+use super::collectives::OwnSeries;
+use super::requests::{Tracker, pattern_of};
+use super::{Act, Channels, Op, Part, Phase, Poll, Receive, Send, Span};
+use crate::{EventId, PartId, ReceiveId, SendId, StackId};
+use racetrace_trace::{
+    Call, Collective, Event, Form, Operation, Outcome, Outgoing, Pattern, Rank, RequestId, Sender, ThreadId, Trace,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Index;
+
+#[derive(Default)]
+pub struct Process {
+    pub trace: Trace,
+    pub sends: Vec<Send>,
+    pub receives: Vec<Receive>,
+    pub parts: Vec<Part>,
+    /// MPI-IO operations.
+    pub transfers: Vec<Span>,
+    pub outlets: Channels<SendId>,
+    pub inlets: Channels<ReceiveId>,
+    /// How many threads called MPI.
+    pub threads: u32,
+    /// The first call that delivers a message whose place on its channel is unknown, because an
+    /// earlier receive never told what it took.
+    pub uncertain_from: Option<EventId>,
+    /// The receives that were cancelled and then freed, and so never told whether they took a message.
+    pub(super) abandoned: Vec<ReceiveId>,
+    /// What each Cancel was aimed at.
+    pub(super) cancelled: FxHashMap<EventId, Op>,
+    /// The first Cancel of each receive that has one.
+    pub(super) cancels: FxHashMap<ReceiveId, EventId>,
+    /// By event. Empty if the rank never polls, and until its job's polls are followed.
+    pub(super) polls: Vec<Option<Poll>>,
+    pub(super) series: Vec<OwnSeries>,
+    /// Event e has `acts[act_starts[e]..act_starts[e + 1]]`.
+    pub(super) acts: Vec<Act>,
+    pub(super) act_starts: Vec<u32>,
+    /// By site.
+    pub(crate) stacks: Vec<StackId>,
+}
+
+impl Process {
+    pub(crate) fn new(trace: Trace) -> Self {
+        let operations = Tracker::follow(&trace);
+        let mut process = Self { trace, ..operations };
+        process.number_sends();
+        process.number_receives();
+        process.mark_acts();
+        process
+    }
+
+    #[inline]
+    pub fn rank(&self) -> Rank {
+        self.trace.header.rank
+    }
+
+    /// When it entered MPI_Init, in nanoseconds of the calendar.
+    pub fn start(&self) -> Option<u64> {
+        (!self.trace.events.is_empty()).then_some(self.trace.header.realtime_origin)
+    }
+
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = EventId> + ExactSizeIterator + use<> {
+        (0..self.trace.events.len()).map(EventId::new)
+    }
+
+    pub fn send_ids(&self) -> impl DoubleEndedIterator<Item = SendId> + use<> {
+        (0..self.sends.len()).map(SendId::new)
+    }
+
+    pub fn receive_ids(&self) -> impl DoubleEndedIterator<Item = ReceiveId> + use<> {
+        (0..self.receives.len()).map(ReceiveId::new)
+    }
+
+    pub fn part_ids(&self) -> impl DoubleEndedIterator<Item = PartId> + use<> {
+        (0..self.parts.len()).map(PartId::new)
+    }
+
+    /// Whether a receive and its send count as a message. A rank that finalized has had the
+    /// messages of the requests that it freed.
+    #[inline]
+    pub fn has_received(&self, receive: &Receive) -> bool {
+        receive.send.is_some() && receive.takes() && (receive.span.end.is_some() || self.has_finished())
+    }
+
+    pub fn messages_received(&self) -> usize {
+        self.receives.iter().filter(|receive| self.has_received(receive)).count()
+    }
+
+    /// Whether its trace runs to the end of MPI_Finalize.
+    pub fn has_finished(&self) -> bool {
+        matches!(self.trace.ending, racetrace_trace::Ending::Closed)
+    }
+
+    #[inline]
+    pub fn operation(&self, event: EventId) -> &Operation {
+        &self.trace.call(&self[event]).operation
+    }
+
+    /// `None` if the call never returned.
+    #[inline]
+    pub fn outcome(&self, event: EventId) -> Option<&Outcome> {
+        self.trace.outcome(&self[event])
+    }
+
+    #[inline]
+    pub fn stack(&self, event: EventId) -> StackId {
+        self.stacks[self.trace.call(&self[event]).site.0 as usize]
+    }
+
+    /// The call that holds an operation's arguments.
+    #[inline]
+    pub(crate) fn origin(&self, span: &Span) -> &Call {
+        &self.trace.calls[span.call as usize]
+    }
+
+    /// The thread of a call. Most ranks have one, and then its event need not be fetched.
+    #[inline]
+    pub(crate) fn thread(&self, event: EventId) -> ThreadId {
+        if self.threads == 1 { ThreadId(0) } else { self[event].thread }
+    }
+
+    /// Whether the call is a poll that found nothing.
+    #[inline]
+    pub(crate) fn has_failed(&self, event: EventId) -> bool {
+        matches!(self.outcome(event), Some(Outcome::NotYet))
+    }
+
+    #[inline]
+    pub(crate) fn posted(&self, event: EventId) -> impl Iterator<Item = Op> {
+        self.acts(event).iter().filter(|act| act.phase == Phase::Post).map(|act| act.op())
+    }
+
+    /// The operation that a call of Cancel was aimed at, in time or not.
+    pub fn cancelled_by(&self, cancel: EventId) -> Option<Op> {
+        self.cancelled.get(&cancel).copied()
+    }
+
+    pub fn cancel_of(&self, receive: ReceiveId) -> Option<EventId> {
+        self.cancels.get(&receive).copied()
+    }
+
+    /// Whether a receive that was cancelled and freed could have had a message that a later one took.
+    pub(crate) fn has_contested_cancel(&self) -> bool {
+        self.abandoned.iter().any(|&receive| {
+            let mut fitting = self.inlets.all().iter().filter(|channel| channel.fits(self.pattern(receive)));
+            fitting.any(|channel| self.inlets.on(channel).last() > Some(&receive))
+        })
+    }
+
+    /// The name of the MPI function.
+    pub fn function(&self, event: EventId) -> &str {
+        &self.trace.sites[self.trace.call(&self[event]).site.0 as usize].function
+    }
+
+    /// What the call posts, and then what it ends in the order of its request array.
+    #[inline]
+    pub fn acts(&self, event: EventId) -> &[Act] {
+        &self.acts[self.act_starts[event.index()] as usize..self.act_starts[event.index() + 1] as usize]
+    }
+
+    #[inline]
+    pub fn span(&self, op: Op) -> &Span {
+        match op {
+            Op::Send(id) => &self[id].span,
+            Op::Receive(id) => &self[id].span,
+            Op::Part(id) => &self[id].span,
+            Op::Io(index) => &self.transfers[index as usize],
+        }
+    }
+
+    /// The request that an operation was posted under, or the claim of a matched probe.
+    pub fn request(&self, op: Op) -> Option<RequestId> {
+        match self.origin(self.span(op)).operation {
+            Operation::Probe { claim, .. } => claim,
+            Operation::Send { form, .. }
+            | Operation::Receive { form, .. }
+            | Operation::SendReceive { form, .. }
+            | Operation::Collective { form, .. }
+            | Operation::Io { form, .. } => match form {
+                Form::Blocking => None,
+                Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id) => Some(id),
+            },
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn outgoing(&self, send: SendId) -> &Outgoing {
+        match &self.origin(&self[send].span).operation {
+            Operation::Send { send, .. } | Operation::SendReceive { send, .. } => send,
+            _ => unreachable!("only sending calls make sends"),
+        }
+    }
+
+    #[inline]
+    pub fn pattern(&self, receive: ReceiveId) -> &Pattern {
+        pattern_of(&self.origin(&self[receive].span).operation).expect("only receiving and probing calls make receives")
+    }
+
+    #[inline]
+    pub fn collective(&self, part: PartId) -> &Collective {
+        match &self.origin(&self[part].span).operation {
+            Operation::Collective { collective, .. } => collective,
+            _ => unreachable!("only collective calls make parts"),
+        }
+    }
+
+    /// Whether two threads use one channel or communicator so that their order, which the trace
+    /// does not know, decides what matches.
+    pub fn threads_share_a_channel(&self) -> bool {
+        if self.threads < 2 {
+            return false;
+        }
+        let thread = |span: &Span| self[span.post].thread;
+        let mut owners = FxHashMap::default();
+        let mut is_shared = |key: (u8, usize), thread: ThreadId| *owners.entry(key).or_insert(thread) != thread;
+        let mut wildcards = FxHashSet::default();
+        for (index, receive) in self.receives.iter().enumerate() {
+            let pattern = self.pattern(ReceiveId::new(index));
+            if pattern.from == Sender::Any || pattern.tag.is_none() {
+                wildcards.insert((pattern, thread(&receive.span)));
+            }
+        }
+        self.sends.iter().any(|send| is_shared((0, send.channel.index()), thread(&send.span)))
+            || self.parts.iter().any(|part| is_shared((1, part.series as usize), thread(&part.span)))
+            || self.receives.iter().any(|it| it.channel.is_some_and(|on| is_shared((2, on.index()), thread(&it.span))))
+            || wildcards.iter().any(|&(pattern, thread)| {
+                let mut inlets = self.inlets.all().iter().enumerate();
+                inlets.any(|(index, channel)| channel.fits(pattern) && is_shared((2, index), thread))
+            })
+    }
+
+    fn number_sends(&mut self) {
+        let mut counts = vec![0; self.outlets.all().len()];
+        for send in &mut self.sends {
+            send.ordinal = counts[send.channel.index()];
+            counts[send.channel.index()] += u32::from(!send.void);
+        }
+        let sent = self.sends.iter().enumerate().filter(|(_, send)| !send.void);
+        self.outlets.fill(&counts, sent.map(|(index, send)| (SendId::new(index), send.channel, send.ordinal)));
+    }
+
+    fn number_receives(&mut self) {
+        let mut counts = vec![0; self.inlets.all().len()];
+        let mut unanswered: FxHashSet<Pattern> = FxHashSet::default();
+        for index in 0..self.receives.len() {
+            let receive = &self.receives[index];
+            let Some(channel) = receive.channel else {
+                if receive.takes() {
+                    unanswered.insert(*self.pattern(ReceiveId::new(index)));
+                }
+                continue;
+            };
+            if !unanswered.is_empty()
+                && self.inlets[channel].patterns().iter().any(|pattern| unanswered.contains(pattern))
+            {
+                self.uncertain_from = self.uncertain_from.into_iter().chain(receive.answered()).min();
+            }
+            let takes = receive.takes();
+            self.receives[index].ordinal = counts[channel.index()];
+            counts[channel.index()] += u32::from(takes);
+        }
+        let receives = self.receives.iter().enumerate().filter(|(_, receive)| receive.takes());
+        self.inlets
+            .fill(&counts, receives.filter_map(|(index, it)| Some((ReceiveId::new(index), it.channel?, it.ordinal))));
+    }
+}
+
+macro_rules! indexed_by {
+    ($id:ty, $output:ty, $($table:ident).+) => {
+        impl Index<$id> for Process {
+            type Output = $output;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$output {
+                &self.$($table).+[id.index()]
+            }
+        }
+    };
+}
+
+indexed_by!(EventId, Event, trace.events);
+indexed_by!(SendId, Send, sends);
+indexed_by!(ReceiveId, Receive, receives);
+indexed_by!(PartId, Part, parts);

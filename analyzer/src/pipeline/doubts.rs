@@ -1,0 +1,214 @@
+//! What keeps runs that agree from proving a program deterministic.
+
+use super::RunSummary;
+use crate::compare::sources::Evidence;
+use crate::detect::termination::Termination;
+use crate::detect::{AnalyzedRun, races};
+use crate::matching::{Job, Process, Run, Unpaired};
+use crate::symbols::{Place, Stack, Symbols};
+use bincode::{Decode, Encode};
+use racetrace_trace::{Header, Operation};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// Fewer than two runs are complete.
+    NothingToCompare {
+        complete: usize,
+    },
+    /// Every run that reached an end failed, all in one way.
+    AllFailed,
+    /// A run timed out after it had stopped calling MPI.
+    Stalled,
+    /// The launcher started this many ranks, and each found itself alone.
+    LoneRanks(u32),
+    /// In a run that finished, this call at this place has no counterpart.
+    Unpaired(Unpaired, String, Place),
+    /// The most calls of each such function in one run.
+    Unmodelled(BTreeMap<String, u64>),
+    SharedChannel,
+    /// A wildcard receive was freed or left pending, or a cancelled one was freed, so what it took is unknown.
+    UnseenReceive,
+    CancelledSend,
+    /// The first few polls of which no run or control shows what the program does when they fail.
+    UntriedPolls {
+        places: Vec<Place>,
+        /// One that has the first, as a position in [`Analysis::runs`](super::Analysis::runs).
+        run: usize,
+    },
+    /// The runs are event graphs without traces.
+    Imported,
+}
+
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub(super) struct Doubts {
+    unmodelled: BTreeMap<String, u64>,
+    lone_ranks: Option<u32>,
+    unpaired: BTreeMap<Unpaired, Stack>,
+    shared_channel: bool,
+    unseen_receive: bool,
+    cancelled_send: bool,
+    /// By digest, the call stacks of polls that never failed in some run, with the first such run.
+    unfailed: BTreeMap<u64, (Stack, usize)>,
+    /// The digests of those that were seen to fail, and to be tried again.
+    spinning: BTreeSet<u64>,
+    imported: bool,
+}
+
+impl Doubts {
+    pub fn of(analyzed: &AnalyzedRun, position: usize) -> Self {
+        let run = &analyzed.run;
+        let unfailed = races::unfailed_polls(analyzed).into_iter().map(|poll| run.stack(poll.stack));
+        let mut unmodelled: BTreeMap<String, u64> = BTreeMap::new();
+        for process in
+            run.processes().filter(|it| it.trace.calls.iter().any(|call| call.operation == Operation::Unmodelled))
+        {
+            let mut counts = vec![0; process.trace.sites.len()];
+            for call in process.trace.events.iter().map(|event| process.trace.call(event)) {
+                counts[call.site.0 as usize] += u64::from(call.operation == Operation::Unmodelled);
+            }
+            for (site, count) in process.trace.sites.iter().zip(counts).filter(|&(_, count)| count > 0) {
+                *unmodelled.entry(site.function.clone()).or_default() += count;
+            }
+        }
+        // A receive that never told its answer is harmless unless there was a message for it.
+        let has_unclaimed = |process: &Process| process.sends.iter().any(|it| !it.void && it.receive.is_none());
+        Self {
+            unmodelled,
+            lone_ranks: run.processes().find_map(|process| lone_ranks(&process.trace.header)),
+            unpaired: unpaired(run),
+            unfailed: unfailed.map(|stack| (stack.digest(), (stack.clone(), position))).collect(),
+            spinning: races::spinning_polls(analyzed).into_iter().map(|stack| run.stack(stack).digest()).collect(),
+            shared_channel: run.processes().any(Process::threads_share_a_channel),
+            unseen_receive: run.is_complete()
+                && run.processes().any(Process::has_unseen_receive)
+                && (run.processes().any(has_unclaimed) || run.processes().any(Process::has_contested_cancel)),
+            cancelled_send: run.processes().any(|process| process.sends.iter().any(|send| send.void)),
+            imported: run.folder.is_imported,
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (function, count) in other.unmodelled {
+            let most = self.unmodelled.entry(function).or_default();
+            *most = count.max(*most);
+        }
+        for (digest, first) in other.unfailed {
+            self.unfailed.entry(digest).or_insert(first);
+        }
+        self.spinning.extend(other.spinning);
+        for (kind, stack) in other.unpaired {
+            self.unpaired.entry(kind).or_insert(stack);
+        }
+        self.lone_ranks = self.lone_ranks.or(other.lone_ranks);
+        self.shared_channel |= other.shared_channel;
+        self.unseen_receive |= other.unseen_receive;
+        self.cancelled_send |= other.cancelled_send;
+        self.imported |= other.imported;
+    }
+
+    fn untried_polls(&self, evidence: &Evidence, symbols: &Symbols) -> Option<Doubt> {
+        let is_open = |digest: &u64| !self.spinning.contains(digest) && !evidence.blames(*digest);
+        let open = || self.unfailed.iter().filter(|(digest, _)| is_open(digest)).map(|(_, first)| first);
+        let places: BTreeSet<Place> = open().map(|(stack, _)| symbols.place(stack)).collect();
+        Some(Doubt::UntriedPolls { run: open().next()?.1, places: places.into_iter().take(3).collect() })
+    }
+
+    pub fn list(&self, runs: &[RunSummary], evidence: &Evidence, symbols: &Symbols) -> Vec<Doubt> {
+        let complete = runs.iter().filter(|run| run.complete).count();
+        let any = |test: fn(&Termination) -> bool| runs.iter().any(|run| test(&run.termination));
+        let all_failed = any(|it| it.failure().is_some()) && !any(Termination::is_success);
+        // A call that is not modelled explains a missing counterpart.
+        let unpaired = self.unpaired.first_key_value().filter(|_| self.unmodelled.is_empty());
+        let all = [
+            (all_failed && complete >= 2).then_some(Doubt::AllFailed),
+            any(|it| matches!(it, Termination::Stalled)).then_some(Doubt::Stalled),
+            self.lone_ranks.map(Doubt::LoneRanks),
+            unpaired.map(|(&kind, stack)| Doubt::Unpaired(kind, stack.call.clone(), symbols.place(stack))),
+            (complete < 2).then_some(Doubt::NothingToCompare { complete }),
+            (!self.unmodelled.is_empty()).then_some(Doubt::Unmodelled(self.unmodelled.clone())),
+            self.shared_channel.then_some(Doubt::SharedChannel),
+            self.unseen_receive.then_some(Doubt::UnseenReceive),
+            self.cancelled_send.then_some(Doubt::CancelledSend),
+            self.untried_polls(evidence, symbols),
+            self.imported.then_some(Doubt::Imported),
+        ];
+        all.into_iter().flatten().collect()
+    }
+}
+
+/// How many ranks the launcher started, if that is several and this one found itself alone.
+pub fn lone_ranks(header: &Header) -> Option<u32> {
+    (header.world_size == 1 && header.launched_ranks > 1).then_some(header.launched_ranks)
+}
+
+fn unpaired(run: &Run) -> BTreeMap<Unpaired, Stack> {
+    let mut found = BTreeMap::new();
+    for (kind, process, call) in run.jobs.iter().filter(|_| run.is_complete()).flat_map(Job::unpaired_calls) {
+        found.entry(kind).or_insert_with(|| run.stack(process.stack(call)).clone());
+    }
+    found
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NothingToCompare { complete: 0 } => {
+                formatter.write_str("No run is complete, so only their beginnings can be compared.")
+            }
+            Self::NothingToCompare { .. } => {
+                formatter.write_str("Only one run is complete, so there is nothing to compare it with.")
+            }
+            Self::AllFailed => formatter.write_str("No run succeeded, so what follows the failure was never seen."),
+            Self::Stalled => formatter.write_str(
+                "A run timed out long after its last MPI call. It may have hung, or only have needed more time.",
+            ),
+            Self::LoneRanks(ranks) => write!(
+                formatter,
+                "The launcher started {ranks} ranks, and each ran alone as a job of one rank. The launcher does not \
+                 fit the program's MPI library."
+            ),
+            Self::Unpaired(kind, call, place) => {
+                let what = match kind {
+                    Unpaired::Receive => "got a message that no recorded call sent, so a call was missed",
+                    Unpaired::SynchronousSend => "was received, but by no recorded call, so a call was missed",
+                    Unpaired::Send => {
+                        "sent a message that no recorded call received: either it is lost, or a call was missed"
+                    }
+                    Unpaired::Collective => "was not joined by every member: either one skips it, or a call was missed",
+                };
+                write!(formatter, "{call} at {place} {what}. A call that is not on record can hide a race.")
+            }
+            Self::Unmodelled(counts) => {
+                let calls: Vec<String> =
+                    counts.iter().map(|(function, count)| format!("{function} ({count})")).collect();
+                write!(
+                    formatter,
+                    "These calls are not modelled, and may hide a difference or rule out a race: {}.",
+                    calls.join(", ")
+                )
+            }
+            Self::SharedChannel => formatter.write_str(
+                "Threads of one rank share a channel or communicator, so the pairing of their messages is not certain.",
+            ),
+            Self::UnseenReceive => formatter
+                .write_str("A wildcard receive or a cancelled one was never completed, so what it took is unknown."),
+            Self::Imported => formatter.write_str(
+                "Imported graphs hold no wildcards, tags or sizes, so no race or source can be found in them, nor \
+                 ruled out. They are taken to be runs of one program on one input.",
+            ),
+            Self::UntriedPolls { places, .. } => {
+                let places: Vec<String> = places.iter().map(Place::to_string).collect();
+                write!(
+                    formatter,
+                    "No poll at {} ever failed, so what the program does then is unknown. `racetrace confirm` finds out.",
+                    places.join(" or ")
+                )
+            }
+            Self::CancelledSend => {
+                formatter.write_str("A send was cancelled or failed, and in another run it may go through.")
+            }
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The whole analysis of a folder, as plain data.
+
+mod distances;
+mod doubts;
+mod examination;
+#[cfg(test)]
+mod import_tests;
+mod payloads;
+mod setting;
+mod summary;
+
+pub use doubts::{Doubt, lone_ranks};
+pub use payloads::Payloads;
+pub use summary::{Divergence, RunSummary};
+
+use crate::Error;
+use crate::compare::kernel::{Distance, Kernel, Label};
+use crate::compare::slices::{Slices, Slicing};
+use crate::compare::sources::{Downstream, Evidence, Source};
+use crate::experiment::effects::Effects;
+use crate::store::settings::{self, Distinction};
+use crate::store::{Progress, RunFolder, find_runs_in_all};
+use crate::symbols::Symbols;
+use crate::workers::{Alone, Workers};
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub label: Label,
+    pub kernel: Kernel,
+    /// Compare all runs with each other, whatever their settings.
+    pub pool: bool,
+    pub slicing: Option<Slicing>,
+}
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Deterministic,
+    Inconclusive,
+    Latent,
+    NonDeterministic,
+}
+
+/// A respect in which runs may differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Aspect {
+    Pattern,
+    Ending,
+}
+
+pub struct Analysis {
+    /// The worst of the settings'.
+    pub verdict: Verdict,
+    pub settings: Vec<Setting>,
+    pub runs: Vec<RunSummary>,
+    pub sources: Vec<Source>,
+    /// Knows the call stacks of all the runs.
+    pub symbols: Symbols,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub parameters: BTreeMap<String, String>,
+    pub command: Vec<String>,
+    pub distinctions: Vec<Distinction>,
+    /// Positions in [`Analysis::runs`].
+    pub runs: Vec<usize>,
+    pub verdict: Verdict,
+    pub differs_in: Vec<Aspect>,
+    /// How many distinct patterns of communication its runs show.
+    pub patterns: usize,
+    /// Between its runs, in the order of `runs`.
+    pub distances: Vec<Vec<Distance>>,
+    /// Why the verdict may not be the whole truth.
+    pub doubts: Vec<Doubt>,
+    pub downstream: Option<Downstream>,
+    /// Empty unless [`Options::slicing`] asks for them.
+    pub slices: Slices,
+}
+
+/// Analyses the runs in `paths`, with what `confirm` found there.
+pub fn analyze(paths: &[impl AsRef<Path>], options: &Options, progress: Progress<'_>) -> Result<Analysis, Error> {
+    let paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
+    analyze_in(&Alone, &paths, options, progress).map(|analysis| analysis.expect(FIRST_MEMBER))
+}
+
+/// Shares the runs of all `paths` and the kernel's work among the workers. Member 0 gets the result, which
+/// does not depend on their number. A member that gets an error must end the others.
+pub fn analyze_in(
+    workers: &dyn Workers,
+    paths: &[PathBuf],
+    options: &Options,
+    progress: Progress<'_>,
+) -> Result<Option<Analysis>, Error> {
+    analyze_runs_in(workers, &find_runs_in_all(paths)?, &Effects::read(paths)?, options, progress)
+}
+
+/// Analyses some of the runs of `folder`, with what `confirm` found there. There must be a run.
+pub fn analyze_some(
+    folder: &Path,
+    runs: &[RunFolder],
+    options: &Options,
+    progress: Progress<'_>,
+) -> Result<Analysis, Error> {
+    let analysis = analyze_runs_in(&Alone, runs, &Effects::read(&[folder.to_owned()])?, options, progress)?;
+    Ok(analysis.expect(FIRST_MEMBER))
+}
+
+/// Without what `confirm` found in their folder. There must be a run.
+pub fn analyze_runs(folders: &[RunFolder], options: &Options, progress: Progress<'_>) -> Result<Analysis, Error> {
+    let analysis = analyze_runs_in(&Alone, folders, &Effects::default(), options, progress)?;
+    Ok(analysis.expect(FIRST_MEMBER))
+}
+
+const FIRST_MEMBER: &str = "the first worker gets the result";
+
+fn analyze_runs_in(
+    workers: &dyn Workers,
+    folders: &[RunFolder],
+    effects: &Effects,
+    options: &Options,
+    progress: Progress<'_>,
+) -> Result<Option<Analysis>, Error> {
+    progress(0, folders.len());
+    let context = examination::Context::new(folders, options, progress);
+    let (mut runs, mut settings, mut evidence) = (Vec::new(), Vec::new(), Evidence::default());
+    for (number, group) in settings::group_in(workers, folders, options.pool).into_iter().enumerate() {
+        let Some(findings) = setting::analyze(workers, &context, number, group)? else { continue };
+        runs.extend(findings.setting.runs.iter().copied().zip(findings.runs));
+        evidence.merge(findings.evidence);
+        settings.push(findings.setting);
+    }
+    if workers.member() != 0 {
+        return Ok(None);
+    }
+    runs.sort_unstable_by_key(|&(position, _)| position);
+    let symbols = context.symbols;
+    let mut sources = evidence.into_sources(&symbols, folders);
+    effects.attach(&mut sources);
+    settings.iter_mut().for_each(|setting| setting.slices.mark_sources(&sources));
+    Ok(Some(Analysis {
+        verdict: settings.iter().map(|setting| setting.verdict).max().unwrap_or(Verdict::Inconclusive),
+        settings,
+        runs: runs.into_iter().map(|(_, summary)| summary).collect(),
+        sources,
+        symbols,
+    }))
+}
+
+impl Analysis {
+    /// Between two of [`Self::runs`]; `None` if their settings differ.
+    pub fn distance(&self, a: usize, b: usize) -> Option<Distance> {
+        let setting = &self.settings[self.runs[a].setting];
+        let place = |run| setting.runs.binary_search(&run).ok();
+        Some(setting.distances[place(a)?][place(b)?])
+    }
+}
+
+impl Setting {
+    /// The distance of each pair of its runs, once.
+    pub fn pair_distances(&self) -> impl Iterator<Item = Distance> + '_ {
+        self.distances.iter().enumerate().flat_map(|(place, row)| row[..place].iter().copied())
+    }
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Deterministic => "deterministic",
+            Self::Inconclusive => "inconclusive",
+            Self::Latent => "latent",
+            Self::NonDeterministic => "non-deterministic",
+        }
+    }
+}

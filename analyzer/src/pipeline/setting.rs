@@ -1,0 +1,108 @@
+//! From the records of a setting's runs to its verdict, distances and evidence.
+
+use super::distances::{self, Sketch};
+use super::doubts::Doubts;
+use super::examination::{Context, Record};
+use super::{Aspect, RunSummary, Setting, Verdict};
+use crate::Error;
+use crate::compare::kernel::Distance;
+use crate::compare::slices::{self, Sliced, SlicedRun, Slices};
+use crate::compare::sources::{Downstream, Evidence};
+use crate::detect::termination::Termination;
+use crate::store::settings::Group;
+use crate::workers::Workers;
+
+pub(super) struct Findings {
+    pub setting: Setting,
+    pub runs: Vec<RunSummary>,
+    pub evidence: Evidence,
+}
+
+/// `None` for all workers but the first.
+pub(super) fn analyze(
+    workers: &dyn Workers,
+    context: &Context<'_>,
+    number: usize,
+    group: Group,
+) -> Result<Option<Findings>, Error> {
+    let mut own = context.examine_share(workers, number, &group.runs)?;
+    let complete = own.iter().filter(|record| record.summary.complete);
+    let graphs: Vec<_> =
+        complete.map(|record| (record.position, record.sketch.digest, &*record.sketch.labelled)).collect();
+    let whole = context.options.kernel.distances_in(workers, &graphs);
+    // Only slices and runs that were cut short need the graphs in one place.
+    if workers.share(vec![graphs.len()]).iter().sum::<usize>() == group.runs.len() && context.options.slicing.is_none()
+    {
+        own.iter_mut().for_each(|record| record.sketch.forget_graphs());
+    }
+    let mut records = workers.collect(own);
+    if workers.member() != 0 {
+        return Ok(None);
+    }
+    if workers.size() > 1 {
+        group.runs.iter().for_each(|&run| context.symbols.load_stored(&context.folders[run].path));
+    }
+    records.sort_unstable_by_key(|record| record.position);
+    conclude(context, group, records, whole).map(Some)
+}
+
+fn conclude(
+    context: &Context<'_>,
+    group: Group,
+    records: Vec<Record>,
+    whole: Vec<Vec<Distance>>,
+) -> Result<Findings, Error> {
+    let (mut runs, mut sketches, mut sliced, mut differing) = (Vec::new(), Vec::new(), Vec::new(), None);
+    let (mut doubts, mut evidence) = (Doubts::default(), Evidence::default());
+    for record in records {
+        runs.push(record.summary);
+        sketches.push(record.sketch);
+        sliced.extend(record.sliced);
+        differing = differing.or(record.differing);
+        doubts.merge(record.doubts);
+        evidence.merge(record.evidence);
+    }
+    runs.iter_mut().zip(distances::patterns(&sketches)).for_each(|(run, pattern)| run.pattern = pattern);
+    let patterns = runs.iter().map(|run| run.pattern + 1).max().unwrap_or(0);
+    let doubts = doubts.list(&runs, &evidence, &context.symbols);
+    let endings_differ = Termination::any_differ(runs.iter().map(|run| &run.termination));
+    let differs_in: Vec<Aspect> = [(patterns > 1).then_some(Aspect::Pattern), endings_differ.then_some(Aspect::Ending)]
+        .into_iter()
+        .flatten()
+        .collect();
+    let verdict = match () {
+        () if !differs_in.is_empty() => Verdict::NonDeterministic,
+        () if !evidence.is_empty() => Verdict::Latent,
+        () if !doubts.is_empty() => Verdict::Inconclusive,
+        () => Verdict::Deterministic,
+    };
+    let downstream = differing.map(|(runs, mut counts)| {
+        counts.retain(|&(digest, _)| !evidence.blames(digest));
+        Downstream { runs, calls: counts.iter().map(|(_, count)| count).sum(), call_stacks: counts.len() }
+    });
+    let distances = distances::with_incomplete(&sketches, whole, context.options.kernel);
+    let slices = compare_slices(context, &sketches, sliced)?;
+    let Group { parameters, command, distinctions, runs: positions } = group;
+    let setting = Setting {
+        parameters,
+        command,
+        distinctions,
+        runs: positions,
+        verdict,
+        differs_in,
+        patterns,
+        distances,
+        doubts,
+        downstream,
+        slices,
+    };
+    Ok(Findings { setting, runs, evidence })
+}
+
+fn compare_slices(context: &Context<'_>, sketches: &[Sketch], sliced: Vec<Sliced>) -> Result<Slices, Error> {
+    let Some(slicing) = &context.options.slicing else { return Ok(Slices::default()) };
+    let runs = sketches.iter().zip(sliced);
+    let runs = runs.map(|(sketch, sliced)| SlicedRun { graph: &sketch.labelled, outline: &sketch.outline, sliced });
+    let differ = |a: usize, b: usize| sketches[a].differs_from(&sketches[b]);
+    slices::compare(runs.collect(), differ, slicing, (context.options.kernel, context.options.label), &context.symbols)
+}

@@ -1,0 +1,125 @@
+//! What the analysis keeps of one run.
+
+use super::Payloads;
+use crate::compare::divergence::Comparison;
+use crate::detect::AnalyzedRun;
+use crate::detect::hangs::{self, Hang};
+use crate::detect::termination::Termination;
+use crate::graph::{EventGraph, Fingerprint, VertexKind};
+use crate::matching::Process;
+use crate::store::Exit;
+use crate::symbols::Symbols;
+use bincode::{Decode, Encode};
+use racetrace_trace::{Nanos, Operation, Rank, ThreadId};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct RunSummary {
+    pub name: String,
+    pub path: PathBuf,
+    /// A position in [`Analysis::settings`](super::Analysis::settings).
+    pub setting: usize,
+    /// Runs of one setting share this number, from 0, if they communicated alike.
+    pub pattern: usize,
+    pub fingerprint: Fingerprint,
+    pub complete: bool,
+    /// It is an event graph without traces, so it has no times, hangs or divergence.
+    pub is_imported: bool,
+    pub exit: Exit,
+    pub termination: Termination,
+    pub faults: Vec<String>,
+    /// In all its jobs.
+    pub ranks: usize,
+    pub vertices: usize,
+    pub messages: usize,
+    pub unmatched_sends: usize,
+    pub unmatched_receives: usize,
+    /// Between MPI_Init and MPI_Finalize, summed over the main threads of the ranks.
+    pub compute: Nanos,
+    pub inside_mpi: Nanos,
+    pub hangs: Vec<Hang>,
+    pub divergence: Option<Divergence>,
+    pub payloads: Option<Payloads>,
+}
+
+/// Where a run first differs from the one that its setting's runs are held against: a complete one if there is any.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Divergence {
+    /// A position in [`Analysis::runs`](super::Analysis::runs).
+    pub reference: usize,
+    pub rank: Rank,
+    /// What the rank did there in each, as a phrase that follows "rank 3".
+    pub deeds: [String; 2],
+}
+
+impl RunSummary {
+    pub(super) fn of(analyzed: &AnalyzedRun, setting: usize, symbols: &Symbols) -> Self {
+        let run = &analyzed.run;
+        let messages = run.processes().map(Process::messages_received).sum();
+        let sum = |count: fn(&Process) -> usize| run.processes().map(count).sum::<usize>();
+        let (wall, inside) = run.processes().map(times).fold((0, 0), |sums, own| (sums.0 + own.0.0, sums.1 + own.1.0));
+        let hangs = hangs::find(run, symbols);
+        let summary = Self {
+            name: run.folder.name.clone(),
+            path: run.folder.path.clone(),
+            setting,
+            pattern: 0,
+            fingerprint: analyzed.graph.fingerprint(),
+            complete: run.is_complete(),
+            is_imported: run.folder.is_imported,
+            exit: run.exit(),
+            termination: Termination::of(run, &hangs, symbols),
+            faults: run.faults.clone(),
+            ranks: run.processes().count(),
+            vertices: analyzed.graph.vertices.len(),
+            messages,
+            unmatched_sends: sum(|process| process.sends.iter().filter(|send| !send.void).count()) - messages,
+            unmatched_receives: sum(|process| process.receives.iter().filter(|it| it.takes()).count()) - messages,
+            compute: Nanos(wall).since(Nanos(inside)),
+            inside_mpi: Nanos(inside),
+            hangs,
+            divergence: None,
+            payloads: Payloads::of(run),
+        };
+        if summary.is_imported { summary.counted_in(&analyzed.graph) } else { summary }
+    }
+
+    fn counted_in(self, graph: &EventGraph) -> Self {
+        let messages = graph.message_edges().count();
+        let unmatched = |kind| graph.vertices.iter().filter(|vertex| vertex.kind == kind).count() - messages;
+        Self {
+            ranks: graph.lanes.chunk_by(|a, b| (a.job, a.rank) == (b.job, b.rank)).count(),
+            messages,
+            unmatched_sends: unmatched(VertexKind::Send),
+            unmatched_receives: unmatched(VertexKind::Receive),
+            ..self
+        }
+    }
+}
+
+/// The main thread's wall time, and how much of it was spent in calls and in loops that only poll.
+fn times(process: &Process) -> (Nanos, Nanos) {
+    let trace = &process.trace;
+    let (mut start, mut end, mut inside) = (Nanos(0), Nanos(0), 0);
+    for event in trace.events.iter().filter(|event| event.thread == ThreadId(0)) {
+        match trace.call(event).operation {
+            Operation::Init => (start, end) = (event.exit, event.exit),
+            Operation::Finalize => end = event.entry,
+            _ => (end, inside) = (event.exit, inside + event.exit.since(event.entry).0),
+        }
+    }
+    for (_, repeats) in trace.repeats.iter().filter(|(event, _)| trace.events[*event as usize].thread == ThreadId(0)) {
+        (end, inside) =
+            (end.max(repeats.end), inside.saturating_add(repeats.inside.0).saturating_add(repeats.spinning.0));
+    }
+    (end.since(start), Nanos(inside).min(end.since(start)))
+}
+
+impl Divergence {
+    pub(super) fn of(comparison: &Comparison<'_>, reference: usize, symbols: &Symbols) -> Self {
+        let fork = &comparison.roots[0].fork;
+        let deeds = [0, 1].map(|side| comparison.runs[side].deed_or_end(fork.vertices[side]).tell(symbols));
+        let rank = fork.pair.lanes.iter().flatten().next().map_or(Rank(0), |lane| lane.rank);
+        Self { reference, rank, deeds }
+    }
+}

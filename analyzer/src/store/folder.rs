@@ -1,0 +1,120 @@
+//! Finds the runs in a folder and the traces in a run, without reading any events.
+
+use crate::Error;
+use crate::store::{Exit, Manifest};
+use racetrace_trace::{Header, TraceName};
+use rayon::prelude::*;
+use std::collections::HashSet;
+use std::fs::{self, DirEntry};
+use std::path::{Path, PathBuf};
+
+/// The name of ANACIN-X's graph in the folder of its run.
+pub(crate) const GRAPH_FILE: &str = "event_graph.graphml";
+
+/// Hears how many runs have been read, and of how many.
+pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
+
+#[derive(Clone, Debug)]
+pub struct RunFolder {
+    pub name: String,
+    pub path: PathBuf,
+    /// The cause, if the manifest is missing or broken.
+    pub manifest: Result<Manifest, String>,
+    /// Sorted by job and rank.
+    pub traces: Vec<TraceName>,
+    pub trace_bytes: u64,
+    /// It holds an event graph in GraphML, and no traces.
+    pub is_imported: bool,
+}
+
+/// The runs in `path` in the order of their names, or `path` itself if it is a run.
+/// Other files and folders are ignored.
+pub fn find_runs(path: &Path) -> Result<Vec<RunFolder>, Error> {
+    if let Some(run) = RunFolder::recognise(path)? {
+        return Ok(vec![run]);
+    }
+    let folders: Vec<PathBuf> = entries(path)?.iter().map(DirEntry::path).filter(|path| path.is_dir()).collect();
+    let recognise = |folder: &PathBuf| match RunFolder::recognise(folder) {
+        // Every disk has one at its top, which only root may read.
+        Err(Error::Io { .. }) if folder.ends_with("lost+found") => Ok(None),
+        result => result,
+    };
+    let found: Vec<_> = folders.par_iter().map(recognise).collect::<Result<_, _>>()?;
+    let mut runs: Vec<RunFolder> = found.into_iter().flatten().collect();
+    // Length first, so that run1000 follows run999.
+    runs.sort_by(|a, b| (a.name.len(), &a.name).cmp(&(b.name.len(), &b.name)));
+    if runs.is_empty() { Err(Error::NoRuns { path: path.to_owned() }) } else { Ok(runs) }
+}
+
+/// Each run once. Those of several folders may share their names, and so go by their paths.
+pub(crate) fn find_runs_in_all(paths: &[PathBuf]) -> Result<Vec<RunFolder>, Error> {
+    let mut runs = paths.iter().map(|path| find_runs(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    if paths.len() > 1 {
+        let mut seen = HashSet::new();
+        runs.retain(|run| seen.insert(run.path.canonicalize().unwrap_or(run.path.clone())));
+        runs.iter_mut().for_each(|run| run.name = run.path.components().as_path().display().to_string());
+    }
+    Ok(runs)
+}
+
+/// The traces that each thread may have in hand. In memory they take some forty times as much.
+const BATCH_BYTES_PER_THREAD: u64 = 16 << 20;
+
+/// How many of these runs, from the first, may be in memory together. The first always may.
+pub(crate) fn batch_length<'a>(runs: impl Iterator<Item = &'a RunFolder>) -> usize {
+    let (budget, mut bytes) = (BATCH_BYTES_PER_THREAD * rayon::current_num_threads() as u64, 0);
+    let fitting = runs.enumerate().take_while(|(place, run)| {
+        bytes += run.trace_bytes;
+        bytes <= budget || *place == 0
+    });
+    fitting.count()
+}
+
+impl RunFolder {
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        Self::recognise(path)?.ok_or_else(|| Error::NotARun { path: path.to_owned() })
+    }
+
+    pub fn trace_path(&self, name: &TraceName) -> PathBuf {
+        self.path.join(name.to_string())
+    }
+
+    /// In nanoseconds since 1970.
+    pub(crate) fn manifest_date(&self) -> Option<u64> {
+        let date = fs::metadata(self.path.join(Manifest::FILE_NAME)).ok()?.modified().ok()?;
+        date.duration_since(std::time::UNIX_EPOCH).ok()?.as_nanos().try_into().ok()
+    }
+
+    /// Those that can be read.
+    pub fn headers(&self) -> Vec<Header> {
+        self.traces.par_iter().filter_map(|name| racetrace_trace::read_header(&self.trace_path(name)).ok()).collect()
+    }
+
+    fn recognise(path: &Path) -> Result<Option<Self>, Error> {
+        let (mut traces, mut trace_bytes) = (Vec::new(), 0);
+        for entry in entries(path)? {
+            if let Some(name) = entry.file_name().to_str().and_then(TraceName::parse) {
+                traces.push(name);
+                trace_bytes += entry.metadata().map_or(0, |metadata| metadata.len());
+            } else if entry.file_name() == GRAPH_FILE {
+                // An event takes some forty times as many bytes in GraphML as in a trace.
+                trace_bytes += entry.metadata().map_or(0, |metadata| metadata.len() / 40);
+            }
+        }
+        traces.sort();
+        let is_imported = traces.is_empty() && path.join(GRAPH_FILE).exists();
+        let manifest = match Manifest::read(path) {
+            _ if is_imported => Ok(Manifest { exit: Exit::Unobserved, ..Manifest::default() }),
+            Err(newer @ Error::NewerFormat { .. }) => return Err(newer),
+            Err(_) if traces.is_empty() => return Ok(None),
+            read => read.map_err(|error| error.to_string()),
+        };
+        let whole = path.canonicalize().map_err(|cause| Error::Io { path: path.to_owned(), cause })?;
+        let name = path.file_name().or(whole.file_name()).unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Some(Self { name, path: path.to_owned(), manifest, traces, trace_bytes, is_imported }))
+    }
+}
+
+fn entries(path: &Path) -> Result<Vec<DirEntry>, Error> {
+    fs::read_dir(path).and_then(Iterator::collect).map_err(|cause| Error::Io { path: path.to_owned(), cause })
+}

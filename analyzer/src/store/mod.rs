@@ -1,0 +1,12 @@
+//! What is on disk: run folders, their manifests, the settings that they form, and stored findings.
+
+pub mod files;
+mod folder;
+mod manifest;
+mod poll_findings;
+pub mod settings;
+
+pub(crate) use folder::{GRAPH_FILE, batch_length, find_runs_in_all};
+pub use folder::{Progress, RunFolder, find_runs};
+pub use manifest::{Exit, Manifest};
+pub use poll_findings::{PollFindings, Reaction};

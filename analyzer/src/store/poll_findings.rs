@@ -1,0 +1,55 @@
+//! What controls showed of a run's polls that never failed, as kept in its `polls.json`.
+
+use crate::Error;
+use crate::store::files::{self, Versioned};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+
+const FILE_NAME: &str = "polls.json";
+
+/// What the program did when a poll failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reaction {
+    Retries,
+    GoesOn,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PollFindings {
+    format: u32,
+    /// By the digest of the poll's call stack, in hexadecimal.
+    polls: BTreeMap<String, Reaction>,
+}
+
+impl Versioned for PollFindings {
+    const FORMAT: u32 = 2;
+}
+
+impl PollFindings {
+    pub fn read(run: &Path) -> Result<Self, Error> {
+        match files::read_json(&run.join(FILE_NAME)) {
+            Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(Error::Io { path, cause }) => Err(Error::Findings { path, cause }),
+            result => result,
+        }
+    }
+
+    pub fn reaction(&self, stack_digest: u64) -> Option<Reaction> {
+        self.polls.get(&key(stack_digest)).copied()
+    }
+
+    pub fn add_to(run: &Path, reactions: &BTreeMap<u64, Reaction>) -> Result<(), Error> {
+        let mut findings = Self { format: Self::FORMAT, ..Self::read(run)? };
+        findings.polls.extend(reactions.iter().map(|(&digest, &reaction)| (key(digest), reaction)));
+        let path = run.join(FILE_NAME);
+        let write = || files::replace(&path, &serde_json::to_vec_pretty(&findings)?);
+        write().map_err(|cause| Error::Unwritable { path: path.clone(), cause })
+    }
+}
+
+fn key(digest: u64) -> String {
+    format!("{digest:016x}")
+}

@@ -1,0 +1,130 @@
+//! Groups runs into settings: those that had the same parameters, command, input, build and number of ranks.
+
+mod distinctions;
+
+pub use distinctions::Distinction;
+
+use crate::store::{Exit, Manifest, RunFolder};
+use crate::workers::{Alone, Workers};
+use bincode::{Decode, Encode};
+use rayon::prelude::*;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Runs that are compared with each other.
+#[derive(Clone, Debug, Default)]
+pub struct Group {
+    /// Those that all its runs share.
+    pub parameters: BTreeMap<String, String>,
+    pub command: Vec<String>,
+    /// What tells it from other groups with the same parameters.
+    pub distinctions: Vec<Distinction>,
+    /// Positions in the list of runs, in order.
+    pub runs: Vec<usize>,
+}
+
+/// What the headers of a run's traces say.
+#[derive(Clone, Debug, Encode, Decode)]
+struct Programs {
+    /// Each build, with the size of the job that ran it.
+    builds: BTreeSet<(u64, u32)>,
+    /// Whether there can be no others.
+    is_whole: bool,
+}
+
+/// All that decides a run's setting.
+struct Conditions<'a> {
+    is_imported: bool,
+    manifest: Option<&'a Manifest>,
+    /// The digest of each named file that no run of the same command wrote.
+    inputs: BTreeMap<&'a str, &'a str>,
+    programs: Programs,
+}
+
+/// In the order of their first runs. With `pool`, all recorded runs form one group.
+/// Imported runs, of which nothing more is known, always form one of their own.
+pub fn group(folders: &[RunFolder], pool: bool) -> Vec<Group> {
+    group_in(&Alone, folders, pool)
+}
+
+/// Each worker reads the headers of some of the runs.
+pub(crate) fn group_in(workers: &dyn Workers, folders: &[RunFolder], pool: bool) -> Vec<Group> {
+    let share = folders.chunks(folders.len().div_ceil(workers.size()).max(1)).nth(workers.member()).unwrap_or_default();
+    let conditions = Conditions::of_all(folders, workers.share(share.par_iter().map(Programs::of).collect()));
+    // A run that may lack a program or its manifest joins the nearest group that it could belong to.
+    let mut by_certainty: Vec<usize> = (0..folders.len()).collect();
+    by_certainty.sort_by_key(|&run| conditions[run].uncertainty());
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for run in by_certainty {
+        let fits = |runs: &&mut Vec<usize>| {
+            let (own, other) = (&conditions[run], &conditions[runs[0]]);
+            own.is_imported == other.is_imported && (pool || own.could_be(other))
+        };
+        match groups.iter_mut().filter(fits).min_by_key(|runs| runs.iter().map(|other| other.abs_diff(run)).min()) {
+            Some(runs) => runs.push(run),
+            None => groups.push(vec![run]),
+        }
+    }
+    groups.sort_by_key(|runs| runs.iter().min().copied());
+    let distinctions = distinctions::of(&Vec::from_iter(groups.iter().map(|runs| &conditions[runs[0]])));
+    groups.into_iter().zip(distinctions).map(|(runs, distinctions)| describe(folders, runs, distinctions)).collect()
+}
+
+impl Programs {
+    fn of(folder: &RunFolder) -> Self {
+        let headers = folder.headers();
+        let ranks: u64 =
+            headers.iter().filter(|header| header.rank.0 == 0).map(|header| u64::from(header.world_size)).sum();
+        let succeeded = folder.manifest.as_ref().is_ok_and(|manifest| manifest.exit == Exit::Code(0));
+        Self {
+            builds: headers.iter().map(|header| (header.build, header.world_size)).collect(),
+            is_whole: succeeded && ranks > 0 && ranks == headers.len() as u64,
+        }
+    }
+}
+
+impl<'a> Conditions<'a> {
+    fn of_all(folders: &'a [RunFolder], programs: Vec<Programs>) -> Vec<Self> {
+        // A run that crashes early leaves alone a file that the others write.
+        let mut written: BTreeMap<&[String], BTreeSet<&str>> = BTreeMap::new();
+        for manifest in folders.iter().flat_map(|folder| &folder.manifest) {
+            written.entry(&manifest.command).or_default().extend(manifest.written.iter().map(String::as_str));
+        }
+        let inputs = |manifest: &'a Manifest| {
+            let named = manifest.inputs.iter().map(|(name, digest)| (name.as_str(), digest.as_str()));
+            named.filter(|(name, _)| !written[&manifest.command[..]].contains(name)).collect()
+        };
+        let conditions = |(folder, programs): (&'a RunFolder, Programs)| {
+            let manifest = folder.manifest.as_ref().ok();
+            Self {
+                is_imported: folder.is_imported,
+                manifest,
+                inputs: manifest.map(inputs).unwrap_or_default(),
+                programs,
+            }
+        };
+        folders.iter().zip(programs).map(conditions).collect()
+    }
+
+    fn uncertainty(&self) -> impl Ord {
+        (self.manifest.is_none(), !self.programs.is_whole, usize::MAX - self.programs.builds.len())
+    }
+
+    fn could_be(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.programs.builds, &other.programs.builds);
+        let same_programs = if self.programs.is_whole { own == theirs } else { own.is_subset(theirs) };
+        let same_launch = |(a, b): (&Manifest, &Manifest)| {
+            let are_listed = a.lists_inputs() && b.lists_inputs();
+            a.has_launch_of(b) && if are_listed { self.inputs == other.inputs } else { a.scripts == b.scripts }
+        };
+        same_programs && self.manifest.zip(other.manifest).is_none_or(same_launch)
+    }
+}
+
+fn describe(folders: &[RunFolder], mut runs: Vec<usize>, distinctions: Vec<Distinction>) -> Group {
+    runs.sort_unstable();
+    let mut manifests = runs.iter().filter_map(|&run| folders[run].manifest.as_ref().ok());
+    let (mut parameters, command) =
+        manifests.next().map(|it| (it.parameters.clone(), it.command.clone())).unwrap_or_default();
+    manifests.for_each(|other| parameters.retain(|name, value| other.parameters.get(name) == Some(value)));
+    Group { parameters, command, distinctions, runs }
+}

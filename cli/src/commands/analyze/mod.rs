@@ -1,0 +1,92 @@
+//! `racetrace analyze`: the verdict, the distances and the sources, as text or JSON.
+
+#[cfg(feature = "cluster")]
+mod cluster;
+
+use super::comparison::Comparison;
+use crate::view::analysis::gate::Gate;
+use crate::view::analysis::{json, summary, tables};
+use crate::view::{progress, text};
+use anyhow::{Context, Result};
+use racetrace_analyzer::pipeline::{Analysis, Options};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+#[group(id = "analyze")]
+pub struct Args {
+    /// A folder of runs, or one run; several are analysed together
+    #[arg(value_name = "DIR", default_value = crate::commands::record::DEFAULT_FOLDER)]
+    folders: Vec<PathBuf>,
+    #[command(flatten)]
+    comparison: Comparison,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Print a table as CSV
+    #[arg(long, value_name = "TABLE", conflicts_with = "json")]
+    csv: Option<tables::Table>,
+    /// Show every source, call stack, slice and run, however long the text gets
+    #[arg(long, conflicts_with_all = ["json", "csv"])]
+    all: bool,
+    #[command(flatten)]
+    gate: Gate,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    #[cfg(feature = "cluster")]
+    if cluster::is_launched() {
+        return cluster::run(&args);
+    }
+    args.output.show(&analysis_of_all(&args.folders, &args.comparison.options()?)?)
+}
+
+pub fn analysis(folder: &Path, options: &Options) -> Result<Analysis> {
+    analysis_of_all(&[folder.to_owned()], options)
+}
+
+fn analysis_of_all(folders: &[PathBuf], options: &Options) -> Result<Analysis> {
+    Ok(progress::while_reading(|progress| racetrace_analyzer::pipeline::analyze(folders, options, progress))?)
+}
+
+impl Output {
+    /// Whether standard output is for a program to read.
+    pub fn is_data(&self) -> bool {
+        self.json || self.csv.is_some()
+    }
+
+    /// Prints the analysis, and gives the exit status that it calls for.
+    pub fn show(&self, analysis: &Analysis) -> Result<ExitCode> {
+        let objection = self.gate.objection(analysis);
+        let printed = self.print(analysis);
+        // A reader that leaves early must not turn a finding into a pass.
+        let Some(objection) = objection else {
+            self.gate.reservation(analysis).iter().for_each(text::warn);
+            return printed.map(|()| ExitCode::SUCCESS);
+        };
+        text::warn(objection);
+        printed.or_else(|error| if text::is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
+        Ok(ExitCode::from(1))
+    }
+
+    fn print(&self, analysis: &Analysis) -> Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        if self.json {
+            serde_json::to_writer(&mut out, &json::Document::of(analysis, &self.gate))?;
+            writeln!(out)?;
+        } else if let Some(table) = self.csv {
+            tables::write(analysis, &self.gate, table, &mut out)?;
+        } else {
+            out.write_all(text::printable(&summary::of(analysis, &self.gate, self.all)).as_bytes())?;
+        }
+        out.flush().context("cannot write to standard output")
+    }
+}

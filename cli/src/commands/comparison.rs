@@ -1,0 +1,126 @@
+//! The options that say how runs are compared, and the policy files that may stand in for them.
+
+use crate::view::text;
+use anyhow::{Result, bail, ensure};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use racetrace_analyzer::compare::kernel::{Kernel, Label};
+use racetrace_analyzer::compare::policy::Policy;
+use racetrace_analyzer::compare::slices::{Cut, Pick, Slicing};
+use racetrace_analyzer::pipeline::Options;
+use std::path::{Path, PathBuf};
+
+/// How runs are compared. Every command that shows distances takes these.
+#[derive(Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Comparison")]
+pub struct Comparison {
+    /// What the kernel knows of each event [default: message]
+    #[arg(long, value_name = "LABEL", value_parser = labels())]
+    label: Option<Label>,
+    /// How graphs are compared [default: weisfeiler-lehman]
+    #[arg(long, value_name = "KERNEL")]
+    kernel: Option<KernelName>,
+    /// Rounds of the Weisfeiler-Lehman kernel: how many steps around each event it looks [default: 5]
+    #[arg(long, value_name = "H", value_parser = clap::value_parser!(u32).range(..=i64::from(Kernel::MAX_ROUNDS)))]
+    rounds: Option<u32>,
+    /// Compare runs even if their parameters, commands or builds differ
+    #[arg(long)]
+    pool: bool,
+    /// Give distances along the run: barriers, collectives, logical:N, wall:SECONDS, count:N, steps, regions or region:NAME
+    #[arg(long, value_name = "HOW")]
+    slice: Option<Cut>,
+    /// Which slices stand out: maximum, threshold:DISTANCE, rising-median[:RISE], ks[:LEVEL], change-point or all; may be repeated [default: maximum]
+    #[arg(long, value_name = "RULE")]
+    pick: Vec<Pick>,
+    /// One of ANACIN-X's JSON policies, for slicing, kernels or anomaly detection; may be repeated
+    #[arg(long, value_name = "FILE")]
+    policy: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum KernelName {
+    WeisfeilerLehman,
+    VertexHistogram,
+    EdgeHistogram,
+}
+
+/// What the policy files ask for.
+#[derive(Default)]
+struct Policies {
+    slicing: Option<Slicing>,
+    kernel: Option<(Kernel, Label)>,
+    picks: Vec<Pick>,
+}
+
+impl Comparison {
+    /// An option on the command line wins over a policy.
+    pub fn options(&self) -> Result<Options> {
+        let policies = self.policies()?;
+        let (kernel, label) = self.kernel(policies.kernel.unwrap_or_default())?;
+        let picks = if self.pick.is_empty() { policies.picks } else { self.pick.clone() };
+        let mut slicing = self.slice.clone().map(Slicing::by).or(policies.slicing);
+        if !picks.is_empty() {
+            slicing.get_or_insert_with(|| Slicing::by(Cut::Barriers)).picks = picks;
+        }
+        Ok(Options { label, kernel, pool: self.pool, slicing })
+    }
+
+    fn kernel(&self, (kernel, label): (Kernel, Label)) -> Result<(Kernel, Label)> {
+        let kernel = match (self.kernel.unwrap_or(KernelName::of(kernel)), self.rounds) {
+            (KernelName::WeisfeilerLehman, Some(rounds)) => Kernel::WeisfeilerLehman { rounds },
+            (KernelName::WeisfeilerLehman, None) if matches!(kernel, Kernel::WeisfeilerLehman { .. }) => kernel,
+            (KernelName::WeisfeilerLehman, None) => Kernel::default(),
+            (_, Some(_)) => bail!("--rounds is for the weisfeiler-lehman kernel: a histogram has no rounds"),
+            (KernelName::VertexHistogram, None) => Kernel::VertexHistogram,
+            (KernelName::EdgeHistogram, None) => {
+                let fits = self.label.is_none_or(|label| label == Label::LogicalTime);
+                ensure!(fits, "the edge-histogram kernel labels edges by logical time; leave out --label");
+                return Ok((Kernel::EdgeHistogram, Label::LogicalTime));
+            }
+        };
+        Ok((kernel, self.label.unwrap_or(label)))
+    }
+
+    fn policies(&self) -> Result<Policies> {
+        let mut all = Policies::default();
+        for path in &self.policy {
+            let second = |kind| format!("cannot use the policy {}: one for {kind} was given already", path.display());
+            match Policy::read(path)? {
+                Policy::Slicing(slicing) => ensure!(all.slicing.replace(slicing).is_none(), second("slicing")),
+                Policy::Kernels(kernels) => {
+                    ensure!(all.kernel.replace(kernels[0]).is_none(), second("kernels"));
+                    warn_of_unused(path, &kernels[1..]);
+                }
+                Policy::Picks(picks) => all.picks.extend(picks),
+            }
+        }
+        Ok(all)
+    }
+}
+
+impl KernelName {
+    fn of(kernel: Kernel) -> Self {
+        match kernel {
+            Kernel::WeisfeilerLehman { .. } => Self::WeisfeilerLehman,
+            Kernel::VertexHistogram => Self::VertexHistogram,
+            Kernel::EdgeHistogram => Self::EdgeHistogram,
+        }
+    }
+}
+
+fn warn_of_unused(path: &Path, kernels: &[(Kernel, Label)]) {
+    let options = |&(kernel, label): &(Kernel, Label)| match kernel {
+        Kernel::WeisfeilerLehman { rounds } => format!("`--label {} --rounds {rounds}`", label.name()),
+        Kernel::VertexHistogram => format!("`--kernel vertex-histogram --label {}`", label.name()),
+        Kernel::EdgeHistogram => "`--kernel edge-histogram`".to_owned(),
+    };
+    if !kernels.is_empty() {
+        let (path, others) =
+            (text::printable(&path.to_string_lossy()), kernels.iter().map(options).collect::<Vec<_>>());
+        eprintln!("racetrace: warning: only the first kernel in {path} is used; the others are {}", others.join(", "));
+    }
+}
+
+fn labels() -> impl TypedValueParser<Value = Label> {
+    PossibleValuesParser::new(Label::ALL.map(Label::name)).try_map(|name| name.parse::<Label>())
+}

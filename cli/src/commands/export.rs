@@ -1,0 +1,34 @@
+//! `racetrace export`: one run in a format that other tools read.
+
+use crate::view::export::{Format, write};
+use crate::view::{destination, text};
+use anyhow::Result;
+use racetrace_analyzer::matching::Run;
+use racetrace_analyzer::store::RunFolder;
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+#[group(id = "export")]
+pub struct Args {
+    /// The folder of one run
+    #[arg(value_name = "RUN")]
+    run: PathBuf,
+    /// What to write
+    #[arg(long)]
+    format: Format,
+    /// Write to this file, and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let run = Run::load(&RunFolder::open(&args.run)?)?;
+    run.faults.iter().for_each(|fault| text::warn(format_args!("warning: {fault}")));
+    match &args.out {
+        Some(path) => destination::write(path, |out| write(run, args.format, out))?,
+        None => write(run, args.format, &mut text::Guarded::stdout(io::stdout().lock()))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

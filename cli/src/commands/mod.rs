@@ -1,0 +1,74 @@
+//! Each subcommand is a module with an `Args` struct and a `run` function.
+
+mod analyze;
+mod comparison;
+mod completions;
+mod confirm;
+mod exec;
+mod export;
+mod help;
+mod plot;
+pub mod record;
+pub mod replay;
+mod report;
+mod run;
+mod timing;
+
+use std::process::ExitCode;
+
+/// Finds, measures and explains non-determinism in MPI programs.
+#[derive(clap::Parser)]
+#[command(name = "racetrace", version, after_help = help::OVERVIEW)]
+pub enum Command {
+    /// Record an MPI command several times, analyse the runs, and write the report
+    #[command(after_help = help::RUN)]
+    Run(run::Args),
+    /// Run an MPI command several times and record each run
+    #[command(after_help = help::RECORD)]
+    Record(record::Args),
+    /// Record one rank from inside a launcher, as in `srun racetrace exec --out RUN -- ./app`
+    #[command(after_help = help::EXEC)]
+    Exec(exec::Args),
+    /// Tell whether recorded runs differ, by how much, and at which lines
+    #[command(after_help = help::ANALYZE)]
+    Analyze(analyze::Args),
+    /// Tell where the time goes, and who made whom wait
+    #[command(after_help = help::TIMING)]
+    Timing(timing::Args),
+    /// Draw distances or times, as SVG or PNG
+    #[command(after_help = help::PLOT)]
+    Plot(plot::Args),
+    /// Write one HTML file with all the findings, which opens offline
+    #[command(after_help = help::REPORT)]
+    Report(report::Args),
+    /// Write one run's messages, events or event graph for other tools
+    #[command(after_help = help::EXPORT)]
+    Export(export::Args),
+    /// Run a recorded command again, with every choice answered as it was
+    #[command(after_help = help::REPLAY)]
+    Replay(replay::Args),
+    /// Force the other side of each race, and tell whether it matters
+    #[command(after_help = help::CONFIRM)]
+    Confirm(confirm::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = help::COMPLETIONS)]
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Run(args) => run::run(args),
+            Self::Record(args) => record::run(args),
+            Self::Exec(args) => exec::run(args),
+            Self::Analyze(args) => analyze::run(args),
+            Self::Timing(args) => timing::run(args),
+            Self::Report(args) => report::run(args),
+            Self::Plot(args) => plot::run(args),
+            Self::Export(args) => export::run(args),
+            Self::Replay(args) => replay::run(args),
+            Self::Confirm(args) => confirm::run(args),
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}

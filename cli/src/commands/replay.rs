@@ -1,0 +1,169 @@
+//! `racetrace replay`: runs a recorded command again, and gives its choices their recorded answers.
+
+use crate::commands::record::parse_seconds;
+use crate::launch::protect::{self, Finished, Protection};
+use crate::launch::record::{self, Launch};
+use crate::launch::rerun;
+use crate::launch::watchdog::{Patience, Watchdog};
+use crate::view::analysis::gate::Site;
+use crate::view::text;
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use racetrace_analyzer::experiment::replay;
+use racetrace_analyzer::graph::{EventGraph, Fingerprint};
+use racetrace_analyzer::matching::Run;
+use racetrace_analyzer::store::{Exit, Manifest};
+use racetrace_analyzer::symbols::{Stack, Symbols};
+use racetrace_trace::plan::Conduct;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+pub const DEFAULT_FOLDER: &str = "racetrace-replays";
+
+#[derive(clap::Args)]
+#[group(id = "replay")]
+pub struct Args {
+    /// The folder of one run, such as racetrace-runs/run003
+    #[arg(value_name = "RUN")]
+    folder: PathBuf,
+    /// How many replays to record
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// The folder that receives the replays; runs already in it are kept
+    #[arg(short, long, value_name = "DIR", default_value = DEFAULT_FOLDER)]
+    out: PathBuf,
+    /// Pin the calls at or beneath this line or function, and leave all others free; may be repeated
+    #[arg(long, value_name = "FILE:LINE|FUNCTION")]
+    only: Vec<Site>,
+    /// End a replay after this long, and keep what it recorded
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    protect: protect::Options,
+    /// A command to run here instead of the recorded one, such as a debug build or ranks under gdb
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+struct Replayer<'a> {
+    args: &'a Args,
+    protection: Protection,
+    recording: Run,
+    fingerprint: Fingerprint,
+    patience: Patience,
+    symbols: Symbols,
+    progress: ProgressBar,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let recording = rerun::load(&args.folder)?;
+    let mut launch = rerun::launch_of(&recording.folder, &args.command)?;
+    launch.timeout = args.timeout.or(launch.timeout);
+    if let Some(fault) = recording.faults.first() {
+        ensure!(!recording.jobs.is_empty(), "cannot replay: {fault}");
+        text::warn(format_args!("the replay may not go as far as the run did: {fault}"));
+    }
+    let style = ProgressStyle::with_template("Replaying {bar:30} {pos}/{len} runs, {eta} left");
+    let progress = ProgressBar::new(args.runs.into()).with_style(style.expect("the template is valid"));
+    let usual = rerun::duration(&recording.folder);
+    let replayer = Replayer {
+        args: &args,
+        protection: args.protect.protection(&args.out),
+        patience: Patience::of(&recording, usual),
+        fingerprint: EventGraph::of(&recording).fingerprint(),
+        recording,
+        symbols: Symbols::new(),
+        progress: progress.with_finish(ProgressFinish::AndClear),
+    };
+    replayer.symbols.load_stored(&args.folder);
+    let plans = rerun::scratch_in(&args.out)?;
+    replayer.plan(plans.path())?;
+    args.protect.approve(&launch, args.command.is_empty().then_some(&replayer.recording.folder))?;
+    let launch = rerun::with_plans(&launch, plans.path())?;
+    for _ in 0..args.runs {
+        let outcome = replayer.replay(&launch)?;
+        replayer.progress.suspend(|| writeln!(io::stdout(), "{}", text::printable(&outcome)))?;
+        replayer.progress.inc(1);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Replayer<'_> {
+    fn plan(&self, folder: &Path) -> Result<()> {
+        let conduct = Conduct { site_patience: self.patience.site, ..Conduct::default() };
+        if self.args.only.is_empty() {
+            return Ok(replay::plan_whole(&self.recording, conduct, folder)?);
+        }
+        let passes = |stack: &Stack, site: &Site| self.symbols.places(stack).iter().any(|place| site.names(place));
+        let answers = replay::Answers::of(&self.recording);
+        for site in &self.args.only {
+            ensure!(
+                self.recording.stacks.iter().any(|stack| answers.has(stack) && passes(stack, site)),
+                "--only: MPI answered no choice at {site} in {}; `racetrace analyze` lists the sources",
+                self.args.folder.display()
+            );
+        }
+        let chosen = |stack: &Stack| self.args.only.iter().any(|site| passes(stack, site));
+        Ok(replay::plan_only(&self.recording, chosen, conduct, folder)?)
+    }
+
+    /// Makes one replay, and says how it went. It is an error if it left the recording.
+    fn replay(&self, launch: &Launch) -> Result<String> {
+        let (folder, manifest, was_stuck) = self.record(launch)?;
+        let (path, original) = (self.args.out.join(folder.name()), self.args.folder.display());
+        if !folder.has_traces() {
+            bail!("nothing was replayed: {}", record::why_unrecorded(&folder.set_aside()?, &manifest));
+        }
+        let (replayed, name) = (rerun::load(&path)?, path.display());
+        replayed.store_symbols(&self.symbols).with_context(|| format!("cannot store the symbols of {name}"))?;
+        let ending = match manifest.exit {
+            _ if was_stuck => "; it hung, and was ended".to_owned(),
+            Exit::Code(0) => String::new(),
+            _ => format!("; it {}", record::ending(&manifest)),
+        };
+        // Once it is posted, a nonblocking receive keeps its pin.
+        let blame = if was_stuck { ", perhaps only because of a receive that was already pinned" } else { "" };
+        let is_same = EventGraph::of(&replayed).fingerprint() == self.fingerprint;
+        if !self.args.only.is_empty() {
+            let is_rebuilt = !rerun::same_build(&replayed, &self.recording);
+            ensure!(!is_rebuilt, "--only pinned nothing in {name}: it needs the build that {original} recorded");
+            let likeness = if is_same { "communicates as" } else { "differs from" };
+            return Ok(format!("{name} {likeness} {original}{}{ending}{blame}", if is_same { " does" } else { "" }));
+        }
+        let unplaced =
+            || rerun::has_departed(&path).then(|| "a rank polled for longer, or could not read its plan".into());
+        if let Some(departure) = replay::departure(&self.recording, &replayed, &self.symbols).or_else(unplaced) {
+            bail!("{name} left the recording: {}{ending}{blame}", text::printable(&departure));
+        }
+        if self.recording.is_complete() {
+            ensure!(replayed.is_complete(), "{name} followed {original} but did not finish{ending}");
+            ensure!(is_same, "{name} made the calls of {original}, but its threads took the messages in another order");
+        }
+        let went_on = !self.recording.is_complete() && replayed.is_complete();
+        let likeness = if went_on { "ran to its end, beyond the last call of" } else { "repeats" };
+        Ok(format!("{name} {likeness} {original}{ending}"))
+    }
+
+    /// Also tells whether the job was ended because it had stopped moving.
+    fn record(&self, launch: &Launch) -> Result<(record::NewRun, Manifest, bool)> {
+        let (mut watchdog, mut was_stuck, mut has_warned) = (Watchdog::new(self.patience), false, false);
+        let watch = |folder: &record::NewRun| {
+            self.progress.tick();
+            if !watchdog.is_stuck(folder.path()) {
+                return None;
+            }
+            // Under another command, a debugger may be holding a rank.
+            was_stuck = self.args.command.is_empty() || rerun::has_departed(folder.path());
+            if !was_stuck && !std::mem::replace(&mut has_warned, true) {
+                self.progress.suspend(|| text::warn("every rank is waiting in MPI; Ctrl-C ends the replay"));
+            }
+            was_stuck.then_some(Exit::TimedOut)
+        };
+        let Finished { folder, manifest, notes, .. } =
+            self.protection.run(launch, &self.args.out, watch, |_, _, _| Ok(()))?;
+        self.progress.suspend(|| notes.iter().for_each(text::warn));
+        Ok((folder, manifest, was_stuck))
+    }
+}

@@ -1,0 +1,29 @@
+//! `racetrace report`: one HTML file that opens offline.
+
+use crate::commands::analyze;
+use crate::view::destination;
+use crate::view::report::{FILE_NAME, write};
+use anyhow::Result;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+#[group(id = "report")]
+pub struct Args {
+    /// A folder of runs, or one run
+    #[arg(value_name = "DIR", default_value = crate::commands::record::DEFAULT_FOLDER)]
+    folder: PathBuf,
+    /// The file to write [default: DIR/report.html]
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    comparison: super::comparison::Comparison,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let out = args.out.unwrap_or_else(|| args.folder.join(FILE_NAME));
+    let options = args.comparison.options()?;
+    write(&args.folder, &options, analyze::analysis(&args.folder, &options)?, &out)?;
+    destination::announce(&out)?;
+    Ok(ExitCode::SUCCESS)
+}

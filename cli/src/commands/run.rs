@@ -1,0 +1,59 @@
+//! `racetrace run`: records, analyses what it recorded, and writes the report.
+
+use super::record;
+use crate::commands::analyze;
+use crate::view::plot::distances::{self, Measure};
+use crate::view::plot::figure::Format;
+use crate::view::plot::figure::distributions::Style;
+use crate::view::{progress, report, text};
+use anyhow::Result;
+use racetrace_analyzer::pipeline::{Analysis, Options, analyze_some};
+use racetrace_analyzer::store::find_runs;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+#[group(id = "run")]
+pub struct Args {
+    #[command(flatten)]
+    record: record::Args,
+    #[command(flatten)]
+    comparison: super::comparison::Comparison,
+    #[command(flatten)]
+    output: analyze::Output,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let options = args.comparison.options()?;
+    let (folder, runs) = (&args.record.out, record::record(&args.record)?);
+    let analysis = progress::while_reading(|progress| analyze_some(folder, &runs, &options, progress))?;
+    // The files are written even if the reader of the text has left.
+    let shown = args.output.show(&analysis);
+    let paths = text::printable(&(earlier_runs(folder, runs.len()) + &write_files(folder, &options, analysis)?));
+    let told = if args.output.is_data() { write!(io::stderr(), "{paths}") } else { write!(io::stdout(), "\n{paths}") };
+    match shown? {
+        ExitCode::SUCCESS => Ok(told.map(|()| ExitCode::SUCCESS)?),
+        finding => Ok(finding),
+    }
+}
+
+/// They may be of a program that has since been mended, so they are not judged.
+fn earlier_runs(folder: &Path, recorded: usize) -> String {
+    match find_runs(folder).map_or(0, |runs| runs.len().saturating_sub(recorded)) {
+        0 => String::new(),
+        others => format!(
+            "This leaves out {} in {}; `racetrace analyze {1}` covers all.\n",
+            text::counted(others, "other run"),
+            folder.display()
+        ),
+    }
+}
+
+/// Gives the lines that name them.
+fn write_files(folder: &Path, options: &Options, analysis: Analysis) -> Result<String> {
+    let (plot, page) = (folder.join(distances::FILE_NAME), folder.join(report::FILE_NAME));
+    distances::distributions(&analysis, None, Measure::Raw)?.figure(Style::Violin).save(&plot, Format::Svg)?;
+    report::write(folder, options, analysis, &page)?;
+    Ok(format!("Plot:   {}\nReport: {}\n", plot.display(), page.display()))
+}

@@ -1,0 +1,57 @@
+//! `racetrace timing`: where the time goes, as text, JSON or CSV.
+
+use crate::view::timing::{Kind, spreadsheet, summary};
+use crate::view::{progress, text};
+use anyhow::Result;
+use racetrace_analyzer::store::find_runs;
+use racetrace_analyzer::timing::Timing;
+use serde::Serialize;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+#[group(id = "timing")]
+pub struct Args {
+    /// A folder of runs, or one run
+    #[arg(value_name = "DIR", default_value = crate::commands::record::DEFAULT_FOLDER)]
+    folder: PathBuf,
+    /// Print these tables in full, in place of the summary
+    #[arg(long, value_name = "TABLES", value_enum, value_delimiter = ',')]
+    show: Vec<Kind>,
+    /// Print one of the tables of --show as CSV, for every run and in seconds
+    #[arg(long, value_name = "TABLE", value_enum, hide_possible_values = true, conflicts_with_all = ["show", "json"])]
+    csv: Option<Kind>,
+    /// Print JSON
+    #[arg(long, conflicts_with = "show")]
+    json: bool,
+}
+
+/// Scripts rely on it: add fields, and change none.
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    #[serde(flatten)]
+    timing: &'a Timing,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let timing = timing(&args.folder)?;
+    let mut out = BufWriter::new(text::Guarded::stdout(io::stdout().lock()));
+    if args.json {
+        serde_json::to_writer(&mut out, &Document { schema: 1, timing: &timing })?;
+        writeln!(out)?;
+    } else if let Some(kind) = args.csv {
+        spreadsheet::write(&timing, kind, &mut out)?;
+    } else {
+        let words = if args.show.is_empty() { summary::of(&timing) } else { summary::in_full(&timing, &args.show) };
+        out.write_all(text::printable(&words).as_bytes())?;
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn timing(folder: &Path) -> Result<Timing> {
+    let folders = find_runs(folder)?;
+    Ok(progress::while_reading(|progress| Timing::of(&folders, progress))?)
+}

@@ -1,0 +1,7 @@
+//! Starts the user's command: to record it, or to run it again without harm to their files.
+
+pub mod controls;
+pub mod protect;
+pub mod record;
+pub mod rerun;
+pub mod watchdog;

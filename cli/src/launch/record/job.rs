@@ -1,0 +1,98 @@
+//! A running command: waits for it, ends it when told to, and leaves none of its processes behind.
+
+use super::interrupt::Deferral;
+use super::output::Capture;
+use super::processes::Processes;
+use racetrace_analyzer::store::Exit;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+const POLL: Duration = Duration::from_millis(20);
+/// How long processes may outlive the command, as Open MPI's daemon does for a moment.
+const LINGER: Duration = Duration::from_secs(2);
+/// How long processes get to obey a signal. A launcher uses it to end the ranks on other nodes.
+const GRACE: Duration = Duration::from_secs(3);
+
+pub struct Job {
+    processes: Processes,
+    capture: Capture,
+    started: Instant,
+}
+
+pub struct Finished {
+    pub exit: Exit,
+    pub duration: Duration,
+    pub faults: Vec<String>,
+}
+
+impl Job {
+    pub fn start(command: Command, capture: Capture) -> io::Result<Self> {
+        Ok(Self { started: Instant::now(), processes: Processes::spawn(command)?, capture })
+    }
+
+    /// `watch` is given the time so far, and ends the job by returning an exit.
+    pub fn wait(mut self, mut watch: impl FnMut(Duration) -> Option<Exit>) -> Finished {
+        let (exit, linger) = loop {
+            self.capture.pump(POLL);
+            if let Some(status) = self.processes.reap() {
+                break (exit_of(status), LINGER);
+            }
+            if let Some(exit) = watch(self.started.elapsed()) {
+                break (exit, Duration::ZERO);
+            }
+        };
+        let duration = self.started.elapsed();
+        end(&mut self.processes, linger, || _ = self.capture.pump(POLL));
+        Finished { exit, duration, faults: self.capture.finish() }
+    }
+}
+
+/// Runs a command that is no MPI job. What it leaves running is left alone, unless Ctrl-C cuts it short,
+/// and then it has no status.
+pub fn run_to_end(command: Command, deferral: &Deferral) -> io::Result<Option<ExitStatus>> {
+    let (mut processes, started) = (Processes::spawn(command)?, Instant::now());
+    loop {
+        let status = processes.reap();
+        if deferral.check().is_err() {
+            end(&mut processes, Duration::ZERO, || thread::sleep(POLL));
+            return Ok(None);
+        } else if status.is_some() {
+            return Ok(status);
+        }
+        // Most such commands take a few milliseconds.
+        thread::sleep(POLL.min(started.elapsed() / 2));
+    }
+}
+
+/// Ends the processes that are left after `linger`.
+fn end(processes: &mut Processes, linger: Duration, mut pause: impl FnMut()) {
+    let mut ends_within = |processes: &mut Processes, patience: Duration, signal: Option<libc::c_int>| {
+        let deadline = Instant::now() + patience;
+        loop {
+            processes.reap();
+            if !processes.any_left() {
+                return true;
+            }
+            if Instant::now() >= deadline {
+                return false;
+            }
+            if let Some(signal) = signal {
+                processes.signal(signal);
+            }
+            pause();
+        }
+    };
+    if !ends_within(processes, linger, None) {
+        processes.signal(libc::SIGTERM);
+        if !ends_within(processes, GRACE, None) {
+            // Sent again and again, since a process may fork between being listed and killed.
+            ends_within(processes, GRACE, Some(libc::SIGKILL));
+        }
+    }
+}
+
+fn exit_of(status: ExitStatus) -> Exit {
+    status.code().map(Exit::Code).or(status.signal().map(Exit::Signal)).unwrap_or_default()
+}

@@ -1,0 +1,184 @@
+//! One recorded run, from its preparation to its final manifest.
+
+use super::folder::{STDERR, STDOUT};
+use super::inputs::Inputs;
+use super::job::{self, Finished, Job};
+use super::output::Capture;
+use super::{Environment, NewRun, interrupt};
+use anyhow::{Context, Result, anyhow, ensure};
+use racetrace_analyzer::store::{Exit, Manifest};
+use racetrace_recorder::files::JOURNAL_VARIABLE;
+use racetrace_recorder::{HOLDS_VARIABLE, NOISE_VARIABLE, PAYLOADS_VARIABLE, PLAN_VARIABLE};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, UNIX_EPOCH};
+use std::{env, io};
+use tempfile::TempPath;
+
+/// All that it takes to make a run.
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    /// Never empty.
+    pub command: Vec<String>,
+    pub working_directory: PathBuf,
+    /// Only for the manifest: the other fields have them filled in.
+    pub parameters: BTreeMap<String, String>,
+    /// A shell command that runs first, unrecorded.
+    pub prepare: Option<String>,
+    /// The standard input; without one it is empty. The run keeps a copy.
+    pub input: Option<PathBuf>,
+    /// Environment variables for the recorder, which reach every rank.
+    pub recorder_settings: BTreeMap<String, String>,
+    pub timeout: Option<Duration>,
+}
+
+struct Started {
+    job: Job,
+    manifest: Manifest,
+    inputs: Inputs,
+    reserve: File,
+    _forwarding: TempPath,
+}
+
+impl Launch {
+    /// `command` in the current directory.
+    pub fn here(command: Vec<String>) -> Result<Self> {
+        let working_directory = env::current_dir().context("cannot find the current directory")?;
+        Ok(Self { command, working_directory, ..Self::default() })
+    }
+
+    /// Makes the run in a new folder of `out`.
+    ///
+    /// `watch` is called at least every 50 ms while the command runs, and ends the job by
+    /// returning the exit to record. A command that fails is no error; after Ctrl-C the error is
+    /// [`Interrupted`](super::Interrupted), and the run is kept. Jobs of one process take turns.
+    pub fn record_into(
+        &self,
+        out: &Path,
+        mut watch: impl FnMut(&NewRun) -> Option<Exit>,
+    ) -> Result<(NewRun, Manifest)> {
+        ensure!(self.working_directory.is_dir(), "cannot run in {}: no such folder", self.working_directory.display());
+        self.run_preparation()?;
+        let deferral = interrupt::defer()?;
+        let folder = NewRun::claim(out)?;
+        let Started { job, mut manifest, inputs, reserve, _forwarding } =
+            self.start(&folder).inspect_err(|_| folder.remove())?;
+
+        let Finished { exit, duration, faults } = job.wait(|elapsed| {
+            let timed_out = self.timeout.is_some_and(|timeout| elapsed >= timeout);
+            let interrupted = deferral.check().is_err();
+            interrupted.then_some(Exit::Interrupted).or(timed_out.then_some(Exit::TimedOut)).or_else(|| watch(&folder))
+        });
+        // Ctrl-C reaches the launcher too, which may end before the signal is noticed here.
+        manifest.exit = if deferral.check().is_err() && exit != Exit::Code(0) { Exit::Interrupted } else { exit };
+        manifest.seconds = duration.as_secs_f64();
+        manifest.written = inputs.written_since();
+        manifest.recorder_faults = faults;
+        manifest.mpi_library = folder.mpi_library();
+        drop(reserve);
+        folder.write_manifest(&manifest)?;
+        deferral.check()?;
+        Ok((folder, manifest))
+    }
+
+    /// The manifest of a run whose end this process will not see.
+    pub fn manifest(&self, exit: Exit) -> Manifest {
+        self.manifest_with(exit, &self.inputs().without_data())
+    }
+
+    fn inputs(&self) -> Inputs {
+        Inputs::find(&self.command, &self.working_directory, self.input.as_deref())
+    }
+
+    fn manifest_with(&self, exit: Exit, inputs: &Inputs) -> Manifest {
+        Manifest {
+            format: Manifest::FORMAT,
+            command: self.command.clone(),
+            working_directory: self.working_directory.clone(),
+            parameters: self.parameters.clone(),
+            prepare: self.prepare.clone(),
+            recorder_settings: self.recorder_settings.clone(),
+            scripts: inputs.digest_of_scripts(),
+            inputs: inputs.digests(),
+            timeout: self.timeout.map(|timeout| timeout.as_secs_f64()),
+            exit,
+            ..Manifest::default()
+        }
+    }
+
+    /// Runs a shell command, unrecorded, in the working directory, and gives its status and its standard
+    /// error. If the launch has a journal, that covers this command too.
+    pub fn run_shell(&self, script: &str, arguments: &[&Path], stdin: Stdio) -> Result<(ExitStatus, Vec<u8>)> {
+        // A file, since a server that the command leaves running would hold a pipe open.
+        let mut errors =
+            tempfile::tempfile().with_context(|| format!("cannot make a temporary file for `{script}`"))?;
+        let mut shell = self.in_working_directory("/bin/sh");
+        shell.args(["-c", script, "/bin/sh"]).args(arguments);
+        shell.stdin(stdin).stdout(Stdio::null()).stderr(errors.try_clone()?);
+        if let Some(journal) = self.recorder_settings.get(JOURNAL_VARIABLE) {
+            Environment::unrecorded(Path::new(journal))?.apply(&mut shell);
+        }
+        let deferral = interrupt::defer()?;
+        let status = job::run_to_end(shell, &deferral).map_err(|error| cannot_start("/bin/sh", error))?;
+        deferral.check()?;
+        let mut said = Vec::new();
+        errors.rewind().and_then(|()| errors.read_to_end(&mut said))?;
+        Ok((status.unwrap_or_default(), said))
+    }
+
+    fn start(&self, folder: &NewRun) -> Result<Started> {
+        let stdin = match &self.input {
+            Some(input) => Stdio::from(folder.keep_input(input)?),
+            None => Stdio::null(),
+        };
+        let run_folder = Some(folder.path().to_string_lossy().into_owned());
+        let inputs = self.inputs();
+        let mut manifest = Manifest { run_folder, ..self.manifest_with(Exit::Unfinished, &inputs) };
+        folder.write_manifest(&manifest)?;
+        let reserve = folder.reserve_room_for(&manifest)?;
+
+        let mut command = self.in_working_directory(&self.command[0]);
+        command.args(&self.command[1..]).stdin(stdin);
+        // A setting that the manifest does not show must not reach the ranks.
+        for inherited in [PAYLOADS_VARIABLE, NOISE_VARIABLE, HOLDS_VARIABLE, PLAN_VARIABLE] {
+            command.env_remove(inherited);
+        }
+        let environment = Environment::new(folder, &self.recorder_settings)?;
+        environment.apply(&mut command);
+        let _forwarding = environment.forward(&mut command)?;
+        let capture = Capture::attach(&mut command, folder.create(STDOUT)?, folder.create(STDERR)?)?;
+        manifest.started = UNIX_EPOCH.elapsed().ok().map(|time| time.as_nanos() as u64);
+        let job = Job::start(command, capture).map_err(|error| cannot_start(&self.command[0], error))?;
+        Ok(Started { job, manifest, inputs, reserve, _forwarding })
+    }
+
+    fn run_preparation(&self) -> Result<()> {
+        let Some(prepare) = &self.prepare else { return Ok(()) };
+        let (status, said) = self.run_shell(prepare, &[], Stdio::null())?;
+        if !status.success() {
+            io::Write::write_all(&mut io::stderr(), &said)?;
+        }
+        ensure!(status.success(), "the preparation `{prepare}` failed ({status})");
+        Ok(())
+    }
+
+    fn in_working_directory(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.working_directory).env("PWD", &self.working_directory);
+        command
+    }
+}
+
+pub fn cannot_start(program: &str, error: io::Error) -> anyhow::Error {
+    let cause = match error.kind() {
+        io::ErrorKind::NotFound if program.contains(' ') => {
+            "not found; give each word as an argument of its own, or use `sh -c`".to_owned()
+        }
+        io::ErrorKind::NotFound if !program.contains('/') => "not found on PATH".to_owned(),
+        _ => error.to_string(),
+    };
+    anyhow!("cannot start `{program}`: {cause}")
+}

@@ -1,0 +1,22 @@
+//! Runs a command under the recorder, and stores the run.
+
+mod environment;
+mod folder;
+mod inputs;
+mod interrupt;
+mod job;
+mod launch;
+mod noise;
+mod output;
+mod processes;
+mod series;
+pub mod sweep;
+mod unpack;
+
+pub use environment::Environment;
+pub use folder::{NewRun, STDERR, STDIN, STDOUT};
+pub use interrupt::{Interrupted, defer};
+pub use launch::{Launch, cannot_start};
+pub use noise::Noise;
+pub use series::{Series, ending, why_unrecorded};
+pub use unpack::{cache_folder, own_temporary_folder, temporary_folder};

@@ -1,0 +1,188 @@
+//! The runs of one `record` command: their progress, and what the user is told about them.
+
+use super::{Launch, NewRun, Noise};
+use crate::view::text;
+use anyhow::{Result, bail};
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
+use racetrace_analyzer::pipeline::lone_ranks;
+use racetrace_analyzer::store::{Exit, Manifest, RunFolder};
+use racetrace_analyzer::symbols::Symbols;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+/// A setting is given up when this many runs have failed before MPI and none has reached it.
+const ATTEMPTS: usize = 3;
+
+pub struct Series<'a> {
+    out: &'a Path,
+    runs_per_setting: u32,
+    progress: ProgressBar,
+    recorded: Vec<PathBuf>,
+    /// Why each setting that left no trace did not.
+    unrecorded: Vec<String>,
+    told_of_fault: bool,
+    symbols: Symbols,
+}
+
+impl<'a> Series<'a> {
+    pub fn new(out: &'a Path, runs_per_setting: u32, settings: usize) -> Self {
+        let style = ProgressStyle::with_template("Recording {bar:30} {pos}/{len} runs{left}  {wide_msg}")
+            .expect("the template is valid")
+            .with_key("left", write_time_left);
+        let progress = ProgressBar::new(u64::from(runs_per_setting) * settings as u64)
+            .with_style(style)
+            .with_finish(ProgressFinish::AndClear);
+        Self {
+            out,
+            runs_per_setting,
+            progress,
+            recorded: Vec::new(),
+            unrecorded: Vec::new(),
+            told_of_fault: false,
+            symbols: Symbols::new(),
+        }
+    }
+
+    pub fn record_setting(&mut self, launch: &Launch, mut noise: Option<Noise>) -> Result<()> {
+        let values = text::parameters(&launch.parameters);
+        self.progress.set_message(text::printable(&values));
+        // Until one run reaches MPI, a run without traces may mean that the command never will.
+        let mut doubtful = Vec::new();
+        let mut reached_mpi = false;
+        for run in 1..=self.runs_per_setting {
+            let noisy = noise.as_mut().map(|noise| noise.add_to(launch)).transpose()?;
+            let (folder, manifest) = self.record_run(noisy.as_ref().unwrap_or(launch))?;
+            let folder = refuse_lone_ranks(folder, &manifest)?;
+            noise.iter_mut().for_each(|noise| noise.note(folder.path()));
+            reached_mpi |= folder.has_traces();
+            let hopeless = manifest.exit == Exit::Code(0) || doubtful.len() + 1 == ATTEMPTS;
+            doubtful.push((folder, manifest));
+            if reached_mpi {
+                doubtful.drain(..).for_each(|(folder, manifest)| self.keep(&folder, &manifest));
+            } else if hopeless {
+                self.progress.dec_length((self.runs_per_setting - run).into());
+                break;
+            }
+        }
+        let mut reason = None;
+        for (folder, manifest) in doubtful {
+            reason = Some(why_unrecorded(&folder.set_aside()?, &manifest));
+        }
+        let setting = if values.is_empty() { String::new() } else { format!(" with {values}") };
+        self.unrecorded.extend(reason.map(|reason| format!("nothing was recorded{setting}: {reason}")));
+        Ok(())
+    }
+
+    /// Gives the folders of the runs.
+    pub fn finish(self) -> Result<Vec<PathBuf>> {
+        if let (0, Some(reason)) = (self.recorded.len(), self.unrecorded.first()) {
+            bail!("{reason}");
+        }
+        self.unrecorded.iter().for_each(|reason| self.warn(reason));
+        Ok(self.recorded)
+    }
+
+    fn record_run(&mut self, launch: &Launch) -> Result<(NewRun, Manifest)> {
+        let mut running = None;
+        let result = launch.record_into(self.out, |folder| {
+            running.get_or_insert_with(|| folder.clone());
+            self.progress.tick();
+            None
+        });
+        if let (Err(_), Some(folder)) = (&result, &running) {
+            self.store_symbols(folder);
+        }
+        self.progress.inc(1);
+        let has_runs = !self.recorded.is_empty() || running.is_some();
+        result.map_err(|error| match has_runs {
+            true => error.context(format!("recording stopped, and the runs so far are kept in {}", self.out.display())),
+            false => error,
+        })
+    }
+
+    fn store_symbols(&mut self, folder: &NewRun) {
+        if let Err(error) = self.symbols.store(folder.path()) {
+            let run = self.out.join(folder.name());
+            self.warn(&format!(
+                "{} will name no lines after a rebuild: cannot store its symbols: {error}",
+                run.display()
+            ));
+        }
+    }
+
+    fn keep(&mut self, folder: &NewRun, manifest: &Manifest) {
+        // On a full disk this would be a second warning of the same cause.
+        if manifest.recorder_faults.is_empty() {
+            self.store_symbols(folder);
+        } else {
+            self.symbols.store(folder.path()).ok();
+        }
+        let run = self.out.join(folder.name());
+        self.recorded.push(run.clone());
+        if manifest.exit != Exit::Code(0) {
+            self.warn(&format!("{} {}; the run is kept, with its stdout and stderr", run.display(), ending(manifest)));
+        } else if manifest.recorder_faults.is_empty() && !folder.has_traces() {
+            self.warn(&format!("{} never started MPI; the run is kept, with its stdout and stderr", run.display()));
+        }
+        if let (false, Some(fault)) = (self.told_of_fault, manifest.recorder_faults.first()) {
+            self.warn(&format!("{} is incomplete: {fault}", run.display()));
+            self.told_of_fault = true;
+        }
+    }
+
+    fn warn(&self, message: &str) {
+        self.progress.suspend(|| text::warn(message));
+    }
+}
+
+/// Such runs would agree with each other, and say nothing about the program.
+fn refuse_lone_ranks(folder: NewRun, manifest: &Manifest) -> Result<NewRun> {
+    let headers = RunFolder::open(folder.path())?.headers();
+    let Some((header, ranks)) = headers.iter().find_map(|header| Some((header, lone_ranks(header)?))) else {
+        return Ok(folder);
+    };
+    bail!(
+        "`{}` started {ranks} ranks, and each ran alone as a job of one rank. The program uses {}: start it with that \
+         library's own mpiexec, or give srun the --mpi option that fits it (its output is in {})",
+        manifest.command[0],
+        header.library.split(',').next().unwrap_or_default(),
+        folder.set_aside()?.path().display()
+    )
+}
+
+/// Nothing is known until the first run ends.
+fn write_time_left(state: &ProgressState, line: &mut dyn fmt::Write) {
+    if state.pos() > 0 {
+        write!(line, ", {:#} left", HumanDuration(state.eta())).ok();
+    }
+}
+
+pub fn why_unrecorded(folder: &NewRun, manifest: &Manifest) -> String {
+    let command = &manifest.command[0];
+    let cause = match (manifest.recorder_faults.first(), manifest.exit) {
+        (Some(fault), _) => fault.clone(),
+        (None, Exit::Code(0)) => format!(
+            "`{command}` never started MPI, or the recorder could not reach it: a statically linked MPI cannot be \
+             recorded, and a launcher that clears the environment needs `racetrace exec`"
+        ),
+        (None, _) => {
+            let said = text::saying(folder.first_complaint().as_deref());
+            let hint = if said.contains("not enough slots") {
+                "; with more ranks than cores, add --oversubscribe"
+            } else {
+                ""
+            };
+            format!("`{command}` {} before MPI started{said}{hint}", ending(manifest))
+        }
+    };
+    format!("{cause} (its output is in {})", folder.path().display())
+}
+
+pub fn ending(manifest: &Manifest) -> String {
+    match manifest.exit {
+        Exit::Code(code) => format!("failed with exit status {code}"),
+        Exit::Signal(signal) => text::ended_by(signal),
+        Exit::TimedOut => format!("timed out after {} s", manifest.timeout.unwrap_or(manifest.seconds)),
+        Exit::Interrupted | Exit::Unfinished | Exit::Unobserved => "did not finish".to_owned(),
+    }
+}

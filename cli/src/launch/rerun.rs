@@ -1,0 +1,78 @@
+//! Runs a recorded command again under a set of plans.
+
+use crate::launch::record::{Launch, STDIN};
+use anyhow::{Context, Result, anyhow, ensure};
+use racetrace_analyzer::matching::Run;
+use racetrace_analyzer::store::{Exit, RunFolder};
+use racetrace_recorder::files::SCRATCH_PREFIX;
+use racetrace_recorder::{PAYLOADS_VARIABLE, PLAN_VARIABLE};
+use racetrace_trace::plan::Plan;
+use std::fs;
+use std::path::{self, Path};
+use std::time::Duration;
+use tempfile::TempDir;
+
+/// The launch that repeats a run, with `command` in place of the recorded one unless it is empty.
+pub fn launch_of(run: &RunFolder, command: &[String]) -> Result<Launch> {
+    let manifest = run.manifest.as_ref().map_err(|cause| anyhow!("{cause}"))?;
+    let input = Some(path::absolute(run.path.join(STDIN))?).filter(|input| input.is_file());
+    let (parameters, mut recorder_settings) = (manifest.parameters.clone(), manifest.recorder_settings.clone());
+    // The plans stand for whatever steered the run itself: noise, or plans of its own.
+    recorder_settings.retain(|name, _| name == PAYLOADS_VARIABLE);
+    if !command.is_empty() {
+        return Ok(Launch { parameters, input, recorder_settings, ..Launch::here(command.to_vec())? });
+    }
+    ensure!(
+        manifest.exit != Exit::Unobserved && !manifest.command.is_empty(),
+        "{} was recorded from inside its launcher, so the launcher's command is unknown; replay it once with \
+         `racetrace replay {0} -- COMMAND`",
+        run.path.display()
+    );
+    let was_ended = matches!(manifest.exit, Exit::TimedOut | Exit::Interrupted);
+    Ok(Launch {
+        command: manifest.command.clone(),
+        working_directory: manifest.working_directory.clone(),
+        parameters,
+        prepare: manifest.prepare.clone(),
+        input,
+        recorder_settings,
+        timeout: was_ended.then(|| Duration::from_secs(duration(run).as_secs().saturating_add(2))),
+    })
+}
+
+/// A new hidden folder in `parent`, which every node sees as it does the runs.
+pub fn scratch_in(parent: &Path) -> Result<TempDir> {
+    let make = || {
+        fs::create_dir_all(parent)?;
+        tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(parent.canonicalize()?)
+    };
+    make().with_context(|| format!("cannot write in {}", parent.display()))
+}
+
+pub fn with_plans(launch: &Launch, plans: &Path) -> Result<Launch> {
+    let folder =
+        plans.to_str().with_context(|| format!("cannot replay in {}: its name is not UTF-8", plans.display()))?;
+    let mut launch = launch.clone();
+    launch.recorder_settings.insert(PLAN_VARIABLE.to_owned(), folder.to_owned());
+    Ok(launch)
+}
+
+/// Whether a rank of the run in `folder` has left its script.
+pub fn has_departed(folder: &Path) -> bool {
+    folder.join(Plan::DEPARTURE_FILE).exists()
+}
+
+pub fn load(folder: &Path) -> Result<Run> {
+    Ok(Run::load(&RunFolder::open(folder)?)?)
+}
+
+/// Zero if it is not known.
+pub fn duration(run: &RunFolder) -> Duration {
+    run.manifest.as_ref().ok().and_then(|it| Duration::try_from_secs_f64(it.seconds).ok()).unwrap_or_default()
+}
+
+/// Whether the jobs that both runs have ran the same code.
+pub fn same_build(a: &Run, b: &Run) -> bool {
+    let mut pairs = a.processes().zip(b.processes()).filter(|(a, b)| a.start().is_some() && b.start().is_some());
+    pairs.all(|(a, b)| a.trace.header.build == b.trace.header.build)
+}

@@ -1,0 +1,155 @@
+//! `--fail-on` and `--allow`: which findings fail a build.
+
+use super::{headline, payloads};
+use racetrace_analyzer::compare::payloads::Difference;
+use racetrace_analyzer::compare::sources::Source;
+use racetrace_analyzer::detect::termination::{Cut, Termination};
+use racetrace_analyzer::pipeline::{Analysis, Doubt, Verdict};
+use racetrace_analyzer::symbols::Place;
+use std::fmt;
+use std::path::Path;
+
+#[derive(clap::Args)]
+pub struct Gate {
+    /// Exit with status 1 on these findings, and when a run failed or hung; `races` covers differences too
+    #[arg(long, value_name = "FINDINGS", value_delimiter = ',')]
+    fail_on: Vec<Finding>,
+    /// Accept the source at FILE:LINE or in a function, and what follows from it; may be repeated
+    #[arg(long, value_name = "FILE:LINE|FUNCTION")]
+    allow: Vec<Site>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Finding {
+    Differences,
+    Races,
+    Inconclusive,
+}
+
+/// A line or a function, as a user names it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Site {
+    Line { file: String, line: u32 },
+    Function(String),
+}
+
+impl From<&str> for Site {
+    fn from(text: &str) -> Self {
+        match text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?))) {
+            Some((file, line)) => Self::Line { file: file.trim_start_matches("./").to_owned(), line },
+            None => Self::Function(text.to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Line { file, line } => write!(formatter, "{file}:{line}"),
+            Self::Function(name) => formatter.write_str(name),
+        }
+    }
+}
+
+impl Site {
+    /// A file may lack its leading folders, and a function its namespaces.
+    pub fn names(&self, place: &Place) -> bool {
+        match self {
+            Self::Line { file, line } => {
+                place.line == Some(*line) && place.file.as_ref().is_some_and(|path| Path::new(path).ends_with(file))
+            }
+            Self::Function(name) => place.function.as_deref().is_some_and(|function| {
+                function.strip_suffix(name.as_str()).is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
+            }),
+        }
+    }
+}
+
+impl Gate {
+    /// Naming a caller is enough, if every stack that reaches the source passes through one that is named.
+    pub fn allows(&self, source: &Source) -> bool {
+        source.stacks.iter().all(|stack| stack.iter().any(|place| self.allow.iter().any(|site| site.names(place))))
+    }
+
+    /// Either the call that moves the data or the race before it may be named.
+    fn allows_data(&self, difference: &Difference) -> bool {
+        let mut places = difference.race.iter().chain([&difference.at]).flat_map(|call| &call.stack);
+        places.any(|place| self.allow.iter().any(|site| site.names(place)))
+    }
+
+    /// Why the build fails, if it does.
+    pub fn objection(&self, analysis: &Analysis) -> Option<String> {
+        let fails_on = |finding| self.fail_on.contains(&finding);
+        let of_runs = || headline::failures(analysis).or_else(|| never_finished(analysis));
+        let of_races = || self.difference_or_race(analysis, fails_on(Finding::Races));
+        let objection = (!self.fail_on.is_empty()).then(of_runs)?;
+        let objection = objection
+            .or_else(|| (fails_on(Finding::Races) || fails_on(Finding::Differences)).then(of_races)?)
+            .or_else(|| fails_on(Finding::Inconclusive).then(|| gap(analysis))?);
+        objection.map(|objection| format!("--fail-on: {objection}"))
+    }
+
+    fn difference_or_race(&self, analysis: &Analysis, counts_latent: bool) -> Option<String> {
+        let counts = |source: &&Source| source.observed || counts_latent;
+        if let Some(source) = analysis.sources.iter().filter(counts).find(|source| !self.allows(source)) {
+            let what = if source.observed { "runs differ" } else { "there is a race" };
+            return Some(format!("{what} at {} ({})", source.place, source.call));
+        }
+        let mut data = analysis.settings.iter().flat_map(|setting| payloads::findings(analysis, setting));
+        if let Some(finding) = data.find(|finding| !self.allows_data(finding.difference)) {
+            return Some(format!("data differ: {}", finding.place()));
+        }
+        let is_explained = |runs: &[usize]| {
+            analysis.sources.iter().any(|source| source.observed_in.iter().any(|run| runs.contains(run)))
+        };
+        let mut differing = analysis.settings.iter().filter(|setting| setting.verdict == Verdict::NonDeterministic);
+        differing.any(|setting| !is_explained(&setting.runs)).then(|| "runs differ, and no source is known".to_owned())
+    }
+
+    /// Why a pass proves little, if it does.
+    pub fn reservation(&self, analysis: &Analysis) -> Option<&'static str> {
+        let mut doubts = analysis.settings.iter().flat_map(|setting| &setting.doubts).peekable();
+        match doubts.peek().is_some() {
+            _ if self.fail_on.is_empty() => None,
+            _ if doubts.any(|doubt| matches!(doubt, Doubt::NothingToCompare { .. })) => {
+                Some("--fail-on may have missed a difference: a setting has fewer than two complete runs")
+            }
+            true => Some("--fail-on passes on evidence with a gap; add `--fail-on inconclusive` to refuse that"),
+            false => None,
+        }
+    }
+}
+
+/// Being cut short is no failure, but a test that never gets to its end has not passed.
+fn never_finished(analysis: &Analysis) -> Option<String> {
+    let was_ended =
+        |&run: &usize| matches!(analysis.runs[run].termination, Termination::CutShort(cut) if cut != Cut::Damage);
+    let setting = analysis.settings.iter().find(|setting| setting.runs.iter().all(was_ended))?;
+    Some(format!("no run reached its end: {}", headline::ending(&analysis.runs[setting.runs[0]])?))
+}
+
+/// A race that is allowed, or that this gate does not ask about, must not hide it.
+fn gap(analysis: &Analysis) -> Option<String> {
+    let doubt = analysis.settings.iter().find_map(|setting| setting.doubts.first())?;
+    Some(format!("the evidence has a gap. {doubt}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_site_is_named_by_whole_parts_of_its_path_or_function() {
+        let (function, file) =
+            (Some("(anonymous namespace)::Solver::gather".to_owned()), Some("/src/app/solver.c".to_owned()));
+        let place = Place { function, file, line: Some(88), ..Place::default() };
+        for name in
+            ["solver.c:88", "./app/solver.c:88", "gather", "Solver::gather", "(anonymous namespace)::Solver::gather"]
+        {
+            assert!(Site::from(name).names(&place), "{name}");
+        }
+        for name in ["solver.c:8", "olver.c:88", "ather", "Solver", "solver.c"] {
+            assert!(!Site::from(name).names(&place), "{name}");
+        }
+    }
+}

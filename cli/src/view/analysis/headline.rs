@@ -1,0 +1,118 @@
+//! The sentences that answer the user's question first: how runs failed, and what the verdict rests on.
+
+use super::{payloads, wording};
+use crate::view::text::{self, counted};
+use racetrace_analyzer::detect::termination::{Cut, Failure, FailureKind, Termination};
+use racetrace_analyzer::pipeline::{Analysis, Aspect, RunSummary, Setting, Verdict};
+
+pub fn of(analysis: &Analysis) -> String {
+    let failures = failures(analysis);
+    // Beside a failure, that nothing else was found is no news.
+    let judgement = (failures.is_none() || analysis.verdict != Verdict::Inconclusive).then(|| judgement(analysis));
+    let has_other_data = |setting: &Setting| setting.patterns == 1 && !payloads::findings(analysis, setting).is_empty();
+    let data = analysis.settings.iter().any(has_other_data);
+    let data = data.then(|| "But the data differ between runs that communicate alike.".to_owned());
+    [failures, judgement, data, cut_short(analysis)].into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+/// Whether the run failed or hung, as far as can be told.
+pub fn went_wrong(run: &RunSummary) -> bool {
+    matches!(run.termination, Termination::Failed(_) | Termination::Stalled)
+}
+
+/// "2 of the 4 runs failed: in run002, rank 1 ...".
+pub fn failures(analysis: &Analysis) -> Option<String> {
+    let wrong: Vec<&RunSummary> = analysis.runs.iter().filter(|run| went_wrong(run)).collect();
+    let first = wrong.iter().min_by_key(|run| run.termination.failure().is_none())?;
+    let verb = match wrong.iter().filter(|run| run.termination.failure().is_some()).count() {
+        0 => "stopped making progress",
+        failed if failed == wrong.len() => "failed",
+        _ => "failed or stopped making progress",
+    };
+    let which = match (wrong.len(), analysis.runs.len()) {
+        (1, 1) => "The run".to_owned(),
+        (2, 2) => "Both runs".to_owned(),
+        (count, all) if count == all => format!("All {all} runs"),
+        (count, all) => format!("{count} of the {all} runs"),
+    };
+    Some(format!("{which} {verb}: {}.", ending(first)?))
+}
+
+fn judgement(analysis: &Analysis) -> String {
+    let worst: Vec<&Setting> = analysis.settings.iter().filter(|setting| setting.verdict == analysis.verdict).collect();
+    let runs = analysis.runs.len();
+    let scope = match analysis.settings.len() {
+        1 => String::new(),
+        all if all == worst.len() => format!(" in each of the {all} settings"),
+        all => format!(" in {} of the {all} settings", worst.len()),
+    };
+    let agree = if runs == analysis.settings.len() { "There is one run to look at" } else { "The runs agree" };
+    match analysis.verdict {
+        Verdict::NonDeterministic if worst.iter().all(|setting| setting.differs_in == [Aspect::Ending]) => {
+            format!("The runs differ in how they end{scope}.")
+        }
+        Verdict::NonDeterministic if scope.is_empty() => {
+            let patterns = counted(worst[0].patterns, "distinct pattern");
+            format!("The runs differ: {patterns} among {}.", counted(runs, "run"))
+        }
+        Verdict::NonDeterministic => format!("The runs differ{scope}."),
+        Verdict::Latent => format!("{agree}, but MPI could have answered otherwise{scope}: there is a latent race."),
+        Verdict::Inconclusive => format!("No difference and no race was found, but the evidence is incomplete{scope}."),
+        Verdict::Deterministic => format!("The runs communicate alike{scope}, and no call had another legal answer."),
+    }
+}
+
+fn cut_short(analysis: &Analysis) -> Option<String> {
+    let runs = analysis.runs.len();
+    match analysis.runs.iter().filter(|run| matches!(run.termination, Termination::CutShort(_))).count() {
+        0 => None,
+        _ if runs == 1 => Some("The run is incomplete.".to_owned()),
+        cut => Some(format!("{cut} of the {runs} runs {} incomplete.", if cut == 1 { "is" } else { "are" })),
+    }
+}
+
+/// How a run ended, if not well. It starts with the run's name.
+pub fn ending(run: &RunSummary) -> Option<String> {
+    let how = match &run.termination {
+        Termination::Success => return None,
+        Termination::Failed(failures) => failure(run, &failures[0]),
+        Termination::Stalled => format!("timed out long after its last MPI call{}", stall(run).unwrap_or_default()),
+        Termination::CutShort(Cut::Timeout) => "timed out while it was still making progress".to_owned(),
+        Termination::CutShort(Cut::Interrupt) => "was interrupted".to_owned(),
+        Termination::CutShort(Cut::Kill(Some(signal))) => format!("{} from outside", text::ended_by(*signal)),
+        Termination::CutShort(Cut::Kill(None)) => "was ended from outside".to_owned(),
+        Termination::CutShort(Cut::Unfinished) => "is still being recorded, or its recording was killed".to_owned(),
+        Termination::CutShort(Cut::Damage) => "is incomplete".to_owned(),
+    };
+    Some(format!("{} {how}", run.name))
+}
+
+fn failure(run: &RunSummary, Failure { kind, at }: &Failure) -> String {
+    let Some(at) = at else {
+        return match *kind {
+            FailureKind::Signal(signal) => text::ended_by(signal),
+            FailureKind::Exit(status @ 1..) => format!("failed with exit status {status}"),
+            _ => "ended before MPI_Finalize".to_owned(),
+        };
+    };
+    let (rank, call) = (at.rank, wording::stop(at));
+    let last_call = format!("{} {call}", if at.has_returned { "after" } else { "in" });
+    match kind {
+        FailureKind::Signal(signal) => format!("crashed with {} on rank {rank}, {last_call}", text::signal(*signal)),
+        FailureKind::MpiError(class) => format!("was ended by {class} on rank {rank}, {last_call}"),
+        FailureKind::Abort(code) => format!("was aborted with code {code} by rank {rank}, {last_call}"),
+        FailureKind::Exit(0) => format!("ended early: rank {rank} exited without MPI_Finalize, {last_call}"),
+        FailureKind::Exit(status) => format!("failed with exit status {status} on rank {rank}, {last_call}"),
+        FailureKind::Deadlock => {
+            let mut blocked = run.hangs.iter().flat_map(|hang| &hang.blocked);
+            let state = blocked.find(|it| it.at == *at).map_or(last_call, wording::blockage);
+            format!("deadlocked, with rank {rank} {state}")
+        }
+    }
+}
+
+/// The others wait for a rank that is outside MPI, if there is one.
+fn stall(run: &RunSummary) -> Option<String> {
+    let (ranks, state) = wording::states(run.hangs.first()?).into_iter().next()?;
+    Some(format!(", with {} {state}", text::ranks(&ranks)))
+}

@@ -1,0 +1,200 @@
+//! The document that `analyze --json` prints. Scripts rely on it: add fields, and change none.
+
+use super::gate::Gate;
+use super::slice_json::{SlicesJson, active_stack};
+use super::{headline, payloads, wording};
+use racetrace_analyzer::compare::kernel::Distance;
+use racetrace_analyzer::compare::sources::{Effect, Source};
+use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};
+use racetrace_analyzer::detect::races::Kind;
+use racetrace_analyzer::detect::termination::{FailureKind, Termination};
+use racetrace_analyzer::pipeline::{Analysis, RunSummary, Setting, Verdict};
+use racetrace_analyzer::store::Exit;
+use racetrace_analyzer::symbols::Place;
+use racetrace_trace::Rank;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+#[derive(Serialize)]
+pub struct Document<'a> {
+    schema: u32,
+    verdict: Verdict,
+    settings: Vec<Value>,
+    runs: Vec<RunJson>,
+    distances: Vec<Vec<Option<f64>>>,
+    normalised_distances: Vec<Vec<Option<f64>>>,
+    slices: SlicesJson<'a>,
+    sources: Vec<SourceJson>,
+}
+
+#[derive(Serialize)]
+struct RunJson {
+    name: String,
+    setting: usize,
+    pattern: usize,
+    ranks: usize,
+    complete: bool,
+    exit: Exit,
+    ending: Value,
+    faults: Vec<String>,
+    messages: usize,
+    unmatched_sends: usize,
+    unmatched_receives: usize,
+    fingerprint: String,
+    blocked: Vec<Value>,
+    cycle: Vec<u32>,
+    unreceived: Vec<Value>,
+}
+
+#[derive(Serialize)]
+pub struct SourceJson {
+    kind: Kind,
+    call: String,
+    #[serde(flatten)]
+    place: Place,
+    observed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allowed: Option<bool>,
+    races: u64,
+    ranks: Vec<u32>,
+    rivals_differ_in: Vec<&'static str>,
+    example: String,
+    stacks: Vec<Vec<Place>>,
+    effect: Option<Effect>,
+    alternatives: Option<u32>,
+    account: Option<String>,
+    witness: Option<String>,
+}
+
+impl<'a> Document<'a> {
+    pub fn of(analysis: &'a Analysis, gate: &Gate) -> Self {
+        let runs = 0..analysis.runs.len();
+        let matrix = |value: fn(Distance) -> f64| {
+            runs.clone().map(|a| runs.clone().map(|b| analysis.distance(a, b).map(value)).collect()).collect()
+        };
+        Self {
+            schema: 1,
+            verdict: analysis.verdict,
+            settings: analysis.settings.iter().map(|it| setting(analysis, it)).collect(),
+            runs: analysis.runs.iter().map(run).collect(),
+            distances: matrix(|distance| distance.raw),
+            normalised_distances: matrix(|distance| distance.normalised),
+            slices: SlicesJson(analysis),
+            sources: analysis.sources.iter().map(|source| SourceJson::of(source, Some(gate.allows(source)))).collect(),
+        }
+    }
+}
+
+impl SourceJson {
+    pub fn of(source: &Source, allowed: Option<bool>) -> Self {
+        let finding = source.finding.as_ref();
+        Self {
+            kind: source.kind,
+            call: source.call.clone(),
+            place: source.place.clone(),
+            observed: source.observed,
+            allowed,
+            races: source.races,
+            ranks: source.ranks.iter().map(|rank| rank.0).collect(),
+            rivals_differ_in: source.contrast.names().collect(),
+            example: source.example.clone(),
+            stacks: source.stacks.clone(),
+            effect: finding.map(|finding| finding.effect),
+            alternatives: finding.map(|finding| finding.alternatives),
+            account: finding.map(|finding| finding.account.join(" ")),
+            witness: finding.and_then(|finding| Some(finding.witness.as_ref()?.display().to_string())),
+        }
+    }
+}
+
+fn setting(analysis: &Analysis, setting: &Setting) -> Value {
+    let notes = setting.doubts.iter().map(ToString::to_string).chain(setting.slices.notes.clone());
+    json!({
+        "parameters": setting.parameters,
+        "command": setting.command,
+        "runs": setting.runs.iter().map(|&run| &analysis.runs[run].name).collect::<Vec<_>>(),
+        "label": wording::setting_name(analysis, setting),
+        "verdict": setting.verdict,
+        "differs_in": setting.differs_in,
+        "patterns": setting.patterns,
+        "data": payloads::json(analysis, setting),
+        "notes": notes.collect::<Vec<_>>(),
+        "active_stacks": setting.slices.stacks.iter().map(active_stack).collect::<Vec<_>>(),
+    })
+}
+
+fn run(run: &RunSummary) -> RunJson {
+    let cycle = run.hangs.iter().map(|hang| &hang.cycle).find(|cycle| !cycle.is_empty());
+    RunJson {
+        name: run.name.clone(),
+        setting: run.setting,
+        pattern: run.pattern,
+        ranks: run.ranks,
+        complete: run.complete,
+        exit: run.exit,
+        ending: ending(run),
+        faults: run.faults.clone(),
+        messages: run.messages,
+        unmatched_sends: run.unmatched_sends,
+        unmatched_receives: run.unmatched_receives,
+        fingerprint: run.fingerprint.to_string(),
+        blocked: of_jobs(run, |hang| hang.blocked.iter().map(blocked).collect()),
+        cycle: cycle.into_iter().flatten().map(|rank| rank.0).collect(),
+        unreceived: of_jobs(run, |hang| hang.unreceived.iter().map(unreceived).collect()),
+    }
+}
+
+fn ending(run: &RunSummary) -> Value {
+    let failure = run.termination.failure();
+    let (kind, cause) = match &run.termination {
+        Termination::Success => ("success", Value::Null),
+        Termination::Stalled => ("stalled", Value::Null),
+        Termination::CutShort(_) => ("cut-short", Value::Null),
+        Termination::Failed(failures) => match &failures[0].kind {
+            FailureKind::Signal(signal) => ("signal", json!(signal)),
+            FailureKind::MpiError(class) => ("mpi-error", json!(class)),
+            FailureKind::Abort(code) => ("abort", json!(code)),
+            FailureKind::Exit(status) => ("exit", json!(status)),
+            FailureKind::Deadlock => ("deadlock", Value::Null),
+        },
+    };
+    let at = failure.and_then(|failure| failure.at.as_ref()).map(stop);
+    json!({ "kind": kind, "cause": cause, "at": at, "account": headline::ending(run) })
+}
+
+/// The objects of each job that was cut short, with the number of that job.
+fn of_jobs(run: &RunSummary, objects: fn(&Hang) -> Vec<Value>) -> Vec<Value> {
+    let of_job = |hang: &Hang| {
+        let mut own = objects(hang);
+        own.iter_mut().for_each(|object| object["job"] = hang.job.into());
+        own
+    };
+    run.hangs.iter().flat_map(of_job).collect()
+}
+
+pub fn call(rank: Rank, function: &str, place: &Place) -> Value {
+    let mut value = json!(place);
+    (value["rank"], value["call"]) = (rank.0.into(), function.into());
+    value
+}
+
+fn stop(stop: &Stop) -> Value {
+    call(stop.rank, &stop.call, &stop.place)
+}
+
+fn blocked(blocked: &Blocked) -> Value {
+    let mut value = stop(&blocked.at);
+    value["waits_for"] = blocked.waits_for.iter().map(|rank| rank.0).collect();
+    value
+}
+
+fn unreceived(message: &Unreceived) -> Value {
+    let mut value = stop(&message.sent);
+    (value["to"], value["tag"], value["bytes"]) = (message.to.0.into(), message.tag.0.into(), message.bytes.into());
+    value["near_miss"] = message.near_miss.as_ref().map_or(Value::Null, |(receive, what)| {
+        let mut value = stop(receive);
+        value["differs_in"] = what.to_string().into();
+        value
+    });
+    value
+}

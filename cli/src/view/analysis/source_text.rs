@@ -1,0 +1,63 @@
+//! The sources as text: the first few in full, and the rest a line each.
+
+use super::gate::Gate;
+use super::wording;
+use crate::view::text::counted;
+use racetrace_analyzer::compare::sources::Source;
+use racetrace_analyzer::pipeline::Analysis;
+use racetrace_analyzer::symbols::Place;
+
+const IN_FULL: usize = 2;
+const IN_BRIEF: usize = 8;
+const CALLERS: usize = 3;
+
+pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
+    let mut sources: Vec<&Source> = analysis.sources.iter().collect();
+    sources.sort_by_key(|source| gate.allows(source));
+    let (in_full, in_brief) = if all { (usize::MAX, usize::MAX) } else { (IN_FULL, IN_BRIEF) };
+    let mut lines = Vec::new();
+    for (source, number) in sources.iter().take(in_brief).zip(1..) {
+        let marks = [
+            Some(wording::kind(source.kind)),
+            source.finding.as_ref().map(|finding| finding.effect.name()),
+            (!source.observed).then_some("latent"),
+            gate.allows(source).then_some("allowed"),
+        ];
+        let marks: Vec<&str> = marks.into_iter().flatten().collect();
+        lines.push(format!("{number}. {} at {} ({})", source.call, wording::place(&source.place), marks.join(", ")));
+        if number <= in_full && (all || !gate.allows(source)) {
+            lines.extend(details(source, all).into_iter().map(|line| format!("   {line}")));
+        }
+    }
+    if sources.len() > in_full {
+        lines.push(format!("Add --all for the details of all {}.", counted(sources.len(), "source")));
+    }
+    lines.extend(wording::downstream(analysis));
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+fn details(source: &Source, all: bool) -> Vec<String> {
+    let mut lines = vec![wording::evidence(source), source.example.clone()];
+    lines.extend(wording::warning(source));
+    lines.extend(source.finding.iter().flat_map(wording::finding));
+    for (text, number) in source.excerpt.iter().flat_map(|excerpt| excerpt.lines.iter().zip(excerpt.first_line..)) {
+        let distance = source.place.line.map_or(0, |line| line.abs_diff(number));
+        if all || distance <= 1 {
+            lines.push(format!("{} {number:>4} | {}", if distance == 0 { '>' } else { ' ' }, text.trim_end()));
+        }
+    }
+    let shown = if all { usize::MAX } else { 2 };
+    let stacks = source.stacks.iter().filter(|stack| stack.len() > 1);
+    lines.extend(stacks.clone().take(shown).map(|stack| callers(&stack[1..], all)));
+    if let more @ 1.. = stacks.count().saturating_sub(shown) {
+        lines.push(format!("and through {}", counted(more, "more call stack")));
+    }
+    lines.push(format!("Usual cure: {}", source.cure()));
+    lines
+}
+
+fn callers(callers: &[Place], all: bool) -> String {
+    let shown = if all { callers.len() } else { CALLERS };
+    let places: Vec<String> = callers.iter().take(shown).map(wording::place).collect();
+    format!("Called from {}{}", places.join(" < "), if callers.len() > shown { " < ..." } else { "" })
+}

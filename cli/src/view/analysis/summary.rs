@@ -1,0 +1,68 @@
+//! The analysis as text. Unless all is asked for, it keeps to about one screen.
+
+use super::gate::Gate;
+use super::{hang_text, headline, payloads, slice_text, source_text, wording};
+use crate::view::text::{self, figure};
+use racetrace_analyzer::median::median;
+use racetrace_analyzer::pipeline::{Analysis, Setting};
+use std::collections::BTreeSet;
+
+pub const SETTINGS_NOTE: &str =
+    "Distances are medians over pairs of runs; messages and times per rank are medians over runs.";
+
+pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
+    let verdict = format!("Verdict: {}. {}\n", analysis.verdict.name(), headline::of(analysis));
+    let sections = [
+        verdict,
+        format!("{}  {SETTINGS_NOTE}\n", text::table(&setting_rows(analysis))),
+        payloads::text(analysis),
+        source_text::of(analysis, gate, all),
+        slice_text::of(analysis, all),
+        hang_text::of(analysis, all),
+        notes(analysis).into_iter().map(|note| format!("Note: {note}\n")).collect(),
+    ];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// A heading, and a row for each setting.
+pub fn setting_rows(analysis: &Analysis) -> Vec<Vec<String>> {
+    let heading =
+        ["setting", "runs", "ranks", "messages", "patterns", "distance", "largest", "normalised", "compute", "in MPI"];
+    let mut rows = vec![heading.map(String::from).to_vec()];
+    rows.extend(analysis.settings.iter().map(|setting| row(analysis, setting)));
+    if analysis.settings.len() > 1 {
+        let verdicts = std::iter::once("verdict").chain(analysis.settings.iter().map(|setting| setting.verdict.name()));
+        rows.iter_mut().zip(verdicts).for_each(|(row, verdict)| row.push(verdict.to_owned()));
+    }
+    rows
+}
+
+fn row(analysis: &Analysis, setting: &Setting) -> Vec<String> {
+    let runs = || setting.runs.iter().map(|&run| &analysis.runs[run]);
+    let per_rank = |time: fn(&racetrace_analyzer::pipeline::RunSummary) -> f64| {
+        median(runs().filter(|run| !run.is_imported).map(|run| time(run) / run.ranks.max(1) as f64)).map(text::duration)
+    };
+    let cells = [
+        Some(wording::setting_name(analysis, setting)),
+        Some(setting.runs.len().to_string()),
+        runs().map(|run| run.ranks).max().map(|ranks| ranks.to_string()),
+        median(runs().map(|run| run.messages as f64)).map(|messages| text::grouped(messages as u64)),
+        Some(setting.patterns.to_string()),
+        median(setting.pair_distances().map(|distance| distance.raw)).map(figure),
+        setting.pair_distances().map(|distance| distance.raw).reduce(f64::max).map(figure),
+        median(setting.pair_distances().map(|distance| distance.normalised)).map(figure),
+        per_rank(|run| run.compute.seconds()),
+        per_rank(|run| run.inside_mpi.seconds()),
+    ];
+    cells.map(|cell| cell.unwrap_or_else(|| "-".to_owned())).into()
+}
+
+pub fn notes(analysis: &Analysis) -> BTreeSet<String> {
+    let mut notes: BTreeSet<String> =
+        analysis.settings.iter().flat_map(|it| &it.doubts).map(ToString::to_string).collect();
+    notes.extend(analysis.settings.iter().flat_map(|setting| setting.slices.notes.clone()));
+    if analysis.sources.iter().any(|source| source.place.line.is_none()) {
+        notes.insert("To see files and lines, compile the program with -g.".to_owned());
+    }
+    notes
+}

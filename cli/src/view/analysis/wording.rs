@@ -1,0 +1,208 @@
+//! The sentences that the text summary and the report share.
+
+use super::headline;
+use crate::view::text::{self, counted};
+use racetrace_analyzer::compare::slices::ActiveStack;
+use racetrace_analyzer::compare::sources::{Finding, Source};
+use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};
+use racetrace_analyzer::detect::races::Kind;
+use racetrace_analyzer::pipeline::{Analysis, RunSummary, Setting};
+use racetrace_analyzer::store::settings::Distinction;
+use racetrace_analyzer::symbols::Place;
+use racetrace_trace::Rank;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// Its parameters, and what else tells it from the others.
+pub fn setting_name(analysis: &Analysis, setting: &Setting) -> String {
+    let label = setting_label(&setting.parameters, &setting.distinctions);
+    let is_twin = |it: &&Setting| (&it.parameters, &it.distinctions) == (&setting.parameters, &setting.distinctions);
+    let name = |run: usize| &analysis.runs[run].name;
+    let span = match setting.runs[..] {
+        [first, .., last] => format!("{}..{}", name(first), name(last)),
+        _ => name(setting.runs[0]).clone(),
+    };
+    match (label.is_empty(), analysis.settings.iter().filter(is_twin).count()) {
+        (true, 1) if analysis.settings.len() == 1 => "all runs".to_owned(),
+        (true, _) => span,
+        (false, 1) => label,
+        (false, _) => format!("{label} ({span})"),
+    }
+}
+
+/// "solver=cg, 4 ranks, build 2". Empty if there is nothing to say.
+pub fn setting_label(parameters: &BTreeMap<String, String>, distinctions: &[Distinction]) -> String {
+    let told = distinctions.iter().map(|distinction| match distinction {
+        Distinction::Ranks(sizes) => match sizes[..] {
+            [size] => counted(size, "rank"),
+            _ => format!("{} ranks", Vec::from_iter(sizes.iter().map(u32::to_string)).join("+")),
+        },
+        Distinction::Build(version) => format!("build {version}"),
+        Distinction::Input { name, version } => format!("{name} version {version}"),
+        Distinction::Scripts(version) => format!("scripts version {version}"),
+        Distinction::Command(version) => format!("command {version}"),
+    });
+    let parameters = Some(text::parameters(parameters)).filter(|words| !words.is_empty());
+    parameters.into_iter().chain(told).collect::<Vec<_>>().join(", ")
+}
+
+pub fn kind(kind: Kind) -> &'static str {
+    match kind {
+        Kind::MatchOrder => "match-order",
+        Kind::CompletionOrder => "completion-order",
+        Kind::Program => "program",
+    }
+}
+
+/// "solver.c:88 in gather".
+pub fn place(place: &Place) -> String {
+    match (&place.function, place.line) {
+        (Some(function), Some(_)) => format!("{place} in {function}"),
+        _ => place.to_string(),
+    }
+}
+
+/// "MPI_Recv at solver.c:88 in gather". An imported graph may know only the call.
+pub fn active_call(stack: &ActiveStack) -> String {
+    match &stack.places[0] {
+        unknown if *unknown == Place::default() => stack.call.clone(),
+        known => format!("{} at {}", stack.call, place(known)),
+    }
+}
+
+/// "from step.c:12, main.c:40".
+pub fn callers(stack: &ActiveStack) -> Option<String> {
+    const MOST: usize = 3;
+    let callers: Vec<String> = stack.places.iter().skip(1).take(MOST).map(Place::to_string).collect();
+    let more = if stack.places.len() > MOST + 1 { ", ..." } else { "" };
+    (!callers.is_empty()).then(|| format!("from {}{more}", callers.join(", ")))
+}
+
+/// What is known of a source, and how often it showed.
+pub fn evidence(source: &Source) -> String {
+    let ranks = text::ranks(&source.ranks);
+    let seen = match (source.is_first, source.observed) {
+        (true, _) => "Runs first part here",
+        (false, true) => "Runs answered it differently",
+        (false, false) => "Latent: the recorded runs all answered it alike",
+    };
+    match source.kind {
+        Kind::Program => format!("{seen}, on {ranks}, and MPI had no choice: the program itself did something else."),
+        _ if source.races == 0 => format!("{seen}, on {ranks}."),
+        _ => format!(
+            "{seen}. It raced {} in {}, on {ranks}.",
+            counted(source.races, "time"),
+            counted(source.runs.len(), "run")
+        ),
+    }
+}
+
+pub fn warning(source: &Source) -> Option<String> {
+    let names: Vec<&str> =
+        source.contrast.names().map(|name| if name == "line" { "sending line" } else { name }).collect();
+    (!names.is_empty()).then(|| format!("Possible bug: some rival messages differ in {}.", listed(&names)))
+}
+
+/// What `confirm` forced and saw, and the command that makes it happen again.
+pub fn finding(finding: &Finding) -> Vec<String> {
+    let command = |witness: &PathBuf| {
+        let witness = witness.to_string_lossy();
+        format!("To repeat it: racetrace replay {}", shlex::try_quote(&witness).unwrap_or(witness.clone()))
+    };
+    finding.account.iter().cloned().chain(finding.witness.as_ref().map(command)).collect()
+}
+
+pub fn downstream(analysis: &Analysis) -> Option<String> {
+    let most = analysis.settings.iter().filter_map(|setting| setting.downstream.as_ref()).max_by_key(|it| it.calls);
+    let downstream = most.filter(|downstream| downstream.calls > 0 && !analysis.sources.is_empty())?;
+    let [first, second] = downstream.runs.map(|run| &analysis.runs[run].name);
+    let (calls, stacks) = (counted(downstream.calls, "more call"), counted(downstream.call_stacks, "other site"));
+    Some(format!("Downstream and not to blame: between {first} and {second}, {calls} at {stacks}."))
+}
+
+/// The runs that did not end well, each with how; those that failed come first.
+pub fn troubled(analysis: &Analysis) -> Vec<(&RunSummary, String)> {
+    let mut troubled: Vec<_> = analysis.runs.iter().filter_map(|run| Some((run, headline::ending(run)?))).collect();
+    troubled.sort_by_key(|(run, _)| (run.termination.failure().is_none(), run.hangs.is_empty()));
+    troubled
+}
+
+pub fn stop(stop: &Stop) -> String {
+    format!("{} at {}", stop.call, stop.place)
+}
+
+/// Follows the rank or ranks.
+pub fn blockage(blocked: &Blocked) -> String {
+    let mut words = format!("{} {}", if blocked.is_polling { "polling with" } else { "in" }, stop(&blocked.at));
+    match (blocked.waits_for.is_empty(), blocked.waits_for_anyone) {
+        (false, _) => words += &format!(", waiting for {}", text::ranks(&blocked.waits_for)),
+        (true, true) => words += ", waiting for any sender",
+        (true, false) => {}
+    }
+    if let Some(other) = &blocked.mismatch {
+        words += &format!("; it does not match rank {}'s {}", other.rank, stop(other));
+    }
+    words
+}
+
+/// Where the ranks stopped, with those in the same state together and the cycle's first.
+pub fn states(hang: &Hang) -> Vec<(Vec<Rank>, String)> {
+    let outside = hang.outside.iter().map(|last| (last.rank, format!("outside MPI, after {}", stop(last))));
+    let mut blocked: Vec<_> = hang.blocked.iter().collect();
+    blocked.sort_by_key(|blocked| !hang.cycle.contains(&blocked.at.rank));
+    let mut states: Vec<(Vec<Rank>, String)> = Vec::new();
+    for (rank, state) in outside.chain(blocked.into_iter().map(|blocked| (blocked.at.rank, blockage(blocked)))) {
+        match states.iter_mut().find(|(_, known)| *known == state) {
+            Some((ranks, _)) => ranks.push(rank),
+            None => states.push((vec![rank], state)),
+        }
+    }
+    states
+}
+
+pub fn cycle(hang: &Hang) -> Option<String> {
+    const MOST: usize = 12;
+    let mut ranks: Vec<String> = hang.cycle.iter().chain(hang.cycle.first()).map(ToString::to_string).collect();
+    if hang.cycle.len() > MOST {
+        ranks.splice(
+            MOST - 2..hang.cycle.len() - 1,
+            [format!("({})", counted(hang.cycle.len() + 1 - MOST, "more rank"))],
+        );
+    }
+    (!ranks.is_empty()).then(|| format!("These ranks wait for each other in a cycle: {}.", ranks.join(" -> ")))
+}
+
+/// Messages that read alike are told once, with their number.
+pub fn all_unreceived(hang: &Hang) -> Vec<String> {
+    let lines: Vec<String> = hang.unreceived.iter().map(unreceived).collect();
+    let told = |alike: &[String]| match alike.len() {
+        1 => alike[0].clone(),
+        count => format!("{} ({count} such messages)", alike[0]),
+    };
+    lines.chunk_by(|a, b| a == b).map(told).collect()
+}
+
+fn unreceived(message: &Unreceived) -> String {
+    let Unreceived { sent, to, tag, bytes, near_miss } = message;
+    let words =
+        format!("rank {} to rank {to}, tag {tag}, {}, sent at {}", sent.rank, counted(*bytes, "byte"), sent.place);
+    match near_miss {
+        Some((receive, what)) => format!("{words}; rank {to}'s {} would take it but for its {what}", stop(receive)),
+        None => words,
+    }
+}
+
+/// Where a run first differs from its setting's reference run.
+pub fn divergence(analysis: &Analysis, run: &RunSummary) -> Option<String> {
+    let divergence = run.divergence.as_ref()?;
+    let (reference, [theirs, own]) = (&analysis.runs[divergence.reference].name, &divergence.deeds);
+    Some(format!("It first parts from {reference} where rank {} {own}; in {reference} it {theirs}.", divergence.rank))
+}
+
+/// "a, b and c".
+fn listed(words: &[&str]) -> String {
+    match words {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        _ => words.concat(),
+    }
+}

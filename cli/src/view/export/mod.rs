@@ -1,0 +1,45 @@
+//! One run in a format that other tools read.
+
+mod dot;
+mod events;
+mod messages;
+mod perfetto;
+
+use anyhow::Result;
+use racetrace_analyzer::graph::{EventGraph, write_graphml};
+use racetrace_analyzer::matching::Run;
+use racetrace_analyzer::symbols::{Place, Symbols};
+use std::io::{BufWriter, Write};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    /// CSV with a row per matched message
+    Messages,
+    /// CSV with a row per vertex of the event graph
+    Events,
+    /// The event graph, with ANACIN-X's attribute names
+    Graphml,
+    /// The event graph, for Graphviz
+    Dot,
+    /// A timeline of calls, regions and messages, for Perfetto
+    Perfetto,
+}
+
+pub fn write(run: Run, format: Format, out: &mut dyn Write) -> Result<()> {
+    let mut out = BufWriter::new(out);
+    match format {
+        Format::Messages => messages::write(&run, &mut out)?,
+        Format::Events => events::write(&EventGraph::of(&run), &places(&run), &mut out)?,
+        Format::Graphml => write_graphml(&EventGraph::of(&run), run.is_complete(), &mut out)?,
+        Format::Dot => dot::write(&EventGraph::of(&run), &places(&run), &mut out)?,
+        Format::Perfetto => perfetto::write(&places(&run), run, &mut out)?,
+    }
+    Ok(out.flush()?)
+}
+
+/// The user's line for each of the run's stacks.
+fn places(run: &Run) -> Vec<Place> {
+    let symbols = Symbols::new();
+    symbols.load_stored(&run.folder.path);
+    run.stacks.iter().map(|stack| symbols.place(stack)).collect()
+}

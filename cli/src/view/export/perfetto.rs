@@ -1,0 +1,134 @@
+//! A run as a timeline in the Trace Event format, which Perfetto opens: a process for each rank,
+//! its calls inside its regions, and an arrow for each message.
+
+use anyhow::Result;
+use racetrace_analyzer::EventId;
+use racetrace_analyzer::matching::{Message, Process, Run};
+use racetrace_analyzer::symbols::Place;
+use racetrace_analyzer::timing::{Tail, align_clocks};
+use racetrace_trace::{Mark, Nanos, ThreadId, TimedMark};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::io::Write;
+
+/// `places` has the user's line for each of the run's stacks.
+pub fn write(places: &[Place], mut run: Run, mut out: impl Write) -> Result<()> {
+    let tails = Tail::of_jobs(&run);
+    run.jobs.iter_mut().for_each(|job| drop(align_clocks(job)));
+    out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
+    let processes = run.processes().count();
+    let mut timeline = Timeline { out: &mut out, processes, is_first: true, start: 0, first_process: 1, messages: 0 };
+    for (number, job) in run.jobs.iter().enumerate() {
+        let prefix = if run.jobs.len() > 1 { format!("job {number}, ") } else { String::new() };
+        let end = tails[number].end(job);
+        for process in &job.processes {
+            timeline.name(process, &format!("{prefix}rank {}", process.rank()))?;
+            timeline.calls_and_marks(process, &run, places, end)?;
+        }
+        job.messages().try_for_each(|message| timeline.arrow(message))?;
+        // Each job's clock starts at zero, so they are laid end to end.
+        timeline.start = timeline.start.saturating_add(end.0);
+        timeline.first_process += job.processes.len();
+    }
+    Ok(out.write_all(b"\n]}\n")?)
+}
+
+struct Timeline<W> {
+    out: W,
+    /// In all jobs.
+    processes: usize,
+    is_first: bool,
+    /// Where the job in hand starts, and its rank 0's number. Perfetto keeps 0 for the idle process.
+    start: u64,
+    first_process: usize,
+    messages: u64,
+}
+
+impl<W: Write> Timeline<W> {
+    fn name(&mut self, process: &Process, name: &str) -> Result<()> {
+        let header = &process.trace.header;
+        let name = if header.host.is_empty() { name.to_owned() } else { format!("{name} on {}", header.host) };
+        self.add(process, ThreadId(0), Nanos(0), json!({"ph": "M", "name": "process_name", "args": {"name": name}}))?;
+        let order = json!({"sort_index": self.first_process + process.rank().0 as usize});
+        self.add(process, ThreadId(0), Nanos(0), json!({"ph": "M", "name": "process_sort_index", "args": order}))
+    }
+
+    /// In the order in which they happened, since a viewer nests what starts at one time by that order.
+    fn calls_and_marks(&mut self, process: &Process, run: &Run, places: &[Place], end: Nanos) -> Result<()> {
+        let (mut marks, mut depths) = (process.trace.marks.iter().peekable(), BTreeMap::new());
+        for event in process.events() {
+            while let Some(mark) = marks.next_if(|mark| mark.events_before as usize <= event.index()) {
+                self.mark(process, mark, depths.entry(mark.thread).or_default())?;
+            }
+            let stack = process.stack(event);
+            self.call(process, event, &run.stack(stack).call, &places[stack.index()], end)?;
+        }
+        marks.try_for_each(|mark| self.mark(process, mark, depths.entry(mark.thread).or_default()))?;
+        for (thread, depth) in depths {
+            (0..depth).try_for_each(|_| self.add(process, thread, end, json!({"ph": "E"})))?;
+        }
+        Ok(())
+    }
+
+    /// `depth` counts the open regions of the mark's thread.
+    fn mark(&mut self, process: &Process, mark: &TimedMark, depth: &mut usize) -> Result<()> {
+        let event = match mark.mark {
+            Mark::Begin(name) => {
+                *depth += 1;
+                json!({"ph": "B", "cat": "region", "name": process.trace.names[name.0 as usize]})
+            }
+            Mark::End if *depth == 0 => return Ok(()),
+            Mark::End => {
+                *depth -= 1;
+                json!({"ph": "E"})
+            }
+            Mark::Step(step) => json!({"ph": "i", "s": "t", "cat": "step", "name": format!("step {step}")}),
+        };
+        self.add(process, mark.thread, mark.time, event)
+    }
+
+    /// A call that never returned lasts until `end`.
+    fn call(&mut self, process: &Process, event: EventId, name: &str, place: &Place, end: Nanos) -> Result<()> {
+        let (call, mut about) = (process[event], json!({"at": place.to_string(), "function": place.function}));
+        let mut exit = call.exit;
+        if process.outcome(event).is_none() {
+            (exit, about["returned"]) = (end, false.into());
+        }
+        if let Some(repeats) = process.trace.repeats_after(event.index() as u32) {
+            about["further_polls"] = repeats.count.into();
+        }
+        let length = microseconds(exit.since(call.entry).0);
+        self.add(
+            process,
+            call.thread,
+            call.entry,
+            json!({"ph": "X", "cat": "mpi", "name": name, "dur": length, "args": about}),
+        )
+    }
+
+    /// Each end is bound to the call that holds its time, so that time lies just inside the call.
+    fn arrow(&mut self, Message { sender, send, receiver, receive }: Message<'_>) -> Result<()> {
+        let Some(completion) = receiver[receive].span.end else { return Ok(()) };
+        let (post, completion, outgoing) =
+            (sender[sender[send].span.post], receiver[completion], sender.outgoing(send));
+        self.messages += 1;
+        let (id, about) = (self.messages, json!({"tag": outgoing.tag.0, "bytes": outgoing.bytes}));
+        let end = |phase| json!({"ph": phase, "cat": "message", "name": "message", "id": id, "bp": "e", "args": about});
+        self.add(sender, post.thread, post.entry, end("s"))?;
+        let arrival = completion.exit.since(Nanos(1)).max(completion.entry).max(post.entry.min(completion.exit));
+        self.add(receiver, completion.thread, arrival, end("f"))
+    }
+
+    fn add(&mut self, process: &Process, thread: ThreadId, time: Nanos, mut event: Value) -> Result<()> {
+        // As on Linux, no two threads share a number, and a main thread has that of its process.
+        let number = self.first_process + process.rank().0 as usize;
+        (event["pid"], event["tid"]) = (number.into(), (number + self.processes * thread.0 as usize).into());
+        event["ts"] = microseconds(self.start.saturating_add(time.0)).into();
+        self.out.write_all(if std::mem::take(&mut self.is_first) { b"\n" } else { b",\n" })?;
+        Ok(serde_json::to_writer(&mut self.out, &event)?)
+    }
+}
+
+fn microseconds(nanos: u64) -> f64 {
+    nanos as f64 / 1e3
+}

@@ -1,0 +1,11 @@
+//! All that a user reads: sentences, tables, JSON, plots, the report and exports.
+
+pub mod analysis;
+pub mod confirm;
+pub mod destination;
+pub mod export;
+pub mod plot;
+pub mod progress;
+pub mod report;
+pub mod text;
+pub mod timing;

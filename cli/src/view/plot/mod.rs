@@ -1,0 +1,9 @@
+//! Figures. [`figure`] draws plain data, and the modules beside it pick that data from findings.
+
+pub mod distances;
+pub mod events;
+pub mod figure;
+pub mod matrix;
+pub mod scaling;
+pub mod slices;
+pub mod timing;

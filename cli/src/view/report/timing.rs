@@ -1,0 +1,109 @@
+//! Where the time goes.
+
+use super::parts::{Plate, Table, left_out, shortened};
+use crate::view::plot::{self, matrix, scaling};
+use crate::view::progress;
+use crate::view::timing::{Kind, summary};
+use anyhow::Result;
+use askama::Template;
+use racetrace_analyzer::store::RunFolder;
+use racetrace_analyzer::timing::Timing;
+
+/// Once the settings have taken this many bytes of the page, the rest are left out.
+const ROOM: usize = 2 << 20;
+const MOST_SETTINGS: usize = 40;
+const MOST_SERIES: usize = 4;
+const MOST_ROWS: usize = 32;
+const TABLES: [Kind; 9] = [
+    Kind::Ranks,
+    Kind::Regions,
+    Kind::Steps,
+    Kind::Sites,
+    Kind::Blame,
+    Kind::CriticalPath,
+    Kind::Barriers,
+    Kind::Noise,
+    Kind::Io,
+];
+
+const BREAKDOWN: &str = "Dark blue is the program's own work, and the warm colours are waiting for other ranks. \
+    Look for the bar with the most work: the others wait for that one.";
+const SETTINGS: &str = "A bar for each setting. Dark blue is the program's own work, and the warm colours are waiting.";
+const STEPS: &str =
+    "A bar for each turn of the time loop. One that is longer than its neighbours shows what held it up.";
+const MATRIX: &str = "A row for each sender and a column for each receiver. \
+    A full row or column is a rank that talks to all; a diagonal band is an exchange between neighbours.";
+const SCALING: &str = "Where the measured line falls behind, the part that grows in the bars below is the reason.";
+
+#[derive(Template)]
+#[template(path = "timing.html")]
+pub struct Times {
+    plates: Vec<Plate>,
+    scaling: Vec<String>,
+    /// Each a rendered [`Card`].
+    cards: Vec<String>,
+    left_out: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "timing-setting.html")]
+struct Card {
+    heading: String,
+    is_open: bool,
+    findings: Vec<(String, Option<String>)>,
+    notes: Vec<String>,
+    plates: Vec<Plate>,
+    tables: Vec<Table>,
+}
+
+impl Times {
+    /// `None` if no rank left a trace.
+    pub fn of(runs: &[RunFolder]) -> Result<Option<Self>> {
+        if runs.iter().all(|run| run.is_imported) {
+            return Ok(None);
+        }
+        let timing = progress::while_reading(|progress| Timing::of(runs, progress))?;
+        if timing.runs.iter().all(|run| run.recorded_ranks() == 0) {
+            return Ok(None);
+        }
+        let settings = timing.settings.len();
+        let mut cards: Vec<String> = Vec::new();
+        while cards.len() < settings.min(MOST_SETTINGS) && cards.iter().map(String::len).sum::<usize>() < ROOM {
+            cards.push(Card::of(&timing, cards.len()).render()?);
+        }
+        let by_setting = || Plate::new("timing", &plot::timing::breakdown(&timing), SETTINGS);
+        let mut plates: Vec<Plate> = (2..=MOST_SETTINGS).contains(&settings).then(by_setting).into_iter().collect();
+        let series = timing.scaling.iter().filter(|series| series.points.len() <= MOST_SETTINGS).take(MOST_SERIES);
+        plates.extend(series.clone().map(|series| Plate::new("scaling", &scaling::figure(series), SCALING)));
+        let mut scaling: Vec<String> = series.map(|series| series.finding.clone()).collect();
+        scaling.extend(left_out(timing.scaling.len(), scaling.len(), "scaling figure"));
+        Ok(Some(Self { plates, scaling, left_out: left_out(settings, cards.len(), "setting"), cards }))
+    }
+}
+
+impl Card {
+    fn of(timing: &Timing, position: usize) -> Self {
+        let setting = &timing.settings[position];
+        let run = timing.typical(setting);
+        let mut findings: Vec<_> = setting.findings.iter().map(|it| (it.text.clone(), it.advice.clone())).collect();
+        if run.recorded_ranks() > 1 {
+            findings.extend([summary::efficiency(run)].into_iter().chain(summary::clocks(run)).map(|it| (it, None)));
+        }
+        let plates = [
+            Some(Plate::new("timing", &plot::timing::of_run(run), BREAKDOWN)),
+            plot::timing::of_steps(run).map(|figure| Plate::new("steps", &figure, STEPS)),
+            (!run.matrix.is_empty()).then(|| Plate::new("matrix", &matrix::figure(run), MATRIX)),
+        ];
+        let tables = TABLES.iter().map(|kind| kind.table(run, setting, &[])).filter(|table| !table.rows.is_empty());
+        Self {
+            heading: shortened(summary::heading(timing, position).trim_end()),
+            is_open: position == 0,
+            findings,
+            notes: summary::notes(timing, setting),
+            plates: plates.into_iter().flatten().collect(),
+            tables: tables
+                .map(|table| Table::new(table.title, table.for_people(MOST_ROWS), table.rows.len()))
+                .collect(),
+        }
+    }
+}

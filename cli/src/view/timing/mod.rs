@@ -1,0 +1,28 @@
+//! Where the time goes, as text and CSV.
+
+pub mod spreadsheet;
+pub mod summary;
+pub mod table;
+mod tables;
+
+pub use tables::Kind;
+
+use crate::view::analysis::wording;
+use racetrace_analyzer::timing::Timing;
+
+/// Tells a setting from the others, such as "np=4". It is empty if there are no others.
+pub fn setting_name(timing: &Timing, position: usize) -> String {
+    let setting = &timing.settings[position];
+    let mut words = vec![wording::setting_label(&setting.parameters, &setting.distinctions)];
+    let alike = timing.settings.iter().filter(|it| {
+        (&it.parameters, &it.distinctions, it.job) == (&setting.parameters, &setting.distinctions, setting.job)
+    });
+    if alike.count() > 1 {
+        words.push(format!("from {}", timing.runs[setting.runs[0]].name));
+    }
+    if timing.settings.iter().any(|it| it.job > 0) {
+        words.push(format!("job {}", setting.job));
+    }
+    words.retain(|word| !word.is_empty());
+    words.join(", ")
+}
