@@ -26,7 +26,7 @@ pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
 }
 
 /// "rank 3", or "rank 3 and 2 more".
-pub fn first_of(mut ranks: impl Iterator<Item = u32>) -> Option<String> {
+pub fn first_of(mut ranks: impl Iterator<Item = racetrace_trace::Rank>) -> Option<String> {
     let first = ranks.next()?;
     Some(match ranks.count() {
         0 => format!("rank {first}"),

@@ -7,7 +7,21 @@ macro_rules! id {
     ($(#[$doc:meta])* $name:ident($inner:ty)) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         pub struct $name(pub $inner);
+
+        impl $name {
+            /// Its place in a table with an entry for each.
+            #[inline]
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+
+            /// Counts from 0, to number the entries of such a table.
+            pub fn all() -> impl Iterator<Item = Self> + Clone {
+                (0..).map(Self)
+            }
+        }
 
         impl fmt::Display for $name {
             fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -20,6 +34,10 @@ macro_rules! id {
 id! {
     /// A rank in `MPI_COMM_WORLD`. Ranks local to a communicator never reach a trace.
     Rank(u32)
+}
+id! {
+    /// One of the MPI jobs of a run, counted from 0 in the order of their start.
+    JobId(u32)
 }
 id! {
     /// A message tag.

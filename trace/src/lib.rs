@@ -32,7 +32,7 @@ pub use context::{Communicator, Frame, Header, Mark, Module, Payload, Repeats, S
 pub use death::{Death, DeathRecord};
 pub use error::{Damage, DamageCause, ReadError};
 pub use format::{MAX_RANKS, VERSION};
-pub use ids::{CommId, ModuleId, NameId, Nanos, Rank, RequestId, SiteId, Tag, ThreadId};
+pub use ids::{CommId, JobId, ModuleId, NameId, Nanos, Rank, RequestId, SiteId, Tag, ThreadId};
 pub use name::TraceName;
 pub use outcome::{Completion, Envelope, Outcome, Status};
 pub use ranks::Ranks;

@@ -45,12 +45,12 @@ pub(super) fn of(job: &Job, order: &HappensBefore) -> NodeMap {
         // Each rank, with how far the one below it needs it to get.
         let mut stack = vec![(first, first.trace.events.len())];
         while let Some(&(process, goal)) = stack.last() {
-            let rank = process.rank().0 as usize;
+            let rank = process.rank().index();
             let obstacle = play.advance(process).err().filter(|_| play.places[rank].next < goal);
             is_waiting[rank] = obstacle.is_some();
             match obstacle {
                 None => drop(stack.pop()),
-                Some((other, event)) if !is_waiting[other.0 as usize] => stack.push((&job[other], event.index())),
+                Some((other, event)) if !is_waiting[other.index()] => stack.push((&job[other], event.index())),
                 Some(_) => _ = play.fold(Node::exit(process, EventId::new(play.places[rank].next))),
             }
         }
@@ -67,7 +67,7 @@ pub(super) fn of(job: &Job, order: &HappensBefore) -> NodeMap {
 
 impl Play<'_> {
     fn advance(&mut self, process: &Process) -> Result<(), Obstacle> {
-        let (rank, mut latest) = (process.rank().0 as usize, None);
+        let (rank, mut latest) = (process.rank().index(), None);
         for event in (self.places[rank].next..process.trace.events.len()).map(EventId::new) {
             let before = latest.filter(|_| process.threads == 1).unwrap_or_else(|| {
                 self.order.ranks[rank].before(event).map_or(0, |before| self.known(Node::exit(process, before)))
@@ -89,7 +89,7 @@ impl Play<'_> {
     /// The highest level of all that a call waits for.
     #[inline]
     fn of_waits(&mut self, process: &Process, event: EventId) -> Result<u32, Obstacle> {
-        let rank = process.rank().0 as usize;
+        let rank = process.rank().index();
         while let Some(need) = self.places[rank].agenda.first(self.job, self.order, process, event) {
             let level = match need {
                 Need::Message { receive, post, sender, sent } => {
@@ -205,7 +205,7 @@ mod tests {
             }
         });
         let analyzed = AnalyzedRun::of(&RunFolder::open(folder.path()).unwrap()).unwrap();
-        let order = analyzed.order(0);
+        let order = analyzed.order(Default::default());
         for (exit, level) in order.slow_levels(&analyzed.run.jobs[0]) {
             assert_eq!(order.level(exit), level);
         }

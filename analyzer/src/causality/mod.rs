@@ -112,7 +112,7 @@ impl HappensBefore {
     /// Appends the direct predecessors, and tells whether the traces hold them all.
     #[inline]
     pub(crate) fn predecessors(&self, job: &Job, node: Node, found: &mut Vec<Node>) -> bool {
-        let (process, own) = (&job[node.rank], &self.ranks[node.rank.0 as usize]);
+        let (process, own) = (&job[node.rank], &self.ranks[node.rank.index()]);
         match node.point {
             Point::Enter(event) => {
                 found.extend(own.before(event).map(|previous| Node::exit(process, previous)));
@@ -145,7 +145,7 @@ impl HappensBefore {
     }
 
     pub(crate) fn queues(&self, process: &Process) -> &Queues {
-        &self.ranks[process.rank().0 as usize].queues
+        &self.ranks[process.rank().index()].queues
     }
 }
 
@@ -187,7 +187,7 @@ impl RankOrder {
         if process.threads > 1 {
             // A thread's first call follows MPI_Init. How threads order each other beyond that is not recorded.
             let mut latest = vec![EventId::new(0); process.threads as usize];
-            let mut before = |event: EventId| std::mem::replace(&mut latest[process[event].thread.0 as usize], event);
+            let mut before = |event: EventId| std::mem::replace(&mut latest[process[event].thread.index()], event);
             previous.extend(process.events().map(|event| Some(before(event)).filter(|&before| before != event)));
         }
         let is_gate = |&part: &PartId| {

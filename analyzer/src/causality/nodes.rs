@@ -92,7 +92,7 @@ impl NodeMap {
 
     #[inline]
     fn slot(&self, node: Node) -> usize {
-        let [events, matches, arrivals] = self.starts[node.rank.0 as usize];
+        let [events, matches, arrivals] = self.starts[node.rank.index()];
         match node.point {
             Point::Enter(event) => events + 2 * event.index(),
             Point::Exit(event) => events + 2 * event.index() + 1,

@@ -147,7 +147,7 @@ impl<'a> Search<'a> {
             }
             _ if node.rank != target.node.rank => return None,
             Point::Match(_) => return (node == target.node).then_some(None),
-            Point::Enter(event) => (event, self.order.ranks[node.rank.0 as usize].before(event)?),
+            Point::Enter(event) => (event, self.order.ranks[node.rank.index()].before(event)?),
             Point::Exit(event) => (event, event),
         };
         let horizon = target.horizon.filter(|&horizon| process.thread(horizon) == process.thread(event));
@@ -161,7 +161,7 @@ impl<'a> Search<'a> {
     /// Most programs are cut into phases by barriers and allreduces, and a search need not walk a phase.
     fn through_last_gate(&self, node: Node, target: Target) -> Option<Since> {
         let (Point::Enter(event), process) = (node.point, &self.job[node.rank]) else { return None };
-        let gates: &[(EventId, PartId)] = &self.order.ranks[node.rank.0 as usize].gates;
+        let gates: &[(EventId, PartId)] = &self.order.ranks[node.rank.index()].gates;
         let &(end, part) = gates[..gates.partition_point(|&(end, _)| end < event)].last()?;
         let instance = self.job.instance(process, part).filter(|_| process.thread(end) == process.thread(event))?;
         self.through(instance, |_| true, target)

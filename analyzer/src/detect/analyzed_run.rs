@@ -6,7 +6,7 @@ use crate::detect::races::{self, Answers, Race};
 use crate::graph::{EventGraph, Lane};
 use crate::matching::{Process, Run};
 use crate::store::RunFolder;
-use racetrace_trace::Rank;
+use racetrace_trace::{JobId, Rank};
 use rayon::prelude::*;
 use std::sync::OnceLock;
 
@@ -42,12 +42,12 @@ impl AnalyzedRun {
         Ok(Self { run, graph, races, orders, answers: OnceLock::new() })
     }
 
-    pub(crate) fn order(&self, job: u32) -> &HappensBefore {
-        ready(&self.orders[job as usize], || HappensBefore::of(&self.run.jobs[job as usize]))
+    pub(crate) fn order(&self, job: JobId) -> &HappensBefore {
+        ready(&self.orders[job.index()], || HappensBefore::of(&self.run[job]))
     }
 
-    pub fn process(&self, job: u32, rank: Rank) -> &Process {
-        &self.run.jobs[job as usize][rank]
+    pub fn process(&self, job: JobId, rank: Rank) -> &Process {
+        &self.run[job][rank]
     }
 
     /// `None` if the lane's rank had no choices.
@@ -62,7 +62,7 @@ impl AnalyzedRun {
                 .map(|(job, races)| job.processes.par_iter().zip(races).map(of_rank).collect())
                 .collect()
         };
-        ready(&self.answers, all)[lane.job as usize][lane.rank.0 as usize].as_ref()
+        ready(&self.answers, all)[lane.job.index()][lane.rank.index()].as_ref()
     }
 }
 

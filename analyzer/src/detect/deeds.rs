@@ -8,7 +8,7 @@ use crate::symbols::{Stack, Symbols};
 use crate::words::counted;
 use crate::{EventId, ReceiveId, SendId, VertexId};
 use bincode::{Decode, Encode};
-use racetrace_trace::{Operation, Outcome};
+use racetrace_trace::{JobId, Operation, Outcome};
 
 /// A phrase that follows "rank 3", and perhaps a place that ends it.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -34,7 +34,7 @@ impl Deed {
 #[derive(Clone, Copy)]
 pub(crate) struct Narrator<'a> {
     pub run: &'a Run,
-    pub job: u32,
+    pub job: JobId,
     pub process: &'a Process,
 }
 
@@ -69,7 +69,7 @@ impl Narrator<'_> {
         match race.alternative {
             Alternative::Message { from, send } => {
                 let is_probe = matches!(self.process.operation(race.call), Operation::Probe { claim: None, .. });
-                self.message(if is_probe { "found" } else { "taken" }, &self.run.jobs[self.job as usize][from], send)
+                self.message(if is_probe { "found" } else { "taken" }, &self.run[self.job][from], send)
             }
             Alternative::Request { op, .. } if self.process.has_failed(race.call) => {
                 Deed::plain(format!("completed {}", self.operation(op)))
@@ -81,7 +81,7 @@ impl Narrator<'_> {
     }
 
     fn receipt(&self, verb: &str, receive: ReceiveId) -> Deed {
-        match (self.run.jobs[self.job as usize].matched_send(self.process, receive), self.process[receive].channel) {
+        match (self.run[self.job].matched_send(self.process, receive), self.process[receive].channel) {
             (Some((sender, send)), _) => self.message(verb, sender, send),
             (None, Some(channel)) => {
                 Deed::plain(format!("{verb} rank {}'s message", self.process.inlets[channel].peer))

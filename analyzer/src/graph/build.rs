@@ -4,7 +4,7 @@ use super::{EventGraph, Lane, Vertex, VertexKind};
 use crate::digest::Digest;
 use crate::matching::{Channel, Job, Op, Phase, Process, Run};
 use crate::{EventId, PartId, VertexId};
-use racetrace_trace::{Operation, ThreadId};
+use racetrace_trace::{JobId, Operation, ThreadId};
 
 /// The vertices of one rank's sends and of its receives.
 type Ends = (Vec<Option<VertexId>>, Vec<Option<VertexId>>);
@@ -13,13 +13,13 @@ impl EventGraph {
     pub fn of(run: &Run) -> Self {
         let mut graph = Self { stacks: run.stacks.clone(), ..Self::default() };
         graph.vertices.reserve(run.processes().map(|it| it.sends.len() + it.receives.len() + it.parts.len() + 2).sum());
-        for (job, number) in run.jobs.iter().zip(0..) {
+        for (job, number) in run.jobs.iter().zip(JobId::all()) {
             let ends: Vec<Ends> = job.processes.iter().map(|process| graph.add_rank(job, number, process)).collect();
             for (receiver, (_, receives)) in job.processes.iter().zip(&ends) {
                 for (receive, &to) in receiver.receive_ids().zip(receives) {
                     let from = job
                         .matched_send(receiver, receive)
-                        .and_then(|(sender, send)| ends[sender.rank().0 as usize].0[send.index()]);
+                        .and_then(|(sender, send)| ends[sender.rank().index()].0[send.index()]);
                     if let (Some(send), Some(receive)) = (from, to) {
                         graph.vertices[send.index()].partner = to;
                         graph.vertices[receive.index()].partner = from;
@@ -30,7 +30,7 @@ impl EventGraph {
         graph
     }
 
-    fn add_rank(&mut self, job: &Job, job_number: u32, process: &Process) -> Ends {
+    fn add_rank(&mut self, job: &Job, job_number: JobId, process: &Process) -> Ends {
         let mut ends = (vec![None; process.sends.len()], vec![None; process.receives.len()]);
         let events = process.events_by_thread();
         for events in events.chunk_by(|&a, &b| process.thread(a) == process.thread(b)) {
@@ -92,7 +92,7 @@ impl EventGraph {
         }
     }
 
-    fn close_lane(&mut self, job: u32, process: &Process, thread: ThreadId, start: usize) {
+    fn close_lane(&mut self, job: JobId, process: &Process, thread: ThreadId, start: usize) {
         let vertices = &mut self.vertices[start..];
         let Some(first) = vertices.first_mut() else { return };
         // The kernel's graph is undirected; this mark keeps a lane from passing for its mirror image.

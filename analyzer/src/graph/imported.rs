@@ -8,7 +8,7 @@ use crate::matching::Run;
 use crate::store::{GRAPH_FILE, RunFolder};
 use crate::symbols::{RawFrame, Stack};
 use crate::{EventId, StackId, VertexId};
-use racetrace_trace::{Rank, ThreadId};
+use racetrace_trace::{JobId, Rank, ThreadId};
 use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::io::BufReader;
@@ -50,14 +50,17 @@ fn assemble(mut document: Document) -> Result<(EventGraph, Option<String>), Stri
     Ok((graph, gap))
 }
 
-fn lane_key(node: &Node) -> (u32, u32, u32) {
-    (node.job, node.rank.unwrap_or(0), node.thread)
+fn lane_key(node: &Node) -> (JobId, Rank, ThreadId) {
+    (node.job, node.rank.unwrap_or_default(), node.thread)
 }
 
 fn check_attributes(nodes: &[Node], ids: &[&str]) -> Result<(), String> {
     for node in nodes {
-        let required =
-            [(node.event_type, "event_type"), (node.rank, "process_id"), (node.logical_time, "logical_time")];
+        let required = [
+            (node.event_type, "event_type"),
+            (node.rank.map(|rank| rank.0), "process_id"),
+            (node.logical_time, "logical_time"),
+        ];
         if let Some((_, name)) = required.iter().find(|(value, _)| value.is_none()) {
             return Err(format!("the node {} has no {name}", quoted(ids[node.id as usize])));
         }
@@ -90,7 +93,7 @@ fn without_edges(nodes: &[Node], texts: &[&str]) -> EventGraph {
         let (job, rank, thread) = lane_key(&lane[0]);
         let certain = lane.iter().take_while(|node| !node.is_uncertain).count();
         let vertices = start..graph.vertices.len();
-        graph.lanes.push(Lane { job, rank: Rank(rank), thread: ThreadId(thread), vertices, certain });
+        graph.lanes.push(Lane { job, rank, thread, vertices, certain });
     }
     graph
 }
@@ -163,7 +166,7 @@ fn find_global_collectives(graph: &mut EventGraph, nodes: &[Node], operations: &
 
 /// Gives the `message` label from what a graph can tell: there are no tags, communicators or sizes.
 fn identify(graph: &mut EventGraph, nodes: &[Node], operations: &[u64], other_edges: &[(u32, u32)]) {
-    let rank = |vertex: usize| u64::from(lane_key(&nodes[vertex]).1);
+    let rank = |vertex: usize| u64::from(lane_key(&nodes[vertex]).1.0);
     let mut counts: FxHashMap<u64, u64> = FxHashMap::default();
     let plain = |(index, vertex): (usize, &Vertex)| {
         let route = match vertex.kind {

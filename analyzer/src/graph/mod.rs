@@ -15,7 +15,7 @@ use crate::digest::Digest;
 use crate::symbols::Stack;
 use crate::{EventId, StackId, VertexId};
 use bincode::{Decode, Encode};
-use racetrace_trace::{Nanos, Rank, ThreadId};
+use racetrace_trace::{JobId, Nanos, Rank, ThreadId};
 use std::fmt;
 use std::ops::{Index, Range};
 
@@ -44,7 +44,7 @@ pub struct Annex {
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Lane {
     /// A position in [`Run::jobs`](crate::matching::Run::jobs).
-    pub job: u32,
+    pub job: JobId,
     pub rank: Rank,
     pub thread: ThreadId,
     pub vertices: Range<usize>,

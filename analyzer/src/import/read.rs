@@ -6,7 +6,7 @@ use crate::names::Names;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
-use racetrace_trace::{MAX_RANKS, Nanos};
+use racetrace_trace::{JobId, MAX_RANKS, Nanos, Rank, ThreadId};
 use std::collections::HashMap;
 use std::error::Error;
 use std::io::{BufRead, Take};
@@ -35,11 +35,11 @@ pub(crate) struct Node {
     pub event_type: Option<u32>,
     pub logical_time: Option<u32>,
     pub wall_time: Nanos,
-    pub rank: Option<u32>,
+    pub rank: Option<Rank>,
     pub function: Option<u32>,
     pub callstack: Option<u32>,
-    pub job: u32,
-    pub thread: u32,
+    pub job: JobId,
+    pub thread: ThreadId,
     pub call_number: Option<u32>,
     pub label: Option<u64>,
     pub all_ranks: Option<bool>,
@@ -190,9 +190,9 @@ impl Parser {
             Attribute::Callstack => node.callstack = Some(self.document.texts.number(value)),
             Attribute::LogicalTime => node.logical_time = Some(count()?),
             Attribute::WallTime => node.wall_time = Nanos((real().ok_or("a number")? * 1e9).round() as u64),
-            Attribute::ProcessId => node.rank = Some(whole(MAX_RANKS).ok_or("a rank")?),
-            Attribute::Job => node.job = count()?,
-            Attribute::Thread => node.thread = count()?,
+            Attribute::ProcessId => node.rank = Some(Rank(whole(MAX_RANKS).ok_or("a rank")?)),
+            Attribute::Job => node.job = JobId(count()?),
+            Attribute::Thread => node.thread = ThreadId(count()?),
             Attribute::CallNumber => node.call_number = Some(count()?),
             Attribute::MessageLabel => node.label = Some(u64::from_str_radix(value, 16).or(Err("hexadecimal"))?),
             Attribute::AllRanks => node.all_ranks = Some(flag()?),

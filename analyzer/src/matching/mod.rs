@@ -87,14 +87,13 @@ impl Index<Rank> for Job {
 
     #[inline]
     fn index(&self, rank: Rank) -> &Process {
-        &self.processes[rank.0 as usize]
+        &self.processes[rank.index()]
     }
 }
 
 /// On one channel, the k-th send matches the k-th receive posted.
 fn find_partners(process: &Process, all: &[Process]) -> (Vec<Option<ReceiveId>>, Vec<Option<SendId>>) {
-    let other_end =
-        |channel: &Channel| Some((all.get(channel.peer.0 as usize)?, channel.seen_from_peer(process.rank())));
+    let other_end = |channel: &Channel| Some((all.get(channel.peer.index())?, channel.seen_from_peer(process.rank())));
     let receives = |channel| other_end(channel).map_or(&[][..], |(peer, channel)| peer.inlets.on(&channel));
     let sends = |channel| other_end(channel).map_or(&[][..], |(peer, channel)| peer.outlets.on(&channel));
     let receives: Vec<&[ReceiveId]> = process.outlets.all().iter().map(receives).collect();

@@ -4,9 +4,10 @@ use crate::matching::{Job, Process};
 use crate::store::{Exit, PollFindings, RunFolder};
 use crate::symbols::{self, Stack, Symbols};
 use crate::{Error, StackId};
-use racetrace_trace::{Ending, Nanos, Rank, ReadError, SiteId, Trace, TraceName};
+use racetrace_trace::{Ending, JobId, Nanos, Rank, ReadError, SiteId, Trace, TraceName};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use std::ops::Index;
 
 /// The most ranks in a job that is analysed. Each takes memory, even if its trace is missing.
 const MOST_ANALYSED_RANKS: u32 = 1 << 20;
@@ -80,6 +81,15 @@ impl Run {
     }
 }
 
+impl Index<JobId> for Run {
+    type Output = Job;
+
+    #[inline]
+    fn index(&self, job: JobId) -> &Job {
+        &self.jobs[job.index()]
+    }
+}
+
 fn load_job(folder: &RunFolder, names: &[TraceName], faults: &mut Vec<String>) -> Result<Job, Error> {
     let read = |name| racetrace_trace::read(&folder.trace_path(name)).map(Process::new);
     let results: Vec<Result<Process, ReadError>> = names.par_iter().map(read).collect();
@@ -103,7 +113,7 @@ fn load_job(folder: &RunFolder, names: &[TraceName], faults: &mut Vec<String>) -
                 if let Ending::Damaged(damage) = &process.trace.ending {
                     faults.push(format!("{} is {damage}", path.display()));
                 }
-                slots[name.rank.0 as usize] = Some(process);
+                slots[name.rank.index()] = Some(process);
             }
         }
     }

@@ -83,7 +83,7 @@ impl Arrivals {
 
     /// `None` unless the transfer is collective.
     pub fn last_at_file(&self, process: &Process, transfer: u32) -> Option<Entry> {
-        self.file_calls[process.rank().0 as usize][transfer as usize].map(|call| self.last_at_file[call as usize])
+        self.file_calls[process.rank().index()][transfer as usize].map(|call| self.last_at_file[call as usize])
     }
 
     fn sides(&self, instance: &Instance) -> [Option<Entry>; 2] {
@@ -109,7 +109,7 @@ impl Arrivals {
             let mut counts = FxHashMap::default();
             let join = |span: &Span| {
                 let (io, entry) = (io_of(process, span), Entry::of(process, span.post));
-                let file = (io.collective?, process.trace.names[io.path.0 as usize].as_str());
+                let file = (io.collective?, process.trace.names[io.path.index()].as_str());
                 let (calls, count) = (files.entry(file).or_default(), counts.entry(file).or_insert(0));
                 if *count == calls.len() {
                     calls.push(self.last_at_file.len() as u32);

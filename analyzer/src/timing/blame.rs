@@ -72,7 +72,7 @@ pub fn episodes(ranks: &[Breakdown]) -> Vec<Vec<Vec<Episode>>> {
         let wait = &ranks[rank as usize].waits[thread as usize].intervals()[position as usize];
         let length = wait.end - wait.start;
         let weight = 1.0 + accounts[rank as usize][thread as usize].passed_on(wait.start, wait.end) / length as f64;
-        let (rank, thread) = (wait.label.rank as usize, wait.label.thread as usize);
+        let (rank, thread) = (wait.label.rank.index(), wait.label.thread.index());
         if let Some(account) = accounts[rank].get_mut(thread) {
             account.charge(time - length, time, weight, &ranks[rank].waits[thread]);
         }

@@ -11,7 +11,7 @@ use super::unfinished::{self, Cutoff};
 use super::{Category, Time, Times};
 use crate::EventId;
 use crate::matching::{Op, Process, ReceiveKind};
-use racetrace_trace::{Form, Operation};
+use racetrace_trace::{Form, Operation, Rank, ThreadId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -19,8 +19,8 @@ use std::ops::Range;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Release {
     pub time: u64,
-    pub rank: u32,
-    pub thread: u32,
+    pub rank: Rank,
+    pub thread: ThreadId,
 }
 
 /// One thread's waits for other threads and ranks.
@@ -121,7 +121,7 @@ impl Sorter<'_, '_> {
             let Some(entry) = entry.filter(|entry| entry.time > clock) else { continue };
             let until = entry.time.min(piece.end);
             times.spend(category, Time(until - clock));
-            self.waits.add(clock, until, Release { time: entry.time, rank: entry.rank.0, thread: entry.thread.0 });
+            self.waits.add(clock, until, Release { time: entry.time, rank: entry.rank, thread: entry.thread });
             clock = until;
         }
         times.spend(rest, Time(piece.end - clock));

@@ -17,14 +17,14 @@ pub fn path(ranks: &[Breakdown]) -> Vec<Vec<Cover>> {
         let waits = &mut left[rank][thread];
         // A thread that was at work again when the cause came has lost nothing that matters.
         let holding = waits.iter().rposition(|wait| {
-            let is_known = (wait.label.thread as usize) < ranks[wait.label.rank as usize].waits.len();
+            let is_known = (wait.label.thread.index()) < ranks[wait.label.rank.index()].waits.len();
             wait.end <= time && wait.end == wait.label.time && is_known
         });
         let Some(position) = holding else { break };
         let wait = waits[position];
         *waits = &waits[..position];
         legs.push((rank, thread, wait.end, time));
-        (rank, thread, time) = (wait.label.rank as usize, wait.label.thread as usize, wait.end);
+        (rank, thread, time) = (wait.label.rank.index(), wait.label.thread.index(), wait.end);
     }
     legs.push((rank, thread, 0, time));
     legs.into_iter().rev().for_each(|(rank, thread, start, end)| path[rank][thread].add(start, end, ()));

@@ -31,7 +31,7 @@ pub fn io(causes: &Causes, lines: &Lines, run: &RunTiming) -> Vec<IoTiming> {
                 if !matches!(io.kind, IoKind::Read | IoKind::Write) {
                     continue;
                 }
-                let (line, path) = (lines.of_call(process, span.post), &process.trace.names[io.path.0 as usize]);
+                let (line, path) = (lines.of_call(process, span.post), &process.trace.names[io.path.index()]);
                 let site = sites.entry(line).or_insert_with(|| IoTiming {
                     site: lines.site(line),
                     writes: io.kind == IoKind::Write,

@@ -10,6 +10,7 @@ use super::unfinished::{Cutoff, Tail};
 use super::{RankTiming, RunTiming, Time, barriers, blame, critical, io, noise, notes, tables};
 use crate::matching::{Job, Process, Run};
 use crate::symbols::Symbols;
+use racetrace_trace::JobId;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -22,7 +23,7 @@ pub fn measure(mut run: Run, symbols: &Symbols) -> Vec<RunTiming> {
         return vec![blank];
     }
     let tails = Tail::of_jobs(&run);
-    let jobs = run.jobs.iter_mut().zip(tails).zip(0..);
+    let jobs = run.jobs.iter_mut().zip(tails).zip(JobId::all());
     jobs.map(|((it, tail), job)| measure_job(it, tail, &lines, RunTiming { job, ..blank.clone() })).collect()
 }
 
@@ -42,7 +43,7 @@ fn measure_job(job: &mut Job, tail: Tail, lines: &Lines, mut run: RunTiming) -> 
 
     let sum = |nanos: &FxHashMap<Stretch, f64>| nanos.values().map(|nanos| Time(nanos.round() as u64)).sum();
     let describe = |(rank, breakdown): (usize, &Breakdown)| RankTiming {
-        rank: rank as u32,
+        rank: job.processes[rank].rank(),
         host: job.processes[rank].trace.header.host.clone(),
         recorded: breakdown.wall.is_some(),
         times: breakdown.threads.first().copied().unwrap_or_default(),

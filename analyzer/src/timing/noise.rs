@@ -7,6 +7,7 @@ use super::breakdown::Breakdown;
 use super::legend::{Legend, Stretch};
 use super::pieces::{Lane, Piece};
 use super::{Code, HoldUp, NoiseTotal, RunTiming, Time};
+use racetrace_trace::Rank;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
@@ -68,16 +69,16 @@ pub fn low_median(values: &mut [u64]) -> u64 {
 #[derive(Clone, Debug, Default)]
 pub struct HoldUps {
     /// Each with its rank; the longest first.
-    all: Vec<(u32, Outlier)>,
+    all: Vec<(Rank, Outlier)>,
     codes: FxHashMap<Stretch, Code>,
     start: u64,
 }
 
 impl HoldUps {
     pub fn of(ranks: &[Breakdown], legend: &Legend, start: u64) -> Self {
-        let mut all: Vec<(u32, Outlier)> = ranks
+        let mut all: Vec<(Rank, Outlier)> = ranks
             .iter()
-            .zip(0..)
+            .zip(Rank::all())
             .flat_map(|(it, rank)| it.outliers.iter().map(move |&outlier| (rank, outlier)))
             .collect();
         let (mut runners, mut slow, mut codes) = (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
@@ -92,11 +93,11 @@ impl HoldUps {
     }
 
     /// The same for one pass in all runs of a setting.
-    fn key(&self, &(rank, it): &(u32, Outlier)) -> (u32, u64, &str) {
+    fn key(&self, &(rank, it): &(Rank, Outlier)) -> (Rank, u64, &str) {
         (rank, it.pass, &self.codes[&it.stretch].description)
     }
 
-    fn describe(&self, &(rank, it): &(u32, Outlier)) -> HoldUp {
+    fn describe(&self, &(rank, it): &(Rank, Outlier)) -> HoldUp {
         HoldUp {
             rank,
             code: self.codes[&it.stretch].clone(),

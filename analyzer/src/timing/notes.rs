@@ -36,7 +36,7 @@ pub fn on_run(run: &Run) -> Vec<String> {
 
 pub fn on_job(job: &Job, lines: &Lines, ranks: &[RankTiming]) -> Vec<String> {
     let those =
-        |holds: &dyn Fn(&Process) -> bool| first_of(job.processes.iter().filter(|it| holds(it)).map(|it| it.rank().0));
+        |holds: &dyn Fn(&Process) -> bool| first_of(job.processes.iter().filter(|it| holds(it)).map(|it| it.rank()));
     let unfinished = |process: &Process| {
         let is_unfinished =
             |&event: &_| process.outcome(event).is_none() && *process.operation(event) != Operation::Finalize;

@@ -58,20 +58,15 @@ pub fn wall_of(process: &Process, cutoff: Cutoff) -> Option<Range<u64>> {
 pub fn lanes(process: &Process, legend: &Legend, wall: &Range<u64>, cutoff: Cutoff) -> Vec<Lane> {
     let mut cutters = vec![Cutter { clock: Some(wall.start), ..Cutter::default() }];
     cutters[0].lane.pieces.reserve(2 * process.trace.events.len() / process.threads.max(1) as usize);
-    let mut marks = process.trace.marks.iter().zip(&legend.regions.contexts[process.rank().0 as usize]).peekable();
+    let mut marks = process.trace.marks.iter().zip(&legend.regions.contexts[process.rank().index()]).peekable();
     let mut repeats = process.trace.repeats.iter().peekable();
     for event in process.events().map(Some).chain([None]) {
         let is_due = |before: u32| event.is_none_or(|event| before as usize <= event.index());
         while let Some((mark, &context)) = marks.next_if(|(mark, _)| is_due(mark.events_before)) {
-            grown(&mut cutters, mark.thread.0 as usize).mark(
-                mark.mark,
-                context,
-                mark.time.0.clamp(wall.start, wall.end),
-            );
+            grown(&mut cutters, mark.thread.index()).mark(mark.mark, context, mark.time.0.clamp(wall.start, wall.end));
         }
         let Some(event) = event else { break };
-        let (cutter, line) =
-            (grown(&mut cutters, process[event].thread.0 as usize), legend.lines.of_call(process, event));
+        let (cutter, line) = (grown(&mut cutters, process[event].thread.index()), legend.lines.of_call(process, event));
         cutter.call(process, event, line, wall);
         while let Some((_, polls)) = repeats.next_if(|(after, _)| is_due(*after)) {
             cutter.repeat(polls, line, wall);

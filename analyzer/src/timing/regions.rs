@@ -61,7 +61,7 @@ impl Regions {
 fn follow(marks: &[TimedMark], mut child: impl FnMut(RegionId, usize) -> RegionId) -> Vec<Context> {
     let (mut threads, mut contexts) = (Vec::<Thread>::new(), Vec::with_capacity(marks.len()));
     for (position, mark) in marks.iter().enumerate() {
-        let thread = grown(&mut threads, mark.thread.0 as usize);
+        let thread = grown(&mut threads, mark.thread.index());
         thread.in_step.push(position);
         let innermost = |thread: &Thread| thread.open.last().copied().unwrap_or_default();
         match mark.mark {

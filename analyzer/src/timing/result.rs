@@ -3,6 +3,7 @@
 use super::noise::HoldUps;
 use super::{Time, Times};
 use crate::symbols::Place;
+use racetrace_trace::{JobId, Rank};
 use serde::Serialize;
 use std::fmt;
 
@@ -11,7 +12,7 @@ use std::fmt;
 pub struct RunTiming {
     pub name: String,
     /// Counts from 0, in the order of starting.
-    pub job: u32,
+    pub job: JobId,
     pub complete: bool,
     /// What the figures leave out or rest on, a sentence each.
     pub notes: Vec<String>,
@@ -69,7 +70,7 @@ pub struct Efficiency<T = f64> {
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct RankTiming {
-    pub rank: u32,
+    pub rank: Rank,
     pub host: String,
     /// False if the rank's trace is missing or ends within MPI_Init. Its times are then zero.
     pub recorded: bool,
@@ -103,14 +104,14 @@ pub struct Clock {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct RankTime {
-    pub rank: u32,
+    pub rank: Rank,
     pub seconds: Time,
 }
 
 /// One rank's part of a region or call site, over all its threads.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct RankPart {
-    pub rank: u32,
+    pub rank: Rank,
     /// Entries to the region, or calls.
     pub count: u64,
     #[serde(flatten)]
@@ -192,8 +193,8 @@ pub struct Share {
 /// The point-to-point messages from one rank to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Traffic {
-    pub sender: u32,
-    pub receiver: u32,
+    pub sender: Rank,
+    pub receiver: Rank,
     pub messages: u64,
     pub bytes: u64,
 }
@@ -230,7 +231,7 @@ pub struct TimedBlock {
 /// One pass through a stretch that took far longer than the rank's other passes.
 #[derive(Clone, Debug, Serialize)]
 pub struct HoldUp {
-    pub rank: u32,
+    pub rank: Rank,
     pub code: Code,
     /// Counts from 1.
     pub pass: u64,

@@ -2,6 +2,7 @@
 
 use super::{Category, RunTiming, SettingTiming, Time, Times};
 use crate::words::{counted, percent};
+use racetrace_trace::JobId;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +15,7 @@ pub struct Scaling {
     pub parameter: String,
     /// The other parameters.
     pub fixed: BTreeMap<String, String>,
-    pub job: u32,
+    pub job: JobId,
     pub finding: String,
     /// At least two, in rising order if the values are numbers. The first is the baseline.
     pub points: Vec<ScalingPoint>,

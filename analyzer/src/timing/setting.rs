@@ -3,6 +3,7 @@
 use super::findings::{self, Finding};
 use super::{Efficiency, RunTiming, Times};
 use crate::store::settings::{Distinction, Group};
+use racetrace_trace::JobId;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -13,7 +14,7 @@ pub struct SettingTiming {
     pub command: Vec<String>,
     #[serde(skip)]
     pub distinctions: Vec<Distinction>,
-    pub job: u32,
+    pub job: JobId,
     /// Positions in [`Timing::runs`](super::Timing::runs).
     #[serde(rename = "run_positions")]
     pub runs: Vec<usize>,

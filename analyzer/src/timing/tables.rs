@@ -7,6 +7,7 @@ use super::{
     Efficiency, RankPart, RankTime, RankTiming, RegionTiming, Share, SiteTiming, StepTiming, Tally, Time, Traffic,
 };
 use crate::matching::Job;
+use racetrace_trace::Rank;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -53,7 +54,7 @@ fn tallies<K: Copy + Ord>(
     of: impl Fn(&Breakdown) -> &FxHashMap<K, Counted>,
 ) -> BTreeMap<K, Tally> {
     let mut tallies: BTreeMap<K, Tally> = BTreeMap::new();
-    for (breakdown, rank) in ranks.iter().zip(0..) {
+    for (breakdown, rank) in ranks.iter().zip(Rank::all()) {
         for (&key, &Counted { count, times }) in of(breakdown) {
             let tally = tallies.entry(key).or_default();
             tally.count = tally.count.saturating_add(count);
@@ -66,7 +67,7 @@ fn tallies<K: Copy + Ord>(
 
 pub fn steps(ranks: &[Breakdown]) -> Vec<StepTiming> {
     let mut steps = BTreeMap::new();
-    for (breakdown, rank) in ranks.iter().zip(0..) {
+    for (breakdown, rank) in ranks.iter().zip(Rank::all()) {
         for (&step, times) in &breakdown.steps {
             let own = RankTime { rank, seconds: times.compute };
             let row = steps.entry(step).or_insert(StepTiming { step, times: Default::default(), most_compute: own });
@@ -82,7 +83,7 @@ pub fn steps(ranks: &[Breakdown]) -> Vec<StepTiming> {
 /// Takes each rank's nanoseconds in each stretch.
 pub fn shares<'a>(ranks: impl Iterator<Item = &'a FxHashMap<Stretch, f64>>, legend: &Legend) -> Vec<Share> {
     let mut stretches: BTreeMap<Stretch, Vec<RankTime>> = BTreeMap::new();
-    for (own, rank) in ranks.zip(0..) {
+    for (own, rank) in ranks.zip(Rank::all()) {
         for (&stretch, nanos) in own.iter().filter(|(_, nanos)| **nanos >= 0.5) {
             stretches.entry(stretch).or_default().push(RankTime { rank, seconds: Time(nanos.round() as u64) });
         }
@@ -113,9 +114,9 @@ fn worst(mut ranks: Vec<RankTime>) -> Vec<RankTime> {
 /// Counts what was sent, whether or not the receiver's trace shows it.
 pub fn matrix(job: &Job) -> Vec<Traffic> {
     let rows = job.processes.par_iter().flat_map_iter(|process| {
-        let (sender, mut row) = (process.rank().0, BTreeMap::new());
+        let (sender, mut row) = (process.rank(), BTreeMap::new());
         for send in process.send_ids().filter(|&send| !process[send].void) {
-            let receiver = process.outlets[process[send].channel].peer.0;
+            let receiver = process.outlets[process[send].channel].peer;
             let cell = row.entry(receiver).or_insert(Traffic { sender, receiver, messages: 0, bytes: 0 });
             cell.messages += 1;
             cell.bytes = cell.bytes.saturating_add(process.outgoing(send).bytes);

@@ -7,7 +7,7 @@ use super::clocks::start_of;
 use crate::EventId;
 use crate::matching::{Job, Op, Process, Run};
 use crate::store::Exit;
-use racetrace_trace::{Ending, Nanos, Operation, Requests};
+use racetrace_trace::{Ending, JobId, Nanos, Operation, Requests};
 
 /// How a job's time ends.
 #[derive(Clone, Copy, Default)]
@@ -32,18 +32,18 @@ impl Tail {
     pub fn of_jobs(run: &Run) -> Vec<Self> {
         let start = |job: &Job| job.processes.iter().filter_map(Process::start).min();
         let was_stopped = matches!(run.exit(), Exit::TimedOut | Exit::Interrupted);
-        let of_job = |(number, job): (usize, &Job)| {
+        let of_job = |(number, job): (JobId, &Job)| {
             job.processes.iter().find(|process| was_cut_off(process))?;
             let last = |process: &Process| Some(process.start()?.saturating_add(last_record(process).0));
             let last = job.processes.iter().filter_map(last).max()?;
             // A trace that the recorder gave up says nothing of where its rank stopped.
             run.folder.manifest.as_ref().ok().filter(|it| it.recorder_faults.is_empty())?;
             let end = run.end()?.0;
-            let next = run.jobs[number + 1..].iter().filter_map(start).find(|&start| start >= last);
+            let next = run.jobs[number.index() + 1..].iter().filter_map(start).find(|&start| start >= last);
             let silence = next.unwrap_or(end).min(end).saturating_sub(last);
             Some(Self { silence, was_stopped: was_stopped && next.is_none() })
         };
-        run.jobs.iter().enumerate().map(|job| of_job(job).unwrap_or_default()).collect()
+        JobId::all().zip(&run.jobs).map(|job| of_job(job).unwrap_or_default()).collect()
     }
 
     /// When the job ended, on its aligned clock.

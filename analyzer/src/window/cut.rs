@@ -7,6 +7,7 @@ use super::{Cut, Event, Focus, Message, OtherEnd, Row, Stretch};
 use crate::VertexId;
 use crate::graph::Lane;
 use crate::matching::Op;
+use racetrace_trace::JobId;
 use std::ops::Range;
 
 pub(super) fn of(subject: &Subject<'_>, rows: &[Row], focus: Focus) -> Cut {
@@ -44,7 +45,7 @@ fn stretch(subject: &Subject<'_>, lane: &Lane, row: &Row, rows: &[Row]) -> Stret
     }
 }
 
-fn meetings_of(subject: &Subject<'_>, lane: &Lane, row: &Row) -> Vec<Option<(u32, usize)>> {
+fn meetings_of(subject: &Subject<'_>, lane: &Lane, row: &Row) -> Vec<Option<(JobId, usize)>> {
     let (all, shown) = (&subject.analyzed.graph.vertices, vertices(lane, row));
     let mut ordinals = all[lane.vertices.start..shown.start].iter().filter(|vertex| is_meeting(vertex)).count()..;
     all[shown].iter().map(|vertex| is_meeting(vertex).then(|| (lane.job, ordinals.next().unwrap_or(0)))).collect()

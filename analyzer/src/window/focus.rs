@@ -81,7 +81,7 @@ fn race(subject: &Subject<'_>) -> Option<Position> {
     let analyzed = &subject.analyzed;
     let on_lanes = subject.keyed_lanes().filter(|(_, lane)| subject.process(lane).is_some()).flat_map(|(key, lane)| {
         let process = analyzed.process(lane.job, lane.rank);
-        let races = analyzed.races[lane.job as usize][lane.rank.0 as usize].iter();
+        let races = analyzed.races[lane.job.index()][lane.rank.index()].iter();
         races.filter(move |race| process[race.call].thread == lane.thread).map(move |race| (key, lane, race))
     });
     let merit = |&(_, _, race): &(u64, &Lane, &Race)| (Reverse(race.contrast.weight()), race.call);

@@ -19,7 +19,7 @@ use crate::graph::VertexKind;
 use crate::store::RunFolder;
 use crate::symbols::{Place, Symbols};
 use focus::Aim;
-use racetrace_trace::{Nanos, Rank, Tag, ThreadId};
+use racetrace_trace::{JobId, Nanos, Rank, Tag, ThreadId};
 use std::ops::Range;
 use std::sync::Arc;
 use subject::Subject;
@@ -34,7 +34,7 @@ pub struct Window {
 pub struct Row {
     /// As its `Outline` gives it.
     key: u64,
-    pub job: u32,
+    pub job: JobId,
     pub rank: Rank,
     pub thread: ThreadId,
     /// Counted from the start of the lane. A run's lane may end sooner.

@@ -3,13 +3,14 @@
 
 use super::{OtherEnd, Spot, Stretch};
 use crate::graph::{Vertex, VertexKind};
+use racetrace_trace::JobId;
 
 pub(super) fn is_meeting(vertex: &Vertex) -> bool {
     vertex.is_global && matches!(vertex.kind, VertexKind::Barrier | VertexKind::Collective)
 }
 
 /// Sets each event's `step`. `meetings` has, for each event that is one, its job and how many its lane had before.
-pub(super) fn number(stretches: &mut [Stretch], meetings: &[Vec<Option<(u32, usize)>>]) {
+pub(super) fn number(stretches: &mut [Stretch], meetings: &[Vec<Option<(JobId, usize)>>]) {
     let mut done = vec![0; stretches.len()];
     let earliest = |stretches: &[Stretch], row: usize, index: usize| {
         index.checked_sub(1).map_or(0, |previous| stretches[row].events[previous].step + 1)

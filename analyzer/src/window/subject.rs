@@ -10,7 +10,7 @@ use crate::store::RunFolder;
 use crate::symbols::Symbols;
 use crate::timing::align_clocks;
 use crate::{Error, EventId, SendId, StackId, VertexId};
-use racetrace_trace::Rank;
+use racetrace_trace::{JobId, Rank};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ pub(super) struct Subject<'a> {
     pub outline: Outline,
     lanes: FxHashMap<u64, usize>,
     /// The job, sender and send of each message that raced.
-    racing: FxHashSet<(u32, Rank, SendId)>,
+    racing: FxHashSet<(JobId, Rank, SendId)>,
     calls: Vec<OnceCell<Arc<Call>>>,
     symbols: &'a Symbols,
 }
@@ -39,7 +39,7 @@ impl<'a> Subject<'a> {
         let mut analyzed = AnalyzedRun::of(folder)?;
         analyzed.run.jobs.iter_mut().for_each(|job| drop(align_clocks(job)));
         let mut racing = FxHashSet::default();
-        for (number, (job, ranks)) in (0..).zip(analyzed.run.jobs.iter().zip(&analyzed.races)) {
+        for (number, (job, ranks)) in JobId::all().zip(analyzed.run.jobs.iter().zip(&analyzed.races)) {
             for (process, races) in job.processes.iter().zip(ranks) {
                 let messages = races.iter().flat_map(|race| messages_of(job, process, race));
                 racing.extend(messages.map(|(rank, send)| (number, rank, send)));
@@ -57,7 +57,7 @@ impl<'a> Subject<'a> {
 
     /// `None` if the run is an event graph without traces.
     pub fn process(&self, lane: &Lane) -> Option<&Process> {
-        self.analyzed.run.jobs.get(lane.job as usize).map(|job| &job[lane.rank])
+        self.analyzed.run.jobs.get(lane.job.index()).map(|job| &job[lane.rank])
     }
 
     pub fn keyed_lanes(&self) -> impl Iterator<Item = (u64, &Lane)> {
@@ -84,7 +84,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn races(&self, lane: &Lane, op: Op) -> bool {
-        let job = &self.analyzed.run.jobs[lane.job as usize];
+        let job = &self.analyzed.run[lane.job];
         message_of(job, &job[lane.rank], op).is_some_and(|(rank, send)| self.racing.contains(&(lane.job, rank, send)))
     }
 

@@ -6,10 +6,10 @@ use crate::causality::{Node, NodeMap, Point, Step, UNKNOWN};
 use crate::detect::AnalyzedRun;
 use crate::graph::{Lane, VertexKind};
 use crate::matching::Op;
-use racetrace_trace::{Rank, ThreadId};
+use racetrace_trace::{JobId, Rank, ThreadId};
 use rustc_hash::FxHashMap;
 
-type Thread = (u32, Rank, ThreadId);
+type Thread = (JobId, Rank, ThreadId);
 
 /// The causal pasts of one of the two runs.
 struct Pasts<'a> {
@@ -19,8 +19,8 @@ struct Pasts<'a> {
     forks: FxHashMap<Thread, usize>,
     /// For each thread, its disputes: when the answer became known, and the dispute's position.
     disputes: FxHashMap<Thread, Vec<(EventId, usize)>>,
-    taints: FxHashMap<u32, NodeMap>,
-    witnesses: FxHashMap<u32, NodeMap>,
+    taints: FxHashMap<JobId, NodeMap>,
+    witnesses: FxHashMap<JobId, NodeMap>,
 }
 
 pub(super) fn roots<'a>(runs: [&'a AnalyzedRun; 2], forks: &[Fork<'a>], disputes: &[Dispute<'a>]) -> Vec<Root<'a>> {
@@ -172,15 +172,15 @@ impl<'a> Pasts<'a> {
 
 fn fold(
     analyzed: &AnalyzedRun,
-    job: u32,
-    maps: &mut FxHashMap<u32, NodeMap>,
+    job: JobId,
+    maps: &mut FxHashMap<JobId, NodeMap>,
     node: Node,
     step: impl Fn(Node) -> Step,
 ) -> u32 {
     if let Step::Is(value) = step(node) {
         return value;
     }
-    let values = maps.entry(job).or_insert_with(|| NodeMap::new(&analyzed.run.jobs[job as usize]));
-    analyzed.order(job).fold_past(&analyzed.run.jobs[job as usize], values, std::iter::once(node), step);
+    let values = maps.entry(job).or_insert_with(|| NodeMap::new(&analyzed.run[job]));
+    analyzed.order(job).fold_past(&analyzed.run[job], values, std::iter::once(node), step);
     values.get(node).unwrap_or(UNKNOWN)
 }

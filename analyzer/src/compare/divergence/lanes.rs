@@ -26,7 +26,7 @@ impl Outline {
     pub fn of(graph: &EventGraph, is_complete: bool) -> Self {
         let mut seen: FxHashMap<u64, u64> = FxHashMap::default();
         let key = |lane: &Lane| {
-            let first = Digest(graph.vertices[lane.vertices.start].identity).with(lane.job);
+            let first = Digest(graph.vertices[lane.vertices.start].identity).with(lane.job.0);
             let twins = seen.entry(first.0).or_default();
             *twins += 1;
             first.with(*twins).0

@@ -4,7 +4,7 @@ use crate::EventId;
 use crate::causality::{Node, Point};
 use crate::digest::Digest;
 use crate::matching::{Channel, Op, Process, Run};
-use racetrace_trace::{Form, Operation, Outcome, Payload, Rank, RequestId};
+use racetrace_trace::{Form, JobId, Operation, Outcome, Payload, Rank, RequestId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Names what a rank sent or received in the k-th message of a channel, or in the k-th collective
@@ -14,7 +14,7 @@ pub struct Datum(u64);
 
 #[derive(Clone, Copy)]
 pub(super) struct Hashed {
-    pub job: u32,
+    pub job: JobId,
     pub rank: Rank,
     pub op: Op,
     pub received: bool,
@@ -30,7 +30,8 @@ impl Hashed {
 }
 
 pub(super) fn of(run: &Run) -> impl Iterator<Item = (Datum, Hashed)> {
-    let processes = run.jobs.iter().zip(0..).flat_map(|(job, number)| job.processes.iter().map(move |it| (number, it)));
+    let processes =
+        run.jobs.iter().zip(JobId::all()).flat_map(|(job, number)| job.processes.iter().map(move |it| (number, it)));
     processes.flat_map(|(job, process)| {
         of_process(job, process).into_iter().filter_map(move |hashed| Some((name(process, &hashed)?, hashed)))
     })
@@ -39,7 +40,7 @@ pub(super) fn of(run: &Run) -> impl Iterator<Item = (Datum, Hashed)> {
 /// How many of a run's operations moved data that the recorder could not read.
 pub(crate) fn unhashed(run: &Run) -> usize {
     let in_process = |process: &Process| {
-        let hashed: FxHashSet<Op> = of_process(0, process).into_iter().map(|hashed| hashed.op).collect();
+        let hashed: FxHashSet<Op> = of_process(JobId(0), process).into_iter().map(|hashed| hashed.op).collect();
         let sends = process.send_ids().filter(|&id| !process[id].void).map(Op::Send);
         let receives = process.receive_ids().filter(|&id| process[id].is_delivered()).map(Op::Receive);
         let parts = process.part_ids().filter(|&id| process.collective(id).bytes > 0).map(Op::Part);
@@ -48,7 +49,7 @@ pub(crate) fn unhashed(run: &Run) -> usize {
     run.processes().map(in_process).sum()
 }
 
-fn of_process(job: u32, process: &Process) -> Vec<Hashed> {
+fn of_process(job: JobId, process: &Process) -> Vec<Hashed> {
     let mut payloads = process.trace.payloads.iter().peekable();
     // The latest operation under each request, or of each thread's blocking call, by direction.
     let mut latest: FxHashMap<(Result<RequestId, u32>, bool), Op> = FxHashMap::default();
@@ -80,7 +81,7 @@ fn of_process(job: u32, process: &Process) -> Vec<Hashed> {
 
 /// `None` for a message that went nowhere, or whose place on its channel is unknown.
 fn name(process: &Process, hashed: &Hashed) -> Option<Datum> {
-    let start = Digest::default().with(hashed.job).with(hashed.rank.0).with(hashed.received);
+    let start = Digest::default().with(hashed.job.0).with(hashed.rank.0).with(hashed.received);
     let message = |Channel { comm, peer, tag, partition }, ordinal: u32| {
         Datum(start.with(comm.0).with(peer.0).with(tag.0).with(partition).with(ordinal).0)
     };

@@ -16,7 +16,7 @@ use crate::matching::{Op, Process, Run};
 use crate::symbols::{Place, Symbols};
 use bincode::{Decode, Encode};
 use hashes::Hashed;
-use racetrace_trace::{CollectiveKind, Rank};
+use racetrace_trace::{CollectiveKind, JobId, Rank};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -125,7 +125,7 @@ impl<'a> Differences<'a> {
 }
 
 impl Call {
-    fn of(analyzed: &AnalyzedRun, job: u32, rank: Rank, event: EventId, symbols: &Symbols) -> Self {
+    fn of(analyzed: &AnalyzedRun, job: JobId, rank: Rank, event: EventId, symbols: &Symbols) -> Self {
         let stack = analyzed.run.stack(analyzed.process(job, rank).stack(event));
         Self { rank, function: stack.call.clone(), stack: symbols.places(stack) }
     }
@@ -158,7 +158,7 @@ fn dispute_in_past(
     });
     let merits: FxHashMap<Node, u32> = ranked.iter().map(|&at| known(&disputes[at])).zip(1..).collect();
     let step = |node: Node| Step::AtLeast(merits.get(&node).copied().unwrap_or(0));
-    let job = &analyzed.run.jobs[hashed.job as usize];
+    let job = &analyzed.run[hashed.job];
     let mut values = NodeMap::new(job);
     analyzed.order(hashed.job).fold_past(job, &mut values, std::iter::once(hashed.node()), step);
     let merit = values.get(hashed.node()).filter(|&merit| merit != UNKNOWN).ok_or(Gap)?;

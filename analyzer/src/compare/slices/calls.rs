@@ -23,7 +23,7 @@ impl Calls {
         let (graph, mut between) = (&analyzed.graph, Vec::new());
         for lane in graph.lanes.iter().filter(|_| !analyzed.run.folder.is_imported) {
             let (process, vertices) = (analyzed.process(lane.job, lane.rank), &graph.vertices[lane.vertices.clone()]);
-            let calls = analyzed.races[lane.job as usize][lane.rank.0 as usize].iter().map(|race| race.call);
+            let calls = analyzed.races[lane.job.index()][lane.rank.index()].iter().map(|race| race.call);
             for call in calls.filter(|&call| process[call].thread == lane.thread && !process.makes_vertex(call)) {
                 let next = lane.vertices.start + vertices.partition_point(|vertex| vertex.event < call);
                 between.push((next.min(lane.vertices.end - 1) as u32, process.stack(call)));

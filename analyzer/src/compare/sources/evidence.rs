@@ -9,7 +9,7 @@ use crate::store::RunFolder;
 use crate::symbols::{Stack, Symbols};
 use crate::{EventId, StackId, VertexId};
 use bincode::{Decode, Encode};
-use racetrace_trace::Rank;
+use racetrace_trace::{JobId, Rank};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -50,8 +50,8 @@ struct Example {
 impl Evidence {
     pub fn of_run(analyzed: &AnalyzedRun, run: usize) -> Self {
         let mut evidence = Self::default();
-        for (job, ranks) in (0..).zip(&analyzed.races) {
-            for (process, races) in analyzed.run.jobs[job as usize].processes.iter().zip(ranks) {
+        for (job, ranks) in JobId::all().zip(&analyzed.races) {
+            for (process, races) in analyzed.run[job].processes.iter().zip(ranks) {
                 let mut sites: FxHashMap<(StackId, Kind), (&Race, u64, Contrast)> = FxHashMap::default();
                 for race in races {
                     let site = sites.entry((process.stack(race.call), race.kind)).or_insert((race, 0, race.contrast));
@@ -198,7 +198,7 @@ impl Evidence {
 /// How many vertices a run may insert before it rejoins the other.
 const LOOKAHEAD: usize = 8;
 
-fn level(analyzed: &AnalyzedRun, job: u32, rank: Rank, call: EventId) -> u32 {
+fn level(analyzed: &AnalyzedRun, job: JobId, rank: Rank, call: EventId) -> u32 {
     analyzed.order(job).level(crate::causality::Node::enter(analyzed.process(job, rank), call))
 }
 

@@ -10,7 +10,7 @@ use crate::{EventId, ReceiveId};
 use bincode::{Decode, Encode};
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
-use racetrace_trace::{Ending, Operation, Quorum, Rank, Requests, Sender};
+use racetrace_trace::{Ending, JobId, Operation, Quorum, Rank, Requests, Sender};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The most messages that are listed, and the most ranks named for one blocked call.
@@ -19,7 +19,7 @@ const LISTED: usize = 64;
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Hang {
     /// A position in [`Run::jobs`].
-    pub job: usize,
+    pub job: JobId,
     pub blocked: Vec<Blocked>,
     /// Ranks that stopped in their own code, each with its last call.
     pub outside: Vec<Stop>,
@@ -77,7 +77,7 @@ struct Scene<'a> {
 
 /// One for each job that did not finish.
 pub fn find(run: &Run, symbols: &Symbols) -> Vec<Hang> {
-    let unfinished = run.jobs.iter().enumerate().filter(|(_, job)| job.processes.iter().any(was_stopped));
+    let unfinished = JobId::all().zip(&run.jobs).filter(|(_, job)| job.processes.iter().any(was_stopped));
     let scene = |job| Scene { run, job, symbols, absent: FxHashMap::default(), spare: spare_messages(job) };
     unfinished.map(|(number, job)| scene(job).hang(number)).collect()
 }
@@ -88,7 +88,7 @@ fn was_stopped(process: &Process) -> bool {
 }
 
 impl Scene<'_> {
-    fn hang(mut self, job: usize) -> Hang {
+    fn hang(mut self, job: JobId) -> Hang {
         let mut hang = Hang { job, unreceived: self.unreceived(), ..Hang::default() };
         for process in self.job.processes.iter().filter(|process| was_stopped(process)) {
             let mut threads = FxHashSet::default();

@@ -45,8 +45,8 @@ impl Scene<'_> {
         for sender in &self.job.processes {
             for send in sender.send_ids().filter(|&send| !sender[send].void && sender[send].receive.is_none()) {
                 let channel = sender.outlets[sender[send].channel];
-                let Some(receiver) = self.job.processes.get(channel.peer.0 as usize) else { continue };
-                let (arriving, waiting) = (channel.seen_from_peer(sender.rank()), &pending[channel.peer.0 as usize]);
+                let Some(receiver) = self.job.processes.get(channel.peer.index()) else { continue };
+                let (arriving, waiting) = (channel.seen_from_peer(sender.rank()), &pending[channel.peer.index()]);
                 let is_lost = (was_stopped(receiver) || receiver.has_finished())
                     && !waiting.iter().any(|&id| arriving.fits(receiver.pattern(id)));
                 let near_miss = waiting.iter().find_map(|&id| {

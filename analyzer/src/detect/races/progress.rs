@@ -25,7 +25,7 @@ impl<'a> Progress<'a> {
         let mut steps = process.trace.marks.iter().filter(|mark| matches!(mark.mark, Mark::Step(_))).peekable();
         let mut count = |event: EventId| {
             while let Some(step) = steps.next_if(|step| step.events_before as usize <= event.index()) {
-                totals.get_mut(step.thread.0 as usize).into_iter().for_each(|counts| counts.cuts += 1);
+                totals.get_mut(step.thread.index()).into_iter().for_each(|counts| counts.cuts += 1);
             }
             let counts = &mut totals[process.thread(event).0 as usize];
             let before = *counts;
@@ -52,6 +52,6 @@ impl<'a> Progress<'a> {
     #[inline]
     fn at(&self, first: EventId, last: EventId) -> Counts {
         let thread = self.process.thread(first);
-        if self.process.thread(last) == thread { self.before[last.index()] } else { self.totals[thread.0 as usize] }
+        if self.process.thread(last) == thread { self.before[last.index()] } else { self.totals[thread.index()] }
     }
 }

@@ -22,7 +22,7 @@ impl Mail {
         for sender in &job.processes {
             for (index, channel) in sender.outlets.all().iter().enumerate().filter(|(_, it)| it.partition == 0) {
                 boxes
-                    .get_mut(channel.peer.0 as usize)
+                    .get_mut(channel.peer.index())
                     .into_iter()
                     .for_each(|to| to.push((sender.rank(), ChannelId::new(index))));
             }
@@ -31,7 +31,7 @@ impl Mail {
     }
 
     pub fn to(&self, receiver: Rank) -> &[(Rank, ChannelId)] {
-        &self.0[receiver.0 as usize]
+        &self.0[receiver.index()]
     }
 }
 

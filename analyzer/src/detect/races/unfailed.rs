@@ -3,14 +3,14 @@
 use crate::detect::AnalyzedRun;
 use crate::matching::{Poll, Process, Run, pattern_of};
 use crate::{EventId, StackId};
-use racetrace_trace::Rank;
+use racetrace_trace::{JobId, Rank};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
 /// A poll that succeeded and could have failed. A run in which it fails once shows whether the program only retries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct UnfailedPoll {
-    pub job: u32,
+    pub job: JobId,
     pub rank: Rank,
     pub call: EventId,
     pub stack: StackId,
@@ -51,7 +51,8 @@ impl History {
 
 fn histories(run: &Run) -> BTreeMap<StackId, History> {
     let mut histories: BTreeMap<StackId, History> = BTreeMap::new();
-    for (job, process) in (0..).zip(&run.jobs).flat_map(|(job, it)| it.processes.iter().map(move |it| (job, it))) {
+    for (job, process) in JobId::all().zip(&run.jobs).flat_map(|(job, it)| it.processes.iter().map(move |it| (job, it)))
+    {
         let series = series(process);
         // By thread, the call stacks of the failures that its next success ends.
         let mut retried = vec![Vec::new(); process.threads as usize];

@@ -15,7 +15,7 @@ pub(super) fn deadlocked<'a>(run: &Run, hangs: &'a [Hang]) -> Option<&'a Stop> {
     // A trace that could not be written to its end shows a call in progress that may have returned.
     let mut sound = hangs.iter().filter(|_| run.faults.is_empty());
     sound.find_map(|hang| {
-        let stuck = stuck_ranks(&run.jobs[hang.job], hang, run.end());
+        let stuck = stuck_ranks(&run[hang.job], hang, run.end());
         let blocked = hang.blocked.iter().map(|it| &it.at).filter(|at| stuck.contains(&at.rank));
         blocked.min_by_key(|at| (at.call == "MPI_Finalize", !hang.cycle.contains(&at.rank)))
     })
@@ -33,7 +33,7 @@ fn stuck_ranks(job: &Job, hang: &Hang, end: Option<Nanos>) -> FxHashSet<Rank> {
     loop {
         let stuck: FxHashSet<Rank> = waiting.iter().map(|threads| threads[0].at.rank).collect();
         let is_stopped =
-            |rank: &Rank| stuck.contains(rank) || job.processes.get(rank.0 as usize).is_some_and(Process::has_finished);
+            |rank: &Rank| stuck.contains(rank) || job.processes.get(rank.index()).is_some_and(Process::has_finished);
         let all_stopped = job.processes.iter().all(|process| is_stopped(&process.rank()));
         let is_hopeless = |it: &Blocked| all_stopped || it.lists_all_awaited() && it.waits_for.iter().all(is_stopped);
         waiting.retain(|threads| threads.iter().all(is_hopeless));

@@ -12,7 +12,7 @@ use crate::digest::Digest;
 use crate::matching::{Channel, Job, Process};
 use crate::symbols::Stack;
 use aims::{Aimer, answered_by, message_name};
-use racetrace_trace::Rank;
+use racetrace_trace::{JobId, Rank};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -66,13 +66,13 @@ impl Planner {
     pub fn learn(&mut self, analyzed: &AnalyzedRun, held: &[Rank]) {
         self.lessons += 1;
         let digests: Vec<u64> = analyzed.run.stacks.iter().map(Stack::digest).collect();
-        for (number, job) in (0..).zip(&analyzed.run.jobs) {
-            let races = &analyzed.races[number as usize];
+        for (number, job) in JobId::all().zip(&analyzed.run.jobs) {
+            let races = &analyzed.races[number.index()];
             let mut racing: Vec<&Process> =
-                job.processes.iter().filter(|it| !races[it.rank().0 as usize].is_empty()).collect();
+                job.processes.iter().filter(|it| !races[it.rank().index()].is_empty()).collect();
             racing.sort_by_key(|process| self.lot(process.rank().0.into()));
             for (place, process) in racing.into_iter().enumerate() {
-                let races = &races[process.rank().0 as usize];
+                let races = &races[process.rank().index()];
                 let names = choice_names(process, races, &digests);
                 if place < RANKS_SEARCHED {
                     self.search(analyzed, number, process, &names, held);
@@ -100,9 +100,9 @@ impl Planner {
         aim.holds.clone()
     }
 
-    fn search(&mut self, analyzed: &AnalyzedRun, number: u32, process: &Process, names: &Names, held: &[Rank]) {
-        let (job, order) = (&analyzed.run.jobs[number as usize], analyzed.order(number));
-        let calls = self.sample(process, &analyzed.races[number as usize][process.rank().0 as usize], names);
+    fn search(&mut self, analyzed: &AnalyzedRun, number: JobId, process: &Process, names: &Names, held: &[Rank]) {
+        let (job, order) = (&analyzed.run[number], analyzed.order(number));
+        let calls = self.sample(process, &analyzed.races[number.index()][process.rank().index()], names);
         let mut races = races::all_alternatives(job, order, process.rank(), &calls);
         let mut aimer = Aimer::new(job, order);
         races.sort_by_cached_key(|race| {

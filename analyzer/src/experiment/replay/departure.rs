@@ -6,7 +6,7 @@ use crate::detect::deeds::Narrator;
 use crate::matching::{Op, Process, Run};
 use crate::symbols::Symbols;
 use racetrace_trace::plan::{Pin, Signature};
-use racetrace_trace::{Operation, Outgoing, Pattern, Sender, ThreadId};
+use racetrace_trace::{JobId, Operation, Outgoing, Pattern, Sender, ThreadId};
 use rayon::prelude::*;
 
 /// In both arrays the recording comes first.
@@ -21,7 +21,7 @@ struct Fork<'a> {
 /// A sentence that names the rank, the line, what was expected and what came. `None` if the replay
 /// kept to the recording as far as both go.
 pub fn departure(recording: &Run, replay: &Run, symbols: &Symbols) -> Option<String> {
-    for (job, (recorded, replayed)) in (0..).zip(recording.jobs.iter().zip(&replay.jobs)) {
+    for (job, (recorded, replayed)) in JobId::all().zip(recording.jobs.iter().zip(&replay.jobs)) {
         let (expected, found) = (recorded.processes.len(), replayed.processes.len());
         if expected != found {
             return Some(format!("the job has {found} ranks where the recording has {expected}"));
@@ -98,7 +98,7 @@ impl Fork<'_> {
         (self.is_in_answer, entry.unwrap_or(u64::MAX))
     }
 
-    fn tell(&self, runs: [&Run; 2], job: u32, symbols: &Symbols) -> String {
+    fn tell(&self, runs: [&Run; 2], job: JobId, symbols: &Symbols) -> String {
         let [expected, found] = [0, 1].map(|side| {
             let (run, process) = (runs[side], self.pins[side].process);
             let Some(call) = self.calls[side] else { return "made no more calls".to_owned() };

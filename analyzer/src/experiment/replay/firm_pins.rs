@@ -5,7 +5,7 @@ use crate::causality::{Node, Point, UNKNOWN};
 use crate::detect::AnalyzedRun;
 use crate::matching::Process;
 use crate::symbols::Stack;
-use racetrace_trace::{Form, Operation, Sender};
+use racetrace_trace::{Form, JobId, Operation, Sender};
 use rustc_hash::FxHashSet;
 
 /// At first, every call stack may have such pins.
@@ -44,7 +44,7 @@ impl FirmPins {
 /// Whether the matches of a finished run obey MPI's rule that a message goes to the first posted
 /// receive that it fits. Where a pin broke it, the order of the run has a cycle or a gap.
 fn could_happen(analyzed: &AnalyzedRun) -> bool {
-    analyzed.run.jobs.iter().zip(0..).all(|(job, number)| {
+    analyzed.run.jobs.iter().zip(JobId::all()).all(|(job, number)| {
         let (order, mut before) = (analyzed.order(number), Vec::new());
         Node::all(job).all(|node| {
             before.clear();

@@ -16,7 +16,7 @@ use crate::matching::{Op, Process, ReceiveKind, Run};
 use crate::symbols::Symbols;
 use crate::{Error, EventId, ReceiveId};
 use racetrace_trace::plan::{Conduct, Pin};
-use racetrace_trace::{Operation, Quorum, Rank};
+use racetrace_trace::{JobId, Operation, Quorum, Rank};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Forcing {
-    job: u32,
+    job: JobId,
     rank: Rank,
     race: Race,
 }
@@ -36,8 +36,8 @@ impl Forcing {
         let is_own: Vec<bool> =
             analyzed.run.stacks.iter().map(|stack| source.digests.contains(&stack.digest())).collect();
         let mut calls = Vec::new();
-        for (job, ranks) in (0..).zip(&analyzed.races) {
-            for (process, races) in analyzed.run.jobs[job as usize].processes.iter().zip(ranks) {
+        for (job, ranks) in JobId::all().zip(&analyzed.races) {
+            for (process, races) in analyzed.run[job].processes.iter().zip(ranks) {
                 let own =
                     races.iter().filter(|race| race.kind == source.kind && is_own[process.stack(race.call).index()]);
                 calls.extend(own.map(|&race| Self { job, rank: process.rank(), race }));
@@ -47,15 +47,14 @@ impl Forcing {
         let mut calls: Vec<(usize, Self)> = calls.into_iter().enumerate().collect();
         let count = calls.len();
         calls.sort_by_key(|&(place, it)| (Reverse(it.race.contrast.weight()), spread(place, count)));
-        let mut by_rank: BTreeMap<(u32, Rank), BTreeMap<EventId, usize>> = BTreeMap::new();
+        let mut by_rank: BTreeMap<(JobId, Rank), BTreeMap<EventId, usize>> = BTreeMap::new();
         for (turn, (_, it)) in calls.into_iter().take(limit).enumerate() {
             by_rank.entry((it.job, it.rank)).or_default().insert(it.race.call, turn);
         }
         let mut all = Vec::new();
         for ((job, rank), turns) in by_rank {
             let calls: Vec<EventId> = turns.keys().copied().collect();
-            let mut races =
-                races::all_alternatives(&analyzed.run.jobs[job as usize], analyzed.order(job), rank, &calls);
+            let mut races = races::all_alternatives(&analyzed.run[job], analyzed.order(job), rank, &calls);
             for rivals in races.chunk_by_mut(|a, b| a.call == b.call) {
                 rivals.sort_by_key(|race| Reverse(race.contrast.weight()));
                 let order = |(place, &race): (usize, &Race)| {
@@ -91,8 +90,8 @@ impl Forcing {
             .collect();
         let (future, was_bold) = (self.future(analyzed), AtomicBool::new(false));
         super::write_plans(&analyzed.run, conduct, folder, |job, process| {
-            let is_forced = (job, process.rank()) == (self.job as usize, self.rank);
-            let is_past = |node| job < self.job as usize || job == self.job as usize && future.get(node) == Some(0);
+            let is_forced = (job, process.rank()) == (self.job, self.rank);
+            let is_past = |node| job < self.job || job == self.job && future.get(node) == Some(0);
             let in_script = |event| is_past(Node::exit(process, event)) || is_forced && event == self.race.call;
             let pins = Pins::of(process);
             let holds = |receive: ReceiveId| {
@@ -124,8 +123,8 @@ impl Forcing {
     /// If it ended before the program saw that answer, the answer is stored with it for its replays.
     pub fn verify(&self, analyzed: &AnalyzedRun, trial: &Run) -> Result<bool, Error> {
         let recorded = analyzed.process(self.job, self.rank);
-        let Some(job) = trial.jobs.get(self.job as usize) else { return Ok(false) };
-        let Some(process) = job.processes.get(self.rank.0 as usize) else { return Ok(false) };
+        let Some(job) = trial.jobs.get(self.job.index()) else { return Ok(false) };
+        let Some(process) = job.processes.get(self.rank.index()) else { return Ok(false) };
         let change = self.change(recorded);
         for call in self.calls_in(analyzed, trial, process) {
             if let Some((_, pin)) = &change.call {
@@ -199,7 +198,7 @@ impl Forcing {
 
     /// Zero for each node of the race's job that does not happen after it.
     fn future(&self, analyzed: &AnalyzedRun) -> NodeMap {
-        let (job, process) = (&analyzed.run.jobs[self.job as usize], analyzed.process(self.job, self.rank));
+        let (job, process) = (&analyzed.run[self.job], analyzed.process(self.job, self.rank));
         let matched = self.race.receive.filter(|&receive| !process[receive].has_no_message());
         // A nonblocking receive goes on from its post without its answer.
         let is_post = matched.is_some_and(|receive| process[receive].span.post == self.race.call);

@@ -23,8 +23,8 @@ pub use snapshot::Snapshot;
 use crate::matching::{Process, Run};
 use crate::symbols::Stack;
 use crate::{Error, ReceiveId};
-use racetrace_trace::TraceName;
 use racetrace_trace::plan::{Conduct, Plan, Route};
+use racetrace_trace::{JobId, TraceName};
 use rayon::prelude::*;
 use routes::{Change, Draft};
 use std::path::Path;
@@ -36,7 +36,7 @@ pub fn plan_whole(run: &Run, conduct: Conduct, folder: &Path) -> Result<(), Erro
     let untaken: Vec<Untaken<'_>> = run.jobs.iter().map(Untaken::of).collect();
     let forced = ForcedMatch::load(run)?;
     write_plans(run, conduct, folder, |job, process| {
-        let receives = untaken[job].sends(process, forced.as_ref().and_then(|forced| forced.on(job, process)));
+        let receives = untaken[job.index()].sends(process, forced.as_ref().and_then(|forced| forced.on(job, process)));
         Draft { change: Change { receives, call: None }, ..Draft::whole(process) }.routes()
     })
 }
@@ -76,9 +76,9 @@ fn write_plans(
     run: &Run,
     conduct: Conduct,
     folder: &Path,
-    routes: impl Fn(usize, &Process) -> Vec<Route> + Sync,
+    routes: impl Fn(JobId, &Process) -> Vec<Route> + Sync,
 ) -> Result<(), Error> {
-    run.jobs.iter().enumerate().try_for_each(|(number, job)| {
+    JobId::all().zip(&run.jobs).try_for_each(|(number, job)| {
         job.processes.par_iter().try_for_each(|process| {
             let plan = Plan { world_size: job.processes.len() as u32, threads: routes(number, process), conduct };
             let path = Plan::path(folder, &TraceName { job: job.name.clone(), rank: process.rank() });

@@ -34,7 +34,7 @@ impl<'a> PollControl<'a> {
         let conduct = Conduct { site_patience: Duration::MAX, ..Conduct::default() };
         super::write_plans(&self.model.run, conduct, folder, |job, process| {
             let mut routes = vec![Route::default(); process.threads as usize];
-            for poll in self.polls.values().filter(|it| (it.job as usize, it.rank) == (job, process.rank())) {
+            for poll in self.polls.values().filter(|it| (it.job, it.rank) == (job, process.rank())) {
                 let site = &process.trace.sites[process.trace.call(&process[poll.call]).site.0 as usize];
                 // Threads may be numbered in another order next time.
                 routes.iter_mut().for_each(|route| route.sites.push((SiteKey::of(site), failing_once(process, poll))));

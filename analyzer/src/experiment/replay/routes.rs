@@ -59,7 +59,7 @@ impl<'a> Draft<'a> {
         for event in process.events() {
             let Some(signature) = signatures[process[event].call as usize] else { continue };
             let (lane, key) =
-                (&mut lanes[process[event].thread.0 as usize], keys[trace.call(&process[event]).site.0 as usize]);
+                (&mut lanes[process[event].thread.index()], keys[trace.call(&process[event]).site.0 as usize]);
             let forced = self.change.call.as_ref().filter(|(call, _)| *call == event).map(|(_, pin)| pin.clone());
             if forced.is_none() && process.has_failed(event) {
                 let repeats = trace.repeats_after(event.index() as u32).map_or(0, |repeats| repeats.count);

@@ -9,7 +9,7 @@ use super::pins::Giver;
 use crate::matching::{Job, Op, Process, Run};
 use crate::store::files::{self, Versioned};
 use crate::{Error, EventId, ReceiveId, SendId};
-use racetrace_trace::{Rank, Sender};
+use racetrace_trace::{JobId, Rank, Sender};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -17,12 +17,12 @@ use serde::{Deserialize, Serialize};
 #[derive(Serialize, Deserialize)]
 pub(super) struct ForcedMatch {
     format: u32,
-    job: u32,
-    rank: u32,
+    job: JobId,
+    rank: Rank,
     /// The position of the call among the rank's calls, and of the receive among what that call posts.
     call: usize,
     place: usize,
-    sender: u32,
+    sender: Rank,
 }
 
 impl Versioned for ForcedMatch {
@@ -32,8 +32,8 @@ impl Versioned for ForcedMatch {
 impl ForcedMatch {
     const FILE_NAME: &str = "forced-match.json";
 
-    pub fn new(job: u32, rank: Rank, call: EventId, place: usize, sender: Rank) -> Self {
-        Self { format: Self::FORMAT, job, rank: rank.0, call: call.index(), place, sender: sender.0 }
+    pub fn new(job: JobId, rank: Rank, call: EventId, place: usize, sender: Rank) -> Self {
+        Self { format: Self::FORMAT, job, rank, call: call.index(), place, sender }
     }
 
     pub fn store(&self, run: &Run) -> Result<(), Error> {
@@ -48,10 +48,10 @@ impl ForcedMatch {
     }
 
     /// The receive and its sender, if it is one of this rank's.
-    pub fn on(&self, job: usize, process: &Process) -> Option<(ReceiveId, Rank)> {
-        let is_here = (self.job as usize, Rank(self.rank)) == (job, process.rank());
+    pub fn on(&self, job: JobId, process: &Process) -> Option<(ReceiveId, Rank)> {
+        let is_here = (self.job, self.rank) == (job, process.rank());
         match process.posted(process.events().nth(self.call).filter(|_| is_here)?).nth(self.place)? {
-            Op::Receive(receive) => Some((receive, Rank(self.sender))),
+            Op::Receive(receive) => Some((receive, self.sender)),
             Op::Send(_) | Op::Part(_) | Op::Io(_) => None,
         }
     }
@@ -59,7 +59,7 @@ impl ForcedMatch {
 
 /// Whether `from` has sent a message that fits a receive, and that no receive posted before it took.
 pub(super) fn has_message_from(job: &Job, process: &Process, receive: ReceiveId, from: Rank) -> bool {
-    let Some(sender) = job.processes.get(from.0 as usize) else { return false };
+    let Some(sender) = job.processes.get(from.index()) else { return false };
     sender.sends.iter().any(|send| {
         let channel = &sender.outlets[send.channel];
         let fits = channel.peer == process.rank() && channel.seen_from_peer(from).fits(process.pattern(receive));

@@ -34,7 +34,7 @@ pub fn collect(orders: &Orders, clock_of: &[usize], zero: f64) -> Bounds {
                 for cause in orders.before_exit(process, event) {
                     let others = cause.instance.iter().flat_map(through_first_member);
                     for entry in others.chain([cause.entry]) {
-                        let rank = entry.rank.0 as usize;
+                        let rank = entry.rank.index();
                         if orders.trusted[rank] && clock_of[rank] != clock {
                             let flight = Flight { sent: entry.time as f64 - zero, received };
                             flights.entry(clock_of[rank]).or_default().push(flight);

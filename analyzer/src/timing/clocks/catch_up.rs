@@ -125,7 +125,7 @@ impl Pass<'_> {
 
     fn time_of(&mut self, need: &Need) -> Result<u64, Goal> {
         let of_entry = |entry: Entry| {
-            let (rank, moment) = (entry.rank.0 as usize, (entry.time, 2 * entry.event.index() as u64));
+            let (rank, moment) = (entry.rank.index(), (entry.time, 2 * entry.event.index() as u64));
             let progress = &self.ranks[rank];
             // A rank that is waiting for this one makes a cycle, which only a wrong pairing can.
             if !self.orders.trusted[rank] || (progress.is_on_stack && !progress.has_settled(moment)) {

@@ -135,7 +135,7 @@ struct Orders<'a> {
 
 impl<'a> Orders<'a> {
     fn before_exit(&self, process: &'a Process, event: EventId) -> impl Iterator<Item = Cause<'a>> {
-        let trusts = |rank: racetrace_trace::Rank| self.trusted[rank.0 as usize];
+        let trusts = |rank: racetrace_trace::Rank| self.trusted[rank.index()];
         let causes = self.causes.of_call(process, event);
         causes.filter(move |cause| cause.is_binding && trusts(process.rank()) && trusts(cause.entry.rank))
     }
@@ -146,9 +146,7 @@ impl<'a> Orders<'a> {
             let process = &self.causes.job.processes[rank];
             process.events().any(|event| {
                 let is_late = |cause: &Cause| cause.entry.time > process[event].exit.0;
-                self.before_exit(process, event)
-                    .filter(is_late)
-                    .any(|cause| concerns(cause.entry.rank.0 as usize, rank))
+                self.before_exit(process, event).filter(is_late).any(|cause| concerns(cause.entry.rank.index(), rank))
             })
         };
         (0..self.trusted.len()).into_par_iter().filter(is_violated).collect()

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::timing::{Efficiency, Topic, Traffic};
+use racetrace_trace::Rank;
 
 #[test]
 fn blame_passes_through_a_rank_that_was_waiting_itself() {
@@ -69,7 +70,7 @@ fn the_matrix_holds_only_pairs_that_exchanged_messages() {
         1 => {}
         _ => (0..2).for_each(|tag| script.send(0, tag)),
     });
-    assert_eq!(run.matrix, [Traffic { sender: 2, receiver: 0, messages: 2, bytes: 16 }]);
+    assert_eq!(run.matrix, [Traffic { sender: Rank(2), receiver: Rank(0), messages: 2, bytes: 16 }]);
 }
 
 #[test]
@@ -98,6 +99,6 @@ pub fn held_up(slow: &[u32], rank: u32, script: &mut Script) {
 fn one_slow_pass_on_one_rank_is_noise_and_on_all_ranks_it_is_the_program() {
     let noise = run(3, |rank, script| held_up(&[2], rank, script)).noise;
     let found: Vec<_> = noise.iter().map(|it| (it.rank, it.start, it.seconds, it.usual)).collect();
-    assert_eq!(found, [(2, ms(14), ms(32), ms(2))]);
+    assert_eq!(found, [(Rank(2), ms(14), ms(32), ms(2))]);
     assert!(run(3, |rank, script| held_up(&[0, 1, 2], rank, script)).noise.is_empty());
 }

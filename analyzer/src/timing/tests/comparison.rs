@@ -5,6 +5,7 @@ use super::*;
 use crate::store::{Exit, Manifest};
 use crate::synthetic::write_manifest;
 use crate::timing::{Category, Spread};
+use racetrace_trace::Rank;
 
 #[test]
 fn spreads_cover_the_complete_runs_and_the_median_run_stands_for_them() {
@@ -31,7 +32,7 @@ fn a_hold_up_that_comes_back_in_every_run_is_no_noise() {
         write_run(&folder.path().join(name), 6, |rank, script| held_up(slow, rank, script));
     }
     let ranks = |run: &RunTiming| run.noise.iter().map(|it| it.rank).collect::<Vec<_>>();
-    assert_eq!(timing_of(folder.path()).runs.iter().map(ranks).collect::<Vec<_>>(), [vec![], vec![3], vec![]]);
+    assert_eq!(timing_of(folder.path()).runs.iter().map(ranks).collect::<Vec<_>>(), [vec![], vec![Rank(3)], vec![]]);
 }
 
 #[test]

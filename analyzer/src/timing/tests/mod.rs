@@ -11,7 +11,7 @@ mod waits;
 use super::{RankTime, RunTiming, Share, Time, Times, Timing};
 use crate::store::find_runs;
 use crate::synthetic::{Script, write_run};
-use racetrace_trace::{Mark, Nanos};
+use racetrace_trace::{Mark, Nanos, Rank};
 use std::path::Path;
 use tempfile::TempDir;
 
@@ -78,7 +78,7 @@ fn assert_parts(times: &Times, expected: [u64; 6]) {
 }
 
 fn on(rank: u32, milliseconds: u64) -> RankTime {
-    RankTime { rank, seconds: ms(milliseconds) }
+    RankTime { rank: Rank(rank), seconds: ms(milliseconds) }
 }
 
 fn listed(shares: &[Share]) -> Vec<(&str, RankTime)> {

@@ -42,7 +42,7 @@ struct RunJson {
     unmatched_receives: usize,
     fingerprint: String,
     blocked: Vec<Value>,
-    cycle: Vec<u32>,
+    cycle: Vec<Rank>,
     unreceived: Vec<Value>,
 }
 
@@ -56,7 +56,7 @@ pub struct SourceJson {
     #[serde(skip_serializing_if = "Option::is_none")]
     allowed: Option<bool>,
     races: u64,
-    ranks: Vec<u32>,
+    ranks: Vec<Rank>,
     rivals_differ_in: Vec<&'static str>,
     example: String,
     stacks: Vec<Vec<Place>>,
@@ -95,7 +95,7 @@ impl SourceJson {
             observed: source.observed,
             allowed,
             races: source.races,
-            ranks: source.ranks.iter().map(|rank| rank.0).collect(),
+            ranks: source.ranks.iter().copied().collect(),
             rivals_differ_in: source.contrast.names().collect(),
             example: source.example.clone(),
             stacks: source.stacks.clone(),
@@ -139,7 +139,7 @@ fn run(run: &RunSummary) -> RunJson {
         unmatched_receives: run.unmatched_receives,
         fingerprint: run.fingerprint.to_string(),
         blocked: of_jobs(run, |hang| hang.blocked.iter().map(blocked).collect()),
-        cycle: cycle.into_iter().flatten().map(|rank| rank.0).collect(),
+        cycle: cycle.into_iter().flatten().copied().collect(),
         unreceived: of_jobs(run, |hang| hang.unreceived.iter().map(unreceived).collect()),
     }
 }
@@ -166,7 +166,7 @@ fn ending(run: &RunSummary) -> Value {
 fn of_jobs(run: &RunSummary, objects: fn(&Hang) -> Vec<Value>) -> Vec<Value> {
     let of_job = |hang: &Hang| {
         let mut own = objects(hang);
-        own.iter_mut().for_each(|object| object["job"] = hang.job.into());
+        own.iter_mut().for_each(|object| object["job"] = hang.job.0.into());
         own
     };
     run.hangs.iter().flat_map(of_job).collect()

@@ -2,6 +2,7 @@
 
 use racetrace_analyzer::graph::EventGraph;
 use racetrace_analyzer::symbols::Place;
+use racetrace_trace::JobId;
 use std::io::{self, Write};
 
 /// `places` has the user's line for each of the graph's stacks.
@@ -10,7 +11,7 @@ pub fn write(graph: &EventGraph, places: &[Place], mut out: impl Write) -> io::R
     let calls = graph.stacks.iter().zip(places);
     let labels: Vec<String> =
         calls.map(|(stack, place)| format!("{}\\n{}", text(&stack.call), text(&place.to_string()))).collect();
-    let has_jobs = graph.lanes.last().is_some_and(|lane| lane.job > 0);
+    let has_jobs = graph.lanes.last().is_some_and(|lane| lane.job > JobId(0));
     for (number, lane) in graph.lanes.iter().enumerate() {
         let job = if has_jobs { format!("job {}, ", lane.job) } else { String::new() };
         let thread = if lane.thread.0 > 0 { format!(", thread {}", lane.thread) } else { String::new() };

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use racetrace_analyzer::matching::{Message, Process, ReceiveKind, Run};
+use racetrace_trace::JobId;
 use std::io::Write;
 
 const COLUMNS: [&str; 11] = [
@@ -21,7 +22,7 @@ const COLUMNS: [&str; 11] = [
 pub fn write(run: &Run, out: impl Write) -> Result<()> {
     let mut table = csv::Writer::from_writer(out);
     table.write_record(COLUMNS)?;
-    for (number, job) in run.jobs.iter().enumerate() {
+    for (number, job) in JobId::all().zip(&run.jobs) {
         let ordinals: Vec<Vec<u32>> = job.processes.iter().map(receive_ordinals).collect();
         for Message { sender, send, receiver, receive } in job.messages() {
             let (outgoing, end) = (sender.outgoing(send), receiver[receive].span.end);
@@ -34,7 +35,7 @@ pub fn write(run: &Run, out: impl Write) -> Result<()> {
                 outgoing.bytes,
                 end.map(|_| receiver[receive].bytes),
                 send.index(),
-                ordinals[receiver.rank().0 as usize][receive.index()],
+                ordinals[receiver.rank().index()][receive.index()],
                 sender[sender[send].span.post].entry.seconds(),
                 end.map(|end| receiver[end].exit.seconds()),
             ))?;

@@ -6,7 +6,7 @@ use racetrace_analyzer::EventId;
 use racetrace_analyzer::matching::{Message, Process, Run};
 use racetrace_analyzer::symbols::Place;
 use racetrace_analyzer::timing::{Tail, align_clocks};
-use racetrace_trace::{Mark, Nanos, ThreadId, TimedMark};
+use racetrace_trace::{JobId, Mark, Nanos, ThreadId, TimedMark};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -18,9 +18,9 @@ pub fn write(places: &[Place], mut run: Run, mut out: impl Write) -> Result<()> 
     out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
     let processes = run.processes().count();
     let mut timeline = Timeline { out: &mut out, processes, is_first: true, start: 0, first_process: 1, messages: 0 };
-    for (number, job) in run.jobs.iter().enumerate() {
+    for (number, job) in JobId::all().zip(&run.jobs) {
         let prefix = if run.jobs.len() > 1 { format!("job {number}, ") } else { String::new() };
-        let end = tails[number].end(job);
+        let end = tails[number.index()].end(job);
         for process in &job.processes {
             timeline.name(process, &format!("{prefix}rank {}", process.rank()))?;
             timeline.calls_and_marks(process, &run, places, end)?;
@@ -49,7 +49,7 @@ impl<W: Write> Timeline<W> {
         let header = &process.trace.header;
         let name = if header.host.is_empty() { name.to_owned() } else { format!("{name} on {}", header.host) };
         self.add(process, ThreadId(0), Nanos(0), json!({"ph": "M", "name": "process_name", "args": {"name": name}}))?;
-        let order = json!({"sort_index": self.first_process + process.rank().0 as usize});
+        let order = json!({"sort_index": self.first_process + process.rank().index()});
         self.add(process, ThreadId(0), Nanos(0), json!({"ph": "M", "name": "process_sort_index", "args": order}))
     }
 
@@ -121,8 +121,8 @@ impl<W: Write> Timeline<W> {
 
     fn add(&mut self, process: &Process, thread: ThreadId, time: Nanos, mut event: Value) -> Result<()> {
         // As on Linux, no two threads share a number, and a main thread has that of its process.
-        let number = self.first_process + process.rank().0 as usize;
-        (event["pid"], event["tid"]) = (number.into(), (number + self.processes * thread.0 as usize).into());
+        let number = self.first_process + process.rank().index();
+        (event["pid"], event["tid"]) = (number.into(), (number + self.processes * thread.index()).into());
         event["ts"] = microseconds(self.start.saturating_add(time.0)).into();
         self.out.write_all(if std::mem::take(&mut self.is_first) { b"\n" } else { b",\n" })?;
         Ok(serde_json::to_writer(&mut self.out, &event)?)

@@ -7,6 +7,7 @@ use super::figure::text::Text;
 use plotters::style::RGBAColor;
 use racetrace_analyzer::graph::VertexKind;
 use racetrace_analyzer::window::{self, Cut, Event, OtherEnd, Reason, Spot, Window};
+use racetrace_trace::JobId;
 
 const WIDTH: f64 = 1240.0;
 const GAP: f64 = 36.0;
@@ -20,7 +21,7 @@ const LANE_NAME: Text = Text { size: 14.0, ..Text::LABEL };
 
 /// "rank 3", with the job and the thread where there are several.
 pub fn lane_names(window: &Window) -> Vec<String> {
-    let has_jobs = window.rows.iter().any(|row| row.job > 0);
+    let has_jobs = window.rows.iter().any(|row| row.job > JobId(0));
     let name = |row: &window::Row| {
         let job = if has_jobs { format!("job {} ", row.job) } else { String::new() };
         let thread = if row.thread.0 > 0 { format!(" thread {}", row.thread.0) } else { String::new() };

@@ -47,9 +47,9 @@ impl Panel<'_> {
     fn draw(&self, figure: &mut Figure, name: &str, value: fn(&Traffic) -> u64, label: fn(u64) -> String) {
         let (area, ranks) = (self.area, self.run.ranks.len().max(1));
         let mut cells: BTreeMap<[usize; 2], u64> = BTreeMap::new();
-        for traffic in self.run.matrix.iter().filter(|traffic| (traffic.receiver as usize) < ranks) {
+        for traffic in self.run.matrix.iter().filter(|traffic| traffic.receiver.index() < ranks) {
             let cell =
-                cells.entry([traffic.sender, traffic.receiver].map(|rank| rank as usize / self.pooled)).or_default();
+                cells.entry([traffic.sender, traffic.receiver].map(|rank| rank.index() / self.pooled)).or_default();
             *cell = cell.saturating_add(value(traffic));
         }
         let largest = cells.values().copied().max().unwrap_or(0);

@@ -9,6 +9,7 @@ pub use tables::Kind;
 
 use crate::view::analysis::wording;
 use racetrace_analyzer::timing::Timing;
+use racetrace_trace::JobId;
 
 /// Tells a setting from the others, such as "np=4". It is empty if there are no others.
 pub fn setting_name(timing: &Timing, position: usize) -> String {
@@ -20,7 +21,7 @@ pub fn setting_name(timing: &Timing, position: usize) -> String {
     if alike.count() > 1 {
         words.push(format!("from {}", timing.runs[setting.runs[0]].name));
     }
-    if timing.settings.iter().any(|it| it.job > 0) {
+    if timing.settings.iter().any(|it| it.job > JobId(0)) {
         words.push(format!("job {}", setting.job));
     }
     words.retain(|word| !word.is_empty());

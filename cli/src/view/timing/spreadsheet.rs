@@ -5,6 +5,7 @@ use super::tables::Kind;
 use crate::view::text;
 use anyhow::Result;
 use racetrace_analyzer::timing::Timing;
+use racetrace_trace::JobId;
 use std::io::Write;
 use std::slice;
 
@@ -23,16 +24,17 @@ pub fn write(timing: &Timing, kind: Kind, out: impl Write) -> Result<()> {
     for (setting, position) in timing.settings.iter().zip(0..) {
         let keys = [
             ("parameters", Cell::Text(text::parameters(&setting.parameters))),
-            ("job", Cell::Number(setting.job.into())),
+            ("job", Cell::Number(setting.job.0.into())),
         ];
         match kind {
             Kind::Scaling if position > 0 => {}
             Kind::Scaling => {
                 // The header is written even if there is no series.
-                let about =
-                    |parameter: &str, job: u32| [("over", Cell::text(parameter)), ("job", Cell::Number(job.into()))];
+                let about = |parameter: &str, job: JobId| {
+                    [("over", Cell::text(parameter)), ("job", Cell::Number(job.0.into()))]
+                };
                 let table = |series| kind.table(timing.typical(setting), setting, series);
-                add(&about("", 0), table(&[]))?;
+                add(&about("", JobId(0)), table(&[]))?;
                 for series in &timing.scaling {
                     add(&about(&series.parameter, series.job), table(slice::from_ref(series)))?;
                 }

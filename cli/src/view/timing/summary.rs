@@ -7,6 +7,7 @@ use crate::view::text::{self, counted};
 use clap::ValueEnum;
 use racetrace_analyzer::timing::{RunTiming, SettingTiming, Time, Timing};
 use racetrace_analyzer::words::percent;
+use racetrace_trace::JobId;
 use std::cmp::Reverse;
 use std::slice;
 
@@ -23,8 +24,11 @@ const MOST_NOTED_RUNS: usize = 3;
 pub fn of(timing: &Timing) -> String {
     let mut sections = Vec::new();
     for series in &timing.scaling {
-        let job =
-            if timing.settings.iter().any(|it| it.job > 0) { format!("Job {}: ", series.job) } else { String::new() };
+        let job = if timing.settings.iter().any(|it| it.job > JobId(0)) {
+            format!("Job {}: ", series.job)
+        } else {
+            String::new()
+        };
         let setting = &timing.settings[series.points[0].setting];
         sections.push(wrapped("", &(job + &series.finding)));
         sections

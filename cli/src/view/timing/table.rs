@@ -3,6 +3,7 @@
 use crate::view::text;
 use racetrace_analyzer::timing::{Time, Times};
 use racetrace_analyzer::words::{bytes, percent};
+use racetrace_trace::Rank;
 use std::fmt;
 
 pub struct Table {
@@ -32,8 +33,8 @@ impl Cell {
         Self::Text(text.to_string())
     }
 
-    pub fn rank(rank: u32) -> Self {
-        Self::Number(rank.into())
+    pub fn rank(rank: Rank) -> Self {
+        Self::Number(rank.0.into())
     }
 
     pub fn for_spreadsheet(&self) -> String {

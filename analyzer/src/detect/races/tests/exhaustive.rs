@@ -119,8 +119,13 @@ fn found_answers(analyzed: &AnalyzedRun) -> BTreeSet<(At, Answer)> {
     let job = &analyzed.run.jobs[0];
     let mut others = BTreeSet::new();
     for process in &job.processes {
-        let races = all_alternatives(job, analyzed.order(0), process.rank(), &process.events().collect::<Vec<_>>());
-        let calls: BTreeSet<_> = analyzed.races[0][process.rank().0 as usize].iter().map(|race| race.call).collect();
+        let races = all_alternatives(
+            job,
+            analyzed.order(Default::default()),
+            process.rank(),
+            &process.events().collect::<Vec<_>>(),
+        );
+        let calls: BTreeSet<_> = analyzed.races[0][process.rank().index()].iter().map(|race| race.call).collect();
         assert_eq!(calls, races.iter().map(|race| race.call).collect());
         for race in races {
             let answer = match race.alternative {
@@ -160,7 +165,7 @@ fn check(program: &Program, run: &State) -> BTreeSet<At> {
         Player { program, run, script, requests: BTreeMap::new() }.play(rank as usize);
     });
     let analyzed = AnalyzedRun::of(&RunFolder::open(folder.path()).unwrap()).unwrap();
-    let order = analyzed.order(0);
+    let order = analyzed.order(Default::default());
     let has_level = |&(node, level): &_| order.level(node) == level;
     assert!(order.slow_levels(&analyzed.run.jobs[0]).iter().all(has_level), "{program:?} {run:?}");
 
