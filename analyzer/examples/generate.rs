@@ -2,7 +2,7 @@
 //!
 //! EVENTS is about the number of vertices in each run's graph. Every run answers its races differently.
 
-use racetrace_analyzer::synthetic::{Script, write_run};
+use racetrace_synthetic::{Script, write_run};
 use racetrace_trace::{CollectiveKind, CommId, Completion, Operation, Outcome, Quorum, Requests};
 use rayon::prelude::*;
 use std::path::Path;

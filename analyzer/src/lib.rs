@@ -23,7 +23,6 @@ pub mod store;
 pub mod symbols;
 pub mod timing;
 
-pub mod synthetic;
 pub mod window;
 pub mod words;
 

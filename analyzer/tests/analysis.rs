@@ -7,7 +7,7 @@ use racetrace_analyzer::graph::EventGraph;
 use racetrace_analyzer::matching::Run;
 use racetrace_analyzer::pipeline::{Analysis, Doubt, Options, Verdict, analyze};
 use racetrace_analyzer::store::{Exit, Manifest, RunFolder};
-use racetrace_analyzer::synthetic::{Script, write_manifest, write_run};
+use racetrace_synthetic::{Script, write_manifest, write_run};
 use racetrace_trace::{
     CollectiveKind, CommId, Completion, Form, Header, Operation, Outcome, Quorum, Rank, Requests, Status, ThreadId,
 };

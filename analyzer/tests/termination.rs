@@ -4,7 +4,7 @@ use racetrace_analyzer::detect::termination::{Cut, FailureKind, Termination};
 use racetrace_analyzer::matching::Unpaired;
 use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, Options, Verdict, analyze};
 use racetrace_analyzer::store::{Exit, Manifest};
-use racetrace_analyzer::synthetic::{Script, write_manifest, write_run};
+use racetrace_synthetic::{Script, write_manifest, write_run};
 use racetrace_trace::{Form, Nanos, Operation, SendMode};
 use tempfile::TempDir;
 

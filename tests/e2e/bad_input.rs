@@ -1,7 +1,7 @@
 //! Bad input gets one clear line, and loses nothing.
 
 use crate::support::{Mpi, RACETRACE, Scratch, assert_complete, of_runs, run};
-use racetrace_analyzer::synthetic::{racing_gather, write_run};
+use racetrace_synthetic::{racing_gather, write_run};
 use std::fs;
 
 #[test]

@@ -1,7 +1,7 @@
 //! `mpirun racetrace analyze`, with the `cluster` feature.
 
 use crate::support::{Mpi, RACETRACE, Ran, Scratch, mpi_turn, run};
-use racetrace_analyzer::synthetic::write_run;
+use racetrace_synthetic::write_run;
 use std::fs;
 
 fn analyze_on(scratch: &Scratch, ranks: &str, options: &[&str]) -> Ran {

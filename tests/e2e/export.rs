@@ -2,7 +2,7 @@
 
 use crate::support::{RACETRACE, Scratch, run};
 use racetrace_analyzer::store::{Exit, Manifest};
-use racetrace_analyzer::synthetic::{Script, write_manifest, write_run};
+use racetrace_synthetic::{Script, write_manifest, write_run};
 use racetrace_trace::{Form, Header, Mark, Operation, Outcome, Rank};
 use serde_json::{Value, json};
 use std::fs;

@@ -1,7 +1,7 @@
 //! `--fail-on` and `--allow`.
 
 use crate::support::Scratch;
-use racetrace_analyzer::synthetic::write_run;
+use racetrace_synthetic::write_run;
 use racetrace_trace::{Form, Operation};
 
 /// Line 5 races and decides what line 6 sends. Line 8 races too, but no run shows it.

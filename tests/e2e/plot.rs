@@ -2,7 +2,7 @@
 
 use crate::support::Scratch;
 use racetrace_analyzer::store::{Exit, Manifest};
-use racetrace_analyzer::synthetic::{write_manifest, write_run};
+use racetrace_synthetic::{write_manifest, write_run};
 use std::fs;
 
 /// Adds two runs of a gather, which differ if `racy`.

@@ -6,7 +6,7 @@ use racetrace_analyzer::compare::sources::{Effect, Finding};
 use racetrace_analyzer::experiment::effects;
 use racetrace_analyzer::pipeline::{Options, analyze};
 use racetrace_analyzer::store::{Exit, Manifest};
-use racetrace_analyzer::synthetic::{Script, racing_gather, write_manifest, write_run};
+use racetrace_synthetic::{Script, racing_gather, write_manifest, write_run};
 use racetrace_trace::{Call, Form, Frame, Mark, Nanos, Operation, Outcome, Site, ThreadId};
 use std::fs;
 use std::path::PathBuf;

@@ -2,7 +2,7 @@
 
 use crate::support::Scratch;
 use racetrace_analyzer::store::{Exit, Manifest};
-use racetrace_analyzer::synthetic::{write_manifest, write_run};
+use racetrace_synthetic::{write_manifest, write_run};
 use serde_json::{Value, json};
 
 /// Adds a run of `steps` gathers with a barrier after each. Those that `is_swapped` accepts take the other order.

@@ -3,7 +3,7 @@
 
 use crate::support::{Mpi, Scratch};
 use racetrace_analyzer::store::{Exit, Manifest};
-use racetrace_analyzer::synthetic::{write_manifest, write_run};
+use racetrace_synthetic::{write_manifest, write_run};
 use racetrace_trace::{Mark, Nanos};
 use serde_json::Value;
 use std::fs;

@@ -184,7 +184,7 @@ impl Play<'_> {
 mod tests {
     use crate::detect::AnalyzedRun;
     use crate::store::RunFolder;
-    use crate::synthetic::write_run;
+    use racetrace_synthetic::write_run;
     use racetrace_trace::{Collective, CollectiveKind, CommId, Form, Operation, Outcome, Rank};
 
     #[test]

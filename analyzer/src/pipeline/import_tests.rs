@@ -6,7 +6,7 @@ use crate::import::read;
 use crate::matching::Run;
 use crate::pipeline::{Analysis, Doubt, Options, Verdict, analyze};
 use crate::store::{GRAPH_FILE, RunFolder, find_runs};
-use crate::synthetic::write_run;
+use racetrace_synthetic::write_run;
 use racetrace_trace::{CollectiveKind, CommId, ThreadId};
 use serde_json::Value;
 use std::fs;

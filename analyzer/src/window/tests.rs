@@ -1,6 +1,6 @@
 use super::*;
 use crate::pipeline::{Options, analyze};
-use crate::synthetic::{Script, racing_gather, write_run};
+use racetrace_synthetic::{Script, racing_gather, write_run};
 use racetrace_trace::{Form, Operation};
 use tempfile::TempDir;
 

@@ -3,8 +3,8 @@
 use crate::{Dice, analyze_anyhow, for_seeds};
 use racetrace_analyzer::Error;
 use racetrace_analyzer::store::find_runs;
-use racetrace_analyzer::synthetic::{Script, write_run};
 use racetrace_analyzer::timing::Timing;
+use racetrace_synthetic::{Script, write_run};
 use racetrace_trace::CollectiveKind::*;
 use racetrace_trace::*;
 use std::fs;

@@ -1,6 +1,6 @@
 use super::*;
 use crate::store::RunFolder;
-use crate::synthetic::{Script, write_run};
+use racetrace_synthetic::{Script, write_run};
 use racetrace_trace::{Form, Operation, Outcome, Payload, RequestId};
 use tempfile::TempDir;
 

@@ -3,7 +3,7 @@ use crate::detect::AnalyzedRun;
 use crate::pipeline::{Options, analyze};
 use crate::store::RunFolder;
 use crate::symbols::Symbols;
-use crate::synthetic::{Script, write_run};
+use racetrace_synthetic::{Script, write_run};
 use racetrace_trace::plan::{Pin, Steps};
 use racetrace_trace::{Form, Operation, Rank};
 use tempfile::TempDir;

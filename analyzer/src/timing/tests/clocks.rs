@@ -3,8 +3,8 @@
 use super::*;
 use crate::matching::Run;
 use crate::store::{Exit, Manifest, RunFolder};
-use crate::synthetic::write_manifest;
 use crate::timing::{Clock, align_clocks};
+use racetrace_synthetic::write_manifest;
 use racetrace_trace::{Header, Rank};
 
 pub const SECOND: u64 = 1_000 * MS;

@@ -3,8 +3,8 @@
 use super::attribution::held_up;
 use super::*;
 use crate::store::{Exit, Manifest};
-use crate::synthetic::write_manifest;
 use crate::timing::{Category, Spread};
+use racetrace_synthetic::write_manifest;
 use racetrace_trace::Rank;
 
 #[test]

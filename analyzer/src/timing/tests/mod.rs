@@ -10,7 +10,7 @@ mod waits;
 
 use super::{RankTime, RunTiming, Share, Time, Times, Timing};
 use crate::store::find_runs;
-use crate::synthetic::{Script, write_run};
+use racetrace_synthetic::{Script, write_run};
 use racetrace_trace::{Mark, Nanos, Rank};
 use std::path::Path;
 use tempfile::TempDir;

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::store::{Exit, Manifest};
-use crate::synthetic::write_manifest;
+use racetrace_synthetic::write_manifest;
 use racetrace_trace::{Form, Operation, SendMode};
 use std::fs::File;
 use std::time::{Duration, UNIX_EPOCH};

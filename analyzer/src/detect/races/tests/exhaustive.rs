@@ -8,7 +8,7 @@ use crate::detect::races::{Alternative, all_alternatives, unfailed_polls};
 use crate::matching::Process;
 use crate::store::RunFolder;
 use crate::symbols::RawFrame;
-use crate::synthetic::{Script, write_run};
+use racetrace_synthetic::{Script, write_run};
 use racetrace_trace::{CollectiveKind, CommId, Form, Operation, Outcome, Quorum, RequestId, SendMode, Status};
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -4,7 +4,7 @@ use super::rules::{each_sends, lines, one_replies};
 use crate::detect::AnalyzedRun;
 use crate::detect::races::{spinning_polls, unfailed_polls};
 use crate::store::RunFolder;
-use crate::synthetic::{Script, write_run};
+use racetrace_synthetic::{Script, write_run};
 use racetrace_trace::{Completion, Operation, Outcome, Quorum, RequestId, Requests, Status};
 
 /// The calls of rank 0 that are unfailed polls, and how many call stacks are known to spin.

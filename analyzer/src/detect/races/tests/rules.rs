@@ -4,7 +4,7 @@ use crate::detect::AnalyzedRun;
 use crate::detect::races::{Contrast, Kind};
 use crate::store::RunFolder;
 use crate::symbols::RawFrame;
-use crate::synthetic::{Script, write_run};
+use racetrace_synthetic::{Script, write_run};
 use racetrace_trace::{Completion, Operation, Outcome, Quorum, Requests, Status};
 use std::path::Path;
 

@@ -2,13 +2,14 @@
 //!
 //! It panics when it cannot write.
 
-use crate::store::{Exit, Manifest};
 use racetrace_trace::{
     Call, Collective, CollectiveKind, CommId, Communicator, Completion, Envelope, Form, Frame, Header, Mark, NameId,
     Nanos, Operation, Outcome, Outgoing, Pattern, Quorum, Rank, RequestId, Requests, SendMode, Sender, Site, SiteId,
     Status, Tag, ThreadId, TraceName, Writer,
 };
 use rustc_hash::FxHashMap;
+use serde::Serialize;
+use serde_json::json;
 use std::fs;
 use std::path::Path;
 
@@ -16,16 +17,16 @@ use std::path::Path;
 /// finalizes unless it was [cut](Script::cut).
 pub fn write_run(folder: &Path, ranks: u32, program: impl Fn(u32, &mut Script)) {
     fs::create_dir_all(folder).unwrap();
-    let mut exit = Exit::Code(0);
+    let mut exit = json!({ "code": 0 });
     for rank in 0..ranks {
         let header = Header { rank: Rank(rank), world_size: ranks, ..Header::default() };
         let mut script = Script::create(folder, "1", header);
         program(rank, &mut script);
         if !script.finish() {
-            exit = Exit::TimedOut;
+            exit = json!("timed-out");
         }
     }
-    write_manifest(folder, &Manifest { exit, ..Manifest::default() });
+    write_manifest(folder, &json!({ "exit": exit }));
 }
 
 /// Rounds of a gather on rank 0, with a barrier after each. In round `turn` it takes the message of `early` first.
@@ -44,9 +45,11 @@ pub fn racing_gather(ranks: u32, rounds: u32, turn: u32, early: u32) -> impl Fn(
     }
 }
 
-pub fn write_manifest(folder: &Path, manifest: &Manifest) {
-    let manifest = Manifest { format: Manifest::FORMAT, ..manifest.clone() };
-    fs::write(folder.join(Manifest::FILE_NAME), serde_json::to_vec(&manifest).unwrap()).unwrap();
+/// Takes the analyzer's `Manifest`, which this crate cannot name because the analyzer's unit tests depend on it.
+pub fn write_manifest(folder: &Path, manifest: &impl Serialize) {
+    let mut manifest = json!(manifest);
+    manifest["format"] = json!(2);
+    fs::write(folder.join("manifest.json"), manifest.to_string()).unwrap();
 }
 
 /// One rank's calls. The public fields apply to all calls that follow.
