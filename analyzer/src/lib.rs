@@ -24,7 +24,6 @@ pub mod symbols;
 pub mod timing;
 
 pub mod window;
-pub mod words;
 
 pub use error::Error;
 pub use ids::{ChannelId, EventId, PartId, ReceiveId, SendId, StackId, VertexId};

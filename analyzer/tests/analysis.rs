@@ -1,6 +1,7 @@
 //! Verdicts, sources and hangs on constructed runs.
 
 use racetrace_analyzer::VertexId;
+use racetrace_analyzer::detect::actions::ActionKind;
 use racetrace_analyzer::detect::hangs::Mismatch;
 use racetrace_analyzer::detect::races::Kind;
 use racetrace_analyzer::graph::EventGraph;
@@ -9,7 +10,7 @@ use racetrace_analyzer::pipeline::{Analysis, Doubt, Options, Verdict, analyze};
 use racetrace_analyzer::store::{Exit, Manifest, RunFolder};
 use racetrace_synthetic::{Script, write_manifest, write_run};
 use racetrace_trace::{
-    CollectiveKind, CommId, Completion, Form, Header, Operation, Outcome, Quorum, Rank, Requests, Status, ThreadId,
+    CollectiveKind, CommId, Completion, Form, Header, Operation, Outcome, Quorum, Rank, Requests, Status, Tag, ThreadId,
 };
 use std::fs;
 use tempfile::TempDir;
@@ -65,9 +66,12 @@ fn a_race_is_latent_until_runs_answer_it_differently() {
     assert_eq!((result.verdict, blamed(&result)), (Verdict::Latent, vec![(10, Kind::MatchOrder, false)]));
     let result = analysis(&record(2, 3, |run, rank, script| _ = gather(run, rank, script)));
     assert_eq!((result.verdict, blamed(&result)), (Verdict::NonDeterministic, vec![(10, Kind::MatchOrder, true)]));
-    let example = "In run0 rank 0 took rank 1's message (tag 0, 8 bytes), sent at app.c:11; \
-        in run1 it took rank 2's message (tag 0, 8 bytes), sent at app.c:11.";
-    assert_eq!(result.sources[0].example, example);
+    let example = &result.sources[0].example;
+    assert_eq!((example.rank, example.runs), (Rank(0), [0, 1]));
+    for (action, from) in example.actions.iter().zip([Rank(1), Rank(2)]) {
+        assert_eq!(action.kind, ActionKind::Matched { from, sent: Some((Tag(0), 8)), is_probe: false });
+        assert_eq!(action.place.as_ref().unwrap().to_string(), "app.c:11");
+    }
 }
 
 #[test]
@@ -167,7 +171,7 @@ fn one_run_or_an_unmodelled_call_is_inconclusive() {
     assert_eq!(analysis(&record(1, 3, |_, rank, script| ring(rank, script, 1))).verdict, Verdict::Inconclusive);
     let result = analysis(&record(2, 2, |_, _, script| script.call("MPI_Put", Operation::Unmodelled, Outcome::Done)));
     assert_eq!(result.verdict, Verdict::Inconclusive);
-    assert!(result.settings[0].doubts[0].to_string().contains("MPI_Put (2)"));
+    assert_eq!(result.settings[0].doubts[0], Doubt::Unmodelled([("MPI_Put".to_owned(), 2)].into()));
 }
 
 #[test]
@@ -359,7 +363,7 @@ fn a_poll_that_never_failed_is_a_gap() {
         script.at(8).recv(1, 0);
     }));
     assert_eq!(result.verdict, Verdict::Inconclusive);
-    assert!(result.settings[0].doubts[0].to_string().starts_with("No poll at app.c:7 ever failed"));
+    assert!(matches!(&result.settings[0].doubts[0], Doubt::UntriedPolls { places, .. } if places[0].line == Some(7)));
 }
 
 #[test]

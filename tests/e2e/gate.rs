@@ -28,6 +28,14 @@ fn status(scratch: &Scratch, options: &str) -> i32 {
 }
 
 #[test]
+fn the_example_of_a_source_says_what_each_run_did_or_could_have_done() {
+    let example = |differ| runs(differ).analysis()["sources"][0]["example"].clone();
+    let message = |from| format!("rank {from}'s message (tag 0, 8 bytes), sent at app.c:1");
+    assert_eq!(example(true), format!("In run0 rank 0 took {}; in run1 it took {}.", message(1), message(2)));
+    assert_eq!(example(false), format!("In run0 rank 0 took {}; it could have taken {}.", message(1), message(2)));
+}
+
+#[test]
 fn a_latent_race_fails_only_the_stricter_gate() {
     let scratch = runs(false);
     assert_eq!(["", "--fail-on differences", "--fail-on races"].map(|options| status(&scratch, options)), [0, 0, 1]);

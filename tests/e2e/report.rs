@@ -2,7 +2,7 @@
 
 use crate::browser::Browser;
 use crate::support::{Mpi, Scratch, mpi_turn};
-use racetrace_analyzer::compare::sources::{Effect, Finding};
+use racetrace_analyzer::compare::sources::{Confirmation, Effect};
 use racetrace_analyzer::experiment::effects;
 use racetrace_analyzer::pipeline::{Options, analyze};
 use racetrace_analyzer::store::{Exit, Manifest};
@@ -209,7 +209,7 @@ fn a_confirmed_source_has_its_effect_and_the_replay_of_its_witness() {
     let scratch = racy();
     let mut sources = analyze(&[scratch.path("runs")], &Options::default(), &|_, _| ()).unwrap().sources;
     let (account, witness) = (vec!["It aborted.".to_owned()], Some("witnesses/one".into()));
-    sources[0].finding = Some(Finding { effect: Effect::Fails, alternatives: 1, account, witness });
+    sources[0].confirmation = Some(Confirmation { effect: Effect::Fails, alternatives: 1, account, witness });
     effects::store(&scratch.path("runs"), &sources).unwrap();
     let page = fs::read_to_string(report(&scratch)).unwrap();
     assert!([">fails<", "It aborted.", "racetrace replay runs/witnesses/one<"].iter().all(|it| page.contains(it)));

@@ -1,7 +1,7 @@
 //! What one run shows by itself: its races, its hang, and how it ended.
 
+pub mod actions;
 mod analyzed_run;
-pub(crate) mod deeds;
 pub mod hangs;
 pub mod races;
 pub mod termination;

@@ -1,7 +1,7 @@
 //! What `racetrace confirm` found for each source, as kept in `effects.json` beside the runs.
 
 use crate::Error;
-use crate::compare::sources::{Effect, Finding, Source};
+use crate::compare::sources::{Confirmation, Effect, Source};
 use crate::detect::races::Kind;
 use crate::store::files::{self, Versioned};
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ struct Entry {
     /// The digests of the source's call stacks, which a rebuild changes.
     stacks: Vec<String>,
     #[serde(flatten)]
-    finding: Finding,
+    confirmation: Confirmation,
 }
 
 /// The stored findings of some folders.
@@ -43,10 +43,10 @@ impl Effects {
                 Err(Error::Io { path, cause }) => return Err(Error::Findings { path, cause }),
                 Err(error) => return Err(error),
             };
-            own.iter_mut().flat_map(|entry| &mut entry.finding.witness).for_each(|it| *it = folder.join(&it));
+            own.iter_mut().flat_map(|entry| &mut entry.confirmation.witness).for_each(|it| *it = folder.join(&it));
             entries.append(&mut own);
         }
-        entries.sort_by_key(|entry| entry.finding.effect);
+        entries.sort_by_key(|entry| entry.confirmation.effect);
         Ok(Self(entries))
     }
 
@@ -55,11 +55,12 @@ impl Effects {
         for source in sources.iter_mut() {
             // That no effect showed says nothing of a call stack that later runs added.
             let stacks = stacks(source);
-            let fits = |entry: &&Entry| match entry.finding.effect {
+            let fits = |entry: &&Entry| match entry.confirmation.effect {
                 Effect::NoneSeen => stacks.iter().all(|stack| entry.stacks.contains(stack)),
                 _ => stacks.iter().any(|stack| entry.stacks.contains(stack)),
             };
-            source.finding = self.0.iter().filter(|it| it.kind == source.kind).find(fits).map(|it| it.finding.clone());
+            source.confirmation =
+                self.0.iter().filter(|it| it.kind == source.kind).find(fits).map(|it| it.confirmation.clone());
         }
         sort(sources);
     }
@@ -67,15 +68,16 @@ impl Effects {
 
 /// A source that was never tried may be harmful, so it comes before those that showed no effect.
 pub fn sort(sources: &mut [Source]) {
-    sources.sort_by_key(|source| source.finding.as_ref().map_or((Effect::NoneSeen, false), |it| (it.effect, true)));
+    sources
+        .sort_by_key(|source| source.confirmation.as_ref().map_or((Effect::NoneSeen, false), |it| (it.effect, true)));
 }
 
 /// Replaces the folder's findings by those of `sources`.
 pub fn store(folder: &Path, sources: &[Source]) -> Result<(), Error> {
     let entry = |source: &Source| {
-        let mut finding = source.finding.clone()?;
-        finding.witness = finding.witness.map(|path| path.strip_prefix(folder).unwrap_or(&path).to_owned());
-        Some(Entry { kind: source.kind, stacks: stacks(source), finding })
+        let mut confirmation = source.confirmation.clone()?;
+        confirmation.witness = confirmation.witness.map(|path| path.strip_prefix(folder).unwrap_or(&path).to_owned());
+        Some(Entry { kind: source.kind, stacks: stacks(source), confirmation })
     };
     let file = File { format: File::FORMAT, sources: sources.iter().filter_map(entry).collect() };
     let path = folder.join(FILE_NAME);

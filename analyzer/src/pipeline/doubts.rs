@@ -9,7 +9,6 @@ use crate::symbols::{Place, Stack, Symbols};
 use bincode::{Decode, Encode};
 use racetrace_trace::{Header, Operation};
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Doubt {
@@ -149,66 +148,4 @@ fn unpaired(run: &Run) -> BTreeMap<Unpaired, Stack> {
         found.entry(kind).or_insert_with(|| run.stack(process.stack(call)).clone());
     }
     found
-}
-
-impl fmt::Display for Doubt {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NothingToCompare { complete: 0 } => {
-                formatter.write_str("No run is complete, so only their beginnings can be compared.")
-            }
-            Self::NothingToCompare { .. } => {
-                formatter.write_str("Only one run is complete, so there is nothing to compare it with.")
-            }
-            Self::AllFailed => formatter.write_str("No run succeeded, so what follows the failure was never seen."),
-            Self::Stalled => formatter.write_str(
-                "A run timed out long after its last MPI call. It may have hung, or only have needed more time.",
-            ),
-            Self::LoneRanks(ranks) => write!(
-                formatter,
-                "The launcher started {ranks} ranks, and each ran alone as a job of one rank. The launcher does not \
-                 fit the program's MPI library."
-            ),
-            Self::Unpaired(kind, call, place) => {
-                let what = match kind {
-                    Unpaired::Receive => "got a message that no recorded call sent, so a call was missed",
-                    Unpaired::SynchronousSend => "was received, but by no recorded call, so a call was missed",
-                    Unpaired::Send => {
-                        "sent a message that no recorded call received: either it is lost, or a call was missed"
-                    }
-                    Unpaired::Collective => "was not joined by every member: either one skips it, or a call was missed",
-                };
-                write!(formatter, "{call} at {place} {what}. A call that is not on record can hide a race.")
-            }
-            Self::Unmodelled(counts) => {
-                let calls: Vec<String> =
-                    counts.iter().map(|(function, count)| format!("{function} ({count})")).collect();
-                write!(
-                    formatter,
-                    "These calls are not modelled, and may hide a difference or rule out a race: {}.",
-                    calls.join(", ")
-                )
-            }
-            Self::SharedChannel => formatter.write_str(
-                "Threads of one rank share a channel or communicator, so the pairing of their messages is not certain.",
-            ),
-            Self::UnseenReceive => formatter
-                .write_str("A wildcard receive or a cancelled one was never completed, so what it took is unknown."),
-            Self::Imported => formatter.write_str(
-                "Imported graphs hold no wildcards, tags or sizes, so no race or source can be found in them, nor \
-                 ruled out. They are taken to be runs of one program on one input.",
-            ),
-            Self::UntriedPolls { places, .. } => {
-                let places: Vec<String> = places.iter().map(Place::to_string).collect();
-                write!(
-                    formatter,
-                    "No poll at {} ever failed, so what the program does then is unknown. `racetrace confirm` finds out.",
-                    places.join(" or ")
-                )
-            }
-            Self::CancelledSend => {
-                formatter.write_str("A send was cancelled or failed, and in another run it may go through.")
-            }
-        }
-    }
 }

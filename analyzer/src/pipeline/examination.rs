@@ -8,7 +8,7 @@ use crate::compare::divergence::Comparison;
 use crate::compare::slices::Sliced;
 use crate::compare::sources::Evidence;
 use crate::detect::AnalyzedRun;
-use crate::store::{Exit, Progress, RunFolder, batch_length};
+use crate::store::{Exit, OnProgress, RunFolder, batch_length};
 use crate::symbols::Symbols;
 use crate::workers::Workers;
 use bincode::{Decode, Encode};
@@ -21,7 +21,7 @@ pub(super) struct Context<'a> {
     pub folders: &'a [RunFolder],
     pub options: &'a Options,
     pub symbols: Symbols,
-    progress: Progress<'a>,
+    progress: OnProgress<'a>,
     done: AtomicUsize,
 }
 
@@ -50,7 +50,7 @@ struct Pass<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(folders: &'a [RunFolder], options: &'a Options, progress: Progress<'a>) -> Self {
+    pub fn new(folders: &'a [RunFolder], options: &'a Options, progress: OnProgress<'a>) -> Self {
         Self { folders, options, symbols: Symbols::new(), progress, done: AtomicUsize::new(0) }
     }
 

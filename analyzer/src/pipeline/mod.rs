@@ -19,7 +19,7 @@ use crate::compare::slices::{Slices, Slicing};
 use crate::compare::sources::{Downstream, Evidence, Source};
 use crate::experiment::effects::Effects;
 use crate::store::settings::{self, Distinction};
-use crate::store::{Progress, RunFolder, find_runs_in_all};
+use crate::store::{OnProgress, RunFolder, find_runs_in_all};
 use crate::symbols::Symbols;
 use crate::workers::{Alone, Workers};
 use serde::Serialize;
@@ -84,7 +84,7 @@ pub struct Setting {
 }
 
 /// Analyses the runs in `paths`, with what `confirm` found there.
-pub fn analyze(paths: &[impl AsRef<Path>], options: &Options, progress: Progress<'_>) -> Result<Analysis, Error> {
+pub fn analyze(paths: &[impl AsRef<Path>], options: &Options, progress: OnProgress<'_>) -> Result<Analysis, Error> {
     let paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
     analyze_in(&Alone, &paths, options, progress).map(|analysis| analysis.expect(FIRST_MEMBER))
 }
@@ -95,7 +95,7 @@ pub fn analyze_in(
     workers: &dyn Workers,
     paths: &[PathBuf],
     options: &Options,
-    progress: Progress<'_>,
+    progress: OnProgress<'_>,
 ) -> Result<Option<Analysis>, Error> {
     analyze_runs_in(workers, &find_runs_in_all(paths)?, &Effects::read(paths)?, options, progress)
 }
@@ -105,14 +105,14 @@ pub fn analyze_some(
     folder: &Path,
     runs: &[RunFolder],
     options: &Options,
-    progress: Progress<'_>,
+    progress: OnProgress<'_>,
 ) -> Result<Analysis, Error> {
     let analysis = analyze_runs_in(&Alone, runs, &Effects::read(&[folder.to_owned()])?, options, progress)?;
     Ok(analysis.expect(FIRST_MEMBER))
 }
 
 /// Without what `confirm` found in their folder. There must be a run.
-pub fn analyze_runs(folders: &[RunFolder], options: &Options, progress: Progress<'_>) -> Result<Analysis, Error> {
+pub fn analyze_runs(folders: &[RunFolder], options: &Options, progress: OnProgress<'_>) -> Result<Analysis, Error> {
     let analysis = analyze_runs_in(&Alone, folders, &Effects::default(), options, progress)?;
     Ok(analysis.expect(FIRST_MEMBER))
 }
@@ -124,7 +124,7 @@ fn analyze_runs_in(
     folders: &[RunFolder],
     effects: &Effects,
     options: &Options,
-    progress: Progress<'_>,
+    progress: OnProgress<'_>,
 ) -> Result<Option<Analysis>, Error> {
     progress(0, folders.len());
     let context = examination::Context::new(folders, options, progress);

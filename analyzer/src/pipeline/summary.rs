@@ -3,6 +3,7 @@
 use super::Payloads;
 use crate::compare::divergence::Comparison;
 use crate::detect::AnalyzedRun;
+use crate::detect::actions::Action;
 use crate::detect::hangs::{self, Hang};
 use crate::detect::termination::Termination;
 use crate::graph::{EventGraph, Fingerprint, VertexKind};
@@ -48,8 +49,8 @@ pub struct Divergence {
     /// A position in [`Analysis::runs`](super::Analysis::runs).
     pub reference: usize,
     pub rank: Rank,
-    /// What the rank did there in each, as a phrase that follows "rank 3".
-    pub deeds: [String; 2],
+    /// What the rank did there in each.
+    pub actions: [Action; 2],
 }
 
 impl RunSummary {
@@ -118,8 +119,8 @@ fn times(process: &Process) -> (Nanos, Nanos) {
 impl Divergence {
     pub(super) fn of(comparison: &Comparison<'_>, reference: usize, symbols: &Symbols) -> Self {
         let fork = &comparison.roots[0].fork;
-        let deeds = [0, 1].map(|side| comparison.runs[side].deed_or_end(fork.vertices[side]).tell(symbols));
+        let actions = [0, 1].map(|side| Action::of_vertex(comparison.runs[side], fork.vertices[side]).located(symbols));
         let rank = fork.pair.lanes.iter().flatten().next().map_or(Rank(0), |lane| lane.rank);
-        Self { reference, rank, deeds }
+        Self { reference, rank, actions }
     }
 }

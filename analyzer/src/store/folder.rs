@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 pub(crate) const GRAPH_FILE: &str = "event_graph.graphml";
 
 /// Hears how many runs have been read, and of how many.
-pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
+pub type OnProgress<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 #[derive(Clone, Debug)]
 pub struct RunFolder {

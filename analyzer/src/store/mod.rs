@@ -7,6 +7,6 @@ mod poll_findings;
 pub mod settings;
 
 pub(crate) use folder::{GRAPH_FILE, batch_length, find_runs_in_all};
-pub use folder::{Progress, RunFolder, find_runs};
+pub use folder::{OnProgress, RunFolder, find_runs};
 pub use manifest::{Exit, Manifest};
 pub use poll_findings::{PollFindings, Reaction};

@@ -27,7 +27,8 @@ mod times;
 mod unfinished;
 
 pub use clocks::align_clocks;
-pub use findings::{Finding, Topic};
+pub use findings::{TimingFinding, Topic};
+pub use notes::{JobCaveat, TimingNote};
 pub use result::*;
 pub use scaling::{Scaling, ScalingPoint};
 pub use setting::{NamedSpread, SettingTiming, Spread};
@@ -36,13 +37,12 @@ pub use unfinished::Tail;
 
 use crate::Error;
 use crate::matching::Run;
-use crate::store::{Progress, RunFolder, batch_length, settings};
+use crate::store::{OnProgress, RunFolder, batch_length, settings};
 use crate::symbols::Symbols;
 use rayon::prelude::*;
-use serde::Serialize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Timing {
     pub settings: Vec<SettingTiming>,
     pub scaling: Vec<Scaling>,
@@ -50,7 +50,7 @@ pub struct Timing {
 }
 
 impl Timing {
-    pub fn of(folders: &[RunFolder], progress: Progress<'_>) -> Result<Self, Error> {
+    pub fn of(folders: &[RunFolder], progress: OnProgress<'_>) -> Result<Self, Error> {
         let done = AtomicUsize::new(0);
         let symbols = Symbols::new();
         progress(0, folders.len());

@@ -1,42 +1,51 @@
 //! What a run's figures leave out, and what they rest on.
 
-use super::RankTiming;
 use super::legend::Lines;
 use super::unfinished::was_cut_off;
+use super::{RankTiming, Site};
 use crate::matching::{Job, Process, Run};
 use crate::store::Exit;
-use crate::words::first_of;
-use racetrace_trace::Operation;
+use racetrace_trace::{Operation, Rank};
 
 /// A run with thousands of damaged files needs no line for each.
 const MOST_FAULTS: usize = 5;
 
-pub fn on_run(run: &Run) -> Vec<String> {
-    let mut notes: Vec<String> = run.faults.iter().take(MOST_FAULTS).map(|fault| format!("{fault}.")).collect();
-    if run.faults.len() > MOST_FAULTS {
-        notes.push(format!("Its files have {} more faults.", run.faults.len() - MOST_FAULTS));
-    }
-    if !run.is_complete() && !run.jobs.is_empty() {
-        let sentence = match run.exit() {
-            Exit::TimedOut | Exit::Interrupted => "The run is incomplete: its times reach to when it was ended.",
-            Exit::Code(_) | Exit::Signal(_) => {
-                "The run is incomplete: the time of a rank that died, or stopped outside MPI, ends at its last record."
-            }
-            Exit::Unfinished | Exit::Unobserved => {
-                "The run is incomplete, and when it ended is not known: it may have waited long after its last record."
-            }
-        };
-        notes.push(sentence.to_owned());
-    }
-    if run.folder.manifest.as_ref().is_ok_and(|manifest| !manifest.recorder_settings.is_empty()) {
-        notes.push("The recorder added noise, forced an order or hashed messages, which changes the times.".to_owned());
-    }
-    notes
+#[derive(Clone, Debug, PartialEq)]
+pub enum TimingNote {
+    Fault(String),
+    MoreFaults(usize),
+    Incomplete(Exit),
+    /// The recorder added noise, forced an order or hashed messages.
+    Steered,
+    /// It holds for this rank and so many more.
+    OnRanks(JobCaveat, Rank, usize),
 }
 
-pub fn on_job(job: &Job, lines: &Lines, ranks: &[RankTiming]) -> Vec<String> {
-    let those =
-        |holds: &dyn Fn(&Process) -> bool| first_of(job.processes.iter().filter(|it| holds(it)).map(|it| it.rank()));
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobCaveat {
+    /// The first such rank never returned from this call.
+    Unreturned(Site),
+    UnboundedClock,
+    SeveralThreads,
+    UncertainMatching,
+    UnmodelledCalls,
+}
+
+pub fn on_run(run: &Run) -> Vec<TimingNote> {
+    let is_steered = run.folder.manifest.as_ref().is_ok_and(|manifest| !manifest.recorder_settings.is_empty());
+    let others = [
+        (run.faults.len() > MOST_FAULTS).then(|| TimingNote::MoreFaults(run.faults.len() - MOST_FAULTS)),
+        (!run.is_complete() && !run.jobs.is_empty()).then(|| TimingNote::Incomplete(run.exit())),
+        is_steered.then_some(TimingNote::Steered),
+    ];
+    run.faults.iter().take(MOST_FAULTS).cloned().map(TimingNote::Fault).chain(others.into_iter().flatten()).collect()
+}
+
+pub fn on_job(job: &Job, lines: &Lines, ranks: &[RankTiming]) -> Vec<TimingNote> {
+    let on_ranks = |caveat, holds: &dyn Fn(&Process) -> bool| {
+        let mut those = job.processes.iter().filter(|it| holds(it));
+        Some(TimingNote::OnRanks(caveat, those.next()?.rank(), those.count()))
+    };
     let unfinished = |process: &Process| {
         let is_unfinished =
             |&event: &_| process.outcome(event).is_none() && *process.operation(event) != Operation::Finalize;
@@ -44,28 +53,13 @@ pub fn on_job(job: &Job, lines: &Lines, ranks: &[RankTiming]) -> Vec<String> {
     };
     let stuck = job.processes.iter().find_map(|process| Some(lines.site(lines.of_call(process, unfinished(process)?))));
     let is_unmodelled = |process: &Process| process.trace.calls.iter().any(|it| it.operation == Operation::Unmodelled);
+    let is_unbounded = |rank: &RankTiming| rank.recorded && rank.clock.uncertainty.is_none();
     let notes = [
-        those(&|it| unfinished(it).is_some()).zip(stuck).map(|(ranks, site)| {
-            format!("A call that never returned counts as waiting, to the end of the run: {ranks}, the first in {site}.")
-        }),
-        first_of(ranks.iter().filter(|it| it.recorded && it.clock.uncertainty.is_none()).map(|it| it.rank)).map(|ranks| {
-            format!(
-                "Messages do not bound the clock of {ranks} from both sides. Its waits, and those for it, rest on the \
-                 guess that the hosts left MPI_Init together."
-            )
-        }),
-        those(&|it| it.threads > 1).map(|ranks| {
-            format!(
-                "Several threads call MPI on {ranks}. A rank's times are those of the thread that initialised MPI; \
-                 regions and call sites count all threads."
-            )
-        }),
-        those(&|it| it.uncertain_from.is_some() || it.threads_share_a_channel()).map(|ranks| {
-            format!("Which send met which receive is uncertain on {ranks}, and with it the line between waits and transfer.")
-        }),
-        those(&is_unmodelled).map(|ranks| {
-            format!("Some calls on {ranks}, such as one-sided ones, are not modelled: waiting in them counts as transfer.")
-        }),
+        stuck.and_then(|site| on_ranks(JobCaveat::Unreturned(site), &|it| unfinished(it).is_some())),
+        on_ranks(JobCaveat::UnboundedClock, &|it| is_unbounded(&ranks[it.rank().index()])),
+        on_ranks(JobCaveat::SeveralThreads, &|it| it.threads > 1),
+        on_ranks(JobCaveat::UncertainMatching, &|it| it.uncertain_from.is_some() || it.threads_share_a_channel()),
+        on_ranks(JobCaveat::UnmodelledCalls, &is_unmodelled),
     ];
     notes.into_iter().flatten().collect()
 }

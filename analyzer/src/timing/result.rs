@@ -1,7 +1,7 @@
-//! What the timing analysis finds in one run. Serialised, these types are `timing --json`.
+//! What the timing analysis finds in one run. Serialised, these types are the figures of `timing --json`.
 
 use super::noise::HoldUps;
-use super::{Time, Times};
+use super::{Time, Times, TimingNote};
 use crate::symbols::Place;
 use racetrace_trace::{JobId, Rank};
 use serde::Serialize;
@@ -14,8 +14,9 @@ pub struct RunTiming {
     /// Counts from 0, in the order of starting.
     pub job: JobId,
     pub complete: bool,
-    /// What the figures leave out or rest on, a sentence each.
-    pub notes: Vec<String>,
+    /// What the figures leave out or rest on.
+    #[serde(skip)]
+    pub notes: Vec<TimingNote>,
     /// The longest `wall` of any rank.
     pub elapsed: Time,
     /// Summed over `ranks`.

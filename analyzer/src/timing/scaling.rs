@@ -1,7 +1,6 @@
 //! Speed-up and efficiency over the values of one parameter, and the part of the time that grows.
 
 use super::{Category, RunTiming, SettingTiming, Time, Times};
-use crate::words::{counted, percent};
 use racetrace_trace::JobId;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +15,6 @@ pub struct Scaling {
     /// The other parameters.
     pub fixed: BTreeMap<String, String>,
     pub job: JobId,
-    pub finding: String,
     /// At least two, in rising order if the values are numbers. The first is the baseline.
     pub points: Vec<ScalingPoint>,
 }
@@ -54,9 +52,11 @@ pub fn series(settings: &[SettingTiming], runs: &[RunTiming]) -> Vec<Scaling> {
             values.push((value.clone(), position));
         }
     }
-    let describe = |((parameter, fixed, job), values): ((String, _, _), _)| {
-        let points = points(values, settings, runs);
-        Scaling { finding: finding(&parameter, &points), parameter, fixed, job, points }
+    let describe = |((parameter, fixed, job), values): ((String, _, _), _)| Scaling {
+        parameter,
+        fixed,
+        job,
+        points: points(values, settings, runs),
     };
     series.into_iter().filter(|(_, values)| values.len() > 1).map(describe).collect()
 }
@@ -85,20 +85,4 @@ fn points(mut values: Vec<(String, usize)>, settings: &[SettingTiming], runs: &[
         }
     };
     values.into_iter().map(point).collect()
-}
-
-fn finding(parameter: &str, points: &[ScalingPoint]) -> String {
-    let (first, last) = (&points[0], &points[points.len() - 1]);
-    let mut text = format!(
-        "From {parameter}={} to {parameter}={} the run goes from {} to {}, a speed-up of {:.2}",
-        first.value, last.value, first.elapsed, last.elapsed, last.speedup
-    );
-    text += &last.efficiency.map_or(".".to_owned(), |efficiency| {
-        format!(" and an efficiency of {} on {}.", percent(efficiency), counted(last.ranks as u64, "rank"))
-    });
-    if let Some(part) = last.grows {
-        let (before, after) = (first.total[part], last.total[part]);
-        text += &format!(" Summed over ranks, {} grows most: from {before} to {after}.", part.label());
-    }
-    text
 }

@@ -1,6 +1,6 @@
 //! The runs of one setting together: how much each figure varies, and which run stands for them.
 
-use super::findings::{self, Finding};
+use super::findings::{self, TimingFinding};
 use super::{Efficiency, RunTiming, Times};
 use crate::store::settings::{Distinction, Group};
 use racetrace_trace::JobId;
@@ -23,7 +23,8 @@ pub struct SettingTiming {
     /// The one among these with the median `elapsed`. The findings quote its figures.
     pub typical_run: usize,
     /// A summary, and then the costliest first.
-    pub findings: Vec<Finding>,
+    #[serde(skip)]
+    pub findings: Vec<TimingFinding>,
     pub elapsed: Spread,
     pub startup_skew: Spread,
     pub efficiency: Efficiency<Spread>,

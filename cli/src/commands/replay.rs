@@ -97,7 +97,7 @@ impl Replayer<'_> {
             return Ok(replay::plan_whole(&self.recording, conduct, folder)?);
         }
         let passes = |stack: &Stack, site: &Site| self.symbols.places(stack).iter().any(|place| site.names(place));
-        let answers = replay::Answers::of(&self.recording);
+        let answers = replay::SiteAnswers::of(&self.recording);
         for site in &self.args.only {
             ensure!(
                 self.recording.stacks.iter().any(|stack| answers.has(stack) && passes(stack, site)),
@@ -134,7 +134,11 @@ impl Replayer<'_> {
         }
         let unplaced =
             || rerun::has_departed(&path).then(|| "a rank polled for longer, or could not read its plan".into());
-        if let Some(departure) = replay::departure(&self.recording, &replayed, &self.symbols).or_else(unplaced) {
+        if let Some(departure) = replay::departure(&self.recording, &replayed, &self.symbols)
+            .as_ref()
+            .map(crate::view::replay::departure)
+            .or_else(unplaced)
+        {
             bail!("{name} left the recording: {}{ending}{blame}", text::printable(&departure));
         }
         if self.recording.is_complete() {

@@ -1,11 +1,10 @@
 //! `racetrace timing`: where the time goes, as text, JSON or CSV.
 
-use crate::view::timing::{Kind, spreadsheet, summary};
+use crate::view::timing::{Kind, json, spreadsheet, summary};
 use crate::view::{progress, text};
 use anyhow::Result;
 use racetrace_analyzer::store::find_runs;
 use racetrace_analyzer::timing::Timing;
-use serde::Serialize;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -27,19 +26,11 @@ pub struct Args {
     json: bool,
 }
 
-/// Scripts rely on it: add fields, and change none.
-#[derive(Serialize)]
-struct Document<'a> {
-    schema: u32,
-    #[serde(flatten)]
-    timing: &'a Timing,
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
     let timing = timing(&args.folder)?;
     let mut out = BufWriter::new(text::Guarded::stdout(io::stdout().lock()));
     if args.json {
-        serde_json::to_writer(&mut out, &Document { schema: 1, timing: &timing })?;
+        serde_json::to_writer(&mut out, &json::of(&timing))?;
         writeln!(out)?;
     } else if let Some(kind) = args.csv {
         spreadsheet::write(&timing, kind, &mut out)?;

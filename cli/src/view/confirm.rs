@@ -15,7 +15,7 @@ pub fn print<'a>(analysis: &Analysis, reason: impl Fn(&Source) -> Option<&'a str
     if as_json {
         let mut sources = Vec::new();
         for source in &analysis.sources {
-            let mut value = serde_json::to_value(SourceJson::of(source, None))?;
+            let mut value = serde_json::to_value(SourceJson::of(analysis, source, None))?;
             value["undecided"] = reason(source).into();
             sources.push(value);
         }
@@ -25,11 +25,11 @@ pub fn print<'a>(analysis: &Analysis, reason: impl Fn(&Source) -> Option<&'a str
         writeln!(out, "There is no race to force. Verdict: {}. {}", analysis.verdict.name(), headline::of(analysis))?;
     }
     for (source, number) in analysis.sources.iter().zip(1..) {
-        let effect = source.finding.as_ref().map_or("undecided", |finding| finding.effect.name());
+        let effect = source.confirmation.as_ref().map_or("undecided", |finding| finding.effect.name());
         let (place, kind) = (wording::place(&source.place), wording::kind(source.kind));
         let mut lines = vec![format!("{number}. {effect}: {} at {place} ({kind})", source.call)];
-        lines.extend(source.finding.iter().flat_map(wording::finding));
-        lines.extend(reason(source).map(|reason| match source.finding {
+        lines.extend(source.confirmation.iter().flat_map(wording::confirmation));
+        lines.extend(reason(source).map(|reason| match source.confirmation {
             Some(_) => format!("That is an earlier finding. {reason}"),
             None => reason.to_owned(),
         }));

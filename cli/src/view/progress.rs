@@ -1,10 +1,10 @@
 //! A progress bar for reading runs. It shows on a terminal only.
 
 use indicatif::{ProgressBar, ProgressStyle};
-use racetrace_analyzer::store::Progress;
+use racetrace_analyzer::store::OnProgress;
 use std::time::Duration;
 
-pub fn while_reading<T>(work: impl FnOnce(Progress<'_>) -> T) -> T {
+pub fn while_reading<T>(work: impl FnOnce(OnProgress<'_>) -> T) -> T {
     let style = ProgressStyle::with_template("Analysing {bar:30} {pos}/{len} runs, {elapsed} so far");
     let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
     // One large run may take minutes, and the clock shows that work goes on.

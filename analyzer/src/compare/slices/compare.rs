@@ -2,7 +2,7 @@
 
 use super::calls::active_stacks;
 use super::cuts::{self, Cuts, MAX_SLICES, lane_of};
-use super::{Cut, Slice, Sliced, Slices, Slicing, picks};
+use super::{Cut, Slice, SliceNote, Sliced, Slices, Slicing, picks};
 use crate::Error;
 use crate::compare::divergence::Outline;
 use crate::compare::kernel::{Distance, Kernel, Label, Labelled};
@@ -182,14 +182,12 @@ fn shared(own: &[Range<usize>], other: &[Range<usize>]) -> Stretches {
     parts.collect()
 }
 
-fn notes(runs: &[SlicedRun<'_>], longest: &Cuts, cut: &Cut) -> Vec<String> {
+fn notes(runs: &[SlicedRun<'_>], longest: &Cuts, cut: &Cut) -> Vec<SliceNote> {
     let complete = runs.iter().filter(|run| run.outline.is_complete);
     let counts: BTreeSet<usize> = complete.map(|run| run.sliced.cuts.count).collect();
-    let uneven = counts.first().filter(|_| counts.len() > 1 && *cut != Cut::Regions).map(|least| {
-        let most = counts.last().unwrap_or(least);
-        format!("Runs have from {least} to {most} slices. Where a run has none, it counts as an empty graph.")
-    });
-    let cut_short = (longest.count > 0 && runs.iter().any(|run| !run.outline.is_complete))
-        .then(|| "A run that was cut short is compared as far as it got, and has no distances after that.".to_owned());
+    let range = counts.first().zip(counts.last()).filter(|_| counts.len() > 1 && *cut != Cut::Regions);
+    let uneven = range.map(|(&least, &most)| SliceNote::Uneven { least, most });
+    let cut_short =
+        (longest.count > 0 && runs.iter().any(|run| !run.outline.is_complete)).then_some(SliceNote::CutShort);
     [longest.remark.clone(), uneven, cut_short].into_iter().flatten().collect()
 }

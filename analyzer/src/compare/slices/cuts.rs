@@ -1,7 +1,7 @@
 //! Cuts one run's lanes into pieces, each of which belongs to a slice.
 
 use super::calls::Calls;
-use super::{Clock, Cut, Slicing, marks, windows};
+use super::{Clock, Cut, SliceNote, Slicing, marks, windows};
 use crate::compare::divergence::Outline;
 use crate::detect::AnalyzedRun;
 use crate::graph::{EventGraph, Lane, Vertex, VertexKind};
@@ -27,7 +27,7 @@ pub(super) struct Cuts {
     /// By slice, where the program's marks name them.
     pub names: Vec<String>,
     /// Why the run was not cut, if it was not.
-    pub remark: Option<String>,
+    pub remark: Option<SliceNote>,
     /// Sorted by slice once the cutting is over. None is empty.
     pieces: Vec<Piece>,
 }
@@ -47,13 +47,13 @@ impl Sliced {
         let lanes: Vec<&Lane> = graph.lanes.iter().filter(is_chosen).collect();
         let is_collective = |vertex: &Vertex| vertex.is_global && vertex.kind != VertexKind::CollectivePost;
         let mut cuts = match &slicing.cut {
-            _ if lanes.is_empty() => Cuts::none("The ranks to be sliced have no events.".to_owned()),
-            Cut::Barriers => at_vertices(graph, &lanes, is_global_barrier, "barrier"),
-            Cut::Collectives => at_vertices(graph, &lanes, is_collective, "collective"),
+            _ if lanes.is_empty() => Cuts::none(SliceNote::NoEvents),
+            Cut::Barriers => at_vertices(graph, &lanes, is_global_barrier, SliceNote::NoBarrier),
+            Cut::Collectives => at_vertices(graph, &lanes, is_collective, SliceNote::NoCollective),
             &Cut::Windows { clock, length, stride } => windows::sliding(graph, &lanes, clock, length, stride),
             &Cut::Count(count) => windows::counted(graph, &lanes, count),
             &Cut::BeforeBarriers { clock, length } => windows::before_barriers(graph, &lanes, clock, length),
-            _ if analyzed.run.folder.is_imported => Cuts::none("An imported graph has no steps or regions.".to_owned()),
+            _ if analyzed.run.folder.is_imported => Cuts::none(SliceNote::MarksNotImported),
             Cut::Steps => marks::steps(analyzed, &lanes),
             Cut::Regions => marks::regions(analyzed, &lanes),
             Cut::Region(name) => marks::visits(analyzed, &lanes, name),
@@ -73,7 +73,7 @@ pub(super) fn by_job<'a>(lanes: &'a [&'a Lane]) -> impl Iterator<Item = impl Ite
 }
 
 /// A boundary belongs to the slices on both its sides. It cuts the rank's other threads too.
-fn at_vertices(graph: &EventGraph, lanes: &[&Lane], is_boundary: impl Fn(&Vertex) -> bool, noun: &str) -> Cuts {
+fn at_vertices(graph: &EventGraph, lanes: &[&Lane], is_boundary: impl Fn(&Vertex) -> bool, if_none: SliceNote) -> Cuts {
     let mut cuts = Cuts::default();
     let place = |vertex: usize| (graph.vertices[vertex].event, vertex);
     let mut is_cut = false;
@@ -92,12 +92,12 @@ fn at_vertices(graph: &EventGraph, lanes: &[&Lane], is_boundary: impl Fn(&Vertex
             }
         }
     }
-    cuts.remark = (!is_cut).then(|| format!("There is no {noun} over all ranks to cut at; try --slice count:20."));
+    cuts.remark = (!is_cut).then_some(if_none);
     cuts
 }
 
 impl Cuts {
-    pub fn none(remark: String) -> Self {
+    pub fn none(remark: SliceNote) -> Self {
         Self { remark: Some(remark), ..Self::default() }
     }
 

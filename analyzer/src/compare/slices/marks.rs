@@ -1,5 +1,6 @@
 //! Cuts at the steps and regions that the program marks.
 
+use super::SliceNote;
 use super::cuts::{Cuts, by_job};
 use crate::detect::AnalyzedRun;
 use crate::graph::Lane;
@@ -34,7 +35,7 @@ pub(super) fn steps(analyzed: &AnalyzedRun, lanes: &[&Lane]) -> Cuts {
             }
         }
     }
-    if cuts.count == 0 { Cuts::none("The program marks no steps.".to_owned()) } else { cuts }
+    if cuts.count == 0 { Cuts::none(SliceNote::NoSteps) } else { cuts }
 }
 
 pub(super) fn regions(analyzed: &AnalyzedRun, lanes: &[&Lane]) -> Cuts {
@@ -45,7 +46,7 @@ pub(super) fn regions(analyzed: &AnalyzedRun, lanes: &[&Lane]) -> Cuts {
             .for_each(|(name, vertices)| cuts.add(names.number(name) as usize, vertices));
     }
     cuts.names = names.to_vec();
-    if cuts.count == 0 { Cuts::none(NO_REGIONS.to_owned()) } else { cuts }
+    if cuts.count == 0 { Cuts::none(SliceNote::NoRegions) } else { cuts }
 }
 
 pub(super) fn visits(analyzed: &AnalyzedRun, lanes: &[&Lane], wanted: &str) -> Cuts {
@@ -59,14 +60,12 @@ pub(super) fn visits(analyzed: &AnalyzedRun, lanes: &[&Lane], wanted: &str) -> C
             others.extend(rest.into_iter().map(|(name, _)| name));
         }
     }
-    match others.into_iter().take(NAMES_SHOWN).collect::<Vec<_>>() {
+    match others.into_iter().take(NAMES_SHOWN).map(str::to_owned).collect::<Vec<_>>() {
         _ if cuts.count > 0 => cuts,
-        others if others.is_empty() => Cuts::none(NO_REGIONS.to_owned()),
-        others => Cuts::none(format!("The program marks no region {wanted:?}; among its regions are {others:?}.")),
+        others if others.is_empty() => Cuts::none(SliceNote::NoRegions),
+        others => Cuts::none(SliceNote::NoSuchRegion { wanted: wanted.to_owned(), others }),
     }
 }
-
-const NO_REGIONS: &str = "The program marks no regions.";
 
 fn trace_of<'a>(analyzed: &'a AnalyzedRun, lane: &Lane) -> &'a Trace {
     &analyzed.process(lane.job, lane.rank).trace

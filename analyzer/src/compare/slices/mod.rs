@@ -20,6 +20,7 @@ pub(crate) use cuts::Sliced;
 use crate::compare::kernel::Distance;
 use crate::compare::sources::Source;
 use crate::symbols::Place;
+use bincode::{Decode, Encode};
 
 /// The slices of one setting's runs.
 #[derive(Clone, Debug, Default)]
@@ -28,8 +29,22 @@ pub struct Slices {
     pub list: Vec<Slice>,
     /// The call stacks in the slices that stand out; the busiest first.
     pub stacks: Vec<ActiveStack>,
-    /// What to know when reading them, a sentence each.
-    pub notes: Vec<String>,
+    pub notes: Vec<SliceNote>,
+}
+
+/// Why there are no slices, or what to know when reading them.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub enum SliceNote {
+    NoEvents,
+    NoBarrier,
+    NoBarrierForWindows,
+    NoCollective,
+    MarksNotImported,
+    NoSteps,
+    NoRegions,
+    NoSuchRegion { wanted: String, others: Vec<String> },
+    Uneven { least: usize, most: usize },
+    CutShort,
 }
 
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! Cuts by logical or wall time.
 
-use super::Clock;
 use super::cuts::{Cuts, MAX_SLICES, by_job, is_global_barrier};
+use super::{Clock, SliceNote};
 use crate::graph::{EventGraph, Lane};
 use std::ops::Range;
 
@@ -52,7 +52,7 @@ pub(super) fn before_barriers(graph: &EventGraph, lanes: &[&Lane], clock: Clock,
             }
         }
     }
-    if cuts.count == 0 { Cuts::none("There is no barrier over all ranks to cut at.".to_owned()) } else { cuts }
+    if cuts.count == 0 { Cuts::none(SliceNote::NoBarrierForWindows) } else { cuts }
 }
 
 /// The lane's vertices from one time to another, both included.

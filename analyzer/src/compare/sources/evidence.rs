@@ -1,9 +1,9 @@
 //! Gathers what single runs and pairs of runs show about each call stack, and merges it by line.
 
-use super::Source;
+use super::{Example, Source};
 use crate::compare::divergence::{Cause, Comparison, Dispute, Root};
 use crate::detect::AnalyzedRun;
-use crate::detect::deeds::{Deed, Narrator};
+use crate::detect::actions::Action;
 use crate::detect::races::{Contrast, Kind, Race};
 use crate::store::RunFolder;
 use crate::symbols::{Stack, Symbols};
@@ -20,7 +20,7 @@ pub(crate) struct Evidence(BTreeMap<(u64, Kind), Clue>);
 /// How much a clue shows. The best is the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 enum Standing {
-    /// Runs first part here, at this level.
+    /// Runs first differ here, at this level.
     First(u32),
     Observed(u32),
     /// How harmless its rivals look, and its level.
@@ -36,15 +36,7 @@ struct Clue {
     races: u64,
     contrast: Contrast,
     standing: Standing,
-    example: Example,
-}
-
-#[derive(Encode, Decode)]
-struct Example {
-    rank: Rank,
-    /// The second is the first again if it tells what could have happened.
-    runs: [usize; 2],
-    deeds: [Deed; 2],
+    example: Example<Stack>,
 }
 
 impl Evidence {
@@ -58,14 +50,16 @@ impl Evidence {
                     let best = if race.contrast.weight() > site.0.contrast.weight() { race } else { site.0 };
                     *site = (best, site.1 + 1, site.2.or(race.contrast));
                 }
-                let narrator = Narrator { run: &analyzed.run, job, process };
                 for ((stack, kind), (race, races, contrast)) in sites {
-                    let deeds = [narrator.answer(race.call, race.receive), narrator.alternative(race)];
+                    let actions = [
+                        Action::of_answer(&analyzed.run, job, process.rank(), race.call, race.receive),
+                        Action::of_alternative(&analyzed.run, job, process.rank(), race),
+                    ];
                     let standing = Standing::Latent(
                         u8::MAX - race.contrast.weight(),
                         level(analyzed, job, process.rank(), race.call),
                     );
-                    let example = Example { rank: process.rank(), runs: [run; 2], deeds };
+                    let example = Example { rank: process.rank(), runs: [run; 2], actions };
                     evidence
                         .add(kind, Clue { races, contrast, ..Clue::new(analyzed.run.stack(stack), standing, example) });
                 }
@@ -103,9 +97,8 @@ impl Evidence {
         self.0.range((digest, Kind::MatchOrder)..=(digest, Kind::Program)).next().is_some()
     }
 
-    /// The place where runs first part comes first, and races that no run has shown come last.
+    /// The place where runs first differ comes first, and races that no run has shown come last.
     pub fn into_sources(self, symbols: &Symbols, folders: &[RunFolder]) -> Vec<Source> {
-        let run_name = |run: usize| folders[run].name.clone();
         let mut clues: Vec<_> = self.0.into_iter().collect();
         clues.sort_by_key(|(_, clue)| Reverse(clue.races));
         let mut lines: BTreeMap<_, (Clue, Vec<_>, Vec<u64>)> = BTreeMap::new();
@@ -137,8 +130,8 @@ impl Evidence {
             observed: !matches!(clue.standing, Standing::Latent(..)),
             is_first: matches!(clue.standing, Standing::First(_)),
             contrast: clue.contrast,
-            finding: None,
-            example: clue.example.tell(symbols, run_name),
+            confirmation: None,
+            example: clue.example.located(symbols),
         };
         lines.into_iter().map(source).collect()
     }
@@ -151,13 +144,12 @@ impl Evidence {
         standing: fn(u32) -> Standing,
     ) {
         let (analyzed, lane, answer) = (comparison.runs[0], dispute.lanes[0], dispute.answers[0]);
-        let deed = |side: usize| {
-            comparison.runs[side]
-                .narrator(dispute.lanes[side])
-                .answer(dispute.answers[side].call, dispute.answers[side].receive)
+        let action = |side: usize| {
+            let (lane, answer) = (dispute.lanes[side], dispute.answers[side]);
+            Action::of_answer(&comparison.runs[side].run, lane.job, lane.rank, answer.call, answer.receive)
         };
         let stack = analyzed.run.stack(analyzed.process(lane.job, lane.rank).stack(answer.call));
-        let example = Example { rank: lane.rank, runs, deeds: [0, 1].map(deed) };
+        let example = Example { rank: lane.rank, runs, actions: [0, 1].map(action) };
         self.add(answer.kind, Clue::new(stack, standing(level(analyzed, lane.job, lane.rank, answer.call)), example));
     }
 
@@ -179,8 +171,11 @@ impl Evidence {
         let lane = analyzed.graph.lane_of(vertex);
         let process = analyzed.process(lane.job, lane.rank);
         let call = analyzed.op_of(vertex).map_or(analyzed.graph[vertex].event, |op| process.span(op).post);
-        let example =
-            Example { rank: lane.rank, runs, deeds: [0, 1].map(|side| both[side].deed_or_end(vertices[side])) };
+        let example = Example {
+            rank: lane.rank,
+            runs,
+            actions: [0, 1].map(|side| Action::of_vertex(both[side], vertices[side])),
+        };
         self.add(
             Kind::Program,
             Clue::new(analyzed.run.stack(process.stack(call)), Standing::First(root.level), example),
@@ -203,7 +198,7 @@ fn level(analyzed: &AnalyzedRun, job: JobId, rank: Rank, call: EventId) -> u32 {
 }
 
 impl Clue {
-    fn new(stack: &Stack, standing: Standing, example: Example) -> Self {
+    fn new(stack: &Stack, standing: Standing, example: Example<Stack>) -> Self {
         let (ranks, runs) = (BTreeSet::from([example.rank]), BTreeSet::from(example.runs));
         let observed_in = if matches!(standing, Standing::Latent(..)) { BTreeSet::new() } else { runs.clone() };
         Self {
@@ -230,14 +225,8 @@ impl Clue {
     }
 }
 
-impl Example {
-    fn tell(&self, symbols: &Symbols, run_name: impl Fn(usize) -> String) -> String {
-        let [first, second] = self.deeds.each_ref().map(|deed| deed.tell(symbols));
-        let opening = format!("In {} rank {} {first}", run_name(self.runs[0]), self.rank);
-        if self.runs[0] == self.runs[1] {
-            format!("{opening}; it could have {second}.")
-        } else {
-            format!("{opening}; in {} it {second}.", run_name(self.runs[1]))
-        }
+impl Example<Stack> {
+    fn located(self, symbols: &Symbols) -> Example {
+        Example { rank: self.rank, runs: self.runs, actions: self.actions.map(|action| action.located(symbols)) }
     }
 }

@@ -1,13 +1,15 @@
-//! The call sites to blame: races and the places where runs part, gathered by source line.
+//! The call sites to blame: races and the places where runs differ, gathered by source line.
 
+mod confirmation;
 mod evidence;
-mod finding;
 
+pub use confirmation::{Confirmation, Effect};
 pub(crate) use evidence::Evidence;
-pub use finding::{Effect, Finding};
 
+use crate::detect::actions::Action;
 use crate::detect::races::{Contrast, Kind};
 use crate::symbols::{Excerpt, Place};
+use bincode::{Decode, Encode};
 use racetrace_trace::Rank;
 
 #[derive(Clone, Debug)]
@@ -21,7 +23,7 @@ pub struct Source {
     /// Their [`Stack::digest`](crate::symbols::Stack::digest)s.
     pub digests: Vec<u64>,
     pub ranks: Vec<Rank>,
-    /// The runs in which it raced or parted, as positions in [`Analysis::runs`](crate::pipeline::Analysis::runs).
+    /// The runs in which it raced or differed, as positions in [`Analysis::runs`](crate::pipeline::Analysis::runs).
     pub runs: Vec<usize>,
     /// Those of them that were seen to answer it differently.
     pub observed_in: Vec<usize>,
@@ -29,39 +31,23 @@ pub struct Source {
     pub races: u64,
     /// Whether runs that differ answered it differently.
     pub observed: bool,
-    /// Whether two runs first part here, with no other difference in its past.
+    /// Whether two runs first differ here, with no other difference in its past.
     pub is_first: bool,
     pub contrast: Contrast,
-    pub example: String,
+    pub example: Example,
     pub excerpt: Option<Excerpt>,
     /// What `racetrace confirm` found, once it has.
-    pub finding: Option<Finding>,
+    pub confirmation: Option<Confirmation>,
 }
 
-impl Source {
-    /// What usually removes a source of this sort.
-    pub fn cure(&self) -> &'static str {
-        match self.kind {
-            Kind::Program => {
-                "Look for what feeds this call: an unseeded random number, a clock, threads, or uninitialised memory."
-            }
-            Kind::MatchOrder if self.contrast.round || self.contrast.tag => {
-                "Give each phase a tag or communicator of its own and receive on that alone, or put a barrier between the phases."
-            }
-            Kind::MatchOrder => {
-                "Name the sender, or store each message by its sender and use them in the order of ranks."
-            }
-            Kind::CompletionOrder if self.call == "MPI_Cancel" => {
-                "End the exchange with a last message, and cancel only receives that nothing can match."
-            }
-            Kind::CompletionOrder if self.call.starts_with("MPI_Wait") => {
-                "Use MPI_Waitall and then handle the requests in a fixed order."
-            }
-            Kind::CompletionOrder => {
-                "Wait at a fixed point of the program, and handle what has arrived in a fixed order."
-            }
-        }
-    }
+/// What one rank did in each of two runs.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Example<P = Place> {
+    pub rank: Rank,
+    /// Positions in [`Analysis::runs`](crate::pipeline::Analysis::runs). If they are equal, the second action is
+    /// one that could have happened.
+    pub runs: [usize; 2],
+    pub actions: [Action<P>; 2],
 }
 
 /// Calls that differ between two runs only because something before them did.

@@ -8,9 +8,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
 
 /// By the digest of a stack and a process's place in the run, a hash of each answer in turn.
-pub struct Answers(FxHashMap<(u64, usize), Vec<u64>>);
+pub struct SiteAnswers(FxHashMap<(u64, usize), Vec<u64>>);
 
-impl Answers {
+impl SiteAnswers {
     pub fn of(run: &Run) -> Self {
         let digests: Vec<u64> = run.stacks.iter().map(Stack::digest).collect();
         let mut answers: FxHashMap<_, Vec<u64>> = FxHashMap::default();

@@ -10,7 +10,7 @@ use super::unanswered::{self, ForcedMatch};
 use crate::causality::{Node, NodeMap, Step};
 use crate::compare::sources::Source;
 use crate::detect::AnalyzedRun;
-use crate::detect::deeds::Narrator;
+use crate::detect::actions::Action;
 use crate::detect::races::{self, Alternative, Race};
 use crate::matching::{Op, Process, ReceiveKind, Run};
 use crate::symbols::Symbols;
@@ -81,14 +81,14 @@ impl Forcing {
     ) -> Result<bool, Error> {
         let pinned_stacks: Vec<bool> =
             analyzed.run.stacks.iter().map(|it| !source.digests.contains(&it.digest())).collect();
-        let is_dared: Vec<bool> = analyzed
+        let may_pin_firmly: Vec<bool> = analyzed
             .run
             .stacks
             .iter()
             .zip(&pinned_stacks)
             .map(|(it, &is_pinned)| is_pinned && firm_pins.allows(it))
             .collect();
-        let (future, was_bold) = (self.future(analyzed), AtomicBool::new(false));
+        let (future, has_firm_pins) = (self.future(analyzed), AtomicBool::new(false));
         super::write_plans(&analyzed.run, conduct, folder, |job, process| {
             let is_forced = (job, process.rank()) == (self.job, self.rank);
             let is_past = |node| job < self.job || job == self.job && future.get(node) == Some(0);
@@ -101,9 +101,9 @@ impl Forcing {
                 if is_past(Node::matched(process, receive)) || can_give_way(process, receive) {
                     return true;
                 }
-                let holds =
-                    pins.cancel_of(receive).is_none() && is_dared[process.stack(process[receive].span.post).index()];
-                was_bold.fetch_or(holds, Ordering::Relaxed);
+                let holds = pins.cancel_of(receive).is_none()
+                    && may_pin_firmly[process.stack(process[receive].span.post).index()];
+                has_firm_pins.fetch_or(holds, Ordering::Relaxed);
                 holds
             };
             let change = if is_forced { self.change(process) } else { Change::default() };
@@ -116,7 +116,7 @@ impl Forcing {
             }
             .routes()
         })?;
-        Ok(was_bold.into_inner())
+        Ok(has_firm_pins.into_inner())
     }
 
     /// Whether `trial`, a run in which no rank left its script, shows that the race got the forced answer.
@@ -154,10 +154,9 @@ impl Forcing {
         Ok(false)
     }
 
-    /// A phrase such as "rank 0 had taken rank 2's message (...)".
-    pub fn tell(&self, analyzed: &AnalyzedRun, symbols: &Symbols) -> String {
-        let narrator = Narrator { run: &analyzed.run, job: self.job, process: analyzed.process(self.job, self.rank) };
-        format!("rank {} had {}", self.rank, narrator.alternative(&self.race).tell(symbols))
+    /// The rank whose race is forced, and the answer that it gets.
+    pub fn action(&self, run: &Run, symbols: &Symbols) -> (Rank, Action) {
+        (self.rank, Action::of_alternative(run, self.job, self.rank, &self.race).located(symbols))
     }
 
     /// The call of `process`, a rank of `trial`, that stands where the race did: at most one for each thread.
@@ -178,7 +177,7 @@ impl Forcing {
 
     fn change(&self, process: &Process) -> Change {
         let (call, operation) = (self.race.call, process.operation(self.race.call));
-        let receive = |matched_send| self.race.receive.map(|receive| (receive, matched_send));
+        let receive = |sender| self.race.receive.map(|receive| (receive, sender));
         let (receive, pin) = match (self.race.alternative, operation) {
             (Alternative::Message { from, .. }, Operation::Cancel { .. }) => (receive(Some(from)), Some(Pin::NoCancel)),
             (Alternative::Message { from, .. }, Operation::Probe { pattern, .. }) => {

@@ -13,8 +13,8 @@ mod snapshot;
 mod tests;
 mod unanswered;
 
-pub use answers::Answers;
-pub use departure::departure;
+pub use answers::SiteAnswers;
+pub use departure::{DepartingCall, Departure, departure};
 pub use firm_pins::FirmPins;
 pub use forcing::Forcing;
 pub use poll_control::PollControl;

@@ -8,7 +8,7 @@ use racetrace_trace::{Operation, Outcome, Quorum, Rank, Sender, ThreadId};
 use rustc_hash::FxHashMap;
 
 /// The rank whose message a receive gets; `None` if it gets none.
-pub(super) type Giver = Option<Rank>;
+pub(super) type MatchedSender = Option<Rank>;
 
 pub(super) struct Pins<'a> {
     pub process: &'a Process,
@@ -43,7 +43,7 @@ impl<'a> Pins<'a> {
     }
 
     /// `None` if the receive had no choice, or never told its answer.
-    pub fn matched_send(&self, id: ReceiveId) -> Option<Giver> {
+    pub fn matched_sender(&self, id: ReceiveId) -> Option<MatchedSender> {
         let (process, receive) = (self.process, &self.process[id]);
         let is_plain = matches!(process.origin(&receive.span).operation, Operation::Receive { .. });
         if receive.kind == ReceiveKind::Void {
@@ -54,20 +54,20 @@ impl<'a> Pins<'a> {
     }
 
     pub fn recorded(&self, event: EventId) -> Pin {
-        self.pin(event, |receive| self.matched_send(receive), |_| true)
+        self.pin(event, |receive| self.matched_sender(receive), |_| true)
     }
 
-    /// The pin of a call that did not answer "not yet". `matched_send` decides for the receives that it
+    /// The pin of a call that did not answer "not yet". `matched_sender` decides for the receives that it
     /// posts, and `holds` whether a cancelled receive keeps its recorded fate.
     pub fn pin(
         &self,
         event: EventId,
-        matched_send: impl Fn(ReceiveId) -> Option<Giver>,
+        matched_sender: impl Fn(ReceiveId) -> Option<MatchedSender>,
         holds: impl Fn(ReceiveId) -> bool,
     ) -> Pin {
         let (process, operation) = (self.process, self.process.operation(event));
         let mut sends = process.posted(event).filter_map(|op| match op {
-            Op::Receive(receive) => Some((op, matched_send(receive)?)),
+            Op::Receive(receive) => Some((op, matched_sender(receive)?)),
             _ => None,
         });
         match (operation, process.outcome(event)) {
@@ -75,7 +75,7 @@ impl<'a> Pins<'a> {
                 let mut places = requests.iter().zip(0..);
                 let mut place = |op| places.find(|&(&request, _)| Some(request) == process.request(op));
                 let senders: Vec<_> =
-                    sends.filter_map(|(op, matched_send)| Some((place(op)?.1, matched_send))).collect();
+                    sends.filter_map(|(op, matched_sender)| Some((place(op)?.1, matched_sender))).collect();
                 if senders.is_empty() { Pin::Free } else { Pin::Senders(senders) }
             }
             (Operation::Cancel { .. }, _) => match self.targets.get(&event) {
@@ -96,7 +96,7 @@ impl<'a> Pins<'a> {
                 }
             }
             (_, outcome) => match sends.next() {
-                Some((_, matched_send)) => Pin::Sender(matched_send),
+                Some((_, matched_sender)) => Pin::Sender(matched_sender),
                 None if operation.is_poll() && matches!(outcome, Some(Outcome::Message(_))) => Pin::Success,
                 None => Pin::Free,
             },

@@ -1,6 +1,6 @@
 //! Lays one rank's calls out as a script for each thread, and as queues by site after it.
 
-use super::pins::{Giver, Pins};
+use super::pins::{MatchedSender, Pins};
 use crate::detect::races::may_choose;
 use crate::matching::Process;
 use crate::{EventId, ReceiveId};
@@ -21,7 +21,7 @@ pub(super) struct Draft<'a> {
 /// The answers that the recording does not have.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Change {
-    pub receives: FxHashMap<ReceiveId, Giver>,
+    pub receives: FxHashMap<ReceiveId, MatchedSender>,
     pub call: Option<(EventId, Pin)>,
 }
 
@@ -33,7 +33,7 @@ struct Queue {
 }
 
 #[derive(Default)]
-struct Lane {
+struct ThreadQueues {
     script: Queue,
     sites: FxHashMap<SiteKey, Queue>,
     /// The sites of the polls that have failed since the thread last did anything else.
@@ -55,42 +55,42 @@ impl<'a> Draft<'a> {
         let (process, trace) = (self.pins.process, &self.pins.process.trace);
         let signatures: Vec<_> = trace.calls.iter().map(|call| Signature::of(&call.operation)).collect();
         let keys = self.keys();
-        let mut lanes: Vec<Lane> = (0..process.threads).map(|_| Lane::default()).collect();
+        let mut threads: Vec<ThreadQueues> = (0..process.threads).map(|_| ThreadQueues::default()).collect();
         for event in process.events() {
             let Some(signature) = signatures[process[event].call as usize] else { continue };
-            let (lane, key) =
-                (&mut lanes[process[event].thread.index()], keys[trace.call(&process[event]).site.0 as usize]);
+            let (thread, key) =
+                (&mut threads[process[event].thread.index()], keys[trace.call(&process[event]).site.0 as usize]);
             let forced = self.change.call.as_ref().filter(|(call, _)| *call == event).map(|(_, pin)| pin.clone());
             if forced.is_none() && process.has_failed(event) {
                 let repeats = trace.repeats_after(event.index() as u32).map_or(0, |repeats| repeats.count);
                 if (self.in_script)(event) {
-                    lane.script.misses += 1 + repeats;
+                    thread.script.misses += 1 + repeats;
                 } else {
-                    lane.miss(key, repeats);
+                    thread.miss(key, repeats);
                 }
                 continue;
             }
-            lane.streak.clear();
+            thread.streak.clear();
             if (self.in_script)(event) {
-                lane.script.push(Some(signature), forced.unwrap_or_else(|| self.pin(event)));
+                thread.script.push(Some(signature), forced.unwrap_or_else(|| self.pin(event)));
             } else if let Some(key) = key {
                 let pin = Some(self.pin(event)).filter(|pin| *pin != Pin::NoCancel);
-                lane.sites.entry(key).or_default().push(Some(signature), pin.unwrap_or_default());
+                thread.sites.entry(key).or_default().push(Some(signature), pin.unwrap_or_default());
             }
         }
-        let route = |Lane { script, sites, .. }| Route {
+        let route = |ThreadQueues { script, sites, .. }| Route {
             script: script.close(),
             sites: sites.into_iter().map(|(key, queue)| (key, queue.close())).collect(),
         };
-        lanes.into_iter().map(route).collect()
+        threads.into_iter().map(route).collect()
     }
 
     fn pin(&self, event: EventId) -> Pin {
-        let matched_send = |receive| match self.change.receives.get(&receive) {
-            Some(&matched_send) => Some(matched_send),
-            None => self.pins.matched_send(receive).filter(|_| (self.holds)(receive)),
+        let matched_sender = |receive| match self.change.receives.get(&receive) {
+            Some(&matched_sender) => Some(matched_sender),
+            None => self.pins.matched_sender(receive).filter(|_| (self.holds)(receive)),
         };
-        self.pins.pin(event, matched_send, self.holds)
+        self.pins.pin(event, matched_sender, self.holds)
     }
 
     /// By site, the key of its queue if it has one.
@@ -111,7 +111,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-impl Lane {
+impl ThreadQueues {
     /// A trace does not tell which polls of a streak were repeated. A loop repeats them in turn.
     fn miss(&mut self, key: Option<SiteKey>, repeats: u64) {
         self.streak.push(key);

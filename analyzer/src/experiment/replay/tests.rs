@@ -58,13 +58,16 @@ fn a_forcing_scripts_the_past_frees_its_source_and_pins_later_sources_by_site() 
     let [forcing] = Forcing::candidates(&analyzed, source, 8)[..] else { panic!("there is one other answer") };
     let (_cut_folder, cut) = written(|_, script| script.cut());
     let mut firm_pins = FirmPins::default();
-    for is_bold in [true, false] {
+    for has_firm_pins in [true, false] {
         let plans = TempDir::new().unwrap();
-        assert_eq!(forcing.plan(&analyzed, source, &firm_pins, Conduct::default(), plans.path()).unwrap(), is_bold);
+        assert_eq!(
+            forcing.plan(&analyzed, source, &firm_pins, Conduct::default(), plans.path()).unwrap(),
+            has_firm_pins
+        );
         let Route { script, sites } = route(&analyzed, plans.path(), 0);
         assert_eq!(pins(script), [from(1), from(2), from(2)]);
         let later: Vec<Pin> = sites.into_iter().flat_map(|(_, steps)| pins(steps)).collect();
-        assert_eq!(later, Vec::from_iter(is_bold.then(|| from(1))));
+        assert_eq!(later, Vec::from_iter(has_firm_pins.then(|| from(1))));
         assert!(!firm_pins.accepts(&cut));
     }
     assert!(!forcing.verify(&analyzed, &analyzed.run).unwrap());
@@ -161,8 +164,11 @@ fn a_departure_names_the_call_that_came_and_the_one_expected() {
     };
     let [recording, same, other] = [5, 5, 7].map(run);
     assert_eq!(departure(&recording.1.run, &same.1.run, &Symbols::new()), None);
-    let told = departure(&recording.1.run, &other.1.run, &Symbols::new()).unwrap();
-    let (came, expected) = told.split_once("; in the recording").unwrap();
-    assert!(came.starts_with("rank 1 called MPI_Send") && came.contains("tag 7") && came.ends_with(":7"), "{told}");
-    assert!(expected.contains("tag 5") && expected.ends_with(":5"), "{told}");
+    let Some(Departure::Call(Rank(1), calls)) = departure(&recording.1.run, &other.1.run, &Symbols::new()) else {
+        panic!("rank 1 makes another call")
+    };
+    for (call, tag) in calls.map(Option::unwrap).into_iter().zip([5, 7]) {
+        assert_eq!((&call.function[..], call.place.line, call.answer), ("MPI_Send", Some(tag), None));
+        assert!(matches!(call.operation, Operation::Send { send, .. } if send.tag.0 == tag));
+    }
 }

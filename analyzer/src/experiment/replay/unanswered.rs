@@ -1,11 +1,11 @@
-//! Answers for the wildcards that a crash or a hang kept from telling theirs.
+//! SiteAnswers for the wildcards that a crash or a hang kept from telling theirs.
 //!
 //! Such a receive had one of the messages that nothing else took, or none. If the receive itself
 //! was fatal, its message was too long for it. So it gets the longest, unless its answer was forced.
 //!
 //! It never waits for a message that was not sent. So a hang that only a pin caused does not replay.
 
-use super::pins::Giver;
+use super::pins::MatchedSender;
 use crate::matching::{Job, Op, Process, Run};
 use crate::store::files::{self, Versioned};
 use crate::{Error, EventId, ReceiveId, SendId};
@@ -70,24 +70,25 @@ pub(super) fn has_message_from(job: &Job, process: &Process, receive: ReceiveId,
 /// By receiver and then by sender, the messages that no receive is known to have taken, oldest first.
 pub(super) struct Untaken<'a> {
     job: &'a Job,
-    mail: FxHashMap<Rank, Vec<(Rank, SendId)>>,
+    messages: FxHashMap<Rank, Vec<(Rank, SendId)>>,
 }
 
 impl<'a> Untaken<'a> {
     pub fn of(job: &'a Job) -> Self {
-        let mut mail: FxHashMap<Rank, Vec<_>> = FxHashMap::default();
+        let mut messages: FxHashMap<Rank, Vec<_>> = FxHashMap::default();
         for sender in &job.processes {
             for send in sender.send_ids().filter(|&send| !sender[send].void && sender[send].receive.is_none()) {
-                mail.entry(sender.outlets[sender[send].channel].peer).or_default().push((sender.rank(), send));
+                messages.entry(sender.outlets[sender[send].channel].peer).or_default().push((sender.rank(), send));
             }
         }
-        Self { job, mail }
+        Self { job, messages }
     }
 
     /// `forced` is a receive whose sender is known. It chooses first.
-    pub fn sends(&self, process: &Process, forced: Option<(ReceiveId, Rank)>) -> FxHashMap<ReceiveId, Giver> {
-        let mut mail = self.mail.get(&process.rank()).filter(|_| !process.has_finished()).cloned().unwrap_or_default();
-        let is_untold = |&id: &ReceiveId| {
+    pub fn sends(&self, process: &Process, forced: Option<(ReceiveId, Rank)>) -> FxHashMap<ReceiveId, MatchedSender> {
+        let mut messages =
+            self.messages.get(&process.rank()).filter(|_| !process.has_finished()).cloned().unwrap_or_default();
+        let is_unanswered = |&id: &ReceiveId| {
             process[id].takes() && process[id].channel.is_none() && process.pattern(id).from == Sender::Any
         };
         let mut take = |receive: ReceiveId, only: Option<Rank>| {
@@ -96,15 +97,15 @@ impl<'a> Untaken<'a> {
                 only.is_none_or(|only| only == from)
                     && sender.outlets[sender[send].channel].seen_from_peer(from).fits(process.pattern(receive))
             };
-            let mut oldest: Vec<_> = mail.iter().enumerate().filter(fits).collect();
+            let mut oldest: Vec<_> = messages.iter().enumerate().filter(fits).collect();
             oldest.dedup_by_key(|(_, (from, _))| *from);
             let (place, _) =
                 oldest.into_iter().max_by_key(|&(_, &(from, send))| self.job[from].outgoing(send).bytes)?;
-            Some((receive, Some(mail.remove(place).0)))
+            Some((receive, Some(messages.remove(place).0)))
         };
         // Matching may have paired its message with a later receive, and then none is left to set aside.
         let forced = forced.map(|(receive, from)| take(receive, Some(from)).unwrap_or((receive, Some(from))));
-        let others = process.receive_ids().filter(is_untold).filter(|&id| forced.is_none_or(|(it, _)| it != id));
+        let others = process.receive_ids().filter(is_unanswered).filter(|&id| forced.is_none_or(|(it, _)| it != id));
         others.filter_map(|receive| take(receive, None)).chain(forced).collect()
     }
 }

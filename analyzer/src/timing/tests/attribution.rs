@@ -45,9 +45,11 @@ fn the_sweep_that_took_longer_is_blamed_and_not_the_one_that_ran_during_the_wait
     let timing = sweeps(|_| 1);
     assert_eq!(listed(&timing.runs[0].blame), [("“collide”", on(1, 120))]);
     let findings = &timing.settings[0].findings;
-    assert_eq!(findings.iter().map(|it| it.topic).collect::<Vec<_>>(), [Topic::Summary, Topic::Region, Topic::Blame]);
-    assert!(findings[1].text.starts_with("The slowest region is “stream”: 207 ms"), "{}", findings[1].text);
-    assert!(findings[2].text.starts_with("Rank 1 makes the others wait 120 ms in all, because of “collide”."));
+    let [summary, region, blame] = findings[..] else { panic!("{findings:?}") };
+    assert_eq!(summary.topic, Topic::Summary);
+    assert!(matches!(region.topic, Topic::Region { row, .. } if timing.runs[0].regions[row].name == "stream"));
+    assert_eq!(region.seconds.to_string(), "207 ms");
+    assert!(matches!(blame.topic, Topic::Blame { row: 0, is_one_rank: true, .. }), "{blame:?}");
 }
 
 #[test]

@@ -157,5 +157,5 @@ fn without_messages_both_ways_the_uncertainty_is_unknown() {
     });
     let run = timing_of(folder.path()).runs.remove(0);
     assert_eq!(run.ranks[1].clock, Clock { offset: 1.0, drift: 0.0, uncertainty: None });
-    assert!(run.notes[0].contains("do not bound the clock of rank 1"));
+    assert_eq!(run.notes[0], TimingNote::OnRanks(JobCaveat::UnboundedClock, Rank(1), 0));
 }

@@ -3,7 +3,7 @@
 use super::attribution::held_up;
 use super::*;
 use crate::store::{Exit, Manifest};
-use crate::timing::{Category, Spread};
+use crate::timing::{Category, Spread, Topic};
 use racetrace_synthetic::write_manifest;
 use racetrace_trace::Rank;
 
@@ -50,7 +50,7 @@ fn scaling_gives_speed_up_efficiency_and_the_part_that_grows() {
         points,
         [(1, 1.0, Some(1.0), None), (2, 2.0, Some(1.0), None), (10, 4.0, Some(0.4), Some(Category::Transfer))]
     );
-    assert!(series.finding.ends_with("transfer grows most: from 0 to 150 ms."), "{}", series.finding);
+    assert_eq!([0, 2].map(|point| series.points[point].total.transfer), [ms(0), ms(150)]);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn the_total_of_noise_covers_the_hold_ups_that_are_not_listed() {
     });
     let (run, findings) = (&timing.runs[0], &timing.settings[0].findings);
     assert_eq!((run.noise.len(), run.noise_total.count, run.noise_total.seconds), (100, 150, ms(1500)));
-    assert!(findings.iter().any(|it| it.seconds == ms(1500) && it.text.contains("150 hold-ups")), "{findings:?}");
+    assert!(findings.iter().any(|it| it.seconds == ms(1500) && it.topic == Topic::Noise), "{findings:?}");
 }
 
 #[test]
@@ -77,6 +77,8 @@ fn a_rank_stands_out_only_in_the_runs_in_which_it_leads() {
             }
         });
     }
-    let findings = timing_of(folder.path()).settings.remove(0).findings;
-    assert!(findings[1].text.contains("with rank 1 in the lead, in 1 of 3 runs"), "{findings:?}");
+    let timing = timing_of(folder.path());
+    let setting = &timing.settings[0];
+    let Topic::Blame { row, agreeing_runs, .. } = setting.findings[1].topic else { panic!("{:?}", setting.findings) };
+    assert_eq!((timing.typical(setting).blame[row].ranks[0].rank, agreeing_runs), (Rank(1), 1));
 }

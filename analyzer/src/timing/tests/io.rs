@@ -43,11 +43,9 @@ fn each_diagnosis_fires_on_its_own_pattern_alone() {
 }
 
 #[test]
-fn a_diagnosis_says_what_to_do_instead() {
+fn a_site_with_a_diagnosis_is_a_finding() {
     let findings = reads(40, Io { bytes: 4096, ..TOGETHER }, 0).settings.remove(0).findings;
-    assert_eq!(findings[1].topic, Topic::Io);
-    assert!(findings[1].text.contains("40 small collective reads per rank, of 4.0 KiB each"), "{}", findings[1].text);
-    assert!(findings[1].advice.as_ref().unwrap().contains("whole share in one call"));
+    assert_eq!(findings[1].topic, Topic::Io { row: 0 });
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod twin;
 mod unfinished;
 mod waits;
 
-use super::{RankTime, RunTiming, Share, Time, Times, Timing};
+use super::{JobCaveat, RankTime, RunTiming, Share, Time, Times, Timing, TimingNote};
 use crate::store::find_runs;
 use racetrace_synthetic::{Script, write_run};
 use racetrace_trace::{Mark, Nanos, Rank};

@@ -37,7 +37,10 @@ fn a_deadlock_waits_until_the_run_is_ended() {
     assert_parts(&run.ranks[0].times, [20, 0, 980, 0, 0, 0]);
     assert_parts(&run.ranks[1].times, [30, 0, 0, 970, 0, 0]);
     assert_eq!((run.elapsed, run.efficiency.parallel), (ms(1000), 0.025));
-    assert!(!run.complete && run.notes[0].contains("incomplete") && run.notes[1].contains("MPI_Recv at app.c:7"));
+    let [TimingNote::Incomplete(_), TimingNote::OnRanks(JobCaveat::Unreturned(site), ..), ..] = &run.notes[..] else {
+        panic!("{:?}", run.notes)
+    };
+    assert_eq!((run.complete, &site.to_string()[..]), (false, "MPI_Recv at app.c:7"));
 }
 
 #[test]

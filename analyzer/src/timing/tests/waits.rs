@@ -201,7 +201,8 @@ fn a_missing_trace_leaves_its_rank_out_of_the_means() {
     write_run(folder.path(), 3, |rank, script| script.during(10 * u64::from(rank), 21).barrier());
     std::fs::remove_file(folder.path().join("job-1-rank-0.trace")).unwrap();
     let run = timing_of(folder.path()).runs.remove(0);
-    assert!(!run.complete && !run.ranks[0].recorded && run.notes[0].contains("job-1-rank-0.trace is missing"));
+    assert!(!run.complete && !run.ranks[0].recorded);
+    assert!(matches!(&run.notes[0], TimingNote::Fault(fault) if fault.contains("job-1-rank-0.trace is missing")));
     assert_parts(&run.mean(), [15, 1, 0, 0, 5, 0]);
     assert!(run.barriers.is_empty());
 }

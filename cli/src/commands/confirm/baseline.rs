@@ -194,7 +194,10 @@ impl<'a> Baseline<'a> {
             "the program has been rebuilt since {name} was recorded; record it again, into another folder"
         );
         if let Some(departure) = replay::departure(recording, run, self.runner.symbols) {
-            return Ok(Err(format!("An unchanged replay left {name}: {departure}.")));
+            return Ok(Err(format!(
+                "An unchanged replay left {name}: {}.",
+                crate::view::replay::departure(&departure)
+            )));
         }
         let has_succeeded = recording.exit() == Exit::Code(0) && recording.is_complete();
         match (&control.failure, self.runner.args.result.iter().find(|file| !control.results.has_file(file))) {

@@ -79,11 +79,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for (source, result) in analysis.sources.iter_mut().zip(results) {
         match result {
             // A witness stays true, so a try that was shorter and found less does not overrule it.
-            Ok(finding) if source.finding.as_ref().is_some_and(|earlier| earlier.outweighs(&finding)) => {
-                let found = wording::finding(&finding).join(" ");
+            Ok(finding) if source.confirmation.as_ref().is_some_and(|earlier| earlier.outweighs(&finding)) => {
+                let found = wording::confirmation(&finding).join(" ");
                 reasons.insert(key(source), format!("This shorter try gave {}. {found}", finding.effect.name()));
             }
-            Ok(finding) => source.finding = Some(finding),
+            Ok(finding) => source.confirmation = Some(finding),
             Err(reason) => drop(reasons.insert(key(source), reason)),
         }
     }

@@ -5,9 +5,9 @@ use super::failure::Failure;
 use super::trial_runner::Trial;
 use crate::view::text::counted;
 use anyhow::{Context, Result};
-use racetrace_analyzer::compare::sources::{Effect, Finding, Source};
+use racetrace_analyzer::compare::sources::{Confirmation, Effect, Source};
 use racetrace_analyzer::detect::races::Kind;
-use racetrace_analyzer::experiment::replay::{Answers, Forcing};
+use racetrace_analyzer::experiment::replay::{Forcing, SiteAnswers};
 use std::collections::VecDeque;
 use std::fs;
 
@@ -26,7 +26,7 @@ pub struct SourceTrials<'a> {
     /// Whether the next alternative is being forced again after such a failure.
     is_retry: bool,
     manner: Manner,
-    worst: Option<Finding>,
+    worst: Option<Confirmation>,
     /// Whether `worst` came of a run in which no other source was answered differently.
     is_alone: bool,
     /// Why nothing could be tried, or what limits a finding that nothing showed.
@@ -102,7 +102,10 @@ impl<'a> SourceTrials<'a> {
         if shown.is_none() && is_news(Effect::ChangesData) {
             shown = baseline.changed_data(&trial)?.map(|change| (Effect::ChangesData, change));
         }
-        let forced = forcing.tell(&baseline.analyzed, baseline.runner.symbols);
+        let forced = {
+            let (rank, action) = forcing.action(&baseline.analyzed.run, baseline.runner.symbols);
+            format!("rank {rank} had {}", crate::view::actions::done(&action))
+        };
         let (was_unverified, differed_in_times) =
             (baseline.was_unverified.take(), std::mem::take(&mut baseline.differed_in_times));
         if shown.is_none() && (was_unverified || differed_in_times) {
@@ -158,7 +161,7 @@ impl<'a> SourceTrials<'a> {
         }
         let is_cured = usual_failure.is_some() && trial.failure.is_none();
         let witness = if is_cured { recorded.clone() } else { baseline.runner.keep(&trial)? };
-        let earlier = self.worst.replace(Finding { effect, alternatives: 0, account, witness: Some(witness) });
+        let earlier = self.worst.replace(Confirmation { effect, alternatives: 0, account, witness: Some(witness) });
         if let Some(superseded) = earlier.and_then(|finding| finding.witness).filter(|witness| *witness != recorded) {
             fs::remove_dir_all(&superseded).with_context(|| format!("cannot remove {}", superseded.display()))?;
         }
@@ -170,9 +173,9 @@ impl<'a> SourceTrials<'a> {
     }
 
     /// The error says why no effect can be named.
-    pub fn conclude(self) -> Result<Finding, String> {
+    pub fn conclude(self) -> Result<Confirmation, String> {
         if let Some(worst) = self.worst {
-            return Ok(Finding { alternatives: self.given, ..worst });
+            return Ok(Confirmation { alternatives: self.given, ..worst });
         }
         if let Some(doubt) = self.doubt {
             return Err(doubt);
@@ -192,12 +195,12 @@ impl<'a> SourceTrials<'a> {
         let tried =
             format!("No effect showed in the {} tried. Others may have one.", counted(self.given, "alternative"));
         let account = [Some(tried), refused, self.dismissed, self.remark].into_iter().flatten().collect();
-        Ok(Finding { effect: Effect::NoneSeen, alternatives: self.given, account, witness: None })
+        Ok(Confirmation { effect: Effect::NoneSeen, alternatives: self.given, account, witness: None })
     }
 
     /// The places of the other sources whose answers in `trial` are not the recorded ones.
     fn others_changed(&self, baseline: &Baseline<'_>, trial: &Trial, sources: &[Source]) -> Vec<String> {
-        let changed = Answers::of(&baseline.analyzed.run).contradicted_by(&Answers::of(&trial.analyzed.run));
+        let changed = SiteAnswers::of(&baseline.analyzed.run).contradicted_by(&SiteAnswers::of(&trial.analyzed.run));
         let is_other = |stack: &u64| changed.contains(stack) && !self.source.digests.contains(stack);
         sources.iter().filter(|other| other.digests.iter().any(is_other)).map(|other| other.place.to_string()).collect()
     }

@@ -1,6 +1,6 @@
 //! `--fail-on` and `--allow`: which findings fail a build.
 
-use super::{headline, payloads};
+use super::{headline, notes, payloads};
 use racetrace_analyzer::compare::payloads::Difference;
 use racetrace_analyzer::compare::sources::Source;
 use racetrace_analyzer::detect::termination::{Cut, Termination};
@@ -13,14 +13,14 @@ use std::path::Path;
 pub struct Gate {
     /// Exit with status 1 on these findings, and when a run failed or hung; `races` covers differences too
     #[arg(long, value_name = "FINDINGS", value_delimiter = ',')]
-    fail_on: Vec<Finding>,
+    fail_on: Vec<FailOn>,
     /// Accept the source at FILE:LINE or in a function, and what follows from it; may be repeated
     #[arg(long, value_name = "FILE:LINE|FUNCTION")]
     allow: Vec<Site>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Finding {
+enum FailOn {
     Differences,
     Races,
     Inconclusive,
@@ -81,11 +81,11 @@ impl Gate {
     pub fn objection(&self, analysis: &Analysis) -> Option<String> {
         let fails_on = |finding| self.fail_on.contains(&finding);
         let of_runs = || headline::failures(analysis).or_else(|| never_finished(analysis));
-        let of_races = || self.difference_or_race(analysis, fails_on(Finding::Races));
+        let of_races = || self.difference_or_race(analysis, fails_on(FailOn::Races));
         let objection = (!self.fail_on.is_empty()).then(of_runs)?;
         let objection = objection
-            .or_else(|| (fails_on(Finding::Races) || fails_on(Finding::Differences)).then(of_races)?)
-            .or_else(|| fails_on(Finding::Inconclusive).then(|| gap(analysis))?);
+            .or_else(|| (fails_on(FailOn::Races) || fails_on(FailOn::Differences)).then(of_races)?)
+            .or_else(|| fails_on(FailOn::Inconclusive).then(|| gap(analysis))?);
         objection.map(|objection| format!("--fail-on: {objection}"))
     }
 
@@ -131,7 +131,7 @@ fn never_finished(analysis: &Analysis) -> Option<String> {
 /// A race that is allowed, or that this gate does not ask about, must not hide it.
 fn gap(analysis: &Analysis) -> Option<String> {
     let doubt = analysis.settings.iter().find_map(|setting| setting.doubts.first())?;
-    Some(format!("the evidence has a gap. {doubt}"))
+    Some(format!("the evidence has a gap. {}", notes::on_doubt(doubt)))
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use super::gate::Gate;
 use super::slice_json::{SlicesJson, active_stack};
-use super::{headline, payloads, wording};
+use super::{headline, notes, payloads, wording};
 use racetrace_analyzer::compare::kernel::Distance;
 use racetrace_analyzer::compare::sources::{Effect, Source};
 use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};
@@ -80,14 +80,18 @@ impl<'a> Document<'a> {
             distances: matrix(|distance| distance.raw),
             normalised_distances: matrix(|distance| distance.normalised),
             slices: SlicesJson(analysis),
-            sources: analysis.sources.iter().map(|source| SourceJson::of(source, Some(gate.allows(source)))).collect(),
+            sources: analysis
+                .sources
+                .iter()
+                .map(|source| SourceJson::of(analysis, source, Some(gate.allows(source))))
+                .collect(),
         }
     }
 }
 
 impl SourceJson {
-    pub fn of(source: &Source, allowed: Option<bool>) -> Self {
-        let finding = source.finding.as_ref();
+    pub fn of(analysis: &Analysis, source: &Source, allowed: Option<bool>) -> Self {
+        let finding = source.confirmation.as_ref();
         Self {
             kind: source.kind,
             call: source.call.clone(),
@@ -97,7 +101,7 @@ impl SourceJson {
             races: source.races,
             ranks: source.ranks.iter().copied().collect(),
             rivals_differ_in: source.contrast.names().collect(),
-            example: source.example.clone(),
+            example: wording::example(analysis, source),
             stacks: source.stacks.clone(),
             effect: finding.map(|finding| finding.effect),
             alternatives: finding.map(|finding| finding.alternatives),
@@ -108,7 +112,7 @@ impl SourceJson {
 }
 
 fn setting(analysis: &Analysis, setting: &Setting) -> Value {
-    let notes = setting.doubts.iter().map(ToString::to_string).chain(setting.slices.notes.clone());
+    let notes = notes::on_setting(setting);
     json!({
         "parameters": setting.parameters,
         "command": setting.command,

@@ -4,6 +4,7 @@ pub mod gate;
 mod hang_text;
 pub mod headline;
 pub mod json;
+pub mod notes;
 pub mod payloads;
 mod slice_json;
 mod slice_text;

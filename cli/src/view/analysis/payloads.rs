@@ -7,18 +7,21 @@ use racetrace_analyzer::pipeline::{Analysis, RunSummary, Setting};
 use serde_json::{Value, json};
 
 /// A run whose data differ from its reference's.
-pub struct Finding<'a> {
+pub struct DifferingRun<'a> {
     pub runs: [&'a RunSummary; 2],
     pub difference: &'a Difference,
 }
 
 /// Those between runs of one pattern come first, since nothing else shows them.
-pub fn findings<'a>(analysis: &'a Analysis, setting: &Setting) -> Vec<Finding<'a>> {
+pub fn findings<'a>(analysis: &'a Analysis, setting: &Setting) -> Vec<DifferingRun<'a>> {
     let finding = |&run: &usize| {
         let (run, payloads) = (&analysis.runs[run], analysis.runs[run].payloads.as_ref()?);
-        Some(Finding { runs: [&analysis.runs[payloads.reference?], run], difference: payloads.difference.as_ref()? })
+        Some(DifferingRun {
+            runs: [&analysis.runs[payloads.reference?], run],
+            difference: payloads.difference.as_ref()?,
+        })
     };
-    let mut findings: Vec<Finding> = setting.runs.iter().filter_map(finding).collect();
+    let mut findings: Vec<DifferingRun> = setting.runs.iter().filter_map(finding).collect();
     findings.sort_by_key(|finding| !finding.has_one_pattern());
     findings
 }
@@ -73,7 +76,7 @@ pub fn paragraphs(analysis: &Analysis) -> Vec<Vec<String>> {
 pub fn json(analysis: &Analysis, setting: &Setting) -> Value {
     let call = |call: &Call| super::json::call(call.rank, &call.function, &call.stack[0]);
     match findings(analysis, setting).first() {
-        Some(&Finding { runs, difference }) => json!({
+        Some(&DifferingRun { runs, difference }) => json!({
             "differs": true,
             "runs": runs.map(|run| &run.name),
             "cause": difference.cause,
@@ -85,7 +88,7 @@ pub fn json(analysis: &Analysis, setting: &Setting) -> Value {
     }
 }
 
-impl Finding<'_> {
+impl DifferingRun<'_> {
     fn has_one_pattern(&self) -> bool {
         self.runs[0].pattern == self.runs[1].pattern
     }

@@ -19,14 +19,14 @@ pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
     for (source, number) in sources.iter().take(in_brief).zip(1..) {
         let marks = [
             Some(wording::kind(source.kind)),
-            source.finding.as_ref().map(|finding| finding.effect.name()),
+            source.confirmation.as_ref().map(|finding| finding.effect.name()),
             (!source.observed).then_some("latent"),
             gate.allows(source).then_some("allowed"),
         ];
         let marks: Vec<&str> = marks.into_iter().flatten().collect();
         lines.push(format!("{number}. {} at {} ({})", source.call, wording::place(&source.place), marks.join(", ")));
         if number <= in_full && (all || !gate.allows(source)) {
-            lines.extend(details(source, all).into_iter().map(|line| format!("   {line}")));
+            lines.extend(details(analysis, source, all).into_iter().map(|line| format!("   {line}")));
         }
     }
     if sources.len() > in_full {
@@ -36,10 +36,10 @@ pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
     lines.into_iter().map(|line| line + "\n").collect()
 }
 
-fn details(source: &Source, all: bool) -> Vec<String> {
-    let mut lines = vec![wording::evidence(source), source.example.clone()];
+fn details(analysis: &Analysis, source: &Source, all: bool) -> Vec<String> {
+    let mut lines = vec![wording::evidence(source), wording::example(analysis, source)];
     lines.extend(wording::warning(source));
-    lines.extend(source.finding.iter().flat_map(wording::finding));
+    lines.extend(source.confirmation.iter().flat_map(wording::confirmation));
     for (text, number) in source.excerpt.iter().flat_map(|excerpt| excerpt.lines.iter().zip(excerpt.first_line..)) {
         let distance = source.place.line.map_or(0, |line| line.abs_diff(number));
         if all || distance <= 1 {
@@ -52,7 +52,7 @@ fn details(source: &Source, all: bool) -> Vec<String> {
     if let more @ 1.. = stacks.count().saturating_sub(shown) {
         lines.push(format!("and through {}", counted(more, "more call stack")));
     }
-    lines.push(format!("Usual cure: {}", source.cure()));
+    lines.push(format!("Usual cure: {}", wording::cure(source)));
     lines
 }
 

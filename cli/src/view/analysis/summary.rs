@@ -1,7 +1,7 @@
 //! The analysis as text. Unless all is asked for, it keeps to about one screen.
 
 use super::gate::Gate;
-use super::{hang_text, headline, payloads, slice_text, source_text, wording};
+use super::{hang_text, headline, notes, payloads, slice_text, source_text, wording};
 use crate::view::text::{self, figure};
 use racetrace_analyzer::median::median;
 use racetrace_analyzer::pipeline::{Analysis, Setting};
@@ -58,9 +58,7 @@ fn row(analysis: &Analysis, setting: &Setting) -> Vec<String> {
 }
 
 pub fn notes(analysis: &Analysis) -> BTreeSet<String> {
-    let mut notes: BTreeSet<String> =
-        analysis.settings.iter().flat_map(|it| &it.doubts).map(ToString::to_string).collect();
-    notes.extend(analysis.settings.iter().flat_map(|setting| setting.slices.notes.clone()));
+    let mut notes: BTreeSet<String> = analysis.settings.iter().flat_map(notes::on_setting).collect();
     if analysis.sources.iter().any(|source| source.place.line.is_none()) {
         notes.insert("To see files and lines, compile the program with -g.".to_owned());
     }

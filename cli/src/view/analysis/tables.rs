@@ -1,6 +1,7 @@
 //! `analyze --csv`: distances, slices and sources for spreadsheets and data frames.
 
 use super::gate::Gate;
+use super::{notes, wording};
 use crate::view::text::{self, spreadsheet_cell as cell};
 use anyhow::{Result, bail};
 use racetrace_analyzer::pipeline::{Analysis, Setting};
@@ -20,7 +21,7 @@ pub fn write(analysis: &Analysis, gate: &Gate, which: Table, out: impl Write) ->
     let is_sliced = |setting: &Setting| !setting.slices.list.is_empty();
     if matches!(which, Table::Slices) && !analysis.settings.iter().any(is_sliced) {
         let note = analysis.settings.iter().flat_map(|setting| &setting.slices.notes).next();
-        bail!("there are no slices. {}", note.map_or("Ask for them with --slice.", String::as_str));
+        bail!("there are no slices. {}", note.map_or("Ask for them with --slice.".to_owned(), notes::on_slices));
     }
     let mut table = csv::Writer::from_writer(text::Guarded::stdout(out));
     match which {
@@ -93,8 +94,9 @@ fn sources(analysis: &Analysis, gate: &Gate, table: &mut csv::Writer<impl Write>
         let ranks = source.ranks.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
         let contrast = source.contrast.names().collect::<Vec<_>>().join(" ");
         let about = (source.kind, cell(&source.call), function, file, place.line, module, place.offset);
-        let standing = (source.observed, gate.allows(source), source.finding.as_ref().map(|finding| finding.effect));
-        table.serialize((about, standing, source.races, ranks, contrast, cell(&source.example)))?;
+        let standing =
+            (source.observed, gate.allows(source), source.confirmation.as_ref().map(|finding| finding.effect));
+        table.serialize((about, standing, source.races, ranks, contrast, cell(&wording::example(analysis, source))))?;
     }
     Ok(())
 }

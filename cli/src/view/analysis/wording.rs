@@ -1,9 +1,10 @@
 //! The sentences that the text summary and the report share.
 
 use super::headline;
+use crate::view::actions;
 use crate::view::text::{self, counted};
 use racetrace_analyzer::compare::slices::ActiveStack;
-use racetrace_analyzer::compare::sources::{Finding, Source};
+use racetrace_analyzer::compare::sources::{Confirmation, Example, Source};
 use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::detect::races::Kind;
 use racetrace_analyzer::pipeline::{Analysis, RunSummary, Setting};
@@ -97,6 +98,36 @@ pub fn evidence(source: &Source) -> String {
     }
 }
 
+pub fn example(analysis: &Analysis, source: &Source) -> String {
+    let Example { rank, runs, actions: [first, second] } = &source.example;
+    let opening = format!("In {} rank {rank} {}", analysis.runs[runs[0]].name, actions::did(first));
+    if runs[0] == runs[1] {
+        format!("{opening}; it could have {}.", actions::done(second))
+    } else {
+        format!("{opening}; in {} it {}.", analysis.runs[runs[1]].name, actions::did(second))
+    }
+}
+
+/// What usually removes a source of this sort.
+pub fn cure(source: &Source) -> &'static str {
+    match source.kind {
+        Kind::Program => {
+            "Look for what feeds this call: an unseeded random number, a clock, threads, or uninitialised memory."
+        }
+        Kind::MatchOrder if source.contrast.round || source.contrast.tag => {
+            "Give each phase a tag or communicator of its own and receive on that alone, or put a barrier between the phases."
+        }
+        Kind::MatchOrder => "Name the sender, or store each message by its sender and use them in the order of ranks.",
+        Kind::CompletionOrder if source.call == "MPI_Cancel" => {
+            "End the exchange with a last message, and cancel only receives that nothing can match."
+        }
+        Kind::CompletionOrder if source.call.starts_with("MPI_Wait") => {
+            "Use MPI_Waitall and then handle the requests in a fixed order."
+        }
+        Kind::CompletionOrder => "Wait at a fixed point of the program, and handle what has arrived in a fixed order.",
+    }
+}
+
 pub fn warning(source: &Source) -> Option<String> {
     let names: Vec<&str> =
         source.contrast.names().map(|name| if name == "line" { "sending line" } else { name }).collect();
@@ -104,12 +135,12 @@ pub fn warning(source: &Source) -> Option<String> {
 }
 
 /// What `confirm` forced and saw, and the command that makes it happen again.
-pub fn finding(finding: &Finding) -> Vec<String> {
+pub fn confirmation(confirmation: &Confirmation) -> Vec<String> {
     let command = |witness: &PathBuf| {
         let witness = witness.to_string_lossy();
         format!("To repeat it: racetrace replay {}", shlex::try_quote(&witness).unwrap_or(witness.clone()))
     };
-    finding.account.iter().cloned().chain(finding.witness.as_ref().map(command)).collect()
+    confirmation.account.iter().cloned().chain(confirmation.witness.as_ref().map(command)).collect()
 }
 
 pub fn downstream(analysis: &Analysis) -> Option<String> {
@@ -195,7 +226,8 @@ fn unreceived(message: &Unreceived) -> String {
 /// Where a run first differs from its setting's reference run.
 pub fn divergence(analysis: &Analysis, run: &RunSummary) -> Option<String> {
     let divergence = run.divergence.as_ref()?;
-    let (reference, [theirs, own]) = (&analysis.runs[divergence.reference].name, &divergence.deeds);
+    let (reference, [theirs, own]) =
+        (&analysis.runs[divergence.reference].name, divergence.actions.each_ref().map(actions::did));
     Some(format!("It first parts from {reference} where rank {} {own}; in {reference} it {theirs}.", divergence.rank))
 }
 

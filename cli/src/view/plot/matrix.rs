@@ -5,9 +5,9 @@ use super::figure::axis::round_step;
 use super::figure::canvas::{Area, BELOW_TITLE, MARGIN, WIDTH};
 use super::figure::palette::{GRID, ramp};
 use super::figure::text::Text;
+use crate::view::text::bytes;
 use crate::view::text::grouped;
 use racetrace_analyzer::timing::{RunTiming, Timing, Traffic};
-use racetrace_analyzer::words::bytes;
 use std::collections::BTreeMap;
 
 /// Bounds the size of an SVG: more ranks than this are pooled with their neighbours.

@@ -7,9 +7,9 @@ use super::figure::palette::{MUTED, PLAIN};
 use super::figure::text::Text;
 use super::timing::stacks;
 use crate::view::text;
+use crate::view::text::percent;
 use anyhow::{Context, Result};
 use racetrace_analyzer::timing::{Scaling, Timing};
-use racetrace_analyzer::words::percent;
 use std::cmp::Reverse;
 
 /// The first series over `against`; without that, one in which the number of ranks grows.

@@ -3,6 +3,7 @@
 use super::distances::Measure;
 use super::figure::bars::{Bar, Bars};
 use super::figure::slices::{Slice, Slices};
+use crate::view::analysis::notes;
 use crate::view::analysis::wording;
 use anyhow::{Result, bail};
 use racetrace_analyzer::compare::slices::{self, ActiveStack};
@@ -16,7 +17,10 @@ pub fn setting<'a>(analysis: &'a Analysis, run: Option<&str>) -> Result<&'a Sett
     };
     match setting {
         None => bail!("there is no run named {:?}", run.unwrap_or_default()),
-        Some(it) if it.slices.list.is_empty() => bail!("there are no slices to draw. {}", it.slices.notes.join(" ")),
+        Some(it) if it.slices.list.is_empty() => bail!(
+            "there are no slices to draw. {}",
+            Vec::from_iter(it.slices.notes.iter().map(notes::on_slices)).join(" ")
+        ),
         Some(setting) => Ok(setting),
     }
 }

@@ -1,6 +1,7 @@
 //! The distances along the run, for the setting whose runs differ most.
 
 use super::parts::{Plate, shortened};
+use crate::view::analysis::notes;
 use crate::view::analysis::wording;
 use crate::view::plot::distances::Measure;
 use crate::view::plot::slices;
@@ -49,7 +50,10 @@ pub fn of(analysis: &Analysis, options: &Options) -> Result<(Vec<Plate>, Vec<Str
     }
     let note = format!("The slices cover {scope}, cut {how}. The option --slice chooses another cut, of all runs.");
     let setting = &sliced.settings[0];
-    Ok((plates(&sliced, setting), [note].into_iter().chain(setting.slices.notes.clone()).collect()))
+    Ok((
+        plates(&sliced, setting),
+        [note].into_iter().chain(setting.slices.notes.iter().map(notes::on_slices)).collect(),
+    ))
 }
 
 fn plates(analysis: &Analysis, setting: &Setting) -> Vec<Plate> {

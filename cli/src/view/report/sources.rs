@@ -26,6 +26,7 @@ pub struct Sources<'a> {
 struct Card<'a> {
     source: &'a Source,
     is_open: bool,
+    example: String,
     /// Each line's number, its text, and whether it is the source.
     code: Vec<(u32, &'a str, bool)>,
     stacks: Vec<Vec<String>>,
@@ -61,7 +62,7 @@ impl<'a> Card<'a> {
         };
         // A replay repeats MPI's choices, and the program's own are not among them.
         let run = source.runs.first().filter(|_| source.kind != Kind::Program).map(|&run| &analysis.runs[run]);
-        let witness = source.finding.as_ref().and_then(|finding| finding.witness.as_ref());
+        let witness = source.confirmation.as_ref().and_then(|finding| finding.witness.as_ref());
         let replay = match (witness, run) {
             (Some(witness), _) => Some(("This shows the effect again:", witness)),
             (None, run) => run.map(|run| ("This repeats a run with the same choices:", &run.path)),
@@ -69,6 +70,7 @@ impl<'a> Card<'a> {
         Self {
             source,
             is_open,
+            example: wording::example(analysis, source),
             code: lines.map(line).collect(),
             stacks: source.stacks.iter().take(MOST_STACKS).map(frames).collect(),
             stacks_left_out: left_out(source.stacks.len(), MOST_STACKS, "call stack"),

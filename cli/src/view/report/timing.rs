@@ -3,7 +3,7 @@
 use super::parts::{Plate, Table, left_out, shortened};
 use crate::view::plot::{self, matrix, scaling};
 use crate::view::progress;
-use crate::view::timing::{Kind, summary};
+use crate::view::timing::{Kind, findings, summary};
 use anyhow::Result;
 use askama::Template;
 use racetrace_analyzer::store::RunFolder;
@@ -75,7 +75,7 @@ impl Times {
         let mut plates: Vec<Plate> = (2..=MOST_SETTINGS).contains(&settings).then(by_setting).into_iter().collect();
         let series = timing.scaling.iter().filter(|series| series.points.len() <= MOST_SETTINGS).take(MOST_SERIES);
         plates.extend(series.clone().map(|series| Plate::new("scaling", &scaling::figure(series), SCALING)));
-        let mut scaling: Vec<String> = series.map(|series| series.finding.clone()).collect();
+        let mut scaling: Vec<String> = series.map(findings::on_scaling).collect();
         scaling.extend(left_out(timing.scaling.len(), scaling.len(), "scaling figure"));
         Ok(Some(Self { plates, scaling, left_out: left_out(settings, cards.len(), "setting"), cards }))
     }
@@ -85,7 +85,7 @@ impl Card {
     fn of(timing: &Timing, position: usize) -> Self {
         let setting = &timing.settings[position];
         let run = timing.typical(setting);
-        let mut findings: Vec<_> = setting.findings.iter().map(|it| (it.text.clone(), it.advice.clone())).collect();
+        let mut findings: Vec<_> = findings::of(timing, setting).into_iter().map(|it| (it.text, it.advice)).collect();
         if run.recorded_ranks() > 1 {
             findings.extend([summary::efficiency(run)].into_iter().chain(summary::clocks(run)).map(|it| (it, None)));
         }

@@ -1,5 +1,8 @@
-//! Where the time goes, as text and CSV.
+//! Where the time goes, as text, JSON and CSV.
 
+pub mod findings;
+pub mod json;
+mod notes;
 pub mod spreadsheet;
 pub mod summary;
 pub mod table;

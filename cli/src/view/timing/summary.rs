@@ -1,12 +1,11 @@
 //! The text that `racetrace timing` prints: findings first, then tables.
 
-use super::setting_name;
 use super::table::{Cell, Table};
 use super::tables::Kind;
-use crate::view::text::{self, counted};
+use super::{findings, notes, setting_name};
+use crate::view::text::{self, counted, percent};
 use clap::ValueEnum;
 use racetrace_analyzer::timing::{RunTiming, SettingTiming, Time, Timing};
-use racetrace_analyzer::words::percent;
 use racetrace_trace::JobId;
 use std::cmp::Reverse;
 use std::slice;
@@ -30,14 +29,14 @@ pub fn of(timing: &Timing) -> String {
             String::new()
         };
         let setting = &timing.settings[series.points[0].setting];
-        sections.push(wrapped("", &(job + &series.finding)));
+        sections.push(wrapped("", &(job + &findings::on_scaling(series))));
         sections
             .push(shown(&Kind::Scaling.table(timing.typical(setting), setting, slice::from_ref(series)), usize::MAX));
     }
     let is_alone = timing.settings.len() == 1;
     for (position, setting) in timing.settings.iter().enumerate() {
         let (run, mut section) = (timing.typical(setting), heading(timing, position));
-        for finding in setting.findings.iter().take(if is_alone { MOST_FINDINGS } else { FEW_FINDINGS }) {
+        for finding in findings::of(timing, setting).iter().take(if is_alone { MOST_FINDINGS } else { FEW_FINDINGS }) {
             section += &wrapped("- ", &finding.text);
             section.extend(finding.advice.iter().map(|advice| wrapped("  ", advice)));
         }
@@ -111,11 +110,11 @@ pub fn clocks(run: &RunTiming) -> Option<String> {
 }
 
 pub fn notes(timing: &Timing, setting: &SettingTiming) -> Vec<String> {
-    let mut notes = timing.typical(setting).notes.clone();
+    let mut notes = notes::of(timing.typical(setting));
     let left_out = setting.runs.iter().filter(|run| setting.compared_runs.binary_search(run).is_err());
     let left_out: Vec<&RunTiming> = left_out.map(|&run| &timing.runs[run]).collect();
     for run in left_out.iter().take(MOST_NOTED_RUNS) {
-        notes.push(format!("{} is left out. {}", run.name, run.notes.first().map_or("", String::as_str)));
+        notes.push(format!("{} is left out. {}", run.name, notes::of(run).first().map_or("", String::as_str)));
     }
     if left_out.len() > MOST_NOTED_RUNS {
         notes.push(format!("{} are left out in all.", counted(left_out.len(), "incomplete run")));

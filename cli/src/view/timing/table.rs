@@ -1,8 +1,8 @@
 //! A table whose cells keep their values, so that it can be shown to people or given to a spreadsheet.
 
 use crate::view::text;
+use crate::view::text::{bytes, percent};
 use racetrace_analyzer::timing::{Time, Times};
-use racetrace_analyzer::words::{bytes, percent};
 use racetrace_trace::Rank;
 use std::fmt;
 

@@ -1,5 +1,6 @@
 use crate::Error;
 use crate::compare::kernel::{Kernel, Label};
+use crate::compare::slices::SliceNote;
 use crate::compare::slices::{Clock, Cut, Pick, Slices, Slicing};
 use crate::detect::AnalyzedRun;
 use crate::graph::{EventGraph, VertexKind};
@@ -102,7 +103,7 @@ fn a_barrier_of_some_ranks_cuts_nothing() {
     });
     let slices = slices(&folder, "barriers");
     assert_eq!(names(&slices), ["start to end"]);
-    assert!(slices.notes[0].contains("no barrier over all ranks"));
+    assert_eq!(slices.notes, [SliceNote::NoBarrier]);
 }
 
 #[test]
@@ -123,7 +124,7 @@ fn a_run_with_fewer_slices_differs_in_those_that_it_lacks() {
     let folder = record(2, |run, _, script| (0..2 + 2 * run).for_each(|_| script.barrier()));
     let slices = slices(&folder, "barriers");
     assert_eq!(shape(&slices), "00+++");
-    assert!(slices.notes[0].contains("from 3 to 5 slices"));
+    assert_eq!(slices.notes[0], SliceNote::Uneven { least: 3, most: 5 });
 }
 
 #[test]
@@ -158,8 +159,11 @@ fn regions_are_compared_by_name_in_whatever_order_runs_enter_them() {
     let by_name = slices(&folder, "regions");
     assert_eq!((names(&by_name), shape(&by_name)), (vec!["halo", "log"], "00".to_owned()));
     assert_eq!(names(&slices(&folder, "region:halo")), ["halo, visit 1"]);
-    assert!(slices(&folder, "region:hallo").notes[0].contains(r#"no region "hallo"; among its regions are ["halo""#));
-    assert_eq!(slices(&folder, "steps").notes, ["The program marks no steps."]);
+    let notes = slices(&folder, "region:hallo").notes;
+    assert!(
+        matches!(&notes[..], [SliceNote::NoSuchRegion { wanted, others }] if wanted == "hallo" && others[0] == "halo")
+    );
+    assert_eq!(slices(&folder, "steps").notes, [SliceNote::NoSteps]);
 }
 
 #[test]

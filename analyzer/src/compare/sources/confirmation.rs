@@ -14,7 +14,7 @@ pub enum Effect {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
+pub struct Confirmation {
     pub effect: Effect,
     /// How many other answers were forced and given.
     pub alternatives: u32,
@@ -35,8 +35,8 @@ impl Effect {
     }
 }
 
-impl Finding {
-    /// Whether it is worse than a later finding, which rests on fewer alternatives.
+impl Confirmation {
+    /// Whether it is worse than a later one, which rests on fewer alternatives.
     pub fn outweighs(&self, later: &Self) -> bool {
         self.effect < later.effect && later.alternatives < self.alternatives
     }
