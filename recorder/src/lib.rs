@@ -2,13 +2,13 @@
 //!
 //! It lives in someone else's process, and so it obeys these rules, which only a replay bends:
 //! - It never changes what the program computes, and sends no message of its own.
-//! - It lets no panic out ([`containment`]). When it cannot record, it says so once and lets the program run on.
+//! - It lets no panic out (`host::containment`). When it cannot record, it says so once and lets the program run on.
 //! - It holds no lock while the program's MPI call runs.
 //! - It does nothing before `MPI_Init`, since launchers and shells load it too.
 //! - It reads no argument that MPI would ignore.
 //!
-//! A call enters through [`intercept`], which finds its row in the table. The row names one of the
-//! [`handlers`], which describes the call, forwards it to the library ([`mpi`]) and describes the answer.
+//! A call comes in through `entry`, which finds its row in the table. The row names one of the
+//! `handlers`, which describes the call, forwards it to the library (`mpi`) and describes the answer.
 //!
 //! This crate is a part of the `racetrace` program. Its Rust API is hidden, and any release may change it.
 
@@ -30,25 +30,19 @@ pub const PLAN_VARIABLE: &str = "RACETRACE_PLAN";
 /// Starts the one line that a process writes to standard error when it cannot record.
 pub const FAULT_PREFIX: &str = "racetrace recorder: ";
 
-#[cfg(any(feature = "preload", test))]
-mod containment;
-#[cfg(any(feature = "preload", test))]
-mod death;
-#[cfg(any(feature = "preload", test))]
-mod handlers;
-#[cfg(any(feature = "preload", test))]
-mod intercept;
-#[cfg(any(feature = "preload", test))]
-mod interposed;
-#[cfg(any(feature = "preload", test))]
-mod mpi;
-#[cfg(any(feature = "preload", test))]
-mod noise;
-#[cfg(any(feature = "preload", test))]
-mod payloads;
-#[cfg(any(feature = "preload", test))]
-mod stack;
-#[cfg(any(feature = "preload", test))]
-mod state;
-#[cfg(any(feature = "preload", test))]
-mod steering;
+cfg_if::cfg_if! {
+    if #[cfg(any(feature = "preload", test))] {
+        mod call;
+        mod death;
+        mod entry;
+        mod handlers;
+        mod host;
+        mod mpi;
+        mod noise;
+        mod payloads;
+        mod replay;
+        mod session;
+        mod stack;
+        mod state;
+    }
+}

@@ -3,12 +3,14 @@
 //! A delay is a sleep before the call, as if the program had computed for longer. So it can lead
 //! only to orders that MPI allows.
 
-use crate::intercept::{Action, Invocation, Param};
+use crate::call::{Action, Param};
+use crate::host::lock_anyway;
 use crate::mpi::{Code, Handle, SUCCESS};
-use crate::{HOLDS_VARIABLE, NOISE_VARIABLE, handlers};
+use crate::session::Invocation;
+use crate::{HOLDS_VARIABLE, NOISE_VARIABLE};
 use racetrace_trace::{CommId, Rank, Tag};
 use rustc_hash::FxHashMap;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 use std::{env, thread};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -22,14 +24,15 @@ const DOUBLINGS: u64 = 8;
 /// run's length then gets the same number of delays.
 const DENSITY: u64 = 8;
 
-type Channel = (CommId, Rank, Tag);
+type SendChannel = (CommId, Rank, Tag);
 
-pub struct Noise(Mutex<State>);
+/// Set if the run asks for delays.
+pub static DELAYER: OnceLock<Mutex<Delayer>> = OnceLock::new();
 
-struct State {
+pub struct Delayer {
     delays: Delays,
     /// The channels of persistent sends.
-    persistent: FxHashMap<Handle, Channel>,
+    persistent: FxHashMap<Handle, SendChannel>,
 }
 
 enum Delays {
@@ -39,50 +42,45 @@ enum Delays {
         budget: Duration,
     },
     /// For each channel that has a hold: how many sends are yet to go before it, and its length.
-    Aimed(FxHashMap<Channel, (u64, Duration)>),
+    Aimed(FxHashMap<SendChannel, (u64, Duration)>),
 }
 
-impl Noise {
-    pub fn if_wanted(rank: Rank) -> Option<Box<Self>> {
-        let delays = Delays::new(rank, &env::var(NOISE_VARIABLE).ok()?, env::var(HOLDS_VARIABLE).ok().as_deref());
-        Some(Box::new(Self(Mutex::new(State { delays, persistent: FxHashMap::default() }))))
+pub fn start_if_wanted(rank: Rank) {
+    if let Ok(draw) = env::var(NOISE_VARIABLE) {
+        let delays = Delays::new(rank, &draw, env::var(HOLDS_VARIABLE).ok().as_deref());
+        DELAYER.get_or_init(|| Mutex::new(Delayer { delays, persistent: FxHashMap::default() }));
     }
+}
 
-    /// Handles the call, after the delay of what it sends.
-    #[inline(never)]
-    pub fn handle(&self, call: &mut Invocation) -> Code {
-        let (channel, is_persistent) =
-            (channel(call), call.has(Param::NewPersistent) || call.has(Param::NewPartitioned));
-        let delay = match (call.function.action, channel) {
-            (Action::Start, _) => self.state().start(call),
-            (_, Some(channel)) if !is_persistent => self.state().delays.next(channel),
-            _ => Duration::ZERO,
-        };
-        if call.function.action == Action::Free {
-            self.state().persistent.remove(&call.handle_at(Param::Requests, 0));
-        }
-        thread::sleep(delay);
-        let code = handlers::handle(call);
-        if let (Some(channel), true, SUCCESS) = (channel, call.has(Param::NewPersistent), code) {
-            self.state().persistent.insert(call.handle_at(Param::NewPersistent, 0), channel);
-        }
-        code
+/// Handles the call, after the delay of what it sends.
+#[inline(never)]
+pub fn delayed(delayer: &Mutex<Delayer>, call: &mut Invocation, handle: impl FnOnce(&mut Invocation) -> Code) -> Code {
+    let (channel, is_persistent) = (channel(call), call.has(Param::NewPersistent) || call.has(Param::NewPartitioned));
+    let delay = match (call.function.action, channel) {
+        (Action::Start, _) => lock_anyway(delayer).start(call),
+        (_, Some(channel)) if !is_persistent => lock_anyway(delayer).delays.next(channel),
+        _ => Duration::ZERO,
+    };
+    if call.function.action == Action::Free {
+        lock_anyway(delayer).persistent.remove(&call.handle_at(Param::Requests, 0));
     }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        crate::state::lock_anyway(&self.0)
+    thread::sleep(delay);
+    let code = handle(call);
+    if let (Some(channel), true, SUCCESS) = (channel, call.has(Param::NewPersistent), code) {
+        lock_anyway(delayer).persistent.insert(call.handle_at(Param::NewPersistent, 0), channel);
     }
+    code
 }
 
 /// `None` unless the call sends to a real rank.
-fn channel(call: &Invocation) -> Option<Channel> {
+fn channel(call: &Invocation) -> Option<SendChannel> {
     let comm = call.has(Param::Destination).then(|| call.communicator())??;
     Some((comm.id, comm.peer(call.int(Param::Destination))?, Tag(call.int(Param::SendTag) as u32)))
 }
 
-impl State {
+impl Delayer {
     fn start(&mut self, call: &Invocation) -> Duration {
-        let handles = (0..handlers::length(call)).map(|index| call.handle_at(Param::Requests, index));
+        let handles = (0..call.request_count()).map(|index| call.handle_at(Param::Requests, index));
         let channels = handles.filter_map(|handle| self.persistent.get(&handle));
         channels.map(|&channel| self.delays.next(channel)).max().unwrap_or_default()
     }
@@ -107,7 +105,7 @@ impl Delays {
     }
 
     /// The delay of the next send on `channel`.
-    fn next(&mut self, channel: Channel) -> Duration {
+    fn next(&mut self, channel: SendChannel) -> Duration {
         match self {
             Self::Aimed(holds) => match holds.get_mut(&channel) {
                 Some((before @ 1.., _)) => {
@@ -134,7 +132,7 @@ impl Delays {
 mod tests {
     use super::*;
 
-    const TO_RANK_0: Channel = (CommId::WORLD, Rank(0), Tag(7));
+    const TO_RANK_0: SendChannel = (CommId::WORLD, Rank(0), Tag(7));
 
     fn delays(rank: u32, draw: &str, holds: Option<&str>, sends: usize) -> Vec<Duration> {
         let mut delays = Delays::new(Rank(rank), draw, holds);

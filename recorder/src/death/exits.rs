@@ -1,7 +1,8 @@
 //! Notes the status with which the process exits.
 
-use super::{dispositions, watched};
-use crate::interposed::NextDefinition;
+use super::dispositions;
+use super::watched::watched;
+use crate::host::{NextDefinition, on_load};
 use libc::{SIG_DFL, SIG_IGN, c_int, c_void};
 use racetrace_trace::Death;
 use std::{mem, ptr};
@@ -9,7 +10,7 @@ use std::{mem, ptr};
 /// The signals with which launchers, schedulers and users end a job.
 const REQUESTS_TO_END: [c_int; 5] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGQUIT, libc::SIGXCPU];
 
-static EXIT: NextDefinition = NextDefinition::new(c"_exit");
+static EXIT: NextDefinition = NextDefinition::new("_exit\0");
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
@@ -23,15 +24,8 @@ pub fn watch() {
     unsafe { on_exit(exiting, ptr::null_mut()) };
 }
 
-/// `_exit` is called in signal handlers and after `vfork`, where it is too late to search.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static FIND_ON_LOAD: extern "C" fn() = {
-    extern "C" fn find() {
-        EXIT.address();
-    }
-    find
-};
+// `_exit` is called in signal handlers and after `vfork`, where it is too late to search.
+on_load!(EXIT.address());
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
 extern "C" fn _exit(status: c_int) -> ! {

@@ -2,19 +2,12 @@
 
 mod dispositions;
 mod exits;
+mod sigaction;
 mod signals;
+mod watched;
 
 use racetrace_trace::DeathRecord;
-use std::sync::OnceLock;
-
-struct Watched {
-    record: DeathRecord,
-    process: libc::pid_t,
-    /// The thread that initialised MPI.
-    thread: libc::pthread_t,
-}
-
-static WATCHED: OnceLock<Watched> = OnceLock::new();
+use watched::{WATCHED, Watched};
 
 /// From now until the process ends.
 pub fn watch(record: DeathRecord) {
@@ -24,10 +17,4 @@ pub fn watch(record: DeathRecord) {
         exits::watch();
         signals::watch();
     }
-}
-
-/// `None` in a child, which shares the trace's pages and after `vfork` all memory.
-fn watched() -> Option<&'static Watched> {
-    // SAFETY: the call cannot fail and touches no memory.
-    WATCHED.get().filter(|watched| watched.process == unsafe { libc::getpid() })
 }

@@ -1,12 +1,15 @@
-//! Notes a fatal signal, and then lets it take the course that it would have taken.
+//! Notes a fatal signal, and then lets it have the effect that it would have had.
 //!
 //! The death is written before the program's handler runs, since that may end the process in
 //! ways that cannot be seen. It is withdrawn if the handler recovers.
 
-use super::dispositions::{FATAL, cover, covered, install, install_recorders, installed, is_recorders};
-use super::watched;
-use libc::{SA_RESETHAND, SA_SIGINFO, SIG_DFL, c_int, c_void, siginfo_t};
+use super::dispositions::{Disposition, FATAL, covered, install, installed, slot};
+use super::watched::watched;
+use libc::{
+    SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, c_int, c_void, sighandler_t, siginfo_t,
+};
 use racetrace_trace::Death;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{mem, ptr};
 
 /// Handlers of the program's that ask for an alternate stack get this one too, so it is roomy.
@@ -24,6 +27,37 @@ unsafe extern "C" {
 pub fn watch() {
     provide_alternate_stack();
     FATAL.into_iter().for_each(cover);
+}
+
+pub fn is_recorders(handler: sighandler_t) -> bool {
+    handler == handle as *const () as usize || handler == handle_on_alternate_stack as *const () as usize
+}
+
+/// Puts the recorder's handler in front of the one that is installed.
+pub fn cover(signal: c_int) {
+    let Some((handler, flags)) = slot(signal).filter(|_| watched().is_some()) else { return };
+    let action = installed(signal);
+    if !is_recorders(action.sa_sigaction) && action.sa_sigaction != SIG_IGN {
+        handler.store(action.sa_sigaction, Relaxed);
+        flags.store(action.sa_flags, Relaxed);
+        install_recorders(signal, action);
+    }
+}
+
+/// With the mask of `action`.
+fn install_recorders(signal: c_int, mut action: Disposition) {
+    let (handler, flags) = covered(signal);
+    (action.sa_sigaction, action.sa_flags) = if handler == SIG_DFL {
+        (handle as *const () as usize, SA_SIGINFO | SA_ONSTACK)
+    } else if signal == libc::SIGSEGV && flags & SA_ONSTACK == 0 {
+        (
+            handle_on_alternate_stack as *const () as usize,
+            flags & !(SA_RESETHAND | SA_NODEFER) | SA_SIGINFO | SA_ONSTACK,
+        )
+    } else {
+        (handle as *const () as usize, flags | SA_SIGINFO)
+    };
+    install(signal, &action);
 }
 
 /// Without one, no handler runs when this thread's stack overflows.
@@ -48,7 +82,7 @@ fn provide_alternate_stack() {
 ///
 /// # Safety
 /// The arguments are those of a signal handler.
-pub unsafe extern "C-unwind" fn handle_on_alternate_stack(signal: c_int, info: &siginfo_t, context: *mut c_void) {
+unsafe extern "C-unwind" fn handle_on_alternate_stack(signal: c_int, info: &siginfo_t, context: *mut c_void) {
     let mut action = installed(signal);
     if !is_recorders(action.sa_sigaction) {
         // SAFETY: the arguments are passed on, as they were by the handler that has replaced this one.
@@ -62,7 +96,7 @@ pub unsafe extern "C-unwind" fn handle_on_alternate_stack(signal: c_int, info: &
 
 /// # Safety
 /// The arguments are those of a signal handler.
-pub unsafe extern "C-unwind" fn handle(signal: c_int, info: &siginfo_t, context: *mut c_void) {
+unsafe extern "C-unwind" fn handle(signal: c_int, info: &siginfo_t, context: *mut c_void) {
     let is_own = note(signal, info);
     let ((handler, flags), mut action) = (covered(signal), installed(signal));
     if handler == SIG_DFL {

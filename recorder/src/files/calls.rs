@@ -1,10 +1,10 @@
 //! What each function of the C library is about to do to files, read from its arguments.
 
-use super::entry::Arguments;
 use super::environment::{self, Variables};
 use super::location::Location;
-use super::save::{Change, Refused, Saver};
+use super::save::{FileChange, Refused, Saver};
 use super::{find_on_path, why_unprotected};
+use crate::host::Registers;
 use libc::{AT_FDCWD, O_ACCMODE, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_PATH, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY};
 use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
@@ -35,8 +35,8 @@ pub enum Program {
 }
 
 #[derive(Clone, Copy)]
-pub enum Call {
-    Changes(Change, Operand),
+pub enum FileCall {
+    Changes(FileChange, Operand),
     /// With the position of the flags.
     Open(Operand, usize),
     Creat,
@@ -58,12 +58,12 @@ unsafe extern "C" {
     static mut environ: Variables;
 }
 
-impl Call {
+impl FileCall {
     /// Saves what the call would destroy. It may give a new program another environment.
     ///
     /// # Safety
     /// `arguments` are those of a function that `self` describes.
-    pub unsafe fn prepare(self, saver: &Saver, arguments: &mut Arguments) -> Result<(), Refused> {
+    pub unsafe fn prepare(self, saver: &Saver, arguments: &mut Registers) -> Result<(), Refused> {
         let words = *arguments;
         let number = |position: usize| words[position] as c_int;
         // SAFETY: the table names only operands that the function has.
@@ -83,7 +83,7 @@ impl Call {
             Self::Fcntl if number(1) == libc::F_SETFL && number(2) & O_APPEND == 0 => {
                 // SAFETY: it only reads the flags of a descriptor.
                 let was_appending = unsafe { libc::fcntl(number(0), libc::F_GETFL) }.max(0) & O_APPEND != 0;
-                if was_appending { saver.before(Change::Overwrite, at(Operand::Descriptor(0))) } else { Ok(()) }
+                if was_appending { saver.before(FileChange::Overwrite, at(Operand::Descriptor(0))) } else { Ok(()) }
             }
             Self::Fcntl => Ok(()),
             Self::Link(old, new) => link(saver, at(old), at(new)),
@@ -110,7 +110,7 @@ impl Call {
                 let path = address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes());
                 match path.and_then(|path| path.split(|&byte| byte == 0).next()) {
                     None | Some([]) => Ok(()),
-                    Some(path) => saver.before(Change::Create, named(OsStr::from_bytes(path))),
+                    Some(path) => saver.before(FileChange::Create, named(OsStr::from_bytes(path))),
                 }
             }
             Self::Execute(program, variables) => {
@@ -137,7 +137,7 @@ impl Call {
 impl Operand {
     /// # Safety
     /// A path among the arguments is null or a string that outlives the result.
-    pub unsafe fn location<'a>(self, arguments: &Arguments) -> Location<'a> {
+    pub unsafe fn location<'a>(self, arguments: &Registers) -> Location<'a> {
         let path = |position: usize| match arguments[position] {
             0 => OsStr::new(""),
             // SAFETY: the caller vouches for it.
@@ -172,9 +172,9 @@ pub fn before_core_dump(saver: &Saver) -> Result<(), Refused> {
     let name = if setting("core_uses_pid").trim() == "0" { "core".into() } else { format!("core.{}", process::id()) };
     // A folder of that name stays.
     if !Path::new(&name).is_dir() {
-        saver.before(Change::Remove, named(name.as_ref()))?;
+        saver.before(FileChange::Remove, named(name.as_ref()))?;
     }
-    saver.before(Change::Create, named(name.as_ref()))
+    saver.before(FileChange::Create, named(name.as_ref()))
 }
 
 fn named(path: &OsStr) -> Location<'_> {
@@ -188,15 +188,15 @@ fn open(saver: &Saver, location: Location<'_>, flags: c_int) -> Result<(), Refus
         return Ok(());
     }
     if has(O_CREAT) {
-        saver.before(Change::Create, location)?;
+        saver.before(FileChange::Create, location)?;
     }
     match flags & O_ACCMODE {
         _ if has(O_CREAT | O_EXCL) => Ok(()),
-        _ if has(O_TRUNC) => saver.before(Change::Overwrite, location),
+        _ if has(O_TRUNC) => saver.before(FileChange::Overwrite, location),
         O_RDONLY => Ok(()),
         // A descriptor that can also read can be mapped, and then written anywhere.
-        O_WRONLY if has(O_APPEND) => saver.before(Change::Append, location),
-        _ => saver.before(Change::Overwrite, location),
+        O_WRONLY if has(O_APPEND) => saver.before(FileChange::Append, location),
+        _ => saver.before(FileChange::Overwrite, location),
     }
 }
 
@@ -211,6 +211,6 @@ fn stream_flags(mode: &[u8]) -> c_int {
 }
 
 fn link(saver: &Saver, old: Location<'_>, new: Location<'_>) -> Result<(), Refused> {
-    saver.before(Change::Attributes, old)?;
-    saver.before(Change::Create, new)
+    saver.before(FileChange::Attributes, old)?;
+    saver.before(FileChange::Create, new)
 }

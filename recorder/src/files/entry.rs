@@ -1,42 +1,27 @@
 //! Exports the C library's functions that change files or start programs.
 //!
-//! Each symbol is a stub that lays its register arguments out in memory, asks [`dispatch`] what to do,
-//! and jumps to the real function with the caller's own stack. So variadic arguments, `vfork`, thread
-//! cancellation and return addresses are all as they would be without this library.
+//! Each symbol is a stub that asks [`dispatch`] what to do, and then jumps to the real function.
 
-use super::calls::{self, Call, Operand, Program};
-use super::save::{Change, Saver};
+use super::calls::{self, FileCall, Operand, Program};
+use super::save::{FileChange, Saver};
+use crate::host::{Jump, NextDefinition, Registers, on_load, redirect, stub};
 use std::arch::naked_asm;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{mem, panic};
 
-/// No function here needs more of its arguments read.
-pub type Arguments = [usize; 6];
-
-struct Function {
-    /// Ends in a NUL.
-    name: &'static str,
-    call: Call,
-    failure: Failure,
-    real: AtomicUsize,
+struct LibcFunction {
+    call: FileCall,
+    failure: FailureValue,
+    real: NextDefinition,
 }
 
 /// How a function says that it failed.
 #[derive(Clone, Copy)]
-enum Failure {
+enum FailureValue {
     MinusOne,
     Null,
     ErrorNumber,
-}
-
-/// Returned in two registers.
-#[repr(C)]
-struct Next {
-    /// The function to jump to. If it is zero, the stub returns `result`.
-    function: usize,
-    result: usize,
 }
 
 thread_local! {
@@ -44,36 +29,22 @@ thread_local! {
     static IS_SAVING: Cell<bool> = const { Cell::new(false) };
 }
 
-impl Function {
-    /// Zero if the C library is too old to have it.
-    fn real(&self) -> usize {
-        if self.real.load(Relaxed) == 0 {
-            // SAFETY: the name ends in a NUL. Reading the error keeps the program from taking it for its own.
-            let real = unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr().cast()) };
-            if real.is_null() {
-                // SAFETY: it has no preconditions.
-                unsafe { libc::dlerror() };
-            }
-            self.real.store(real.addr(), Relaxed);
-        }
-        self.real.load(Relaxed)
-    }
-
-    fn fail(&self, error: c_int) -> Next {
+impl LibcFunction {
+    fn fail(&self, error: c_int) -> Jump {
         set_errno(error);
         let result = match self.failure {
-            Failure::MinusOne => usize::MAX,
-            Failure::Null => 0,
-            Failure::ErrorNumber => error as usize,
+            FailureValue::MinusOne => usize::MAX,
+            FailureValue::Null => 0,
+            FailureValue::ErrorNumber => error as usize,
         };
-        Next { function: 0, result }
+        Jump { function: 0, result }
     }
 
     fn has_failed(&self, result: usize) -> bool {
         match self.failure {
-            Failure::MinusOne => result as c_int == -1,
-            Failure::Null => result == 0,
-            Failure::ErrorNumber => result as c_int != 0,
+            FailureValue::MinusOne => result as c_int == -1,
+            FailureValue::Null => result == 0,
+            FailureValue::ErrorNumber => result as c_int != 0,
         }
     }
 }
@@ -103,8 +74,8 @@ unsafe extern "C" {
     fn pthread_setcancelstate(state: c_int, earlier: *mut c_int) -> c_int;
 }
 
-extern "C" fn dispatch(function: &Function, arguments: &mut Arguments) -> Next {
-    let real = function.real();
+extern "C" fn dispatch(function: &LibcFunction, arguments: &mut Registers) -> Jump {
+    let real = function.real.address();
     if real == 0 {
         return function.fail(libc::ENOSYS);
     }
@@ -112,8 +83,8 @@ extern "C" fn dispatch(function: &Function, arguments: &mut Arguments) -> Next {
     if !saving(|saver| unsafe { function.call.prepare(saver, arguments) }.is_ok()) {
         return function.fail(libc::EPERM);
     }
-    if !matches!(function.call, Call::MakeTemporary) || Saver::get().is_none() {
-        return Next { function: real, result: 0 };
+    if !matches!(function.call, FileCall::MakeTemporary) || Saver::get().is_none() {
+        return Jump { function: real, result: 0 };
     }
     // SAFETY: these functions take a pattern and at most two numbers, and leave the new name in the pattern.
     let (result, made) = unsafe {
@@ -123,14 +94,14 @@ extern "C" fn dispatch(function: &Function, arguments: &mut Arguments) -> Next {
     if !function.has_failed(result) {
         saving(|saver| saver.after_unnamed(made).is_ok());
     }
-    Next { function: 0, result }
+    Jump { function: 0, result }
 }
 
-/// `dlsym` and the environment are not safe to use in a signal handler or after `fork`, and these functions are.
-extern "C" fn on_load() {
-    FUNCTIONS.iter().for_each(|function| _ = function.real());
-    saving(|saver| calls::before_core_dump(saver).is_ok());
-}
+// `dlsym` and the environment are not safe to use in a signal handler or after `fork`, and these functions are.
+on_load!({
+    FUNCTIONS.iter().for_each(|function| _ = function.real.address());
+    saving(|saver| calls::before_core_dump(saver).is_ok())
+});
 
 /// If `racetrace` was killed, this date tells the command's last writes from the user's later ones.
 extern "C" fn on_exit() {
@@ -141,95 +112,35 @@ extern "C" fn on_exit() {
 }
 
 #[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = on_load;
-#[used]
 #[unsafe(link_section = ".fini_array")]
 static ON_EXIT: extern "C" fn() = on_exit;
 
-#[cfg(target_arch = "x86_64")]
 #[unsafe(naked)]
 extern "C" fn trampoline() {
-    naked_asm!(
-        ".cfi_startproc",
-        "sub rsp, 56",
-        ".cfi_adjust_cfa_offset 56",
-        "mov [rsp], rdi; mov [rsp + 8], rsi; mov [rsp + 16], rdx",
-        "mov [rsp + 24], rcx; mov [rsp + 32], r8; mov [rsp + 40], r9",
-        // A variadic function is told here how many vector registers it is given.
-        "mov [rsp + 48], rax",
-        "mov rdi, r11; mov rsi, rsp",
-        "call {dispatch}",
-        "mov r11, rax; mov r10, rdx",
-        "mov rdi, [rsp]; mov rsi, [rsp + 8]; mov rdx, [rsp + 16]",
-        "mov rcx, [rsp + 24]; mov r8, [rsp + 32]; mov r9, [rsp + 40]; mov rax, [rsp + 48]",
-        "add rsp, 56",
-        ".cfi_adjust_cfa_offset -56",
-        "test r11, r11; jz 2f; jmp r11",
-        "2: mov rax, r10; ret",
-        ".cfi_endproc",
-        dispatch = sym dispatch,
-    )
-}
-
-#[cfg(target_arch = "aarch64")]
-#[unsafe(naked)]
-extern "C" fn trampoline() {
-    naked_asm!(
-        ".cfi_startproc",
-        "stp x0, x1, [sp, #-80]!",
-        ".cfi_adjust_cfa_offset 80",
-        "stp x2, x3, [sp, #16]; stp x4, x5, [sp, #32]; stp x6, x7, [sp, #48]; stp x29, x30, [sp, #64]",
-        ".cfi_offset x29, -16; .cfi_offset x30, -8",
-        "add x29, sp, #64; mov x0, x9; mov x1, sp",
-        "bl {dispatch}",
-        "mov x16, x0; mov x17, x1",
-        "ldp x2, x3, [sp, #16]; ldp x4, x5, [sp, #32]; ldp x6, x7, [sp, #48]; ldp x29, x30, [sp, #64]",
-        "ldp x0, x1, [sp], #80",
-        ".cfi_adjust_cfa_offset -80; .cfi_restore x29; .cfi_restore x30",
-        "cbz x16, 2f; br x16",
-        "2: mov x0, x17; ret",
-        ".cfi_endproc",
-        dispatch = sym dispatch,
-    )
-}
-
-#[cfg(target_arch = "x86_64")]
-macro_rules! stub {
-    () => {
-        ".cfi_startproc; lea r11, [rip + {function}]; jmp {trampoline}; .cfi_endproc"
-    };
-}
-
-#[cfg(target_arch = "aarch64")]
-macro_rules! stub {
-    () => {
-        ".cfi_startproc; adrp x9, {function}; add x9, x9, :lo12:{function}; b {trampoline}; .cfi_endproc"
-    };
+    naked_asm!(redirect!(), dispatch = sym dispatch)
 }
 
 /// `FAILURE { name name ... => call; ... }`
 macro_rules! functions {
     ($($failure:ident { $($($name:ident)+ => $call:expr;)+ })+) => {
-        static FUNCTIONS: &[&Function] = &[$($($({
-            static FUNCTION: Function = Function {
-                name: concat!(stringify!($name), "\0"),
+        static FUNCTIONS: &[&LibcFunction] = &[$($($({
+            static FUNCTION: LibcFunction = LibcFunction {
                 call: $call,
-                failure: Failure::$failure,
-                real: AtomicUsize::new(0),
+                failure: FailureValue::$failure,
+                real: NextDefinition::new(concat!(stringify!($name), "\0")),
             };
             #[unsafe(naked)]
             #[unsafe(export_name = stringify!($name))]
             extern "C" fn exported() {
-                naked_asm!(stub!(), function = sym FUNCTION, trampoline = sym trampoline)
+                naked_asm!(stub!(), symbol = sym FUNCTION, trampoline = sym trampoline)
             }
             &FUNCTION
         },)+)+)+];
     };
 }
 
-use Call::*;
-use Change::{Attributes, Create, Overwrite, Remove};
+use FileCall::*;
+use FileChange::{Attributes, Create, Overwrite, Remove};
 use Operand::*;
 
 functions! {

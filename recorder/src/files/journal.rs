@@ -8,13 +8,13 @@
 //! HASH.remote   a path that the command made on a disk which only another node has; HASH.gone once it is removed
 //! ID.file       the attributes and length of a regular file, under whichever names
 //! ID.copy       its contents, if they were to be overwritten
+//! ID.link       the file itself, if it was to lose a name
 //! ```
-//!     ID.link       the file itself, if it was to lose a name
 //!
 //! An entry appears whole, and the first to be written stays. No process changes a file before its entry
 //! exists, so the first entry always shows the earlier state, however many ranks race for it.
 
-use super::Mounts;
+use super::{FileId, Mounts};
 use bincode::config::standard;
 use bincode::{Decode, Encode};
 use std::ffi::OsStr;
@@ -66,13 +66,6 @@ pub enum State {
         device: u64,
         attributes: Attributes,
     },
-}
-
-/// Tells a regular file from all others, alike on every node.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Encode, Decode)]
-pub struct FileId {
-    pub(super) file_system: u64,
-    pub(super) inode: u64,
 }
 
 #[derive(Clone, Copy, Encode, Decode)]

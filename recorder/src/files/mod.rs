@@ -23,8 +23,8 @@ mod save;
 #[cfg(feature = "preload")]
 mod scope;
 
-pub use journal::{Attributes, FileId, Journal, Name, Origin, State};
-pub use mounts::Mounts;
+pub use journal::{Attributes, Journal, Name, Origin, State};
+pub use mounts::{FileId, Mounts};
 pub use programs::{find_on_path, why_unprotected};
 
 /// The environment variable that holds the absolute path of the journal's folder.

@@ -1,6 +1,5 @@
 //! The file systems that a process sees, to tell whether two processes mean the same file by one path.
 
-use super::FileId;
 use bincode::{Decode, Encode};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
@@ -13,6 +12,13 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 /// The starts of the names of file systems that several nodes mount.
 const SHARED: [&str; 14] =
     ["nfs", "lustre", "gpfs", "beegfs", "ceph", "panfs", "wekafs", "cifs", "smb", "afs", "dvs", "pvfs", "fuse.", "9p"];
+
+/// Tells a regular file from all others, alike on every node.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Encode, Decode)]
+pub struct FileId {
+    pub(super) file_system: u64,
+    pub(super) inode: u64,
+}
 
 #[derive(Encode, Decode)]
 pub struct Mounts {

@@ -16,7 +16,7 @@ use std::sync::OnceLock;
 
 /// What a call is about to do to a path.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Change {
+pub enum FileChange {
     /// Makes it, unless it exists.
     Create,
     /// Writes at the end of it.
@@ -36,10 +36,10 @@ pub struct Refused;
 pub struct Saver {
     journal: Journal,
     /// Read at the first change, which most processes never make.
-    view: OnceLock<io::Result<View>>,
+    context: OnceLock<io::Result<SaveContext>>,
 }
 
-struct View {
+struct SaveContext {
     origin: Origin,
     mounts: Mounts,
     scope: Scope,
@@ -49,7 +49,7 @@ impl Saver {
     /// `None` outside a protected run.
     pub fn get() -> Option<&'static Self> {
         static SAVER: OnceLock<Option<Saver>> = OnceLock::new();
-        let new = |folder: OsString| Self { journal: Journal::at(folder.into()), view: OnceLock::new() };
+        let new = |folder: OsString| Self { journal: Journal::at(folder.into()), context: OnceLock::new() };
         SAVER.get_or_init(|| env::var_os(JOURNAL_VARIABLE).map(new)).as_ref()
     }
 
@@ -57,13 +57,13 @@ impl Saver {
         &self.journal
     }
 
-    pub fn before(&self, change: Change, location: Location<'_>) -> Result<(), Refused> {
-        self.at(location, |view, path| self.save(view, path, change))
+    pub fn before(&self, change: FileChange, location: Location<'_>) -> Result<(), Refused> {
+        self.at(location, |context, path| self.save(context, path, change))
     }
 
     /// Whatever is beneath a folder changes its path with it.
     pub fn before_rename(&self, from: Location<'_>, to: Location<'_>) -> Result<(), Refused> {
-        self.at(to, |view, to| {
+        self.at(to, |context, to| {
             let Some(from) = from.resolve()? else { return Ok(()) };
             let Some(moved) = look_up(&from)? else { return Ok(()) };
             // Between file systems the call fails, and `mv` goes on to copy and remove.
@@ -75,10 +75,14 @@ impl Saver {
             let mut pairs = vec![(from, to.to_owned())];
             while let Some((from, to)) = pairs.pop() {
                 // What leaves for a place that is not watched is as good as removed.
-                self.save(view, &from, if view.scope.covers(&to) { Change::Move } else { Change::Remove })?;
-                self.save(view, &to, Change::Remove)?;
-                match self.is_shared(view, &to) || !view.scope.covers(&to) {
-                    true => self.save(view, &to, Change::Create)?,
+                self.save(
+                    context,
+                    &from,
+                    if context.scope.covers(&to) { FileChange::Move } else { FileChange::Remove },
+                )?;
+                self.save(context, &to, FileChange::Remove)?;
+                match self.is_shared(context, &to) || !context.scope.covers(&to) {
+                    true => self.save(context, &to, FileChange::Create)?,
                     false => self.journal.add_remote(&to)?,
                 }
                 if look_up(&from)?.is_some_and(|found| found.is_dir()) {
@@ -94,12 +98,15 @@ impl Saver {
 
     /// For a call that picks the name itself. `pattern` is in the folder that will hold it.
     pub fn before_unnamed(&self, pattern: Location<'_>) -> Result<(), Refused> {
-        self.at(pattern, |view, path| if view.scope.covers(path) { self.save_parent(view, path) } else { Ok(()) })
+        self.at(
+            pattern,
+            |context, path| if context.scope.covers(path) { self.save_parent(context, path) } else { Ok(()) },
+        )
     }
 
     pub fn after_unnamed(&self, made: Location<'_>) -> Result<(), Refused> {
-        self.at(made, |view, path| match view.scope.covers(path) {
-            true if self.is_shared(view, path) => self.journal.add_name(path, State::Absent),
+        self.at(made, |context, path| match context.scope.covers(path) {
+            true if self.is_shared(context, path) => self.journal.add_name(path, State::Absent),
             true => self.journal.add_remote(path),
             false => Ok(()),
         })
@@ -119,18 +126,22 @@ impl Saver {
         Err(Refused)
     }
 
-    fn at(&self, location: Location<'_>, save: impl FnOnce(&View, &Path) -> io::Result<()>) -> Result<(), Refused> {
+    fn at(
+        &self,
+        location: Location<'_>,
+        save: impl FnOnce(&SaveContext, &Path) -> io::Result<()>,
+    ) -> Result<(), Refused> {
         let path = match location.resolve() {
             Ok(Some(path)) => path,
             Ok(None) => return Ok(()),
             Err(cause) => return self.refuse(format_args!("{}: {cause}", location.path.display())),
         };
-        let view = self.view.get_or_init(|| {
+        let context = self.context.get_or_init(|| {
             let origin = self.journal.origin()?;
-            Ok(View { mounts: Mounts::here()?, scope: Scope::new(origin.directory()), origin })
+            Ok(SaveContext { mounts: Mounts::here()?, scope: Scope::new(origin.directory()), origin })
         });
-        let cause = match view {
-            Ok(view) => match save(view, &path) {
+        let cause = match context {
+            Ok(context) => match save(context, &path) {
                 Ok(()) => return Ok(()),
                 Err(cause) => cause.to_string(),
             },
@@ -140,47 +151,47 @@ impl Saver {
         self.refuse(format_args!("{}: {cause}", path.display()))
     }
 
-    fn save(&self, view: &View, path: &Path, change: Change) -> io::Result<()> {
-        let takes_name = matches!(change, Change::Move | Change::Remove);
+    fn save(&self, context: &SaveContext, path: &Path, change: FileChange) -> io::Result<()> {
+        let takes_name = matches!(change, FileChange::Move | FileChange::Remove);
         let journal = self.journal.folder();
-        if takes_name && path.starts_with(journal) || change == Change::Move && journal.starts_with(path) {
+        if takes_name && path.starts_with(journal) || change == FileChange::Move && journal.starts_with(path) {
             return Err(io::Error::other("the command removes the folder in which its files are saved"));
         }
-        if !view.scope.covers(path) {
+        if !context.scope.covers(path) {
             return Ok(());
         }
         let found = look_up(path)?;
         let is_affected = match (change, &found) {
-            (Change::Create, found) => found.is_none(),
+            (FileChange::Create, found) => found.is_none(),
             (_, None) => false,
             // Fortran tries to open even its input for writing first.
-            (Change::Append | Change::Overwrite, Some(found)) => found.is_file() && is_writable(path),
-            (Change::Attributes | Change::Move | Change::Remove, Some(_)) => true,
+            (FileChange::Append | FileChange::Overwrite, Some(found)) => found.is_file() && is_writable(path),
+            (FileChange::Attributes | FileChange::Move | FileChange::Remove, Some(_)) => true,
         };
         if !is_affected {
             return Ok(());
         }
-        if !self.is_shared(view, path) {
+        if !self.is_shared(context, path) {
             return self.save_remote(path, change);
         }
         self.journal.mark_alive();
-        if takes_name || change == Change::Create {
-            self.save_parent(view, path)?;
+        if takes_name || change == FileChange::Create {
+            self.save_parent(context, path)?;
         }
-        let Some(id) = self.save_name(view, path, found.as_ref())? else { return Ok(()) };
+        let Some(id) = self.save_name(context, path, found.as_ref())? else { return Ok(()) };
         match change {
-            Change::Overwrite => self.journal.add_copy(id, path),
+            FileChange::Overwrite => self.journal.add_copy(id, path),
             // If another process has just removed it, that one has saved it.
-            Change::Remove => {
+            FileChange::Remove => {
                 self.journal.add_link(id, path).or_else(|error| look_up(path)?.map_or(Ok(()), |_| Err(error)))
             }
-            Change::Create | Change::Append | Change::Attributes | Change::Move => Ok(()),
+            FileChange::Create | FileChange::Append | FileChange::Attributes | FileChange::Move => Ok(()),
         }
     }
 
     /// Gives the regular file at `path`, if it is older than the command.
-    fn save_name(&self, view: &View, path: &Path, found: Option<&Metadata>) -> io::Result<Option<FileId>> {
-        let id = found.filter(|found| found.is_file()).map(|found| view.origin.mounts.identify(path, found));
+    fn save_name(&self, context: &SaveContext, path: &Path, found: Option<&Metadata>) -> io::Result<Option<FileId>> {
+        let id = found.filter(|found| found.is_file()).map(|found| context.origin.mounts.identify(path, found));
         if self.journal.name(path)?.is_none() {
             let state = match (found.map(|found| (found, Attributes::of(found))), id) {
                 (None, _) => State::Absent,
@@ -199,25 +210,25 @@ impl Saver {
     }
 
     /// Its date changes with the names in it.
-    fn save_parent(&self, view: &View, path: &Path) -> io::Result<()> {
-        let Some(parent) = path.parent().filter(|parent| self.is_shared(view, parent)) else { return Ok(()) };
-        self.save_name(view, parent, look_up(parent)?.as_ref()).map(drop)
+    fn save_parent(&self, context: &SaveContext, path: &Path) -> io::Result<()> {
+        let Some(parent) = path.parent().filter(|parent| self.is_shared(context, parent)) else { return Ok(()) };
+        self.save_name(context, parent, look_up(parent)?.as_ref()).map(drop)
     }
 
-    fn is_shared(&self, view: &View, path: &Path) -> bool {
-        view.mounts.shares(path, &view.origin.mounts, self.journal.folder())
+    fn is_shared(&self, context: &SaveContext, path: &Path) -> bool {
+        context.mounts.shares(path, &context.origin.mounts, self.journal.folder())
     }
 
     /// `racetrace` cannot reach another node's own disk. There the command may change only what it has made.
-    fn save_remote(&self, path: &Path, change: Change) -> io::Result<()> {
+    fn save_remote(&self, path: &Path, change: FileChange) -> io::Result<()> {
         match change {
-            Change::Create => self.journal.add_remote(path)?,
+            FileChange::Create => self.journal.add_remote(path)?,
             _ if !self.journal.has_remote(path) => {
                 let host = Origin::this_host();
                 return Err(io::Error::other(format!("it is on a disk of {host} that racetrace cannot reach")));
             }
-            Change::Move | Change::Remove => self.journal.remove_remote(path),
-            Change::Append | Change::Overwrite | Change::Attributes => {}
+            FileChange::Move | FileChange::Remove => self.journal.remove_remote(path),
+            FileChange::Append | FileChange::Overwrite | FileChange::Attributes => {}
         }
         Ok(())
     }

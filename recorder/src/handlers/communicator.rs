@@ -1,9 +1,10 @@
 //! The constructors and destructors of communicators.
 
+use super::plain::{on_unknown_comm, simple, unmodelled};
 use super::posting::post;
-use super::{on_unknown_comm, simple, unmodelled};
-use crate::intercept::{Invocation, Param};
+use crate::call::Param;
 use crate::mpi::{Code, SUCCESS};
+use crate::session::Invocation;
 use crate::state::{Comm, Lineage};
 use racetrace_trace::{Collective, CollectiveKind, Operation, Rank};
 use std::sync::Arc;
@@ -34,7 +35,7 @@ pub fn construct_from_group(call: &mut Invocation) -> Code {
         return simple(call, Operation::Local);
     }
     let Some(members) = call.mpi.group_members(group) else { return unmodelled(call) };
-    if !members.contains(&call.process.rank) {
+    if !members.contains(&call.recorder.rank) {
         return simple(call, Operation::Local);
     }
     let tag = if parent.is_some() { call.int(Param::GroupTag).to_string() } else { call.text(Param::GroupName) };
@@ -87,7 +88,7 @@ fn adopt(call: &Invocation, parent: Option<&Comm>, lineage: Lineage<'_>) {
 
 fn create(call: &Invocation, parent: Option<&Comm>, lineage: Lineage<'_>, (local, remote): Groups) -> Arc<Comm> {
     let recording = &mut *call.lock();
-    recording.communicators.create(&mut recording.log, parent, lineage, call.process.rank, local, remote)
+    recording.communicators.create(&mut recording.log, parent, lineage, call.recorder.rank, local, remote)
 }
 
 fn bind(call: &Invocation, comm: Option<Arc<Comm>>) {

@@ -1,40 +1,19 @@
 //! The Wait, Test and Request_get_status families.
 
 use super::posting::judge;
-use super::request::{length, place};
-use crate::containment::contained;
-use crate::intercept::Param::{self, Flag, Index, Indices, Length, Outcount, Statuses};
-use crate::intercept::{Action, Invocation};
+use crate::call::Action;
+use crate::call::Param::{self, Flag, Index, Indices, Length, Outcount, Statuses};
+use crate::host::contained;
 use crate::mpi::{Code, SUCCESS, StatusEffect, StatusSpace, UNDEFINED, Word};
-use crate::state::Recording;
-use crate::{payloads, steering};
-use racetrace_trace::{Call, Completion, Operation, Outcome, Quorum, RequestId, Requests, SiteId, Status, ThreadId};
-use rustc_hash::FxHashMap;
+use crate::payloads;
+use crate::replay::{self, forward};
+use crate::session::{Invocation, Recording};
+use crate::state::Scratch;
+use racetrace_trace::{Call, Completion, Operation, Outcome, Quorum, RequestId, Requests, Status};
 use std::{mem, thread};
 
 /// Shorter arrays are always written in full.
 const SHORTEST_EDITED: usize = 9;
-
-/// Memory that completion calls pass on to one another.
-#[derive(Default)]
-pub struct Spare {
-    // Boxed, so that taking one moves a pointer.
-    #[expect(clippy::vec_box)]
-    scratch: Vec<Box<Scratch>>,
-    /// The arrays that [`Requests::Edited`] refers to.
-    arrays: FxHashMap<(ThreadId, SiteId), Vec<Option<RequestId>>>,
-}
-
-#[derive(Default)]
-struct Scratch {
-    /// The active recorded requests, by their place in the call's array.
-    ids: Vec<Option<RequestId>>,
-    /// Whether one of them receives a message or may have been cancelled, which only its status tells.
-    needs_statuses: bool,
-    any_persistent: bool,
-    statuses: Vec<StatusSpace>,
-    completions: Vec<Completion>,
-}
 
 /// A call that holds its requests. If an error handler throws an exception, dropping it lets them go.
 struct Holding<'a> {
@@ -48,14 +27,14 @@ struct Holding<'a> {
 pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
     let blocking = matches!(call.function.action, Action::Wait(_));
     let ends = !matches!(call.function.action, Action::Peek(_));
-    if steering::is_on()
-        && let Some(code) = steering::repeat_miss(call)
+    if replay::is_on()
+        && let Some(code) = replay::repeat_miss(call)
     {
         return code;
     }
-    let Some(mut scratch) = enter(call, quorum, blocking, ends) else { return call.forward() };
-    // Steering asks for the statuses of the requests that it chooses.
-    let lends = call.word(Statuses) == call.mpi.abi.status_ignore && (scratch.needs_statuses || steering::is_on());
+    let Some(mut scratch) = enter(call, quorum, blocking, ends) else { return forward(call) };
+    // A replay asks for the statuses of the requests that it chooses.
+    let lends = call.word(Statuses) == call.mpi.abi.status_ignore && (scratch.needs_statuses || replay::is_on());
     if lends {
         if scratch.statuses.len() <= scratch.ids.len() {
             scratch.statuses.resize(scratch.ids.len() + 1, StatusSpace::default());
@@ -68,11 +47,12 @@ pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
         StatusEffect::StopsEarly => true,
     };
     let mut holding = Holding { call, quorum, ends, scratch: Some(scratch) };
-    let mut code = call.forward();
+    let mut code = forward(call);
     if may_differ && lends && blocking && quorum == Quorum::All && call.has(Length) {
         // SAFETY: the call is an `MPI_Waitall` with these arguments.
-        code =
-            unsafe { call.mpi.undo_status_effect(length(call), call.word(Param::Requests), call.word(Statuses), code) };
+        code = unsafe {
+            call.mpi.undo_status_effect(call.request_count(), call.word(Param::Requests), call.word(Statuses), code)
+        };
     }
     holding.conclude(Some(code));
     code
@@ -239,7 +219,7 @@ fn failure(call: &Invocation, recording: &mut Recording, ids: &[Option<RequestId
 #[cold]
 fn ended_by_handle(call: &Invocation, recording: &mut Recording, ids: &[Option<RequestId>], status: Status) -> Outcome {
     let ended = |(index, id): (usize, &Option<RequestId>)| {
-        let request = id.filter(|&id| recording.requests.handle(id) != Some(place(call, index).0))?;
+        let request = id.filter(|&id| recording.requests.handle(id) != Some(call.request_at(index).0))?;
         Some(Completion { index: index as u32, request, status })
     };
     let completions: Vec<_> = ids.iter().enumerate().filter_map(ended).collect();
@@ -250,7 +230,7 @@ fn ended_by_handle(call: &Invocation, recording: &mut Recording, ids: &[Option<R
 #[inline(always)]
 fn end(call: &Invocation, recording: &mut Recording, completion: &Completion) {
     let request = recording.requests.get(completion.request);
-    if request.persistent && place(call, completion.index as usize).0 != call.mpi.request_null {
+    if request.persistent && call.request_at(completion.index as usize).0 != call.mpi.request_null {
         request.active = false;
     } else {
         recording.requests.release(completion.request);

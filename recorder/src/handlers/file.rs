@@ -1,10 +1,11 @@
 //! MPI-IO. A file handle is a pointer in every library.
 
+use super::plain::simple;
 use super::posting::post;
-use super::simple;
-use crate::intercept::{Access, Invocation, Param};
+use crate::call::{Access, Param};
 use crate::mpi::{Code, SUCCESS, Word};
-use crate::state::{OpenFile, View};
+use crate::session::Invocation;
+use crate::state::{FileView, OpenFile};
 use racetrace_trace::{Io, IoKind, Operation};
 
 pub fn operate(call: &mut Invocation, kind: IoKind, access: Access) -> Code {
@@ -29,23 +30,23 @@ pub fn operate(call: &mut Invocation, kind: IoKind, access: Access) -> Code {
 fn file(call: &Invocation, handle: Word, kind: IoKind) -> Option<OpenFile> {
     if call.has(Param::Path) {
         let comm = call.has(Param::Comm).then(|| call.communicator()).flatten().map(|comm| comm.id);
-        return Some(OpenFile { path: call.lock().log.name(&call.text(Param::Path)), comm, view: View::Dense });
+        return Some(OpenFile { path: call.lock().log.name(&call.text(Param::Path)), comm, view: FileView::Dense });
     }
     let files = &mut call.lock().files;
     if kind == IoKind::Close { files.remove(&handle) } else { files.get(&handle).copied() }
 }
 
-fn view(call: &Invocation) -> View {
+fn view(call: &Invocation) -> FileView {
     if call.mpi.is_dense(call.handle(Param::FileType)) {
-        return View::Dense;
+        return FileView::Dense;
     }
-    View::Sparse { element_bytes: call.mpi.bytes(1, call.handle(Param::ElementType)).max(1) }
+    FileView::Sparse { element_bytes: call.mpi.bytes(1, call.handle(Param::ElementType)).max(1) }
 }
 
 /// A view's elements lie in the file in order. So they touch if the first and the last are no
 /// further apart than their number needs.
-fn is_contiguous(call: &Invocation, file: Word, view: View, access: Access, bytes: u64) -> bool {
-    let View::Sparse { element_bytes } = view else { return true };
+fn is_contiguous(call: &Invocation, file: Word, view: FileView, access: Access, bytes: u64) -> bool {
+    let FileView::Sparse { element_bytes } = view else { return true };
     let further = (bytes / element_bytes).saturating_sub(1) as i64;
     let first = match access {
         _ if further == 0 => return true,

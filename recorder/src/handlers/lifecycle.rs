@@ -1,12 +1,15 @@
 //! The start and the end of recording.
 
-use super::done_unless_error;
-use crate::RUN_VARIABLE;
-use crate::containment::contained;
-use crate::intercept::{Action, Arguments, Caller, Function, Invocation, Symbol};
+use super::plain::done_unless_error;
+use crate::call::{Action, Arguments, Caller, Function, Symbol};
+use crate::host::containment::stop_recording;
+use crate::host::{contained, modules, report_fault};
 use crate::mpi::{Code, Library, SUCCESS};
-use crate::stack::{Python, modules};
-use crate::state::{Clock, Launch, Log, Process, Thread, allow_bias, report_fault};
+use crate::replay::{self, forward};
+use crate::session::{Invocation, Recorder};
+use crate::stack::Python;
+use crate::state::{LauncherClaim, Log, MonotonicClock, ThreadState, allow_bias};
+use crate::{RUN_VARIABLE, noise, payloads};
 use racetrace_trace::{Call, Header, Nanos, Operation, Outcome, Rank, SiteId};
 use std::path::Path;
 use std::sync::OnceLock;
@@ -22,7 +25,7 @@ static FINALIZE_ENTERED: AtomicBool = AtomicBool::new(false);
 
 /// Handles any call that is made while nothing is being recorded.
 #[inline(never)]
-pub fn unrecorded(arguments: &Arguments, caller: Caller, thread: &Thread) -> Code {
+pub fn unrecorded(arguments: &Arguments, caller: Caller, thread: &ThreadState) -> Code {
     let function = arguments.function;
     if matches!(function.action, Action::Init | Action::Session)
         && !INITIALISED.load(Ordering::Relaxed)
@@ -37,17 +40,17 @@ pub fn unrecorded(arguments: &Arguments, caller: Caller, thread: &Thread) -> Cod
             report_fault("the program uses MPI_Session_init without MPI_Init, and sessions are not modelled");
         }
     }
-    arguments.forward()
+    arguments.call_library()
 }
 
-fn init(arguments: &Arguments, caller: Caller, thread: &Thread, run: &Path) -> Code {
+fn init(arguments: &Arguments, caller: Caller, thread: &ThreadState, run: &Path) -> Code {
     let python = Python::find();
     // Before the library loads its plug-ins, which vary with the machine.
     let build = build(python.as_ref());
-    let launch = Launch::from_environment();
+    let launch = LauncherClaim::from_environment();
     allow_bias();
-    let clock = Clock::start();
-    let code = arguments.forward();
+    let clock = MonotonicClock::start();
+    let code = arguments.call_library();
     if code != SUCCESS {
         return code;
     }
@@ -56,7 +59,10 @@ fn init(arguments: &Arguments, caller: Caller, thread: &Thread, run: &Path) -> C
         Ok((mpi, log.map_err(|cause| format!("cannot write a trace in {}: {cause}", run.display()))?))
     });
     match opened {
-        Ok((mpi, log)) => begin(Process::new(mpi, python, log), arguments.symbol, caller, thread),
+        Ok((mpi, mut log)) => {
+            log.plan = replay::start(run, &log.path, mpi.size(mpi.world) as u32);
+            begin(Recorder::new(mpi, python, log), arguments.symbol, caller, thread);
+        }
         Err(cause) => report_fault(cause),
     }
     code
@@ -67,7 +73,7 @@ fn build(python: Option<&Python>) -> u64 {
     xxh3_64_with_seed(&script.and_then(|path| fs::read(path).ok()).unwrap_or_default(), modules::digest())
 }
 
-fn header(mpi: &Library, clock: &Clock, build: u64, launch: Launch) -> Header {
+fn header(mpi: &Library, clock: &MonotonicClock, build: u64, launch: LauncherClaim) -> Header {
     Header {
         rank: Rank(mpi.rank(mpi.world) as u32),
         world_size: mpi.size(mpi.world) as u32,
@@ -84,34 +90,36 @@ fn header(mpi: &Library, clock: &Clock, build: u64, launch: Launch) -> Header {
 }
 
 /// The rank is not known before `MPI_Init` returns, so its entry is written only now.
-fn begin(process: &'static Process, symbol: &Symbol, caller: Caller, thread: &Thread) {
-    let site = process.site(thread, symbol, caller).unwrap_or_else(|| {
-        let recording = &mut *process.lock();
+fn begin(recorder: &'static Recorder, symbol: &Symbol, caller: Caller, thread: &ThreadState) {
+    let site = recorder.site(thread, symbol, caller).unwrap_or_else(|| {
+        let recording = &mut *recorder.lock();
         recording.sites.native(&mut recording.log, symbol.function, Vec::new())
     });
     let thread = thread.id();
-    process.mpi.at_finalize(enter_finalize);
+    recorder.mpi.at_finalize(enter_finalize);
     {
-        let log = &mut process.lock().log;
+        let log = &mut recorder.lock().log;
         log.enter_at(thread, &Call { site, operation: Operation::Init }, Nanos(0));
         log.exit(thread, &Outcome::Done);
     }
     if let Some(&(function, return_address)) = EARLY_SESSION.get() {
-        process.note_unmodelled(thread, function, return_address);
+        recorder.note_unmodelled(thread, function, return_address);
     }
-    process.start();
+    payloads::start_if_wanted(recorder.mpi);
+    noise::start_if_wanted(recorder.rank);
+    recorder.start();
 }
 
 /// Libraries clean up in callbacks that `MPI_Finalize` runs first, and may communicate there.
 /// Those calls are recorded like any others, and the entry is written after the last of them.
 pub fn finalize(call: &mut Invocation) -> Code {
     if FINALIZING.set((call.function, call.site)).is_err() {
-        return call.forward();
+        return forward(call);
     }
     call.thread.inside.set(None);
-    let code = call.forward();
+    let code = forward(call);
     enter_finalize();
-    Process::stop();
+    stop_recording();
     let log = &mut call.lock().log;
     log.exit(call.thread_id, &done_unless_error(code));
     log.finish();
@@ -119,12 +127,12 @@ pub fn finalize(call: &mut Invocation) -> Code {
 }
 
 extern "C" fn enter_finalize() -> Code {
-    if let Some((process, &(function, site))) = Process::recording().zip(FINALIZING.get())
+    if let Some((recorder, &(function, site))) = Recorder::active().zip(FINALIZING.get())
         && !FINALIZE_ENTERED.swap(true, Ordering::Relaxed)
     {
-        let thread = Thread::current();
+        let thread = ThreadState::current();
         thread.inside.set(Some(function));
-        contained(|| process.lock().log.enter(thread.id(), &Call { site, operation: Operation::Finalize }));
+        contained(|| recorder.lock().log.enter(thread.id(), &Call { site, operation: Operation::Finalize }));
     }
     SUCCESS
 }

@@ -5,18 +5,17 @@ mod communicator;
 mod completion;
 mod file;
 pub mod lifecycle;
+mod plain;
 mod point_to_point;
 mod posting;
 mod request;
 
-pub use collective::{Part, part};
-pub use completion::Spare;
-pub use request::{length, place, recorded_request};
-
-use crate::intercept::{Action, Invocation, Param};
-use crate::mpi::{Code, SUCCESS};
+use crate::call::{Action, Param};
+use crate::mpi::Code;
+use crate::session::Invocation;
 use crate::state::CommRef;
-use racetrace_trace::{Operation, Outcome};
+use plain::{on_unknown_comm, simple, unmodelled};
+use racetrace_trace::Operation;
 
 #[inline(always)]
 pub fn handle(call: &mut Invocation) -> Code {
@@ -51,50 +50,4 @@ fn on_comm(call: &mut Invocation, handler: impl FnOnce(&mut Invocation, &CommRef
         Some(comm) => handler(call, &comm),
         None => on_unknown_comm(call),
     }
-}
-
-/// A communicator that the trace does not describe is either one that is not modelled, or none at all.
-#[cold]
-fn on_unknown_comm(call: &Invocation) -> Code {
-    let handle = call.handle(Param::Comm);
-    if call.lock().communicators.is_unmodelled(handle) {
-        return unmodelled(call);
-    }
-    // A call that MPI refuses does nothing, and leaves no gap in the trace. One that it accepts does.
-    let code = simple(call, Operation::Local);
-    if [SUCCESS, call.mpi.abi.err_truncate].contains(&call.mpi.error_class(code)) {
-        call.count_as_unmodelled();
-        call.lock().communicators.note_unmodelled(handle);
-        note_unmodelled_comm(call);
-    }
-    code
-}
-
-/// For a call with nothing to tell but whether it succeeded.
-fn simple(call: &Invocation, operation: Operation) -> Code {
-    call.enter(&mut call.lock(), operation);
-    let code = call.forward();
-    call.exit(&mut call.lock(), &done_unless_error(code));
-    code
-}
-
-fn unmodelled(call: &Invocation) -> Code {
-    let code = simple(call, Operation::Unmodelled);
-    if code == SUCCESS {
-        note_unmodelled_comm(call);
-    }
-    code
-}
-
-/// For a call that is not modelled, and may have made a communicator.
-fn note_unmodelled_comm(call: &Invocation) {
-    let made = call.has(Param::NewComm).then(|| call.handle_at(Param::NewComm, 0));
-    if let Some(handle) = made.filter(|&handle| handle != call.mpi.comm_null) {
-        call.lock().communicators.note_unmodelled(handle);
-    }
-}
-
-#[inline(always)]
-fn done_unless_error(code: Code) -> Outcome {
-    if code == SUCCESS { Outcome::Done } else { Outcome::Error }
 }

@@ -1,11 +1,12 @@
 //! Sends, receives and probes.
 
+use super::plain::unmodelled;
 use super::posting::{post, received, want_status};
-use super::unmodelled;
-use crate::intercept::Invocation;
-use crate::intercept::Param::{self, *};
+use crate::call::Param::{self, *};
 use crate::mpi::{Code, SUCCESS};
-use crate::state::{CommRef, Expected, Origin};
+use crate::replay::forward;
+use crate::session::Invocation;
+use crate::state::{CommRef, Expected, ExpectedSender};
 use racetrace_trace::{Envelope, Operation, Outcome, Outgoing, Pattern, SendMode, Sender, Tag};
 
 #[inline(never)]
@@ -46,14 +47,14 @@ pub fn probe(call: &mut Invocation, comm: &CommRef) -> Code {
         claim
     };
     want_status(call, pattern.from != Sender::Nobody);
-    let code = call.forward();
+    let code = forward(call);
     let found_nothing = code == SUCCESS && !blocking && call.element::<i32>(Flag, 0) == 0;
     let outcome = if found_nothing { Outcome::NotYet } else { received(call, expected(pattern, comm).as_ref(), code) };
     let recording = &mut call.lock();
     match (claim, &outcome) {
         (Some(id), &Outcome::Message(Envelope { from, tag, .. })) => {
             recording.requests.get(id).expected =
-                Some(Expected { from: Origin::Rank(from), tag: Some(tag), bytes: None });
+                Some(Expected { from: ExpectedSender::Rank(from), tag: Some(tag), bytes: None });
             recording.requests.bind_claim(id, call.handle_at(Message, 0));
         }
         (Some(id), _) => recording.requests.release(id),
@@ -99,8 +100,8 @@ fn pattern(call: &Invocation, comm: &CommRef) -> Pattern {
 #[inline(always)]
 fn expected(pattern: Pattern, comm: &CommRef) -> Option<Expected> {
     let from = match pattern.from {
-        Sender::Rank(rank) => Origin::Rank(rank),
-        Sender::Any => Origin::AnyOf(comm.clone()),
+        Sender::Rank(rank) => ExpectedSender::Rank(rank),
+        Sender::Any => ExpectedSender::AnyOf(comm.clone()),
         Sender::Nobody => return None,
     };
     Some(Expected { from, tag: pattern.tag, bytes: None })

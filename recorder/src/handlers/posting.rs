@@ -1,10 +1,12 @@
 //! The steps shared by all operations that come in blocking, nonblocking and persistent forms.
 
-use super::done_unless_error;
-use crate::intercept::{Invocation, Param};
+use super::plain::done_unless_error;
+use crate::call::Param;
 use crate::mpi::{Code, SUCCESS, StatusRef};
 use crate::payloads;
-use crate::state::{Expected, Origin, Recording};
+use crate::replay::forward;
+use crate::session::{Invocation, Recording};
+use crate::state::{Expected, ExpectedSender};
 use racetrace_trace::{Envelope, Form, Operation, Outcome, Status, Tag};
 
 /// Records and forwards an operation. `expected` describes the message that it receives, if any.
@@ -19,14 +21,14 @@ pub fn post(call: &mut Invocation, expected: Option<Expected>, operation: impl F
     };
     let (Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id)) = form else {
         want_status(call, expected.is_some());
-        let code = call.forward();
+        let code = forward(call);
         let outcome = received(call, expected.as_ref(), code);
         let recording = &mut call.lock();
         call.exit(recording, &outcome);
         payloads::returned(call, recording, &outcome);
         return code;
     };
-    let code = call.forward();
+    let code = forward(call);
     let recording = &mut call.lock();
     if code == SUCCESS {
         let persistent = place != Param::NewRequest;
@@ -36,7 +38,7 @@ pub fn post(call: &mut Invocation, expected: Option<Expected>, operation: impl F
         recording.requests.bind(id, call.handle_at(place, 0), call.word(place));
     } else {
         recording.requests.release(id);
-        payloads::forget(recording, id);
+        payloads::forget(id);
     }
     call.exit(recording, &done_unless_error(code));
     code
@@ -91,8 +93,8 @@ pub fn judge(call: &Invocation, expected: Option<&Expected>, status: StatusRef<'
 #[inline(always)]
 fn envelope(expected: &Expected, status: StatusRef<'_>) -> Option<Envelope> {
     let from = match &expected.from {
-        Origin::Rank(rank) => *rank,
-        Origin::AnyOf(comm) => comm.peer(status.source())?,
+        ExpectedSender::Rank(rank) => *rank,
+        ExpectedSender::AnyOf(comm) => comm.peer(status.source())?,
     };
     let tag = expected.tag.unwrap_or_else(|| Tag(status.tag() as u32));
     Some(Envelope { from, tag, bytes: expected.bytes.unwrap_or_else(|| status.bytes()) })

@@ -1,43 +1,25 @@
 //! The calls on requests that complete none: Start, Cancel, Request_free and Parrived.
 
-use super::{done_unless_error, simple};
-use crate::intercept::{Invocation, Param};
-use crate::mpi::{Code, Handle, SUCCESS, Word};
+use super::plain::{done_unless_error, simple};
+use crate::call::Param;
+use crate::mpi::{Code, SUCCESS};
 use crate::payloads;
-use racetrace_trace::{Operation, Outcome, Quorum, RequestId, Requests};
-
-/// The length of the call's request array.
-#[inline(always)]
-pub fn length(call: &Invocation) -> usize {
-    call.request_count()
-}
-
-/// The handle at `index` in the call's request array, and its address.
-#[inline(always)]
-pub fn place(call: &Invocation, index: usize) -> (Handle, Word) {
-    if call.has(Param::Request) {
-        return (call.handle(Param::Request), 0);
-    }
-    (call.handle_at(Param::Requests, index), call.word(Param::Requests) + index * call.mpi.abi.handle_bytes)
-}
-
-pub fn recorded_request(call: &Invocation, index: usize) -> Option<RequestId> {
-    let (handle, address) = place(call, index);
-    call.lock().requests.find(handle, address)
-}
+use crate::replay::forward;
+use crate::session::Invocation;
+use racetrace_trace::{Operation, Outcome, Quorum, Requests};
 
 pub fn start(call: &mut Invocation) -> Code {
-    let ids: Vec<_> = (0..length(call)).map(|index| recorded_request(call, index)).collect();
+    let ids: Vec<_> = (0..call.request_count()).map(|index| call.recorded_request(index)).collect();
     call.enter(&mut call.lock(), Operation::Start { requests: ids.iter().flatten().copied().collect() });
     payloads::starting(call, &mut call.lock(), &ids);
-    let code = call.forward();
+    let code = forward(call);
     let recording = &mut call.lock();
     for (index, id) in ids.into_iter().enumerate().filter(|_| code == SUCCESS) {
         let Some(id) = id else { continue };
         let request = recording.requests.get(id);
         (request.active, request.cancelling) = (true, false);
         // Open MPI swaps in a new request if the last buffered send is still under way.
-        let (handle, address) = place(call, index);
+        let (handle, address) = call.request_at(index);
         if recording.requests.handle(id) != Some(handle) {
             recording.requests.bind(id, handle, address);
         }
@@ -47,7 +29,7 @@ pub fn start(call: &mut Invocation) -> Code {
 }
 
 pub fn cancel(call: &mut Invocation) -> Code {
-    let (handle, address) = place(call, 0);
+    let (handle, address) = call.request_at(0);
     let found = {
         let requests = &mut call.lock().requests;
         requests.find(handle, address).inspect(|&id| requests.get(id).cancelling = true)
@@ -56,7 +38,7 @@ pub fn cancel(call: &mut Invocation) -> Code {
 }
 
 pub fn free(call: &mut Invocation) -> Code {
-    let (handle, address) = place(call, 0);
+    let (handle, address) = call.request_at(0);
     let held = {
         let requests = &mut call.lock().requests;
         requests.start_holding();
@@ -66,7 +48,7 @@ pub fn free(call: &mut Invocation) -> Code {
     let code = simple(call, Operation::Free { request });
     let recording = &mut call.lock();
     if code == SUCCESS {
-        payloads::forget(recording, request);
+        payloads::forget(request);
         recording.requests.release(request)
     } else {
         recording.requests.let_go(request)
@@ -76,9 +58,9 @@ pub fn free(call: &mut Invocation) -> Code {
 
 /// Parrived is a poll that completes nothing when it succeeds.
 pub fn arrived(call: &mut Invocation) -> Code {
-    let requests = Requests::Listed(vec![recorded_request(call, 0)]);
+    let requests = Requests::Listed(vec![call.recorded_request(0)]);
     call.enter(&mut call.lock(), Operation::Peek { quorum: Quorum::All, requests });
-    let code = call.forward();
+    let code = forward(call);
     let outcome = match code {
         SUCCESS if call.element::<i32>(Param::Flag, 0) == 0 => Outcome::NotYet,
         SUCCESS => Outcome::Completed(Vec::new()),

@@ -1,6 +1,19 @@
 //! The constants and layouts in which the three families of MPI libraries differ.
 
-use super::{Code, Word};
+/// An argument as it is passed: an integer in its low bits, or a pointer.
+pub type Word = usize;
+/// What an MPI function returns.
+pub type Code = i32;
+
+/// A communicator, datatype, group, request or message, as the library names it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
+pub struct Handle(pub Word);
+
+// The same in every library.
+pub const SUCCESS: Code = 0;
+pub const ERR_COUNT: Code = 2;
+pub const UNDEFINED: i32 = -32766;
 
 /// The predefined handles that the recorder needs.
 #[derive(Clone, Copy)]
@@ -132,3 +145,25 @@ pub const STANDARD: Abi = Abi {
         datatype_null: 0x200,
     },
 };
+
+/// What `MPI_Waitall` does otherwise when it is given statuses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StatusEffect {
+    None,
+    /// Open MPI only stores the error of a persistent request, and raises nothing.
+    HidesError,
+    /// MPICH 5 stops at the first error, and leaves the later requests pending.
+    StopsEarly,
+}
+
+impl StatusEffect {
+    /// `version` is the library's, such as `MPICH Version: 5.0.2`.
+    pub(super) fn of(version: &str) -> Self {
+        let mpich = version.strip_prefix("MPICH Version: ").and_then(|number| number.split('.').next()?.parse().ok());
+        match mpich {
+            Some(5_u32..) => Self::StopsEarly,
+            _ if version.starts_with("Open MPI") => Self::HidesError,
+            _ => Self::None,
+        }
+    }
+}

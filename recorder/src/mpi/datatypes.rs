@@ -32,7 +32,7 @@ pub struct Recipe {
 
 /// Where the items of a datatype lie.
 #[derive(Clone, Copy)]
-pub struct Bounds {
+pub struct TypeExtent {
     /// From one item to the next.
     pub stride: isize,
     /// From an item's address to its lowest byte of data.
@@ -62,14 +62,14 @@ impl Datatypes {
         self.mpi.bytes(1, datatype) as usize
     }
 
-    pub fn bounds(&self, datatype: Handle) -> Bounds {
+    pub fn extent(&self, datatype: Handle) -> TypeExtent {
         let (mut unused, mut stride, mut lowest, mut width) = (0_i64, 0_i64, 0_i64, 0_i64);
         // SAFETY: see the module's comment.
         unsafe {
             self.mpi.queries.type_get_extent.invoke([datatype.0, out(&mut unused), out(&mut stride)]);
             self.mpi.queries.type_get_true_extent.invoke([datatype.0, out(&mut lowest), out(&mut width)]);
         }
-        Bounds { stride: stride as isize, lowest: lowest as isize, width: width as usize }
+        TypeExtent { stride: stride as isize, lowest: lowest as isize, width: width as usize }
     }
 
     pub fn name(&self, datatype: Handle) -> String {
@@ -110,15 +110,15 @@ impl Datatypes {
     /// A committed copy of our own, whose data starts at its address: a type may outlive the
     /// program's handle, and some libraries will not pack from `MPI_BOTTOM`. `MPI_Type_dup` would
     /// run the program's attribute callbacks.
-    pub fn copy(&self, datatype: Handle, bounds: Bounds) -> Option<Handle> {
-        let (mut one, mut shift, mut shifted, mut copy) = (1_i32, -bounds.lowest, 0_usize, 0_usize);
+    pub fn copy(&self, datatype: Handle, extent: TypeExtent) -> Option<Handle> {
+        let (mut one, mut shift, mut shifted, mut copy) = (1_i32, -extent.lowest, 0_usize, 0_usize);
         let succeeded = |code: Word| code as Code == SUCCESS;
         // SAFETY: see the module's comment.
         unsafe {
             if !succeeded(self.hindexed.invoke([1, out(&mut one), out(&mut shift), datatype.0, out(&mut shifted)])) {
                 return None;
             }
-            let made = succeeded(self.resized.invoke([shifted, 0, bounds.stride as Word, out(&mut copy)]));
+            let made = succeeded(self.resized.invoke([shifted, 0, extent.stride as Word, out(&mut copy)]));
             self.release(Handle(shifted));
             (made && succeeded(self.commit.invoke([out(&mut copy)]))).then_some(Handle(copy))
         }

@@ -1,32 +1,10 @@
 //! Undoes what statuses change in an `MPI_Waitall` that fails, for a program that ignores them.
 
-use super::{Code, Handle, Library, SUCCESS, Word, out, targets};
+use super::{Code, Handle, Library, SUCCESS, StatusEffect, Word, out, targets};
 use std::{ptr, slice};
 
-/// What `MPI_Waitall` does otherwise when it is given statuses.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum StatusEffect {
-    None,
-    /// Open MPI only stores the error of a persistent request, and raises nothing.
-    HidesError,
-    /// MPICH 5 stops at the first error, and leaves the later requests pending.
-    StopsEarly,
-}
-
-impl StatusEffect {
-    /// `version` is the library's, such as `MPICH Version: 5.0.2`.
-    pub(super) fn of(version: &str) -> Self {
-        let mpich = version.strip_prefix("MPICH Version: ").and_then(|number| number.split('.').next()?.parse().ok());
-        match mpich {
-            Some(5_u32..) => Self::StopsEarly,
-            _ if version.starts_with("Open MPI") => Self::HidesError,
-            _ => Self::None,
-        }
-    }
-}
-
 targets! {
-    Functions,
+    WaitallFunctions,
     start: "PMPI_Grequest_start",
     complete: "PMPI_Grequest_complete",
     wait_all: "PMPI_Waitall",
@@ -71,7 +49,7 @@ impl Library {
                     let (requests, statuses) =
                         (requests + index * self.abi.handle_bytes, statuses + index * self.abi.status_bytes);
                     // SAFETY: these are the rest of both arrays, whose requests the call has already waited for.
-                    Functions::find()
+                    WaitallFunctions::find()
                         .iter()
                         .for_each(|it| _ = unsafe { it.wait_all.invoke([count - index, requests, statuses]) });
                 }
@@ -97,7 +75,7 @@ impl Library {
         extern "C" fn succeed() -> Code {
             SUCCESS
         }
-        let Ok(functions) = Functions::find() else { return SUCCESS };
+        let Ok(functions) = WaitallFunctions::find() else { return SUCCESS };
         let (fail, succeed, mut failing) = (fail as *const () as Word, succeed as *const () as Word, Handle(0));
         // SAFETY: the callbacks take their arguments as MPI passes them, and the array has the stated length.
         unsafe {

@@ -1,10 +1,8 @@
 //! Recognises the library and gathers what the recorder needs of it.
 
 use super::abi::{self, Abi};
-use super::queries::Queries;
-use super::{Handle, StatusEffect, Word, find, out};
-use crate::intercept::{Route, Symbol};
-use crate::stack::modules;
+use super::{Code, Handle, StatusEffect, Word, find, out, targets};
+use crate::host::modules;
 use std::ffi::CStr;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -13,6 +11,37 @@ use std::sync::OnceLock;
 const MPICH_FAMILY: [&str; 3] = ["MPICH", "MVAPICH", "Intel(R) MPI"];
 /// The starts of the file names of Open MPI's plug-ins and support libraries.
 const COMPONENTS: [&str; 3] = ["mca_", "libmca_", "libopen-pal"];
+
+targets! {
+    Queries,
+    comm_rank: "PMPI_Comm_rank",
+    comm_size: "PMPI_Comm_size",
+    comm_test_inter: "PMPI_Comm_test_inter",
+    comm_remote_size: "PMPI_Comm_remote_size",
+    comm_group: "PMPI_Comm_group",
+    comm_remote_group: "PMPI_Comm_remote_group",
+    comm_create_keyval: "PMPI_Comm_create_keyval",
+    comm_set_attr: "PMPI_Comm_set_attr",
+    group_size: "PMPI_Group_size",
+    group_translate_ranks: "PMPI_Group_translate_ranks",
+    group_free: "PMPI_Group_free",
+    topo_test: "PMPI_Topo_test",
+    cartdim_get: "PMPI_Cartdim_get",
+    cart_shift: "PMPI_Cart_shift",
+    graph_neighbors_count: "PMPI_Graph_neighbors_count",
+    graph_neighbors: "PMPI_Graph_neighbors",
+    dist_graph_neighbors_count: "PMPI_Dist_graph_neighbors_count",
+    dist_graph_neighbors: "PMPI_Dist_graph_neighbors",
+    type_size: "PMPI_Type_size_x",
+    type_get_extent: "PMPI_Type_get_extent_x",
+    type_get_true_extent: "PMPI_Type_get_true_extent_x",
+    get_count: "PMPI_Get_count",
+    get_elements: "PMPI_Get_elements_x",
+    test_cancelled: "PMPI_Test_cancelled",
+    error_class: "PMPI_Error_class",
+    file_get_position: "PMPI_File_get_position",
+    file_get_byte_offset: "PMPI_File_get_byte_offset",
+}
 
 pub struct Library {
     pub abi: Abi,
@@ -49,7 +78,7 @@ impl Library {
         text.lines().next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
-    pub(super) fn abi() -> Option<Abi> {
+    fn abi() -> Option<Abi> {
         let (mut major, mut minor) = (-1_i32, -1_i32);
         if let Some(get_version) = find("PMPI_Abi_get_version") {
             // SAFETY: it writes two integers.
@@ -93,18 +122,8 @@ impl Library {
         })
     }
 
-    /// Whether the library has called itself. A callback of the program's that ends in a tail call
-    /// leaves a return address in the library too, but mostly uses a name that the library does not.
-    pub fn is_own_call(&self, symbol: &Symbol, return_address: usize) -> bool {
-        match symbol.route {
-            Route::Name => self.contains(return_address) && modules::imports(return_address, symbol.name),
-            Route::ProfilingName => self.contains(return_address),
-            Route::Handle => false,
-        }
-    }
-
     /// Whether the code at `address` is the library's own. Its language bindings are not.
-    fn contains(&self, address: usize) -> bool {
+    pub fn contains(&self, address: usize) -> bool {
         self.addresses.contains(&address)
             || modules::containing(address)
                 .is_some_and(|loaded| COMPONENTS.iter().any(|start| loaded.file_name().starts_with(start)))
@@ -115,4 +134,10 @@ impl Library {
     pub fn handle(&self, word: Word) -> Handle {
         Handle(if self.abi.handle_bytes == 4 { word as u32 as Word } else { word })
     }
+}
+
+/// The answer to a call that the library does not have.
+#[cold]
+pub fn unsupported() -> Code {
+    Library::abi().unwrap_or(abi::STANDARD).err_unsupported
 }

@@ -4,39 +4,8 @@
 //! variable, zeroed and at least as large as what MPI writes there; the targets are little-endian.
 //! Each `SAFETY` note below relies on that.
 
-use super::{Code, Handle, Library, SUCCESS, Target, Word, out, targets};
+use super::{Code, Handle, Library, SUCCESS, Target, Word, out};
 use racetrace_trace::Rank;
-
-targets! {
-    Queries,
-    comm_rank: "PMPI_Comm_rank",
-    comm_size: "PMPI_Comm_size",
-    comm_test_inter: "PMPI_Comm_test_inter",
-    comm_remote_size: "PMPI_Comm_remote_size",
-    comm_group: "PMPI_Comm_group",
-    comm_remote_group: "PMPI_Comm_remote_group",
-    comm_create_keyval: "PMPI_Comm_create_keyval",
-    comm_set_attr: "PMPI_Comm_set_attr",
-    group_size: "PMPI_Group_size",
-    group_translate_ranks: "PMPI_Group_translate_ranks",
-    group_free: "PMPI_Group_free",
-    topo_test: "PMPI_Topo_test",
-    cartdim_get: "PMPI_Cartdim_get",
-    cart_shift: "PMPI_Cart_shift",
-    graph_neighbors_count: "PMPI_Graph_neighbors_count",
-    graph_neighbors: "PMPI_Graph_neighbors",
-    dist_graph_neighbors_count: "PMPI_Dist_graph_neighbors_count",
-    dist_graph_neighbors: "PMPI_Dist_graph_neighbors",
-    type_size: "PMPI_Type_size_x",
-    type_get_extent: "PMPI_Type_get_extent_x",
-    type_get_true_extent: "PMPI_Type_get_true_extent_x",
-    get_count: "PMPI_Get_count",
-    get_elements: "PMPI_Get_elements_x",
-    test_cancelled: "PMPI_Test_cancelled",
-    error_class: "PMPI_Error_class",
-    file_get_position: "PMPI_File_get_position",
-    file_get_byte_offset: "PMPI_File_get_byte_offset",
-}
 
 /// A rank's place in a communicator's topology.
 #[derive(Default)]

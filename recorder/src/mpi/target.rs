@@ -1,8 +1,8 @@
 //! Finds and calls the functions of an MPI library that this one was not linked with.
 
 use super::{Code, Word};
-use crate::interposed::next_dlsym;
-use crate::stack::modules;
+use crate::host::modules;
+use crate::host::next_dlsym;
 use std::ffi::{CString, c_void};
 use std::mem;
 

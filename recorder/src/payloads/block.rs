@@ -1,7 +1,7 @@
 //! Items of one datatype in the program's memory, and their hash.
 
 use super::padding::Padding;
-use crate::mpi::{Bounds, Datatypes, Handle, Word};
+use crate::mpi::{Datatypes, Handle, TypeExtent, Word};
 use std::slice;
 use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3Default;
@@ -17,7 +17,7 @@ pub struct Layout {
     /// Its data starts at its address. `None` if the library would not make one.
     handle: Option<Handle>,
     size: usize,
-    pub bounds: Bounds,
+    pub extent: TypeExtent,
     padding: Padding,
     /// Whether memory already holds what packing would give.
     is_plain: bool,
@@ -33,11 +33,11 @@ impl Layout {
     /// `None` for a type without data.
     pub fn of(types: &'static Datatypes, datatype: Handle) -> Option<Self> {
         let size = Some(types.size(datatype)).filter(|&size| size > 0)?;
-        let (bounds, padding) = (types.bounds(datatype), Padding::of(types, datatype));
+        let (extent, padding) = (types.extent(datatype), Padding::of(types, datatype));
         let is_derived = types.is_derived(datatype);
-        let handle = if is_derived { types.copy(datatype, bounds) } else { Some(datatype) };
-        let is_plain = !is_derived && bounds.stride == size as isize && padding.is_empty();
-        Some(Self { types, handle, size, bounds, padding, is_plain })
+        let handle = if is_derived { types.copy(datatype, extent) } else { Some(datatype) };
+        let is_plain = !is_derived && extent.stride == size as isize && padding.is_empty();
+        Some(Self { types, handle, size, extent, padding, is_plain })
     }
 }
 
@@ -90,14 +90,14 @@ impl Block {
 
     /// The address of an item's lowest byte.
     fn item(&self, index: usize) -> Word {
-        let Bounds { stride, lowest, .. } = self.layout.bounds;
+        let TypeExtent { stride, lowest, .. } = self.layout.extent;
         self.address.wrapping_add_signed(lowest).wrapping_add_signed(stride.wrapping_mul(index as isize))
     }
 
     /// A buffer lies wholly in host memory or wholly on a device, so its ends tell.
     fn is_readable(&self, count: usize) -> bool {
         let (first, last) = (self.item(0), self.item(count - 1));
-        let highest = first.max(last).wrapping_add(self.layout.bounds.width).wrapping_sub(1);
+        let highest = first.max(last).wrapping_add(self.layout.extent.width).wrapping_sub(1);
         let [low, high] = [first.min(last), highest].map(|address| address / PAGE_BYTES);
         is_page_readable(low) && (high == low || is_page_readable(high))
     }

@@ -1,10 +1,10 @@
 //! Which memory a call sends and which it fills, by the rules for its arguments.
 
 use super::block::{Block, Layout};
-use crate::handlers::{Part, part};
-use crate::intercept::Param::{self, *};
-use crate::intercept::{Action, Invocation};
+use crate::call::Param::*;
+use crate::call::{Action, Direction, RECEIVED, SENT};
 use crate::mpi::{Datatypes, Word};
+use crate::session::{Invocation, Role};
 use crate::state::Comm;
 use racetrace_trace::CollectiveKind::{self, *};
 use std::sync::Arc;
@@ -15,37 +15,6 @@ pub struct Buffers {
     pub sent: Option<Vec<Block>>,
     pub received: Option<Vec<Block>>,
 }
-
-/// The arguments that may describe one direction. A function has only some of them.
-#[derive(Clone, Copy)]
-struct Side {
-    buffer: Param,
-    count: Param,
-    counts: Param,
-    offsets: Param,
-    addresses: Param,
-    datatype: Param,
-    datatypes: Param,
-}
-
-const SENT: Side = Side {
-    buffer: SendBuffer,
-    count: SendCount,
-    counts: SendCounts,
-    offsets: SendOffsets,
-    addresses: SendAddresses,
-    datatype: SendType,
-    datatypes: SendTypes,
-};
-const RECEIVED: Side = Side {
-    buffer: ReceiveBuffer,
-    count: ReceiveCount,
-    counts: ReceiveCounts,
-    offsets: ReceiveOffsets,
-    addresses: ReceiveAddresses,
-    datatype: ReceiveType,
-    datatypes: ReceiveTypes,
-};
 
 struct Reader<'a> {
     call: &'a Invocation<'a>,
@@ -77,18 +46,18 @@ impl Buffers {
 
 impl Reader<'_> {
     fn collective(&self, kind: CollectiveKind, comm: &Comm) -> Buffers {
-        let (call, part) = (self.call, part(self.call, comm).1);
+        let (call, role) = (self.call, self.call.role(comm).1);
         let in_place = |buffer| call.word(buffer) == call.mpi.abi.in_place;
-        let all = |side| self.blocks(side, 0..comm.peers().len());
+        let all = |direction| self.blocks(direction, 0..comm.peers().len());
         let own_block = || if in_place(SendBuffer) { self.blocks(RECEIVED, [comm.own]) } else { self.one(SENT) };
         let input = if in_place(SendBuffer) { RECEIVED } else { SENT };
-        let (sent, received) = match (kind, part) {
-            (_, Part::Bystander) | (Barrier | SplitCommunicator | CreateCommunicator, _) => (None, None),
-            (Broadcast | Scatter, Part::Member) | (Reduce, Part::RemoteLeader) => (None, Some(self.one(RECEIVED))),
-            (Broadcast, _) | (Gather | Reduce, Part::Member) => (Some(self.one(SENT)), None),
-            (Scatter, Part::Leader) if !in_place(ReceiveBuffer) => (Some(all(SENT)), Some(self.one(RECEIVED))),
+        let (sent, received) = match (kind, role) {
+            (_, Role::Bystander) | (Barrier | SplitCommunicator | CreateCommunicator, _) => (None, None),
+            (Broadcast | Scatter, Role::Member) | (Reduce, Role::RemoteRoot) => (None, Some(self.one(RECEIVED))),
+            (Broadcast, _) | (Gather | Reduce, Role::Member) => (Some(self.one(SENT)), None),
+            (Scatter, Role::Root) if !in_place(ReceiveBuffer) => (Some(all(SENT)), Some(self.one(RECEIVED))),
             (Scatter, _) => (Some(all(SENT)), None),
-            (Gather, Part::RemoteLeader) => (None, Some(all(RECEIVED))),
+            (Gather, Role::RemoteRoot) => (None, Some(all(RECEIVED))),
             (Gather | Allgather, _) => (Some(own_block()), Some(all(RECEIVED))),
             (Alltoall, _) => (Some(all(input)), Some(all(RECEIVED))),
             // The first rank's result is undefined.
@@ -115,58 +84,48 @@ impl Reader<'_> {
     }
 
     /// A buffer that is not divided among peers.
-    fn one(&self, side: Side) -> Vec<Block> {
-        self.row(side, self.count(side, 0).saturating_mul(self.call.partitions()))
+    fn one(&self, direction: Direction) -> Vec<Block> {
+        self.row(direction, self.count(direction, 0).saturating_mul(self.call.partitions()))
     }
 
     /// `count` items from the start of the buffer.
-    fn row(&self, side: Side, count: usize) -> Vec<Block> {
-        let layout = (count > 0).then(|| self.layout(side, 0)).flatten();
-        layout.map(|layout| Block { address: self.address(side), count, layout }).into_iter().collect()
+    fn row(&self, direction: Direction, count: usize) -> Vec<Block> {
+        let layout = (count > 0).then(|| self.layout(direction, 0)).flatten();
+        layout.map(|layout| Block { address: self.address(direction), count, layout }).into_iter().collect()
     }
 
     /// The blocks for or from the peers at `places`.
-    fn blocks(&self, side: Side, places: impl IntoIterator<Item = usize>) -> Vec<Block> {
+    fn blocks(&self, direction: Direction, places: impl IntoIterator<Item = usize>) -> Vec<Block> {
         let (call, mut shared) = (self.call, None);
         let block = |place| {
-            let count = Some(self.count(side, place)).filter(|&count| count > 0)?;
-            let layout = if call.has(side.datatypes) {
-                self.layout(side, place)?
+            let count = Some(self.count(direction, place)).filter(|&count| count > 0)?;
+            let layout = if call.has(direction.datatypes) {
+                self.layout(direction, place)?
             } else {
-                shared.get_or_insert_with(|| self.layout(side, place)).clone()?
+                shared.get_or_insert_with(|| self.layout(direction, place)).clone()?
             };
             let offset = match () {
-                () if call.has(side.addresses) => call.element::<isize>(side.addresses, place),
-                () if call.has(side.datatypes) => call.count_at(side.offsets, place) as isize,
-                () if call.has(side.offsets) => call.count_at(side.offsets, place) as isize * layout.bounds.stride,
-                () => (place * count) as isize * layout.bounds.stride,
+                () if call.has(direction.addresses) => call.element::<isize>(direction.addresses, place),
+                () if call.has(direction.datatypes) => call.count_at(direction.offsets, place) as isize,
+                () if call.has(direction.offsets) => {
+                    call.count_at(direction.offsets, place) as isize * layout.extent.stride
+                }
+                () => (place * count) as isize * layout.extent.stride,
             };
-            Some(Block { address: self.address(side).wrapping_add_signed(offset), count, layout })
+            Some(Block { address: self.address(direction).wrapping_add_signed(offset), count, layout })
         };
         places.into_iter().filter_map(block).collect()
     }
 
-    fn address(&self, side: Side) -> Word {
-        self.call.word(self.call.either(side.buffer, Buffer))
+    fn address(&self, direction: Direction) -> Word {
+        self.call.word(self.call.either(direction.buffer, Buffer))
     }
 
-    fn count(&self, side: Side, place: usize) -> usize {
-        let call = self.call;
-        let count = if call.has(side.counts) {
-            call.count_at(side.counts, place)
-        } else {
-            call.count(call.either(side.count, Count))
-        };
-        count.max(0) as usize
+    fn count(&self, direction: Direction, place: usize) -> usize {
+        direction.items(self.call, place).max(0) as usize
     }
 
-    fn layout(&self, side: Side, place: usize) -> Option<Arc<Layout>> {
-        let call = self.call;
-        let datatype = if call.has(side.datatypes) {
-            call.handle_at(side.datatypes, place)
-        } else {
-            call.handle(call.either(side.datatype, Type))
-        };
-        Layout::of(self.types, datatype).map(Arc::new)
+    fn layout(&self, direction: Direction, place: usize) -> Option<Arc<Layout>> {
+        Layout::of(self.types, direction.item_type(self.call, self.call.mpi, place)).map(Arc::new)
     }
 }

@@ -9,18 +9,25 @@ mod buffers;
 mod padding;
 
 use crate::PAYLOADS_VARIABLE;
-use crate::intercept::{Action, Invocation, Param};
+use crate::call::{Action, Param};
+use crate::host::lock_anyway;
 use crate::mpi::{Datatypes, Library};
-use crate::state::{Log, Recording};
+use crate::session::{Invocation, Recording};
+use crate::state::Log;
 use block::Block;
 use buffers::Buffers;
 use racetrace_trace::{Completion, Envelope, Form, Outcome, Payload, RequestId, Status, ThreadId};
 use rustc_hash::FxHashMap;
 use std::env;
+use std::sync::{Mutex, OnceLock};
 
-pub struct Payloads {
-    types: &'static Datatypes,
-    transfers: FxHashMap<Owner, Transfer>,
+/// Set if the run asks for hashes.
+static HASHER: OnceLock<PayloadHasher> = OnceLock::new();
+
+struct PayloadHasher {
+    types: Datatypes,
+    /// Taken only under the lock of the recording, so nobody waits for it.
+    transfers: Mutex<FxHashMap<Owner, Transfer>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,26 +45,24 @@ struct Transfer {
     is_pending: bool,
 }
 
-impl Payloads {
-    pub fn if_wanted(mpi: &'static Library) -> Option<Box<Self>> {
-        env::var_os(PAYLOADS_VARIABLE)?;
-        let types = Box::leak(Box::new(Datatypes::find(mpi)?));
-        Some(Box::new(Self { types, transfers: FxHashMap::default() }))
+pub fn start_if_wanted(mpi: &'static Library) {
+    if let Some(types) = env::var_os(PAYLOADS_VARIABLE).and_then(|_| Datatypes::find(mpi)) {
+        HASHER.get_or_init(|| PayloadHasher { types, transfers: Mutex::default() });
     }
 }
 
 /// A call of this form has been entered, and is about to be forwarded.
 #[inline(always)]
 pub fn posting(call: &Invocation, recording: &mut Recording, form: Form) {
-    if recording.payloads.is_some() {
-        post(call, recording, form);
+    if let Some(payloads) = HASHER.get() {
+        payloads.post(call, recording, form);
     }
 }
 
 /// A blocking call has returned.
 #[inline(always)]
 pub fn returned(call: &Invocation, recording: &mut Recording, outcome: &Outcome) {
-    if let Some(payloads) = &mut recording.payloads {
+    if let Some(payloads) = HASHER.get() {
         let status = match *outcome {
             Outcome::Message(envelope) => Status::Message(envelope),
             Outcome::Done => Status::Done,
@@ -69,7 +74,7 @@ pub fn returned(call: &Invocation, recording: &mut Recording, outcome: &Outcome)
 
 /// A call has been entered that starts these persistent requests.
 pub fn starting(call: &Invocation, recording: &mut Recording, requests: &[Option<RequestId>]) {
-    let Some(payloads) = &mut recording.payloads else { return };
+    let Some(payloads) = HASHER.get() else { return };
     for &id in requests.iter().flatten() {
         payloads.start(&mut recording.log, call.thread_id, Owner::Request(id));
     }
@@ -78,39 +83,40 @@ pub fn starting(call: &Invocation, recording: &mut Recording, requests: &[Option
 /// A call has reported these requests complete.
 #[inline(always)]
 pub fn completed(call: &Invocation, recording: &mut Recording, completions: &[Completion]) {
-    let Some(payloads) = &mut recording.payloads else { return };
+    let Some(payloads) = HASHER.get() else { return };
     for completion in completions {
         payloads.end(&mut recording.log, call.thread_id, Owner::Request(completion.request), completion.status);
     }
 }
 
 /// The program has freed a request, or failed to make it.
-pub fn forget(recording: &mut Recording, request: RequestId) {
-    if let Some(payloads) = &mut recording.payloads {
-        payloads.transfers.remove(&Owner::Request(request));
+pub fn forget(request: RequestId) {
+    if let Some(payloads) = HASHER.get() {
+        lock_anyway(&payloads.transfers).remove(&Owner::Request(request));
     }
 }
 
-#[inline(never)]
-fn post(call: &Invocation, recording: &mut Recording, form: Form) {
-    let Some(payloads) = &mut recording.payloads else { return };
-    let other = recording.communicators.get(call.handle(Param::Comm));
-    let comm = if call.handle(Param::Comm) == call.mpi.world { Some(&*call.process.world) } else { other.as_deref() };
-    let buffers = Buffers::of(call, comm, payloads.types);
-    let is_collective = matches!(call.function.action, Action::Collective(_));
-    let owner = match form {
-        Form::Blocking => Owner::Thread(call.thread_id),
-        Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id) => Owner::Request(id),
-    };
-    payloads.transfers.insert(owner, Transfer { buffers, form, is_collective, is_pending: false });
-    if matches!(form, Form::Blocking | Form::Nonblocking(_)) {
-        payloads.start(&mut recording.log, call.thread_id, owner);
+impl PayloadHasher {
+    #[inline(never)]
+    fn post(&'static self, call: &Invocation, recording: &mut Recording, form: Form) {
+        let other = recording.communicators.get(call.handle(Param::Comm));
+        let comm =
+            if call.handle(Param::Comm) == call.mpi.world { Some(&*call.recorder.world) } else { other.as_deref() };
+        let buffers = Buffers::of(call, comm, &self.types);
+        let is_collective = matches!(call.function.action, Action::Collective(_));
+        let owner = match form {
+            Form::Blocking => Owner::Thread(call.thread_id),
+            Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id) => Owner::Request(id),
+        };
+        lock_anyway(&self.transfers).insert(owner, Transfer { buffers, form, is_collective, is_pending: false });
+        if matches!(form, Form::Blocking | Form::Nonblocking(_)) {
+            self.start(&mut recording.log, call.thread_id, owner);
+        }
     }
-}
 
-impl Payloads {
-    fn start(&mut self, log: &mut Log, thread: ThreadId, owner: Owner) {
-        let Some(transfer) = self.transfers.get_mut(&owner) else { return };
+    fn start(&self, log: &mut Log, thread: ThreadId, owner: Owner) {
+        let mut transfers = lock_anyway(&self.transfers);
+        let Some(transfer) = transfers.get_mut(&owner) else { return };
         transfer.is_pending = true;
         if !matches!(transfer.form, Form::Partitioned(_)) {
             write(log, thread, owner, false, transfer.buffers.sent.as_deref(), usize::MAX);
@@ -118,8 +124,9 @@ impl Payloads {
     }
 
     #[inline(never)]
-    fn end(&mut self, log: &mut Log, thread: ThreadId, owner: Owner, status: Status) {
-        let Some(transfer) = self.transfers.get_mut(&owner).filter(|transfer| transfer.is_pending) else { return };
+    fn end(&self, log: &mut Log, thread: ThreadId, owner: Owner, status: Status) {
+        let mut transfers = lock_anyway(&self.transfers);
+        let Some(transfer) = transfers.get_mut(&owner).filter(|transfer| transfer.is_pending) else { return };
         transfer.is_pending = false;
         let Buffers { sent, received } = &transfer.buffers;
         match status {
@@ -132,7 +139,7 @@ impl Payloads {
             _ => {}
         }
         if matches!(transfer.form, Form::Blocking | Form::Nonblocking(_)) {
-            self.transfers.remove(&owner);
+            transfers.remove(&owner);
         }
     }
 }

@@ -3,7 +3,7 @@
 //! The return address and the stack pointer alone would confuse two callers of one helper. So
 //! the cache keeps where each outer return address lay, and checks that it lies there still.
 
-use crate::intercept::{Caller, Symbol};
+use crate::call::{Caller, Symbol};
 use rustc_hash::FxHashMap;
 use std::ptr;
 
@@ -12,18 +12,18 @@ const MOST_STACKS: usize = 1 << 13;
 const RECENT: usize = 1 << 10;
 
 /// The symbol's address and its immediate caller.
-type Key = (usize, Caller);
+type StackKey = (usize, Caller);
 
-struct Known<T> {
-    key: Key,
+struct CachedStack<T> {
+    key: StackKey,
     outer: Box<[Caller]>,
     value: T,
 }
 
 pub struct StackCache<T> {
-    known: Vec<Known<T>>,
+    known: Vec<CachedStack<T>>,
     /// Places in `known`.
-    by_key: FxHashMap<Key, Vec<u16>>,
+    by_key: FxHashMap<StackKey, Vec<u16>>,
     /// The place last found for the keys that share a slot.
     recent: Box<[u16; RECENT]>,
 }
@@ -61,18 +61,18 @@ impl<T: Copy> StackCache<T> {
         }
         let key = key(symbol, caller);
         self.by_key.entry(key).or_default().push(self.known.len() as u16);
-        self.known.push(Known { key, outer: outer.into(), value });
+        self.known.push(CachedStack { key, outer: outer.into(), value });
     }
 
     #[inline(always)]
-    fn check(&self, place: u16, key: Key) -> Option<T> {
+    fn check(&self, place: u16, key: StackKey) -> Option<T> {
         let known = self.known.get(usize::from(place))?;
         (known.key == key && known.outer.iter().all(is_in_place)).then_some(known.value)
     }
 }
 
 #[inline]
-fn key(symbol: &Symbol, caller: Caller) -> Key {
+fn key(symbol: &Symbol, caller: Caller) -> StackKey {
     (ptr::from_ref(symbol).addr(), caller)
 }
 

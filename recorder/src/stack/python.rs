@@ -1,6 +1,6 @@
 //! Reads the Python stack through the interpreter's stable C interface (Python 3.9 and later).
 
-use super::modules;
+use crate::host::modules;
 use crate::mpi::{Target, Word, find_global, out};
 use racetrace_trace::Frame;
 use std::ffi::{CStr, c_char};
@@ -47,7 +47,7 @@ interface! {
 
 /// A line of a code object. The object's address is unique while a reference to it is held.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Line {
+pub struct PythonLine {
     code: Word,
     number: u32,
 }
@@ -79,7 +79,7 @@ impl Python {
 
 impl Attached<'_> {
     /// This thread's stack, innermost first.
-    pub fn lines(&self) -> Vec<Line> {
+    pub fn lines(&self) -> Vec<PythonLine> {
         let (python, mut lines) = (self.python, Vec::new());
         // SAFETY: the lock is held, and each new reference is released. A running frame keeps its code alive.
         unsafe {
@@ -87,7 +87,7 @@ impl Attached<'_> {
             python.retain.invoke([frame]);
             while frame != 0 && lines.len() < MOST_FRAMES {
                 let code = python.frame_code.invoke([frame]);
-                lines.push(Line { code, number: (python.frame_line.invoke([frame]) as i32).max(0) as u32 });
+                lines.push(PythonLine { code, number: (python.frame_line.invoke([frame]) as i32).max(0) as u32 });
                 python.release.invoke([code]);
                 let back = python.frame_back.invoke([frame]);
                 python.release.invoke([frame]);
@@ -99,7 +99,7 @@ impl Attached<'_> {
     }
 
     /// Names a line of the current stack, and keeps its code alive for good so that `line` stays unique.
-    pub fn describe(&self, line: Line) -> Frame {
+    pub fn describe(&self, line: PythonLine) -> Frame {
         let python = self.python;
         // SAFETY: the lock is held and the code object is alive.
         unsafe {

@@ -1,6 +1,6 @@
 //! Walks the native stack with the unwinder that the program has anyway.
 
-use crate::intercept::Caller;
+use crate::call::Caller;
 use std::ffi::{c_int, c_void};
 
 /// Deeper frames do not tell sites apart.
@@ -9,13 +9,13 @@ const GO_ON: c_int = 0;
 const STOP: c_int = 5;
 
 unsafe extern "C" {
-    fn _Unwind_Backtrace(step: extern "C" fn(*mut c_void, &mut Walk) -> c_int, walk: &mut Walk) -> c_int;
+    fn _Unwind_Backtrace(step: extern "C" fn(*mut c_void, &mut Backtrace) -> c_int, walk: &mut Backtrace) -> c_int;
     fn _Unwind_GetIP(context: *mut c_void) -> usize;
     fn _Unwind_GetCFA(context: *mut c_void) -> usize;
 }
 
 #[repr(C)]
-struct Walk {
+struct Backtrace {
     first: Caller,
     count: usize,
     frames: [Caller; MOST_FRAMES],
@@ -23,13 +23,13 @@ struct Walk {
 
 /// `first` and its callers, innermost first.
 pub fn callers(first: Caller) -> Vec<Caller> {
-    let mut walk = Walk { first, count: 1, frames: [first; MOST_FRAMES] };
+    let mut walk = Backtrace { first, count: 1, frames: [first; MOST_FRAMES] };
     // SAFETY: `step` takes the pointer that is passed with it.
     unsafe { _Unwind_Backtrace(step, &mut walk) };
     walk.frames[..walk.count].to_vec()
 }
 
-extern "C" fn step(context: *mut c_void, walk: &mut Walk) -> c_int {
+extern "C" fn step(context: *mut c_void, walk: &mut Backtrace) -> c_int {
     // SAFETY: the unwinder passes a live context.
     let frame = unsafe { Caller { return_address: _Unwind_GetIP(context), stack: _Unwind_GetCFA(context) } };
     let is_ours = walk.count == 1 && frame.stack <= walk.first.stack;

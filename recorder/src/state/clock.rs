@@ -19,7 +19,7 @@ struct Reading {
     nanos: u64,
 }
 
-pub struct Clock {
+pub struct MonotonicClock {
     pub monotonic_origin: u64,
     pub realtime_origin: u64,
     counts_cycles: bool,
@@ -31,7 +31,7 @@ pub struct Clock {
     reach: u64,
 }
 
-impl Clock {
+impl MonotonicClock {
     /// Time zero is now.
     pub fn start() -> Self {
         let source = fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
@@ -101,7 +101,7 @@ mod tests {
     #[test]
     fn the_clock_stays_between_two_readings_of_the_real_one() {
         const SLACK: u64 = 5_000;
-        let mut clock = Clock::start();
+        let mut clock = MonotonicClock::start();
         loop {
             let before = read(libc::CLOCK_MONOTONIC);
             let now = clock.monotonic_origin + clock.now().0;

@@ -1,6 +1,7 @@
 //! Communicators: their members as world ranks, and ids on which all members agree.
 
 use super::Log;
+use crate::host::lock_anyway;
 use crate::mpi::{Handle, Neighbors};
 use racetrace_trace::{CommId, Communicator, Rank};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -122,7 +123,7 @@ impl Communicators {
             group.iter().for_each(|member| digest.update(&member.0.to_le_bytes()));
         }
         digest.update(tag.as_bytes());
-        let mut children = parent.map(|parent| super::lock_anyway(&parent.children));
+        let mut children = parent.map(|parent| lock_anyway(&parent.children));
         let ordinal = children.as_deref_mut().unwrap_or(&mut self.orphans).entry(digest.digest()).or_default();
         digest.update(&ordinal.to_le_bytes());
         *ordinal += 1;

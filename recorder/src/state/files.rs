@@ -7,11 +7,11 @@ pub struct OpenFile {
     pub path: NameId,
     /// `None` if the trace does not describe the communicator.
     pub comm: Option<CommId>,
-    pub view: View,
+    pub view: FileView,
 }
 
 #[derive(Clone, Copy)]
-pub enum View {
+pub enum FileView {
     /// It shows one unbroken stretch of the file.
     Dense,
     Sparse {

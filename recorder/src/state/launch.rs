@@ -6,13 +6,13 @@ use std::env;
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Launch {
+pub struct LauncherClaim {
     /// Zero if no launcher says.
     pub ranks: u32,
     pub rank: u32,
 }
 
-impl Launch {
+impl LauncherClaim {
     /// Call it before `MPI_Init`, in which a rank that finds itself alone sets such variables.
     pub fn from_environment() -> Self {
         Self::from_variables(|name| env::var(name).ok()?.parse().ok())
@@ -47,7 +47,7 @@ mod tests {
     fn launch(variables: &[&str]) -> (u32, u32) {
         let variables = variables.join(" ");
         let value = |name: &str| variables.split(' ').find_map(|it| it.strip_prefix(name)?.strip_prefix('='));
-        let launch = Launch::from_variables(|name| value(name)?.parse().ok());
+        let launch = LauncherClaim::from_variables(|name| value(name)?.parse().ok());
         (launch.ranks, launch.rank)
     }
 

@@ -5,19 +5,20 @@
 //! that the bias stands. The first other thread ends the bias for good, and has the kernel supply
 //! the memory barrier that the owner left out.
 
-use super::Thread;
+use super::ThreadState;
+use crate::host::lock_anyway;
 use std::cell::UnsafeCell;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::{ptr, thread};
 
 const NOBODY: usize = 0;
 
 pub struct Lock<T> {
-    /// The address of the owner's [`Thread`].
+    /// The address of the owner's [`ThreadState`].
     owner: usize,
     biased: AtomicBool,
     /// `owner`, but [`NOBODY`] while the owner is inside under the bias. One comparison then tells
@@ -45,11 +46,6 @@ pub fn allow_bias() -> bool {
     membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
 }
 
-/// Poison is no reason to panic in someone else's process.
-pub fn lock_anyway<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn membarrier(command: libc::c_int) -> bool {
     // SAFETY: the call touches no memory.
     unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
@@ -63,7 +59,7 @@ fn barrier_on_all_threads() -> bool {
 
 impl<T> Lock<T> {
     pub fn new(value: T) -> Self {
-        let (owner, biased) = (ptr::from_ref(Thread::current()).addr(), allow_bias());
+        let (owner, biased) = (ptr::from_ref(ThreadState::current()).addr(), allow_bias());
         Self {
             owner,
             biased: AtomicBool::new(biased),
@@ -74,12 +70,12 @@ impl<T> Lock<T> {
         }
     }
 
-    /// A [`Thread`] cannot leave its thread, so `thread` is the current one.
+    /// A [`ThreadState`] cannot leave its thread, so `thread` is the current one.
     ///
     /// # Panics
     /// If `thread` holds the lock already, or if the kernel refuses the barrier that ends the bias.
     #[inline(always)]
-    pub fn lock(&self, thread: &Thread) -> Guard<'_, T> {
+    pub fn lock(&self, thread: &ThreadState) -> Guard<'_, T> {
         let thread = ptr::from_ref(thread).addr();
         if self.absent_owner.load(Relaxed) == thread {
             self.absent_owner.store(NOBODY, Relaxed);
@@ -151,9 +147,9 @@ mod tests {
     #[test]
     fn a_second_thread_waits_for_the_owner_to_leave() {
         let lock = Lock::new(Vec::new());
-        let mut guard = lock.lock(Thread::current());
+        let mut guard = lock.lock(ThreadState::current());
         thread::scope(|scope| {
-            scope.spawn(|| lock.lock(Thread::current()).push("second"));
+            scope.spawn(|| lock.lock(ThreadState::current()).push("second"));
             while lock.biased.load(SeqCst) {
                 thread::yield_now();
             }
@@ -161,15 +157,15 @@ mod tests {
             guard.push("owner");
             drop(guard);
         });
-        assert_eq!(*lock.lock(Thread::current()), ["owner", "second"]);
+        assert_eq!(*lock.lock(ThreadState::current()), ["owner", "second"]);
     }
 
     #[test]
     fn a_thread_gets_no_second_guard_with_or_without_the_bias() {
         let lock = Lock::new(());
         let try_twice = || {
-            let _first = lock.lock(Thread::current());
-            assert!(crate::containment::contained(|| drop(lock.lock(Thread::current()))).is_none());
+            let _first = lock.lock(ThreadState::current());
+            assert!(crate::host::contained(|| drop(lock.lock(ThreadState::current()))).is_none());
         };
         try_twice();
         thread::scope(|scope| drop(scope.spawn(try_twice)));
@@ -180,12 +176,12 @@ mod tests {
     fn no_update_is_lost_while_the_bias_ends() {
         for _ in 0..50 {
             let lock = Lock::new(0);
-            let count = || (0..10_000).for_each(|_| *lock.lock(Thread::current()) += 1);
+            let count = || (0..10_000).for_each(|_| *lock.lock(ThreadState::current()) += 1);
             thread::scope(|scope| {
                 scope.spawn(count);
                 count();
             });
-            assert_eq!(*lock.lock(Thread::current()), 20_000);
+            assert_eq!(*lock.lock(ThreadState::current()), 20_000);
         }
     }
 }

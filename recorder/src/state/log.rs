@@ -1,46 +1,33 @@
 //! The trace being written. After a fault it swallows what it is given.
 
-use super::{Clock, Process, job};
-use crate::steering::{self, Course};
-use crate::{FAULT_PREFIX, death};
+use super::{MonotonicClock, PlanCursor, job};
+use crate::death;
+use crate::host::report_fault;
 use racetrace_trace::{
-    Call, Communicator, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Payload, Site, SiteId, ThreadId, Writer,
+    Call, Communicator, Header, Mark, Module, ModuleId, NameId, Nanos, Operation, Outcome, Payload, Site, SiteId,
+    ThreadId, Writer,
 };
 use rustc_hash::FxHashMap;
-use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Once;
 
 /// Past this many names the table starts afresh, which keeps memory flat.
 const MOST_NAMES: usize = 1 << 14;
 
 pub struct Log {
     writer: Option<Writer>,
-    path: PathBuf,
-    clock: Clock,
+    pub path: PathBuf,
+    clock: MonotonicClock,
     names: FxHashMap<String, NameId>,
     /// In a replay, the plan that each entry is held against.
-    pub course: Option<Box<Course>>,
-}
-
-/// Stops recording, and tells the user why unless they have been told.
-#[cold]
-pub fn report_fault(cause: impl Display) {
-    static TOLD: Once = Once::new();
-    Process::stop();
-    TOLD.call_once(|| {
-        // One write, so that the lines of several ranks do not mix. If it fails there is nobody to tell.
-        let _ = io::stderr().write_all(format!("{FAULT_PREFIX}{cause}; the program runs on unrecorded\n").as_bytes());
-    });
+    pub plan: Option<Box<PlanCursor>>,
 }
 
 impl Log {
-    pub fn create(run: &Path, header: Header, clock: Clock) -> io::Result<Self> {
+    pub fn create(run: &Path, header: Header, clock: MonotonicClock) -> io::Result<Self> {
         let (writer, path) = job::create_trace(run, &header)?;
         death::watch(writer.death_record()?);
-        let course = steering::start(run, &path, header.world_size);
-        Ok(Self { writer: Some(writer), path, clock, names: FxHashMap::default(), course })
+        Ok(Self { writer: Some(writer), path, clock, names: FxHashMap::default(), plan: None })
     }
 
     pub fn is_open(&self) -> bool {
@@ -49,8 +36,8 @@ impl Log {
 
     #[inline(always)]
     pub fn enter(&mut self, thread: ThreadId, call: &Call) {
-        if let Some(course) = &mut self.course {
-            steering::note_entry(course, thread, call);
+        if let Some(plan) = &mut self.plan {
+            plan.note_entry(thread, call);
         }
         let time = self.clock.now();
         self.enter_at(thread, call, time);
@@ -77,11 +64,17 @@ impl Log {
 
     /// Counts a Test as failed if it repeats the thread's last call and the plan would fail it too.
     pub fn repeat_miss(&mut self, thread: ThreadId, site: SiteId, handles: &[u8]) -> bool {
-        let misses = self.course.as_mut().and_then(|course| course.misses_left(thread, site, handles));
+        let misses = self.plan.as_mut().and_then(|plan| plan.misses_left(thread, site, handles));
         let Some((misses, writer)) = misses.zip(self.writer.as_mut()) else { return false };
         let is_counted = writer.repeat_failed_poll(thread, self.clock.now());
         *misses -= u64::from(is_counted);
         is_counted
+    }
+
+    /// Has the trace count a call at `site` as not modelled.
+    pub fn unmodelled(&mut self, thread: ThreadId, site: SiteId) {
+        self.enter(thread, &Call { site, operation: Operation::Unmodelled });
+        self.exit(thread, &Outcome::Done);
     }
 
     pub fn mark(&mut self, thread: ThreadId, mark: Mark) {
@@ -98,7 +91,7 @@ impl Log {
     }
 
     pub fn define_site(&mut self, site: Site) -> SiteId {
-        self.course.iter_mut().for_each(|course| course.note_site(&site));
+        self.plan.iter_mut().for_each(|plan| plan.note_site(&site));
         self.write(|writer| writer.define_site(site))
     }
 

@@ -15,20 +15,20 @@ use std::collections::BinaryHeap;
 /// What a receive's arguments say of its message. The status tells the rest.
 #[derive(Clone)]
 pub struct Expected {
-    pub from: Origin,
+    pub from: ExpectedSender,
     pub tag: Option<Tag>,
     pub bytes: Option<u64>,
 }
 
 #[derive(Clone)]
-pub enum Origin {
+pub enum ExpectedSender {
     Rank(Rank),
     /// A wildcard, whose status names a rank of this communicator.
     AnyOf(CommRef),
 }
 
 #[derive(Clone, Default)]
-pub struct Request {
+pub struct RequestState {
     /// `None` unless it receives a message.
     pub expected: Option<Expected>,
     pub persistent: bool,
@@ -38,8 +38,8 @@ pub struct Request {
 }
 
 #[derive(Default)]
-struct Slot {
-    request: Request,
+struct RequestSlot {
+    request: RequestState,
     /// The handle, and the address at which the program received it.
     bound: Option<(Handle, Word)>,
     /// The handle's place in `queues`, while it is bound.
@@ -50,7 +50,7 @@ struct Slot {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Queue {
+struct HandleQueue {
     oldest: Option<RequestId>,
     newest: Option<RequestId>,
 }
@@ -59,11 +59,11 @@ struct Queue {
 const SPARE_QUEUES: usize = 1 << 12;
 
 #[derive(Default)]
-pub struct Requests {
-    slots: Vec<Slot>,
+pub struct RequestTable {
+    slots: Vec<RequestSlot>,
     /// The lowest goes first, so that a loop's ids do not depend on the order of its completions.
     free: BinaryHeap<Reverse<RequestId>>,
-    queues: Vec<Queue>,
+    queues: Vec<HandleQueue>,
     by_handle: FxHashMap<Handle, usize>,
     /// The entry of `by_handle` that was last bound to.
     latest: Option<(Handle, usize)>,
@@ -74,17 +74,17 @@ pub struct Requests {
     claims: FxHashMap<Handle, RequestId>,
 }
 
-impl Requests {
+impl RequestTable {
     #[inline(always)]
     pub fn reserve(&mut self) -> RequestId {
         self.free.pop().map(|Reverse(id)| id).unwrap_or_else(|| {
-            self.slots.push(Slot::default());
+            self.slots.push(RequestSlot::default());
             RequestId(self.slots.len() as u32 - 1)
         })
     }
 
     #[inline(always)]
-    pub fn get(&mut self, id: RequestId) -> &mut Request {
+    pub fn get(&mut self, id: RequestId) -> &mut RequestState {
         &mut self.slot(id).request
     }
 
@@ -138,7 +138,7 @@ impl Requests {
             }
         }
         self.by_handle.insert(handle, self.queues.len());
-        self.queues.push(Queue::default());
+        self.queues.push(HandleQueue::default());
         self.queues.len() - 1
     }
 
@@ -152,7 +152,7 @@ impl Requests {
     /// it is let go or released.
     #[inline(always)]
     pub fn hold(&mut self, handle: Handle, address: Word) -> Option<RequestId> {
-        let Queue { oldest, newest } = self.queues[self.queue(handle)?];
+        let HandleQueue { oldest, newest } = self.queues[self.queue(handle)?];
         let id = if oldest == newest { oldest? } else { self.choose(handle, address, oldest?)? };
         (!std::mem::replace(&mut self.slot(id).held, true)).then_some(id)
     }
@@ -191,7 +191,7 @@ impl Requests {
     pub fn release(&mut self, id: RequestId) {
         self.unbind(id);
         let slot = self.slot(id);
-        (slot.request, slot.held) = (Request::default(), false);
+        (slot.request, slot.held) = (RequestState::default(), false);
         self.free.push(Reverse(id));
     }
 
@@ -229,7 +229,7 @@ impl Requests {
     }
 
     #[inline(always)]
-    fn slot(&mut self, id: RequestId) -> &mut Slot {
+    fn slot(&mut self, id: RequestId) -> &mut RequestSlot {
         &mut self.slots[id.0 as usize]
     }
 }
@@ -254,7 +254,7 @@ mod tests {
 
     #[test]
     fn live_requests_outlast_the_clearing_of_empty_queues() {
-        let mut requests = Requests::default();
+        let mut requests = RequestTable::default();
         let mut post = |handle, keep: bool| {
             let id = requests.reserve();
             requests.bind(id, Handle(handle), 0);
@@ -283,7 +283,7 @@ mod tests {
                 0..12,
             ),
         ) {
-            let (mut requests, mut listed, mut address) = (Requests::default(), Listed::default(), 0);
+            let (mut requests, mut listed, mut address) = (RequestTable::default(), Listed::default(), 0);
             for (posts, completions) in rounds {
                 for handle in posts {
                     let id = requests.reserve();

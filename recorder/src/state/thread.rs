@@ -1,13 +1,13 @@
 //! What the recorder keeps per thread.
 
-use crate::intercept::Function;
+use crate::call::Function;
 use crate::mpi::StatusSpace;
 use racetrace_trace::ThreadId;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// It has no destructor, so it still works when an exit handler calls `MPI_Finalize`.
-pub struct Thread {
+pub struct ThreadState {
     id: Cell<Option<ThreadId>>,
     /// The wrapped call that the thread is in.
     pub inside: Cell<Option<&'static Function>>,
@@ -18,10 +18,10 @@ pub struct Thread {
 }
 
 thread_local! {
-    static THREAD: Thread = const { Thread { id: Cell::new(None), inside: Cell::new(None), hidden: Cell::new(None), status: Cell::new([0; 4]) } };
+    static THREAD: ThreadState = const { ThreadState { id: Cell::new(None), inside: Cell::new(None), hidden: Cell::new(None), status: Cell::new([0; 4]) } };
 }
 
-impl Thread {
+impl ThreadState {
     #[inline]
     pub fn current() -> &'static Self {
         // SAFETY: the value lives as long as its thread, and the reference cannot leave the thread.

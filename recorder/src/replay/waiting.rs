@@ -1,31 +1,32 @@
 //! Waits for a pinned answer without blocking in MPI, so that a pin can always be given up.
 
-use super::{Pilot, int, write_result};
-use crate::intercept::{Invocation, Param};
-use crate::mpi::{Code, SUCCESS, UNDEFINED, out};
+use super::shared::Replay;
+use crate::call::Param;
+use crate::mpi::{Code, SUCCESS, UNDEFINED, Word, out};
+use crate::session::Invocation;
 use std::cell::Cell;
 use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
 
 /// The highest tag that every library has. On `MPI_COMM_SELF`, no program is expected to use it.
-pub const UNUSED_TAG: i32 = 32_767;
+pub const UNUSED_TAG: Word = 32_767;
 /// How many tries pass between two looks at the clock.
 const TRIES: u32 = 256;
 /// How often a waiting rank looks whether another has left the recording.
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
-/// One in so many pinned failures lets MPI progress. The others make up for the cost of steering.
+/// One in so many pinned failures lets MPI progress. The others make up for the cost of replaying.
 const MISSES_PER_PROGRESS: u8 = 4;
 
-pub struct Wait<'a> {
-    pilot: &'a Pilot,
+pub struct PinWait<'a> {
+    replay: &'a Replay,
     patience: Option<Duration>,
 }
 
-impl<'a> Wait<'a> {
-    pub fn new(pilot: &'a Pilot, is_scripted: bool) -> Self {
-        let conduct = &pilot.conduct;
-        Self { pilot, patience: if is_scripted { conduct.script_patience } else { Some(conduct.site_patience) } }
+impl<'a> PinWait<'a> {
+    pub fn new(replay: &'a Replay, is_scripted: bool) -> Self {
+        let conduct = &replay.conduct;
+        Self { replay, patience: if is_scripted { conduct.script_patience } else { Some(conduct.site_patience) } }
     }
 
     /// Repeats `attempt` until it has a result. `None` if patience runs out or the pins are released.
@@ -38,9 +39,9 @@ impl<'a> Wait<'a> {
             let waited = start.get_or_insert_with(Instant::now).elapsed();
             if waited > looked + LOOK_INTERVAL {
                 looked = waited;
-                self.pilot.released.fetch_or(self.pilot.departure_file.exists(), Ordering::Relaxed);
+                self.replay.departure.is_known.fetch_or(self.replay.departure.file.exists(), Ordering::Relaxed);
             }
-            if self.pilot.is_released() || self.patience.is_some_and(|patience| waited > patience) {
+            if self.replay.departure.is_known() || self.patience.is_some_and(|patience| waited > patience) {
                 return None;
             }
             // The sender may need this core.
@@ -49,21 +50,21 @@ impl<'a> Wait<'a> {
     }
 
     /// Repeats a poll until it sets the call's flag or fails.
-    pub fn for_flag(&self, call: &Invocation, poll: impl Fn() -> Code) -> Option<Code> {
+    pub fn for_flag(&self, call: &Invocation, mut poll: impl FnMut() -> Code) -> Option<Code> {
         self.until(|| Some(poll()).filter(|&code| code != SUCCESS || call.element::<i32>(Param::Flag, 0) != 0))
     }
 }
 
 /// Answers a poll with "not yet". Other ranks may depend on the progress that polling makes.
-pub fn miss(pilot: &Pilot, call: &Invocation) -> Code {
+pub fn miss(replay: &Replay, call: &Invocation) -> Code {
     thread_local!(static MISSES: Cell<u8> = const { Cell::new(0) });
     if MISSES.replace(MISSES.get().wrapping_add(1)).is_multiple_of(MISSES_PER_PROGRESS) {
         let (mpi, mut flag) = (call.mpi, 0_i32);
         // SAFETY: the flag is an integer, and the status is ignored.
-        unsafe { pilot.library.iprobe.invoke([0, int(UNUSED_TAG), mpi.own.0, out(&mut flag), mpi.abi.status_ignore]) };
+        unsafe { replay.library.iprobe.invoke([0, UNUSED_TAG, mpi.own.0, out(&mut flag), mpi.abi.status_ignore]) };
     }
-    write_result(call, Param::Flag, 0, 0_i32);
-    write_result(call, Param::Outcount, 0, 0_i32);
-    write_result(call, Param::Index, 0, UNDEFINED);
+    call.write_result(Param::Flag, 0, 0_i32);
+    call.write_result(Param::Outcount, 0, 0_i32);
+    call.write_result(Param::Index, 0, UNDEFINED);
     SUCCESS
 }

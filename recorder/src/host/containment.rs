@@ -4,10 +4,14 @@
 //! cannot, since it aborts on a C++ exception from an error handler. There the trampoline's frame
 //! has [`personality`], which tells the unwinder to stop for the recorder's panics alone.
 
-use crate::state::report_fault;
+use crate::FAULT_PREFIX;
 use std::ffi::{c_int, c_void};
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
-use std::thread;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::{ptr, thread};
 
 const SEARCH_PHASE: c_int = 1;
 const HANDLER_FRAME: c_int = 4;
@@ -25,17 +29,35 @@ unsafe extern "C-unwind" {
     fn _Unwind_RaiseException(exception: *mut c_void) -> c_int;
 }
 
-/// This library has its own copy of `std`, so a Rust program keeps its hook.
-#[cfg_attr(not(test), used, unsafe(link_section = ".init_array"))]
-#[cfg_attr(test, expect(dead_code))]
-static REPORT_PANICS: extern "C" fn() = {
-    extern "C" fn set_hook() {
-        panic::set_hook(Box::new(|panic| {
-            report_fault(format_args!("an internal error: {}", panic.to_string().replace('\n', " ")));
-        }));
-    }
-    set_hook
-};
+/// The session's `Recorder` while calls are being recorded, and else null. It is here so that any layer can stop it.
+pub static RECORDER: AtomicPtr<()> = AtomicPtr::new(ptr::null_mut());
+
+// This library has its own copy of `std`, so a Rust program keeps its hook.
+#[cfg(not(test))]
+super::on_load!(panic::set_hook(Box::new(|panic| {
+    report_fault(format_args!("an internal error: {}", panic.to_string().replace('\n', " ")));
+})));
+
+/// Calls in progress still reach their handlers' ends.
+pub extern "C" fn stop_recording() {
+    RECORDER.store(ptr::null_mut(), Ordering::Release);
+}
+
+/// Stops recording, and tells the user why unless they have been told.
+#[cold]
+pub fn report_fault(cause: impl Display) {
+    static TOLD: Once = Once::new();
+    stop_recording();
+    TOLD.call_once(|| {
+        // One write, so that the lines of several ranks do not mix. If it fails there is nobody to tell.
+        let _ = io::stderr().write_all(format!("{FAULT_PREFIX}{cause}; the program runs on unrecorded\n").as_bytes());
+    });
+}
+
+/// Poison is no reason to panic in someone else's process.
+pub fn lock_anyway<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// `None` if `work` panicked. It must not run code of the program's.
 pub fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {

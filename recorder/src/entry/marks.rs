@@ -2,9 +2,10 @@
 //!
 //! They do nothing before `MPI_Init`, after `MPI_Finalize`, and in a callback from MPI.
 
-use super::{Action, Function};
-use crate::containment::contained;
-use crate::state::{Log, Process, Thread};
+use crate::call::{Action, Function};
+use crate::host::contained;
+use crate::session::Recorder;
+use crate::state::{Log, ThreadState};
 use racetrace_trace::Mark;
 use std::ffi::c_char;
 use std::slice;
@@ -33,14 +34,14 @@ extern "C" fn racetrace_step(step: u64) {
 }
 
 fn write(mark: impl FnOnce(&mut Log) -> Mark) {
-    let thread = Thread::current();
-    if let Some(process) = Process::recording()
+    let thread = ThreadState::current();
+    if let Some(recorder) = Recorder::active()
         && thread.inside.get().is_none()
     {
         static MARK: Function = Function::new("", Action::Local, &[], &[]);
         thread.inside.set(Some(&MARK));
         contained(|| {
-            let log = &mut process.lock().log;
+            let log = &mut recorder.lock().log;
             let mark = mark(log);
             log.mark(thread.id(), mark);
         });

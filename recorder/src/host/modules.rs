@@ -1,10 +1,10 @@
 //! The executable and the shared libraries that are loaded.
 
-use crate::containment::contained;
+use super::contained;
 use libc::{PF_W, PT_DYNAMIC, PT_LOAD, PT_NOTE, dl_phdr_info};
 use racetrace_trace::Module;
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{env, fs, slice};
@@ -33,35 +33,30 @@ impl Loaded {
 }
 
 pub fn containing(address: usize) -> Option<Loaded> {
-    let mut found = None;
-    for_each(|object| {
-        if !object.contains(address) {
-            return ControlFlow::Continue(());
-        }
-        let module = Module { path: object.path(), build_id: object.build_id().to_vec() };
-        found = Some(Loaded { module, bias: object.0.dlpi_addr as usize, addresses: object.addresses() });
-        ControlFlow::Break(())
-    });
-    found
+    inspect_at(address, |object| Loaded {
+        module: Module { path: object.path(), build_id: object.build_id().to_vec() },
+        bias: object.0.dlpi_addr as usize,
+        addresses: object.addresses(),
+    })
 }
 
 pub fn is_in_recorder(address: usize) -> bool {
-    any(|object| object.contains(address) && object.is_recorder())
+    inspect_at(address, |object| object.is_recorder()) == Some(true)
 }
 
 /// Whether the module that holds `address` has the loader find `symbol` for it.
 pub fn imports(address: usize, symbol: &str) -> bool {
-    any(|object| object.contains(address) && object.imports(symbol) == Some(true))
+    inspect_at(address, |object| object.imports(symbol)).flatten() == Some(true)
 }
 
 /// The loader's names for the shared libraries, less this one.
 pub fn libraries() -> Vec<CString> {
     let mut names = Vec::new();
-    for_each(|object| {
+    visit_while(|object| {
         if !object.name().is_empty() && !object.is_recorder() {
             names.push(object.name().to_owned());
         }
-        ControlFlow::Continue(())
+        true
     });
     names
 }
@@ -74,11 +69,11 @@ pub fn digest() -> u64 {
     // SAFETY: it reads a value that the kernel gave the process.
     let kernel = unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) } as usize;
     let mut sum = 0_u64;
-    for_each(|object| {
+    visit_while(|object| {
         if !object.is_recorder() && !object.contains(kernel) && !is_preloaded(object.name_as_path()) {
             sum = sum.wrapping_add(object.digest());
         }
-        ControlFlow::Continue(())
+        true
     });
     sum
 }
@@ -87,23 +82,24 @@ pub fn digest() -> u64 {
 #[derive(Clone, Copy)]
 struct Object<'a>(&'a dl_phdr_info);
 
-fn any(holds: impl Fn(Object<'_>) -> bool) -> bool {
-    let mut found = false;
-    for_each(|object| {
-        found = holds(object);
-        if found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+/// Looks at the object that holds `address`.
+fn inspect_at<T>(address: usize, inspect: impl Fn(Object<'_>) -> T) -> Option<T> {
+    let mut found = None;
+    visit_while(|object| {
+        found = object.contains(address).then(|| inspect(object));
+        found.is_none()
     });
     found
 }
 
-fn for_each<F: FnMut(Object<'_>) -> ControlFlow<()>>(mut visit: F) {
-    unsafe extern "C" fn step<F: FnMut(Object<'_>) -> ControlFlow<()>>(
+fn visit_while<F: FnMut(Object<'_>) -> bool>(mut visit: F) {
+    unsafe extern "C" fn step<F: FnMut(Object<'_>) -> bool>(
         info: *mut dl_phdr_info,
-        _size: usize,
+        _: usize,
         visit: *mut c_void,
     ) -> c_int {
         // SAFETY: the loader passes a valid description, and the pointer given below.
-        contained(|| unsafe { (*visit.cast::<F>())(Object(&*info)) }).is_none_or(|flow| flow.is_break()).into()
+        (contained(|| unsafe { (*visit.cast::<F>())(Object(&*info)) }) != Some(true)).into()
     }
     // SAFETY: `visit` outlives the iteration.
     unsafe { libc::dl_iterate_phdr(Some(step::<F>), (&raw mut visit).cast()) };

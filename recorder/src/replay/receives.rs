@@ -1,21 +1,22 @@
 //! Pins the sender of a receive or probe.
 
-use super::waiting::{UNUSED_TAG, Wait};
-use super::{Pilot, int};
-use crate::intercept::Param::{Comm, Flag, Message, NewRequest, ReceiveTag, Source, Statuses};
-use crate::intercept::{Action, Invocation};
+use super::shared::Replay;
+use super::waiting::{PinWait, UNUSED_TAG};
+use crate::call::Action;
+use crate::call::Param::{Comm, Flag, Message, NewRequest, ReceiveTag, Source, Statuses};
 use crate::mpi::{Code, SUCCESS, Word, out};
+use crate::session::Invocation;
 use racetrace_trace::Rank;
 
 /// `None` if the pin was given up, and the call is yet to be made.
-pub fn pin(pilot: &Pilot, call: &Invocation, sender: Option<Rank>, wait: &Wait<'_>) -> Option<Code> {
+pub fn pin(replay: &Replay, call: &Invocation, sender: Option<Rank>, wait: &PinWait<'_>) -> Option<Code> {
     let [source, tag, comm] = match sender {
         Some(sender) => [local_rank(call.communicator()?.peers(), sender)?, call.word(ReceiveTag), call.word(Comm)],
         // The send of an Isendrecv shares its communicator, and must not be diverted.
         None if call.has(NewRequest) && call.function.action == Action::Receive => nobody(call),
         None => return None,
     };
-    let forward = || call.forward_with([(Source, source), (ReceiveTag, tag), (Comm, comm)]);
+    let forward = || call.call_library_with([(Source, source), (ReceiveTag, tag), (Comm, comm)]);
     if call.has(Flag) {
         return wait.for_flag(call, forward);
     }
@@ -29,7 +30,7 @@ pub fn pin(pilot: &Pilot, call: &Invocation, sender: Option<Rank>, wait: &Wait<'
     let code = wait.until(|| {
         let mut flag = 0_i32;
         // SAFETY: the flag is an integer, and the rest is the program's or ignored.
-        let code = unsafe { pilot.library.iprobe.invoke([source, tag, comm, out(&mut flag), status]) } as Code;
+        let code = unsafe { replay.library.iprobe.invoke([source, tag, comm, out(&mut flag), status]) } as Code;
         (code != SUCCESS || flag != 0).then_some(code)
     })?;
     Some(if only_probes { code } else { forward() })
@@ -43,5 +44,5 @@ pub fn local_rank(peers: &[Rank], rank: Rank) -> Option<Word> {
 
 /// A source, tag and communicator that no message fits.
 pub fn nobody(call: &Invocation) -> [Word; 3] {
-    [0, int(UNUSED_TAG), call.mpi.own.0]
+    [0, UNUSED_TAG, call.mpi.own.0]
 }

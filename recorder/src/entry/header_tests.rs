@@ -1,8 +1,9 @@
 //! Holds the recorder's constants and its table of functions against each library's own `mpi.h`.
 
-use super::abi::{self, Abi};
-use super::{ERR_COUNT, SUCCESS, StatusSpace, UNDEFINED};
-use crate::intercept::{Param, ROWS};
+use super::table::ROWS;
+use crate::call::Param;
+use crate::mpi::abi::{self, Abi};
+use crate::mpi::{ERR_COUNT, SUCCESS, StatusSpace, UNDEFINED};
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;

@@ -1,9 +1,8 @@
 //! What the table says about an MPI function.
 
-use super::trampoline::{ZERO, place_of};
-use crate::mpi::{self, Target};
+use super::frame::{ZERO, place_of};
+use crate::mpi;
 use racetrace_trace::{CollectiveKind, IoKind, Quorum, SendMode};
-use std::sync::OnceLock;
 
 /// The role of an argument. Handlers find arguments by role, so one handler serves many functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,64 +147,5 @@ impl Function {
     #[inline]
     pub fn has(&self, param: Param) -> bool {
         self.place(param) != ZERO
-    }
-}
-
-/// One exported name of a function: `MPI_Send`, `PMPI_Send`, `MPI_Send_c` or `PMPI_Send_c`.
-pub struct Symbol {
-    pub function: &'static Function,
-    pub name: &'static str,
-    pub route: Route,
-    /// Whether counts are `MPI_Count` and offsets `MPI_Aint`.
-    pub large: bool,
-    next: OnceLock<Next>,
-}
-
-/// How the caller came by the function's address.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Route {
-    Name,
-    /// By the name that starts with `PMPI`.
-    ProfilingName,
-    /// From `dlsym` on a library's handle.
-    Handle,
-}
-
-/// Where a call goes on to.
-#[derive(Clone, Copy)]
-pub enum Next {
-    Same(Target),
-    /// The library lacks this large-count form, but has the plain one.
-    Plain(Target),
-    Missing,
-}
-
-impl Symbol {
-    pub const fn new(function: &'static Function, name: &'static str, large: bool, route: Route) -> Self {
-        Self { function, name, route, large, next: OnceLock::new() }
-    }
-
-    /// Has calls go on to `target`. `false` if they already go elsewhere.
-    pub fn bind(&self, target: Target) -> bool {
-        matches!(self.next.get_or_init(|| Next::Same(target)), Next::Same(bound) if bound.address() == target.address())
-    }
-
-    /// `None` until [`next`](Self::next) has found it.
-    #[inline]
-    pub fn known(&self) -> Option<Next> {
-        self.next.get().copied()
-    }
-
-    /// The search takes the loader's lock, whose holder may be calling this very function, so it
-    /// is not made inside `get_or_init`.
-    pub fn next(&self) -> Next {
-        if let Some(next) = self.known() {
-            return next;
-        }
-        let plain = || mpi::find(self.name.strip_suffix("_c")?).map(Next::Plain);
-        match mpi::find(self.name).map(Next::Same).or_else(plain) {
-            Some(next) => *self.next.get_or_init(|| next),
-            None => Next::Missing,
-        }
     }
 }

@@ -1,35 +1,44 @@
 //! Pins which requests a Wait, Test or Request_get_status completes.
 
-use super::waiting::Wait;
-use super::{Pilot, write_result};
-use crate::handlers::{length, place};
-use crate::intercept::Param::{Flag, Index, Indices, Outcount, Request, Requests, Statuses};
-use crate::intercept::{Action, Arguments, Invocation};
-use crate::mpi::{Code, Handle, Handles, SUCCESS, Word, out};
+use super::shared::Replay;
+use super::waiting::PinWait;
+use crate::call::Action;
+use crate::call::Param::{Flag, Index, Indices, Outcount, Request, Requests, Statuses};
+use crate::mpi::{Code, Handle, Handles, SUCCESS, out};
+use crate::session::Invocation;
 use racetrace_trace::Quorum;
 use racetrace_trace::plan::Pin;
 
 /// The requests that a call acts on: the program's own, or a copy that holds stand-ins.
-pub struct Array<'a>(pub Option<&'a mut Handles>);
+pub struct RequestArray<'a>(pub Option<&'a mut Handles>);
 
 /// `None` if there is no pin or it was given up, and the call is yet to be made.
-pub fn pin(pilot: &Pilot, call: &Invocation, array: &mut Array<'_>, pin: &Pin, wait: &Wait<'_>) -> Option<Code> {
+pub fn pin(
+    replay: &Replay,
+    call: &Invocation,
+    array: &mut RequestArray<'_>,
+    pin: &Pin,
+    wait: &PinWait<'_>,
+) -> Option<Code> {
     match pin {
-        Pin::Success if call.has(Flag) => {
-            let arguments = array.arguments();
-            wait.for_flag(call, || Array::forward_with(call, arguments))
-        }
+        Pin::Success if call.has(Flag) => wait.for_flag(call, || array.forward(call)),
         Pin::Requests(places) if places.iter().all(|&place| is_active(call, place as usize)) => {
-            complete(pilot, call, array, places, wait)
+            complete(replay, call, array, places, wait)
         }
         _ => None,
     }
 }
 
 /// Waits for the requests at `places` alone, and answers as if the others were not done.
-fn complete(pilot: &Pilot, call: &Invocation, array: &mut Array<'_>, places: &[u32], wait: &Wait<'_>) -> Option<Code> {
+fn complete(
+    replay: &Replay,
+    call: &Invocation,
+    array: &mut RequestArray<'_>,
+    places: &[u32],
+    wait: &PinWait<'_>,
+) -> Option<Code> {
     let mut chosen = Handles::new(call.mpi, places.iter().map(|&place| array.get(call, place as usize)));
-    let (library, statuses) = (&pilot.library, call.word(Statuses));
+    let (library, statuses) = (&replay.library, call.word(Statuses));
     let code = wait.until(|| {
         let mut flag = 0_i32;
         // SAFETY: the handles are active, and the handler has made room for a status for each.
@@ -55,55 +64,47 @@ fn complete(pilot: &Pilot, call: &Invocation, array: &mut Array<'_>, places: &[u
     })?;
     for (index, &place) in places.iter().enumerate() {
         array.set(call, place as usize, chosen.get(index));
-        write_result(call, Index, 0, place as i32);
-        write_result(call, Indices, index, place as i32);
+        call.write_result(Index, 0, place as i32);
+        call.write_result(Indices, index, place as i32);
     }
-    write_result(call, Flag, 0, 1_i32);
-    write_result(call, Outcount, 0, places.len() as i32);
+    call.write_result(Flag, 0, 1_i32);
+    call.write_result(Outcount, 0, places.len() as i32);
     Some(code)
 }
 
 /// MPI never answers "not yet" for requests that are all null or inactive.
 pub fn may_fail(call: &Invocation) -> bool {
     !matches!(call.function.action, Action::Test(_) | Action::Peek(_))
-        || (0..length(call)).any(|index| is_active(call, index))
+        || (0..call.request_count()).any(|index| is_active(call, index))
 }
 
 fn is_active(call: &Invocation, index: usize) -> bool {
-    index < length(call) && {
-        let ((handle, address), requests) = (place(call, index), &mut call.lock().requests);
+    index < call.request_count() && {
+        let ((handle, address), requests) = (call.request_at(index), &mut call.lock().requests);
         requests.find(handle, address).is_some_and(|id| requests.get(id).active)
     }
 }
 
-impl Array<'_> {
+impl RequestArray<'_> {
     pub fn get(&self, call: &Invocation, index: usize) -> Handle {
-        self.0.as_ref().map_or_else(|| place(call, index).0, |copy| copy.get(index))
+        self.0.as_ref().map_or_else(|| call.request_at(index).0, |copy| copy.get(index))
     }
 
     pub fn set(&mut self, call: &Invocation, index: usize, handle: Handle) {
         match &mut self.0 {
             Some(copy) => copy.set(index, handle),
             // The array of a Request_get_status is constant.
-            None if handle == place(call, index).0 => {}
-            None if call.mpi.abi.handle_bytes == 4 => write_result(call, Requests, index, handle.0 as u32),
-            None => write_result(call, Requests, index, handle.0),
+            None if handle == call.request_at(index).0 => {}
+            None if call.mpi.abi.handle_bytes == 4 => call.write_result(Requests, index, handle.0 as u32),
+            None => call.write_result(Requests, index, handle.0),
         }
     }
 
     pub fn forward(&mut self, call: &Invocation) -> Code {
-        Self::forward_with(call, self.arguments())
-    }
-
-    /// The copy by its address, and by the value of its first handle.
-    fn arguments(&mut self) -> Option<(Word, Word)> {
-        self.0.as_mut().map(|copy| (copy.address(), copy.get(0).0))
-    }
-
-    fn forward_with(call: &Invocation, copy: Option<(Word, Word)>) -> Code {
-        match copy {
-            Some((address, first)) => call.forward_with([(Requests, address), (Request, first)]),
-            None => Arguments::forward(call),
+        match &mut self.0 {
+            // The copy goes by its address, or by the value of its first handle.
+            Some(copy) => call.call_library_with([(Requests, copy.address()), (Request, copy.get(0).0)]),
+            None => call.call_library(),
         }
     }
 }

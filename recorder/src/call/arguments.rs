@@ -1,10 +1,10 @@
 //! The arguments of a call in progress, found by role.
 
-use super::function::Next;
-use super::trampoline::{ANSWER, place_of};
-use super::{Function, Param, Symbol, narrow};
+use super::frame::{ANSWER, place_of};
+use super::{Function, Param, Symbol};
 use crate::mpi::{self, Code, Handle, Library, Word};
 use std::ffi::CStr;
+use std::{ptr, slice};
 
 /// Only the dispatcher makes one, from a call that the program is making. That is what makes
 /// reading through its pointers sound: each is null or leads to as many elements as MPI asks of it.
@@ -12,8 +12,8 @@ pub struct Arguments {
     pub symbol: &'static Symbol,
     pub function: &'static Function,
     /// The trampoline's frame. Like any callee, it owns the stack arguments too.
-    frame: *mut Word,
-    blocks: Blocks,
+    pub(super) frame: *mut Word,
+    pub(super) blocks: Blocks,
 }
 
 /// The lengths of a collective's arrays of counts, offsets and datatypes.
@@ -35,7 +35,7 @@ impl Arguments {
     /// # Safety
     /// `frame` is the frame of a call to `symbol`, and outlives the result.
     #[inline]
-    pub(super) unsafe fn new(symbol: &'static Symbol, frame: *mut Word) -> Self {
+    pub unsafe fn new(symbol: &'static Symbol, frame: *mut Word) -> Self {
         Self { symbol, function: symbol.function, frame, blocks: Blocks::default() }
     }
 
@@ -44,35 +44,8 @@ impl Arguments {
     /// # Safety
     /// These are the lengths that MPI asks of the arrays, on the ranks where it reads them.
     #[inline]
-    pub(super) unsafe fn set_blocks(&mut self, blocks: Blocks) {
+    pub unsafe fn set_blocks(&mut self, blocks: Blocks) {
         self.blocks = blocks;
-    }
-
-    /// Calls the library with the arguments as they now stand.
-    #[inline(always)]
-    pub fn forward(&self) -> Code {
-        match self.symbol.known() {
-            Some(Next::Same(target)) => self.call(target),
-            _ => self.forward_in_full(),
-        }
-    }
-
-    /// Calls the library with other values for some arguments, and then puts the program's back.
-    pub fn forward_with<const N: usize>(&self, changes: [(Param, Word); N]) -> Code {
-        let (mut same_frame, originals) = (Self { ..*self }, changes.map(|(param, _)| (param, self.word(param))));
-        changes.into_iter().for_each(|(param, word)| same_frame.set(param, word));
-        let code = self.forward();
-        originals.into_iter().for_each(|(param, word)| same_frame.set(param, word));
-        code
-    }
-
-    #[cold]
-    fn forward_in_full(&self) -> Code {
-        match self.symbol.next() {
-            Next::Same(target) => self.call(target),
-            Next::Plain(target) => narrow::forward(Self { ..*self }, target),
-            Next::Missing => mpi::unsupported(),
-        }
     }
 
     #[inline(always)]
@@ -84,7 +57,7 @@ impl Arguments {
 
     /// From here on, a panic makes the call return `code` instead of going to the library again.
     #[inline(always)]
-    pub(super) fn note_answer(&self, code: Code) -> Code {
+    pub fn note_answer(&self, code: Code) -> Code {
         // SAFETY: the place is in the frame.
         unsafe { *self.frame.add(ANSWER) = code as u32 as Word };
         code
@@ -173,6 +146,26 @@ impl Arguments {
             };
             (handle, address)
         })
+    }
+
+    /// The bytes of the call's request array.
+    pub fn request_bytes(&self, mpi: &Library) -> &[u8] {
+        let array: *const u8 = ptr::with_exposed_provenance(self.word(Param::Requests));
+        // SAFETY: MPI would read as many handles, and nothing writes to them while the call is made.
+        if array.is_null() {
+            &[]
+        } else {
+            unsafe { slice::from_raw_parts(array, self.request_count() * mpi.abi.handle_bytes) }
+        }
+    }
+
+    /// Stores one of the call's results, as MPI would.
+    pub fn write_result<T>(&self, param: Param, index: usize, value: T) {
+        let array: *mut T = ptr::with_exposed_provenance_mut(self.word(param));
+        if self.has(param) && !array.is_null() {
+            // SAFETY: the program passed this place for MPI to write to.
+            unsafe { array.add(index).write_unaligned(value) };
+        }
     }
 
     /// How many elements `param` points to, and their size. That of a handle is the largest in any library.

@@ -4,10 +4,8 @@
 //! `dlvsym` needs no wrapper: it finds only symbols that have a version, and MPI's have none.
 
 use super::table::HANDLE_ENTRIES;
-use crate::containment::contained;
-use crate::interposed::{Dlsym, next_dlsym};
+use crate::host::{Jump, Registers, contained, modules, next_dlsym, redirect};
 use crate::mpi::Target;
-use crate::stack::modules;
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_void};
 
@@ -17,51 +15,22 @@ use std::ffi::{CStr, c_char, c_void};
 #[cfg_attr(not(test), unsafe(no_mangle))]
 #[cfg_attr(test, allow(dead_code))]
 extern "C" fn dlsym() {
-    #[cfg(target_arch = "x86_64")]
-    naked_asm!(
-        ".cfi_startproc",
-        "push rdi; .cfi_adjust_cfa_offset 8",
-        "push rsi; .cfi_adjust_cfa_offset 8",
-        "push rax; .cfi_adjust_cfa_offset 8",
-        "call {choose}",
-        "pop rsi; .cfi_adjust_cfa_offset -8",
-        "pop rsi; .cfi_adjust_cfa_offset -8",
-        "pop rdi; .cfi_adjust_cfa_offset -8",
-        "jmp rax",
-        ".cfi_endproc",
-        choose = sym choose,
-    );
-    #[cfg(target_arch = "aarch64")]
-    naked_asm!(
-        ".cfi_startproc",
-        "stp x0, x1, [sp, #-32]!",
-        ".cfi_adjust_cfa_offset 32",
-        "str x30, [sp, #16]",
-        ".cfi_offset x30, -16",
-        "bl {choose}",
-        "mov x16, x0",
-        "ldr x30, [sp, #16]",
-        "ldp x0, x1, [sp], #32",
-        ".cfi_adjust_cfa_offset -32",
-        ".cfi_restore x30",
-        "br x16",
-        ".cfi_endproc",
-        choose = sym choose,
-    );
+    naked_asm!(redirect!(), dispatch = sym choose)
 }
 
 /// Sanitizers come here before any library has been initialised.
 ///
 /// # Safety
-/// `name` ends in a zero.
-unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> Dlsym {
+/// The arguments are those of `dlsym`.
+unsafe extern "C" fn choose(_: usize, arguments: &Registers) -> Jump {
+    let (handle, name) = (arguments[0] as *mut c_void, arguments[1] as *const c_char);
     // Read a byte at a time, since a sanitizer that is starting up cannot serve `strlen` yet.
     // SAFETY: the comparison stops at the zero at the latest.
     let starts_with =
         |prefix: &[u8]| (0..).zip(prefix).all(|(at, &byte)| unsafe { name.add(at).read_volatile() } as u8 == byte);
     let is_mpi =
         handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT && (starts_with(b"MPI") || starts_with(b"PMPI"));
-    if is_mpi { wrapped } else { next_dlsym() }
+    Jump { function: if is_mpi { wrapped } else { next_dlsym() } as usize, result: 0 }
 }
 
 /// # Safety

@@ -1,7 +1,8 @@
 //! Holds the table against all of MPI's functions: each is wrapped, or is known to be local.
 
 use super::header_tests::{LIBRARIES, prototypes};
-use crate::intercept::{Param, ROWS};
+use super::table::ROWS;
+use crate::call::Param;
 use std::collections::BTreeSet;
 
 /// The C functions of MPI 5.0, without their large-count forms.

@@ -1,24 +1,36 @@
 //! One recorded call, from its handler's point of view.
 
-use super::arguments::Blocks;
-use super::{Action, Arguments, Param};
-use crate::containment::contained;
-use crate::mpi::{Code, Handle, Library, Neighbors};
-use crate::state::{Comm, CommRef, Guard, Process, Recording, Thread};
-use crate::steering;
-use racetrace_trace::{Call, CollectiveKind, Operation, Outcome, SiteId, ThreadId};
+use super::{Recorder, Recording};
+use crate::call::{Action, Arguments, Blocks, Param};
+use crate::host::contained;
+use crate::mpi::{Handle, Library, Neighbors, Word};
+use crate::state::{Comm, CommRef, Guard, ThreadState};
+use racetrace_trace::{Call, CollectiveKind, Operation, Outcome, Rank, RequestId, SiteId, ThreadId};
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::thread;
 
-/// A handler calls [`enter`](Self::enter), [`forward`](Self::forward) and [`exit`](Self::exit),
+/// A rank's part in a collective, which decides the arguments that MPI reads.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// Any rank of a collective without a root, or one that the root serves.
+    Member,
+    /// The root of an intracommunicator, which is a member too.
+    Root,
+    /// The root of an intercommunicator, which serves the other group only.
+    RemoteRoot,
+    /// The rest of that root's group.
+    Bystander,
+}
+
+/// A handler calls [`enter`](Self::enter), `replay::forward` and [`exit`](Self::exit),
 /// and holds no lock during the second.
 pub struct Invocation<'a> {
     arguments: &'a mut Arguments,
     pub mpi: &'static Library,
-    pub process: &'static Process,
-    pub thread: &'a Thread,
+    pub recorder: &'static Recorder,
+    pub thread: &'a ThreadState,
     pub thread_id: ThreadId,
     pub site: SiteId,
     open: Cell<bool>,
@@ -26,13 +38,18 @@ pub struct Invocation<'a> {
 
 impl<'a> Invocation<'a> {
     #[inline(always)]
-    pub fn begin(arguments: &'a mut Arguments, process: &'static Process, thread: &'a Thread, site: SiteId) -> Self {
-        Self { arguments, mpi: process.mpi, process, thread, thread_id: thread.id(), site, open: Cell::new(false) }
+    pub fn begin(
+        arguments: &'a mut Arguments,
+        recorder: &'static Recorder,
+        thread: &'a ThreadState,
+        site: SiteId,
+    ) -> Self {
+        Self { arguments, mpi: recorder.mpi, recorder, thread, thread_id: thread.id(), site, open: Cell::new(false) }
     }
 
     #[inline(always)]
     pub fn lock(&self) -> Guard<'static, Recording> {
-        self.process.lock_as(self.thread)
+        self.recorder.lock_as(self.thread)
     }
 
     #[inline(always)]
@@ -45,11 +62,6 @@ impl<'a> Invocation<'a> {
     pub fn enter_borrowed(&self, recording: &mut Recording, call: &Call) {
         recording.log.enter(self.thread_id, call);
         self.open.set(true);
-    }
-
-    #[inline(always)]
-    pub fn forward(&self) -> Code {
-        if steering::is_on() { self.note_answer(steering::forward(self)) } else { self.arguments.forward() }
     }
 
     #[inline(always)]
@@ -73,9 +85,35 @@ impl<'a> Invocation<'a> {
     pub fn communicator(&self) -> Option<CommRef> {
         let handle = self.handle(Param::Comm);
         if handle == self.mpi.world {
-            return Some(Cow::Borrowed(&self.process.world));
+            return Some(Cow::Borrowed(&self.recorder.world));
         }
         self.lock().communicators.get(handle).map(Cow::Owned)
+    }
+
+    /// The handle at `index` in the call's request array, and its address.
+    #[inline(always)]
+    pub fn request_at(&self, index: usize) -> (Handle, Word) {
+        if self.has(Param::Request) {
+            return (self.handle(Param::Request), 0);
+        }
+        (self.handle_at(Param::Requests, index), self.word(Param::Requests) + index * self.mpi.abi.handle_bytes)
+    }
+
+    pub fn recorded_request(&self, index: usize) -> Option<RequestId> {
+        let (handle, address) = self.request_at(index);
+        self.lock().requests.find(handle, address)
+    }
+
+    /// The root of a collective on `comm`, and what this rank is to it.
+    pub fn role(&self, comm: &Comm) -> (Option<Rank>, Role) {
+        let root = self.int(Param::Root);
+        match comm.peer(root) {
+            _ if !self.has(Param::Root) => (None, Role::Member),
+            Some(rank) if rank == self.recorder.rank => (Some(rank), Role::Root),
+            Some(rank) => (Some(rank), Role::Member),
+            None if comm.is_inter() && root == self.mpi.abi.root => (Some(self.recorder.rank), Role::RemoteRoot),
+            None => (None, Role::Bystander),
+        }
     }
 
     /// `comm` describes the `Comm` argument.
@@ -105,13 +143,6 @@ impl<'a> Invocation<'a> {
         self.mpi.bytes(self.count(count), self.handle(datatype))
     }
 
-    /// Has the trace count this call as not modelled, whatever its entry says.
-    pub fn count_as_unmodelled(&self) {
-        let log = &mut self.lock().log;
-        log.enter(self.thread_id, &Call { site: self.site, operation: Operation::Unmodelled });
-        log.exit(self.thread_id, &Outcome::Done);
-    }
-
     #[cold]
     fn tidy(&self) {
         if !thread::panicking() {
@@ -125,7 +156,7 @@ impl<'a> Invocation<'a> {
             self.exit(&mut self.lock(), &Outcome::Error);
         }
         if let Some((function, return_address)) = self.thread.hidden.take() {
-            self.process.note_unmodelled(self.thread_id, function, return_address);
+            self.recorder.note_unmodelled(self.thread_id, function, return_address);
         }
     }
 }

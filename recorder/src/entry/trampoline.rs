@@ -4,46 +4,12 @@
 //! one stack word. So each symbol is a stub that names its [`Symbol`] and jumps to one trampoline,
 //! which lays the arguments out in memory beside the return address.
 
-use super::{Arguments, Symbol};
-use crate::containment;
+use super::dispatch::dispatch;
+use crate::call::frame::{ANSWER, NO_ANSWER, SYMBOL};
+use crate::call::{Arguments, Symbol};
+use crate::host::containment;
 use crate::mpi::{self, Code, Word};
 use std::ffi::c_void;
-
-const REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
-// The trampoline's frame, in words: the register arguments, a zero, the library's answer, the
-// symbol, and at its end the return address. The caller's stack arguments follow it.
-pub const ZERO: usize = REGISTERS;
-pub const ANSWER: usize = REGISTERS + 1;
-const SYMBOL: usize = REGISTERS + 2;
-const RETURN_ADDRESS: usize = FRAME_WORDS - 1;
-const FRAME_WORDS: usize = if cfg!(target_arch = "x86_64") { 10 } else { 14 };
-
-/// In the place of the answer until the library has been called. An answer takes 32 bits.
-const NO_ANSWER: Word = Word::MAX;
-
-/// Where in the frame argument number `position` lies.
-pub const fn place_of(position: usize) -> usize {
-    if position < REGISTERS { position } else { position - REGISTERS + FRAME_WORDS }
-}
-
-/// The place that a call came from.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-#[repr(C)]
-pub struct Caller {
-    pub return_address: usize,
-    /// The caller's stack pointer at the call.
-    pub stack: usize,
-}
-
-impl Caller {
-    /// # Safety
-    /// `frame` is the live frame of the trampoline.
-    #[inline]
-    pub unsafe fn of(frame: *const Word) -> Self {
-        // SAFETY: both places are within the frame or at its end.
-        unsafe { Self { return_address: *frame.add(RETURN_ADDRESS), stack: frame.add(FRAME_WORDS).addr() } }
-    }
-}
 
 #[cfg(target_arch = "x86_64")]
 macro_rules! instructions {
@@ -126,7 +92,7 @@ macro_rules! trampoline {
     };
 }
 
-trampoline!(super::dispatch, 0);
+trampoline!(dispatch, 0);
 
 /// Ends a call whose recording has panicked: with the library's answer, asking for it if need be.
 ///
@@ -143,14 +109,14 @@ unsafe extern "C-unwind" fn recover(panic: *mut c_void, frame: *mut Word) -> Cod
     }
     // If forwarding is what panics, the next time here is the last.
     arguments.note_answer(mpi::unsupported());
-    arguments.forward()
+    arguments.call_library()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::export::stub;
-    use super::super::{Action, Function, Param, Route};
     use super::*;
+    use crate::call::{Action, Function, Linkage, Param};
+    use crate::host::stub;
     use crate::mpi::Target;
     use std::sync::Mutex;
     use std::{mem, thread};
@@ -159,7 +125,7 @@ mod tests {
     const AFTER: Word = 2;
 
     static FUNCTION: Function = Function::new("", Action::Local, &[Param::Root], &[Param::Other; 8]);
-    static SYMBOL: Symbol = Symbol::new(&FUNCTION, "", false, Route::Handle);
+    static SYMBOL: Symbol = Symbol::new(&FUNCTION, "", false, Linkage::Handle);
     static CALLS: Mutex<Vec<[Word; 9]>> = Mutex::new(Vec::new());
 
     extern "C" fn library(a: Word, b: Word, c: Word, d: Word, e: Word, f: Word, g: Word, h: Word, i: Word) -> Code {
@@ -172,7 +138,7 @@ mod tests {
         // SAFETY: the trampoline passes its own frame.
         let arguments = unsafe { Arguments::new(symbol, frame) };
         assert_ne!(arguments.word(Param::Root), BEFORE);
-        let code = arguments.forward();
+        let code = arguments.call_library();
         assert_ne!(arguments.word(Param::Root), AFTER);
         code
     }

@@ -1,26 +1,12 @@
 //! Turns the table's rows into exported symbols, each a stub that jumps to the trampoline.
 
-use super::Symbol;
+use crate::call::Symbol;
 
 /// What `dlsym` on a library's handle gives for an exported name. It has a symbol of its own,
 /// because the call must go on to that library and not to the next tool.
 pub struct HandleEntry {
     pub symbol: &'static Symbol,
     pub stub: extern "C" fn(),
-}
-
-#[cfg(target_arch = "x86_64")]
-macro_rules! stub {
-    () => {
-        ".cfi_startproc; lea r11, [rip + {symbol}]; jmp {trampoline}; .cfi_endproc"
-    };
-}
-
-#[cfg(target_arch = "aarch64")]
-macro_rules! stub {
-    () => {
-        ".cfi_startproc; adrp x9, {symbol}; add x9, x9, :lo12:{symbol}; b {trampoline}; .cfi_endproc"
-    };
 }
 
 /// `PREFIX WIDTH (leading parameters) { Name (further parameters) => action; ... }`, where `WIDTH`
@@ -55,18 +41,18 @@ macro_rules! functions {
     (@extension $other:ident $name:ident) => { &[] };
     (@form $prefix:ident $name:ident $suffix:literal $large:literal) => {
         &[
-            functions!(@symbol concat!(stringify!($prefix), "_", stringify!($name), $suffix), $large, Route::Name),
-            functions!(@symbol concat!("P", stringify!($prefix), "_", stringify!($name), $suffix), $large, Route::ProfilingName),
+            functions!(@symbol concat!(stringify!($prefix), "_", stringify!($name), $suffix), $large, Linkage::Name),
+            functions!(@symbol concat!("P", stringify!($prefix), "_", stringify!($name), $suffix), $large, Linkage::ProfilingName),
         ]
     };
-    (@symbol $name:expr, $large:literal, $route:expr) => {{
-        static BY_NAME: Symbol = Symbol::new(&FUNCTION, $name, $large, $route);
+    (@symbol $name:expr, $large:literal, $linkage:expr) => {{
+        static BY_NAME: Symbol = Symbol::new(&FUNCTION, $name, $large, $linkage);
         #[unsafe(naked)]
         #[unsafe(export_name = $name)]
         extern "C" fn by_name() {
             std::arch::naked_asm!(stub!(), symbol = sym BY_NAME, trampoline = sym trampoline)
         }
-        static BY_HANDLE: Symbol = Symbol::new(&FUNCTION, $name, $large, Route::Handle);
+        static BY_HANDLE: Symbol = Symbol::new(&FUNCTION, $name, $large, Linkage::Handle);
         #[unsafe(naked)]
         extern "C" fn by_handle() {
             std::arch::naked_asm!(stub!(), symbol = sym BY_HANDLE, trampoline = sym trampoline)
@@ -75,4 +61,4 @@ macro_rules! functions {
     }};
 }
 
-pub(super) use {functions, stub};
+pub(super) use functions;

@@ -1,10 +1,11 @@
 //! Every function that the recorder wraps. A new call is one line here.
 
-use super::export::{HandleEntry, functions, stub};
-use super::function::Access::{Independent, Ordered, Shared, Together};
-use super::function::Action::*;
-use super::function::{Function, Param, Route, Symbol};
+use super::export::{HandleEntry, functions};
 use super::trampoline::trampoline;
+use crate::call::Access::{Independent, Ordered, Shared, Together};
+use crate::call::Action::*;
+use crate::call::{Function, Linkage, Param, Symbol};
+use crate::host::stub;
 use racetrace_trace::CollectiveKind::*;
 use racetrace_trace::IoKind::{self, Close, Open, Read, SetView, Write};
 use racetrace_trace::Quorum;

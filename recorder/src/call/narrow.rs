@@ -6,8 +6,8 @@
 use super::Param::*;
 use super::arguments::Blocks;
 use super::{Action, Arguments, Param};
+use crate::host::lock_anyway;
 use crate::mpi::{self, Code, Handle, Library, Target, Word};
-use crate::state::lock_anyway;
 use racetrace_trace::CollectiveKind::{Gather, NeighborAllgather, NeighborAlltoall, ReduceScatter, Scatter};
 use std::collections::BTreeMap;
 use std::ptr;

@@ -1,0 +1,34 @@
+//! Passes a call on to the library.
+
+use super::symbol::Next;
+use super::{Arguments, Param, narrow};
+use crate::mpi::{self, Code, Word};
+
+impl Arguments {
+    /// Calls the library with the arguments as they now stand.
+    #[inline(always)]
+    pub fn call_library(&self) -> Code {
+        match self.symbol.known() {
+            Some(Next::Same(target)) => self.call(target),
+            _ => self.find_and_call(),
+        }
+    }
+
+    /// Calls the library with other values for some arguments, and then puts the program's back.
+    pub fn call_library_with<const N: usize>(&self, changes: [(Param, Word); N]) -> Code {
+        let (mut same_frame, originals) = (Self { ..*self }, changes.map(|(param, _)| (param, self.word(param))));
+        changes.into_iter().for_each(|(param, word)| same_frame.set(param, word));
+        let code = self.call_library();
+        originals.into_iter().for_each(|(param, word)| same_frame.set(param, word));
+        code
+    }
+
+    #[cold]
+    fn find_and_call(&self) -> Code {
+        match self.symbol.next() {
+            Next::Same(target) => self.call(target),
+            Next::Plain(target) => narrow::forward(Self { ..*self }, target),
+            Next::Missing => mpi::unsupported(),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! What it takes to live in someone else's process, whatever that does with MPI.
+
+pub mod containment;
+mod interposed;
+pub mod modules;
+
+pub use containment::{contained, lock_anyway, report_fault};
+pub use interposed::{Jump, NextDefinition, Registers, next_dlsym};
+pub(crate) use interposed::{on_load, redirect, stub};
