@@ -3,15 +3,23 @@
 //! ```text
 //! file     = magic[8] version:u32 !version:u32 counters[16][4]:u64 death:u64 block*
 //! block    = length:u32 checksum:u32 item* zeros-to-a-multiple-of-8
-//! item     = (Record | FIRST_SYMBOL + number of an earlier Enter or Exit) delay?
+//! item     = (RecordKind fields | FIRST_SYMBOL + number of an earlier Enter or Exit) delay?
 //! ```
+//!
+//! The fields of records are in the tables of `format_1` and `format_2`.
 
-use crate::{Call, Definition, Header, Mark, Outcome, Payload, Repeats, ThreadId};
+mod format_1;
+mod format_2;
+mod layout;
+
+pub(crate) use layout::{Format1, Format2};
+
+use crate::Death;
 use bincode::config::{Configuration, Limit, LittleEndian, Varint};
 use bincode::{Decode, Encode};
 
-pub(crate) const MAGIC: [u8; 8] = *b"RACETRC\n";
 pub const VERSION: u32 = 2;
+pub(crate) const MAGIC: [u8; 8] = *b"RACETRC\n";
 
 /// The most ranks in one job.
 pub const MAX_RANKS: u32 = 1 << 24;
@@ -21,40 +29,41 @@ pub(crate) const MAX_THREADS: u32 = 1 << 20;
 const MAX_RECORD_BYTES: usize = 1 << 28;
 
 pub(crate) const COUNTERS_START: usize = 16;
-/// Threads whose uncommitted [`Repeats`] are kept on disk.
+/// Threads whose uncommitted [`Repeats`](crate::Repeats) are kept on disk.
 pub(crate) const COUNTED_THREADS: usize = 16;
 pub(crate) const COUNTER_BYTES: usize = 4 * 8;
 pub(crate) const DEATH_WORD: usize = COUNTERS_START + COUNTED_THREADS * COUNTER_BYTES;
 pub(crate) const BLOCKS_START: usize = DEATH_WORD + 8;
 
+/// Format 1 has no word for the death.
+pub(crate) const FORMAT_1_BLOCKS_START: usize = DEATH_WORD;
+
 /// A block closes once it is this long with its length and checksum, which bounds what damage takes
 /// with it. A shorter block is the last.
 pub(crate) const BLOCK_BYTES: usize = 1024;
-/// The code of [`Record::Header`].
-pub(crate) const HEADER_CODE: u64 = 0;
-/// Codes below this are variants of [`Record`].
+/// Codes below this are variants of [`RecordKind`].
 pub(crate) const FIRST_SYMBOL: u32 = 16;
 
 pub(crate) const ENCODING: Configuration<LittleEndian, Varint, Limit<MAX_RECORD_BYTES>> =
     bincode::config::standard().with_limit();
 
-/// Generic so that the writer can encode a borrowed call or outcome.
-#[derive(Debug, Encode, Decode)]
-pub(crate) enum Record<C = Call, O = Outcome> {
-    Header(Header),
-    Define(Definition),
+/// Starts a record. A new kind goes at the end.
+#[derive(Clone, Copy, PartialEq, Encode, Decode)]
+pub(crate) enum RecordKind {
+    Header,
+    Define,
     /// What follows belongs to this thread.
-    Thread(ThreadId),
-    /// Becomes the next symbol. A delay follows.
-    Enter(C),
-    /// Becomes the next symbol. A delay follows.
-    Exit(O),
+    Thread,
+    /// A call, which becomes the next symbol, and a delay.
+    Enter,
+    /// An outcome, which becomes the next symbol, and a delay.
+    Exit,
     /// Symbols are numbered from zero again.
     ForgetSymbols,
-    Repeats(Repeats),
-    /// A delay follows.
-    Mark(Mark),
-    Payload(Payload),
+    Repeats,
+    /// A mark and a delay.
+    Mark,
+    Payload,
     /// The writer closed the file.
     End,
 }
@@ -82,4 +91,27 @@ pub(crate) fn seal(value: u64) -> u64 {
 
 pub(crate) fn unseal(word: u64) -> Option<u64> {
     (seal(word) == word).then_some(word & (u64::MAX >> 8))
+}
+
+impl Death {
+    pub(crate) fn to_word(death: Option<Self>) -> u64 {
+        let (kind, number) = match death {
+            None => (0, 0),
+            Some(Self::Signal(signal)) => (1, signal),
+            Some(Self::Killed(signal)) => (2, signal),
+            Some(Self::Exit(status)) => (3, status),
+        };
+        seal(kind | u64::from(number as u8) << 8)
+    }
+
+    /// `None` if the word is damaged.
+    pub(crate) fn from_word(word: u64) -> Option<Option<Self>> {
+        match unseal(word)?.to_le_bytes() {
+            [0, 0, 0, 0, 0, 0, 0, 0] => Some(None),
+            [1, signal, 0, 0, 0, 0, 0, 0] => Some(Some(Self::Signal(signal.into()))),
+            [2, signal, 0, 0, 0, 0, 0, 0] => Some(Some(Self::Killed(signal.into()))),
+            [3, status, 0, 0, 0, 0, 0, 0] => Some(Some(Self::Exit(status.into()))),
+            _ => None,
+        }
+    }
 }

@@ -4,9 +4,10 @@
 //! whatever instruction the process dies.
 
 use crate::format::{
-    BLOCK_BYTES, BLOCKS_START, COUNTED_THREADS, COUNTER_BYTES, COUNTERS_START, Checksum, MAGIC, VERSION, seal,
+    BLOCK_BYTES, BLOCKS_START, COUNTED_THREADS, COUNTER_BYTES, COUNTERS_START, Checksum, DEATH_WORD, MAGIC, VERSION,
+    seal,
 };
-use crate::{DeathRecord, Repeats};
+use crate::{Death, Repeats};
 use memmap2::{Advice, MmapMut, MmapOptions};
 use std::fs::File;
 use std::io;
@@ -120,8 +121,9 @@ impl BlockFile {
     pub fn show_repeats(&mut self, thread: usize, repeats: &Repeats) {
         if thread < COUNTED_THREADS {
             let values = [repeats.count, repeats.inside.0, repeats.spinning.0, repeats.end.0];
-            for (place, value) in values.into_iter().enumerate() {
-                store(&mut self.preamble, COUNTERS_START + thread * COUNTER_BYTES + place * WORD, seal(value));
+            for (index, value) in values.into_iter().enumerate() {
+                let offset = COUNTERS_START + thread * COUNTER_BYTES + index * WORD;
+                word(&self.preamble, offset).store(seal(value).to_le(), Ordering::Release);
             }
         }
     }
@@ -134,6 +136,21 @@ impl BlockFile {
     /// Gives back the space that was reserved and not used.
     pub fn close(self) -> io::Result<()> {
         self.file.set_len(self.window_start + self.end as u64)
+    }
+}
+
+/// The index of the [`Death`] in a trace file. It outlives the writer, and its methods are async-signal-safe.
+pub struct DeathRecord {
+    preamble: MmapMut,
+}
+
+impl DeathRecord {
+    pub fn get(&self) -> Option<Death> {
+        Death::from_word(u64::from_le(word(&self.preamble, DEATH_WORD).load(Ordering::Acquire))).flatten()
+    }
+
+    pub fn set(&self, death: Option<Death>) {
+        word(&self.preamble, DEATH_WORD).store(Death::to_word(death).to_le(), Ordering::Release);
     }
 }
 
@@ -159,8 +176,8 @@ fn map(file: &File, start: u64, length: usize) -> io::Result<MmapMut> {
 }
 
 #[inline]
-fn store(map: &mut MmapMut, offset: usize, word: u64) {
-    let place = map[offset..][..WORD].as_mut_ptr().cast::<u64>();
-    // SAFETY: the slice proves the bounds, and every map and word starts at a multiple of 8.
-    unsafe { AtomicU64::from_ptr(place) }.store(word.to_le(), Ordering::Release);
+fn word(preamble: &MmapMut, offset: usize) -> &AtomicU64 {
+    assert!(offset + WORD <= preamble.len());
+    // SAFETY: the map is writable and holds the word, which is aligned and only used atomically.
+    unsafe { AtomicU64::from_ptr(preamble.as_ptr().add(offset).cast_mut().cast()) }
 }

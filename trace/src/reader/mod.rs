@@ -1,13 +1,27 @@
 //! Checks a trace file's preamble and blocks, and hands the sound ones to the decoder.
 
-use crate::decoder::Decoder;
+mod decoder;
+
 use crate::format::{
-    BLOCK_BYTES, BLOCKS_START, COUNTER_BYTES, COUNTERS_START, Checksum, DEATH_WORD, MAGIC, VERSION, unseal,
+    BLOCK_BYTES, BLOCKS_START, COUNTER_BYTES, COUNTERS_START, Checksum, DEATH_WORD, FORMAT_1_BLOCKS_START, MAGIC,
+    VERSION, unseal,
 };
-use crate::{Damage, DamageCause, Death, Ending, Header, Nanos, ReadError, Repeats, Trace, format_1};
+use crate::{Damage, DamageCause, Death, Ending, Header, Nanos, Repeats, Trace};
+use decoder::Decoder;
 use std::fs::{self, File};
-use std::io::Read;
-use std::path::Path;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+/// Nothing of the file can be used.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("{} has trace format {found}, but this racetrace reads up to format {VERSION}; upgrade racetrace", path.display())]
+    NewerFormat { path: PathBuf, found: u32 },
+    #[error("{} is {damage}", path.display())]
+    Damaged { path: PathBuf, damage: Damage },
+}
 
 /// Reads a trace up to its end, or up to the first damage.
 pub fn read(path: &Path) -> Result<Trace, ReadError> {
@@ -59,7 +73,7 @@ fn version(bytes: &[u8]) -> Result<u32, Damage> {
 }
 
 fn blocks_start(version: u32) -> usize {
-    if version == 1 { format_1::BLOCKS_START } else { BLOCKS_START }
+    if version == 1 { FORMAT_1_BLOCKS_START } else { BLOCKS_START }
 }
 
 fn decode_death(bytes: &[u8], version: u32) -> Result<Option<Death>, Damage> {

@@ -1,7 +1,7 @@
 //! One rank's trace in memory.
 
 use crate::{
-    Call, Communicator, Damage, Death, Header, Mark, Module, Nanos, Outcome, Payload, Repeats, Site, ThreadId,
+    Call, Communicator, Death, Ending, Header, Mark, Module, Nanos, Outcome, Payload, Repeats, Site, ThreadId,
 };
 
 /// Every site, module and name id in it is defined.
@@ -49,17 +49,6 @@ pub struct TimedMark {
     pub time: Nanos,
     /// How many of the rank's events were entered before it.
     pub events_before: u32,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Ending {
-    /// The writer closed the file.
-    Closed,
-    /// The process died or is still running, or the disk filled up. All that is there is sound.
-    #[default]
-    Open,
-    /// The trace holds what came before the damage.
-    Damaged(Damage),
 }
 
 impl Trace {

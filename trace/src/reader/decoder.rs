@@ -1,21 +1,20 @@
 //! Turns the items of sound blocks into a [`Trace`].
 
 use crate::DamageCause::{self, Inconsistent, OverLimit, Undecodable};
-use crate::format::{ENCODING, FIRST_SYMBOL, HEADER_CODE, MAX_RANKS, MAX_THREADS, Record};
-use crate::format_1::ShortHeader;
+use crate::format::{ENCODING, FIRST_SYMBOL, Format1, Format2, MAX_RANKS, MAX_THREADS, RecordKind};
 use crate::{
     Call, Death, Definition, Ending, Event, Frame, Header, Mark, Nanos, Operation, Repeats, ThreadId, TimedMark, Trace,
 };
 use bincode::Decode;
 
 #[derive(Clone, Copy)]
-enum Symbol {
+enum EventSymbol {
     Enter(u32),
     Exit(u32),
 }
 
 #[derive(Clone, Default)]
-struct Thread {
+struct DecodedThread {
     clock: Nanos,
     last_event: Option<u32>,
     in_call: bool,
@@ -25,9 +24,9 @@ struct Thread {
 pub(crate) struct Decoder {
     version: u32,
     trace: Trace,
-    symbols: Vec<Symbol>,
+    symbols: Vec<EventSymbol>,
     /// Empty until the header has been read.
-    threads: Vec<Thread>,
+    threads: Vec<DecodedThread>,
     current: usize,
     closed: bool,
 }
@@ -44,9 +43,8 @@ impl Decoder {
 
     pub fn decode(&mut self, mut items: &[u8]) -> Result<(), DamageCause> {
         if self.threads.is_empty() {
-            require(take_number(&mut items)? == HEADER_CODE, Inconsistent)?;
-            let header = if self.version == 1 { take::<ShortHeader>(&mut items)?.into() } else { take(&mut items)? };
-            self.start(header)?;
+            require(take_number(&mut items)? == RecordKind::Header as u64, Inconsistent)?;
+            self.start(self.take(&mut items)?)?;
         }
         while let Some(&code) = items.first() {
             if u32::from(code) >= FIRST_SYMBOL {
@@ -54,8 +52,7 @@ impl Decoder {
                 let symbol = *self.symbols.get(number as usize).ok_or(Inconsistent)?;
                 self.apply(symbol, &mut items)?;
             } else {
-                let record = take(&mut items)?;
-                self.record(record, &mut items)?;
+                self.record(self.take(&mut items)?, &mut items)?;
             }
         }
         Ok(())
@@ -67,7 +64,7 @@ impl Decoder {
 
     /// Takes a counter from the preamble, unless a record has since replaced it.
     pub fn add_uncommitted(&mut self, thread: usize, repeats: Repeats) {
-        if let Some(&Thread { clock, last_event: Some(event), in_call: false }) = self.threads.get(thread)
+        if let Some(&DecodedThread { clock, last_event: Some(event), in_call: false }) = self.threads.get(thread)
             && repeats.end > clock
         {
             self.trace.repeats.push((event, repeats));
@@ -88,44 +85,47 @@ impl Decoder {
         require(header.world_size <= MAX_RANKS, OverLimit)?;
         require(header.rank.0 < header.world_size, Inconsistent)?;
         self.trace.header = header;
-        self.threads.push(Thread::default());
+        self.threads.push(DecodedThread::default());
         Ok(())
     }
 
-    fn record(&mut self, record: Record, items: &mut &[u8]) -> Result<(), DamageCause> {
-        match record {
-            Record::Header(_) => return Err(Inconsistent),
-            Record::Define(definition) => self.define(definition)?,
-            Record::Thread(thread) => {
+    fn record(&mut self, kind: RecordKind, items: &mut &[u8]) -> Result<(), DamageCause> {
+        match kind {
+            RecordKind::Header => return Err(Inconsistent),
+            RecordKind::Define => self.define(self.take(items)?)?,
+            RecordKind::Thread => {
+                let thread: ThreadId = self.take(items)?;
                 require(thread.0 < MAX_THREADS, OverLimit)?;
                 self.current = thread.0 as usize;
-                self.threads.resize(self.threads.len().max(self.current + 1), Thread::default());
+                self.threads.resize(self.threads.len().max(self.current + 1), DecodedThread::default());
             }
-            Record::Enter(call) => {
+            RecordKind::Enter => {
+                let call = self.take(items)?;
                 require(self.is_defined(&call), Inconsistent)?;
                 self.trace.calls.push(call);
-                self.introduce(Symbol::Enter(self.trace.calls.len() as u32 - 1), items)?;
+                self.introduce(EventSymbol::Enter(self.trace.calls.len() as u32 - 1), items)?;
             }
-            Record::Exit(outcome) => {
-                self.trace.outcomes.push(outcome);
-                self.introduce(Symbol::Exit(self.trace.outcomes.len() as u32 - 1), items)?;
+            RecordKind::Exit => {
+                self.trace.outcomes.push(self.take(items)?);
+                self.introduce(EventSymbol::Exit(self.trace.outcomes.len() as u32 - 1), items)?;
             }
-            Record::ForgetSymbols => self.symbols.clear(),
-            Record::Repeats(repeats) => {
-                let thread = &mut self.threads[self.current];
+            RecordKind::ForgetSymbols => self.symbols.clear(),
+            RecordKind::Repeats => {
+                let (repeats, thread) = (self.take::<Repeats>(items)?, &mut self.threads[self.current]);
                 self.trace.repeats.push((thread.last_event.ok_or(Inconsistent)?, repeats));
                 thread.clock = thread.clock.max(repeats.end);
             }
-            Record::Mark(mark) => {
+            RecordKind::Mark => {
+                let mark = self.take(items)?;
                 require(!matches!(mark, Mark::Begin(name) if name.0 as usize >= self.trace.names.len()), Inconsistent)?;
                 let (time, events_before) = (self.advance(items)?, self.trace.events.len() as u32);
                 self.trace.marks.push(TimedMark { mark, thread: ThreadId(self.current as u32), time, events_before });
             }
-            Record::Payload(payload) => {
+            RecordKind::Payload => {
                 let event = self.threads[self.current].last_event.ok_or(Inconsistent)?;
-                self.trace.payloads.push((event, payload));
+                self.trace.payloads.push((event, self.take(items)?));
             }
-            Record::End => self.closed = true,
+            RecordKind::End => self.closed = true,
         }
         Ok(())
     }
@@ -161,22 +161,22 @@ impl Decoder {
             }
     }
 
-    fn introduce(&mut self, symbol: Symbol, items: &mut &[u8]) -> Result<(), DamageCause> {
+    fn introduce(&mut self, symbol: EventSymbol, items: &mut &[u8]) -> Result<(), DamageCause> {
         self.symbols.push(symbol);
         self.apply(symbol, items)
     }
 
     #[inline(always)]
-    fn apply(&mut self, symbol: Symbol, items: &mut &[u8]) -> Result<(), DamageCause> {
+    fn apply(&mut self, symbol: EventSymbol, items: &mut &[u8]) -> Result<(), DamageCause> {
         let time = self.advance(items)?;
         let (state, events) = (&mut self.threads[self.current], &mut self.trace.events);
         match (symbol, state.in_call, state.last_event) {
-            (Symbol::Enter(call), false, _) => {
+            (EventSymbol::Enter(call), false, _) => {
                 state.last_event = Some(events.len() as u32);
                 let thread = ThreadId(self.current as u32);
                 events.push(Event { call, outcome: Event::IN_PROGRESS, thread, entry: time, exit: time });
             }
-            (Symbol::Exit(outcome), true, Some(event)) => {
+            (EventSymbol::Exit(outcome), true, Some(event)) => {
                 let event = &mut events[event as usize];
                 (event.outcome, event.exit) = (outcome, time);
             }
@@ -184,6 +184,10 @@ impl Decoder {
         }
         state.in_call = !state.in_call;
         Ok(())
+    }
+
+    fn take<T: Decode<Format1> + Decode<Format2>>(&self, items: &mut &[u8]) -> Result<T, DamageCause> {
+        if self.version == 1 { take_as(Format1, items) } else { take_as(Format2, items) }
     }
 
     /// Reads a delay and gives the current thread's time after it.
@@ -199,8 +203,8 @@ fn require(holds: bool, otherwise: DamageCause) -> Result<(), DamageCause> {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
-fn take<T: Decode<()>>(items: &mut &[u8]) -> Result<T, DamageCause> {
-    let (value, length) = bincode::decode_from_slice(items, ENCODING).map_err(|_| Undecodable)?;
+fn take_as<F, T: Decode<F>>(format: F, items: &mut &[u8]) -> Result<T, DamageCause> {
+    let (value, length) = bincode::decode_from_slice_with_context(items, ENCODING, format).map_err(|_| Undecodable)?;
     *items = &items[length..];
     Ok(value)
 }
@@ -211,7 +215,7 @@ fn take_number(items: &mut &[u8]) -> Result<u64, DamageCause> {
     let (number, rest) = match *items {
         [small @ ..=250, rest @ ..] => (u64::from(*small), rest),
         [251, low, high, rest @ ..] => (u16::from_le_bytes([*low, *high]).into(), rest),
-        _ => return take(items),
+        _ => return take_as((), items),
     };
     *items = rest;
     Ok(number)

@@ -1,11 +1,8 @@
 //! What MPI answered: all that is known on exit from a call.
-//!
-//! The order of variants and fields is the file format. Add variants at the end only, and raise `VERSION`.
 
 use crate::{Rank, RequestId, Tag};
-use bincode::{Decode, Encode};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Outcome {
     /// Success with nothing to tell. A receive or probe from `MPI_PROC_NULL` ends so too.
     Done,
@@ -20,14 +17,14 @@ pub enum Outcome {
 }
 
 /// A message as its receiver's status describes it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Envelope {
     pub from: Rank,
     pub tag: Tag,
     pub bytes: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Completion {
     /// The place in the call's request array.
     pub index: u32,
@@ -35,7 +32,7 @@ pub struct Completion {
     pub status: Status,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Status {
     /// A request that receives no message.
     Done,

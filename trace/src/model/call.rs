@@ -1,17 +1,14 @@
 //! What a program asked of MPI: all that is known on entry to a call.
-//!
-//! The order of variants and fields is the file format. Add variants at the end only, and raise `VERSION`.
 
 use crate::{CommId, NameId, Rank, Ranks, RequestId, SiteId, Tag};
-use bincode::{Decode, Encode};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Call {
     pub site: SiteId,
     pub operation: Operation,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
     Init,
     Finalize,
@@ -87,7 +84,7 @@ impl Operation {
 }
 
 /// When an operation starts and ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
     Blocking,
     Nonblocking(RequestId),
@@ -98,7 +95,7 @@ pub enum Form {
 }
 
 /// The arguments of a send.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Outgoing {
     pub comm: CommId,
     /// `None` for `MPI_PROC_NULL`.
@@ -108,7 +105,7 @@ pub struct Outgoing {
     pub mode: SendMode,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SendMode {
     Standard,
     Synchronous,
@@ -117,7 +114,7 @@ pub enum SendMode {
 }
 
 /// The messages that a receive or probe accepts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern {
     pub comm: CommId,
     pub from: Sender,
@@ -125,7 +122,7 @@ pub struct Pattern {
     pub tag: Option<Tag>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sender {
     Rank(Rank),
     Any,
@@ -134,7 +131,7 @@ pub enum Sender {
 }
 
 /// How many of its requests a completion call needs. Wait and Test are `All` of one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Quorum {
     All,
     Any,
@@ -142,7 +139,7 @@ pub enum Quorum {
 }
 
 /// The request array of a completion call. `None` stands for a null or unrecorded request.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Requests {
     Listed(Vec<Option<RequestId>>),
     /// The array of the last call at this site and on this thread that did not answer `NotYet`,
@@ -151,7 +148,7 @@ pub enum Requests {
 }
 
 /// One rank's part in a collective.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Collective {
     pub kind: CollectiveKind,
     pub comm: CommId,
@@ -165,7 +162,7 @@ pub struct Collective {
 }
 
 /// The vector and typed forms (Gatherv, Alltoallw) share the kind of the plain form.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CollectiveKind {
     Barrier,
     Broadcast,
@@ -187,7 +184,7 @@ pub enum CollectiveKind {
 }
 
 /// An MPI-IO call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Io {
     pub kind: IoKind,
     pub path: NameId,
@@ -198,7 +195,7 @@ pub struct Io {
     pub contiguous: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum IoKind {
     Open,
     Close,

@@ -1,31 +1,34 @@
 //! Writes one rank's trace. Each method has committed its record to the file when it returns,
 //! but for the entry of a poll that repeats a failed one.
 
-use crate::blocks::BlockFile;
-use crate::format::{ENCODING, FIRST_SYMBOL, MAX_THREADS, Record};
-use crate::symbols::{Place, Symbols};
+mod blocks;
+mod symbols;
+
+pub use blocks::DeathRecord;
+
+use crate::format::{ENCODING, FIRST_SYMBOL, MAX_THREADS, RecordKind};
 use crate::{
-    Call, Communicator, DeathRecord, Definition, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Payload,
-    Repeats, Site, SiteId, ThreadId,
+    Call, Communicator, Definition, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Payload, Repeats, Site,
+    SiteId, ThreadId,
 };
 use bincode::Encode;
+use blocks::BlockFile;
 use rustc_hash::FxHashSet;
 use std::path::Path;
 use std::{io, mem};
-
-type Borrowed<'a> = Record<&'a Call, &'a Outcome>;
+use symbols::{SymbolTable, TableIndex};
 
 #[derive(Default)]
-struct Thread {
+struct WrittenThread {
     /// The time of the thread's last record, from which the next delay counts.
     clock: Nanos,
     /// Whether the thread's last call was a failed poll.
     polling: bool,
     /// The polls that have failed since the thread did anything else.
-    failed: FxHashSet<Place>,
+    failed: FxHashSet<TableIndex>,
     repeats: Repeats,
     /// The call in progress, unless the symbols were forgotten since.
-    call: Option<Place>,
+    call: Option<TableIndex>,
     /// When that call was entered, if it repeats a failed poll and so is not written yet.
     withheld_since: Option<Nanos>,
     /// The withheld call, if the symbols were forgotten since.
@@ -36,11 +39,11 @@ struct Thread {
 /// committed before stays readable.
 pub struct Writer {
     file: BlockFile,
-    symbols: Symbols,
-    /// The thread that called last, and its state. Its place in `threads` holds nothing meanwhile.
+    symbols: SymbolTable,
+    /// The thread that called last, and its state. Its index in `threads` holds nothing meanwhile.
     caller: ThreadId,
-    state: Thread,
-    threads: Vec<Thread>,
+    state: WrittenThread,
+    threads: Vec<WrittenThread>,
     /// The thread to which the file's last records belong.
     current: ThreadId,
     modules: u32,
@@ -55,17 +58,17 @@ impl Writer {
     pub fn create(path: &Path, header: Header) -> io::Result<Self> {
         let mut writer = Self {
             file: BlockFile::create(path)?,
-            symbols: Symbols::new(),
-            threads: vec![Thread::default()],
+            symbols: SymbolTable::new(),
+            threads: vec![WrittenThread::default()],
             caller: ThreadId(0),
-            state: Thread::default(),
+            state: WrittenThread::default(),
             current: ThreadId(0),
             modules: 0,
             sites: 0,
             names: 0,
             items: Vec::new(),
         };
-        writer.write(Borrowed::Header(header))?;
+        writer.write((RecordKind::Header, header))?;
         Ok(writer)
     }
 
@@ -74,30 +77,30 @@ impl Writer {
     }
 
     pub fn define_module(&mut self, module: Module) -> io::Result<ModuleId> {
-        self.write(Borrowed::Define(Definition::Module(module)))?;
+        self.write((RecordKind::Define, Definition::Module(module)))?;
         Ok(ModuleId(next(&mut self.modules)))
     }
 
     pub fn define_site(&mut self, site: Site) -> io::Result<SiteId> {
-        self.write(Borrowed::Define(Definition::Site(site)))?;
+        self.write((RecordKind::Define, Definition::Site(site)))?;
         Ok(SiteId(next(&mut self.sites)))
     }
 
     pub fn define_name(&mut self, name: String) -> io::Result<NameId> {
-        self.write(Borrowed::Define(Definition::Name(name)))?;
+        self.write((RecordKind::Define, Definition::Name(name)))?;
         Ok(NameId(next(&mut self.names)))
     }
 
     pub fn define_communicator(&mut self, communicator: Communicator) -> io::Result<()> {
-        self.write(Borrowed::Define(Definition::Communicator(communicator)))
+        self.write((RecordKind::Define, Definition::Communicator(communicator)))
     }
 
     #[inline(always)]
     pub fn enter(&mut self, thread: ThreadId, call: &Call, time: Nanos) -> io::Result<()> {
         if self.is_in_stride(thread)
-            && let Some((place, symbol)) = self.symbols.guess_call(call)
+            && let Some((index, symbol)) = self.symbols.guess_call(call)
         {
-            self.state.call = Some(place);
+            self.state.call = Some(index);
             return self.append_symbol(symbol, time);
         }
         self.enter_in_full(thread, call, time)
@@ -130,14 +133,14 @@ impl Writer {
         self.switch_to(thread)?;
         self.state.stop_polling();
         self.resume()?;
-        encode(&mut self.items, Borrowed::Mark(mark))?;
+        encode(&mut self.items, (RecordKind::Mark, mark))?;
         self.commit_at(time)
     }
 
     pub fn payload(&mut self, thread: ThreadId, payload: Payload) -> io::Result<()> {
         self.switch_to(thread)?;
         self.resume()?;
-        self.write(Borrowed::Payload(payload))
+        self.write((RecordKind::Payload, payload))
     }
 
     pub fn finish(mut self) -> io::Result<()> {
@@ -147,7 +150,7 @@ impl Writer {
                 self.resume()?;
             }
         }
-        self.write(Borrowed::End)?;
+        self.write(RecordKind::End)?;
         self.file.close()
     }
 
@@ -164,16 +167,16 @@ impl Writer {
         if !call.operation.is_poll() {
             self.state.stop_polling();
         }
-        let Some(place) = self.state.call else {
-            let length = self.introduce(Record::Enter(call))?;
+        let Some(index) = self.state.call else {
+            let length = self.introduce((RecordKind::Enter, call))?;
             self.state.call = Some(self.symbols.add_call(call, length));
             return self.commit_at(time);
         };
-        if self.state.failed.contains(&place) {
+        if self.state.failed.contains(&index) {
             self.state.withheld_since = Some(time);
             return Ok(());
         }
-        self.write_symbol(self.symbols.call(place).symbol, time)
+        self.write_symbol(self.symbols.call_symbol(index), time)
     }
 
     #[inline(never)]
@@ -195,14 +198,14 @@ impl Writer {
         if let Some(symbol) = self.symbols.find_outcome(outcome, self.state.call) {
             return self.write_symbol(symbol, time);
         }
-        let length = self.introduce(Record::Exit(outcome))?;
+        let length = self.introduce((RecordKind::Exit, outcome))?;
         self.symbols.add_outcome(outcome, length);
         self.commit_at(time)
     }
 
     fn write_withheld(&mut self, entry: Nanos) -> io::Result<()> {
         self.state.stop_polling();
-        match (self.state.call.map(|place| self.symbols.call(place).symbol), self.state.forgotten.take()) {
+        match (self.state.call.map(|index| self.symbols.call_symbol(index)), self.state.forgotten.take()) {
             (Some(symbol), _) => self.write_symbol(symbol, entry),
             (None, Some(call)) => self.enter_in_full(self.caller, &call, entry),
             (None, None) => Ok(()),
@@ -237,17 +240,17 @@ impl Writer {
     }
 
     /// Queues a record that is to become the next symbol, and gives its length.
-    fn introduce(&mut self, record: Borrowed<'_>) -> io::Result<usize> {
+    fn introduce(&mut self, record: impl Encode) -> io::Result<usize> {
         self.resume()?;
         if self.symbols.is_full() {
             for state in self.threads.iter_mut().chain([&mut self.state]) {
                 state.failed.clear();
-                if let Some(place) = state.call.take().filter(|_| state.withheld_since.is_some()) {
-                    state.forgotten = Some(Box::new(self.symbols.call(place).value.clone()));
+                if let Some(index) = state.call.take().filter(|_| state.withheld_since.is_some()) {
+                    state.forgotten = self.symbols.call(index).cloned().map(Box::new);
                 }
             }
             self.symbols.clear();
-            encode(&mut self.items, Borrowed::ForgetSymbols)?;
+            encode(&mut self.items, RecordKind::ForgetSymbols)?;
         }
         let before = self.items.len();
         encode(&mut self.items, record)?;
@@ -262,7 +265,7 @@ impl Writer {
         if thread.0 >= MAX_THREADS {
             return Err(io::Error::other(format!("more than {MAX_THREADS} threads have called MPI")));
         }
-        self.threads.resize_with(self.threads.len().max(thread.0 as usize + 1), Thread::default);
+        self.threads.resize_with(self.threads.len().max(thread.0 as usize + 1), WrittenThread::default);
         let state = mem::take(&mut self.threads[thread.0 as usize]);
         self.threads[self.caller.0 as usize] = mem::replace(&mut self.state, state);
         self.caller = thread;
@@ -274,11 +277,11 @@ impl Writer {
     fn resume(&mut self) -> io::Result<()> {
         if self.current != self.caller {
             self.current = self.caller;
-            encode(&mut self.items, Borrowed::Thread(self.caller))?;
+            encode(&mut self.items, (RecordKind::Thread, self.caller))?;
         }
         if self.state.repeats.count > 0 {
             self.state.clock = self.state.repeats.end;
-            encode(&mut self.items, Borrowed::Repeats(mem::take(&mut self.state.repeats)))?;
+            encode(&mut self.items, (RecordKind::Repeats, mem::take(&mut self.state.repeats)))?;
         }
         Ok(())
     }
@@ -298,7 +301,7 @@ impl Writer {
     }
 }
 
-impl Thread {
+impl WrittenThread {
     fn stop_polling(&mut self) {
         self.polling = false;
         self.failed.clear();

@@ -1,12 +1,9 @@
 //! What a trace holds besides calls: who wrote it, what its ids mean, and marks between calls.
-//!
-//! The order of variants and fields is the file format. Add variants at the end only, and raise `VERSION`.
 
 use crate::{CommId, ModuleId, NameId, Nanos, Rank, Ranks, RequestId};
-use bincode::{Decode, Encode};
 
 /// The first record of every trace.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Header {
     pub rank: Rank,
     pub world_size: u32,
@@ -29,7 +26,7 @@ pub struct Header {
 }
 
 /// Gives an id its meaning, before its first use.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Definition {
     Module(Module),
     Site(Site),
@@ -39,7 +36,7 @@ pub(crate) enum Definition {
 }
 
 /// An executable or shared library.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Module {
     pub path: String,
     /// The GNU build id; empty if the module has none.
@@ -47,7 +44,7 @@ pub struct Module {
 }
 
 /// An MPI function together with the call stack that reached it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Site {
     /// The C name without a large-count suffix, such as `MPI_Recv`.
     pub function: String,
@@ -55,7 +52,7 @@ pub struct Site {
     pub frames: Vec<Frame>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Frame {
     /// A return address less the module's load bias: an address as the ELF file states them.
     Native { module: ModuleId, return_offset: u64 },
@@ -63,7 +60,7 @@ pub enum Frame {
     Interpreted { function: String, file: String, line: u32 },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Communicator {
     pub id: CommId,
     /// This rank's group, in the order of its local ranks.
@@ -73,7 +70,7 @@ pub struct Communicator {
 }
 
 /// A program's own note of where it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
     Begin(NameId),
     /// Ends the thread's innermost open region.
@@ -83,7 +80,7 @@ pub enum Mark {
 }
 
 /// Failed polls that repeat ones already written since the thread last did anything else.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Repeats {
     pub count: u64,
     /// Time inside these polls.
@@ -100,7 +97,7 @@ impl Repeats {
 }
 
 /// A hash of the data that the thread's latest call sent or received.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Payload {
     /// The request concerned, if the call starts or completes requests.
     pub request: Option<RequestId>,

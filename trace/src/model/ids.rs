@@ -3,8 +3,8 @@
 use bincode::{Decode, Encode};
 use std::fmt;
 
-macro_rules! id {
-    ($(#[$doc:meta])* $name:ident($inner:ty)) => {
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident($inner:ty))+) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
         #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -28,47 +28,29 @@ macro_rules! id {
                 self.0.fmt(formatter)
             }
         }
-    };
+    )+};
 }
 
-id! {
+ids! {
     /// A rank in `MPI_COMM_WORLD`. Ranks local to a communicator never reach a trace.
     Rank(u32)
-}
-id! {
     /// One of the MPI jobs of a run, counted from 0 in the order of their start.
     JobId(u32)
-}
-id! {
     /// A message tag.
     Tag(u32)
-}
-id! {
     /// Names a communicator alike on all its members, in every run and under every library.
     CommId(u64)
-}
-id! {
     /// A request or a claimed message of one rank. Like a file descriptor, it is used again once
     /// it is completed (if persistent: freed), so that a loop repeats its records.
     RequestId(u32)
-}
-id! {
     /// A thread of one rank, numbered by its first recorded call. Thread 0 initialised MPI.
     ThreadId(u32)
-}
-id! {
     /// The position of a [`Site`](crate::Site) among one trace's definitions.
     SiteId(u32)
-}
-id! {
     /// The position of a [`Module`](crate::Module) among one trace's definitions.
     ModuleId(u32)
-}
-id! {
     /// The position of a region's name or a file's path among one trace's definitions.
     NameId(u32)
-}
-id! {
     /// A duration, or a time since [`Header::monotonic_origin`](crate::Header).
     Nanos(u64)
 }

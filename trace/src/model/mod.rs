@@ -1,0 +1,12 @@
+//! What a trace says. The order of fields and variants is free: `format` gives them their bytes.
+
+mod call;
+mod context;
+mod ending;
+mod ids;
+mod name;
+mod outcome;
+mod ranks;
+mod trace;
+
+pub use {call::*, context::*, ending::*, ids::*, name::*, outcome::*, ranks::*, trace::*};
