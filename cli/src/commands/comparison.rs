@@ -14,10 +14,10 @@ use std::path::{Path, PathBuf};
 #[derive(Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Comparison")]
 pub struct Comparison {
-    /// What the kernel knows of each event [default: message]
+    /// What identifies an event when distances are computed [default: message]
     #[arg(long, value_name = "LABEL", value_parser = labels())]
     label: Option<Label>,
-    /// How graphs are compared [default: weisfeiler-lehman]
+    /// The graph kernel that computes the distances [default: weisfeiler-lehman]
     #[arg(long, value_name = "KERNEL")]
     kernel: Option<KernelName>,
     /// Rounds of the Weisfeiler-Lehman kernel: how many steps around each event it looks [default: 5]
@@ -26,13 +26,14 @@ pub struct Comparison {
     /// Compare runs even if their parameters, commands or builds differ
     #[arg(long)]
     pool: bool,
-    /// Give distances along the run: barriers, collectives, logical:N, wall:SECONDS, count:N, steps, regions or region:NAME
+    /// Give distances by slice: barriers, collectives, logical:N, wall:SECONDS, count:N, steps, regions or region:NAME
     #[arg(long, value_name = "HOW")]
     slice: Option<Cut>,
-    /// Which slices stand out: maximum, threshold:DISTANCE, rising-median[:RISE], ks[:LEVEL], change-point or all; may be repeated [default: maximum]
+    /// Which slices stand out: maximum, threshold:DISTANCE, rising-median[:RISE], ks[:LEVEL], change-point or
+    /// all; may be repeated [default: maximum]
     #[arg(long, value_name = "RULE")]
     pick: Vec<Pick>,
-    /// One of ANACIN-X's JSON policies, for slicing, kernels or anomaly detection; may be repeated
+    /// An ANACIN-X policy file (JSON) for slicing, kernels or anomaly detection; may be repeated
     #[arg(long, value_name = "FILE")]
     policy: Vec<PathBuf>,
 }
@@ -84,7 +85,7 @@ impl Comparison {
     fn policies(&self) -> Result<Policies> {
         let mut all = Policies::default();
         for path in &self.policy {
-            let second = |kind| format!("cannot use the policy {}: one for {kind} was given already", path.display());
+            let second = |kind| format!("cannot use the policy {}: one for {kind} was already given", path.display());
             match Policy::read(path)? {
                 Policy::Slicing(slicing) => ensure!(all.slicing.replace(slicing).is_none(), second("slicing")),
                 Policy::Kernels(kernels) => {

@@ -16,7 +16,7 @@ const RANK_VARIABLES: [&str; 4] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RAN
 #[derive(clap::Args)]
 #[group(id = "exec")]
 pub struct Args {
-    /// The folder of this one run: the same for all its ranks, and another for each run
+    /// Where to store this run; give all its ranks the same folder, and each run a new one
     #[arg(short, long, value_name = "RUN")]
     out: PathBuf,
     /// The MPI program, with its arguments

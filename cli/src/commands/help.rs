@@ -15,7 +15,7 @@ pub const RUN: &str = "\
 Examples:
   # Ten runs, into racetrace-runs; compile with -g to get lines
   racetrace run -- mpirun -np 4 ./app
-  # Provoke rare orders, and compare the data too
+  # Provoke rare message orders, and compare the data too
   racetrace run --noise --payloads --out runs -- mpirun -np 4 ./app
   # Five runs for each number of ranks
   racetrace run --runs 5 --parameter np 2,4,8 -- mpirun -np {np} ./app
@@ -28,7 +28,7 @@ Examples:
   racetrace record --runs 20 --timeout 600 --out runs -- srun ./app
   # Start each run from the same files
   racetrace record --prepare 'rm -f restart.dat' -- mpirun -np 4 ./app
-  # A grid of four settings
+  # Record all four combinations of p and k
   racetrace record --parameter p 4,8 --parameter k 1,2 -- srun -n {p} ./app {k}
   # A pipe or a redirection needs a shell
   racetrace record -- sh -c 'mpirun -np 4 ./app | sort'";
@@ -44,11 +44,11 @@ pub const ANALYZE: &str = "\
 Examples:
   # The verdict, the distances and the lines to blame
   racetrace analyze runs
-  # Where does a witness part from the run that it was forced in?
+  # Where does a run that confirm forced first differ from the original?
   racetrace analyze runs/run001 runs/witnesses/run001
   # Between which barriers do the runs differ?
   racetrace analyze runs --slice barriers
-  # The distance between each two runs, for a spreadsheet
+  # The distance between each pair of runs, for a spreadsheet
   racetrace analyze runs --csv distances > distances.csv
   # In CI: exit with status 1 if the runs differ
   racetrace analyze runs --fail-on differences";
@@ -68,7 +68,7 @@ Examples:
   racetrace plot runs
   # Distances from 0 to 1, against the recorded parameter np
   racetrace plot runs --kind box --against np --normalised --out np.png
-  # Where two runs first part
+  # Where two runs first differ
   racetrace plot runs --kind events --pair run002,run007
   # The distances along the run, in 50 slices
   racetrace plot runs --kind slices --slice count:50";
@@ -95,14 +95,14 @@ Examples:
   racetrace replay runs/run003
   # Repeat it with a debug build
   racetrace replay runs/run003 -- mpirun -np 4 ./app-debug
-  # Pin one line alone: does the result stop varying?
-  racetrace replay runs/run003 --runs 5 --only solver.c:88 --out pinned
+  # Force only one line: does the result stop varying?
+  racetrace replay runs/run003 --runs 5 --only solver.c:88 --out one-line
   # Repeat a colleague's run, after reading the command that it prints
   racetrace replay their-runs/run003 --yes";
 
 pub const CONFIRM: &str = "\
 Examples:
-  # Try up to eight other answers for each source
+  # Try up to eight alternatives for each racing line
   racetrace confirm runs
   # Try for five minutes, and compare a file that the program writes
   racetrace confirm runs --budget 300 --result field.dat
@@ -111,9 +111,9 @@ Examples:
 
 pub const COMPLETIONS: &str = "\
 Examples:
-  # For this bash only
+  # For this bash session only
   source <( racetrace completions bash )
-  # For every fish from now on
+  # For all future fish sessions
   racetrace completions fish > ~/.config/fish/completions/racetrace.fish";
 
 #[cfg(test)]

@@ -38,16 +38,16 @@ pub enum Command {
     /// Draw distances or times, as SVG or PNG
     #[command(after_help = help::PLOT)]
     Plot(plot::Args),
-    /// Write one HTML file with all the findings, which opens offline
+    /// Write all the findings into one HTML file that opens offline
     #[command(after_help = help::REPORT)]
     Report(report::Args),
     /// Write one run's messages, events or event graph for other tools
     #[command(after_help = help::EXPORT)]
     Export(export::Args),
-    /// Run a recorded command again, with every choice answered as it was
+    /// Run a recorded command again, and force its races to go as they did
     #[command(after_help = help::REPLAY)]
     Replay(replay::Args),
-    /// Force the other side of each race, and tell whether it matters
+    /// Force each race to go the other way, and tell whether it matters
     #[command(after_help = help::CONFIRM)]
     Confirm(confirm::Args),
     /// Print a completion script for a shell

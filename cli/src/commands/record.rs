@@ -15,10 +15,10 @@ pub const DEFAULT_FOLDER: &str = "racetrace-runs";
 #[derive(clap::Args)]
 #[group(id = "record")]
 pub struct Args {
-    /// How many runs to record of each setting
+    /// How many runs to record; with --parameter, for each combination of values
     #[arg(short = 'n', long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     pub runs: u32,
-    /// The folder that receives the runs; those already in it are kept
+    /// Where to store the runs; runs already there are kept
     #[arg(short, long, value_name = "DIR", default_value = DEFAULT_FOLDER)]
     pub out: PathBuf,
     /// End a run after this long, and keep what it recorded
@@ -36,13 +36,13 @@ pub struct Args {
     /// Hash the data of every message and collective, to find where it differs between runs
     #[arg(long)]
     pub payloads: bool,
-    /// Delay sends so that rare orders become common, aiming at the races of earlier runs
+    /// Delay sends so that rare message orders become common; the delays target the races of earlier runs
     #[arg(long)]
     pub noise: bool,
-    /// The seed of the noise [default: a new one]
+    /// The random seed for --noise [default: a new one each time]
     #[arg(long, value_name = "N", requires = "noise")]
     pub seed: Option<u64>,
-    /// Make no extra run to see what the program does when a poll fails that never did
+    /// Skip the extra runs that force polls such as MPI_Test to fail, to see how the program reacts
     #[arg(long)]
     pub no_controls: bool,
     /// The launcher or script, with its arguments

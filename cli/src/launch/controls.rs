@@ -24,7 +24,7 @@ pub fn make_for_new(runs: &[RunFolder], out: &Path) -> Result<()> {
             continue;
         };
         match make(model, &setting, &Protection::new(out), out) {
-            Err(error) if !error.is::<Interrupted>() => text::warn(format_args!("no control was made: {error:#}")),
+            Err(error) if !error.is::<Interrupted>() => text::warn(format_args!("no control run was made: {error:#}")),
             result => result?,
         }
     }
@@ -47,7 +47,7 @@ pub fn make(model: &RunFolder, setting: &[&RunFolder], protection: &Protection, 
             break;
         }
         text::warn(format_args!(
-            "some polls of {} never failed; a control run makes them fail once",
+            "some polls in {} always succeeded; making a control run to see what happens if they fail",
             model.path.display()
         ));
         let scratch = rerun::scratch_in(out)?;

@@ -43,7 +43,7 @@ fn in_statement(words: &[String], directory: &Path) -> Option<String> {
     }
     let dropping = if REMOTE_STARTERS.contains(&name) { Some(program) } else { None };
     let dropping = dropping.or_else(|| arguments.iter().find(|word| is_launcher && drops_environment(word)))?;
-    Some(format!("what is started with `{dropping}`, which does not pass the recorder on"))
+    Some(format!("programs started with `{dropping}`, which does not pass the recorder on"))
 }
 
 fn drops_environment(option: &str) -> bool {

@@ -78,8 +78,8 @@ pub fn clear(journals: &Path, directory: &Path) -> Result<Vec<String>> {
 
 pub fn unrestored(journal: &Journal, cause: Error) -> Error {
     anyhow!(
-        "{cause:#}. Your earlier files are saved in {}, and the next racetrace command tries again; to give them up, \
-         delete that folder",
+        "{cause:#}. Your original files are saved in {}, and the next racetrace command will try again to put them \
+         back; to discard them, delete that folder",
         journal.folder().display()
     )
 }
@@ -130,7 +130,7 @@ fn put_back(journal: &Journal, origin: &Origin) -> Result<Vec<String>> {
         if started.elapsed() > PATIENCE {
             return Err(anyhow!(
                 "a replay in {directory} was killed, and your files cannot be put back while its job still runs; end \
-                 its {} ({}), and give any racetrace command",
+                 its {} ({}), and then run any racetrace command",
                 counted(ids.len(), "program"),
                 ids.join(" ")
             ));

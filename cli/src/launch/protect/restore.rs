@@ -62,7 +62,7 @@ pub fn restore(journal: &Journal, run: Option<&Path>, ended: Option<SystemTime>)
 
     if let remotes @ [first, ..] = &journal.remotes().with_context(unreadable)?[..] {
         let count = counted(remotes.len(), "new file");
-        restoration.notes.push(format!("the run left {count} on other nodes' own disks, such as {first}"));
+        restoration.notes.push(format!("the run left {count} on other nodes' local disks, such as {first}"));
     }
     // A network file system may hold on to the files that are still open, and they do no harm.
     journal.remove().ok();

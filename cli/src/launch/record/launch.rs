@@ -175,7 +175,7 @@ impl Launch {
 pub fn cannot_start(program: &str, error: io::Error) -> anyhow::Error {
     let cause = match error.kind() {
         io::ErrorKind::NotFound if program.contains(' ') => {
-            "not found; give each word as an argument of its own, or use `sh -c`".to_owned()
+            "not found; give each word as a separate argument, or use `sh -c`".to_owned()
         }
         io::ErrorKind::NotFound if !program.contains('/') => "not found on PATH".to_owned(),
         _ => error.to_string(),

@@ -104,7 +104,7 @@ impl<'a> Series<'a> {
         if let Err(error) = self.symbols.store(folder.path()) {
             let run = self.out.join(folder.name());
             self.warn(&format!(
-                "{} will name no lines after a rebuild: cannot store its symbols: {error}",
+                "cannot store the symbols of {}, so it will show no source lines after a rebuild: {error}",
                 run.display()
             ));
         }

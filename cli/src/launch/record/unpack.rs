@@ -32,9 +32,9 @@ pub fn cache_folder() -> Option<PathBuf> {
 }
 
 fn unpack_in(folder: &Path) -> Result<PathBuf> {
-    ensure!(is_plain(folder), "its path has a space or punctuation; set XDG_CACHE_HOME to a folder without");
+    ensure!(is_plain(folder), "its path has a space or punctuation; set XDG_CACHE_HOME to a path with neither");
     fs::create_dir_all(folder)?;
-    ensure!(allows_code(folder), "it is mounted noexec; set XDG_CACHE_HOME to a folder that is not");
+    ensure!(allows_code(folder), "it is mounted noexec; set XDG_CACHE_HOME to a folder that allows execution");
     // The name depends on the contents, so another version never changes a file in use.
     let path = folder.join(format!("librecorder-{:016x}.so", xxh64(LIBRARY, 0)));
     write_unless_present(&path, LIBRARY)?;
