@@ -1,6 +1,5 @@
 //! Verdicts, sources and hangs on constructed runs.
 
-use racetrace_analyzer::VertexId;
 use racetrace_analyzer::detect::actions::ActionKind;
 use racetrace_analyzer::detect::hangs::Mismatch;
 use racetrace_analyzer::detect::races::Kind;
@@ -297,12 +296,10 @@ fn a_hang_shows_its_cycle_and_the_near_misses() {
 }
 
 #[test]
-fn logical_time_follows_the_messages_and_petgraph_can_walk_them() {
+fn logical_time_follows_the_messages() {
     let folder = record(1, 3, |_, rank, script| _ = gather(0, rank, script));
     let graph = EventGraph::of(&Run::load(&RunFolder::open(&folder.path().join("run0")).unwrap()).unwrap());
     assert_eq!(graph.logical_times(), [0, 2, 3, 4, 0, 1, 2, 0, 1, 2]);
-    let leads_to = |from, to| petgraph::algo::has_path_connecting(&graph, VertexId::new(from), VertexId::new(to), None);
-    assert_eq!((leads_to(7, 3), leads_to(7, 1), leads_to(0, 5)), (true, false, false));
 }
 
 #[test]

@@ -5,7 +5,6 @@
 mod build;
 mod graphml;
 mod imported;
-mod traits;
 
 pub use crate::matching::VertexKind;
 pub use graphml::write_graphml;
