@@ -40,7 +40,7 @@ fn attribute(element: &str, name: &str) -> f64 {
 /// The text of each `<text>` element, with its position.
 fn texts(svg: &str) -> Vec<(&str, f64, f64)> {
     let elements = svg.split("<text").skip(1);
-    elements.map(|text| (text.lines().nth(1).unwrap(), attribute(text, "x"), attribute(text, "y"))).collect()
+    elements.map(|text| (text.split(['>', '<']).nth(1).unwrap(), attribute(text, "x"), attribute(text, "y"))).collect()
 }
 
 #[track_caller]

@@ -23,7 +23,7 @@ pub struct AnalyzedRun {
 
 impl AnalyzedRun {
     pub fn of(folder: &RunFolder) -> Result<Self, Error> {
-        if folder.is_imported {
+        if !folder.provenance.has_calls() {
             let (run, graph) = crate::graph::import(folder)?;
             return Ok(Self { run, graph, races: Vec::new(), orders: Vec::new(), answers: OnceLock::new() });
         }

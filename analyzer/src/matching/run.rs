@@ -24,7 +24,7 @@ pub struct Run {
 
 impl Run {
     pub fn load(folder: &RunFolder) -> Result<Self, Error> {
-        if folder.is_imported {
+        if !folder.provenance.has_calls() {
             return Err(Error::OnlyAGraph { path: folder.path.clone() });
         }
         let mut faults = match &folder.manifest {

@@ -52,7 +52,6 @@ pub(super) struct Doubts {
     unfailed: BTreeMap<u64, (Stack, usize)>,
     /// The digests of those that were seen to fail, and to be tried again.
     spinning: BTreeSet<u64>,
-    imported: bool,
 }
 
 impl Doubts {
@@ -84,7 +83,6 @@ impl Doubts {
                 && run.processes().any(Process::has_unseen_receive)
                 && (run.processes().any(has_unclaimed) || run.processes().any(Process::has_contested_cancel)),
             cancelled_send: run.processes().any(|process| process.sends.iter().any(|send| send.void)),
-            imported: run.folder.is_imported,
         }
     }
 
@@ -104,7 +102,6 @@ impl Doubts {
         self.shared_channel |= other.shared_channel;
         self.unseen_receive |= other.unseen_receive;
         self.cancelled_send |= other.cancelled_send;
-        self.imported |= other.imported;
     }
 
     fn untried_polls(&self, evidence: &Evidence, symbols: &Symbols) -> Option<Doubt> {
@@ -131,7 +128,7 @@ impl Doubts {
             self.unseen_receive.then_some(Doubt::UnseenReceive),
             self.cancelled_send.then_some(Doubt::CancelledSend),
             self.untried_polls(evidence, symbols),
-            self.imported.then_some(Doubt::Imported),
+            runs.iter().any(|run| !run.provenance.has_calls()).then_some(Doubt::Imported),
         ];
         all.into_iter().flatten().collect()
     }

@@ -71,7 +71,7 @@ impl<'a> Context<'a> {
         // Damage shows only on reading, so now and then a better reference turns up.
         let merits = workers.share(records.iter().map(|record| (merit(&record.summary), record.position)).collect());
         match merits.into_iter().min_by_key(|&(merit, run)| (Reverse(merit), run != guess, run)) {
-            Some((_, best)) if best != guess && !self.folders[best].is_imported => {
+            Some((_, best)) if best != guess && self.folders[best].provenance.has_calls() => {
                 drop(records);
                 self.done.fetch_sub(share.len(), Ordering::Relaxed);
                 pass(best)
@@ -145,8 +145,7 @@ impl Pass<'_> {
         (analyzed, mut record): (AnalyzedRun, Record),
     ) -> Record {
         self.context.count_one();
-        // Without traces, nothing can be told of why runs part.
-        if record.summary.is_imported || reference.summary.is_imported {
+        if !record.summary.provenance.has_calls() {
             return record;
         }
         let (symbols, runs, pair) = (&self.context.symbols, [model, &analyzed], [reference.position, record.position]);

@@ -8,7 +8,7 @@ use crate::detect::hangs::{self, Hang};
 use crate::detect::termination::Termination;
 use crate::graph::{EventGraph, Fingerprint, VertexKind};
 use crate::matching::Process;
-use crate::store::Exit;
+use crate::store::{Exit, Provenance};
 use crate::symbols::Symbols;
 use bincode::{Decode, Encode};
 use racetrace_trace::{Nanos, Operation, Rank, ThreadId};
@@ -24,8 +24,7 @@ pub struct RunSummary {
     pub pattern: usize,
     pub fingerprint: Fingerprint,
     pub complete: bool,
-    /// It is an event graph without traces, so it has no times, hangs or divergence.
-    pub is_imported: bool,
+    pub provenance: Provenance,
     pub exit: Exit,
     pub termination: Termination,
     pub faults: Vec<String>,
@@ -67,7 +66,7 @@ impl RunSummary {
             pattern: 0,
             fingerprint: analyzed.graph.fingerprint(),
             complete: run.is_complete(),
-            is_imported: run.folder.is_imported,
+            provenance: run.folder.provenance,
             exit: run.exit(),
             termination: Termination::of(run, &hangs, symbols),
             faults: run.faults.clone(),
@@ -82,7 +81,7 @@ impl RunSummary {
             divergence: None,
             payloads: Payloads::of(run),
         };
-        if summary.is_imported { summary.counted_in(&analyzed.graph) } else { summary }
+        if summary.provenance.has_calls() { summary } else { summary.counted_in(&analyzed.graph) }
     }
 
     fn counted_in(self, graph: &EventGraph) -> Self {

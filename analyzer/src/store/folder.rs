@@ -1,7 +1,7 @@
 //! Finds the runs in a folder and the traces in a run, without reading any events.
 
 use crate::Error;
-use crate::store::{Exit, Manifest};
+use crate::store::{Exit, Manifest, Provenance};
 use racetrace_trace::{Header, TraceName};
 use rayon::prelude::*;
 use std::collections::HashSet;
@@ -23,8 +23,7 @@ pub struct RunFolder {
     /// Sorted by job and rank.
     pub traces: Vec<TraceName>,
     pub trace_bytes: u64,
-    /// It holds an event graph in GraphML, and no traces.
-    pub is_imported: bool,
+    pub provenance: Provenance,
 }
 
 /// The runs in `path` in the order of their names, or `path` itself if it is a run.
@@ -102,16 +101,17 @@ impl RunFolder {
             }
         }
         traces.sort();
-        let is_imported = traces.is_empty() && path.join(GRAPH_FILE).exists();
+        let is_graph = traces.is_empty() && path.join(GRAPH_FILE).exists();
+        let provenance = if is_graph { Provenance::Imported } else { Provenance::Recorded };
         let manifest = match Manifest::read(path) {
-            _ if is_imported => Ok(Manifest { exit: Exit::Unobserved, ..Manifest::default() }),
+            _ if is_graph => Ok(Manifest { exit: Exit::Unobserved, ..Manifest::default() }),
             Err(newer @ Error::NewerFormat { .. }) => return Err(newer),
             Err(_) if traces.is_empty() => return Ok(None),
             read => read.map_err(|error| error.to_string()),
         };
         let whole = path.canonicalize().map_err(|cause| Error::Io { path: path.to_owned(), cause })?;
         let name = path.file_name().or(whole.file_name()).unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Some(Self { name, path: path.to_owned(), manifest, traces, trace_bytes, is_imported }))
+        Ok(Some(Self { name, path: path.to_owned(), manifest, traces, trace_bytes, provenance }))
     }
 }
 

@@ -1,6 +1,6 @@
 //! `racetrace export`: one run in a format that other tools read.
 
-use crate::view::export::{Format, write};
+use crate::view::export::{ExportFormat, write};
 use crate::view::{destination, text};
 use anyhow::Result;
 use racetrace_analyzer::matching::Run;
@@ -17,7 +17,7 @@ pub struct Args {
     run: PathBuf,
     /// What to write
     #[arg(long)]
-    format: Format,
+    format: ExportFormat,
     /// Write to this file, and not to standard output
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,

@@ -4,7 +4,7 @@ use crate::commands::analyze;
 use crate::view::destination;
 use crate::view::plot::distances::Measure;
 use crate::view::plot::figure::distributions::Style;
-use crate::view::plot::figure::{Figure, Format};
+use crate::view::plot::figure::{Figure, ImageFormat};
 use crate::view::plot::{distances, events, matrix, scaling, slices, timing};
 use anyhow::{Result, bail, ensure};
 use racetrace_analyzer::compare::slices::{Cut, Slicing};
@@ -67,7 +67,7 @@ enum Kind {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let out = args.out.clone().unwrap_or_else(|| args.folder.join(args.kind.file_name()));
-    let format = Format::of(&out)?;
+    let format = ImageFormat::of(&out)?;
     args.figure()?.save(&out, format)?;
     destination::announce(&out)?;
     Ok(ExitCode::SUCCESS)

@@ -3,7 +3,7 @@
 use super::record;
 use crate::commands::analyze;
 use crate::view::plot::distances::{self, Measure};
-use crate::view::plot::figure::Format;
+use crate::view::plot::figure::ImageFormat;
 use crate::view::plot::figure::distributions::Style;
 use crate::view::{progress, report, text};
 use anyhow::Result;
@@ -53,7 +53,7 @@ fn earlier_runs(folder: &Path, recorded: usize) -> String {
 /// Gives the lines that name them.
 fn write_files(folder: &Path, options: &Options, analysis: Analysis) -> Result<String> {
     let (plot, page) = (folder.join(distances::FILE_NAME), folder.join(report::FILE_NAME));
-    distances::distributions(&analysis, None, Measure::Raw)?.figure(Style::Violin).save(&plot, Format::Svg)?;
+    distances::distributions(&analysis, None, Measure::Raw)?.figure(Style::Violin).save(&plot, ImageFormat::Svg)?;
     report::write(folder, options, analysis, &page)?;
     Ok(format!("Plot:   {}\nReport: {}\n", plot.display(), page.display()))
 }

@@ -21,7 +21,7 @@ pub(super) struct Calls {
 impl Calls {
     pub fn of(analyzed: &AnalyzedRun) -> Self {
         let (graph, mut between) = (&analyzed.graph, Vec::new());
-        for lane in graph.lanes.iter().filter(|_| !analyzed.run.folder.is_imported) {
+        for lane in graph.lanes.iter().filter(|_| analyzed.run.folder.provenance.has_calls()) {
             let (process, vertices) = (analyzed.process(lane.job, lane.rank), &graph.vertices[lane.vertices.clone()]);
             let calls = analyzed.races[lane.job.index()][lane.rank.index()].iter().map(|race| race.call);
             for call in calls.filter(|&call| process[call].thread == lane.thread && !process.makes_vertex(call)) {

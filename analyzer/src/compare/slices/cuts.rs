@@ -53,7 +53,7 @@ impl Sliced {
             &Cut::Windows { clock, length, stride } => windows::sliding(graph, &lanes, clock, length, stride),
             &Cut::Count(count) => windows::counted(graph, &lanes, count),
             &Cut::BeforeBarriers { clock, length } => windows::before_barriers(graph, &lanes, clock, length),
-            _ if analyzed.run.folder.is_imported => Cuts::none(SliceNote::MarksNotImported),
+            _ if !analyzed.run.folder.provenance.has_calls() => Cuts::none(SliceNote::MarksNotImported),
             Cut::Steps => marks::steps(analyzed, &lanes),
             Cut::Regions => marks::regions(analyzed, &lanes),
             Cut::Region(name) => marks::visits(analyzed, &lanes, name),

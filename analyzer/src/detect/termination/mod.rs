@@ -60,7 +60,7 @@ const TIMEOUT_STATUS: i32 = 124;
 
 impl Termination {
     pub fn of(run: &Run, hangs: &[Hang], symbols: &Symbols) -> Self {
-        if run.folder.is_imported {
+        if !run.folder.provenance.has_ending() {
             return Self::Success;
         }
         let mut failures = rank_failures(run, symbols);

@@ -4,7 +4,7 @@ mod distinctions;
 
 pub use distinctions::Distinction;
 
-use crate::store::{Exit, Manifest, RunFolder};
+use crate::store::{Exit, Manifest, Provenance, RunFolder};
 use crate::workers::{Alone, Workers};
 use bincode::{Decode, Encode};
 use rayon::prelude::*;
@@ -33,7 +33,7 @@ struct Programs {
 
 /// All that decides a run's setting.
 struct Conditions<'a> {
-    is_imported: bool,
+    provenance: Provenance,
     manifest: Option<&'a Manifest>,
     /// The digest of each named file that no run of the same command wrote.
     inputs: BTreeMap<&'a str, &'a str>,
@@ -57,7 +57,7 @@ pub(crate) fn group_in(workers: &dyn Workers, folders: &[RunFolder], pool: bool)
     for run in by_certainty {
         let fits = |runs: &&mut Vec<usize>| {
             let (own, other) = (&conditions[run], &conditions[runs[0]]);
-            own.is_imported == other.is_imported && (pool || own.could_be(other))
+            own.provenance == other.provenance && (pool || own.could_be(other))
         };
         match groups.iter_mut().filter(fits).min_by_key(|runs| runs.iter().map(|other| other.abs_diff(run)).min()) {
             Some(runs) => runs.push(run),
@@ -95,12 +95,7 @@ impl<'a> Conditions<'a> {
         };
         let conditions = |(folder, programs): (&'a RunFolder, Programs)| {
             let manifest = folder.manifest.as_ref().ok();
-            Self {
-                is_imported: folder.is_imported,
-                manifest,
-                inputs: manifest.map(inputs).unwrap_or_default(),
-                programs,
-            }
+            Self { provenance: folder.provenance, manifest, inputs: manifest.map(inputs).unwrap_or_default(), programs }
         };
         folders.iter().zip(programs).map(conditions).collect()
     }

@@ -56,7 +56,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut analysis = analyze::analysis(&args.folder, &Options::default())?;
-    if analysis.runs.iter().all(|run| run.is_imported) {
+    if analysis.runs.iter().all(|run| !run.provenance.has_calls()) {
         return Err(racetrace_analyzer::Error::OnlyAGraph { path: analysis.runs[0].path.clone() }.into());
     }
     if make_controls(&args, &analysis)? {

@@ -40,7 +40,8 @@ pub fn setting_rows(analysis: &Analysis) -> Vec<Vec<String>> {
 fn row(analysis: &Analysis, setting: &Setting) -> Vec<String> {
     let runs = || setting.runs.iter().map(|&run| &analysis.runs[run]);
     let per_rank = |time: fn(&racetrace_analyzer::pipeline::RunSummary) -> f64| {
-        median(runs().filter(|run| !run.is_imported).map(|run| time(run) / run.ranks.max(1) as f64)).map(text::duration)
+        median(runs().filter(|run| run.provenance.has_durations()).map(|run| time(run) / run.ranks.max(1) as f64))
+            .map(text::duration)
     };
     let cells = [
         Some(wording::setting_name(analysis, setting)),

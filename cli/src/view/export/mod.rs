@@ -12,7 +12,7 @@ use racetrace_analyzer::symbols::{Place, Symbols};
 use std::io::{BufWriter, Write};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum ExportFormat {
     /// CSV with a row per matched message
     Messages,
     /// CSV with a row per vertex of the event graph
@@ -25,14 +25,14 @@ pub enum Format {
     Perfetto,
 }
 
-pub fn write(run: Run, format: Format, out: &mut dyn Write) -> Result<()> {
+pub fn write(run: Run, format: ExportFormat, out: &mut dyn Write) -> Result<()> {
     let mut out = BufWriter::new(out);
     match format {
-        Format::Messages => messages::write(&run, &mut out)?,
-        Format::Events => events::write(&EventGraph::of(&run), &places(&run), &mut out)?,
-        Format::Graphml => write_graphml(&EventGraph::of(&run), run.is_complete(), &mut out)?,
-        Format::Dot => dot::write(&EventGraph::of(&run), &places(&run), &mut out)?,
-        Format::Perfetto => perfetto::write(&places(&run), run, &mut out)?,
+        ExportFormat::Messages => messages::write(&run, &mut out)?,
+        ExportFormat::Events => events::write(&EventGraph::of(&run), &places(&run), &mut out)?,
+        ExportFormat::Graphml => write_graphml(&EventGraph::of(&run), run.is_complete(), &mut out)?,
+        ExportFormat::Dot => dot::write(&EventGraph::of(&run), &places(&run), &mut out)?,
+        ExportFormat::Perfetto => perfetto::write(&places(&run), run, &mut out)?,
     }
     Ok(out.flush()?)
 }

@@ -1,6 +1,6 @@
 //! Arranges an analysis's distances for the figures.
 
-use super::figure::distributions::{Distributions, Series};
+use super::figure::distributions::{DistributionSeries, Distributions};
 use super::figure::heat_map::{HeatMap, Panel};
 use super::figure::palette::SERIES;
 use crate::view::analysis::wording::setting_name;
@@ -84,7 +84,7 @@ fn per_setting(analysis: &Analysis, measure: Measure) -> Distributions {
         x_label: "Setting".to_owned(),
         y_label: measure.name().to_owned(),
         columns: analysis.settings.iter().map(|setting| setting_name(analysis, setting)).collect(),
-        series: vec![Series { name: String::new(), samples }],
+        series: vec![DistributionSeries { name: String::new(), samples }],
     }
 }
 
@@ -92,16 +92,16 @@ fn per_setting(analysis: &Analysis, measure: Measure) -> Distributions {
 fn against_parameter(analysis: &Analysis, parameter: &str, measure: Measure) -> Result<Distributions> {
     let columns = columns(analysis, parameter);
     // Each with its first setting. Their names are the other parameters.
-    let mut all: Vec<(&Setting, Series)> = Vec::new();
+    let mut all: Vec<(&Setting, DistributionSeries)> = Vec::new();
     for setting in &analysis.settings {
         let mut others = setting.parameters.clone();
         others.remove(parameter);
         let name = text::parameters(&others);
         let column = columns.iter().position(|column| column == value(setting, parameter)).expect("each has a column");
-        let has_room = |(_, series): &(_, Series)| series.name == name && series.samples[column].is_none();
+        let has_room = |(_, series): &(_, DistributionSeries)| series.name == name && series.samples[column].is_none();
         let index = all.iter().position(has_room).unwrap_or(all.len());
         if index == all.len() {
-            all.push((setting, Series { name, samples: vec![None; columns.len()] }));
+            all.push((setting, DistributionSeries { name, samples: vec![None; columns.len()] }));
         }
         all[index].1.samples[column] = Some(measure.of_pairs(setting));
     }

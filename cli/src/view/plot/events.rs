@@ -1,7 +1,7 @@
 //! Two runs' event graphs side by side, where they first part. The report's script draws the same picture.
 
 use super::figure::Figure;
-use super::figure::canvas::{BELOW_TITLE, MARGIN, Point};
+use super::figure::canvas::{BELOW_TITLE, MARGIN, Pixel};
 use super::figure::palette::{Colour, GRID, INK, MARKED, MUTED, PLAIN, SERIES, faded};
 use super::figure::text::Text;
 use plotters::style::RGBAColor;
@@ -109,12 +109,12 @@ impl Panel<'_> {
     }
 
     /// Just after the lane's last event, if the spot is beyond it.
-    fn at(&self, spot: Spot) -> Point {
+    fn at(&self, spot: Spot) -> Pixel {
         let after_last = || self.own.stretches[spot.row].events.last().map_or(0, |event| event.step + 1);
         (self.x(self.own.event(spot).map_or_else(after_last, |event| event.step)), self.y(spot.row))
     }
 
-    fn shows(&self, (x, _): Point) -> bool {
+    fn shows(&self, (x, _): Pixel) -> bool {
         (self.left..=self.right).contains(&x)
     }
 
@@ -176,7 +176,7 @@ impl Panel<'_> {
     }
 
     /// Clipped to the panel. It stops short of the marks at its ends.
-    fn draw_arrow(&self, figure: &mut Figure, from: Point, to: Point, colour: Colour, width: f64) {
+    fn draw_arrow(&self, figure: &mut Figure, from: Pixel, to: Pixel, colour: Colour, width: f64) {
         let (run, fall) = (to.0 - from.0, to.1 - from.1);
         let margin = 5.0 / run.hypot(fall);
         let (start, end) = (((self.left - from.0) / run).max(margin), ((self.right - from.0) / run).min(1.0 - margin));
@@ -189,7 +189,7 @@ impl Panel<'_> {
     }
 }
 
-fn draw_event(figure: &mut Figure, event: &Event, (x, y): Point) {
+fn draw_event(figure: &mut Figure, event: &Event, (x, y): Pixel) {
     match event.kind {
         VertexKind::Send => figure.dot((x, y), 4.0, INK),
         VertexKind::Receive => draw_ring(figure, (x, y), 4.3, 1.5, INK),
@@ -199,7 +199,7 @@ fn draw_event(figure: &mut Figure, event: &Event, (x, y): Point) {
 }
 
 /// The picture is only ever saved on white.
-fn draw_ring(figure: &mut Figure, centre: Point, radius: f64, width: f64, colour: Colour) {
+fn draw_ring(figure: &mut Figure, centre: Pixel, radius: f64, width: f64, colour: Colour) {
     figure.dot(centre, radius, colour);
     figure.dot(centre, radius - width, RGBAColor(0xff, 0xff, 0xff, 1.0));
 }

@@ -1,7 +1,7 @@
 //! The messages and the bytes from each rank to each other, side by side.
 
 use super::figure::Figure;
-use super::figure::axis::round_step;
+use super::figure::axis::whole_ticks;
 use super::figure::canvas::{Area, BELOW_TITLE, MARGIN, WIDTH};
 use super::figure::palette::{GRID, ramp};
 use super::figure::text::Text;
@@ -30,20 +30,20 @@ pub fn figure(run: &RunTiming) -> Figure {
     let mut figure = Figure::titled(WIDTH, BELOW_TITLE + SIDE + 150.0, "Who sends to whom", &note);
     let panel = |left: f64| {
         let top = BELOW_TITLE + 26.0;
-        Panel { run, pooled, area: Area { left, top, right: left + SIDE, bottom: top + SIDE } }
+        TrafficMap { run, pooled, area: Area { left, top, right: left + SIDE, bottom: top + SIDE } }
     };
     panel(MARGIN + 66.0).draw(&mut figure, "messages", |cell| cell.messages, grouped);
     panel(WIDTH - MARGIN - SIDE).draw(&mut figure, "bytes", |cell| cell.bytes, bytes);
     figure
 }
 
-struct Panel<'a> {
+struct TrafficMap<'a> {
     run: &'a RunTiming,
     pooled: usize,
     area: Area,
 }
 
-impl Panel<'_> {
+impl TrafficMap<'_> {
     fn draw(&self, figure: &mut Figure, name: &str, value: fn(&Traffic) -> u64, label: fn(u64) -> String) {
         let (area, ranks) = (self.area, self.run.ranks.len().max(1));
         let mut cells: BTreeMap<[usize; 2], u64> = BTreeMap::new();
@@ -61,7 +61,7 @@ impl Panel<'_> {
             };
             figure.rectangle(corner(0), corner(1), ramp(sum as f64 / largest.max(1) as f64));
         }
-        for rank in (0..ranks).step_by(round_step((ranks as f64 / 8.0).max(1.0)) as usize) {
+        for rank in whole_ticks(ranks, 9) {
             let middle = along(rank).midpoint(along(rank + 1));
             figure.text(&rank.to_string(), (area.left - 6.0, area.top + middle), Text::LABEL.ending());
             figure.text(&rank.to_string(), (area.left + middle, area.bottom + 14.0), Text::LABEL.centred());

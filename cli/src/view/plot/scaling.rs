@@ -1,7 +1,7 @@
 //! Speed-up over a parameter, and below it the parts of the time that explain it.
 
 use super::figure::Figure;
-use super::figure::axis::{Frame, Scale};
+use super::figure::axis::{PlotArea, Scale};
 use super::figure::canvas::{BELOW_TITLE, WIDTH};
 use super::figure::palette::{MUTED, PLAIN};
 use super::figure::text::Text;
@@ -37,7 +37,7 @@ pub fn figure(series: &Scaling) -> Figure {
     let top = BELOW_TITLE
         + 14.0
         + figure.legend(&[("measured", PLAIN), ("ideal", MUTED)][..=usize::from(has_ideal)], BELOW_TITLE);
-    let frame = Frame::draw(&mut figure, top, top + 240.0, Scale::up_to(largest), "speed-up");
+    let frame = PlotArea::draw(&mut figure, top, top + 240.0, Scale::up_to(largest), "speed-up");
     let pitch = frame.area.width() / points.len() as f64;
     let at = |(position, speedup): (usize, f64)| (frame.area.left + (position as f64 + 0.5) * pitch, frame.y(speedup));
     figure.line(ideal.into_iter().enumerate().map(at), MUTED, 1.0);

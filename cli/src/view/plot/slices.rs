@@ -2,11 +2,11 @@
 
 use super::distances::Measure;
 use super::figure::bars::{Bar, Bars};
-use super::figure::slices::{Slice, Slices};
+use super::figure::slices::{SliceChart, SliceColumn};
 use crate::view::analysis::notes;
 use crate::view::analysis::wording;
 use anyhow::{Result, bail};
-use racetrace_analyzer::compare::slices::{self, ActiveStack};
+use racetrace_analyzer::compare::slices::{ActiveStack, Slice};
 use racetrace_analyzer::pipeline::{Analysis, Setting};
 
 /// The setting that holds the named run, or else the one whose runs are furthest apart.
@@ -30,9 +30,9 @@ pub fn furthest_apart(analysis: &Analysis) -> &Setting {
     analysis.settings.iter().rev().max_by(|a, b| spread(a).total_cmp(&spread(b))).expect("there is a setting")
 }
 
-pub fn along_the_run(analysis: &Analysis, setting: &Setting, measure: Measure) -> Slices {
+pub fn along_the_run(analysis: &Analysis, setting: &Setting, measure: Measure) -> SliceChart {
     let list = &setting.slices.list;
-    let slice = |slice: &slices::Slice| Slice {
+    let slice = |slice: &Slice| SliceColumn {
         distances: slice.pair_distances().map(|distance| measure.of(distance)).collect(),
         stands_out: slice.stands_out(),
     };
@@ -40,7 +40,7 @@ pub fn along_the_run(analysis: &Analysis, setting: &Setting, measure: Measure) -
         [first, .., last] => format!(", from “{}” to “{}”", first.name, last.name),
         _ => String::new(),
     };
-    Slices {
+    SliceChart {
         title: titled("Distances along the run", analysis, setting),
         x_label: format!("Slice{span}"),
         y_label: measure.name().to_owned(),

@@ -1,7 +1,7 @@
 //! By how much the runs differ.
 
 use super::along;
-use super::parts::{Plate, Table, left_out};
+use super::parts::{HtmlTable, Plate, left_out};
 use crate::view::analysis::summary;
 use crate::view::plot::distances::{self, Measure};
 use crate::view::plot::figure::distributions::Style;
@@ -24,7 +24,7 @@ const HEAT_MAP: &str = "A row and a column for each run. The brighter a cell, th
 #[derive(Template)]
 #[template(path = "distances.html")]
 pub struct Distances {
-    settings: Table,
+    settings: HtmlTable,
     plates: Vec<Plate>,
     notes: Vec<String>,
 }
@@ -33,7 +33,7 @@ impl Distances {
     pub fn of(analysis: &Analysis, options: &Options) -> Result<Self> {
         let mut rows = summary::setting_rows(analysis);
         rows.truncate(1 + MOST_SETTINGS);
-        let settings = Table::new("Each setting", rows, analysis.settings.len());
+        let settings = HtmlTable::new("Each setting", rows, analysis.settings.len());
         let mut section = Self { settings, plates: Vec::new(), notes: Vec::new() };
         if analysis.settings.iter().all(|setting| setting.runs.len() < 2) {
             section.notes.push("A distance takes two runs of one setting, and there are none.".to_owned());

@@ -1,6 +1,6 @@
 //! The runs that hung, failed or were damaged.
 
-use super::parts::{Plate, Table, left_out};
+use super::parts::{HtmlTable, Plate, left_out};
 use super::waits;
 use crate::view::analysis::wording;
 use crate::view::text;
@@ -17,29 +17,29 @@ const READING: &str = "An arrow leads from a rank to one that has yet to do its 
 #[derive(Template)]
 #[template(path = "hangs.html")]
 pub struct Hangs {
-    cards: Vec<Card>,
+    cards: Vec<HangCard>,
     left_out: Option<String>,
 }
 
-struct Card {
+struct HangCard {
     mishap: String,
     faults: Vec<String>,
     divergence: Option<String>,
-    scenes: Vec<Scene>,
+    scenes: Vec<HangScene>,
 }
 
 /// One job of the run.
-struct Scene {
+struct HangScene {
     cycle: Option<String>,
     plate: Option<Plate>,
-    states: Table,
+    states: HtmlTable,
     unreceived: Vec<String>,
 }
 
 impl Hangs {
     pub fn of(analysis: &Analysis) -> Option<Self> {
         let troubled = wording::troubled(analysis);
-        let card = |(run, mishap): &(&RunSummary, String)| Card {
+        let card = |(run, mishap): &(&RunSummary, String)| HangCard {
             mishap: mishap.clone(),
             faults: [
                 listed(run.faults.iter().cloned(), "fault"),
@@ -47,20 +47,20 @@ impl Hangs {
             ]
             .concat(),
             divergence: wording::divergence(analysis, run),
-            scenes: run.hangs.iter().take(MOST_JOBS).map(|hang| Scene::of(run, hang)).collect(),
+            scenes: run.hangs.iter().take(MOST_JOBS).map(|hang| HangScene::of(run, hang)).collect(),
         };
-        let cards: Vec<Card> = troubled.iter().take(MOST_RUNS).map(card).collect();
+        let cards: Vec<HangCard> = troubled.iter().take(MOST_RUNS).map(card).collect();
         (!cards.is_empty()).then(|| Self { left_out: left_out(troubled.len(), cards.len(), "such run"), cards })
     }
 }
 
-impl Card {
+impl HangCard {
     fn has_cycle(&self) -> bool {
         self.scenes.iter().any(|scene| scene.cycle.is_some())
     }
 }
 
-impl Scene {
+impl HangScene {
     fn of(run: &RunSummary, hang: &Hang) -> Self {
         let states = wording::states(hang);
         let rows = states.iter().take(MOST_LINES).map(|(ranks, state)| vec![text::ranks(ranks), state.clone()]);
@@ -68,7 +68,11 @@ impl Scene {
         Self {
             cycle: wording::cycle(hang),
             plate: waits::figure(&run.name, hang).map(|figure| Plate::new("waits", &figure, READING)),
-            states: Table::new("Where each rank stopped", [heading].into_iter().chain(rows).collect(), states.len()),
+            states: HtmlTable::new(
+                "Where each rank stopped",
+                [heading].into_iter().chain(rows).collect(),
+                states.len(),
+            ),
             unreceived: listed(wording::all_unreceived(hang).into_iter(), "message"),
         }
     }

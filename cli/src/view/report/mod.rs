@@ -40,11 +40,11 @@ struct Page<'a> {
     overview: overview::Overview<'a>,
     hangs: Option<hangs::Hangs>,
     sources: Option<sources::Sources<'a>>,
-    data: Option<payloads::Data>,
+    data: Option<payloads::PayloadSection>,
     events: Option<events::Events>,
     distances: distances::Distances,
-    timing: Option<timing::Times>,
-    runs: parts::Table,
+    timing: Option<timing::TimingSection>,
+    runs: parts::HtmlTable,
 }
 
 /// `analysis` is that of runs in `folder`, with `options`.
@@ -58,10 +58,10 @@ pub fn write(folder: &Path, options: &Options, mut analysis: Analysis, out: &Pat
         overview: overview::Overview::of(folder, analysis),
         hangs: hangs::Hangs::of(analysis),
         sources: sources::Sources::of(folder, analysis),
-        data: payloads::Data::of(analysis),
+        data: payloads::PayloadSection::of(analysis),
         events: events::Events::of(folder, analysis)?,
         distances: distances::Distances::of(analysis, options)?,
-        timing: timing::Times::of(&runs)?,
+        timing: timing::TimingSection::of(&runs)?,
         runs: overview::runs(analysis),
     };
     let page = text::printable(&page.render()?);

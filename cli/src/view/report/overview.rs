@@ -1,6 +1,6 @@
 //! The top of the page, and the list of runs at its foot.
 
-use super::parts::{Table, shell_words, shortened};
+use super::parts::{HtmlTable, shell_words, shortened};
 use crate::view::analysis::{headline, summary, wording};
 use crate::view::text::{counted, grouped};
 use askama::Template;
@@ -97,7 +97,7 @@ fn alarm(analysis: &Analysis) -> Option<String> {
     Some(if headline::went_wrong(run) { "Not every run ended well.".to_owned() } else { format!("{ending}.") })
 }
 
-pub fn runs(analysis: &Analysis) -> Table {
+pub fn runs(analysis: &Analysis) -> HtmlTable {
     let heading = ["run", "setting", "pattern", "ranks", "events", "messages", "fingerprint", "ending"];
     let row = |run: &RunSummary| {
         vec![
@@ -112,5 +112,5 @@ pub fn runs(analysis: &Analysis) -> Table {
         ]
     };
     let rows = [heading.map(String::from).to_vec()].into_iter().chain(analysis.runs.iter().take(MOST_RUNS).map(row));
-    Table::new("Each run", rows.collect(), analysis.runs.len())
+    HtmlTable::new("Each run", rows.collect(), analysis.runs.len())
 }

@@ -25,14 +25,14 @@ impl Plate {
 
 #[derive(Template)]
 #[template(path = "table.html")]
-pub struct Table {
+pub struct HtmlTable {
     pub title: String,
     heading: Vec<String>,
     rows: Vec<Vec<String>>,
     left_out: Option<String>,
 }
 
-impl Table {
+impl HtmlTable {
     /// The first of `rows` is the heading. `all` counts the others and those that the caller left out.
     pub fn new(title: &str, rows: Vec<Vec<String>>, all: usize) -> Self {
         let mut rows = rows.into_iter().map(|row| row.iter().map(|cell| shortened(cell)).collect());

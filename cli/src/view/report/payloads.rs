@@ -9,13 +9,13 @@ const MOST_PARAGRAPHS: usize = 30;
 
 #[derive(Template)]
 #[template(path = "data.html")]
-pub struct Data {
+pub struct PayloadSection {
     /// Each is a line and its details.
     paragraphs: Vec<Vec<String>>,
     left_out: Option<String>,
 }
 
-impl Data {
+impl PayloadSection {
     pub fn of(analysis: &Analysis) -> Option<Self> {
         let all = payloads::paragraphs(analysis);
         let shorten = |lines: &Vec<String>| lines.iter().map(|line| shortened(line)).collect();

@@ -18,12 +18,12 @@ const MOST_FRAMES: usize = 24;
 #[template(path = "sources.html")]
 pub struct Sources<'a> {
     folder: String,
-    cards: Vec<Card<'a>>,
+    cards: Vec<SourceCard<'a>>,
     left_out: Option<String>,
     downstream: Option<String>,
 }
 
-struct Card<'a> {
+struct SourceCard<'a> {
     source: &'a Source,
     is_open: bool,
     example: String,
@@ -37,8 +37,8 @@ struct Card<'a> {
 
 impl<'a> Sources<'a> {
     pub fn of(folder: &Path, analysis: &'a Analysis) -> Option<Self> {
-        let card = |(source, place)| Card::of(analysis, source, place < OPEN_SOURCES);
-        let cards: Vec<Card<'a>> = analysis.sources.iter().zip(0..MOST_SOURCES).map(card).collect();
+        let card = |(source, place)| SourceCard::of(analysis, source, place < OPEN_SOURCES);
+        let cards: Vec<SourceCard<'a>> = analysis.sources.iter().zip(0..MOST_SOURCES).map(card).collect();
         (!cards.is_empty()).then(|| Self {
             folder: shell_path(folder),
             left_out: left_out(analysis.sources.len(), cards.len(), "source"),
@@ -48,7 +48,7 @@ impl<'a> Sources<'a> {
     }
 }
 
-impl<'a> Card<'a> {
+impl<'a> SourceCard<'a> {
     fn of(analysis: &Analysis, source: &'a Source, is_open: bool) -> Self {
         let lines = source.excerpt.iter().flat_map(|excerpt| (excerpt.first_line..).zip(&excerpt.lines));
         let written = lines.clone().map(|(_, text)| text).filter(|text| !text.is_empty());

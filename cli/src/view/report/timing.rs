@@ -1,6 +1,6 @@
 //! Where the time goes.
 
-use super::parts::{Plate, Table, left_out, shortened};
+use super::parts::{HtmlTable, Plate, left_out, shortened};
 use crate::view::plot::{self, matrix, scaling};
 use crate::view::progress;
 use crate::view::timing::{Kind, findings, summary};
@@ -37,29 +37,29 @@ const SCALING: &str = "Where the measured line falls behind, the part that grows
 
 #[derive(Template)]
 #[template(path = "timing.html")]
-pub struct Times {
+pub struct TimingSection {
     plates: Vec<Plate>,
     scaling: Vec<String>,
-    /// Each a rendered [`Card`].
+    /// Each a rendered [`TimingCard`].
     cards: Vec<String>,
     left_out: Option<String>,
 }
 
 #[derive(Template)]
 #[template(path = "timing-setting.html")]
-struct Card {
+struct TimingCard {
     heading: String,
     is_open: bool,
     findings: Vec<(String, Option<String>)>,
     notes: Vec<String>,
     plates: Vec<Plate>,
-    tables: Vec<Table>,
+    tables: Vec<HtmlTable>,
 }
 
-impl Times {
+impl TimingSection {
     /// `None` if no rank left a trace.
     pub fn of(runs: &[RunFolder]) -> Result<Option<Self>> {
-        if runs.iter().all(|run| run.is_imported) {
+        if runs.iter().all(|run| !run.provenance.has_durations()) {
             return Ok(None);
         }
         let timing = progress::while_reading(|progress| Timing::of(runs, progress))?;
@@ -69,7 +69,7 @@ impl Times {
         let settings = timing.settings.len();
         let mut cards: Vec<String> = Vec::new();
         while cards.len() < settings.min(MOST_SETTINGS) && cards.iter().map(String::len).sum::<usize>() < ROOM {
-            cards.push(Card::of(&timing, cards.len()).render()?);
+            cards.push(TimingCard::of(&timing, cards.len()).render()?);
         }
         let by_setting = || Plate::new("timing", &plot::timing::breakdown(&timing), SETTINGS);
         let mut plates: Vec<Plate> = (2..=MOST_SETTINGS).contains(&settings).then(by_setting).into_iter().collect();
@@ -81,7 +81,7 @@ impl Times {
     }
 }
 
-impl Card {
+impl TimingCard {
     fn of(timing: &Timing, position: usize) -> Self {
         let setting = &timing.settings[position];
         let run = timing.typical(setting);
@@ -102,7 +102,7 @@ impl Card {
             notes: summary::notes(timing, setting),
             plates: plates.into_iter().flatten().collect(),
             tables: tables
-                .map(|table| Table::new(table.title, table.for_people(MOST_ROWS), table.rows.len()))
+                .map(|table| HtmlTable::new(table.title, table.for_people(MOST_ROWS), table.rows.len()))
                 .collect(),
         }
     }

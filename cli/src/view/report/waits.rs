@@ -1,7 +1,7 @@
 //! Draws who waits for whom in a run that hung.
 
 use crate::view::plot::figure::Figure;
-use crate::view::plot::figure::canvas::{BELOW_TITLE, MARGIN, Point, WIDTH};
+use crate::view::plot::figure::canvas::{BELOW_TITLE, MARGIN, Pixel, WIDTH};
 use crate::view::plot::figure::palette::{MARKED, MUTED, PLAIN, faded};
 use crate::view::plot::figure::text::Text;
 use crate::view::text::counted;
@@ -65,7 +65,7 @@ fn state(hang: &Hang, rank: Rank) -> [String; 2] {
 }
 
 /// From rim to rim, and bowed to one side so that the arrow back does not cover it.
-fn path(from: Point, to: Point) -> Vec<Point> {
+fn path(from: Pixel, to: Pixel) -> Vec<Pixel> {
     let along = |share: f64| {
         if from == to {
             return (from.0 + 16.0 * (TAU * share).sin(), from.1 - 20.0 + 20.0 * (TAU * share).cos());
@@ -73,6 +73,6 @@ fn path(from: Point, to: Point) -> Vec<Point> {
         let (run, fall, bow) = (to.0 - from.0, to.1 - from.1, 0.32 * share * (1.0 - share));
         (from.0 + share * run + bow * fall, from.1 + share * fall - bow * run)
     };
-    let is_clear = |at: &Point| [from, to].iter().all(|end| (at.0 - end.0).hypot(at.1 - end.1) > RADIUS + 3.0);
+    let is_clear = |at: &Pixel| [from, to].iter().all(|end| (at.0 - end.0).hypot(at.1 - end.1) > RADIUS + 3.0);
     (0..=60).map(|step| along(f64::from(step) / 60.0)).filter(is_clear).collect()
 }

@@ -3,6 +3,8 @@
 use super::canvas::{Area, Figure, MARGIN};
 use super::palette::{GRID, MUTED};
 use super::text::Text;
+use plotters::coord::ranged1d::Ranged;
+use plotters::coord::types::{RangedCoordf64, RangedCoordusize};
 
 /// Keeps marks at zero clear of the frame.
 const LIFT: f64 = 12.0;
@@ -17,7 +19,8 @@ impl Scale {
     /// Runs to 1 if `largest` is zero.
     pub fn up_to(largest: f64) -> Self {
         let largest = if largest > 0.0 { largest } else { 1.0 };
-        let step = round_step(largest / 6.0);
+        // Plotters gives no second tick for a range that is all but empty.
+        let step = RangedCoordf64::from(0.0..largest).key_points(7).get(1).copied().unwrap_or(largest);
         Self { step, steps: (largest / step - 1e-9).ceil() as u32 }
     }
 
@@ -41,21 +44,33 @@ impl Scale {
     pub fn label_width(&self) -> f64 {
         Text::LABEL.widest(self.ticks().iter().map(|(_, label)| label.as_str()))
     }
+
+    /// Draws the scale from left to right below `area`, with its grid, and ends the figure there. Gives a value's x.
+    pub fn draw_across(self, figure: &mut Figure, area: Area, label: &str) -> impl Fn(f64) -> f64 + use<> {
+        let x = move |share: f64| area.left + share * area.width();
+        for (share, tick) in self.ticks() {
+            figure.line([(x(share), area.top), (x(share), area.bottom)], if share == 0.0 { MUTED } else { GRID }, 1.0);
+            figure.text(&tick, (x(share), area.bottom + 14.0), Text::LABEL.centred());
+        }
+        let label = Text::LABEL.fit(label, 2.0 * (figure.width - MARGIN - x(0.5)));
+        figure.text(&label, (x(0.5), area.bottom + 40.0), Text::LABEL.centred());
+        figure.height = area.bottom + 64.0;
+        move |value| x(self.share(value))
+    }
 }
 
-/// The smallest of 1, 2 and 5 times a power of ten that is at least `least`.
-pub fn round_step(least: f64) -> f64 {
-    let power = 10_f64.powf(least.log10().floor());
-    [1.0, 2.0, 5.0].into_iter().map(|factor| factor * power).find(|&step| step >= least).unwrap_or(10.0 * power)
+/// At most `most` round numbers below `count`.
+pub fn whole_ticks(count: usize, most: usize) -> impl Iterator<Item = usize> {
+    RangedCoordusize::from(0..count.max(1)).key_points(most).into_iter().filter(move |&tick| tick < count)
 }
 
 /// A plotting area with a vertical scale.
-pub struct Frame {
+pub struct PlotArea {
     pub area: Area,
     scale: Scale,
 }
 
-impl Frame {
+impl PlotArea {
     /// Spans the figure's width between `top` and `bottom`.
     pub fn draw(figure: &mut Figure, top: f64, bottom: f64, scale: Scale, label: &str) -> Self {
         let left = MARGIN + 36.0 + scale.label_width();

@@ -1,8 +1,8 @@
 //! Horizontal bars with long names, such as call stacks.
 
 use super::axis::Scale;
-use super::canvas::{BELOW_TITLE, Figure, MARGIN, WIDTH};
-use super::palette::{GRID, MARKED, MUTED, PLAIN};
+use super::canvas::{Area, BELOW_TITLE, Figure, MARGIN, WIDTH};
+use super::palette::{MARKED, PLAIN};
 use super::text::Text;
 use std::cmp::Reverse;
 
@@ -48,17 +48,11 @@ impl Bars {
         let (left, right) = (MARGIN + name_room + 10.0, WIDTH - MARGIN - mark_style.width(&mark) - 6.0);
         let bottom = BELOW_TITLE + shown.len().max(1) as f64 * ROW_HEIGHT;
         let scale = Scale::up_to(shown.first().map_or(0.0, |bar| bar.value));
-        let x = |share: f64| left + share * (right - left);
-        for (share, tick) in scale.ticks() {
-            figure.line([(x(share), BELOW_TITLE), (x(share), bottom)], if share == 0.0 { MUTED } else { GRID }, 1.0);
-            figure.text(&tick, (x(share), bottom + 14.0), Text::LABEL.centred());
-        }
-        let centre = (left + right) / 2.0;
-        let x_label = Text::LABEL.fit(&self.x_label, 2.0 * (WIDTH - MARGIN - centre));
-        figure.text(&x_label, (centre, bottom + 40.0), Text::LABEL.centred());
+        let area = Area { left, top: BELOW_TITLE, right, bottom };
+        let x = scale.draw_across(&mut figure, area, &self.x_label);
 
         for (row, bar) in shown.iter().enumerate() {
-            let (y, end) = (BELOW_TITLE + (row as f64 + 0.5) * ROW_HEIGHT, x(scale.share(bar.value)));
+            let (y, end) = (BELOW_TITLE + (row as f64 + 0.5) * ROW_HEIGHT, x(bar.value));
             figure.rectangle((left, y - 11.0), (end, y + 11.0), if bar.marked { MARKED } else { PLAIN });
             let rise = if bar.detail.is_empty() { 0.0 } else { 8.0 };
             figure.text(&Text::LABEL.fit(&bar.name, name_room), (left - 10.0, y - rise), Text::LABEL.ending());
@@ -68,11 +62,10 @@ impl Bars {
             }
         }
         match self.bars.len() - shown.len() {
-            0 if shown.is_empty() => figure.text("Nothing to show", (centre, bottom - 20.0), Text::NOTE.centred()),
+            0 if shown.is_empty() => figure.text("Nothing to show", area.centre(), Text::NOTE.centred()),
             0 => {}
             more => figure.text(&format!("{more} more left out"), (MARGIN, bottom + 14.0), Text::NOTE),
         }
-        figure.height = bottom + 64.0;
         figure
     }
 }

@@ -3,7 +3,7 @@
 use super::palette::Colour;
 use super::text::{Text, printable};
 
-pub type Point = (f64, f64);
+pub type Pixel = (f64, f64);
 
 pub const MARGIN: f64 = 20.0;
 pub const WIDTH: f64 = 820.0;
@@ -23,17 +23,17 @@ impl Area {
         self.right - self.left
     }
 
-    pub fn centre(&self) -> Point {
+    pub fn centre(&self) -> Pixel {
         ((self.left + self.right) / 2.0, (self.top + self.bottom) / 2.0)
     }
 }
 
 pub(super) enum Shape {
     Rectangle(Area, Colour),
-    Polygon(Vec<Point>, Colour),
-    Line { points: Vec<Point>, colour: Colour, width: f64 },
-    Dot { centre: Point, radius: f64, colour: Colour },
-    Text { text: String, at: Point, style: Text },
+    Polygon(Vec<Pixel>, Colour),
+    Line { points: Vec<Pixel>, colour: Colour, width: f64 },
+    Dot { centre: Pixel, radius: f64, colour: Colour },
+    Text { text: String, at: Pixel, style: Text },
 }
 
 pub struct Figure {
@@ -53,21 +53,21 @@ impl Figure {
     }
 
     /// Takes any two opposite corners.
-    pub fn rectangle(&mut self, (x0, y0): Point, (x1, y1): Point, colour: Colour) {
+    pub fn rectangle(&mut self, (x0, y0): Pixel, (x1, y1): Pixel, colour: Colour) {
         let area = Area { left: x0.min(x1), top: y0.min(y1), right: x0.max(x1), bottom: y0.max(y1) };
         self.shapes.push(Shape::Rectangle(area, colour));
     }
 
-    pub fn polygon(&mut self, corners: impl IntoIterator<Item = Point>, colour: Colour) {
+    pub fn polygon(&mut self, corners: impl IntoIterator<Item = Pixel>, colour: Colour) {
         self.shapes.push(Shape::Polygon(corners.into_iter().collect(), colour));
     }
 
-    pub fn line(&mut self, points: impl IntoIterator<Item = Point>, colour: Colour, width: f64) {
+    pub fn line(&mut self, points: impl IntoIterator<Item = Pixel>, colour: Colour, width: f64) {
         self.shapes.push(Shape::Line { points: points.into_iter().collect(), colour, width });
     }
 
     /// A line with a head at its last point.
-    pub fn arrow(&mut self, mut points: Vec<Point>, colour: Colour, width: f64) {
+    pub fn arrow(&mut self, mut points: Vec<Pixel>, colour: Colour, width: f64) {
         let [.., (x0, y0), (x, y)] = points[..] else { return };
         let (length, head) = ((x - x0).hypot(y - y0), 4.0 + 2.2 * width);
         let (back_x, back_y) = ((x0 - x) / length * head, (y0 - y) / length * head);
@@ -78,12 +78,12 @@ impl Figure {
         self.line(points, colour, width);
     }
 
-    pub fn dot(&mut self, centre: Point, radius: f64, colour: Colour) {
+    pub fn dot(&mut self, centre: Pixel, radius: f64, colour: Colour) {
         self.shapes.push(Shape::Dot { centre, radius, colour });
     }
 
     /// `at` is halfway up the line of text.
-    pub fn text(&mut self, text: &str, at: Point, style: Text) {
+    pub fn text(&mut self, text: &str, at: Pixel, style: Text) {
         if !text.is_empty() {
             self.shapes.push(Shape::Text { text: printable(text), at, style });
         }

@@ -1,9 +1,9 @@
 //! Distributions side by side, as violins or boxes.
 
-use super::axis::{Frame, Scale};
+use super::axis::{PlotArea, Scale};
 use super::canvas::{BELOW_TITLE, Figure, WIDTH};
 use super::palette::{Colour, INK, SERIES, faded};
-use super::spread::Spread;
+use super::sample::Sample;
 use super::text::Text;
 
 const PLOT_HEIGHT: f64 = 330.0;
@@ -25,18 +25,18 @@ pub struct Distributions {
     /// If all are numbers, in rising order, they are spaced by value and their medians joined.
     pub columns: Vec<String>,
     /// At most as many as [`SERIES`] has colours. A single one gets no legend.
-    pub series: Vec<Series>,
+    pub series: Vec<DistributionSeries>,
 }
 
-pub struct Series {
+pub struct DistributionSeries {
     pub name: String,
     /// One for each column: `None` where the series has no runs, empty where it has no pair of them.
     pub samples: Vec<Option<Vec<f64>>>,
 }
 
 /// Where one distribution is drawn.
-struct Slot<'a> {
-    frame: &'a Frame,
+struct Column<'a> {
+    frame: &'a PlotArea,
     x: f64,
     half_width: f64,
     colour: Colour,
@@ -60,7 +60,7 @@ impl Distributions {
         let values = self.series.iter().flat_map(|series| series.samples.iter().flatten().flatten());
         let largest = values.copied().filter(|value| value.is_finite()).reduce(f64::max);
         let scale = Scale::up_to(largest.unwrap_or(0.0));
-        let frame = Frame::draw(&mut figure, top, top + PLOT_HEIGHT, scale, &self.y_label);
+        let frame = PlotArea::draw(&mut figure, top, top + PLOT_HEIGHT, scale, &self.y_label);
         frame.remark_if_flat(&mut figure, largest);
 
         let numbers = self.rising_numbers();
@@ -71,7 +71,7 @@ impl Distributions {
             let mut medians = Vec::new();
             for (sample, centre) in series.samples.iter().zip(&centres) {
                 let Some(sample) = sample else { continue };
-                let slot = Slot { frame: &frame, x: centre + shift, half_width: 0.46 * pitch, colour };
+                let slot = Column { frame: &frame, x: centre + shift, half_width: 0.46 * pitch, colour };
                 medians.extend(slot.draw(&mut figure, sample, style).map(|median| (slot.x, frame.y(median))));
             }
             for ends in medians.windows(2).filter(|_| numbers.is_some()) {
@@ -90,7 +90,7 @@ impl Distributions {
     }
 
     /// Returns the height that the labels take.
-    fn label_columns(&self, figure: &mut Figure, frame: &Frame, centres: &[f64], room: f64) -> f64 {
+    fn label_columns(&self, figure: &mut Figure, frame: &PlotArea, centres: &[f64], room: f64) -> f64 {
         let words = self.columns.iter().flat_map(|column| column.split_whitespace());
         let upright = room < 110.0 && Text::LABEL.widest(words) > room - 8.0;
         let (top, mut depth) = (frame.area.bottom + 9.0, LINE_HEIGHT);
@@ -113,7 +113,7 @@ impl Distributions {
 }
 
 /// The centres, and the room around each. Numbers that would crowd, such as 1, 10, 100, are spaced evenly.
-fn column_centres(frame: &Frame, count: usize, numbers: Option<&[f64]>) -> (Vec<f64>, f64) {
+fn column_centres(frame: &PlotArea, count: usize, numbers: Option<&[f64]>) -> (Vec<f64>, f64) {
     let in_least_gaps = numbers.map(|numbers| {
         let gap = numbers.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::INFINITY, f64::min);
         numbers.iter().map(|number| (number - numbers[0]) / gap).collect::<Vec<_>>()
@@ -125,20 +125,20 @@ fn column_centres(frame: &Frame, count: usize, numbers: Option<&[f64]>) -> (Vec<
     (positions.iter().map(|position| frame.area.left + (position + 0.5) * room).collect(), room)
 }
 
-impl Slot<'_> {
+impl Column<'_> {
     /// Returns the median.
-    fn draw(&self, figure: &mut Figure, sample: &[f64], style: Style) -> Option<f64> {
-        let Some(spread) = Spread::of(sample.iter().copied()) else {
+    fn draw(&self, figure: &mut Figure, values: &[f64], style: Style) -> Option<f64> {
+        let Some(sample) = Sample::of(values.iter().copied()) else {
             figure.text("no pair of runs", (self.x, self.frame.y(0.0) - 6.0), Text::NOTE.upright());
             return None;
         };
-        let median = spread.quantile(0.5);
-        if self.frame.y(spread.least()) - self.frame.y(spread.greatest()) < 1.0 {
+        let median = sample.quantile(0.5);
+        if self.frame.y(sample.least()) - self.frame.y(sample.greatest()) < 1.0 {
             self.bar(figure, median, 0.7, self.colour, 7.0);
         } else if style == Style::Violin {
-            self.violin(figure, &spread);
+            self.violin(figure, &sample);
         } else {
-            self.box_and_whiskers(figure, &spread);
+            self.box_and_whiskers(figure, &sample);
         }
         self.bar(figure, median, if style == Style::Violin { 0.5 } else { 0.7 }, INK, 2.5);
         Some(median)
@@ -149,22 +149,22 @@ impl Slot<'_> {
         figure.rectangle((self.x - reach, y - thickness / 2.0), (self.x + reach, y + thickness / 2.0), colour);
     }
 
-    fn violin(&self, figure: &mut Figure, spread: &Spread) {
-        let height = self.frame.y(spread.least()) - self.frame.y(spread.greatest());
-        let density = spread.density((height / 2.0).ceil() as usize);
+    fn violin(&self, figure: &mut Figure, sample: &Sample) {
+        let height = self.frame.y(sample.least()) - self.frame.y(sample.greatest());
+        let density = sample.density((height / 2.0).ceil() as usize);
         let side = |sign: f64| {
             move |&(value, density): &(f64, f64)| (self.x + sign * density * self.half_width, self.frame.y(value))
         };
         let outline: Vec<_> = density.iter().map(side(1.0)).chain(density.iter().rev().map(side(-1.0))).collect();
         figure.polygon(outline.iter().copied(), faded(self.colour, 0.3));
         figure.line(outline.iter().chain(outline.first()).copied(), self.colour, 1.3);
-        if spread.values().len() <= MOST_DOTS {
-            self.dots(figure, spread.values());
+        if sample.values().len() <= MOST_DOTS {
+            self.dots(figure, sample.values());
         }
     }
 
-    fn box_and_whiskers(&self, figure: &mut Figure, spread: &Spread) {
-        let ([lower, _, upper], [low, high]) = (spread.quartiles(), spread.whiskers());
+    fn box_and_whiskers(&self, figure: &mut Figure, sample: &Sample) {
+        let ([lower, _, upper], [low, high]) = (sample.quartiles(), sample.whiskers());
         let (left, right) = (self.x - 0.7 * self.half_width, self.x + 0.7 * self.half_width);
         let (top, bottom) = (self.frame.y(upper), self.frame.y(lower));
         figure.rectangle((left, top), (right, bottom), faded(self.colour, 0.3));
@@ -176,7 +176,7 @@ impl Slot<'_> {
         for x in [left, right] {
             figure.line([(x, top), (x, bottom)], self.colour, 1.3);
         }
-        let mut outliers: Vec<f64> = spread.values().iter().copied().filter(|v| !(low..=high).contains(v)).collect();
+        let mut outliers: Vec<f64> = sample.values().iter().copied().filter(|v| !(low..=high).contains(v)).collect();
         if outliers.len() > MOST_DOTS {
             outliers.dedup_by_key(|value| self.frame.y(*value).round());
         }

@@ -7,12 +7,13 @@ pub mod distributions;
 pub mod heat_map;
 pub mod palette;
 mod render;
+mod sample;
 pub mod slices;
-mod spread;
 pub mod stacks;
+pub mod svg;
 #[cfg(test)]
 mod tests;
 pub mod text;
 
 pub use canvas::Figure;
-pub use render::Format;
+pub use render::ImageFormat;

@@ -1,30 +1,27 @@
-//! Renders a [`Figure`] with plotters.
+//! Saves a [`Figure`] as SVG, or with plotters as PNG.
 
-use super::canvas::{Figure, Point, Shape};
-use super::palette::INK;
+use super::canvas::{Figure, Pixel, Shape};
+use super::svg;
 use crate::view::destination;
 use anyhow::{Result, bail};
 use image::codecs::png::PngEncoder;
 use image::{ColorType, ImageEncoder};
-use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{Pos, VPos};
 use std::path::Path;
 
-/// Plotters takes whole numbers, so an SVG is drawn larger and shrunk by its view box.
-const SVG_SCALE: f64 = 10.0;
 /// Plotters does not smooth the edges of a bitmap; this is also about 300 dots per inch.
 const PNG_SCALE: f64 = 3.0;
 /// Plotters centres text in a bitmap too high, by this share of its size.
 const PNG_TEXT_DROP: f64 = 0.18;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Format {
+pub enum ImageFormat {
     Svg,
     Png,
 }
 
-impl Format {
+impl ImageFormat {
     pub fn of(path: &Path) -> Result<Self> {
         match path.extension().map(|extension| extension.to_ascii_lowercase()) {
             Some(extension) if extension == "svg" => Ok(Self::Svg),
@@ -37,50 +34,32 @@ impl Format {
 impl Figure {
     /// An `<svg>` element for a web page: it has no background, and its ink is the page's text colour.
     pub fn svg(&self) -> String {
-        let mut svg = String::new();
-        let (width, height) = self.size(SVG_SCALE);
-        let area = SVGBackend::with_string(&mut svg, (width, height)).into_drawing_area();
-        self.draw(area, SVG_SCALE, 0.0).expect("writing to a string succeeds");
-        // Quotes within text are escaped, so these patterns match attributes only.
-        let shown = format!(r#"width="{:.0}" height="{:.0}""#, self.width, self.height);
-        svg.replacen(&format!(r#"width="{width}" height="{height}""#), &shown, 1)
-            .replace(&format!(r##""#{:02X}{:02X}{:02X}""##, INK.0, INK.1, INK.2), r#""currentColor""#)
-            .replace(r#" opacity="1""#, "")
-            .replace(r#" stroke="none""#, "")
+        svg::document(self, None)
     }
 
     /// Writes a file with a white background.
-    pub fn save(&self, path: &Path, format: Format) -> Result<()> {
-        destination::write(path, |out| match format {
-            Format::Svg => {
-                let on_white = ">\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>";
-                Ok(out.write_all(self.svg().replacen('>', on_white, 1).as_bytes())?)
-            }
-            Format::Png => Ok(out.write_all(&self.png()?)?),
-        })
+    pub fn save(&self, path: &Path, format: ImageFormat) -> Result<()> {
+        let bytes = match format {
+            ImageFormat::Svg => svg::document(self, Some("white")).into_bytes(),
+            ImageFormat::Png => self.png()?,
+        };
+        destination::write(path, |out| Ok(out.write_all(&bytes)?))
     }
 
     fn png(&self) -> Result<Vec<u8>> {
-        let (width, height) = self.size(PNG_SCALE);
+        let [width, height] = [self.width, self.height].map(|side| (side.round() * PNG_SCALE) as u32);
         let mut pixels = vec![u8::MAX; 3 * width as usize * height as usize];
-        let area = BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area();
-        self.draw(area, PNG_SCALE, PNG_TEXT_DROP)?;
+        self.draw(BitMapBackend::with_buffer(&mut pixels, (width, height)))?;
         let mut png = Vec::new();
         PngEncoder::new(&mut png).write_image(&pixels, width, height, ColorType::Rgb8)?;
         Ok(png)
     }
 
-    fn size(&self, scale: f64) -> (u32, u32) {
-        ((self.width.round() * scale) as u32, (self.height.round() * scale) as u32)
-    }
-
-    fn draw<B>(&self, area: DrawingArea<B, Shift>, scale: f64, text_drop: f64) -> Result<()>
-    where
-        B: DrawingBackend<ErrorType: 'static>,
-    {
-        let length = |length: f64| (length * scale).round() as i32;
-        let point = |(x, y): Point| (length(x), length(y));
-        let points = |points: &[Point]| {
+    fn draw(&self, bitmap: BitMapBackend<'_>) -> Result<()> {
+        let area = bitmap.into_drawing_area();
+        let length = |length: f64| (length * PNG_SCALE).round() as i32;
+        let point = |(x, y): Pixel| (length(x), length(y));
+        let points = |points: &[Pixel]| {
             let mut points: Vec<_> = points.iter().copied().map(point).collect();
             points.dedup();
             points
@@ -99,12 +78,12 @@ impl Figure {
                     area.draw(&Circle::new(point(*centre), length(*radius), colour.filled()))
                 }
                 Shape::Text { text, at: (x, y), style } => {
-                    let drop = text_drop * style.size;
+                    let drop = PNG_TEXT_DROP * style.size;
                     let (at, turn) = match style.upright {
                         true => ((x + drop, *y), FontTransform::Rotate270),
                         false => ((*x, y + drop), FontTransform::None),
                     };
-                    let font = style.font(scale).transform(turn).color(&style.colour);
+                    let font = style.font(PNG_SCALE).transform(turn).color(&style.colour);
                     area.draw_text(text, &font.pos(Pos::new(style.anchor, VPos::Center)), point(at))
                 }
             }?;

@@ -1,8 +1,8 @@
 //! Horizontal bars that are each divided into the same parts.
 
 use super::axis::Scale;
-use super::canvas::{BELOW_TITLE, Figure, MARGIN, WIDTH};
-use super::palette::{Colour, GRID, MUTED};
+use super::canvas::{Area, BELOW_TITLE, Figure, MARGIN, WIDTH};
+use super::palette::Colour;
 use super::text::Text;
 
 const MOST_NAME_WIDTH: f64 = 260.0;
@@ -35,21 +35,14 @@ impl Stacks {
         let pitch = (480.0 / self.bars.len() as f64).clamp(LEAST_ROW_HEIGHT, MOST_ROW_HEIGHT);
         let bottom = top + self.bars.len().max(1) as f64 * pitch;
         let scale = Scale::up_to(self.bars.iter().map(|(_, values)| values.iter().sum()).fold(0.0, f64::max));
-        let x = |share: f64| left + share * (right - left);
-        for (share, tick) in scale.ticks() {
-            figure.line([(x(share), top), (x(share), bottom)], if share == 0.0 { MUTED } else { GRID }, 1.0);
-            figure.text(&tick, (x(share), bottom + 14.0), Text::LABEL.centred());
-        }
-        figure.text(&self.x_label, (x(0.5), bottom + 40.0), Text::LABEL.centred());
+        let x = scale.draw_across(figure, Area { left, top, right, bottom }, &self.x_label);
         for (row, (name, values)) in self.bars.iter().enumerate() {
             let (y, mut start) = (top + (row as f64 + 0.5) * pitch, 0.0);
             figure.text(&Text::LABEL.fit(name, name_room), (left - 10.0, y), Text::LABEL.ending());
             for (value, &(_, colour)) in values.iter().zip(&self.parts).filter(|(value, _)| **value > 0.0) {
-                let [from, to] = [start, start + value].map(|value| x(scale.share(value)));
-                figure.rectangle((from, y - 0.4 * pitch), (to, y + 0.4 * pitch), colour);
+                figure.rectangle((x(start), y - 0.4 * pitch), (x(start + value), y + 0.4 * pitch), colour);
                 start += value;
             }
         }
-        figure.height = bottom + 64.0;
     }
 }

@@ -2,11 +2,11 @@
 
 use super::bars::{Bar, Bars};
 use super::canvas::Shape;
-use super::distributions::{Distributions, Series, Style};
+use super::distributions::{DistributionSeries, Distributions, Style};
 use super::heat_map::{HeatMap, Panel};
-use super::slices::{Slice, Slices};
-use super::spread::Spread;
-use super::{Figure, Format, axis::Scale};
+use super::sample::Sample;
+use super::slices::{SliceChart, SliceColumn};
+use super::{Figure, ImageFormat, axis::Scale};
 use plotters::style::text_anchor::HPos;
 use quick_xml::events::Event;
 use std::collections::BTreeSet;
@@ -21,7 +21,7 @@ fn sample(count: usize, centre: f64) -> Vec<f64> {
 }
 
 fn distributions(columns: &[&str], series: Vec<Vec<Vec<f64>>>) -> Distributions {
-    let series = series.into_iter().enumerate().map(|(index, samples)| Series {
+    let series = series.into_iter().enumerate().map(|(index, samples)| DistributionSeries {
         name: format!("np={}", 4 << index),
         samples: samples.into_iter().map(Some).collect(),
     });
@@ -51,10 +51,10 @@ fn slices(count: usize, size: f64) -> Figure {
     let slice = |index: usize| {
         let stands_out = size > 0.0 && index * 12 / count == 7;
         let centre = if index < count / 4 { 0.0 } else { size * (2.0 + (index as f64 * 9.0 / count as f64).sin()) };
-        Slice { distances: sample(15, if stands_out { 6.0 * size } else { centre }), stands_out }
+        SliceColumn { distances: sample(15, if stands_out { 6.0 * size } else { centre }), stands_out }
     };
     let (title, x_label, y_label) = ("Distances along the run".into(), "Slice".into(), "Distance".into());
-    Slices { title, x_label, y_label, slices: (0..count).map(slice).collect() }.figure()
+    SliceChart { title, x_label, y_label, slices: (0..count).map(slice).collect() }.figure()
 }
 
 fn bars(count: usize, name: &str) -> Figure {
@@ -113,8 +113,8 @@ fn gallery() -> Vec<(&'static str, Figure)> {
 fn every_figure_is_a_small_svg_of_plain_shapes_with_its_text_inside_it() {
     for (name, figure) in gallery() {
         if let Some(folder) = std::env::var_os("FIGURES") {
-            figure.save(&Path::new(&folder).join(format!("{name}.png")), Format::Png).unwrap();
-            figure.save(&Path::new(&folder).join(format!("{name}.svg")), Format::Svg).unwrap();
+            figure.save(&Path::new(&folder).join(format!("{name}.png")), ImageFormat::Png).unwrap();
+            figure.save(&Path::new(&folder).join(format!("{name}.svg")), ImageFormat::Svg).unwrap();
         }
         let svg = figure.svg();
         assert!(svg.len() < 600_000, "{name} has {} bytes", svg.len());
@@ -193,9 +193,9 @@ fn a_marked_bar_is_shown_however_short_it_is() {
 
 #[test]
 fn quartiles_interpolate_and_whiskers_stop_short_of_outliers() {
-    let spread = Spread::of([5.0, 1.0, 2.0, 100.0, 3.0, 4.0, f64::NAN]).unwrap();
-    assert_eq!(spread.quartiles(), [2.25, 3.5, 4.75]);
-    assert_eq!(spread.whiskers(), [1.0, 5.0]);
+    let sorted = Sample::of([5.0, 1.0, 2.0, 100.0, 3.0, 4.0, f64::NAN]).unwrap();
+    assert_eq!(sorted.quartiles(), [2.25, 3.5, 4.75]);
+    assert_eq!(sorted.whiskers(), [1.0, 5.0]);
 }
 
 #[test]
@@ -204,6 +204,6 @@ fn ticks_are_round_and_cover_the_data() {
         |largest| Scale::up_to(largest).ticks().into_iter().map(|(_, label)| label).collect::<Vec<_>>().join(" ");
     assert_eq!(labels(0.0), "0 0.2 0.4 0.6 0.8 1.0");
     assert_eq!(labels(0.3), "0 0.05 0.10 0.15 0.20 0.25 0.30");
-    assert_eq!(labels(61.0), "0 20 40 60 80");
+    assert_eq!(labels(61.0), "0 10 20 30 40 50 60 70");
     assert_eq!(labels(7e6), "0 2M 4M 6M 8M");
 }

@@ -1,9 +1,9 @@
 //! Quartiles and a smoothed density of a sample.
 
 /// At least one finite value, in rising order.
-pub struct Spread(Vec<f64>);
+pub struct Sample(Vec<f64>);
 
-impl Spread {
+impl Sample {
     pub fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
         let mut values: Vec<f64> = values.into_iter().filter(|value| value.is_finite()).collect();
         values.sort_unstable_by(f64::total_cmp);
