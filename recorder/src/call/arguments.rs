@@ -151,12 +151,11 @@ impl Arguments {
     /// The bytes of the call's request array.
     pub fn request_bytes(&self, mpi: &Library) -> &[u8] {
         let array: *const u8 = ptr::with_exposed_provenance(self.word(Param::Requests));
-        // SAFETY: MPI would read as many handles, and nothing writes to them while the call is made.
         if array.is_null() {
-            &[]
-        } else {
-            unsafe { slice::from_raw_parts(array, self.request_count() * mpi.abi.handle_bytes) }
+            return &[];
         }
+        // SAFETY: MPI would read as many handles, and nothing writes to them while the call is made.
+        unsafe { slice::from_raw_parts(array, self.request_count() * mpi.abi.handle_bytes) }
     }
 
     /// Stores one of the call's results, as MPI would.

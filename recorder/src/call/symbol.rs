@@ -51,7 +51,7 @@ impl Symbol {
 
     /// Has calls go on to `target`. `false` if they already go elsewhere.
     pub fn bind(&self, target: Target) -> bool {
-        matches!(self.next.get_or_init(|| Next::Same(target)), Next::Same(bound) if bound.address() == target.address())
+        matches!(self.next.get_or_init(|| Next::Same(target)), Next::Same(bound) if bound.0 == target.0)
     }
 
     /// `None` until [`next`](Self::next) has found it.

@@ -153,7 +153,7 @@ mod tests {
     #[test]
     fn the_call_is_made_once_and_answered_wherever_the_recorder_panics() {
         type Nine = extern "C" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word) -> Code;
-        assert!(SYMBOL.bind(Target::at(library as *const () as usize)));
+        assert!(SYMBOL.bind(Target(library as *const () as usize)));
         // SAFETY: the stub takes what the library's function does.
         let call = unsafe { mem::transmute::<extern "C" fn(), Nine>(exported) };
         for place in [0, BEFORE, AFTER] {

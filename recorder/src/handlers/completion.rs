@@ -16,7 +16,7 @@ use std::{mem, thread};
 const SHORTEST_EDITED: usize = 9;
 
 /// A call that holds its requests. If an error handler throws an exception, dropping it lets them go.
-struct Holding<'a> {
+struct HeldRequests<'a> {
     call: &'a Invocation<'a>,
     quorum: Quorum,
     ends: bool,
@@ -46,7 +46,7 @@ pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
         StatusEffect::HidesError => scratch.any_persistent,
         StatusEffect::StopsEarly => true,
     };
-    let mut holding = Holding { call, quorum, ends, scratch: Some(scratch) };
+    let mut held = HeldRequests { call, quorum, ends, scratch: Some(scratch) };
     let mut code = forward(call);
     if may_differ && lends && blocking && quorum == Quorum::All && call.has(Length) {
         // SAFETY: the call is an `MPI_Waitall` with these arguments.
@@ -54,11 +54,11 @@ pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
             call.mpi.undo_status_effect(call.request_count(), call.word(Param::Requests), call.word(Statuses), code)
         };
     }
-    holding.conclude(Some(code));
+    held.conclude(Some(code));
     code
 }
 
-impl Holding<'_> {
+impl HeldRequests<'_> {
     /// Writes the exit of a call that has returned `code`, or has not returned.
     #[inline(always)]
     fn conclude(&mut self, code: Option<Code>) {
@@ -82,7 +82,7 @@ impl Holding<'_> {
             }
             scratch.completions = completions;
         }
-        recording.spare.scratch.push(scratch);
+        recording.completions.scratch.push(scratch);
     }
 
     #[cold]
@@ -96,7 +96,7 @@ impl Holding<'_> {
     }
 }
 
-impl Drop for Holding<'_> {
+impl Drop for HeldRequests<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.scratch.is_some() {
@@ -110,7 +110,7 @@ impl Drop for Holding<'_> {
 #[inline(always)]
 fn enter(call: &Invocation, quorum: Quorum, blocking: bool, ends: bool) -> Option<Box<Scratch>> {
     let recording = &mut *call.lock();
-    let mut scratch = recording.spare.scratch.pop().unwrap_or_default();
+    let mut scratch = recording.completions.scratch.pop().unwrap_or_default();
     let (mut any_active, mut needs_statuses, mut any_persistent) = (false, false, false);
     scratch.ids.clear();
     recording.requests.start_holding();
@@ -129,7 +129,7 @@ fn enter(call: &Invocation, quorum: Quorum, blocking: bool, ends: bool) -> Optio
     }
     (scratch.needs_statuses, scratch.any_persistent) = (needs_statuses, any_persistent);
     if !blocking && !any_active {
-        recording.spare.scratch.push(scratch);
+        recording.completions.scratch.push(scratch);
         return None;
     }
     let edits = if quorum == Quorum::All { None } else { edits(call, recording, &scratch.ids) };
@@ -148,14 +148,14 @@ fn enter(call: &Invocation, quorum: Quorum, blocking: bool, ends: bool) -> Optio
 
 /// How `ids` differs from the array last remembered here, if that is the shorter way to write it.
 fn edits(call: &Invocation, recording: &Recording, ids: &[Option<RequestId>]) -> Option<Vec<(u32, Option<RequestId>)>> {
-    let last = recording.spare.arrays.get(&(call.thread_id, call.site)).filter(|last| last.len() == ids.len())?;
+    let last = recording.completions.arrays.get(&(call.thread_id, call.site)).filter(|last| last.len() == ids.len())?;
     let changed = (0..).zip(ids).zip(last).filter(|((_, now), before)| now != before);
     let edits: Vec<_> = changed.map(|((index, &id), _)| (index, id)).collect();
     (2 * edits.len() < ids.len()).then_some(edits)
 }
 
 fn remember_array(call: &Invocation, recording: &mut Recording, ids: &[Option<RequestId>]) {
-    let (arrays, key) = (&mut recording.spare.arrays, (call.thread_id, call.site));
+    let (arrays, key) = (&mut recording.completions.arrays, (call.thread_id, call.site));
     if ids.len() < SHORTEST_EDITED {
         arrays.remove(&key);
     } else {

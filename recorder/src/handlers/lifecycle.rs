@@ -44,7 +44,7 @@ pub fn unrecorded(arguments: &Arguments, caller: Caller, thread: &ThreadState) -
 }
 
 fn init(arguments: &Arguments, caller: Caller, thread: &ThreadState, run: &Path) -> Code {
-    let python = Python::find();
+    let python = Python::find().ok();
     // Before the library loads its plug-ins, which vary with the machine.
     let build = build(python.as_ref());
     let launch = LauncherClaim::from_environment();

@@ -4,7 +4,7 @@ use super::{Code, Handle, Library, SUCCESS, StatusEffect, Word, out, targets};
 use std::{ptr, slice};
 
 targets! {
-    WaitallFunctions,
+    WaitallFunctions by find,
     start: "PMPI_Grequest_start",
     complete: "PMPI_Grequest_complete",
     wait_all: "PMPI_Waitall",
@@ -48,10 +48,9 @@ impl Library {
                 for index in (0..count).filter(|&index| error(index) == self.abi.err_pending) {
                     let (requests, statuses) =
                         (requests + index * self.abi.handle_bytes, statuses + index * self.abi.status_bytes);
+                    let Ok(functions) = WaitallFunctions::find() else { break };
                     // SAFETY: these are the rest of both arrays, whose requests the call has already waited for.
-                    WaitallFunctions::find()
-                        .iter()
-                        .for_each(|it| _ = unsafe { it.wait_all.invoke([count - index, requests, statuses]) });
+                    unsafe { functions.wait_all.invoke([count - index, requests, statuses]) };
                 }
                 code
             }

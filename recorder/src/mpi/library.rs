@@ -13,7 +13,7 @@ const MPICH_FAMILY: [&str; 3] = ["MPICH", "MVAPICH", "Intel(R) MPI"];
 const COMPONENTS: [&str; 3] = ["mca_", "libmca_", "libopen-pal"];
 
 targets! {
-    Queries,
+    Queries by find,
     comm_rank: "PMPI_Comm_rank",
     comm_size: "PMPI_Comm_size",
     comm_test_inter: "PMPI_Comm_test_inter",
@@ -68,7 +68,7 @@ impl Library {
     /// The first line of the version string; without one, the library's path.
     pub fn version() -> String {
         let Some(get_version) = find("PMPI_Get_library_version") else {
-            let module = find("MPI_Init").and_then(|init| modules::containing(init.address()));
+            let module = find("MPI_Init").and_then(|init| modules::containing(init.0));
             return module.map_or_else(|| "none is loaded".to_owned(), |loaded| loaded.module.path);
         };
         let (mut text, mut length) = (vec![0_u8; 1 << 14], 0_i32);
@@ -117,7 +117,7 @@ impl Library {
             group_null: predefined("PMPI_Group_f2c", abi.predefined.group_null)?,
             byte: predefined("PMPI_Type_f2c", abi.predefined.byte)?,
             datatype_null: predefined("PMPI_Type_f2c", abi.predefined.datatype_null)?,
-            addresses: modules::containing(queries.comm_rank.address()).map_or(0..0, |loaded| loaded.addresses),
+            addresses: modules::containing(queries.comm_rank.0).map_or(0..0, |loaded| loaded.addresses),
             queries,
         })
     }

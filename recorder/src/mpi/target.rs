@@ -10,16 +10,16 @@ pub const MOST_ARGUMENTS: usize = 13;
 
 /// A function whose arguments are all integers and pointers.
 #[derive(Clone, Copy)]
-pub struct Target(usize);
+pub struct Target(pub usize);
 
 type Short = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word) -> Word;
 type Seven = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word, Word) -> Word;
 #[rustfmt::skip]
 type Long = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word) -> Word;
 
-/// Declares a struct with a [`Target`] for each named function.
+/// Declares a struct with a [`Target`] for each named function, which `find` or `find_global` looks up.
 macro_rules! targets {
-    ($(#[$doc:meta])* $table:ident, $($field:ident: $name:literal,)+) => {
+    ($(#[$doc:meta])* $table:ident by $find:ident, $($field:ident: $name:literal,)+) => {
         $(#[$doc])*
         pub struct $table {
             $(pub(super) $field: $crate::mpi::Target,)+
@@ -28,7 +28,7 @@ macro_rules! targets {
         impl $table {
             /// The error is the name of a missing function.
             pub fn find() -> Result<Self, &'static str> {
-                Ok(Self { $($field: $crate::mpi::find($name).ok_or($name)?,)+ })
+                Ok(Self { $($field: $crate::mpi::$find($name).ok_or($name)?,)+ })
             }
         }
     };
@@ -36,14 +36,6 @@ macro_rules! targets {
 pub(crate) use targets;
 
 impl Target {
-    pub fn at(address: usize) -> Self {
-        Self(address)
-    }
-
-    pub fn address(self) -> usize {
-        self.0
-    }
-
     /// # Safety
     /// `argument` gives the function's `arity` arguments, and anything for other positions below six.
     #[inline(always)]
@@ -118,7 +110,8 @@ pub fn find(name: &str) -> Option<Target> {
 }
 
 /// A symbol of the global scope, the executable included.
-pub fn find_global(name: &std::ffi::CStr) -> Option<Target> {
+pub fn find_global(name: &str) -> Option<Target> {
+    let name = CString::new(name).ok()?;
     // SAFETY: the name ends in a zero; `dlerror` only clears the error of a failed search.
     let address = unsafe {
         let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()).addr();

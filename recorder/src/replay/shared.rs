@@ -16,7 +16,7 @@ pub struct Replay {
 
 targets! {
     /// The functions that a replay calls besides the one that the program called.
-    ReplayFunctions,
+    ReplayFunctions by find,
     iprobe: "PMPI_Iprobe",
     irecv: "PMPI_Irecv",
     start: "PMPI_Start",

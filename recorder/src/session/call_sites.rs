@@ -3,7 +3,7 @@
 use super::Recorder;
 use crate::call::{Caller, Function, Symbol};
 use crate::host::modules;
-use crate::stack::{StackOrigin, unwind};
+use crate::stack::{Python, StackOrigin, unwind};
 use crate::state::ThreadState;
 use racetrace_trace::{Frame, SiteId};
 
@@ -42,7 +42,7 @@ impl Recorder {
     fn origin(&self, symbol: &Symbol, caller: Caller) -> StackOrigin {
         let function = symbol.function;
         let mut callers = unwind::callers(caller);
-        let interpreter = self.python.as_ref().map_or(0..0, |python| python.addresses.clone());
+        let interpreter = self.python.as_ref().map_or(0..0, Python::addresses);
         let extension = callers.iter().position(|frame| interpreter.contains(&frame.return_address));
         // The interpreter's own frames say nothing, and vary as it specialises the code.
         callers.truncate(extension.map_or(usize::MAX, |frames| frames + 1));

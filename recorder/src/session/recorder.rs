@@ -29,7 +29,7 @@ pub struct Recording {
     pub communicators: Communicators,
     pub requests: RequestTable,
     pub files: FxHashMap<Word, OpenFile>,
-    pub spare: CompletionBuffers,
+    pub completions: CompletionBuffers,
 }
 
 impl Recorder {
@@ -44,7 +44,7 @@ impl Recorder {
             communicators,
             requests: RequestTable::default(),
             files: FxHashMap::default(),
-            spare: CompletionBuffers::default(),
+            completions: CompletionBuffers::default(),
         };
         let world = Arc::new(Comm::world(rank, mpi.size(mpi.world)));
         Box::leak(Box::new(Self { mpi, rank, world, python, recording: Lock::new(recording) }))

@@ -1,48 +1,31 @@
 //! Reads the Python stack through the interpreter's stable C interface (Python 3.9 and later).
 
 use crate::host::modules;
-use crate::mpi::{Target, Word, find_global, out};
+use crate::mpi::{Word, out, targets};
 use racetrace_trace::Frame;
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
 
 const MOST_FRAMES: usize = 32;
 
-macro_rules! interface {
-    ($($field:ident: $name:literal,)+) => {
-        pub struct Python {
-            /// Where the interpreter's code is.
-            pub addresses: Range<usize>,
-            $($field: Target,)+
-        }
-
-        impl Python {
-            /// `None` if the process has no interpreter.
-            pub fn find() -> Option<Self> {
-                let addresses = modules::containing(find_global(c"Py_IsInitialized")?.address())?.addresses;
-                Some(Self { addresses, $($field: find_global($name)?,)+ })
-            }
-        }
-    };
-}
-
-interface! {
-    is_initialized: c"Py_IsInitialized",
-    holds_lock: c"PyGILState_Check",
-    take_lock: c"PyGILState_Ensure",
-    release_lock: c"PyGILState_Release",
-    fetch_error: c"PyErr_Fetch",
-    restore_error: c"PyErr_Restore",
-    current_frame: c"PyEval_GetFrame",
-    frame_back: c"PyFrame_GetBack",
-    frame_code: c"PyFrame_GetCode",
-    frame_line: c"PyFrame_GetLineNumber",
-    attribute: c"PyObject_GetAttrString",
-    system_object: c"PySys_GetObject",
-    list_item: c"PyList_GetItem",
-    utf8: c"PyUnicode_AsUTF8",
-    retain: c"Py_IncRef",
-    release: c"Py_DecRef",
+targets! {
+    Python by find_global,
+    is_initialized: "Py_IsInitialized",
+    holds_lock: "PyGILState_Check",
+    take_lock: "PyGILState_Ensure",
+    release_lock: "PyGILState_Release",
+    fetch_error: "PyErr_Fetch",
+    restore_error: "PyErr_Restore",
+    current_frame: "PyEval_GetFrame",
+    frame_back: "PyFrame_GetBack",
+    frame_code: "PyFrame_GetCode",
+    frame_line: "PyFrame_GetLineNumber",
+    attribute: "PyObject_GetAttrString",
+    system_object: "PySys_GetObject",
+    list_item: "PyList_GetItem",
+    utf8: "PyUnicode_AsUTF8",
+    retain: "Py_IncRef",
+    release: "Py_DecRef",
 }
 
 /// A line of a code object. The object's address is unique while a reference to it is held.
@@ -60,6 +43,11 @@ pub struct Attached<'a> {
 }
 
 impl Python {
+    /// Where the interpreter's code is.
+    pub fn addresses(&self) -> Range<usize> {
+        modules::containing(self.is_initialized.0).map_or(0..0, |loaded| loaded.addresses)
+    }
+
     /// With `may_wait`, takes the interpreter's lock if the thread has let go of it. That is for
     /// calls from mpi4py or ctypes, which held it a moment ago and takes it again after the call: the wait
     /// is one that the program could have had anyway.

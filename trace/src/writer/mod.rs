@@ -110,7 +110,8 @@ impl Writer {
     pub fn exit(&mut self, thread: ThreadId, outcome: &Outcome, time: Nanos) -> io::Result<()> {
         if self.is_in_stride(thread)
             && !matches!(outcome, Outcome::NotYet)
-            && let Some(symbol) = self.state.call.and_then(|call| self.symbols.guess_outcome(outcome, call))
+            && let Some(call) = self.state.call
+            && let Some(symbol) = self.symbols.guess_outcome(outcome, call)
         {
             return self.append_symbol(symbol, time);
         }
