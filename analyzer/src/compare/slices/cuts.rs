@@ -1,9 +1,7 @@
 //! Cuts one run's lanes into pieces, each of which belongs to a slice.
 
-use super::calls::Calls;
-use super::{Clock, Cut, SliceNote, Slicing, marks, windows};
+use super::{Clock, Cut, SliceNote};
 use crate::compare::divergence::Outline;
-use crate::detect::AnalyzedRun;
 use crate::graph::{EventGraph, Lane, Vertex, VertexKind};
 use crate::names::Names;
 use bincode::{Decode, Encode};
@@ -12,13 +10,6 @@ use std::ops::Range;
 
 /// The most slices of a run.
 pub(super) const MAX_SLICES: usize = 1_000_000;
-
-/// What slicing keeps of a run once the run itself is dropped.
-#[derive(Encode, Decode)]
-pub(crate) struct Sliced {
-    pub(super) cuts: Cuts,
-    pub(super) calls: Calls,
-}
 
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub(super) struct Cuts {
@@ -29,38 +20,15 @@ pub(super) struct Cuts {
     /// Why the run was not cut, if it was not.
     pub remark: Option<SliceNote>,
     /// Sorted by slice once the cutting is over. None is empty.
-    pieces: Vec<Piece>,
+    pub pieces: Vec<Piece>,
 }
 
 /// A stretch of one lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
-struct Piece {
+pub(super) struct Piece {
     slice: u32,
     start: u32,
     end: u32,
-}
-
-impl Sliced {
-    pub fn of(analyzed: &AnalyzedRun, slicing: &Slicing) -> Self {
-        let graph = &analyzed.graph;
-        let is_chosen = |lane: &&Lane| slicing.ranks.as_ref().is_none_or(|it| it.binary_search(&lane.rank).is_ok());
-        let lanes: Vec<&Lane> = graph.lanes.iter().filter(is_chosen).collect();
-        let is_collective = |vertex: &Vertex| vertex.is_global && vertex.kind != VertexKind::CollectivePost;
-        let mut cuts = match &slicing.cut {
-            _ if lanes.is_empty() => Cuts::none(SliceNote::NoEvents),
-            Cut::Barriers => at_vertices(graph, &lanes, is_global_barrier, SliceNote::NoBarrier),
-            Cut::Collectives => at_vertices(graph, &lanes, is_collective, SliceNote::NoCollective),
-            &Cut::Windows { clock, length, stride } => windows::sliding(graph, &lanes, clock, length, stride),
-            &Cut::Count(count) => windows::counted(graph, &lanes, count),
-            &Cut::BeforeBarriers { clock, length } => windows::before_barriers(graph, &lanes, clock, length),
-            _ if !analyzed.run.folder.provenance.has_calls() => Cuts::none(SliceNote::MarksNotImported),
-            Cut::Steps => marks::steps(analyzed, &lanes),
-            Cut::Regions => marks::regions(analyzed, &lanes),
-            Cut::Region(name) => marks::visits(analyzed, &lanes, name),
-        };
-        cuts.pieces.sort_unstable();
-        Self { cuts, calls: Calls::of(analyzed) }
-    }
 }
 
 pub(super) fn is_global_barrier(vertex: &Vertex) -> bool {
@@ -73,7 +41,12 @@ pub(super) fn by_job<'a>(lanes: &'a [&'a Lane]) -> impl Iterator<Item = impl Ite
 }
 
 /// A boundary belongs to the slices on both its sides. It cuts the rank's other threads too.
-fn at_vertices(graph: &EventGraph, lanes: &[&Lane], is_boundary: impl Fn(&Vertex) -> bool, if_none: SliceNote) -> Cuts {
+pub(super) fn at_vertices(
+    graph: &EventGraph,
+    lanes: &[&Lane],
+    is_boundary: impl Fn(&Vertex) -> bool,
+    if_none: SliceNote,
+) -> Cuts {
     let mut cuts = Cuts::default();
     let place = |vertex: usize| (graph.vertices[vertex].event, vertex);
     let mut is_cut = false;

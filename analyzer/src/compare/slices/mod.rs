@@ -7,6 +7,7 @@ mod cuts;
 mod marks;
 mod options;
 mod picks;
+mod sliced;
 mod statistics;
 #[cfg(test)]
 mod tests;
@@ -15,7 +16,7 @@ mod windows;
 pub use options::{Clock, Cut, Pick, Slicing};
 
 pub(crate) use compare::{SlicedRun, compare};
-pub(crate) use cuts::Sliced;
+pub(crate) use sliced::Sliced;
 
 use crate::compare::kernel::Distance;
 use crate::compare::sources::Source;

@@ -1,7 +1,7 @@
 //! Puts back the files of a protected run whose `racetrace` was killed.
 
-use super::restore::restore;
-use super::session::{self, HEARTBEAT, PREFIX};
+use super::restore::{restore, unrestored};
+use super::session::{self, HEARTBEAT, PREFIX, Pointer};
 use crate::launch::record;
 use crate::view::text::counted;
 use anyhow::{Error, Result, anyhow};
@@ -22,9 +22,6 @@ const SILENCE: Duration = Duration::from_secs(60);
 /// The command may have gone on writing for this long after its last sign of life.
 const UNSEEN: Duration = HEARTBEAT.saturating_mul(5);
 
-/// A file in the user's cache that names a journal, so that a command in any directory finds it.
-pub struct Pointer(PathBuf);
-
 #[derive(Default)]
 pub struct Recovery {
     pub notes: Vec<String>,
@@ -32,21 +29,6 @@ pub struct Recovery {
     pending: Vec<(PathBuf, Error)>,
     /// Those of runs that another `racetrace` is making.
     busy: Vec<PathBuf>,
-}
-
-impl Pointer {
-    pub fn to(journal: &Path) -> Option<Self> {
-        let write = |folder: PathBuf| {
-            let pointer = folder.join(journal.file_name()?);
-            fs::create_dir_all(folder).and_then(|()| fs::write(&pointer, journal.as_os_str().as_bytes())).ok()?;
-            Some(Self(pointer))
-        };
-        record::cache_folder().and_then(write).or_else(|| write(record::own_temporary_folder()?))
-    }
-
-    pub fn remove(self) {
-        fs::remove_file(self.0).ok();
-    }
 }
 
 /// Deals with every journal that the cache names, or that lies in or beside one of `folders`.
@@ -74,14 +56,6 @@ pub fn clear(journals: &Path, directory: &Path) -> Result<Vec<String>> {
     let mut recovery = recover(journals.parent().map(Path::to_owned));
     recovery.require_idle(directory)?;
     Ok(recovery.notes)
-}
-
-pub fn unrestored(journal: &Journal, cause: Error) -> Error {
-    anyhow!(
-        "{cause:#}. Your original files are saved in {}, and the next racetrace command will try again to put them \
-         back; to discard them, delete that folder",
-        journal.folder().display()
-    )
 }
 
 impl Recovery {

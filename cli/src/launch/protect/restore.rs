@@ -2,7 +2,7 @@
 
 use super::kept::{EARLIER, Kept};
 use crate::view::text::counted;
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result, anyhow};
 use racetrace_recorder::files::{Attributes, FileId, Journal, Name, Origin, State};
 use std::collections::HashMap;
 use std::ffi::{CString, OsStr};
@@ -324,4 +324,12 @@ fn call_with(path: &Path, call: impl FnOnce(*const libc::c_char) -> libc::c_int)
     } else {
         Err(io::Error::last_os_error())
     }
+}
+
+pub fn unrestored(journal: &Journal, cause: Error) -> Error {
+    anyhow!(
+        "{cause:#}. Your original files are saved in {}, and the next racetrace command will try again to put them \
+         back; to discard them, delete that folder",
+        journal.folder().display()
+    )
 }

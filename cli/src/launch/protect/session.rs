@@ -1,6 +1,5 @@
 //! The journal of one protected run, from its making until the files are back.
 
-use super::recovery::{self, Pointer};
 use super::restore;
 use crate::launch::record;
 use anyhow::Result;
@@ -23,6 +22,24 @@ pub const HEARTBEAT: Duration = Duration::from_millis(20);
 /// In the journal: the file that its owner keeps locked, and the one that names the run's folder.
 const LOCK: &str = "lock";
 const RUN: &str = "run";
+
+/// A file in the user's cache that names a journal, so that a command in any directory finds it.
+pub struct Pointer(pub PathBuf);
+
+impl Pointer {
+    pub fn to(journal: &Path) -> Option<Self> {
+        let write = |folder: PathBuf| {
+            let pointer = folder.join(journal.file_name()?);
+            fs::create_dir_all(folder).and_then(|()| fs::write(&pointer, journal.as_os_str().as_bytes())).ok()?;
+            Some(Self(pointer))
+        };
+        record::cache_folder().and_then(write).or_else(|| write(record::own_temporary_folder()?))
+    }
+
+    pub fn remove(self) {
+        fs::remove_file(self.0).ok();
+    }
+}
 
 /// Dropping it puts the files back too, so that a panic loses nothing.
 pub struct Session {
@@ -75,7 +92,7 @@ impl Session {
     pub fn end(&mut self) -> Result<Vec<String>> {
         self.has_ended = true;
         let notes = restore::restore(&self.journal, self.run.as_deref(), None);
-        let notes = notes.map_err(|cause| recovery::unrestored(&self.journal, cause))?;
+        let notes = notes.map_err(|cause| restore::unrestored(&self.journal, cause))?;
         self.pointer.take().into_iter().for_each(Pointer::remove);
         Ok(notes)
     }

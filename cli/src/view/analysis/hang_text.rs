@@ -1,6 +1,6 @@
 //! The runs that failed, hung or were damaged, as text.
 
-use super::wording;
+use super::{headline, wording};
 use crate::view::text::{self, counted};
 use racetrace_analyzer::detect::hangs::Hang;
 use racetrace_analyzer::pipeline::Analysis;
@@ -10,7 +10,7 @@ const SHOWN: usize = 4;
 
 pub fn of(analysis: &Analysis, all: bool) -> String {
     let shown = if all { usize::MAX } else { SHOWN };
-    let troubled = wording::troubled(analysis);
+    let troubled = headline::troubled(analysis);
     let mut lines = Vec::new();
     for (place, (run, mishap)) in troubled.iter().enumerate().take(shown) {
         lines.push(format!("{mishap}."));

@@ -71,6 +71,13 @@ fn cut_short(analysis: &Analysis) -> Option<String> {
     }
 }
 
+/// The runs that did not end well, each with how; those that failed come first.
+pub fn troubled(analysis: &Analysis) -> Vec<(&RunSummary, String)> {
+    let mut troubled: Vec<_> = analysis.runs.iter().filter_map(|run| Some((run, ending(run)?))).collect();
+    troubled.sort_by_key(|(run, _)| (run.termination.failure().is_none(), run.hangs.is_empty()));
+    troubled
+}
+
 /// How a run ended, if not well. It starts with the run's name.
 pub fn ending(run: &RunSummary) -> Option<String> {
     let how = match &run.termination {

@@ -4,6 +4,7 @@ use super::gate::Gate;
 use super::slice_json::{SlicesJson, active_stack};
 use super::{headline, notes, payloads, wording};
 use racetrace_analyzer::compare::kernel::Distance;
+use racetrace_analyzer::compare::payloads::Call;
 use racetrace_analyzer::compare::sources::{Effect, Source};
 use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::detect::races::Kind;
@@ -121,7 +122,7 @@ fn setting(analysis: &Analysis, setting: &Setting) -> Value {
         "verdict": setting.verdict,
         "differs_in": setting.differs_in,
         "patterns": setting.patterns,
-        "data": payloads::json(analysis, setting),
+        "data": data(analysis, setting),
         "notes": notes.collect::<Vec<_>>(),
         "active_stacks": setting.slices.stacks.iter().map(active_stack).collect::<Vec<_>>(),
     })
@@ -176,7 +177,23 @@ fn of_jobs(run: &RunSummary, objects: fn(&Hang) -> Vec<Value>) -> Vec<Value> {
     run.hangs.iter().flat_map(of_job).collect()
 }
 
-pub fn call(rank: Rank, function: &str, place: &Place) -> Value {
+/// Null unless two of the setting's runs were compared.
+fn data(analysis: &Analysis, setting: &Setting) -> Value {
+    let call = |at: &Call| call(at.rank, &at.function, &at.stack[0]);
+    match payloads::findings(analysis, setting).first() {
+        Some(&payloads::DifferingRun { runs, difference }) => json!({
+            "differs": true,
+            "runs": runs.map(|run| &run.name),
+            "cause": difference.cause,
+            "at": call(&difference.at),
+            "race": difference.race.as_ref().map(call),
+        }),
+        None if payloads::comparisons(analysis, setting) > 0 => json!({"differs": false}),
+        None => Value::Null,
+    }
+}
+
+fn call(rank: Rank, function: &str, place: &Place) -> Value {
     let mut value = json!(place);
     (value["rank"], value["call"]) = (rank.0.into(), function.into());
     value

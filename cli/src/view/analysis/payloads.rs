@@ -1,10 +1,9 @@
-//! What the hashes of `record --payloads` show, as text and as JSON.
+//! What the hashes of `record --payloads` show.
 
 use super::wording;
 use crate::view::text::counted;
 use racetrace_analyzer::compare::payloads::{Call, Cause, Difference};
 use racetrace_analyzer::pipeline::{Analysis, RunSummary, Setting};
-use serde_json::{Value, json};
 
 /// A run whose data differ from its reference's.
 pub struct DifferingRun<'a> {
@@ -27,7 +26,7 @@ pub fn findings<'a>(analysis: &'a Analysis, setting: &Setting) -> Vec<DifferingR
 }
 
 /// How many of a setting's runs were held against another.
-fn comparisons(analysis: &Analysis, setting: &Setting) -> usize {
+pub fn comparisons(analysis: &Analysis, setting: &Setting) -> usize {
     setting.runs.iter().filter_map(|&run| analysis.runs[run].payloads.as_ref()?.reference).count()
 }
 
@@ -70,22 +69,6 @@ pub fn paragraphs(analysis: &Analysis) -> Vec<Vec<String>> {
             .push(vec![format!("Note: no hash for up to {operations} of a run, such as those on device memory.")]);
     }
     paragraphs
-}
-
-/// Null unless two of the setting's runs were compared.
-pub fn json(analysis: &Analysis, setting: &Setting) -> Value {
-    let call = |call: &Call| super::json::call(call.rank, &call.function, &call.stack[0]);
-    match findings(analysis, setting).first() {
-        Some(&DifferingRun { runs, difference }) => json!({
-            "differs": true,
-            "runs": runs.map(|run| &run.name),
-            "cause": difference.cause,
-            "at": call(&difference.at),
-            "race": difference.race.as_ref().map(call),
-        }),
-        None if comparisons(analysis, setting) > 0 => json!({"differs": false}),
-        None => Value::Null,
-    }
 }
 
 impl DifferingRun<'_> {

@@ -1,6 +1,5 @@
 //! The sentences that the text summary and the report share.
 
-use super::headline;
 use crate::view::actions;
 use crate::view::text::{self, counted};
 use racetrace_analyzer::compare::slices::ActiveStack;
@@ -149,13 +148,6 @@ pub fn downstream(analysis: &Analysis) -> Option<String> {
     let [first, second] = downstream.runs.map(|run| &analysis.runs[run].name);
     let (calls, stacks) = (counted(downstream.calls, "more call"), counted(downstream.call_stacks, "other site"));
     Some(format!("Downstream and not to blame: between {first} and {second}, {calls} at {stacks}."))
-}
-
-/// The runs that did not end well, each with how; those that failed come first.
-pub fn troubled(analysis: &Analysis) -> Vec<(&RunSummary, String)> {
-    let mut troubled: Vec<_> = analysis.runs.iter().filter_map(|run| Some((run, headline::ending(run)?))).collect();
-    troubled.sort_by_key(|(run, _)| (run.termination.failure().is_none(), run.hangs.is_empty()));
-    troubled
 }
 
 pub fn stop(stop: &Stop) -> String {

@@ -2,7 +2,7 @@
 
 use super::parts::{HtmlTable, Plate, left_out};
 use super::waits;
-use crate::view::analysis::wording;
+use crate::view::analysis::{headline, wording};
 use crate::view::text;
 use askama::Template;
 use racetrace_analyzer::detect::hangs::Hang;
@@ -38,7 +38,7 @@ struct HangScene {
 
 impl Hangs {
     pub fn of(analysis: &Analysis) -> Option<Self> {
-        let troubled = wording::troubled(analysis);
+        let troubled = headline::troubled(analysis);
         let card = |(run, mishap): &(&RunSummary, String)| HangCard {
             mishap: mishap.clone(),
             faults: [

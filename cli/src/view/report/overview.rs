@@ -93,7 +93,7 @@ impl<'a> Overview<'a> {
 
 /// A run that was cut short matters even where the verdict is mild. The headline has those that failed.
 fn alarm(analysis: &Analysis) -> Option<String> {
-    let (run, ending) = wording::troubled(analysis).into_iter().next()?;
+    let (run, ending) = headline::troubled(analysis).into_iter().next()?;
     Some(if headline::went_wrong(run) { "Not every run ended well.".to_owned() } else { format!("{ending}.") })
 }
 
