@@ -1,7 +1,8 @@
-//! How runs differ: by how much, from which call on, in which data, and which lines are to blame.
+//! How runs differ: by how much, from which call on, in which output and data, and which lines are to blame.
 
 pub mod divergence;
 pub mod kernel;
+pub mod outputs;
 pub mod payloads;
 pub mod policy;
 pub mod slices;

@@ -7,12 +7,18 @@ use rayon::prelude::*;
 use std::collections::HashSet;
 use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// The name of ANACIN-X's graph in the folder of its run.
 pub(crate) const GRAPH_FILE: &str = "event_graph.graphml";
 
 /// Hears how many runs have been read, and of how many.
 pub type OnProgress<'a> = &'a (dyn Fn(usize, usize) + Sync);
+
+/// The files in which a run's folder keeps the command's streams.
+pub const STDIN: &str = "stdin";
+pub const STDOUT: &str = "stdout";
+pub const STDERR: &str = "stderr";
 
 #[derive(Clone, Debug)]
 pub struct RunFolder {
@@ -70,6 +76,11 @@ pub(crate) fn batch_length<'a>(runs: impl Iterator<Item = &'a RunFolder>) -> usi
 }
 
 impl RunFolder {
+    /// How long its command took. Zero if that is not known.
+    pub fn duration(&self) -> Duration {
+        self.manifest.as_ref().ok().and_then(|it| Duration::try_from_secs_f64(it.seconds).ok()).unwrap_or_default()
+    }
+
     pub fn open(path: &Path) -> Result<Self, Error> {
         Self::recognise(path)?.ok_or_else(|| Error::NotARun { path: path.to_owned() })
     }

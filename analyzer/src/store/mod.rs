@@ -8,7 +8,7 @@ mod provenance;
 pub mod settings;
 
 pub(crate) use folder::{GRAPH_FILE, batch_length, find_runs_in_all};
-pub use folder::{OnProgress, RunFolder, find_runs};
+pub use folder::{OnProgress, RunFolder, STDERR, STDIN, STDOUT, find_runs};
 pub use manifest::{Exit, Manifest};
 pub use poll_findings::{PollFindings, Reaction};
 pub use provenance::Provenance;

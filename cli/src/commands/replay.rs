@@ -4,12 +4,12 @@ use crate::commands::record::parse_seconds;
 use crate::launch::protect::{self, Finished, Protection};
 use crate::launch::record::{self, Launch};
 use crate::launch::rerun;
-use crate::launch::watchdog::{Patience, Watchdog};
+use crate::launch::watchdog::Watchdog;
 use crate::view::analysis::gate::Site;
-use crate::view::text;
+use crate::view::{self, text};
 use anyhow::{Context, Result, bail, ensure};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use racetrace_analyzer::experiment::replay;
+use indicatif::ProgressBar;
+use racetrace_analyzer::experiment::replay::{self, Patience, ReplayOutcome};
 use racetrace_analyzer::graph::{EventGraph, Fingerprint};
 use racetrace_analyzer::matching::Run;
 use racetrace_analyzer::store::{Exit, Manifest};
@@ -34,7 +34,7 @@ pub struct Args {
     /// The folder that receives the replays; runs already in it are kept
     #[arg(short, long, value_name = "DIR", default_value = DEFAULT_FOLDER)]
     out: PathBuf,
-    /// Pin the calls at or beneath this line or function, and leave all others free; may be repeated
+    /// Force the recorded matches only at or beneath this line or function; may be repeated
     #[arg(long, value_name = "FILE:LINE|FUNCTION")]
     only: Vec<Site>,
     /// End a replay after this long, and keep what it recorded
@@ -65,9 +65,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ensure!(!recording.jobs.is_empty(), "cannot replay: {fault}");
         text::warn(format_args!("the replay may not go as far as the run did: {fault}"));
     }
-    let style = ProgressStyle::with_template("Replaying {bar:30} {pos}/{len} runs, {eta} left");
-    let progress = ProgressBar::new(args.runs.into()).with_style(style.expect("the template is valid"));
-    let usual = rerun::duration(&recording.folder);
+    let usual = recording.folder.duration();
     let replayer = Replayer {
         args: &args,
         protection: args.protect.protection(&args.out),
@@ -75,7 +73,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         fingerprint: EventGraph::of(&recording).fingerprint(),
         recording,
         symbols: Symbols::new(),
-        progress: progress.with_finish(ProgressFinish::AndClear),
+        progress: view::progress::bar("Replaying", args.runs.into(), "runs, {eta} left"),
     };
     replayer.symbols.load_stored(&args.folder);
     let plans = rerun::scratch_in(&args.out)?;
@@ -84,7 +82,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let launch = rerun::with_plans(&launch, plans.path())?;
     for _ in 0..args.runs {
         let outcome = replayer.replay(&launch)?;
-        replayer.progress.suspend(|| writeln!(io::stdout(), "{}", text::printable(&outcome)))?;
+        replayer.progress.suspend(|| writeln!(io::stdout(), "{outcome}"))?;
         replayer.progress.inc(1);
     }
     Ok(ExitCode::SUCCESS)
@@ -101,7 +99,7 @@ impl Replayer<'_> {
         for site in &self.args.only {
             ensure!(
                 self.recording.stacks.iter().any(|stack| answers.has(stack) && passes(stack, site)),
-                "--only: MPI answered no choice at {site} in {}; `racetrace analyze` lists the sources",
+                "--only: MPI had no choice at {site} in {}; `racetrace analyze` lists the sources",
                 self.args.folder.display()
             );
         }
@@ -112,42 +110,17 @@ impl Replayer<'_> {
     /// Makes one replay, and says how it went. It is an error if it left the recording.
     fn replay(&self, launch: &Launch) -> Result<String> {
         let (folder, manifest, was_stuck) = self.record(launch)?;
-        let (path, original) = (self.args.out.join(folder.name()), self.args.folder.display());
+        let path = self.args.out.join(folder.name());
         if !folder.has_traces() {
             bail!("nothing was replayed: {}", record::why_unrecorded(&folder.set_aside()?, &manifest));
         }
         let (replayed, name) = (rerun::load(&path)?, path.display());
         replayed.store_symbols(&self.symbols).with_context(|| format!("cannot store the symbols of {name}"))?;
-        let ending = match manifest.exit {
-            _ if was_stuck => "; it hung, and was ended".to_owned(),
-            Exit::Code(0) => String::new(),
-            _ => format!("; it {}", record::ending(&manifest)),
-        };
-        // Once it is posted, a nonblocking receive keeps its pin.
-        let blame = if was_stuck { ", perhaps only because of a receive that was already pinned" } else { "" };
-        let is_same = EventGraph::of(&replayed).fingerprint() == self.fingerprint;
-        if !self.args.only.is_empty() {
-            let is_rebuilt = !rerun::same_build(&replayed, &self.recording);
-            ensure!(!is_rebuilt, "--only pinned nothing in {name}: it needs the build that {original} recorded");
-            let likeness = if is_same { "communicates as" } else { "differs from" };
-            return Ok(format!("{name} {likeness} {original}{}{ending}{blame}", if is_same { " does" } else { "" }));
-        }
-        let unplaced =
-            || rerun::has_departed(&path).then(|| "a rank polled for longer, or could not read its plan".into());
-        if let Some(departure) = replay::departure(&self.recording, &replayed, &self.symbols)
-            .as_ref()
-            .map(crate::view::replay::departure)
-            .or_else(unplaced)
-        {
-            bail!("{name} left the recording: {}{ending}{blame}", text::printable(&departure));
-        }
-        if self.recording.is_complete() {
-            ensure!(replayed.is_complete(), "{name} followed {original} but did not finish{ending}");
-            ensure!(is_same, "{name} made the calls of {original}, but its threads took the messages in another order");
-        }
-        let went_on = !self.recording.is_complete() && replayed.is_complete();
-        let likeness = if went_on { "ran to its end, beyond the last call of" } else { "repeats" };
-        Ok(format!("{name} {likeness} {original}{ending}"))
+        let is_partial = !self.args.only.is_empty();
+        let outcome = ReplayOutcome::of(&self.recording, self.fingerprint, &replayed, is_partial, &self.symbols);
+        let words = text::printable(&view::replay::outcome(&outcome, [&self.args.folder, &path], &manifest, was_stuck));
+        ensure!(outcome.is_success(), words);
+        Ok(words)
     }
 
     /// Also tells whether the job was ended because it had stopped moving.
@@ -159,7 +132,7 @@ impl Replayer<'_> {
                 return None;
             }
             // Under another command, a debugger may be holding a rank.
-            was_stuck = self.args.command.is_empty() || rerun::has_departed(folder.path());
+            was_stuck = self.args.command.is_empty() || replay::has_departed(folder.path());
             if !was_stuck && !std::mem::replace(&mut has_warned, true) {
                 self.progress.suspend(|| text::warn("every rank is waiting in MPI; Ctrl-C ends the replay"));
             }

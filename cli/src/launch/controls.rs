@@ -3,14 +3,13 @@
 use crate::launch::protect::Protection;
 use crate::launch::record::{Interrupted, NewRun};
 use crate::launch::rerun;
-use crate::launch::watchdog::{Patience, Watchdog};
+use crate::launch::watchdog::Watchdog;
 use crate::view::text;
 use anyhow::Result;
 use racetrace_analyzer::detect::AnalyzedRun;
-use racetrace_analyzer::experiment::replay::PollControl;
+use racetrace_analyzer::experiment::replay::{Patience, PollControl, time_limit};
 use racetrace_analyzer::store::{Exit, PollFindings, RunFolder, settings};
 use std::path::Path;
-use std::time::Duration;
 
 /// A poll that is made to fail can keep the program from reaching the others.
 const MOST_CONTROLS: usize = 3;
@@ -41,7 +40,7 @@ pub fn make(model: &RunFolder, setting: &[&RunFolder], protection: &Protection, 
             reactions.extend(control.learn_from(&AnalyzedRun::of(other)?));
         }
     }
-    let usual = rerun::duration(model);
+    let usual = model.duration();
     for _ in 0..MOST_CONTROLS {
         if !control.is_needed() {
             break;
@@ -53,7 +52,7 @@ pub fn make(model: &RunFolder, setting: &[&RunFolder], protection: &Protection, 
         let scratch = rerun::scratch_in(out)?;
         control.plan(scratch.path())?;
         let mut launch = rerun::with_plans(&rerun::launch_of(model, &[])?, scratch.path())?;
-        launch.timeout = Some(usual.saturating_mul(10) + Duration::from_secs(60));
+        launch.timeout = Some(time_limit(usual));
         let mut watchdog = Watchdog::new(Patience::of(&analyzed.run, usual));
         let watch = |folder: &NewRun| watchdog.is_stuck(folder.path()).then_some(Exit::TimedOut);
         let finished = protection.run(&launch, scratch.path(), watch, |_, _, _| Ok(()))?;

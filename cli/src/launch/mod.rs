@@ -4,4 +4,5 @@ pub mod controls;
 pub mod protect;
 pub mod record;
 pub mod rerun;
+pub mod trial_runner;
 pub mod watchdog;

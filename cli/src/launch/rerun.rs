@@ -1,12 +1,11 @@
 //! Runs a recorded command again under a set of plans.
 
-use crate::launch::record::{Launch, STDIN};
+use crate::launch::record::Launch;
 use anyhow::{Context, Result, anyhow, ensure};
 use racetrace_analyzer::matching::Run;
-use racetrace_analyzer::store::{Exit, RunFolder};
+use racetrace_analyzer::store::{Exit, RunFolder, STDIN};
 use racetrace_recorder::files::SCRATCH_PREFIX;
 use racetrace_recorder::{PAYLOADS_VARIABLE, PLAN_VARIABLE};
-use racetrace_trace::plan::Plan;
 use std::fs;
 use std::path::{self, Path};
 use std::time::Duration;
@@ -36,7 +35,7 @@ pub fn launch_of(run: &RunFolder, command: &[String]) -> Result<Launch> {
         prepare: manifest.prepare.clone(),
         input,
         recorder_settings,
-        timeout: was_ended.then(|| Duration::from_secs(duration(run).as_secs().saturating_add(2))),
+        timeout: was_ended.then(|| Duration::from_secs(run.duration().as_secs().saturating_add(2))),
     })
 }
 
@@ -57,22 +56,6 @@ pub fn with_plans(launch: &Launch, plans: &Path) -> Result<Launch> {
     Ok(launch)
 }
 
-/// Whether a rank of the run in `folder` has left its script.
-pub fn has_departed(folder: &Path) -> bool {
-    folder.join(Plan::DEPARTURE_FILE).exists()
-}
-
 pub fn load(folder: &Path) -> Result<Run> {
     Ok(Run::load(&RunFolder::open(folder)?)?)
-}
-
-/// Zero if it is not known.
-pub fn duration(run: &RunFolder) -> Duration {
-    run.manifest.as_ref().ok().and_then(|it| Duration::try_from_secs_f64(it.seconds).ok()).unwrap_or_default()
-}
-
-/// Whether the jobs that both runs have ran the same code.
-pub fn same_build(a: &Run, b: &Run) -> bool {
-    let mut pairs = a.processes().zip(b.processes()).filter(|(a, b)| a.start().is_some() && b.start().is_some());
-    pairs.all(|(a, b)| a.trace.header.build == b.trace.header.build)
 }

@@ -1,19 +1,8 @@
-//! Notices that a job under plans has stopped moving, and how long its pins may wait.
+//! Notices that a job under plans has stopped moving.
 
-use racetrace_analyzer::experiment::replay::{self, Snapshot};
-use racetrace_analyzer::matching::Run;
+use racetrace_analyzer::experiment::replay::{Patience, Snapshot};
 use std::path::Path;
 use std::time::{Duration, Instant};
-
-/// Limits that follow from how long the program usually takes. All are generous, since the price
-/// of a short one is a wrong verdict on a busy machine.
-#[derive(Clone, Copy)]
-pub struct Patience {
-    /// No pin that the recording vouches for should wait longer.
-    pub script: Duration,
-    /// A pin that may no longer apply waits this long.
-    pub site: Duration,
-}
 
 pub struct Watchdog {
     /// Longer than any pin waits, so that a job that is still for this long is not held by one.
@@ -22,15 +11,6 @@ pub struct Watchdog {
     last: Option<(Instant, Snapshot)>,
     /// How many looks in a row saw the same.
     still_looks: u32,
-}
-
-impl Patience {
-    pub fn of(run: &Run, usual: Duration) -> Self {
-        Self {
-            script: usual.saturating_mul(2) + Duration::from_secs(3),
-            site: replay::longest_pause(run).saturating_mul(2) + Duration::from_secs(1),
-        }
-    }
 }
 
 impl Watchdog {

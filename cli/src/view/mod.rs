@@ -1,7 +1,8 @@
 //! All that a user reads: sentences, tables, JSON, plots, the report and exports.
 
-pub mod actions;
+mod actions;
 pub mod analysis;
+pub mod conclusion;
 pub mod confirm;
 pub mod destination;
 pub mod export;

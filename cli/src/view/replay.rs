@@ -1,8 +1,45 @@
 //! How a replay went, in words.
 
-use super::actions;
-use racetrace_analyzer::experiment::replay::{DepartingCall, Departure};
+use super::{actions, text};
+use racetrace_analyzer::experiment::replay::{DepartingCall, Departure, ReplayOutcome};
+use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_trace::{Operation, Outgoing, Pattern, Sender};
+use std::path::Path;
+
+/// `runs` are the recording and the replay, which ended as `manifest` says.
+pub fn outcome(outcome: &ReplayOutcome, runs: [&Path; 2], manifest: &Manifest, was_stuck: bool) -> String {
+    let [original, name] = runs.map(Path::display);
+    let ending = match manifest.exit {
+        _ if was_stuck => "; it hung, and was ended".to_owned(),
+        Exit::Code(0) => String::new(),
+        _ => format!("; it {}", text::ending(manifest)),
+    };
+    // Once it is posted, a nonblocking receive keeps its pin.
+    let blame = if was_stuck {
+        ", perhaps only because a posted receive was forced to wait for its recorded sender"
+    } else {
+        ""
+    };
+    match outcome {
+        ReplayOutcome::Repeats => format!("{name} repeats {original}{ending}"),
+        ReplayOutcome::GoesFurther => format!("{name} ran to its end, beyond the last call of {original}{ending}"),
+        ReplayOutcome::Departs(place) => {
+            let how = place.as_ref().map_or("a rank polled for longer, or could not read its plan".into(), departure);
+            format!("{name} left the recording: {how}{ending}{blame}")
+        }
+        ReplayOutcome::Unfinished => format!("{name} followed {original} but did not finish{ending}"),
+        ReplayOutcome::Reordered => {
+            format!("{name} made the calls of {original}, but its threads took the messages in another order")
+        }
+        ReplayOutcome::Partial { has_same_pattern: true } => {
+            format!("{name} communicates as {original} does{ending}{blame}")
+        }
+        ReplayOutcome::Partial { has_same_pattern: false } => format!("{name} differs from {original}{ending}{blame}"),
+        ReplayOutcome::Rebuilt => {
+            format!("--only had no effect in {name}: it needs the build that {original} recorded")
+        }
+    }
+}
 
 pub fn departure(departure: &Departure) -> String {
     match departure {

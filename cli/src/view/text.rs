@@ -1,5 +1,6 @@
 //! Numbers, lists and tables as people read them, and users' text made harmless.
 
+use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_analyzer::timing::Time;
 use racetrace_trace::Rank;
 use std::borrow::Cow;
@@ -123,6 +124,15 @@ pub fn signal(number: i32) -> String {
 
 pub fn ended_by(number: i32) -> String {
     format!("was ended by {}", signal(number))
+}
+
+pub fn ending(manifest: &Manifest) -> String {
+    match manifest.exit {
+        Exit::Code(code) => format!("failed with exit status {code}"),
+        Exit::Signal(signal) => ended_by(signal),
+        Exit::TimedOut => format!("timed out after {} s", manifest.timeout.unwrap_or(manifest.seconds)),
+        Exit::Interrupted | Exit::Unfinished | Exit::Unobserved => "did not finish".to_owned(),
+    }
 }
 
 /// One line on standard error.

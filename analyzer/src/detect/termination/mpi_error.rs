@@ -27,7 +27,7 @@ pub(super) struct FatalError {
 impl FatalError {
     /// The first that the library reports in the standard error of the run in `folder`.
     pub fn reported_in(folder: &Path) -> Option<Self> {
-        let (mut file, mut tail) = (File::open(folder.join("stderr")).ok()?, Vec::new());
+        let (mut file, mut tail) = (File::open(folder.join(crate::store::STDERR)).ok()?, Vec::new());
         file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(SEARCHED_BYTES))).ok()?;
         file.read_to_end(&mut tail).ok()?;
         Self::parse(&String::from_utf8_lossy(&tail))

@@ -5,6 +5,8 @@ mod answers;
 mod departure;
 mod firm_pins;
 mod forcing;
+mod outcome;
+mod patience;
 mod pins;
 mod poll_control;
 mod routes;
@@ -17,6 +19,8 @@ pub use answers::SiteAnswers;
 pub use departure::{DepartingCall, Departure, departure};
 pub use firm_pins::FirmPins;
 pub use forcing::Forcing;
+pub use outcome::{ReplayOutcome, has_departed, same_build};
+pub use patience::{Patience, time_limit, working_time};
 pub use poll_control::PollControl;
 pub use snapshot::Snapshot;
 
@@ -28,7 +32,6 @@ use racetrace_trace::{JobId, TraceName};
 use rayon::prelude::*;
 use routes::{Change, Draft};
 use std::path::Path;
-use std::time::Duration;
 use unanswered::{ForcedMatch, Untaken};
 
 /// Writes into `folder` the plans that give every choice of `run` its recorded answer.
@@ -48,19 +51,6 @@ pub fn plan_only(run: &Run, chosen: impl Fn(&Stack) -> bool, conduct: Conduct, f
         let holds = |receive: ReceiveId| !process[receive].has_no_message();
         Draft { in_script: &|_| false, pinned_stacks: &chosen, holds: &holds, ..Draft::whole(process) }.routes()
     })
-}
-
-/// The longest that any rank took from the end of one call to the end of the next.
-pub fn longest_pause(run: &Run) -> Duration {
-    let of_rank =
-        |process: &Process| process.trace.events.windows(2).map(|pair| pair[1].exit.since(pair[0].exit).0).max();
-    Duration::from_nanos(run.processes().filter_map(of_rank).max().unwrap_or(0))
-}
-
-/// The longest that any rank took from MPI_Init to its last call, repeated polls aside.
-pub fn time_to_last_call(run: &Run) -> Duration {
-    let lasts = run.processes().filter_map(|process| process.trace.events.last());
-    Duration::from_nanos(lasts.map(|event| event.exit.0).max().unwrap_or(0))
 }
 
 /// How many calls each rank of each job got to, failed polls aside. Two runs that stop at one place agree in this.

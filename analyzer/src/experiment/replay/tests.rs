@@ -172,3 +172,26 @@ fn a_departure_names_the_call_that_came_and_the_one_expected() {
         assert!(matches!(call.operation, Operation::Send { send, .. } if send.tag.0 == tag));
     }
 }
+
+#[test]
+fn a_replay_repeats_its_recording_only_if_it_makes_the_same_calls_and_gets_as_far() {
+    let run = |tag, is_cut: bool| {
+        written(move |rank, script| match rank {
+            0 => script.recv(1, tag),
+            1 => script.send(0, tag),
+            _ if is_cut => script.cut(),
+            _ => {}
+        })
+    };
+    let (whole, cut, other) = (run(5, false), run(5, true), run(7, false));
+    let outcome = |recording: &AnalyzedRun, replay: &AnalyzedRun, is_partial| {
+        ReplayOutcome::of(&recording.run, recording.graph.fingerprint(), &replay.run, is_partial, &Symbols::new())
+    };
+    assert_eq!(outcome(&whole.1, &whole.1, false), ReplayOutcome::Repeats);
+    assert_eq!(outcome(&whole.1, &cut.1, false), ReplayOutcome::Unfinished);
+    assert_eq!(outcome(&cut.1, &whole.1, false), ReplayOutcome::GoesFurther);
+    assert!(matches!(outcome(&whole.1, &other.1, false), ReplayOutcome::Departs(Some(_))));
+    assert_eq!(outcome(&whole.1, &other.1, true), ReplayOutcome::Partial { has_same_pattern: false });
+    std::fs::write(whole.0.path().join(Plan::DEPARTURE_FILE), "").unwrap();
+    assert_eq!(outcome(&whole.1, &whole.1, false), ReplayOutcome::Departs(None));
+}

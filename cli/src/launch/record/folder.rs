@@ -1,17 +1,14 @@
 //! The folder of a run that is being made, and the files in it that the recorder does not write.
 
 use anyhow::{Context, Result, ensure};
-use racetrace_analyzer::store::Manifest;
 use racetrace_analyzer::store::files::{replace, write_unless_present};
+use racetrace_analyzer::store::{Manifest, STDERR, STDIN};
 use racetrace_trace::{TraceName, read_header};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-pub const STDIN: &str = "stdin";
-pub const STDOUT: &str = "stdout";
-pub const STDERR: &str = "stderr";
 /// Holds, beside the runs, all that is not a run.
 const PRIVATE: &str = ".racetrace";
 /// More than a manifest grows by when its run ends.

@@ -1,12 +1,12 @@
 //! One recorded run, from its preparation to its final manifest.
 
-use super::folder::{STDERR, STDOUT};
 use super::inputs::Inputs;
 use super::job::{self, Finished, Job};
 use super::output::Capture;
 use super::{Environment, NewRun, interrupt};
 use anyhow::{Context, Result, anyhow, ensure};
 use racetrace_analyzer::store::{Exit, Manifest};
+use racetrace_analyzer::store::{STDERR, STDOUT};
 use racetrace_recorder::files::JOURNAL_VARIABLE;
 use racetrace_recorder::{HOLDS_VARIABLE, NOISE_VARIABLE, PAYLOADS_VARIABLE, PLAN_VARIABLE};
 use std::collections::BTreeMap;

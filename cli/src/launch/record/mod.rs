@@ -14,9 +14,9 @@ pub mod sweep;
 mod unpack;
 
 pub use environment::Environment;
-pub use folder::{NewRun, STDERR, STDIN, STDOUT};
+pub use folder::NewRun;
 pub use interrupt::{Interrupted, defer};
 pub use launch::{Launch, cannot_start};
 pub use noise::Noise;
-pub use series::{Series, ending, why_unrecorded};
+pub use series::{Series, why_unrecorded};
 pub use unpack::{cache_folder, own_temporary_folder, temporary_folder};

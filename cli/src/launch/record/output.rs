@@ -3,7 +3,7 @@
 //! The output passes through pipes so that a full disk neither fails the program's own writes nor
 //! swallows the recorder's report of that very disk.
 
-use super::folder::{STDERR, STDOUT};
+use racetrace_analyzer::store::{STDERR, STDOUT};
 use racetrace_recorder::FAULT_PREFIX;
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};

@@ -120,7 +120,11 @@ impl<'a> Series<'a> {
         let run = self.out.join(folder.name());
         self.recorded.push(run.clone());
         if manifest.exit != Exit::Code(0) {
-            self.warn(&format!("{} {}; the run is kept, with its stdout and stderr", run.display(), ending(manifest)));
+            self.warn(&format!(
+                "{} {}; the run is kept, with its stdout and stderr",
+                run.display(),
+                text::ending(manifest)
+            ));
         } else if manifest.recorder_faults.is_empty() && !folder.has_traces() {
             self.warn(&format!("{} never started MPI; the run is kept, with its stdout and stderr", run.display()));
         }
@@ -172,17 +176,8 @@ pub fn why_unrecorded(folder: &NewRun, manifest: &Manifest) -> String {
             } else {
                 ""
             };
-            format!("`{command}` {} before MPI started{said}{hint}", ending(manifest))
+            format!("`{command}` {} before MPI started{said}{hint}", text::ending(manifest))
         }
     };
     format!("{cause} (its output is in {})", folder.path().display())
-}
-
-pub fn ending(manifest: &Manifest) -> String {
-    match manifest.exit {
-        Exit::Code(code) => format!("failed with exit status {code}"),
-        Exit::Signal(signal) => text::ended_by(signal),
-        Exit::TimedOut => format!("timed out after {} s", manifest.timeout.unwrap_or(manifest.seconds)),
-        Exit::Interrupted | Exit::Unfinished | Exit::Unobserved => "did not finish".to_owned(),
-    }
 }

@@ -1,36 +1,32 @@
 //! `racetrace confirm`: decides each race the other way, and reports what comes of it.
 
-mod baseline;
-mod failure;
-mod lines;
-mod output;
-mod source_trials;
-mod trial_runner;
-
 use crate::commands::analyze;
 use crate::commands::record::parse_seconds;
+use crate::launch::trial_runner::{ApprovedLaunch, OutOfTime, TrialOptions, TrialRunner};
 use crate::launch::{controls, protect, rerun};
-use crate::view::analysis::wording;
-use anyhow::Result;
-use baseline::Baseline;
+use crate::view::{self, text};
+use anyhow::{Result, bail};
+use indicatif::ProgressBar;
 use racetrace_analyzer::compare::sources::Source;
 use racetrace_analyzer::detect::AnalyzedRun;
 use racetrace_analyzer::detect::races::Kind;
+use racetrace_analyzer::experiment::confirm::{Baseline, SourceTrials};
 use racetrace_analyzer::experiment::effects;
 use racetrace_analyzer::experiment::replay::Forcing;
 use racetrace_analyzer::pipeline::{Analysis, Doubt, Options};
 use racetrace_analyzer::store::{Exit, RunFolder};
-use source_trials::SourceTrials;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
-use trial_runner::{OutOfTime, TrialRunner};
 
 /// How many alternatives of each source are tried, without a budget and with one.
 const TRIES: usize = 8;
 const TRIES_WITH_BUDGET: usize = 1000;
+
+/// By the position of its run in the analysis.
+type Baselines<'a> = BTreeMap<usize, Baseline<'a, ApprovedLaunch<'a>>>;
 
 #[derive(clap::Args)]
 #[group(id = "confirm")]
@@ -62,28 +58,40 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if make_controls(&args, &analysis)? {
         analysis = analyze::analysis(&args.folder, &Options::default())?;
     }
-    let runner = TrialRunner::new(&args, &analysis.symbols)?;
+    let progress = match args.budget {
+        Some(budget) => view::progress::bar("Confirming", budget.as_secs(), "s  {wide_msg}"),
+        None => view::progress::bar("Confirming", 0, "alternatives  {wide_msg}"),
+    };
+    let Args { folder, budget, result, check, protect, .. } = &args;
+    let options = TrialOptions {
+        folder,
+        budget: *budget,
+        result_files: result,
+        check: check.as_deref(),
+        protect,
+        progress: &progress,
+    };
+    let runner = TrialRunner::new(options, &analysis.symbols);
     let (mut baselines, mut all_trials) = (BTreeMap::new(), Vec::new());
     for source in &analysis.sources {
-        let (run, forcings) = choose_run(&analysis, source, &runner, &mut baselines)?;
-        all_trials.push(SourceTrials::new(source, run, forcings));
+        let limit = if budget.is_some() { TRIES_WITH_BUDGET } else { TRIES };
+        let (run, forcings) = choose_run(&analysis, source, limit, &runner, &mut baselines)?;
+        all_trials.push((run, SourceTrials::new(source, forcings)));
     }
-    let ending = take_turns(&runner, &analysis.sources, &mut all_trials, &mut baselines);
-    let results: Vec<_> = all_trials.into_iter().map(SourceTrials::conclude).collect();
+    let ending = take_turns(&args, &analysis, &mut all_trials, &mut baselines, &progress);
     drop(baselines);
-    drop(runner);
+    progress.finish_and_clear();
 
     // What was found is kept even if an error or Ctrl-C cut the work short.
     let mut reasons = BTreeMap::new();
     let key = |source: &Source| (source.kind, source.digests.clone());
-    for (source, result) in analysis.sources.iter_mut().zip(results) {
-        match result {
+    for (source, (run, trials)) in analysis.sources.iter_mut().zip(all_trials) {
+        match view::conclusion::of(trials.conclude(), &analysis.runs[run].path) {
             // A witness stays true, so a try that was shorter and found less does not overrule it.
-            Ok(finding) if source.confirmation.as_ref().is_some_and(|earlier| earlier.outweighs(&finding)) => {
-                let found = wording::confirmation(&finding).join(" ");
-                reasons.insert(key(source), format!("This shorter try gave {}. {found}", finding.effect.name()));
+            Ok(found) if source.confirmation.as_ref().is_some_and(|earlier| earlier.outweighs(&found)) => {
+                reasons.insert(key(source), view::conclusion::overruled(&found));
             }
-            Ok(finding) => source.confirmation = Some(finding),
+            Ok(found) => source.confirmation = Some(found),
             Err(reason) => drop(reasons.insert(key(source), reason)),
         }
     }
@@ -92,7 +100,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         effects::store(&args.folder, &analysis.sources)?;
     }
     ending.or_else(|error| error.downcast().map(|OutOfTime| ()))?;
-    crate::view::confirm::print(&analysis, |source| reasons.get(&key(source)).map(String::as_str), args.json)?;
+    view::confirm::print(&analysis, |source| reasons.get(&key(source)).map(String::as_str), args.json)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -115,12 +123,12 @@ fn make_controls(args: &Args, analysis: &Analysis) -> Result<bool> {
 /// The run in which to force a source, and its alternatives there. Runs that succeeded are
 /// preferred, and then those already chosen, since each costs a control.
 fn choose_run<'a>(
-    analysis: &Analysis,
+    analysis: &'a Analysis,
     source: &Source,
+    limit: usize,
     runner: &'a TrialRunner<'a>,
-    baselines: &mut BTreeMap<usize, Baseline<'a>>,
+    baselines: &mut Baselines<'a>,
 ) -> Result<(usize, Vec<Forcing>)> {
-    let limit = if runner.args.budget.is_some() { TRIES_WITH_BUDGET } else { TRIES };
     let mut runs = if source.kind == Kind::Program || source.races == 0 { Vec::new() } else { source.runs.clone() };
     let summaries = &analysis.runs;
     runs.sort_by_key(|run| {
@@ -133,8 +141,7 @@ fn choose_run<'a>(
                 let analyzed = AnalyzedRun::of(&RunFolder::open(&summaries[run].path)?)?;
                 let forcings = Forcing::candidates(&analyzed, source, limit);
                 if !forcings.is_empty() {
-                    runner.approve(&analyzed.run.folder)?;
-                    place.insert(Baseline::new(runner, analyzed)?);
+                    place.insert(Baseline::new(runner.approve(&analyzed.run.folder)?, analyzed, &analysis.symbols));
                 }
                 forcings
             }
@@ -148,18 +155,27 @@ fn choose_run<'a>(
 
 /// Tries one alternative of each source in turn, so that a budget is shared fairly.
 fn take_turns(
-    runner: &TrialRunner<'_>,
-    sources: &[Source],
-    all_trials: &mut [SourceTrials<'_>],
-    baselines: &mut BTreeMap<usize, Baseline<'_>>,
+    args: &Args,
+    analysis: &Analysis,
+    all_trials: &mut [(usize, SourceTrials)],
+    baselines: &mut Baselines<'_>,
+    progress: &ProgressBar,
 ) -> Result<()> {
-    while all_trials.iter().any(|trials| trials.remaining() > 0) {
-        for (turn, source) in sources.iter().enumerate() {
-            let remaining = all_trials.iter().map(SourceTrials::remaining).sum();
-            let trials = &mut all_trials[turn];
-            if let Some(baseline) = baselines.get_mut(&trials.run).filter(|_| trials.remaining() > 0) {
-                runner.announce(source, remaining);
-                trials.try_next(baseline, sources)?;
+    while all_trials.iter().any(|(_, trials)| trials.remaining() > 0) {
+        for (turn, source) in analysis.sources.iter().enumerate() {
+            let remaining: usize = all_trials.iter().map(|(_, trials)| trials.remaining()).sum();
+            let (run, trials) = &mut all_trials[turn];
+            let Some(baseline) = baselines.get_mut(run).filter(|_| trials.remaining() > 0) else { continue };
+            if args.budget.is_none() {
+                progress.inc(u64::from(progress.length() != Some(0)));
+                progress.set_length(progress.position() + remaining as u64);
+            }
+            progress.set_message(text::printable(&format!("{} at {}", source.call, source.place)));
+            match baseline.control()? {
+                Err(problem) if problem.is_fatal() => {
+                    bail!(view::conclusion::problem(problem, &analysis.runs[*run].path))
+                }
+                _ => trials.try_next(baseline, source, &analysis.sources)?,
             }
         }
     }

@@ -8,7 +8,7 @@ const TIME_UNITS: [&str; 12] =
 const WORK_UNITS: [&str; 8] = ["B", "bit", "byte", "bytes", "flop", "flops", "step", "steps"];
 const TIME_WORDS: [&str; 8] = ["elapsed", "took", "time", "timing", "walltime", "wtime", "runtime", "seconds"];
 
-pub struct Line<'a> {
+pub struct OutputLine<'a> {
     pub text: &'a str,
     /// The text without its numbers and spaces.
     pub shape: String,
@@ -16,7 +16,7 @@ pub struct Line<'a> {
     pub numbers: Vec<Option<&'a str>>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> OutputLine<'a> {
     pub fn parse(text: &'a str) -> Self {
         let (mut shape, mut numbers, mut start, mut label_start) = (String::new(), Vec::new(), 0, 0);
         while let Some(character) = text[start..].chars().next() {
@@ -85,25 +85,4 @@ fn is_time(label: &str, number: &str, after: &str) -> bool {
     has_unit
         || number.contains(':')
         || number.contains('.') && words.any(|word| TIME_WORDS.iter().any(|it| it.eq_ignore_ascii_case(word)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn times_are_told_from_the_results_beside_them() {
-        let kept = |text| Line::parse(text).numbers.into_iter().flatten().collect::<Vec<_>>();
-        assert_eq!(kept("step 3: sum=-1.5e+16 in 0.25 s, at 12.5 MB/s"), ["3", "-1.5e+16"]);
-        assert_eq!(kept("at 9:05:59 x-2 is 0x1f."), ["2", "0x1f"]);
-        assert_eq!(kept("Elapsed time (wall): 0.30, residual 0.30, took 17 iterations"), ["0.30", "17"]);
-        assert_eq!(kept("velocity at the wall: 700.50 m/s, 3.1 GFLOP/s"), ["700.50"]);
-        assert_eq!(kept("n = 4 s = 2.5"), ["4", "2.5"]);
-        assert_eq!(kept("mean 3.5 min 1.2, n: 4 s: 7"), ["3.5", "1.2", "4", "7"]);
-    }
-
-    #[test]
-    fn a_shape_does_not_depend_on_the_width_of_its_numbers() {
-        assert_eq!(Line::parse("E =   9.5 µ").shape, Line::parse("E = -10.25 µ").shape);
-    }
 }

@@ -1,0 +1,11 @@
+//! Decides each race the other way, and judges what comes of it. `docs/replay.md` gives the rules.
+
+mod baseline;
+mod conclusion;
+mod source_trials;
+#[cfg(test)]
+mod tests;
+
+pub use baseline::Baseline;
+pub use conclusion::{Conclusion, Consequence, ControlProblem, Observation, Remark};
+pub use source_trials::SourceTrials;

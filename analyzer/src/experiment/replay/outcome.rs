@@ -1,0 +1,59 @@
+//! Whether a replay did what its recording did.
+
+use super::departure::{Departure, departure};
+use crate::graph::{EventGraph, Fingerprint};
+use crate::matching::Run;
+use crate::symbols::Symbols;
+use racetrace_trace::plan::Plan;
+use std::path::Path;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ReplayOutcome {
+    Repeats,
+    /// It finished, and the recording had not.
+    GoesFurther,
+    /// `None` if a rank left its script, and its trace does not show where.
+    Departs(Option<Departure>),
+    Unfinished,
+    /// It made the same calls, and its threads took the messages in another order.
+    Reordered,
+    /// Of a replay in which only some calls were pinned.
+    Partial {
+        has_same_pattern: bool,
+    },
+    /// Such a replay knows those calls by their addresses, so it pins nothing in another build.
+    Rebuilt,
+}
+
+impl ReplayOutcome {
+    /// `fingerprint` is the recording's.
+    pub fn of(recording: &Run, fingerprint: Fingerprint, replay: &Run, is_partial: bool, symbols: &Symbols) -> Self {
+        let has_same_pattern = EventGraph::of(replay).fingerprint() == fingerprint;
+        if is_partial {
+            return if same_build(replay, recording) { Self::Partial { has_same_pattern } } else { Self::Rebuilt };
+        }
+        let departure = departure(recording, replay, symbols);
+        match (recording.is_complete(), replay.is_complete()) {
+            _ if departure.is_some() || has_departed(&replay.folder.path) => Self::Departs(departure),
+            (true, false) => Self::Unfinished,
+            (true, true) if !has_same_pattern => Self::Reordered,
+            (false, true) => Self::GoesFurther,
+            _ => Self::Repeats,
+        }
+    }
+
+    pub fn is_success(&self) -> bool {
+        matches!(self, Self::Repeats | Self::GoesFurther | Self::Partial { .. })
+    }
+}
+
+/// Whether a rank of the run in `folder` has left its script.
+pub fn has_departed(folder: &Path) -> bool {
+    folder.join(Plan::DEPARTURE_FILE).exists()
+}
+
+/// Whether the jobs that both runs have ran the same code.
+pub fn same_build(a: &Run, b: &Run) -> bool {
+    let mut pairs = a.processes().zip(b.processes()).filter(|(a, b)| a.start().is_some() && b.start().is_some());
+    pairs.all(|(a, b)| a.trace.header.build == b.trace.header.build)
+}

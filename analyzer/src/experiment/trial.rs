@@ -1,0 +1,113 @@
+//! One run of an experiment: how it went wrong, and whether a replay went wrong in the same way.
+
+use super::replay::{Patience, calls_reached, has_departed};
+use crate::Error;
+use crate::compare::outputs::RunOutput;
+use crate::detect::AnalyzedRun;
+use crate::detect::hangs::{self, Blocked};
+use crate::matching::Run;
+use crate::store::{Exit, Manifest};
+use crate::symbols::Symbols;
+use racetrace_trace::Death;
+use std::mem::discriminant;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::time::Duration;
+use tempfile::TempDir;
+
+/// Starts the command of one recorded run. An experiment decides what to run, and leaves the running to this.
+pub trait Launcher {
+    type Error: From<Error>;
+
+    /// Runs it under the plans that `plan` writes into the folder that it is given.
+    fn run(
+        &self,
+        patience: Patience,
+        timeout: Option<Duration>,
+        plan: impl FnOnce(&Path) -> Result<(), Error>,
+    ) -> Result<Trial, Self::Error>;
+
+    /// Keeps a trial as a witness, and gives its new path.
+    fn keep(&self, trial: &Trial) -> Result<PathBuf, Self::Error>;
+}
+
+pub struct Trial {
+    pub analyzed: AnalyzedRun,
+    pub manifest: Manifest,
+    pub failure: Option<TrialFailure>,
+    /// The result files as it left them, and the first that it did not write.
+    pub results: RunOutput,
+    pub missing_result: Option<PathBuf>,
+    /// The run is deleted with it, unless it was kept.
+    pub scratch: TempDir,
+}
+
+#[derive(Clone, Debug)]
+pub enum TrialFailure {
+    /// All ranks waited, and none got any further. This is one of them.
+    Hang(Option<Box<Blocked>>),
+    /// It ran out of time while it was still at work, so it may only be slow.
+    Overrun { seconds: f64 },
+    /// It ran to its end, and the user's check refused it with this first line.
+    Rejected { status: ExitStatus, said: Option<String> },
+    /// A signal, an abort, an error status, or an exit before MPI_Finalize, with the first line of its errors.
+    Error { manifest: Box<Manifest>, said: Option<String> },
+}
+
+impl TrialFailure {
+    /// `was_stuck` tells that the run was ended because it had stopped moving.
+    pub fn of(
+        run: &Run,
+        manifest: &Manifest,
+        was_stuck: bool,
+        said: Option<String>,
+        symbols: &Symbols,
+    ) -> Option<Self> {
+        match manifest.exit {
+            _ if was_stuck => {
+                let blocked = hangs::find(run, symbols).into_iter().flat_map(|hang| hang.blocked);
+                Some(Self::Hang(blocked.min_by_key(|it| it.at.call == "MPI_Finalize").map(Box::new)))
+            }
+            Exit::TimedOut => Some(Self::Overrun { seconds: manifest.seconds }),
+            Exit::Code(0) if run.is_complete() => None,
+            _ => Some(Self::Error { manifest: Box::new(manifest.clone()), said }),
+        }
+    }
+}
+
+impl Trial {
+    pub fn path(&self) -> &Path {
+        &self.analyzed.run.folder.path
+    }
+
+    /// Whether every rank kept to its script, and all that happened is on record.
+    pub fn is_sound(&self) -> bool {
+        !has_departed(self.path()) && self.manifest.recorder_faults.is_empty() && !self.analyzed.run.jobs.is_empty()
+    }
+
+    /// Whether this replay kept to its plans, and then succeeded or failed as `original` did.
+    pub fn ends_like(&self, original: &Self) -> bool {
+        let [own, theirs] = [self, original].map(|trial| calls_reached(&trial.analyzed.run));
+        let is_same_place = match self.failure {
+            None | Some(TrialFailure::Overrun { .. } | TrialFailure::Rejected { .. }) => true,
+            Some(TrialFailure::Hang(_)) => own == theirs,
+            // When one rank dies, the launcher kills the others wherever they are, and may mix their statuses.
+            Some(TrialFailure::Error { .. }) => {
+                let deaths = [self, original].map(deaths);
+                let mut at_one_place = (0..own.len()).filter(|&rank| own.get(rank) == theirs.get(rank));
+                if deaths.iter().all(|deaths| deaths.iter().any(Option::is_some)) {
+                    at_one_place.any(|rank| deaths[0][rank].is_some() && deaths[0][rank] == deaths[1][rank])
+                } else {
+                    own == theirs || self.manifest.exit == original.manifest.exit && at_one_place.next().is_some()
+                }
+            }
+        };
+        let kind = |trial: &Self| trial.failure.as_ref().map(discriminant);
+        self.is_sound() && kind(self) == kind(original) && is_same_place
+    }
+}
+
+/// By rank, how it ended, if it left a record of that.
+fn deaths(trial: &Trial) -> Vec<Option<Death>> {
+    trial.analyzed.run.processes().map(|process| process.trace.death).collect()
+}

@@ -1,0 +1,119 @@
+//! What the trials of one source have shown, in words.
+
+use super::analysis::wording;
+use super::text::{self, counted, saying};
+use super::{actions, replay};
+use racetrace_analyzer::compare::outputs::OutputDifference;
+use racetrace_analyzer::compare::sources::{Confirmation, Effect};
+use racetrace_analyzer::detect::actions::Action;
+use racetrace_analyzer::experiment::confirm::{Conclusion, Consequence, ControlProblem, Observation, Remark};
+use racetrace_analyzer::experiment::trial::TrialFailure;
+use racetrace_analyzer::store::Exit;
+use racetrace_trace::Rank;
+use std::path::Path;
+
+/// The most characters of a line that are quoted.
+const QUOTED: usize = 120;
+
+/// The error says why no effect can be named. The race was forced in the run `recorded`.
+pub fn of(
+    Conclusion { effect, alternatives, remarks, witness }: Conclusion,
+    recorded: &Path,
+) -> Result<Confirmation, String> {
+    let mut account: Vec<String> = remarks.iter().map(|it| remark(it, recorded)).collect();
+    if effect == Some(Effect::NoneSeen) {
+        let tried = counted(alternatives, "alternative");
+        account.insert(0, format!("No effect showed in the {tried} tried. Others may have one."));
+    }
+    Ok(Confirmation { effect: effect.ok_or_else(|| account.join(" "))?, alternatives, account, witness })
+}
+
+/// For a confirmation that an earlier one outweighs.
+pub fn overruled(found: &Confirmation) -> String {
+    format!("This shorter try gave {}. {}", found.effect.name(), wording::confirmation(found).join(" "))
+}
+
+/// A fatal one reads as an error message, and another as a sentence.
+pub fn problem(problem: &ControlProblem, recorded: &Path) -> String {
+    let name = recorded.display();
+    match problem {
+        ControlProblem::Rebuilt => {
+            format!("the program has been rebuilt since {name} was recorded; record it again, into another folder")
+        }
+        ControlProblem::Fails(how) => format!("an unchanged replay of {name} {}", failure(how)),
+        ControlProblem::LacksResult(file) => format!("--result: a replay of {name} wrote no {}", file.display()),
+        ControlProblem::Departs(place) => format!("An unchanged replay left {name}: {}.", replay::departure(place)),
+        ControlProblem::Unsound => format!("An unchanged replay could not follow {name}."),
+    }
+}
+
+fn remark(remark: &Remark, recorded: &Path) -> String {
+    let name = recorded.display();
+    let when = |rank: &Rank, forced: &Action| format!("When rank {rank} had {}", actions::done(forced));
+    let seen = |Observation { rank, forced, consequence: came }: &Observation| {
+        format!("{}, the run {}", when(rank, forced), consequence(came, recorded))
+    };
+    match remark {
+        Remark::Shown(it) => format!("{}.", seen(it)),
+        Remark::SharedWith(places) => {
+            let places = Vec::from_iter(places.iter().map(ToString::to_string)).join(", ");
+            format!("The recording no longer applied at {places}, which may share the blame.")
+        }
+        Remark::Dismissed(it) => format!("{}, but only once, so that does not count.", seen(it)),
+        Remark::NotRepeated(it) => format!("{}, but a replay of it did not end in that way.", seen(it)),
+        Remark::Overrun(it) => format!("{}. It did not hang, so it may be endless or only slow.", seen(it)),
+        Remark::Unsteady(it, ending) => {
+            let ending = ending.as_ref().map_or("succeeded".to_owned(), failure);
+            format!("{}. But unchanged replays of {name} vary too: one {ending}.", seen(it))
+        }
+        Remark::Unverified(rank, forced) => {
+            format!("{}, the output or data differed, but the replays to verify that failed.", when(rank, forced))
+        }
+        Remark::OnlyTimesDiffer(rank, forced) => format!(
+            "{}, the output differed, but only in numbers that look like times. Judge those with --check.",
+            when(rank, forced)
+        ),
+        Remark::VariationIgnored => "What varies between unchanged replays, such as timings, was not compared.".into(),
+        Remark::NotForced(count) => format!(
+            "{} could not be forced: the program did not get there as recorded, or the other answer never came.",
+            counted(*count, "alternative")
+        ),
+        Remark::FailsEitherWay(how) => format!("It fails with either answer: {name} {}.", failure(how)),
+        Remark::NoChoice => "MPI had no choice here, so there is no other answer to force.".into(),
+        Remark::NoAlternative => "Runs answered it differently, but no run shows an answer that can be forced.".into(),
+        Remark::NoControl(it) => problem(it, recorded),
+        Remark::Untried => "The budget ran out before it was tried.".into(),
+    }
+}
+
+/// Follows "the run".
+fn consequence(consequence: &Consequence, recorded: &Path) -> String {
+    match consequence {
+        Consequence::Fails(how) => failure(how),
+        Consequence::Succeeds(how) => format!("succeeded, whereas {} {}", recorded.display(), failure(how)),
+        Consequence::Output(OutputDifference { stream, lines }) => {
+            let quote = |line: &String| format!("{:?}", String::from_iter(line.trim().chars().take(QUOTED)));
+            let [usual, forced] = lines.each_ref().map(|line| line.as_ref().map_or("nothing".to_owned(), quote));
+            format!("wrote {forced} in place of {usual} to {stream}")
+        }
+        Consequence::Data(first) => {
+            let (verb, at) = (if first.received { "received" } else { "sent" }, &first.at);
+            let place = wording::place(&at.stack[0]);
+            format!("moved other data: first, what rank {} {verb} with {} at {place}", at.rank, at.function)
+        }
+    }
+}
+
+/// Follows "the run".
+fn failure(failure: &TrialFailure) -> String {
+    match failure {
+        TrialFailure::Hang(None) => "hung".to_owned(),
+        TrialFailure::Hang(Some(it)) => format!("hung, with rank {} {}", it.at.rank, wording::blockage(it)),
+        TrialFailure::Overrun { seconds } => format!("was still going after {}", text::duration(*seconds)),
+        TrialFailure::Rejected { status, said } => {
+            format!("was rejected by --check ({status}){}", saying(said.as_deref()))
+        }
+        TrialFailure::Error { manifest, .. } if manifest.exit == Exit::Code(0) => "ended before MPI_Finalize".into(),
+        TrialFailure::Error { manifest, said } => text::ending(manifest) + &saying(said.as_deref()),
+    }
+}
