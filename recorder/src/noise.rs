@@ -3,7 +3,7 @@
 //! A delay is a sleep before the call, as if the program had computed for longer. So it can lead
 //! only to orders that MPI allows.
 
-use crate::call::{Action, Param};
+use crate::call::{Family, Param};
 use crate::host::lock_anyway;
 use crate::mpi::{Code, Handle, SUCCESS};
 use crate::session::Invocation;
@@ -56,12 +56,12 @@ pub fn start_if_wanted(rank: Rank) {
 #[inline(never)]
 pub fn delayed(delayer: &Mutex<Delayer>, call: &mut Invocation, handle: impl FnOnce(&mut Invocation) -> Code) -> Code {
     let (channel, is_persistent) = (channel(call), call.has(Param::NewPersistent) || call.has(Param::NewPartitioned));
-    let delay = match (call.function.action, channel) {
-        (Action::Start, _) => lock_anyway(delayer).start(call),
+    let delay = match (call.function.family, channel) {
+        (Family::Start, _) => lock_anyway(delayer).start(call),
         (_, Some(channel)) if !is_persistent => lock_anyway(delayer).delays.next(channel),
         _ => Duration::ZERO,
     };
-    if call.function.action == Action::Free {
+    if call.function.family == Family::Free {
         lock_anyway(delayer).persistent.remove(&call.handle_at(Param::Requests, 0));
     }
     thread::sleep(delay);

@@ -49,10 +49,10 @@ impl Arguments {
     }
 
     #[inline(always)]
-    pub(super) fn call(&self, target: mpi::Target) -> Code {
-        // SAFETY: `target` is the function that the program called with these arguments. The frame
+    pub(super) fn call(&self, callee: mpi::Callee) -> Code {
+        // SAFETY: `callee` is the function that the program called with these arguments. The frame
         // holds them all, and all six that may come in registers.
-        self.note_answer(unsafe { target.call(self.function.arity, |position| *self.frame.add(place_of(position))) })
+        self.note_answer(unsafe { callee.call(self.function.arity, |position| *self.frame.add(place_of(position))) })
     }
 
     /// From here on, a panic makes the call return `code` instead of going to the library again.

@@ -9,7 +9,7 @@ impl Arguments {
     #[inline(always)]
     pub fn call_library(&self) -> Code {
         match self.symbol.known() {
-            Some(Next::Same(target)) => self.call(target),
+            Some(Next::Same(callee)) => self.call(callee),
             _ => self.find_and_call(),
         }
     }
@@ -26,8 +26,8 @@ impl Arguments {
     #[cold]
     fn find_and_call(&self) -> Code {
         match self.symbol.next() {
-            Next::Same(target) => self.call(target),
-            Next::Plain(target) => narrow::forward(Self { ..*self }, target),
+            Next::Same(callee) => self.call(callee),
+            Next::Plain(callee) => narrow::forward(Self { ..*self }, callee),
             Next::Missing => mpi::unsupported(),
         }
     }

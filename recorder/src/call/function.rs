@@ -75,9 +75,9 @@ pub enum Param {
 
 const ROLES: usize = Param::FileType as usize + 1;
 
-/// Chooses the handler.
+/// The functions of one family share a handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum Family {
     Init,
     Finalize,
     Abort,
@@ -119,13 +119,13 @@ pub enum Access {
 pub struct Function {
     /// The name in traces.
     pub name: &'static str,
-    pub action: Action,
+    pub family: Family,
     pub arity: usize,
     places: [u8; ROLES],
 }
 
 impl Function {
-    pub const fn new(name: &'static str, action: Action, shared: &[Param], own: &[Param]) -> Self {
+    pub const fn new(name: &'static str, family: Family, shared: &[Param], own: &[Param]) -> Self {
         let arity = shared.len() + own.len();
         assert!(arity <= mpi::MOST_ARGUMENTS);
         let mut places = [ZERO as u8; ROLES];
@@ -135,7 +135,7 @@ impl Function {
             places[param as usize] = place_of(place) as u8;
             place += 1;
         }
-        Self { name, action, arity, places }
+        Self { name, family, arity, places }
     }
 
     /// Where the argument lies in the trampoline's frame. One that the function lacks reads as zero.

@@ -5,9 +5,9 @@
 
 use super::Param::*;
 use super::arguments::Blocks;
-use super::{Action, Arguments, Param};
+use super::{Arguments, Family, Param};
 use crate::host::lock_anyway;
-use crate::mpi::{self, Code, Handle, Library, Target, Word};
+use crate::mpi::{self, Callee, Code, Handle, Library, Word};
 use racetrace_trace::CollectiveKind::{Gather, NeighborAllgather, NeighborAlltoall, ReduceScatter, Scatter};
 use std::collections::BTreeMap;
 use std::ptr;
@@ -18,7 +18,7 @@ use std::sync::Mutex;
 static ARRAYS: Mutex<BTreeMap<Handle, Vec<Vec<i32>>>> = Mutex::new(BTreeMap::new());
 
 #[cold]
-pub fn forward(mut arguments: Arguments, plain: Target) -> Code {
+pub fn forward(mut arguments: Arguments, plain: Callee) -> Code {
     let fits = |param| i32::try_from(arguments.count(param)).is_ok() || is_ignored(&arguments, param);
     if ![SendCount, ReceiveCount, Count, TargetCount].into_iter().all(fits) {
         return mpi::ERR_COUNT;
@@ -58,7 +58,7 @@ pub fn forward(mut arguments: Arguments, plain: Target) -> Code {
 /// Whether MPI leaves this count unread, so that it may hold anything.
 #[cold]
 fn is_ignored(arguments: &Arguments, count: Param) -> bool {
-    let (Ok(mpi), Action::Collective(kind)) = (Library::get(), arguments.function.action) else { return false };
+    let (Ok(mpi), Family::Collective(kind)) = (Library::get(), arguments.function.family) else { return false };
     let (buffer, is_for_the_root) = match count {
         SendCount => (SendBuffer, kind == Scatter),
         ReceiveCount => (ReceiveBuffer, kind == Gather),
@@ -80,12 +80,12 @@ fn narrowed(arguments: &Arguments, param: Param, length: usize) -> Option<Vec<i3
 fn lengths(arguments: &Arguments, mpi: &Library) -> (usize, usize) {
     let comm = arguments.handle(mpi, Comm);
     let peers = mpi.remote_size(comm).unwrap_or_else(|| mpi.size(comm));
-    match arguments.function.action {
-        Action::Collective(NeighborAllgather | NeighborAlltoall) => {
+    match arguments.function.family {
+        Family::Collective(NeighborAllgather | NeighborAlltoall) => {
             let neighbors = mpi.neighbors(comm);
             (neighbors.destinations.len(), neighbors.sources.len())
         }
-        Action::Collective(ReduceScatter) => (0, mpi.size(comm)),
+        Family::Collective(ReduceScatter) => (0, mpi.size(comm)),
         _ if arguments.has(Root) && !is_root(arguments, mpi) => (0, 0),
         _ if arguments.word(SendBuffer) == mpi.abi.in_place => (0, peers),
         _ => (peers, peers),

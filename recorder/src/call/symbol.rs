@@ -2,7 +2,7 @@
 
 use super::Function;
 use crate::host::modules;
-use crate::mpi::{self, Library, Target};
+use crate::mpi::{self, Callee, Library};
 use std::sync::OnceLock;
 
 /// One exported name of a function: `MPI_Send`, `PMPI_Send`, `MPI_Send_c` or `PMPI_Send_c`.
@@ -28,9 +28,9 @@ pub enum Linkage {
 /// Where a call goes on to.
 #[derive(Clone, Copy)]
 pub enum Next {
-    Same(Target),
+    Same(Callee),
     /// The library lacks this large-count form, but has the plain one.
-    Plain(Target),
+    Plain(Callee),
     Missing,
 }
 
@@ -49,9 +49,9 @@ impl Symbol {
         }
     }
 
-    /// Has calls go on to `target`. `false` if they already go elsewhere.
-    pub fn bind(&self, target: Target) -> bool {
-        matches!(self.next.get_or_init(|| Next::Same(target)), Next::Same(bound) if bound.0 == target.0)
+    /// Has calls go on to `callee`. `false` if they already go elsewhere.
+    pub fn bind(&self, callee: Callee) -> bool {
+        matches!(self.next.get_or_init(|| Next::Same(callee)), Next::Same(bound) if bound.0 == callee.0)
     }
 
     /// `None` until [`next`](Self::next) has found it.

@@ -1,6 +1,6 @@
 //! Decides whether a call is recorded, and hands it to its handler.
 
-use crate::call::{Action, Arguments, Caller, Function, Linkage, Symbol};
+use crate::call::{Arguments, Caller, Family, Function, Linkage, Symbol};
 use crate::handlers::{handle, lifecycle};
 use crate::mpi::{Code, Word};
 use crate::noise::{self, DELAYER};
@@ -34,7 +34,7 @@ pub unsafe extern "C-unwind" fn dispatch(symbol: &'static Symbol, frame: *mut Wo
 #[cold]
 fn nested(arguments: &Arguments, recorder: &Recorder, thread: &ThreadState, outer: &Function, caller: Caller) -> Code {
     let inner = arguments.function;
-    let harmless = matches!(inner.action, Action::FreeComm | Action::Local | Action::Abort | Action::File(..));
+    let harmless = matches!(inner.family, Family::FreeComm | Family::Local | Family::Abort | Family::File(..));
     let is_passed_on = outer.name == inner.name && arguments.symbol.linkage != Linkage::Name;
     if !harmless && !is_passed_on && !arguments.symbol.is_internal_call(recorder.mpi, caller.return_address) {
         thread.hidden.set(Some((inner, caller.return_address)));

@@ -9,13 +9,13 @@ pub struct HandleEntry {
     pub stub: extern "C" fn(),
 }
 
-/// `PREFIX WIDTH (leading parameters) { Name (further parameters) => action; ... }`, where `WIDTH`
+/// `PREFIX WIDTH (leading parameters) { Name (further parameters) => family; ... }`, where `WIDTH`
 /// is `large` if the functions also have a `_c` form, and else `plain`.
 macro_rules! functions {
-    ($($prefix:ident $width:ident $shared:tt { $($name:ident $own:tt => $action:expr;)+ })+) => {
+    ($($prefix:ident $width:ident $shared:tt { $($name:ident $own:tt => $family:expr;)+ })+) => {
         /// By row and by form.
         pub static HANDLE_ENTRIES: &[&[&[HandleEntry]]] =
-            &[$($(functions!(@row $prefix $width $name $shared $own $action),)+)+];
+            &[$($(functions!(@row $prefix $width $name $shared $own $family),)+)+];
         /// Each row's name, width, and leading and further parameters.
         #[cfg(test)]
         pub const ROWS: &[(&str, &str, &[Param], &[Param])] = &[$($((
@@ -28,9 +28,9 @@ macro_rules! functions {
     (@params ($($param:ident)*)) => {
         &[$(Param::$param),*]
     };
-    (@row $prefix:ident $width:ident $name:ident ($($shared:ident)*) ($($own:ident)*) $action:expr) => {{
+    (@row $prefix:ident $width:ident $name:ident ($($shared:ident)*) ($($own:ident)*) $family:expr) => {{
         static FUNCTION: Function = Function::new(
-            concat!(stringify!($prefix), "_", stringify!($name)), $action, &[$(Param::$shared),*], &[$(Param::$own),*],
+            concat!(stringify!($prefix), "_", stringify!($name)), $family, &[$(Param::$shared),*], &[$(Param::$own),*],
         );
         &[functions!(@form $prefix $name "" false), functions!(@$width $prefix $name), $(functions!(@extension $own $name),)*]
     }};

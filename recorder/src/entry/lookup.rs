@@ -5,7 +5,7 @@
 
 use super::table::HANDLE_ENTRIES;
 use crate::host::{Jump, Registers, contained, modules, next_dlsym, redirect};
-use crate::mpi::Target;
+use crate::mpi::Callee;
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_void};
 
@@ -43,7 +43,7 @@ unsafe extern "C" fn wrapped(handle: *mut c_void, name: *const c_char) -> *mut c
         let entry = entries.find(|entry| entry.symbol.name.as_bytes() == name.to_bytes())?;
         // The handle of the executable finds the exported symbol, which is wrapped already.
         let is_wrapped =
-            !found.is_null() && !modules::is_in_recorder(found.addr()) && entry.symbol.bind(Target(found.addr()));
+            !found.is_null() && !modules::is_in_recorder(found.addr()) && entry.symbol.bind(Callee(found.addr()));
         is_wrapped.then_some(entry.stub as *mut c_void)
     };
     contained(stub).flatten().unwrap_or(found)

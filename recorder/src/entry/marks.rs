@@ -2,7 +2,7 @@
 //!
 //! They do nothing before `MPI_Init`, after `MPI_Finalize`, and in a callback from MPI.
 
-use crate::call::{Action, Function};
+use crate::call::{Family, Function};
 use crate::host::contained;
 use crate::session::Recorder;
 use crate::state::{Log, ThreadState};
@@ -38,7 +38,7 @@ fn write(mark: impl FnOnce(&mut Log) -> Mark) {
     if let Some(recorder) = Recorder::active()
         && thread.inside.get().is_none()
     {
-        static MARK: Function = Function::new("", Action::Local, &[], &[]);
+        static MARK: Function = Function::new("", Family::Local, &[], &[]);
         thread.inside.set(Some(&MARK));
         contained(|| {
             let log = &mut recorder.lock().log;

@@ -3,7 +3,7 @@
 use super::export::{HandleEntry, functions};
 use super::trampoline::trampoline;
 use crate::call::Access::{Independent, Ordered, Shared, Together};
-use crate::call::Action::*;
+use crate::call::Family::*;
 use crate::call::{Function, Linkage, Param, Symbol};
 use crate::host::stub;
 use racetrace_trace::CollectiveKind::*;

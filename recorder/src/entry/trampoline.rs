@@ -115,16 +115,16 @@ unsafe extern "C-unwind" fn recover(panic: *mut c_void, frame: *mut Word) -> Cod
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::call::{Action, Function, Linkage, Param};
+    use crate::call::{Family, Function, Linkage, Param};
     use crate::host::stub;
-    use crate::mpi::Target;
+    use crate::mpi::Callee;
     use std::sync::Mutex;
     use std::{mem, thread};
 
     const BEFORE: Word = 1;
     const AFTER: Word = 2;
 
-    static FUNCTION: Function = Function::new("", Action::Local, &[Param::Root], &[Param::Other; 8]);
+    static FUNCTION: Function = Function::new("", Family::Local, &[Param::Root], &[Param::Other; 8]);
     static SYMBOL: Symbol = Symbol::new(&FUNCTION, "", false, Linkage::Handle);
     static CALLS: Mutex<Vec<[Word; 9]>> = Mutex::new(Vec::new());
 
@@ -153,7 +153,7 @@ mod tests {
     #[test]
     fn the_call_is_made_once_and_answered_wherever_the_recorder_panics() {
         type Nine = extern "C" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word) -> Code;
-        assert!(SYMBOL.bind(Target(library as *const () as usize)));
+        assert!(SYMBOL.bind(Callee(library as *const () as usize)));
         // SAFETY: the stub takes what the library's function does.
         let call = unsafe { mem::transmute::<extern "C" fn(), Nine>(exported) };
         for place in [0, BEFORE, AFTER] {

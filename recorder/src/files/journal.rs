@@ -49,11 +49,11 @@ pub struct Origin {
 #[derive(Encode, Decode)]
 pub struct Name {
     path: Vec<u8>,
-    pub state: State,
+    pub state: SavedState,
 }
 
 #[derive(Encode, Decode)]
-pub enum State {
+pub enum SavedState {
     Absent,
     File(FileId),
     Folder(Attributes),
@@ -116,7 +116,7 @@ impl Journal {
         read(&self.name_entry(path))
     }
 
-    pub fn add_name(&self, path: &Path, state: State) -> io::Result<()> {
+    pub fn add_name(&self, path: &Path, state: SavedState) -> io::Result<()> {
         self.add(&self.name_entry(path), &Name { path: bytes(path), state })
     }
 

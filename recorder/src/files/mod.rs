@@ -10,20 +10,18 @@ mod journal;
 mod mounts;
 mod programs;
 
-#[cfg(feature = "preload")]
-mod calls;
-#[cfg(feature = "preload")]
-mod entry;
-#[cfg(feature = "preload")]
-mod environment;
-#[cfg(feature = "preload")]
-mod location;
-#[cfg(feature = "preload")]
-mod save;
-#[cfg(feature = "preload")]
-mod scope;
+cfg_if::cfg_if! {
+    if #[cfg(feature = "preload")] {
+        mod calls;
+        mod entry;
+        mod environment;
+        mod location;
+        mod save;
+        mod scope;
+    }
+}
 
-pub use journal::{Attributes, Journal, Name, Origin, State};
+pub use journal::{Attributes, Journal, Name, Origin, SavedState};
 pub use mounts::{FileId, Mounts};
 pub use programs::{find_on_path, why_unprotected};
 

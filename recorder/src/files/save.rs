@@ -2,7 +2,7 @@
 
 use super::location::Location;
 use super::scope::Scope;
-use super::{Attributes, FileId, JOURNAL_VARIABLE, Journal, Mounts, Origin, REFUSAL, State};
+use super::{Attributes, FileId, JOURNAL_VARIABLE, Journal, Mounts, Origin, REFUSAL, SavedState};
 use crate::FAULT_PREFIX;
 use std::env;
 use std::ffi::{CString, OsString};
@@ -106,7 +106,7 @@ impl Saver {
 
     pub fn after_unnamed(&self, made: Location<'_>) -> Result<(), Refused> {
         self.at(made, |context, path| match context.scope.covers(path) {
-            true if self.is_shared(context, path) => self.journal.add_name(path, State::Absent),
+            true if self.is_shared(context, path) => self.journal.add_name(path, SavedState::Absent),
             true => self.journal.add_remote(path),
             false => Ok(()),
         })
@@ -194,13 +194,15 @@ impl Saver {
         let id = found.filter(|found| found.is_file()).map(|found| context.origin.mounts.identify(path, found));
         if self.journal.name(path)?.is_none() {
             let state = match (found.map(|found| (found, Attributes::of(found))), id) {
-                (None, _) => State::Absent,
-                (Some((_, attributes)), Some(id)) => self.journal.add_file(id, attributes).map(|()| State::File(id))?,
-                (Some((found, attributes)), None) if found.is_dir() => State::Folder(attributes),
-                (Some((found, attributes)), None) if found.is_symlink() => {
-                    State::Symlink { target: fs::read_link(path)?.into_os_string().into_vec(), attributes }
+                (None, _) => SavedState::Absent,
+                (Some((_, attributes)), Some(id)) => {
+                    self.journal.add_file(id, attributes).map(|()| SavedState::File(id))?
                 }
-                (Some((found, attributes)), None) => State::Special { device: found.rdev(), attributes },
+                (Some((found, attributes)), None) if found.is_dir() => SavedState::Folder(attributes),
+                (Some((found, attributes)), None) if found.is_symlink() => {
+                    SavedState::Symlink { target: fs::read_link(path)?.into_os_string().into_vec(), attributes }
+                }
+                (Some((found, attributes)), None) => SavedState::Special { device: found.rdev(), attributes },
             };
             self.journal.add_name(path, state)?;
         }

@@ -1,7 +1,7 @@
 //! The Wait, Test and Request_get_status families.
 
 use super::posting::judge;
-use crate::call::Action;
+use crate::call::Family;
 use crate::call::Param::{self, Flag, Index, Indices, Length, Outcount, Statuses};
 use crate::host::contained;
 use crate::mpi::{Code, SUCCESS, StatusEffect, StatusSpace, UNDEFINED, Word};
@@ -25,8 +25,8 @@ struct HeldRequests<'a> {
 
 #[inline(never)]
 pub fn complete(call: &mut Invocation, quorum: Quorum) -> Code {
-    let blocking = matches!(call.function.action, Action::Wait(_));
-    let ends = !matches!(call.function.action, Action::Peek(_));
+    let blocking = matches!(call.function.family, Family::Wait(_));
+    let ends = !matches!(call.function.family, Family::Peek(_));
     if replay::is_on()
         && let Some(code) = replay::repeat_miss(call)
     {

@@ -1,7 +1,7 @@
 //! The start and the end of recording.
 
 use super::plain::done_unless_error;
-use crate::call::{Action, Arguments, Caller, Function, Symbol};
+use crate::call::{Arguments, Caller, Family, Function, Symbol};
 use crate::host::containment::stop_recording;
 use crate::host::{contained, modules, report_fault};
 use crate::mpi::{Code, Library, SUCCESS};
@@ -27,11 +27,11 @@ static FINALIZE_ENTERED: AtomicBool = AtomicBool::new(false);
 #[inline(never)]
 pub fn unrecorded(arguments: &Arguments, caller: Caller, thread: &ThreadState) -> Code {
     let function = arguments.function;
-    if matches!(function.action, Action::Init | Action::Session)
+    if matches!(function.family, Family::Init | Family::Session)
         && !INITIALISED.load(Ordering::Relaxed)
         && let Some(run) = env::var_os(RUN_VARIABLE)
     {
-        if function.action == Action::Init {
+        if function.family == Family::Init {
             INITIALISED.store(true, Ordering::Relaxed);
             return init(arguments, caller, thread, Path::new(&run));
         }

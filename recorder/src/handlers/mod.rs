@@ -10,7 +10,7 @@ mod point_to_point;
 mod posting;
 mod request;
 
-use crate::call::{Action, Param};
+use crate::call::{Family, Param};
 use crate::mpi::Code;
 use crate::session::Invocation;
 use crate::state::CommRef;
@@ -19,28 +19,28 @@ use racetrace_trace::Operation;
 
 #[inline(always)]
 pub fn handle(call: &mut Invocation) -> Code {
-    match call.function.action {
-        Action::Finalize => lifecycle::finalize(call),
-        Action::Abort => simple(call, Operation::Abort { code: call.int(Param::ErrorCode) }),
-        Action::Send(mode) => on_comm(call, |call, comm| point_to_point::send(call, comm, mode)),
-        Action::Receive => on_comm(call, point_to_point::receive),
-        Action::SendReceive => on_comm(call, point_to_point::send_receive),
-        Action::Probe => on_comm(call, point_to_point::probe),
-        Action::ReceiveClaimed => point_to_point::receive_claimed(call),
-        Action::Start => request::start(call),
-        Action::Wait(quorum) | Action::Test(quorum) | Action::Peek(quorum) => completion::complete(call, quorum),
-        Action::Arrived => request::arrived(call),
-        Action::Cancel => request::cancel(call),
-        Action::Free => request::free(call),
-        Action::Collective(kind) => on_comm(call, |call, comm| collective::collective(call, comm, kind)),
-        Action::Construct(kind) => on_comm(call, |call, comm| communicator::construct(call, comm, kind)),
-        Action::ConstructFromGroup => communicator::construct_from_group(call),
-        Action::Connect => communicator::connect(call),
-        Action::FreeComm => communicator::free(call),
-        Action::File(kind, access) => file::operate(call, kind, access),
+    match call.function.family {
+        Family::Finalize => lifecycle::finalize(call),
+        Family::Abort => simple(call, Operation::Abort { code: call.int(Param::ErrorCode) }),
+        Family::Send(mode) => on_comm(call, |call, comm| point_to_point::send(call, comm, mode)),
+        Family::Receive => on_comm(call, point_to_point::receive),
+        Family::SendReceive => on_comm(call, point_to_point::send_receive),
+        Family::Probe => on_comm(call, point_to_point::probe),
+        Family::ReceiveClaimed => point_to_point::receive_claimed(call),
+        Family::Start => request::start(call),
+        Family::Wait(quorum) | Family::Test(quorum) | Family::Peek(quorum) => completion::complete(call, quorum),
+        Family::Arrived => request::arrived(call),
+        Family::Cancel => request::cancel(call),
+        Family::Free => request::free(call),
+        Family::Collective(kind) => on_comm(call, |call, comm| collective::collective(call, comm, kind)),
+        Family::Construct(kind) => on_comm(call, |call, comm| communicator::construct(call, comm, kind)),
+        Family::ConstructFromGroup => communicator::construct_from_group(call),
+        Family::Connect => communicator::connect(call),
+        Family::FreeComm => communicator::free(call),
+        Family::File(kind, access) => file::operate(call, kind, access),
         // MPI answers a second Init with an error.
-        Action::Local | Action::Init => simple(call, Operation::Local),
-        Action::Unmodelled | Action::Session => unmodelled(call),
+        Family::Local | Family::Init => simple(call, Operation::Local),
+        Family::Unmodelled | Family::Session => unmodelled(call),
     }
 }
 

@@ -3,7 +3,7 @@
 //! Every pointer that is passed is to a local variable or array, zeroed and at least as large as what
 //! MPI writes there; the targets are little-endian. Each `SAFETY` note below relies on that.
 
-use super::{Code, Handle, Handles, Library, SUCCESS, Target, Word, find, out};
+use super::{Callee, Code, Handle, Handles, Library, SUCCESS, Word, find, out};
 use std::ffi::CStr;
 
 pub struct Datatypes {
@@ -11,14 +11,14 @@ pub struct Datatypes {
     /// Whether `envelope` and `contents` are the large-count forms. Where those exist, the plain
     /// ones refuse some types.
     large: bool,
-    envelope: Target,
-    contents: Target,
-    name: Target,
-    hindexed: Target,
-    resized: Target,
-    commit: Target,
-    free: Target,
-    pack: Target,
+    envelope: Callee,
+    contents: Callee,
+    name: Callee,
+    hindexed: Callee,
+    resized: Callee,
+    commit: Callee,
+    free: Callee,
+    pack: Callee,
 }
 
 /// The arguments of the call that made a datatype. A named type has none.

@@ -1,9 +1,9 @@
 //! Undoes what statuses change in an `MPI_Waitall` that fails, for a program that ignores them.
 
-use super::{Code, Handle, Library, SUCCESS, StatusEffect, Word, out, targets};
+use super::{Code, Handle, Library, SUCCESS, StatusEffect, Word, callees, out};
 use std::{ptr, slice};
 
-targets! {
+callees! {
     WaitallFunctions by find,
     start: "PMPI_Grequest_start",
     complete: "PMPI_Grequest_complete",

@@ -1,7 +1,7 @@
 //! Recognises the library and gathers what the recorder needs of it.
 
 use super::abi::{self, Abi};
-use super::{Code, Handle, StatusEffect, Word, find, out, targets};
+use super::{Code, Handle, StatusEffect, Word, callees, find, out};
 use crate::host::modules;
 use std::ffi::CStr;
 use std::ops::Range;
@@ -12,7 +12,7 @@ const MPICH_FAMILY: [&str; 3] = ["MPICH", "MVAPICH", "Intel(R) MPI"];
 /// The starts of the file names of Open MPI's plug-ins and support libraries.
 const COMPONENTS: [&str; 3] = ["mca_", "libmca_", "libopen-pal"];
 
-targets! {
+callees! {
     Queries by find,
     comm_rank: "PMPI_Comm_rank",
     comm_size: "PMPI_Comm_size",

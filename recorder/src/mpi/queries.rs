@@ -4,7 +4,7 @@
 //! variable, zeroed and at least as large as what MPI writes there; the targets are little-endian.
 //! Each `SAFETY` note below relies on that.
 
-use super::{Code, Handle, Library, SUCCESS, Target, Word, out};
+use super::{Callee, Code, Handle, Library, SUCCESS, Word, out};
 use racetrace_trace::Rank;
 
 /// A rank's place in a communicator's topology.
@@ -18,14 +18,14 @@ pub struct Neighbors {
 
 /// Calls a function that takes one value and writes one result.
 #[inline]
-pub(super) fn ask<T: Default>(query: Target, subject: Word) -> T {
+pub(super) fn ask<T: Default>(query: Callee, subject: Word) -> T {
     let mut answer = T::default();
     // SAFETY: see the module's comment.
     unsafe { query.invoke([subject, out(&mut answer)]) };
     answer
 }
 
-fn ask_count(query: Target, subject: Handle) -> usize {
+fn ask_count(query: Callee, subject: Handle) -> usize {
     ask::<i32>(query, subject.0).max(0) as usize
 }
 
@@ -66,7 +66,7 @@ impl Library {
         translated.into_iter().map(|rank| rank.try_into().ok().map(Rank)).collect()
     }
 
-    fn with_group<T>(&self, query: Target, comm: Handle, work: impl FnOnce(Handle) -> T) -> T {
+    fn with_group<T>(&self, query: Callee, comm: Handle, work: impl FnOnce(Handle) -> T) -> T {
         let mut group: Word = ask(query, comm.0);
         let result = work(Handle(group));
         // SAFETY: see the module's comment.

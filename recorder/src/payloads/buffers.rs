@@ -2,7 +2,7 @@
 
 use super::block::{Block, Layout};
 use crate::call::Param::*;
-use crate::call::{Action, Direction, RECEIVED, SENT};
+use crate::call::{Direction, Family, RECEIVED, SENT};
 use crate::mpi::{Datatypes, Word};
 use crate::session::{Invocation, Role};
 use crate::state::Comm;
@@ -25,9 +25,9 @@ impl Buffers {
     /// `comm` is the call's communicator, if it has one.
     pub fn of(call: &Invocation, comm: Option<&Comm>, types: &'static Datatypes) -> Self {
         let reader = Reader { call, types };
-        match (call.function.action, comm) {
-            (Action::Collective(kind), Some(comm)) => reader.collective(kind, comm),
-            (Action::Send(_) | Action::Receive | Action::SendReceive, Some(comm)) => {
+        match (call.function.family, comm) {
+            (Family::Collective(kind), Some(comm)) => reader.collective(kind, comm),
+            (Family::Send(_) | Family::Receive | Family::SendReceive, Some(comm)) => {
                 let sends = call.has(Destination) && comm.peer(call.int(Destination)).is_some();
                 let source = call.int(Source);
                 let receives = call.has(Source) && (source == call.mpi.abi.any_source || comm.peer(source).is_some());
@@ -38,7 +38,7 @@ impl Buffers {
                     received: (receives && is_told).then(|| reader.one(RECEIVED)),
                 }
             }
-            (Action::ReceiveClaimed, _) => Self { sent: None, received: Some(reader.one(RECEIVED)) },
+            (Family::ReceiveClaimed, _) => Self { sent: None, received: Some(reader.one(RECEIVED)) },
             _ => Self::default(),
         }
     }

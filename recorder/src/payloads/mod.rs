@@ -9,7 +9,7 @@ mod buffers;
 mod padding;
 
 use crate::PAYLOADS_VARIABLE;
-use crate::call::{Action, Param};
+use crate::call::{Family, Param};
 use crate::host::lock_anyway;
 use crate::mpi::{Datatypes, Library};
 use crate::session::{Invocation, Recording};
@@ -103,7 +103,7 @@ impl PayloadHasher {
         let comm =
             if call.handle(Param::Comm) == call.mpi.world { Some(&*call.recorder.world) } else { other.as_deref() };
         let buffers = Buffers::of(call, comm, &self.types);
-        let is_collective = matches!(call.function.action, Action::Collective(_));
+        let is_collective = matches!(call.function.family, Family::Collective(_));
         let owner = match form {
             Form::Blocking => Owner::Thread(call.thread_id),
             Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id) => Owner::Request(id),

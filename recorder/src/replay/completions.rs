@@ -2,7 +2,7 @@
 
 use super::shared::Replay;
 use super::waiting::PinWait;
-use crate::call::Action;
+use crate::call::Family;
 use crate::call::Param::{Flag, Index, Indices, Outcount, Request, Requests, Statuses};
 use crate::mpi::{Code, Handle, Handles, SUCCESS, out};
 use crate::session::Invocation;
@@ -43,8 +43,8 @@ fn complete(
         let mut flag = 0_i32;
         // SAFETY: the handles are active, and the handler has made room for a status for each.
         let code = unsafe {
-            match call.function.action {
-                Action::Peek(_) => (0..places.len()).fold(0, |code, index| {
+            match call.function.family {
+                Family::Peek(_) => (0..places.len()).fold(0, |code, index| {
                     let status = statuses + index * call.mpi.abi.status_bytes;
                     let goes_on = code as Code == SUCCESS && (index == 0 || flag != 0);
                     if goes_on {
@@ -54,7 +54,7 @@ fn complete(
                     }
                 }),
                 // Each reports an error as the program's own call would.
-                Action::Wait(Quorum::Any) | Action::Test(Quorum::Any) => {
+                Family::Wait(Quorum::Any) | Family::Test(Quorum::Any) => {
                     library.test.invoke([chosen.address(), out(&mut flag), statuses])
                 }
                 _ => library.test_all.invoke([places.len(), chosen.address(), out(&mut flag), statuses]),
@@ -74,7 +74,7 @@ fn complete(
 
 /// MPI never answers "not yet" for requests that are all null or inactive.
 pub fn may_fail(call: &Invocation) -> bool {
-    !matches!(call.function.action, Action::Test(_) | Action::Peek(_))
+    !matches!(call.function.family, Family::Test(_) | Family::Peek(_))
         || (0..call.request_count()).any(|index| is_active(call, index))
 }
 

@@ -10,10 +10,10 @@ mod shared;
 mod waiting;
 
 use crate::PLAN_VARIABLE;
-use crate::call::{Action, Param};
+use crate::call::{Family, Param};
 use crate::mpi::{Code, SUCCESS};
 use crate::session::Invocation;
-use crate::state::{Departure, Directive, PlanCursor};
+use crate::state::{DepartureFlag, Directive, PlanCursor};
 use racetrace_trace::TraceName;
 use racetrace_trace::plan::{Pin, Plan};
 use shared::{Replay, ReplayFunctions};
@@ -43,7 +43,7 @@ pub fn start(run: &Path, trace: &Path, world_size: u32) -> Option<Box<PlanCursor
             }
         }
     }
-    let departure = Departure { file: departure_file, is_known: false.into() };
+    let departure = DepartureFlag { file: departure_file, is_known: false.into() };
     let replay = REPLAY.get_or_init(|| Replay { conduct, departure, library, persistents: Default::default() });
     Some(Box::new(PlanCursor::new(threads.leak(), conduct.site_patience, &replay.departure)))
 }
@@ -67,7 +67,7 @@ pub fn repeat_miss(call: &Invocation) -> Option<Code> {
 pub fn forward(call: &Invocation) -> Code {
     match REPLAY.get() {
         // No pin bears on sends and collectives, and they are half of all calls.
-        Some(replay) if !matches!(call.function.action, Action::Send(_) | Action::Collective(_)) => {
+        Some(replay) if !matches!(call.function.family, Family::Send(_) | Family::Collective(_)) => {
             call.note_answer(apply_pin(replay, call))
         }
         _ => call.call_library(),
@@ -79,25 +79,25 @@ fn apply_pin(replay: &Replay, call: &Invocation) -> Code {
     let directive = call.lock().log.plan.as_mut().map(|plan| plan.take_directive(call.thread_id));
     let directive @ Directive { pin, is_scripted } = directive.unwrap_or_default();
     let wait = PinWait::new(replay, is_scripted);
-    let pinned = match (call.function.action, pin) {
-        (Action::Start, Pin::Senders(senders)) => Some(persistent::start(replay, call, senders)),
-        (Action::Receive, _) if call.has(Param::NewPersistent) => Some(persistent::create(replay, call)),
-        (Action::FreeComm, _) => {
+    let pinned = match (call.function.family, pin) {
+        (Family::Start, Pin::Senders(senders)) => Some(persistent::start(replay, call, senders)),
+        (Family::Receive, _) if call.has(Param::NewPersistent) => Some(persistent::create(replay, call)),
+        (Family::FreeComm, _) => {
             persistent::forget_communicator(replay, call);
             None
         }
-        (action, Pin::Miss) if is_scripted || completions::may_fail(call) => {
-            if let (Action::Test(_), Some(plan)) = (action, &mut call.lock().log.plan) {
+        (family, Pin::Miss) if is_scripted || completions::may_fail(call) => {
+            if let (Family::Test(_), Some(plan)) = (family, &mut call.lock().log.plan) {
                 plan.note_miss(call.thread_id, call.site, call.request_bytes(call.mpi));
             }
             Some(waiting::miss(replay, call))
         }
-        (Action::Cancel, Pin::NoCancel) => Some(SUCCESS),
-        (Action::Receive | Action::SendReceive | Action::Probe, &Pin::Sender(sender)) => {
+        (Family::Cancel, Pin::NoCancel) => Some(SUCCESS),
+        (Family::Receive | Family::SendReceive | Family::Probe, &Pin::Sender(sender)) => {
             receives::pin(replay, call, sender, &wait)
         }
-        (Action::Probe | Action::Arrived, Pin::Success) => wait.for_flag(call, || call.call_library()),
-        (Action::Wait(_) | Action::Test(_) | Action::Peek(_) | Action::Cancel | Action::Free, _) => {
+        (Family::Probe | Family::Arrived, Pin::Success) => wait.for_flag(call, || call.call_library()),
+        (Family::Wait(_) | Family::Test(_) | Family::Peek(_) | Family::Cancel | Family::Free, _) => {
             return persistent::with_stand_ins(replay, call, |requests| {
                 let pinned = completions::pin(replay, call, requests, pin, &wait);
                 settle(replay, call, directive, pinned, || requests.forward(call))

@@ -6,7 +6,7 @@
 use super::completions::RequestArray;
 use super::receives::{local_rank, nobody};
 use super::shared::{PersistentReceive, Replay};
-use crate::call::Action;
+use crate::call::Family;
 use crate::call::Param::{
     Comm, NewPersistent, OldComm, ReceiveBuffer, ReceiveCount, ReceiveTag, ReceiveType, Requests,
 };
@@ -93,7 +93,7 @@ pub fn with_stand_ins(replay: &Replay, call: &Invocation, body: impl FnOnce(&mut
     if !replay.persistents.are_in_use.load(Ordering::Relaxed) {
         return body(&mut own);
     }
-    if call.function.action == Action::Free {
+    if call.function.family == Family::Free {
         forget(replay, own.get(call, 0));
     }
     let copy = {

@@ -2,7 +2,7 @@
 
 use super::shared::Replay;
 use super::waiting::{PinWait, UNUSED_TAG};
-use crate::call::Action;
+use crate::call::Family;
 use crate::call::Param::{Comm, Flag, Message, NewRequest, ReceiveTag, Source, Statuses};
 use crate::mpi::{Code, SUCCESS, Word, out};
 use crate::session::Invocation;
@@ -13,7 +13,7 @@ pub fn pin(replay: &Replay, call: &Invocation, sender: Option<Rank>, wait: &PinW
     let [source, tag, comm] = match sender {
         Some(sender) => [local_rank(call.communicator()?.peers(), sender)?, call.word(ReceiveTag), call.word(Comm)],
         // The send of an Isendrecv shares its communicator, and must not be diverted.
-        None if call.has(NewRequest) && call.function.action == Action::Receive => nobody(call),
+        None if call.has(NewRequest) && call.function.family == Family::Receive => nobody(call),
         None => return None,
     };
     let forward = || call.call_library_with([(Source, source), (ReceiveTag, tag), (Comm, comm)]);
@@ -21,11 +21,11 @@ pub fn pin(replay: &Replay, call: &Invocation, sender: Option<Rank>, wait: &PinW
         return wait.for_flag(call, forward);
     }
     // These cannot wait for their message first: it may be the reply to what they send, or to a later call.
-    if call.function.action == Action::SendReceive || call.has(NewRequest) {
+    if call.function.family == Family::SendReceive || call.has(NewRequest) {
         return Some(forward());
     }
     // For a plain probe, finding the message is the whole call.
-    let only_probes = call.function.action == Action::Probe && !call.has(Message);
+    let only_probes = call.function.family == Family::Probe && !call.has(Message);
     let status = if only_probes { call.word(Statuses) } else { call.mpi.abi.status_ignore };
     let code = wait.until(|| {
         let mut flag = 0_i32;

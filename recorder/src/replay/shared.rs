@@ -1,7 +1,7 @@
 //! What a replay keeps for the whole process.
 
-use crate::mpi::{Handle, Word, targets};
-use crate::state::{CommRef, Departure};
+use crate::mpi::{Handle, Word, callees};
+use crate::state::{CommRef, DepartureFlag};
 use racetrace_trace::plan::Conduct;
 use rustc_hash::FxHashMap;
 use std::sync::Mutex;
@@ -9,12 +9,12 @@ use std::sync::atomic::AtomicBool;
 
 pub struct Replay {
     pub conduct: Conduct,
-    pub departure: Departure,
+    pub departure: DepartureFlag,
     pub library: ReplayFunctions,
     pub persistents: Persistents,
 }
 
-targets! {
+callees! {
     /// The functions that a replay calls besides the one that the program called.
     ReplayFunctions by find,
     iprobe: "PMPI_Iprobe",

@@ -1,7 +1,7 @@
 //! One recorded call, from its handler's point of view.
 
 use super::{Recorder, Recording};
-use crate::call::{Action, Arguments, Blocks, Param};
+use crate::call::{Arguments, Blocks, Family, Param};
 use crate::host::contained;
 use crate::mpi::{Handle, Library, Neighbors, Word};
 use crate::state::{Comm, CommRef, Guard, ThreadState};
@@ -125,12 +125,12 @@ impl<'a> Invocation<'a> {
     pub fn measure_arrays(&mut self) {
         use CollectiveKind::{NeighborAllgather, NeighborAlltoall, ReduceScatter};
         let Some(comm) = self.communicator() else { return };
-        let (sent, received) = match self.function.action {
-            Action::Collective(NeighborAllgather | NeighborAlltoall) => {
+        let (sent, received) = match self.function.family {
+            Family::Collective(NeighborAllgather | NeighborAlltoall) => {
                 let neighbors = self.neighbors(&comm);
                 (neighbors.destinations.len(), neighbors.sources.len())
             }
-            Action::Collective(ReduceScatter) => (0, comm.local.len()),
+            Family::Collective(ReduceScatter) => (0, comm.local.len()),
             _ => (comm.peers().len(), comm.peers().len()),
         };
         // SAFETY: these are MPI's rules for the call's own communicator.

@@ -1,14 +1,14 @@
 //! Reads the Python stack through the interpreter's stable C interface (Python 3.9 and later).
 
 use crate::host::modules;
-use crate::mpi::{Word, out, targets};
+use crate::mpi::{Word, callees, out};
 use racetrace_trace::Frame;
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
 
 const MOST_FRAMES: usize = 32;
 
-targets! {
+callees! {
     Python by find_global,
     is_initialized: "Py_IsInitialized",
     holds_lock: "PyGILState_Check",

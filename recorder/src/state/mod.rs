@@ -19,6 +19,6 @@ pub use files::{FileView, OpenFile};
 pub use launch::LauncherClaim;
 pub use lock::{Guard, Lock, allow_bias};
 pub use log::Log;
-pub use plan_cursor::{Departure, Directive, PlanCursor};
+pub use plan_cursor::{DepartureFlag, Directive, PlanCursor};
 pub use requests::{Expected, ExpectedSender, RequestTable};
 pub use thread::ThreadState;

@@ -17,17 +17,17 @@ pub struct PlanCursor {
     /// By site.
     keys: Vec<SiteKey>,
     site_patience: Duration,
-    departure: &'static Departure,
+    departure: &'static DepartureFlag,
 }
 
 /// Whether the job has left the recording. All its pins are then released.
-pub struct Departure {
+pub struct DepartureFlag {
     /// A rank that leaves makes this file, which is how the others learn of it.
     pub file: PathBuf,
     pub is_known: AtomicBool,
 }
 
-impl Departure {
+impl DepartureFlag {
     #[inline]
     pub fn is_known(&self) -> bool {
         self.is_known.load(Ordering::Relaxed)
@@ -80,7 +80,7 @@ struct StepCursor {
 }
 
 impl PlanCursor {
-    pub fn new(routes: &'static [Route], site_patience: Duration, departure: &'static Departure) -> Self {
+    pub fn new(routes: &'static [Route], site_patience: Duration, departure: &'static DepartureFlag) -> Self {
         Self {
             routes: routes.iter().map(Some).collect(),
             threads: Vec::new(),

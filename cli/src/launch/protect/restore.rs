@@ -3,7 +3,7 @@
 use super::kept::{EARLIER, Kept};
 use crate::view::text::counted;
 use anyhow::{Context, Error, Result, anyhow};
-use racetrace_recorder::files::{Attributes, FileId, Journal, Name, Origin, State};
+use racetrace_recorder::files::{Attributes, FileId, Journal, Name, Origin, SavedState};
 use std::collections::HashMap;
 use std::ffi::{CString, OsStr};
 use std::fs::{self, File, Metadata, Permissions};
@@ -77,7 +77,7 @@ impl Restoration<'_> {
             if let Some(folder) = found.as_ref().filter(|found| found.is_dir() && found.mode() & 0o700 != 0o700) {
                 fs::set_permissions(path, Permissions::from_mode(folder.mode() | 0o700)).ok();
             }
-            if let State::File(id) = name.state {
+            if let SavedState::File(id) = name.state {
                 let attributes = self.journal.file(id)?.ok_or(ErrorKind::NotFound)?;
                 let link = Some(self.journal.link_to(id)).filter(|link| link.exists());
                 self.originals.insert(id, Original { attributes, path: link, is_edited: false, is_restored: false });
@@ -92,7 +92,7 @@ impl Restoration<'_> {
         }
         // Some file systems renumber a file. One that the run never removed is still under its name.
         for entry in &mut entries {
-            if let (State::File(id), None, false) = (&entry.name.state, entry.original, entry.is_edited)
+            if let (SavedState::File(id), None, false) = (&entry.name.state, entry.original, entry.is_edited)
                 && entry.found.as_ref().is_some_and(Metadata::is_file)
                 && self.originals[id].path.is_none()
                 && !self.journal.copy_of(*id).exists()
@@ -153,16 +153,16 @@ impl Restoration<'_> {
             return self.keep_earlier(entry);
         }
         let is_missing = look_up(path).is_none();
-        if is_missing && !matches!(entry.name.state, State::Absent) {
+        if is_missing && !matches!(entry.name.state, SavedState::Absent) {
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
         }
         match &entry.name.state {
-            State::File(id) => self.put_back_file(*id, path, entry.is_in_place()),
-            State::Absent => Ok(()),
-            State::Folder(_) | State::Symlink { .. } | State::Special { .. } if !is_missing => Ok(()),
-            State::Folder(_) => fs::create_dir(path),
-            State::Symlink { target, .. } => symlink(OsStr::from_bytes(target), path),
-            State::Special { device, attributes } => {
+            SavedState::File(id) => self.put_back_file(*id, path, entry.is_in_place()),
+            SavedState::Absent => Ok(()),
+            SavedState::Folder(_) | SavedState::Symlink { .. } | SavedState::Special { .. } if !is_missing => Ok(()),
+            SavedState::Folder(_) => fs::create_dir(path),
+            SavedState::Symlink { target, .. } => symlink(OsStr::from_bytes(target), path),
+            SavedState::Special { device, attributes } => {
                 // SAFETY: the path ends in a NUL.
                 call_with(path, |path| unsafe { libc::mknod(path, attributes.mode, *device) })
             }
@@ -202,7 +202,7 @@ impl Restoration<'_> {
         let (path, is_folder) = (entry.name.path(), entry.found.as_ref().is_some_and(Metadata::is_dir));
         let mut note = format!("{} has changed since then, and is left as it is", path.display());
         match (&entry.name.state, &self.kept) {
-            (State::File(id), Some(kept)) => {
+            (SavedState::File(id), Some(kept)) => {
                 let place = kept.place(EARLIER, path)?;
                 fs::remove_file(&place).ok();
                 if self.write_earlier(*id, &place)? {
@@ -222,13 +222,13 @@ impl Entry {
     fn is_in_place(&self) -> bool {
         let Some(found) = &self.found else { return false };
         match &self.name.state {
-            State::Absent => false,
-            State::File(id) => self.original == Some(*id),
-            State::Folder(_) => found.is_dir(),
-            State::Symlink { target, .. } => {
+            SavedState::Absent => false,
+            SavedState::File(id) => self.original == Some(*id),
+            SavedState::Folder(_) => found.is_dir(),
+            SavedState::Symlink { target, .. } => {
                 fs::read_link(self.name.path()).is_ok_and(|now| now.as_os_str().as_bytes() == target)
             }
-            State::Special { attributes, .. } => (found.mode() ^ attributes.mode) & libc::S_IFMT == 0,
+            SavedState::Special { attributes, .. } => (found.mode() ^ attributes.mode) & libc::S_IFMT == 0,
         }
     }
 
@@ -244,11 +244,11 @@ impl Entry {
     /// A folder gets its date last, since it changes with every name in it.
     fn put_back_attributes(&self) -> io::Result<()> {
         match self.name.state {
-            State::Absent | State::File(_) => Ok(()),
+            SavedState::Absent | SavedState::File(_) => Ok(()),
             _ if self.is_edited => Ok(()),
-            State::Folder(attributes) | State::Symlink { attributes, .. } | State::Special { attributes, .. } => {
-                set_attributes(self.name.path(), attributes)
-            }
+            SavedState::Folder(attributes)
+            | SavedState::Symlink { attributes, .. }
+            | SavedState::Special { attributes, .. } => set_attributes(self.name.path(), attributes),
         }
     }
 }

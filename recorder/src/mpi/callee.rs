@@ -10,19 +10,19 @@ pub const MOST_ARGUMENTS: usize = 13;
 
 /// A function whose arguments are all integers and pointers.
 #[derive(Clone, Copy)]
-pub struct Target(pub usize);
+pub struct Callee(pub usize);
 
 type Short = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word) -> Word;
 type Seven = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word, Word) -> Word;
 #[rustfmt::skip]
 type Long = unsafe extern "C-unwind" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word) -> Word;
 
-/// Declares a struct with a [`Target`] for each named function, which `find` or `find_global` looks up.
-macro_rules! targets {
+/// Declares a struct with a [`Callee`] for each named function, which `find` or `find_global` looks up.
+macro_rules! callees {
     ($(#[$doc:meta])* $table:ident by $find:ident, $($field:ident: $name:literal,)+) => {
         $(#[$doc])*
         pub struct $table {
-            $(pub(super) $field: $crate::mpi::Target,)+
+            $(pub(super) $field: $crate::mpi::Callee,)+
         }
 
         impl $table {
@@ -33,9 +33,9 @@ macro_rules! targets {
         }
     };
 }
-pub(crate) use targets;
+pub(crate) use callees;
 
-impl Target {
+impl Callee {
     /// # Safety
     /// `argument` gives the function's `arity` arguments, and anything for other positions below six.
     #[inline(always)]
@@ -82,7 +82,7 @@ impl Target {
 }
 
 /// The definition of `name` that the program would reach without this library.
-pub fn find(name: &str) -> Option<Target> {
+pub fn find(name: &str) -> Option<Callee> {
     let name = CString::new(name).ok()?;
     // SAFETY: the handle is special or open, and the name ends in a zero.
     let lookup =
@@ -106,11 +106,11 @@ pub fn find(name: &str) -> Option<Target> {
     let found = lookup(libc::RTLD_NEXT).or_else(in_local_scopes);
     // SAFETY: it only clears the error that a failed search leaves for the program to find.
     unsafe { libc::dlerror() };
-    found.map(Target)
+    found.map(Callee)
 }
 
 /// A symbol of the global scope, the executable included.
-pub fn find_global(name: &str) -> Option<Target> {
+pub fn find_global(name: &str) -> Option<Callee> {
     let name = CString::new(name).ok()?;
     // SAFETY: the name ends in a zero; `dlerror` only clears the error of a failed search.
     let address = unsafe {
@@ -118,7 +118,7 @@ pub fn find_global(name: &str) -> Option<Target> {
         libc::dlerror();
         address
     };
-    (address != 0).then_some(Target(address))
+    (address != 0).then_some(Callee(address))
 }
 
 /// The address of a place for a function to write to.
