@@ -1,214 +1,161 @@
 //! Runs that go through the real writer, and so pass its checksums, but that no MPI would give.
 
-use crate::{Dice, analyze_anyhow, for_seeds};
+use crate::nonsense::{KINDS, Nonsense, nonsense, operation};
+use crate::{analyze_and_check, options, seeded};
+use proptest::array::uniform3;
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 use racetrace_analyzer::Error;
+use racetrace_analyzer::pipeline::Options;
 use racetrace_analyzer::store::find_runs;
 use racetrace_analyzer::timing::Timing;
 use racetrace_synthetic::{Script, write_run};
-use racetrace_trace::CollectiveKind::*;
-use racetrace_trace::*;
+use racetrace_trace::{CollectiveKind, Mark, NameId, Operation, RequestId, Status};
 use std::fs;
 use std::path::Path;
+use tempfile::TempDir;
 
-const KINDS: [CollectiveKind; 8] = [Barrier, Barrier, Broadcast, Reduce, Allreduce, Scan, Gather, NeighborAlltoall];
-
-/// Mostly small, so that things refer to each other.
-fn number(dice: &mut Dice, limit: u32) -> u32 {
-    if dice.one_in(60) { dice.pick(&[limit, 1000, u32::MAX]) } else { dice.below(limit as usize) as u32 }
+/// What all ranks do together, in calls that take `nanos` each.
+#[derive(Clone, Debug)]
+struct Step {
+    kind: StepKind,
+    from: u32,
+    to: u32,
+    nanos: u64,
 }
 
-struct Nonsense<'a> {
-    dice: &'a mut Dice,
+#[derive(Clone, Debug)]
+enum StepKind {
+    Collective(CollectiveKind),
+    Mark(Mark),
+    Complete(&'static str, Index),
+    Message { tag: u32, send: &'static str, is_wildcard: bool, is_posted: bool },
+    Nonsense(Nonsense),
+}
+
+/// How one run differs from the program.
+#[derive(Clone, Debug)]
+struct Variation {
+    /// Each is a step that is left out, or else swapped with the next.
+    edits: Vec<(Index, bool)>,
+    /// By rank, the step at which it hangs, and the call in which it does.
+    cuts: Option<Vec<(Index, Operation)>>,
+}
+
+#[derive(Clone, Debug)]
+struct Runs {
     ranks: u32,
+    program: Vec<Step>,
+    variations: [Variation; 3],
 }
 
-impl Nonsense<'_> {
-    fn rank(&mut self) -> Rank {
-        Rank(number(self.dice, self.ranks))
-    }
+fn step(ranks: u32, nonsense_percent: u32) -> impl Strategy<Value = Step> {
+    let message = (0..2_u32, select(vec!["MPI_Ssend", "MPI_Isend", "MPI_Send"]), any::<bool>(), any::<bool>());
+    let marks = vec![Mark::Begin(NameId(0)), Mark::Begin(NameId(1)), Mark::End, Mark::Step(1)];
+    let completion = (select(vec!["MPI_Waitany", "MPI_Testany", "MPI_Waitsome"]), any::<Index>());
+    let sense = prop_oneof![
+        1 => select(KINDS).prop_map(StepKind::Collective),
+        1 => select(marks).prop_map(StepKind::Mark),
+        2 => completion.prop_map(|(function, request)| StepKind::Complete(function, request)),
+        6 => message.prop_map(|(tag, send, is_wildcard, is_posted)| {
+            StepKind::Message { tag, send, is_wildcard, is_posted }
+        }),
+    ];
+    (0..100_u32, sense, nonsense(ranks), 0..ranks, 0..ranks, 0..1000_u64).prop_map(
+        move |(draw, sense, nonsense, from, to, nanos)| Step {
+            kind: if draw < nonsense_percent { StepKind::Nonsense(nonsense) } else { sense },
+            from,
+            to,
+            nanos,
+        },
+    )
+}
 
-    fn request(&mut self) -> RequestId {
-        RequestId(number(self.dice, 4))
-    }
+fn runs() -> impl Strategy<Value = Runs> {
+    (1..=4_u32, select(vec![0, 5, 30, 100])).prop_flat_map(|(ranks, nonsense_percent)| {
+        let edits = vec((any::<Index>(), proptest::bool::weighted(1.0 / 3.0)), 0..3);
+        let cuts = option::weighted(1.0 / 3.0, vec((any::<Index>(), operation(ranks)), ranks as usize));
+        let variation = (edits, cuts).prop_map(|(edits, cuts)| Variation { edits, cuts });
+        (vec(step(ranks, nonsense_percent), 0..=60), uniform3(variation)).prop_map(move |(program, variations)| Runs {
+            ranks,
+            program,
+            variations,
+        })
+    })
+}
 
-    fn maybe<T>(&mut self, make: impl Fn(&mut Self) -> T) -> Option<T> {
-        (!self.dice.one_in(4)).then(|| make(self))
-    }
-
-    fn several<T>(&mut self, make: impl Fn(&mut Self) -> T) -> Vec<T> {
-        (0..self.dice.below(4)).map(|_| make(self)).collect()
-    }
-
-    fn envelope(&mut self) -> Envelope {
-        Envelope { from: self.rank(), tag: Tag(number(self.dice, 2)), bytes: self.dice.pick(&[0, 8, 8, 8, u64::MAX]) }
-    }
-
-    fn operation(&mut self) -> Operation {
-        let (request, Envelope { from, tag, bytes }) = (self.request(), self.envelope());
-        let (comm, blocking) = (CommId(self.dice.pick(&[0, 0, 0, 1, 2])), self.dice.one_in(2));
-        let started = [Form::Nonblocking, Form::Nonblocking, Form::Persistent, Form::Partitioned];
-        let form = if self.dice.one_in(3) { Form::Blocking } else { self.dice.pick(&started)(request) };
-        let mode = self.dice.pick(&[SendMode::Standard, SendMode::Synchronous]);
-        let send = Outgoing { comm, to: self.maybe(Self::rank), tag, bytes, mode };
-        let from = self.dice.pick(&[Sender::Any, Sender::Any, Sender::Rank(from), Sender::Nobody]);
-        let pattern = Pattern { comm, from, tag: self.maybe(|_| tag) };
-        let quorum = self.dice.pick(&[Quorum::All, Quorum::Any, Quorum::Some]);
-        let requests = match self.dice.one_in(4) {
-            true => Requests::Edited(self.several(|it| (number(it.dice, 3), it.maybe(Self::request)))),
-            false => Requests::Listed(self.several(|it| it.maybe(Self::request))),
-        };
-        let hears_only = self.dice.one_in(4).then(|| self.several(Self::rank).into_iter().collect());
-        let collective =
-            Collective { kind: self.dice.pick(&KINDS), comm, root: self.maybe(Self::rank), bytes, hears_only };
-        let kind = self.dice.pick(&[IoKind::Open, IoKind::Read, IoKind::Write]);
-        let io = Io { kind, path: NameId(0), collective: self.maybe(|_| comm), bytes, contiguous: blocking };
-        match self.dice.below(21) {
-            0..=2 => Operation::Send { send, form },
-            3..=5 => Operation::Receive { pattern, form },
-            6 => Operation::SendReceive { send, pattern, form },
-            7 | 8 => Operation::Probe { pattern, blocking, claim: self.maybe(Self::request) },
-            9 => Operation::ReceiveClaimed { claim: self.maybe(Self::request), form },
-            10 => Operation::Start { requests: self.several(Self::request) },
-            11..=13 => Operation::Complete { quorum, blocking, requests },
-            14 => Operation::Peek { quorum, requests },
-            15 => Operation::Cancel { request },
-            16 => Operation::Free { request },
-            17 | 18 => Operation::Collective { collective, form },
-            19 => Operation::Io { io, form },
-            _ => self.dice.pick(&[Operation::Init, Operation::Finalize, Operation::Local, Operation::Unmodelled]),
-        }
-    }
-
-    fn outcome(&mut self, operation: &Operation) -> Outcome {
-        let completions = self.several(|it| {
-            let message = Status::Message(it.envelope());
-            let status = it.dice.pick(&[Status::Done, message, message, message, Status::Cancelled, Status::Error]);
-            Completion { index: number(it.dice, 3), request: it.request(), status }
-        });
-        let message = Outcome::Message(self.envelope());
-        match operation {
-            _ if self.dice.one_in(4) => self.dice.pick(&[
-                Outcome::Done,
-                Outcome::NotYet,
-                Outcome::Error,
-                message,
-                Outcome::Completed(completions),
-            ]),
-            Operation::Complete { .. } | Operation::Peek { .. } => Outcome::Completed(completions),
-            Operation::Receive { .. } | Operation::SendReceive { .. } | Operation::Probe { .. } => message,
-            _ => Outcome::Done,
-        }
-    }
-
-    fn act(&mut self, script: &mut Script) {
-        match self.dice.below(24) {
-            0 => script.thread = ThreadId(self.dice.below(3) as u32),
-            1 => script.join(CommId(self.dice.pick(&[0, 1, 1, 2])), self.several(|it| it.rank().0)),
-            2 => script.clock.0 = script.clock.0.saturating_add(1 << self.dice.pick(&[10, 20, 27, 57])),
-            3 => {
-                let payload =
-                    Payload { request: self.maybe(Self::request), received: self.dice.one_in(2), hash: self.dice.0 };
-                let thread = script.thread;
-                script.writer().payload(thread, payload).unwrap();
+impl Step {
+    /// One rank's share. `open` has its active requests, with the status that each will end with.
+    fn write(self, rank: u32, script: &mut Script, open: &mut Vec<(RequestId, Status)>) {
+        let Self { kind, from, to, nanos } = self;
+        script.duration.0 = nanos;
+        match kind {
+            StepKind::Collective(kind) => script.collective("MPI_Allreduce", kind, Some(from)),
+            StepKind::Mark(mark) => script.mark(mark),
+            StepKind::Complete(function, request) if !open.is_empty() => {
+                let (array, place) = (Vec::from_iter(open.iter().map(|it| Some(it.0))), request.index(open.len()));
+                script.at(4).complete(function, &array, &[(place as u32, open.remove(place).1)]);
             }
-            _ => {
-                let operation = self.operation();
-                let outcome = self.outcome(&operation);
-                let function = self.dice.pick(&["MPI_Waitany", "MPI_Recv", "MPI_Test"]);
-                script.at(self.dice.below(3) as u32).call(function, operation, outcome);
+            StepKind::Message { tag, send, is_wildcard, is_posted } => {
+                match send {
+                    _ if rank != from => {}
+                    "MPI_Ssend" => script.at(5).ssend(to, tag),
+                    "MPI_Isend" => open.push((script.at(6).isend(to, tag), Status::Done)),
+                    _ => script.at(7).send(to, tag),
+                }
+                let source = (!is_wildcard).then_some(from);
+                if rank == to && is_posted {
+                    open.push((script.at(8).irecv(source, Some(tag)), script.message(from, tag)));
+                } else if rank == to {
+                    let pattern = script.pattern(source, None);
+                    script.at(9).recv_by(pattern, from, tag);
+                }
             }
+            StepKind::Nonsense(nonsense) if rank == to => nonsense.write(script),
+            StepKind::Complete(..) | StepKind::Nonsense(_) => {}
         }
     }
 }
 
-/// One rank's share of a step that all ranks draw alike: a message, a collective, a mark, or nonsense.
-fn step(
-    mut dice: Dice,
-    rank: u32,
-    ranks: u32,
-    nonsense: usize,
-    script: &mut Script,
-    open: &mut Vec<(RequestId, Status)>,
-) {
-    let [from, to, tag] = [ranks, ranks, 2].map(|limit| dice.below(limit as usize) as u32);
-    let (source, posts) = (dice.pick(&[None, Some(from)]), dice.one_in(2));
-    script.duration.0 = dice.below(1000) as u64;
-    match dice.below(10) {
-        _ if dice.below(100) < nonsense => {
-            if rank == to {
-                Nonsense { dice: &mut dice, ranks }.act(script);
+impl Runs {
+    fn write(self) -> TempDir {
+        let folder = TempDir::new().unwrap();
+        for (run, Variation { edits, cuts }) in self.variations.into_iter().enumerate() {
+            let mut steps = self.program.clone();
+            for (at, is_left_out) in edits.into_iter().take(steps.len().saturating_sub(2)) {
+                let at = at.index(steps.len() - 1);
+                if is_left_out { drop(steps.remove(at)) } else { steps.swap(at, at + 1) }
             }
+            write_run(&folder.path().join(format!("run{run}")), self.ranks, |rank, script| {
+                let cut = cuts.as_ref().map(|cuts| &cuts[rank as usize]);
+                let (end, mut open) = (cut.map_or(steps.len(), |(at, _)| at.index(steps.len() + 1)), Vec::new());
+                ["a", "b"].into_iter().for_each(|name| _ = script.name(name));
+                steps[..end].iter().for_each(|step| step.clone().write(rank, script, &mut open));
+                if let Some((_, operation)) = cut.filter(|_| end < steps.len()) {
+                    script.hang("MPI_Wait", operation.clone());
+                }
+            });
         }
-        0 => script.collective("MPI_Allreduce", dice.pick(&KINDS), Some(from)),
-        1 => script.mark(dice.pick(&[Mark::Begin(NameId(0)), Mark::Begin(NameId(1)), Mark::End, Mark::Step(1)])),
-        2 | 3 if !open.is_empty() => {
-            let (array, place) = (open.iter().map(|it| Some(it.0)).collect::<Vec<_>>(), dice.below(open.len()));
-            let function = dice.pick(&["MPI_Waitany", "MPI_Testany", "MPI_Waitsome"]);
-            script.at(4).complete(function, &array, &[(place as u32, open.remove(place).1)]);
-        }
-        2 | 3 => {}
-        _ => {
-            match dice.below(3) {
-                _ if rank != from => {}
-                0 => script.at(5).ssend(to, tag),
-                1 => open.push((script.at(6).isend(to, tag), Status::Done)),
-                _ => script.at(7).send(to, tag),
-            }
-            if rank == to && posts {
-                open.push((script.at(8).irecv(source, Some(tag)), script.message(from, tag)));
-            } else if rank == to {
-                let pattern = script.pattern(source, None);
-                script.at(9).recv_by(pattern, from, tag);
-            }
-        }
-    }
-}
-
-/// Three runs of one random program. Each may have steps swapped or left out, and may be cut short.
-fn write_runs(dice: &mut Dice, folder: &Path) {
-    let (ranks, nonsense) = (1 + dice.below(4) as u32, dice.pick(&[0, 5, 30, 100]));
-    let program = dice.several(60, |dice| Dice(dice.below(1 << 30) as u64));
-    for run in 0..3 {
-        let mut steps = program.clone();
-        for _ in 0..dice.below(3).min(steps.len().saturating_sub(2)) {
-            let at = dice.below(steps.len() - 1);
-            if dice.one_in(3) {
-                steps.remove(at);
-            } else {
-                steps.swap(at, at + 1);
-            }
-        }
-        let is_cut = dice.one_in(3);
-        let ends: Vec<usize> =
-            (0..ranks).map(|_| if is_cut { dice.below(steps.len() + 1) } else { steps.len() }).collect();
-        write_run(&folder.join(format!("run{run}")), ranks, |rank, script| {
-            let (mut open, (done, rest)) = (Vec::new(), steps.split_at(ends[rank as usize]));
-            ["a", "b"].into_iter().for_each(|name| _ = script.name(name));
-            done.iter().for_each(|dice| step(dice.clone(), rank, ranks, nonsense, script, &mut open));
-            if let Some(mut dice) = rest.first().cloned() {
-                script.hang("MPI_Wait", Nonsense { dice: &mut dice, ranks }.operation());
-            }
-        });
+        folder
     }
 }
 
 /// Changes bytes of a trace's first block, and gives it the checksum that they now have.
-fn mangle(dice: &mut Dice, path: &Path) {
+fn mangle(path: &Path, changes: &[(Index, u8)]) {
     const FIRST_BLOCK: usize = 536;
     let mut bytes = fs::read(path).unwrap();
     let (heading, rest) = bytes[FIRST_BLOCK..].split_at_mut(8);
     let items = &mut rest[..u32::from_le_bytes(*heading.first_chunk().unwrap()) as usize];
-    for _ in 0..=dice.below(2) {
-        let limit = dice.pick(&[4, 4, 24, 256]);
-        items[dice.below(items.len())] = dice.below(limit) as u8;
-    }
+    changes.iter().for_each(|(at, byte)| *at.get_mut(items) = *byte);
     let checksum = items.iter().fold(0x811c_9dc5_u32, |sum, &byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193));
     heading[4..].copy_from_slice(&checksum.to_le_bytes());
     fs::write(path, bytes).unwrap();
 }
 
-fn analyze_and_time(dice: &mut Dice, folder: &Path) {
-    match analyze_anyhow(dice, folder) {
+fn analyze_and_time(folder: &Path, options: &Options) {
+    match analyze_and_check(folder, options) {
         Ok(analysis) => assert_eq!(analysis.runs.len(), 3),
         Err(Error::TooManySlices { .. }) => {}
         Err(error) => return assert!(matches!(error, Error::TooManyRanks { .. }), "{error}"),
@@ -218,20 +165,21 @@ fn analyze_and_time(dice: &mut Dice, folder: &Path) {
 
 #[test]
 fn runs_of_random_calls_are_analysed() {
-    for_seeds(60, |dice, folder| {
-        write_runs(dice, folder);
-        analyze_and_time(dice, folder);
+    proptest!(seeded(60), |(runs in runs(), options in options())| {
+        analyze_and_time(runs.write().path(), &options);
     });
 }
 
 #[test]
 fn traces_with_changed_bytes_under_a_right_checksum_are_analysed() {
-    for_seeds(30, |dice, folder| {
-        write_runs(dice, folder);
-        for run in find_runs(folder).unwrap().iter().skip(dice.below(3)) {
-            let path = run.trace_path(&dice.pick(&run.traces));
-            mangle(dice, &path);
+    let byte = prop_oneof![2 => 0..4_u8, 1 => 0..24_u8, 1 => any::<u8>()];
+    // For each of the last few runs, a trace and its changes.
+    let damage = vec((any::<Index>(), vec((any::<Index>(), byte), 1..3)), 1..4);
+    proptest!(seeded(30), |(runs in runs(), damage in damage, options in options())| {
+        let folder = runs.write();
+        for (run, (trace, changes)) in find_runs(folder.path()).unwrap().iter().rev().zip(damage) {
+            mangle(&run.trace_path(trace.get(&run.traces)), &changes);
         }
-        analyze_and_time(dice, folder);
+        analyze_and_time(folder.path(), &options);
     });
 }

@@ -1,15 +1,21 @@
 //! Holds the races found in one run equal to those of a search over all schedules.
+//!
+//! `PROPTEST_CASES` and `PROPTEST_RNG_SEED` search further.
 
-use super::machine::{Answer, State};
-use super::programs::{At, COMMUNICATORS, Dice, How, Patience, Program, RANKS, Step};
+use super::machine::{Answer, State, schedules};
+use super::programs::{At, COMMUNICATORS, How, Patience, Program, RANKS, Step, programs};
 use crate::EventId;
 use crate::detect::AnalyzedRun;
 use crate::detect::races::{Alternative, all_alternatives, unfailed_polls};
 use crate::matching::Process;
 use crate::store::RunFolder;
 use crate::symbols::RawFrame;
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{RngSeed, TestRunner};
 use racetrace_synthetic::{Script, write_run};
 use racetrace_trace::{CollectiveKind, CommId, Form, Operation, Outcome, Quorum, RequestId, SendMode, Status};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Each rank has this many lines of the source to itself, and each step one.
@@ -179,13 +185,12 @@ fn check(program: &Program, run: &State) -> BTreeSet<At> {
 
 #[test]
 fn one_run_shows_exactly_the_other_answers_that_some_schedule_offers() {
-    let seeds = std::env::var("RACETRACE_TEST_SEEDS").map_or(1000, |count| count.parse().unwrap());
+    let config =
+        ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 1000, failure_persistence: None, ..Default::default() };
     // By kind of choice, how many were safe and how many raced.
-    let mut counts: BTreeMap<&str, [usize; 2]> = BTreeMap::new();
-    for seed in 0..seeds {
-        let mut dice = Dice(seed << 32);
-        let program = Program::random(&mut dice);
-        let Some(run) = (0..4).find_map(|_| program.run(&mut dice)) else { continue };
+    let counts: RefCell<BTreeMap<&str, [usize; 2]>> = RefCell::default();
+    proptest!(config, |(program in programs(), schedules in proptest::array::uniform4(schedules()))| {
+        let Some(run) = schedules.iter().find_map(|schedule| program.run(schedule)) else { return Ok(()) };
         let racing = check(&program, &run);
         for (&at, answer) in &run.answers {
             let kind = match program.step(at) {
@@ -198,9 +203,10 @@ fn one_run_shows_exactly_the_other_answers_that_some_schedule_offers() {
                 Step::Cancel => "cancel",
                 Step::Receive { .. } | Step::Complete { .. } | Step::Send { .. } | Step::Collective { .. } => continue,
             };
-            counts.entry(kind).or_default()[usize::from(racing.contains(&at))] += 1;
+            counts.borrow_mut().entry(kind).or_default()[usize::from(racing.contains(&at))] += 1;
         }
-    }
+    });
+    let counts = counts.into_inner();
     assert!(counts.len() == 7 && counts.values().flatten().all(|&count| count >= 10), "too tame: {counts:?}");
 }
 
@@ -216,7 +222,8 @@ fn a_message_is_held_behind_any_number_of_earlier_ones() {
     first.push(Step::Complete { quorum: Some(Quorum::All), patience: Patience::Blocks });
     let replier = vec![receive(Some(0), Some(0), How::Blocking), send(0, 0)];
     let program = Program([first, (0..BETWEEN + 2).map(|tag| send(0, tag)).collect(), vec![send(0, 99)], replier]);
-    let mut runs = (0..).filter_map(|seed: u64| program.run(&mut Dice(seed << 32)));
+    let mut runner = TestRunner::deterministic();
+    let mut runs = (0..).filter_map(|_| program.run(&schedules().new_tree(&mut runner).unwrap().current()));
     let run = runs.find(|run| run.answers[&(0, 0)] == [(3, 1)]).unwrap();
     assert_eq!(check(&program, &run), BTreeSet::from([(0, 0)]));
 }

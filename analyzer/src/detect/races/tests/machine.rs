@@ -1,6 +1,8 @@
 //! A machine that runs a program by the rules of the MPI standard alone.
 
-use super::programs::{At, COMMUNICATORS, Dice, How, Program, RANKS, Step};
+use super::programs::{At, COMMUNICATORS, How, Program, RANKS, Step};
+use proptest::prelude::*;
+use proptest::sample::Index;
 use racetrace_trace::{CollectiveKind, Quorum};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,12 +21,17 @@ pub struct State {
 
 type Move = (State, Option<(At, Answer)>);
 
+/// Which of the moves on offer is made at each turn. A longer run starts over.
+pub fn schedules() -> impl Strategy<Value = Vec<Index>> {
+    proptest::collection::vec(any::<Index>(), 100)
+}
+
 impl Program {
-    /// The end of one random schedule, unless it deadlocks.
-    pub fn run(&self, dice: &mut Dice) -> Option<State> {
-        let mut state = State::default();
+    /// The end of one schedule, unless it deadlocks.
+    pub fn run(&self, schedule: &[Index]) -> Option<State> {
+        let (mut state, mut choices) = (State::default(), schedule.iter().cycle());
         while let moves @ [_, ..] = &self.moves(&state)[..] {
-            state = moves[dice.below(moves.len())].0.clone();
+            state = choices.next()?.get(moves).0.clone();
         }
         (0..RANKS).all(|rank| state.next[rank] == self.0[rank].len()).then_some(state)
     }

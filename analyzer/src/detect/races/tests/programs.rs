@@ -1,6 +1,10 @@
 //! Small random straight-line programs.
 
-use crate::digest::scramble;
+use proptest::array::{uniform4, uniform5};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::{bool::weighted, option};
 use racetrace_trace::{CollectiveKind, Quorum};
 
 pub const RANKS: usize = 4;
@@ -55,88 +59,91 @@ pub enum Patience {
     PollsOnce,
 }
 
-pub struct Dice(pub u64);
-
-impl Dice {
-    pub fn below(&mut self, bound: usize) -> usize {
-        self.0 += 1;
-        (scramble(self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15)) % bound as u64) as usize
-    }
-
-    fn chance(&mut self, one_in: usize) -> bool {
-        self.below(one_in) == 0
-    }
-
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())]
-    }
-}
-
 #[derive(Debug)]
 pub struct Program(pub [Vec<Step>; RANKS]);
 
-const QUORUMS: [Option<Quorum>; 5] = [None, None, Some(Quorum::Any), Some(Quorum::Some), Some(Quorum::All)];
-
 impl Program {
-    pub fn random(dice: &mut Dice) -> Self {
-        let mut steps: [Vec<Step>; RANKS] = Default::default();
-        let (communicators, may_cancel) = (dice.pick(&[1, 1, COMMUNICATORS.len()]), dice.chance(3));
-        for _ in 0..3 + dice.below(6) {
-            let comm = dice.below(communicators);
-            add_message(&mut steps, dice, comm, may_cancel);
-            if dice.chance(5) {
-                use CollectiveKind::{Barrier, Broadcast, Reduce, Scan};
-                let (comm, kind) = (dice.below(communicators), dice.pick(&[Barrier, Broadcast, Reduce, Scan]));
-                let collective = Step::Collective { comm, kind, root: dice.pick(COMMUNICATORS[comm]) };
-                COMMUNICATORS[comm].iter().for_each(|&rank| steps[rank].push(collective));
-            }
-        }
-        for steps in &mut steps {
-            let requests = steps.iter().filter(|step| step.makes_request()).count();
-            let wait = |_| Step::Complete { quorum: dice.pick(&QUORUMS), patience: Patience::Blocks };
-            steps.extend((0..requests).map(wait));
-        }
-        Self(steps)
-    }
-
     pub fn step(&self, (rank, place): At) -> Step {
         self.0[rank][place]
     }
 }
 
-fn add_message(steps: &mut [Vec<Step>; RANKS], dice: &mut Dice, comm: usize, may_cancel: bool) {
-    let patience = |dice: &mut Dice| dice.pick(&[Patience::Blocks, Patience::Spins, Patience::PollsOnce]);
-    let complete = |dice: &mut Dice| Step::Complete { quorum: dice.pick(&QUORUMS), patience: patience(dice) };
-    // Most messages go to rank 0, so that they have rivals.
-    let to = if dice.chance(2) { 0 } else { dice.pick(COMMUNICATORS[comm]) };
-    let others: Vec<usize> = COMMUNICATORS[comm].iter().copied().filter(|&rank| rank != to).collect();
-    let (sender, tag, blocking) = (dice.pick(&others), dice.below(2) as u32, !dice.chance(4));
-    let (from, wanted) = (dice.chance(3).then_some(sender), (!dice.chance(3)).then_some(tag));
-    let receive = |how| Step::Receive { comm, from, tag: wanted, how };
-    let mut insert = |dice: &mut Dice, rank: usize, step: Step, may_come_early: bool| {
-        let early = if may_come_early { dice.below(steps[rank].len() + 1) } else { 0 };
-        steps[rank].insert(steps[rank].len() - early, step);
+/// A step for a rank. With an index it goes anywhere among the rank's steps so far, and else after them.
+type Insertion = (usize, Step, Option<Index>);
+
+pub fn programs() -> impl Strategy<Value = Program> {
+    let rounds = |(communicators, may_cancel)| {
+        vec((message(communicators, may_cancel), option::weighted(0.2, collective(communicators))), 3..9)
     };
-    let send = Step::Send { comm, to, tag, synchronous: dice.chance(3), blocking };
-    insert(dice, sender, send, false);
-    if !blocking && dice.chance(2) {
-        let step = complete(dice);
-        insert(dice, sender, step, false);
-    }
-    if may_cancel && dice.chance(4) {
-        let is_early = dice.chance(2);
-        insert(dice, to, receive(How::Nonblocking), is_early);
-        insert(dice, to, Step::Cancel, is_early);
-    }
-    if dice.chance(4) {
-        let patience = patience(dice);
-        insert(dice, to, receive(How::Probe(patience)), patience == Patience::PollsOnce);
-    }
-    let how = dice.pick(&[How::Blocking, How::Nonblocking]);
-    insert(dice, to, receive(how), how == How::Nonblocking);
-    if dice.chance(2) {
-        let step = complete(dice);
-        insert(dice, to, step, step.polls_once());
+    let rounds = (select(vec![1, 1, COMMUNICATORS.len()]), weighted(1.0 / 3.0)).prop_flat_map(rounds);
+    (rounds, uniform4(vec(quorum(), 8))).prop_map(|(rounds, last_quorums)| {
+        let mut steps: [Vec<Step>; RANKS] = Default::default();
+        for (message, collective) in rounds {
+            for (rank, step, place) in message.into_iter().chain(collective.into_iter().flatten()) {
+                let length = steps[rank].len();
+                steps[rank].insert(place.map_or(length, |place| place.index(length + 1)), step);
+            }
+        }
+        for (steps, quorums) in steps.iter_mut().zip(last_quorums) {
+            let requests = steps.iter().filter(|step| step.makes_request()).count();
+            let wait = |quorum| Step::Complete { quorum, patience: Patience::Blocks };
+            steps.extend(quorums.into_iter().cycle().take(requests).map(wait));
+        }
+        Program(steps)
+    })
+}
+
+fn quorum() -> impl Strategy<Value = Option<Quorum>> {
+    select(vec![None, None, Some(Quorum::Any), Some(Quorum::Some), Some(Quorum::All)])
+}
+
+fn patience() -> impl Strategy<Value = Patience> {
+    select(vec![Patience::Blocks, Patience::Spins, Patience::PollsOnce])
+}
+
+fn completion() -> impl Strategy<Value = Step> {
+    (quorum(), patience()).prop_map(|(quorum, patience)| Step::Complete { quorum, patience })
+}
+
+fn collective(communicators: usize) -> impl Strategy<Value = Vec<Insertion>> {
+    use CollectiveKind::{Barrier, Broadcast, Reduce, Scan};
+    (0..communicators, select(vec![Barrier, Broadcast, Reduce, Scan]), any::<Index>()).prop_map(|(comm, kind, root)| {
+        let step = Step::Collective { comm, kind, root: *root.get(COMMUNICATORS[comm]) };
+        COMMUNICATORS[comm].iter().map(|&rank| (rank, step, None)).collect()
+    })
+}
+
+prop_compose! {
+    /// A send and its receive, with the calls that may go with them.
+    fn message(communicators: usize, may_cancel: bool)(
+        (comm, to, sender, tag) in (0..communicators, option::of(any::<Index>()), any::<Index>(), 0..2_u32),
+        (blocking, synchronous) in (weighted(0.75), weighted(1.0 / 3.0)),
+        (names_sender, names_tag) in (weighted(1.0 / 3.0), weighted(2.0 / 3.0)),
+        how in select(vec![How::Blocking, How::Nonblocking]),
+        (send_wait, receive_wait) in (option::of(completion()), option::of(completion())),
+        cancel_is_early in option::weighted(0.25, any::<bool>()),
+        probe in option::weighted(0.25, patience()),
+        places in uniform5(any::<Index>()),
+    ) -> Vec<Insertion> {
+        // Most messages go to rank 0, so that they have rivals.
+        let to = to.map_or(0, |to| *to.get(COMMUNICATORS[comm]));
+        let others: Vec<usize> = COMMUNICATORS[comm].iter().copied().filter(|&rank| rank != to).collect();
+        let sender = *sender.get(&others);
+        let (from, wanted) = (names_sender.then_some(sender), names_tag.then_some(tag));
+        let receive = |how| Step::Receive { comm, from, tag: wanted, how };
+        let cancel_is_early = cancel_is_early.filter(|_| may_cancel);
+        // Each with whether it may come early.
+        let of_receiver = [
+            cancel_is_early.map(|is_early| (receive(How::Nonblocking), is_early)),
+            cancel_is_early.map(|is_early| (Step::Cancel, is_early)),
+            probe.map(|patience| (receive(How::Probe(patience)), patience == Patience::PollsOnce)),
+            Some((receive(how), how == How::Nonblocking)),
+            receive_wait.map(|step| (step, step.polls_once())),
+        ];
+        let of_receiver = of_receiver.into_iter().flatten().zip(places);
+        let of_sender = [Some(Step::Send { comm, to, tag, synchronous, blocking }), send_wait.filter(|_| !blocking)];
+        let of_sender = of_sender.into_iter().flatten().map(|step| (sender, step, None));
+        of_sender.chain(of_receiver.map(|((step, is_early), place)| (to, step, is_early.then_some(place)))).collect()
     }
 }
 
