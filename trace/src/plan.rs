@@ -16,12 +16,12 @@ use std::time::Duration;
 pub struct Plan {
     pub world_size: u32,
     /// By recorded thread.
-    pub threads: Vec<Route>,
-    pub conduct: Conduct,
+    pub threads: Vec<ThreadPlan>,
+    pub policy: ReplayPolicy,
 }
 
 #[derive(Clone, Copy, Debug, Default, Encode, Decode)]
-pub struct Conduct {
+pub struct ReplayPolicy {
     /// How long a script's pin may wait. A debugger may hold a sender for any time.
     pub script_patience: Option<Duration>,
     /// How long a site's pin may wait, and how long polls may go on failing beyond their count.
@@ -31,7 +31,7 @@ pub struct Conduct {
 }
 
 #[derive(Clone, Debug, Default, Encode, Decode)]
-pub struct Route {
+pub struct ThreadPlan {
     /// The thread's first calls, all of them and in order. Any other call leaves the recording.
     pub script: Steps,
     /// After the script, the answers of each call site for as long as they fit it.
@@ -92,7 +92,7 @@ impl Plan {
         folder.join(format!("{number}-{}.plan", trace.rank))
     }
 
-    /// The file that [`Conduct::splits_output`] gives to a rank's `stream`: "stdout" or "stderr".
+    /// The file that [`ReplayPolicy::splits_output`] gives to a rank's `stream`: "stdout" or "stderr".
     pub fn output_path(run: &Path, trace: &TraceName, stream: &str) -> PathBuf {
         Self::path(run, trace).with_extension(stream)
     }

@@ -14,7 +14,7 @@ use racetrace_analyzer::graph::{EventGraph, Fingerprint};
 use racetrace_analyzer::matching::Run;
 use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_analyzer::symbols::{Stack, Symbols};
-use racetrace_trace::plan::Conduct;
+use racetrace_trace::plan::ReplayPolicy;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -90,9 +90,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 impl Replayer<'_> {
     fn plan(&self, folder: &Path) -> Result<()> {
-        let conduct = Conduct { site_patience: self.patience.site, ..Conduct::default() };
+        let policy = ReplayPolicy { site_patience: self.patience.site, ..ReplayPolicy::default() };
         if self.args.only.is_empty() {
-            return Ok(replay::plan_whole(&self.recording, conduct, folder)?);
+            return Ok(replay::plan_whole(&self.recording, policy, folder)?);
         }
         let passes = |stack: &Stack, site: &Site| self.symbols.places(stack).iter().any(|place| site.names(place));
         let answers = replay::SiteAnswers::of(&self.recording);
@@ -104,7 +104,7 @@ impl Replayer<'_> {
             );
         }
         let chosen = |stack: &Stack| self.args.only.iter().any(|site| passes(stack, site));
-        Ok(replay::plan_only(&self.recording, chosen, conduct, folder)?)
+        Ok(replay::plan_only(&self.recording, chosen, policy, folder)?)
     }
 
     /// Makes one replay, and says how it went. It is an error if it left the recording.

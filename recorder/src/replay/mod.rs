@@ -31,11 +31,11 @@ pub fn start(run: &Path, trace: &Path, world_size: u32) -> Option<Box<PlanCursor
     let (folder, name) = (env::var_os(PLAN_VARIABLE)?, TraceName::parse(trace.file_name()?.to_str()?)?);
     let departure_file = run.join(Plan::DEPARTURE_FILE);
     let plan = Plan::read(&Plan::path(Path::new(&folder), &name)).ok().filter(|plan| plan.world_size == world_size);
-    let Some((Plan { threads, conduct, .. }, library)) = plan.zip(ReplayFunctions::find().ok()) else {
+    let Some((Plan { threads, policy, .. }, library)) = plan.zip(ReplayFunctions::find().ok()) else {
         drop(File::create(departure_file));
         return None;
     };
-    if conduct.splits_output {
+    if policy.splits_output {
         for (stream, descriptor) in [("stdout", libc::STDOUT_FILENO), ("stderr", libc::STDERR_FILENO)] {
             if let Ok(file) = File::create(Plan::output_path(run, &name, stream)) {
                 // SAFETY: both descriptors are open.
@@ -44,8 +44,8 @@ pub fn start(run: &Path, trace: &Path, world_size: u32) -> Option<Box<PlanCursor
         }
     }
     let departure = DepartureFlag { file: departure_file, is_known: false.into() };
-    let replay = REPLAY.get_or_init(|| Replay { conduct, departure, library, persistents: Default::default() });
-    Some(Box::new(PlanCursor::new(threads.leak(), conduct.site_patience, &replay.departure)))
+    let replay = REPLAY.get_or_init(|| Replay { policy, departure, library, persistents: Default::default() });
+    Some(Box::new(PlanCursor::new(threads.leak(), policy.site_patience, &replay.departure)))
 }
 
 #[inline(always)]

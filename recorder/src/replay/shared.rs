@@ -2,13 +2,13 @@
 
 use crate::mpi::{Handle, Word, callees};
 use crate::state::{CommRef, DepartureFlag};
-use racetrace_trace::plan::Conduct;
+use racetrace_trace::plan::ReplayPolicy;
 use rustc_hash::FxHashMap;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
 pub struct Replay {
-    pub conduct: Conduct,
+    pub policy: ReplayPolicy,
     pub departure: DepartureFlag,
     pub library: ReplayFunctions,
     pub persistents: Persistents,

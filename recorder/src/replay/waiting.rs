@@ -25,8 +25,8 @@ pub struct PinWait<'a> {
 
 impl<'a> PinWait<'a> {
     pub fn new(replay: &'a Replay, is_scripted: bool) -> Self {
-        let conduct = &replay.conduct;
-        Self { replay, patience: if is_scripted { conduct.script_patience } else { Some(conduct.site_patience) } }
+        let policy = &replay.policy;
+        Self { replay, patience: if is_scripted { policy.script_patience } else { Some(policy.site_patience) } }
     }
 
     /// Repeats `attempt` until it has a result. `None` if patience runs out or the pins are released.

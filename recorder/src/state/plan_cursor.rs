@@ -1,6 +1,6 @@
 //! Keeps each thread's place in the plan, and tells which pin its next call gets.
 
-use racetrace_trace::plan::{Pin, Route, Signature, SiteKey, Steps};
+use racetrace_trace::plan::{Pin, Signature, SiteKey, Steps, ThreadPlan};
 use racetrace_trace::{Call, Site, SiteId, ThreadId};
 use rustc_hash::FxHashMap;
 use std::fs::File;
@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 pub struct PlanCursor {
-    /// The routes that no thread has taken yet.
-    routes: Vec<Option<&'static Route>>,
+    /// The plans that no thread has taken yet.
+    plans: Vec<Option<&'static ThreadPlan>>,
     /// By thread.
     threads: Vec<Option<ThreadCursor>>,
     /// By site.
@@ -80,9 +80,9 @@ struct StepCursor {
 }
 
 impl PlanCursor {
-    pub fn new(routes: &'static [Route], site_patience: Duration, departure: &'static DepartureFlag) -> Self {
+    pub fn new(plans: &'static [ThreadPlan], site_patience: Duration, departure: &'static DepartureFlag) -> Self {
         Self {
-            routes: routes.iter().map(Some).collect(),
+            plans: plans.iter().map(Some).collect(),
             threads: Vec::new(),
             keys: Vec::new(),
             site_patience,
@@ -161,19 +161,18 @@ impl PlanCursor {
     }
 
     /// Threads are numbered by their first call, which is a race in itself. So all but the main
-    /// one take a route that begins with that call.
+    /// one take a plan that begins with that call.
     #[cold]
     fn add_thread(&mut self, thread: ThreadId, first_call: Signature, is_poll: bool) {
-        let (own, routes) = (thread.0 as usize, &mut self.routes);
+        let (own, plans) = (thread.0 as usize, &mut self.plans);
         let fits = |&number: &usize| {
-            let first = routes.get(number).and_then(|route| route.as_ref()?.script.get(0));
+            let first = plans.get(number).and_then(|plan| plan.as_ref()?.script.get(0));
             first.is_some_and(|step| if step.misses > 0 { is_poll } else { step.call == Some(first_call) })
         };
-        let number = [own].into_iter().chain(1..routes.len()).find(fits).filter(|_| own > 0).unwrap_or(own);
-        let route = routes.get_mut(number).and_then(Option::take);
-        let sites =
-            route.iter().flat_map(|route| &route.sites).map(|(key, steps)| (*key, StepCursor::at(Some(steps), 0)));
-        let (script, directive) = (StepCursor::at(route.map(|route| &route.script), 0), Directive::default());
+        let number = [own].into_iter().chain(1..plans.len()).find(fits).filter(|_| own > 0).unwrap_or(own);
+        let plan = plans.get_mut(number).and_then(Option::take);
+        let sites = plan.iter().flat_map(|plan| &plan.sites).map(|(key, steps)| (*key, StepCursor::at(Some(steps), 0)));
+        let (script, directive) = (StepCursor::at(plan.map(|plan| &plan.script), 0), Directive::default());
         self.threads.resize_with(self.threads.len().max(own + 1), || None);
         let (sites, missed_handles) = (sites.collect(), Vec::new());
         self.threads[own] =

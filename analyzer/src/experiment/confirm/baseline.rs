@@ -13,7 +13,7 @@ use crate::experiment::trial::{Launcher, Trial, TrialFailure};
 use crate::matching::Run;
 use crate::store::Exit;
 use crate::symbols::Symbols;
-use racetrace_trace::plan::Conduct;
+use racetrace_trace::plan::ReplayPolicy;
 use std::cell::Cell;
 use std::collections::HashSet;
 use std::time::Duration;
@@ -110,11 +110,11 @@ impl<'a, L: Launcher> Baseline<'a, L> {
     ) -> Result<Option<Trial>, L::Error> {
         let Patience { script, site } = self.patience;
         let patience = Patience { script, site: if pinning.is_patient { script.max(site) } else { site } };
-        let conduct = Conduct { script_patience: Some(script), site_patience: patience.site, splits_output: false };
+        let policy = ReplayPolicy { script_patience: Some(script), site_patience: patience.site, splits_output: false };
         loop {
             let mut has_firm_pins = false;
             let trial = self.launcher.run(patience, self.timeout, |folder| {
-                has_firm_pins = forcing.plan(&self.analyzed, source, &pinning.firm_pins, conduct, folder)?;
+                has_firm_pins = forcing.plan(&self.analyzed, source, &pinning.firm_pins, policy, folder)?;
                 Ok(())
             })?;
             if !has_firm_pins || pinning.firm_pins.accepts(&trial.analyzed) {
@@ -250,8 +250,8 @@ impl<'a, L: Launcher> Baseline<'a, L> {
     }
 
     fn replay_anyhow(&self, run: &Run, splits_output: bool) -> Result<Trial, L::Error> {
-        let conduct = Conduct { script_patience: None, site_patience: self.patience.site, splits_output };
-        self.launcher.run(self.patience, self.timeout, |folder| replay::plan_whole(run, conduct, folder))
+        let policy = ReplayPolicy { script_patience: None, site_patience: self.patience.site, splits_output };
+        self.launcher.run(self.patience, self.timeout, |folder| replay::plan_whole(run, policy, folder))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::detect::races::{self, Alternative, Race};
 use crate::matching::{Op, Process, ReceiveKind, Run};
 use crate::symbols::Symbols;
 use crate::{Error, EventId, ReceiveId};
-use racetrace_trace::plan::{Conduct, Pin};
+use racetrace_trace::plan::{Pin, ReplayPolicy};
 use racetrace_trace::{JobId, Operation, Quorum, Rank};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -76,7 +76,7 @@ impl Forcing {
         analyzed: &AnalyzedRun,
         source: &Source,
         firm_pins: &FirmPins,
-        conduct: Conduct,
+        policy: ReplayPolicy,
         folder: &Path,
     ) -> Result<bool, Error> {
         let pinned_stacks: Vec<bool> =
@@ -89,7 +89,7 @@ impl Forcing {
             .map(|(it, &is_pinned)| is_pinned && firm_pins.allows(it))
             .collect();
         let (future, has_firm_pins) = (self.future(analyzed), AtomicBool::new(false));
-        super::write_plans(&analyzed.run, conduct, folder, |job, process| {
+        super::write_plans(&analyzed.run, policy, folder, |job, process| {
             let is_forced = (job, process.rank()) == (self.job, self.rank);
             let is_past = |node| job < self.job || job == self.job && future.get(node) == Some(0);
             let in_script = |event| is_past(Node::exit(process, event)) || is_forced && event == self.race.call;

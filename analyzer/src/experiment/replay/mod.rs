@@ -27,7 +27,7 @@ pub use snapshot::Snapshot;
 use crate::matching::{Process, Run};
 use crate::symbols::Stack;
 use crate::{Error, ReceiveId};
-use racetrace_trace::plan::{Conduct, Plan, Route};
+use racetrace_trace::plan::{Plan, ReplayPolicy, ThreadPlan};
 use racetrace_trace::{JobId, TraceName};
 use rayon::prelude::*;
 use routes::{Change, Draft};
@@ -35,19 +35,19 @@ use std::path::Path;
 use unanswered::{ForcedMatch, Untaken};
 
 /// Writes into `folder` the plans that give every choice of `run` its recorded answer.
-pub fn plan_whole(run: &Run, conduct: Conduct, folder: &Path) -> Result<(), Error> {
+pub fn plan_whole(run: &Run, policy: ReplayPolicy, folder: &Path) -> Result<(), Error> {
     let untaken: Vec<Untaken<'_>> = run.jobs.iter().map(Untaken::of).collect();
     let forced = ForcedMatch::load(run)?;
-    write_plans(run, conduct, folder, |job, process| {
+    write_plans(run, policy, folder, |job, process| {
         let receives = untaken[job.index()].sends(process, forced.as_ref().and_then(|forced| forced.on(job, process)));
         Draft { change: Change { receives, call: None }, ..Draft::whole(process) }.routes()
     })
 }
 
 /// Writes the plans that pin the call stacks that are `chosen` and leave all others free.
-pub fn plan_only(run: &Run, chosen: impl Fn(&Stack) -> bool, conduct: Conduct, folder: &Path) -> Result<(), Error> {
+pub fn plan_only(run: &Run, chosen: impl Fn(&Stack) -> bool, policy: ReplayPolicy, folder: &Path) -> Result<(), Error> {
     let chosen: Vec<bool> = run.stacks.iter().map(chosen).collect();
-    write_plans(run, conduct, folder, |_, process| {
+    write_plans(run, policy, folder, |_, process| {
         let holds = |receive: ReceiveId| !process[receive].has_no_message();
         Draft { in_script: &|_| false, pinned_stacks: &chosen, holds: &holds, ..Draft::whole(process) }.routes()
     })
@@ -64,13 +64,13 @@ pub fn calls_reached(run: &Run) -> Vec<usize> {
 
 fn write_plans(
     run: &Run,
-    conduct: Conduct,
+    policy: ReplayPolicy,
     folder: &Path,
-    routes: impl Fn(JobId, &Process) -> Vec<Route> + Sync,
+    routes: impl Fn(JobId, &Process) -> Vec<ThreadPlan> + Sync,
 ) -> Result<(), Error> {
     JobId::all().zip(&run.jobs).try_for_each(|(number, job)| {
         job.processes.par_iter().try_for_each(|process| {
-            let plan = Plan { world_size: job.processes.len() as u32, threads: routes(number, process), conduct };
+            let plan = Plan { world_size: job.processes.len() as u32, threads: routes(number, process), policy };
             let path = Plan::path(folder, &TraceName { job: job.name.clone(), rank: process.rank() });
             plan.write(&path).map_err(|cause| Error::Unwritable { path, cause })
         })

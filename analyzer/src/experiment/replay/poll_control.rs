@@ -7,7 +7,7 @@ use crate::detect::AnalyzedRun;
 use crate::detect::races::{self, UnfailedPoll};
 use crate::matching::Process;
 use crate::store::Reaction;
-use racetrace_trace::plan::{Conduct, Pin, Route, Signature, SiteKey, Step, Steps};
+use racetrace_trace::plan::{Pin, ReplayPolicy, Signature, SiteKey, Step, Steps, ThreadPlan};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
@@ -31,9 +31,9 @@ impl<'a> PollControl<'a> {
 
     pub fn plan(&self, folder: &Path) -> Result<(), Error> {
         // One failure cannot hold a loop up, so it need never be given up.
-        let conduct = Conduct { site_patience: Duration::MAX, ..Conduct::default() };
-        super::write_plans(&self.model.run, conduct, folder, |job, process| {
-            let mut routes = vec![Route::default(); process.threads as usize];
+        let policy = ReplayPolicy { site_patience: Duration::MAX, ..ReplayPolicy::default() };
+        super::write_plans(&self.model.run, policy, folder, |job, process| {
+            let mut routes = vec![ThreadPlan::default(); process.threads as usize];
             for poll in self.polls.values().filter(|it| (it.job, it.rank) == (job, process.rank())) {
                 let site = &process.trace.sites[process.trace.call(&process[poll.call]).site.0 as usize];
                 // Threads may be numbered in another order next time.

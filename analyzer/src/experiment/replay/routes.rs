@@ -4,7 +4,7 @@ use super::pins::{MatchedSender, Pins};
 use crate::detect::races::may_choose;
 use crate::matching::Process;
 use crate::{EventId, ReceiveId};
-use racetrace_trace::plan::{Pin, Route, Signature, SiteKey, Step, Steps};
+use racetrace_trace::plan::{Pin, Signature, SiteKey, Step, Steps, ThreadPlan};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Draft<'a> {
@@ -51,7 +51,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn routes(&self) -> Vec<Route> {
+    pub fn routes(&self) -> Vec<ThreadPlan> {
         let (process, trace) = (self.pins.process, &self.pins.process.trace);
         let signatures: Vec<_> = trace.calls.iter().map(|call| Signature::of(&call.operation)).collect();
         let keys = self.keys();
@@ -78,7 +78,7 @@ impl<'a> Draft<'a> {
                 thread.sites.entry(key).or_default().push(Some(signature), pin.unwrap_or_default());
             }
         }
-        let route = |ThreadQueues { script, sites, .. }| Route {
+        let route = |ThreadQueues { script, sites, .. }| ThreadPlan {
             script: script.close(),
             sites: sites.into_iter().map(|(key, queue)| (key, queue.close())).collect(),
         };

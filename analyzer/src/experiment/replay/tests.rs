@@ -15,7 +15,7 @@ fn written(program: impl Fn(u32, &mut Script)) -> (TempDir, AnalyzedRun) {
     (folder, analyzed)
 }
 
-fn route(analyzed: &AnalyzedRun, plans: &Path, rank: u32) -> Route {
+fn route(analyzed: &AnalyzedRun, plans: &Path, rank: u32) -> ThreadPlan {
     let trace = TraceName { job: analyzed.run.jobs[0].name.clone(), rank: Rank(rank) };
     Plan::read(&Plan::path(plans, &trace)).unwrap().threads.remove(0)
 }
@@ -61,10 +61,10 @@ fn a_forcing_scripts_the_past_frees_its_source_and_pins_later_sources_by_site() 
     for has_firm_pins in [true, false] {
         let plans = TempDir::new().unwrap();
         assert_eq!(
-            forcing.plan(&analyzed, source, &firm_pins, Conduct::default(), plans.path()).unwrap(),
+            forcing.plan(&analyzed, source, &firm_pins, ReplayPolicy::default(), plans.path()).unwrap(),
             has_firm_pins
         );
-        let Route { script, sites } = route(&analyzed, plans.path(), 0);
+        let ThreadPlan { script, sites } = route(&analyzed, plans.path(), 0);
         assert_eq!(pins(script), [from(1), from(2), from(2)]);
         let later: Vec<Pin> = sites.into_iter().flat_map(|(_, steps)| pins(steps)).collect();
         assert_eq!(later, Vec::from_iter(has_firm_pins.then(|| from(1))));
@@ -97,7 +97,7 @@ fn an_answer_that_the_program_never_saw_counts_only_if_its_message_was_sent_and_
         let (_folder, trial) = written(|rank, script| wildcard_and_named(rank, script, true, is_sent));
         assert_eq!(forcing.verify(&analyzed, &trial.run).unwrap(), is_sent);
         let plans = TempDir::new().unwrap();
-        plan_whole(&trial.run, Conduct::default(), plans.path()).unwrap();
+        plan_whole(&trial.run, ReplayPolicy::default(), plans.path()).unwrap();
         assert_eq!(pins(route(&trial, plans.path(), 0).script), [from(replayed_sender)]);
     }
 }
@@ -124,7 +124,7 @@ fn a_receive_that_was_fatal_gets_the_longest_message_left() {
         }
     });
     let plans = TempDir::new().unwrap();
-    plan_whole(&analyzed.run, Conduct::default(), plans.path()).unwrap();
+    plan_whole(&analyzed.run, ReplayPolicy::default(), plans.path()).unwrap();
     assert_eq!(pins(route(&analyzed, plans.path(), 0).script), [from(1)]);
 }
 
