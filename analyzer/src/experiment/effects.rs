@@ -13,11 +13,11 @@ const FILE_NAME: &str = "effects.json";
 #[derive(Serialize, Deserialize)]
 struct File {
     format: u32,
-    sources: Vec<Entry>,
+    sources: Vec<StoredConfirmation>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct StoredConfirmation {
     kind: Kind,
     /// The digests of the source's call stacks, which a rebuild changes.
     stacks: Vec<String>,
@@ -27,7 +27,7 @@ struct Entry {
 
 /// The stored findings of some folders.
 #[derive(Default)]
-pub(crate) struct Effects(Vec<Entry>);
+pub(crate) struct Effects(Vec<StoredConfirmation>);
 
 impl Versioned for File {
     const FORMAT: u32 = 1;
@@ -55,7 +55,7 @@ impl Effects {
         for source in sources.iter_mut() {
             // That no effect showed says nothing of a call stack that later runs added.
             let stacks = stacks(source);
-            let fits = |entry: &&Entry| match entry.confirmation.effect {
+            let fits = |entry: &&StoredConfirmation| match entry.confirmation.effect {
                 Effect::NoneSeen => stacks.iter().all(|stack| entry.stacks.contains(stack)),
                 _ => stacks.iter().any(|stack| entry.stacks.contains(stack)),
             };
@@ -77,7 +77,7 @@ pub fn store(folder: &Path, sources: &[Source]) -> Result<(), Error> {
     let entry = |source: &Source| {
         let mut confirmation = source.confirmation.clone()?;
         confirmation.witness = confirmation.witness.map(|path| path.strip_prefix(folder).unwrap_or(&path).to_owned());
-        Some(Entry { kind: source.kind, stacks: stacks(source), confirmation })
+        Some(StoredConfirmation { kind: source.kind, stacks: stacks(source), confirmation })
     };
     let file = File { format: File::FORMAT, sources: sources.iter().filter_map(entry).collect() };
     let path = folder.join(FILE_NAME);

@@ -1,6 +1,6 @@
 use crate::Error;
 use crate::compare::kernel::{Distance, Kernel, Label};
-use crate::compare::slices::{Cut, Slicing};
+use crate::compare::slices::{SliceRule, Slicing};
 use crate::graph::{EventGraph, write_graphml};
 use crate::import::read;
 use crate::matching::Run;
@@ -31,7 +31,7 @@ fn folder_of(files: &[impl AsRef<[u8]>]) -> TempDir {
 }
 
 fn analysis(folder: impl AsRef<Path>, label: Label, rounds: u32) -> Result<Analysis, Error> {
-    let (kernel, slicing) = (Kernel::WeisfeilerLehman { rounds }, Some(Slicing::by(Cut::Barriers)));
+    let (kernel, slicing) = (Kernel::WeisfeilerLehman { rounds }, Some(Slicing::by(SliceRule::Barriers)));
     analyze(&[folder.as_ref()], &Options { label, kernel, slicing, pool: false }, &|_, _| {})
 }
 

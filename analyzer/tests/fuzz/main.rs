@@ -11,7 +11,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use racetrace_analyzer::Error;
 use racetrace_analyzer::compare::kernel::{Kernel, Label};
-use racetrace_analyzer::compare::slices::{Clock, Cut, Pick, Slicing};
+use racetrace_analyzer::compare::slices::{Pick, SliceClock, SliceRule, Slicing};
 use racetrace_analyzer::pipeline::{Analysis, Aspect, Options, Verdict, analyze};
 use std::path::Path;
 
@@ -21,15 +21,15 @@ fn seeded(cases: u32) -> ProptestConfig {
 
 fn options() -> impl Strategy<Value = Options> {
     let cuts = vec![
-        Cut::Barriers,
-        Cut::Collectives,
-        Cut::Count(4),
-        Cut::Steps,
-        Cut::Regions,
-        Cut::Region("a".to_owned()),
-        Cut::Windows { clock: Clock::Logical, length: 5, stride: 3 },
-        Cut::Windows { clock: Clock::Wall, length: 1 << 26, stride: 1 << 26 },
-        Cut::BeforeBarriers { clock: Clock::Wall, length: 100 },
+        SliceRule::Barriers,
+        SliceRule::Collectives,
+        SliceRule::Count(4),
+        SliceRule::Steps,
+        SliceRule::Regions,
+        SliceRule::Region("a".to_owned()),
+        SliceRule::Windows { clock: SliceClock::Logical, length: 5, stride: 3 },
+        SliceRule::Windows { clock: SliceClock::Wall, length: 1 << 26, stride: 1 << 26 },
+        SliceRule::BeforeBarriers { clock: SliceClock::Wall, length: 100 },
     ];
     let kernels = vec![Kernel::WeisfeilerLehman { rounds: 1 }, Kernel::VertexHistogram];
     (select(&Label::ALL[..]), select(kernels), any::<bool>(), select(cuts)).prop_map(|(label, kernel, pool, cut)| {

@@ -6,14 +6,14 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use racetrace_analyzer::compare::kernel::{Kernel, Label};
 use racetrace_analyzer::compare::policy::Policy;
-use racetrace_analyzer::compare::slices::{Cut, Pick, Slicing};
+use racetrace_analyzer::compare::slices::{Pick, SliceRule, Slicing};
 use racetrace_analyzer::pipeline::Options;
 use std::path::{Path, PathBuf};
 
 /// How runs are compared. Every command that shows distances takes these.
 #[derive(Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Comparison")]
-pub struct Comparison {
+pub struct ComparisonArgs {
     /// What identifies an event when distances are computed [default: message]
     #[arg(long, value_name = "LABEL", value_parser = labels())]
     label: Option<Label>,
@@ -28,7 +28,7 @@ pub struct Comparison {
     pool: bool,
     /// Give distances by slice: barriers, collectives, logical:N, wall:SECONDS, count:N, steps, regions or region:NAME
     #[arg(long, value_name = "HOW")]
-    slice: Option<Cut>,
+    slice: Option<SliceRule>,
     /// Which slices stand out: maximum, threshold:DISTANCE, rising-median[:RISE], ks[:LEVEL], change-point or
     /// all; may be repeated [default: maximum]
     #[arg(long, value_name = "RULE")]
@@ -53,7 +53,7 @@ struct Policies {
     picks: Vec<Pick>,
 }
 
-impl Comparison {
+impl ComparisonArgs {
     /// An option on the command line wins over a policy.
     pub fn options(&self) -> Result<Options> {
         let policies = self.policies()?;
@@ -61,7 +61,7 @@ impl Comparison {
         let picks = if self.pick.is_empty() { policies.picks } else { self.pick.clone() };
         let mut slicing = self.slice.clone().map(Slicing::by).or(policies.slicing);
         if !picks.is_empty() {
-            slicing.get_or_insert_with(|| Slicing::by(Cut::Barriers)).picks = picks;
+            slicing.get_or_insert_with(|| Slicing::by(SliceRule::Barriers)).picks = picks;
         }
         Ok(Options { label, kernel, pool: self.pool, slicing })
     }

@@ -47,7 +47,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    protect: protect::Options,
+    protect: protect::ProtectionArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {

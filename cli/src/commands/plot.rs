@@ -7,7 +7,7 @@ use crate::view::plot::figure::distributions::Style;
 use crate::view::plot::figure::{Figure, ImageFormat};
 use crate::view::plot::{distances, events, matrix, scaling, slices, timing};
 use anyhow::{Result, bail, ensure};
-use racetrace_analyzer::compare::slices::{Cut, Slicing};
+use racetrace_analyzer::compare::slices::{SliceRule, Slicing};
 use racetrace_analyzer::pipeline::Options;
 use racetrace_analyzer::store::{RunFolder, find_runs};
 use racetrace_analyzer::symbols::Symbols;
@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    comparison: super::comparison::Comparison,
+    comparison: super::comparison::ComparisonArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -96,7 +96,7 @@ impl Args {
                 bail!("--against is for violins, boxes and scaling")
             }
             Kind::Timing | Kind::Matrix | Kind::Scaling
-                if self.comparison != super::comparison::Comparison::default() =>
+                if self.comparison != super::comparison::ComparisonArgs::default() =>
             {
                 bail!("the options that say how runs are compared have no bearing on times")
             }
@@ -111,7 +111,7 @@ impl Args {
     fn of_slices(&self, measure: Measure) -> Result<Figure> {
         ensure!(self.against.is_none(), "--against is for violins and boxes; choose a setting with --setting-of");
         let mut options = self.comparison.options()?;
-        options.slicing.get_or_insert_with(|| Slicing::by(Cut::Barriers));
+        options.slicing.get_or_insert_with(|| Slicing::by(SliceRule::Barriers));
         let analysis = analyze::analysis(&self.folder, &options)?;
         let setting = slices::setting(&analysis, self.setting_of.as_deref())?;
         Ok(match self.kind {

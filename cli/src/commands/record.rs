@@ -1,7 +1,7 @@
 //! `racetrace record`: runs a command several times under the recorder.
 
 use crate::launch::record::sweep::{self, Sweep};
-use crate::launch::record::{Launch, Noise, Series};
+use crate::launch::record::{Launch, Noise, RunSeries};
 use anyhow::{Result, bail};
 use racetrace_analyzer::store::RunFolder;
 use racetrace_recorder::PAYLOADS_VARIABLE;
@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// any other; it is an error when no run got as far as MPI.
 pub fn record(args: &Args) -> Result<Vec<RunFolder>> {
     let launches = launches(args)?;
-    let mut series = Series::new(&args.out, args.runs, launches.len());
+    let mut series = RunSeries::new(&args.out, args.runs, launches.len());
     let seed = args.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32);
     for launch in &launches {
         series.record_setting(launch, args.noise.then(|| Noise::new(seed, launch, &args.out)))?;

@@ -5,7 +5,7 @@ use crate::launch::protect::{self, Finished, Protection};
 use crate::launch::record::{self, Launch};
 use crate::launch::rerun;
 use crate::launch::watchdog::Watchdog;
-use crate::view::analysis::gate::Site;
+use crate::view::analysis::gate::PlaceName;
 use crate::view::{self, text};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
@@ -36,12 +36,12 @@ pub struct Args {
     out: PathBuf,
     /// Force the recorded matches only at or beneath this line or function; may be repeated
     #[arg(long, value_name = "FILE:LINE|FUNCTION")]
-    only: Vec<Site>,
+    only: Vec<PlaceName>,
     /// End a replay after this long, and keep what it recorded
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     timeout: Option<Duration>,
     #[command(flatten)]
-    protect: protect::Options,
+    protect: protect::ProtectionArgs,
     /// A command to run here instead of the recorded one, such as a debug build or ranks under gdb
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<String>,
@@ -94,7 +94,7 @@ impl Replayer<'_> {
         if self.args.only.is_empty() {
             return Ok(replay::plan_whole(&self.recording, policy, folder)?);
         }
-        let passes = |stack: &Stack, site: &Site| self.symbols.places(stack).iter().any(|place| site.names(place));
+        let passes = |stack: &Stack, site: &PlaceName| self.symbols.places(stack).iter().any(|place| site.names(place));
         let answers = replay::SiteAnswers::of(&self.recording);
         for site in &self.args.only {
             ensure!(

@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    comparison: super::comparison::Comparison,
+    comparison: super::comparison::ComparisonArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {

@@ -19,7 +19,7 @@ pub struct Args {
     #[command(flatten)]
     record: record::Args,
     #[command(flatten)]
-    comparison: super::comparison::Comparison,
+    comparison: super::comparison::ComparisonArgs,
     #[command(flatten)]
     output: analyze::Output,
 }

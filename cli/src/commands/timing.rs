@@ -1,6 +1,6 @@
 //! `racetrace timing`: where the time goes, as text, JSON or CSV.
 
-use crate::view::timing::{Kind, json, spreadsheet, summary};
+use crate::view::timing::{TableKind, json, spreadsheet, summary};
 use crate::view::{progress, text};
 use anyhow::Result;
 use racetrace_analyzer::store::find_runs;
@@ -17,10 +17,10 @@ pub struct Args {
     folder: PathBuf,
     /// Print these tables in full, in place of the summary
     #[arg(long, value_name = "TABLES", value_enum, value_delimiter = ',')]
-    show: Vec<Kind>,
+    show: Vec<TableKind>,
     /// Print one of the tables of --show as CSV, for every run and in seconds
     #[arg(long, value_name = "TABLE", value_enum, hide_possible_values = true, conflicts_with_all = ["show", "json"])]
-    csv: Option<Kind>,
+    csv: Option<TableKind>,
     /// Print JSON
     #[arg(long, conflicts_with = "show")]
     json: bool,

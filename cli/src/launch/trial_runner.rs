@@ -34,7 +34,7 @@ pub struct TrialOptions<'a> {
     pub result_files: &'a [PathBuf],
     /// A shell command that judges each run.
     pub check: Option<&'a str>,
-    pub protect: &'a protect::Options,
+    pub protect: &'a protect::ProtectionArgs,
     /// With a budget, its position is the seconds spent.
     pub progress: &'a ProgressBar,
 }

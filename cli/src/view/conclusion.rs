@@ -57,7 +57,7 @@ fn remark(remark: &Remark, recorded: &Path) -> String {
         Remark::Shown(it) => format!("{}.", seen(it)),
         Remark::SharedWith(places) => {
             let places = Vec::from_iter(places.iter().map(ToString::to_string)).join(", ");
-            format!("The recording no longer applied at {places}, which may share the blame.")
+            format!("The recorded order could not be kept at {places}, which may share the blame.")
         }
         Remark::Dismissed(it) => format!("{}, but only once, so that does not count.", seen(it)),
         Remark::NotRepeated(it) => format!("{}, but a replay of it did not end in that way.", seen(it)),
@@ -75,12 +75,14 @@ fn remark(remark: &Remark, recorded: &Path) -> String {
         ),
         Remark::VariationIgnored => "What varies between unchanged replays, such as timings, was not compared.".into(),
         Remark::NotForced(count) => format!(
-            "{} could not be forced: the program did not get there as recorded, or the other answer never came.",
+            "{} could not be forced: the program did not get there as recorded, or the other message or request never came.",
             counted(*count, "alternative")
         ),
-        Remark::FailsEitherWay(how) => format!("It fails with either answer: {name} {}.", failure(how)),
-        Remark::NoChoice => "MPI had no choice here, so there is no other answer to force.".into(),
-        Remark::NoAlternative => "Runs answered it differently, but no run shows an answer that can be forced.".into(),
+        Remark::FailsEitherWay(how) => format!("It fails either way: {name} {}.", failure(how)),
+        Remark::NoChoice => "MPI had no choice here, so there is no other result to force.".into(),
+        Remark::NoAlternative => {
+            "Its result differed between runs, but no run shows a result that can be forced.".into()
+        }
         Remark::NoControl(it) => problem(it, recorded),
         Remark::Untried => "The budget ran out before it was tried.".into(),
     }

@@ -1,6 +1,6 @@
 //! Tells the forks that have a cause of their own from those that follow from others.
 
-use super::{Cause, Dispute, Fork, Root};
+use super::{Dispute, Fork, Root, RootCause};
 use crate::EventId;
 use crate::causality::{Node, NodeMap, Point, Step, UNKNOWN};
 use crate::detect::AnalyzedRun;
@@ -9,16 +9,16 @@ use crate::matching::Op;
 use racetrace_trace::{JobId, Rank, ThreadId};
 use rustc_hash::FxHashMap;
 
-type Thread = (JobId, Rank, ThreadId);
+type ThreadKey = (JobId, Rank, ThreadId);
 
 /// The causal pasts of one of the two runs.
 struct Pasts<'a> {
     analyzed: &'a AnalyzedRun,
     side: usize,
     /// Where each thread starts to differ, as [`moment`] counts.
-    forks: FxHashMap<Thread, usize>,
+    forks: FxHashMap<ThreadKey, usize>,
     /// For each thread, its disputes: when the answer became known, and the dispute's position.
-    disputes: FxHashMap<Thread, Vec<(EventId, usize)>>,
+    disputes: FxHashMap<ThreadKey, Vec<(EventId, usize)>>,
     taints: FxHashMap<JobId, NodeMap>,
     witnesses: FxHashMap<JobId, NodeMap>,
 }
@@ -44,15 +44,15 @@ pub(super) fn roots<'a>(runs: [&'a AnalyzedRun; 2], forks: &[Fork<'a>], disputes
         }
         roots.push(Root {
             fork: *fork,
-            cause: choice.map_or(Cause::Program, Cause::Choice),
+            cause: choice.map_or(RootCause::Program, RootCause::Choice),
             level: level(fork, &sides),
         });
     }
     if roots.is_empty() {
         // Each fork follows another in one of the runs, or has a past that is not on record.
         let are_complete = runs.iter().all(|analyzed| analyzed.run.is_complete());
-        let unexplained = if are_complete { Cause::Program } else { Cause::Unknown };
-        let cause = if disputes.is_empty() { unexplained } else { Cause::Choice(0) };
+        let unexplained = if are_complete { RootCause::Program } else { RootCause::Unknown };
+        let cause = if disputes.is_empty() { unexplained } else { RootCause::Choice(0) };
         roots.extend(
             forks.iter().map(|fork| Root { fork: *fork, cause, level: level(fork, &sides) }).min_by_key(|it| it.level),
         );
@@ -61,7 +61,7 @@ pub(super) fn roots<'a>(runs: [&'a AnalyzedRun; 2], forks: &[Fork<'a>], disputes
     roots
 }
 
-fn thread(lane: &Lane) -> Thread {
+fn thread(lane: &Lane) -> ThreadKey {
     (lane.job, lane.rank, lane.thread)
 }
 
@@ -76,7 +76,7 @@ impl<'a> Pasts<'a> {
             let vertex = &analyzed.graph[fork.vertices[side]?];
             Some((thread(fork.pair.lanes[side]?), moment(vertex.event, vertex.kind == VertexKind::Receive)))
         };
-        let mut by_thread: FxHashMap<Thread, Vec<(EventId, usize)>> = FxHashMap::default();
+        let mut by_thread: FxHashMap<ThreadKey, Vec<(EventId, usize)>> = FxHashMap::default();
         for (position, dispute) in disputes.iter().enumerate() {
             let lane = dispute.lanes[side];
             let known = dispute.answers[side].known_from(analyzed.process(lane.job, lane.rank));

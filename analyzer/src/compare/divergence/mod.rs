@@ -25,7 +25,7 @@ pub(crate) struct Fork<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Cause {
+pub(crate) enum RootCause {
     /// A position in [`Comparison::disputes`].
     Choice(usize),
     Program,
@@ -37,7 +37,7 @@ pub(crate) enum Cause {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Root<'a> {
     pub fork: Fork<'a>,
-    pub cause: Cause,
+    pub cause: RootCause,
     /// How late it comes, in causal steps.
     pub level: u32,
 }

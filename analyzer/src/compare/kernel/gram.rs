@@ -82,7 +82,7 @@ impl Dealt {
 }
 
 /// One distinct label of the bucket in hand.
-struct Tally {
+struct DistinctLabel {
     label: u64,
     /// The head of its list of postings, which runs from the last graph to the first.
     latest: u32,
@@ -104,7 +104,7 @@ struct Counter {
     common: u64,
     /// An open-addressed table of positions in `tallies`, plus one.
     table: Vec<u32>,
-    tallies: Vec<Tally>,
+    tallies: Vec<DistinctLabel>,
     postings: Vec<Posting>,
     holders: Vec<(usize, u64)>,
     masks: Masks,
@@ -168,13 +168,13 @@ impl Counter {
             slot = (slot + 1) & mask;
         }
         self.postings.push(Posting { graph, count: 1, earlier: 0 });
-        self.tallies.push(Tally { label, latest: next, graphs: 1, repeats: false });
+        self.tallies.push(DistinctLabel { label, latest: next, graphs: 1, repeats: false });
         self.table[slot] = self.tallies.len() as u32;
     }
 
     #[inline]
     fn add(&mut self, tally: usize) {
-        let Tally { latest, graphs, repeats, .. } = self.tallies[tally];
+        let DistinctLabel { latest, graphs, repeats, .. } = self.tallies[tally];
         if !repeats && graphs as usize == self.graphs {
             self.common += 1;
             return;

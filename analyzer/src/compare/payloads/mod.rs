@@ -28,7 +28,7 @@ pub struct Differences<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Encode, Decode)]
 #[serde(rename_all = "kebab-case")]
-pub enum Cause {
+pub enum DataCause {
     /// A rank sent other data, though all that it had received was equal, and came in the same order.
     Computed,
     /// It sent other data after a choice that the runs answered differently.
@@ -44,17 +44,17 @@ pub enum Cause {
 /// A difference with no other in its causal past.
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Difference {
-    pub cause: Cause,
+    pub cause: DataCause,
     /// The call that names the buffer.
-    pub at: Call,
+    pub at: PayloadCall,
     pub received: bool,
     /// The choice, if the cause is a race.
-    pub race: Option<Call>,
+    pub race: Option<PayloadCall>,
 }
 
 /// One of the first run's calls.
 #[derive(Clone, Debug, Encode, Decode)]
-pub struct Call {
+pub struct PayloadCall {
     pub rank: Rank,
     /// The MPI function.
     pub function: String,
@@ -94,7 +94,7 @@ impl<'a> Differences<'a> {
         // Levels grow along every causal edge, so the lowest has none of the others in its past.
         let lateness = |&&(_, [own, _]): &&(Datum, [Hashed; 2])| (own.job, analyzed.order(own.job).level(own.node()));
         let &(_, pair @ [own, _]) = self.differing.iter().min_by_key(lateness)?;
-        let call = |rank, event| Call::of(analyzed, own.job, rank, event, symbols);
+        let call = |rank, event| PayloadCall::of(analyzed, own.job, rank, event, symbols);
         let (cause, race) = self.cause(pair);
         let origin = analyzed.process(own.job, own.rank).span(own.op).origin;
         let race = race.map(|(rank, event)| call(rank, event));
@@ -102,29 +102,29 @@ impl<'a> Differences<'a> {
     }
 
     /// With a race comes its call in the first run.
-    fn cause(&self, pair @ [own, _]: [Hashed; 2]) -> (Cause, Option<(Rank, EventId)>) {
+    fn cause(&self, pair @ [own, _]: [Hashed; 2]) -> (DataCause, Option<(Rank, EventId)>) {
         let outlines = self.runs.map(|analyzed| divergence::Outline::of(&analyzed.graph, analyzed.run.is_complete()));
         let disputes = divergence::disputes(self.runs, &outlines[0].pairs(&outlines[1]));
         let pasts = [0, 1].map(|side| dispute_in_past(self.runs[side], side, &pair[side], &disputes));
         if let (false, Some(position)) = (own.received, pasts.iter().find_map(|past| past.ok().flatten())) {
             let Dispute { lanes, answers } = disputes[position];
-            return (Cause::Race, Some((lanes[0].rank, answers[0].call)));
+            return (DataCause::Race, Some((lanes[0].rank, answers[0].call)));
         }
         let has_gaps = |analyzed: &&AnalyzedRun| {
             unhashed(&analyzed.run) > 0 || analyzed.run.processes().any(Process::threads_share_a_channel)
         };
         let process = self.runs[0].process(own.job, own.rank);
         let cause = match own.op {
-            _ if pasts.iter().any(Result::is_err) || self.runs.iter().any(has_gaps) => Cause::Unknown,
-            _ if !own.received => Cause::Computed,
-            Op::Part(part) if reduces(process.collective(part).kind) => Cause::Reduction,
-            _ => Cause::Transfer,
+            _ if pasts.iter().any(Result::is_err) || self.runs.iter().any(has_gaps) => DataCause::Unknown,
+            _ if !own.received => DataCause::Computed,
+            Op::Part(part) if reduces(process.collective(part).kind) => DataCause::Reduction,
+            Op::Send(_) | Op::Receive(_) | Op::Part(_) | Op::Io(_) => DataCause::Transfer,
         };
         (cause, None)
     }
 }
 
-impl Call {
+impl PayloadCall {
     fn of(analyzed: &AnalyzedRun, job: JobId, rank: Rank, event: EventId, symbols: &Symbols) -> Self {
         let stack = analyzed.run.stack(analyzed.process(job, rank).stack(event));
         Self { rank, function: stack.call.clone(), stack: symbols.places(stack) }

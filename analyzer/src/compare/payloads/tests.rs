@@ -14,7 +14,7 @@ fn runs(program: impl Fn(u64, u32, &mut Script)) -> [AnalyzedRun; 2] {
 }
 
 /// The cause, the rank and line, and the line of the race.
-fn first(program: impl Fn(u64, u32, &mut Script)) -> Option<(Cause, u32, u32, Option<u32>)> {
+fn first(program: impl Fn(u64, u32, &mut Script)) -> Option<(DataCause, u32, u32, Option<u32>)> {
     let runs = runs(program);
     let Difference { cause, at, race, .. } = Differences::of(runs.each_ref()).unwrap().first(&Symbols::new())?;
     Some((cause, at.rank.0, at.stack[0].line.unwrap(), race.and_then(|race| race.stack[0].line)))
@@ -62,7 +62,7 @@ fn the_origin_is_blamed_and_not_the_lower_ranks_that_pass_it_on() {
         }
         _ => receive(script, 4, 1, run),
     };
-    assert_eq!(first(chain), Some((Cause::Computed, 2, 1, None)));
+    assert_eq!(first(chain), Some((DataCause::Computed, 2, 1, None)));
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn a_sum_after_a_race_names_the_race() {
         gather(run, rank, script);
         allreduce(script, if rank == 0 { run } else { 0 }, run);
     });
-    assert_eq!(found, Some((Cause::Race, 0, 50, Some(20))));
+    assert_eq!(found, Some((DataCause::Race, 0, 50, Some(20))));
 }
 
 #[test]
@@ -85,12 +85,12 @@ fn a_race_outside_the_past_is_not_the_cause() {
         gather(run, rank, script);
         allreduce(script, if rank == 2 { run } else { 0 }, run);
     });
-    assert_eq!(found, Some((Cause::Computed, 2, 50, None)));
+    assert_eq!(found, Some((DataCause::Computed, 2, 50, None)));
 }
 
 #[test]
 fn another_result_of_equal_inputs_is_the_reductions_doing() {
-    assert_eq!(first(|run, _, script| allreduce(script, 5, run)), Some((Cause::Reduction, 0, 50, None)));
+    assert_eq!(first(|run, _, script| allreduce(script, 5, run)), Some((DataCause::Reduction, 0, 50, None)));
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn a_claimed_message_that_changes_on_its_way_is_found_among_others() {
         hash(script, requests[0], true, 9 + run);
         hash(script, requests[1], true, 9);
     });
-    assert_eq!(found, Some((Cause::Transfer, 0, 1, None)));
+    assert_eq!(found, Some((DataCause::Transfer, 0, 1, None)));
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn after_a_message_without_a_hash_the_cause_is_unknown() {
         }
         allreduce(script, if rank == 0 { run } else { 0 }, run);
     });
-    assert_eq!(found, Some((Cause::Unknown, 0, 50, None)));
+    assert_eq!(found, Some((DataCause::Unknown, 0, 50, None)));
 }
 
 #[test]

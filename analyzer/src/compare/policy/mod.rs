@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::compare::kernel::{Kernel, Label};
-use crate::compare::slices::{Clock, Cut, Pick, Slicing};
+use crate::compare::slices::{Pick, SliceClock, SliceRule, Slicing};
 use crate::import::quoted;
 use racetrace_trace::Rank;
 use serde_json::Value;
@@ -49,23 +49,23 @@ impl Policy {
 fn slicing(file: &Value) -> Result<Slicing, String> {
     let window = || {
         let clock = match name(file, "clock")? {
-            "logical" => Clock::Logical,
-            "wall" => Clock::Wall,
+            "logical" => SliceClock::Logical,
+            "wall" => SliceClock::Wall,
             other => return Err(lacking("clock", other, "logical and wall")),
         };
         let length = field(file, "slice_len", "a length above 0", |value| clock.ticks(value.as_f64()?))?;
         Ok((clock, length))
     };
     let cut = match name(file, "policy")? {
-        "barrier_delimited_full" => Cut::Barriers,
-        "barrier_delimited_fixed_len" => window().map(|(clock, length)| Cut::BeforeBarriers { clock, length })?,
+        "barrier_delimited_full" => SliceRule::Barriers,
+        "barrier_delimited_fixed_len" => window().map(|(clock, length)| SliceRule::BeforeBarriers { clock, length })?,
         "fixed_len_overlapping" => {
             let (clock, length) = window()?;
             let stride = field(file, "slice_overlap", "a length from 0 to 99% of slice_len", |value| {
                 let overlap = if value.as_f64()? == 0.0 { 0 } else { clock.ticks(value.as_f64()?)? };
                 length.checked_sub(overlap).filter(|&stride| stride >= length.div_ceil(MAX_OVERLAP))
             })?;
-            Cut::Windows { clock, length, stride }
+            SliceRule::Windows { clock, length, stride }
         }
         other => {
             let known = "barrier_delimited_full, barrier_delimited_fixed_len and fixed_len_overlapping";

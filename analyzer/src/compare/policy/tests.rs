@@ -1,6 +1,6 @@
 use crate::compare::kernel::{Kernel, Label};
 use crate::compare::policy::Policy;
-use crate::compare::slices::{Clock, Cut, Pick, Slicing};
+use crate::compare::slices::{Pick, SliceClock, SliceRule, Slicing};
 use racetrace_trace::Rank;
 use serde_json::{Value, json};
 
@@ -16,13 +16,13 @@ fn listing(list: &str, name: &str, parameters: Value) -> Value {
 fn slicing_policies_become_cuts() {
     let full = json!({"policy": "barrier_delimited_full", "ranks": [2, 0], "include_endpoints": false});
     let expected =
-        Slicing { ranks: Some(vec![Rank(0), Rank(2)]), with_neighbours: false, ..Slicing::by(Cut::Barriers) };
+        Slicing { ranks: Some(vec![Rank(0), Rank(2)]), with_neighbours: false, ..Slicing::by(SliceRule::Barriers) };
     assert_eq!(parse(&full), Ok(Policy::Slicing(expected)));
     let fixed = json!({"policy": "barrier_delimited_fixed_len", "clock": "wall", "slice_len": 0.1, "ranks": "all"});
-    let expected = Cut::BeforeBarriers { clock: Clock::Wall, length: 100_000_000 };
+    let expected = SliceRule::BeforeBarriers { clock: SliceClock::Wall, length: 100_000_000 };
     assert_eq!(parse(&fixed), Ok(Policy::Slicing(Slicing::by(expected))));
     let sliding = json!({"policy": "fixed_len_overlapping", "clock": "logical", "slice_len": 100, "slice_overlap": 30});
-    let expected = Cut::Windows { clock: Clock::Logical, length: 100, stride: 70 };
+    let expected = SliceRule::Windows { clock: SliceClock::Logical, length: 100, stride: 70 };
     assert_eq!(parse(&sliding), Ok(Policy::Slicing(Slicing::by(expected))));
 }
 
@@ -67,7 +67,7 @@ fn anomaly_policies_become_picks() {
 #[test]
 fn a_byte_order_mark_and_other_spacing_change_nothing() {
     let text = "\u{feff}\r\n{\r\n\t\"policy\" :\t\"barrier_delimited_full\"\r\n}\r\n\r\n";
-    assert_eq!(Policy::parse(text), Ok(Policy::Slicing(Slicing::by(Cut::Barriers))));
+    assert_eq!(Policy::parse(text), Ok(Policy::Slicing(Slicing::by(SliceRule::Barriers))));
 }
 
 #[test]

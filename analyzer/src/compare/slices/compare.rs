@@ -2,7 +2,7 @@
 
 use super::calls::active_stacks;
 use super::cuts::{self, Cuts, MAX_SLICES, lane_of};
-use super::{Cut, Slice, SliceNote, Sliced, Slices, Slicing, picks};
+use super::{Slice, SliceNote, SliceRule, Sliced, Slices, Slicing, picks};
 use crate::Error;
 use crate::compare::divergence::Outline;
 use crate::compare::kernel::{Distance, Kernel, Label, Labelled};
@@ -69,14 +69,14 @@ pub(crate) fn compare(
     let picked: Vec<usize> = (0..list.len()).filter(|&slice| list[slice].stands_out()).collect();
     let counts = runs.iter().flat_map(|run| {
         let stretches = united(picked.iter().flat_map(|&slice| run.sliced.cuts.of_slice(slice)).collect());
-        run.sliced.calls.count(&stretches, matches!(slicing.cut, Cut::Barriers | Cut::Collectives))
+        run.sliced.calls.count(&stretches, matches!(slicing.cut, SliceRule::Barriers | SliceRule::Collectives))
     });
     let stacks = active_stacks(counts, symbols);
     Ok(Slices { list, stacks, notes: notes(&runs, longest, &slicing.cut) })
 }
 
 /// Makes a slice's number mean the same in all runs.
-fn align(runs: &mut [SlicedRun<'_>], cut: &Cut) -> Result<(), Error> {
+fn align(runs: &mut [SlicedRun<'_>], cut: &SliceRule) -> Result<(), Error> {
     let merit = |run: &&SlicedRun<'_>| if run.outline.is_complete { usize::MAX } else { run.graph.labels().len() };
     if cut.follows_one_run()
         && let Some(model) = runs.iter().rev().max_by_key(merit)
@@ -86,7 +86,7 @@ fn align(runs: &mut [SlicedRun<'_>], cut: &Cut) -> Result<(), Error> {
         if cuts.count > 0 {
             runs.par_iter_mut().for_each(|run| run.sliced.cuts = cuts.carried(outline, run.outline));
         }
-    } else if *cut == Cut::Regions {
+    } else if *cut == SliceRule::Regions {
         let mut names = Names::default();
         runs.iter_mut().for_each(|run| run.sliced.cuts.align_names(&mut names));
     }
@@ -182,10 +182,10 @@ fn shared(own: &[Range<usize>], other: &[Range<usize>]) -> Stretches {
     parts.collect()
 }
 
-fn notes(runs: &[SlicedRun<'_>], longest: &Cuts, cut: &Cut) -> Vec<SliceNote> {
+fn notes(runs: &[SlicedRun<'_>], longest: &Cuts, cut: &SliceRule) -> Vec<SliceNote> {
     let complete = runs.iter().filter(|run| run.outline.is_complete);
     let counts: BTreeSet<usize> = complete.map(|run| run.sliced.cuts.count).collect();
-    let range = counts.first().zip(counts.last()).filter(|_| counts.len() > 1 && *cut != Cut::Regions);
+    let range = counts.first().zip(counts.last()).filter(|_| counts.len() > 1 && *cut != SliceRule::Regions);
     let uneven = range.map(|(&least, &most)| SliceNote::Uneven { least, most });
     let cut_short =
         (longest.count > 0 && runs.iter().any(|run| !run.outline.is_complete)).then_some(SliceNote::CutShort);

@@ -1,6 +1,6 @@
 //! Cuts one run's lanes into pieces, each of which belongs to a slice.
 
-use super::{Clock, Cut, SliceNote};
+use super::{SliceClock, SliceNote, SliceRule};
 use crate::compare::divergence::Outline;
 use crate::graph::{EventGraph, Lane, Vertex, VertexKind};
 use crate::names::Names;
@@ -20,12 +20,12 @@ pub(super) struct Cuts {
     /// Why the run was not cut, if it was not.
     pub remark: Option<SliceNote>,
     /// Sorted by slice once the cutting is over. None is empty.
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<LaneSlice>,
 }
 
 /// A stretch of one lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
-pub(super) struct Piece {
+pub(super) struct LaneSlice {
     slice: u32,
     start: u32,
     end: u32,
@@ -77,7 +77,7 @@ impl Cuts {
     pub fn add(&mut self, slice: usize, vertices: Range<usize>) {
         self.count = self.count.max(slice + 1);
         if !vertices.is_empty() {
-            self.pieces.push(Piece { slice: slice as u32, start: vertices.start as u32, end: vertices.end as u32 });
+            self.pieces.push(LaneSlice { slice: slice as u32, start: vertices.start as u32, end: vertices.end as u32 });
         }
     }
 
@@ -138,21 +138,22 @@ pub(super) fn lane_of(lanes: &[Lane], vertex: usize) -> &Lane {
 }
 
 /// Of one of the slices that `cuts` holds.
-pub(super) fn name(cut: &Cut, cuts: &Cuts, slice: usize) -> String {
+pub(super) fn name(cut: &SliceRule, cuts: &Cuts, slice: usize) -> String {
     let between = |noun: &str| {
         let from = if slice == 0 { "start".to_owned() } else { format!("{noun} {slice}") };
         if slice + 1 == cuts.count { format!("{from} to end") } else { format!("{from} to {noun} {}", slice + 1) }
     };
     match cut {
-        Cut::Barriers => between("barrier"),
-        Cut::Collectives => between("collective"),
-        &Cut::Windows { clock, length, stride } => {
-            let (start, noun) = (slice as u64 * stride, if clock == Clock::Logical { "logical time " } else { "" });
+        SliceRule::Barriers => between("barrier"),
+        SliceRule::Collectives => between("collective"),
+        &SliceRule::Windows { clock, length, stride } => {
+            let (start, noun) =
+                (slice as u64 * stride, if clock == SliceClock::Logical { "logical time " } else { "" });
             format!("{noun}{} to {}", clock.show(start), clock.show(start.saturating_add(length)))
         }
-        Cut::Count(count) => format!("part {} of {count}", slice + 1),
-        Cut::BeforeBarriers { .. } => format!("before barrier {}", slice + 1),
-        Cut::Region(name) => format!("{name}, visit {}", slice + 1),
-        Cut::Steps | Cut::Regions => cuts.names[slice].clone(),
+        SliceRule::Count(count) => format!("part {} of {count}", slice + 1),
+        SliceRule::BeforeBarriers { .. } => format!("before barrier {}", slice + 1),
+        SliceRule::Region(name) => format!("{name}, visit {}", slice + 1),
+        SliceRule::Steps | SliceRule::Regions => cuts.names[slice].clone(),
     }
 }

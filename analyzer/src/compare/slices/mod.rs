@@ -13,7 +13,7 @@ mod statistics;
 mod tests;
 mod windows;
 
-pub use options::{Clock, Cut, Pick, Slicing};
+pub use options::{Pick, SliceClock, SliceRule, Slicing};
 
 pub(crate) use compare::{SlicedRun, compare};
 pub(crate) use sliced::Sliced;

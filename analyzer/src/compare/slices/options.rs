@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Slicing {
-    pub cut: Cut,
+    pub cut: SliceRule,
     /// Only these ranks are cut, if any are named. Sorted.
     pub ranks: Option<Vec<Rank>>,
     /// Whether a slice takes in its vertices' neighbours on other ranks.
@@ -14,12 +14,12 @@ pub struct Slicing {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Cut {
+pub enum SliceRule {
     Barriers,
     Collectives,
     /// A window of `length` ticks starts at each multiple of `stride`, which is not zero.
     Windows {
-        clock: Clock,
+        clock: SliceClock,
         length: u64,
         stride: u64,
     },
@@ -27,7 +27,7 @@ pub enum Cut {
     Count(u32),
     /// The last `length` ticks before each barrier.
     BeforeBarriers {
-        clock: Clock,
+        clock: SliceClock,
         length: u64,
     },
     Steps,
@@ -38,7 +38,7 @@ pub enum Cut {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Clock {
+pub enum SliceClock {
     Logical,
     /// Ticks in nanoseconds.
     Wall,
@@ -65,20 +65,20 @@ pub enum Pick {
 }
 
 impl Slicing {
-    pub fn by(cut: Cut) -> Self {
+    pub fn by(cut: SliceRule) -> Self {
         Self { cut, ranks: None, with_neighbours: true, picks: vec![Pick::Maximum] }
     }
 }
 
-impl Cut {
+impl SliceRule {
     /// Whether one run's cuts serve for all. Otherwise a slower or longer run would be cut elsewhere,
     /// and differ from the others in every slice.
     pub(super) fn follows_one_run(&self) -> bool {
-        matches!(self, Self::Count(_) | Self::Windows { clock: Clock::Wall, .. })
+        matches!(self, Self::Count(_) | Self::Windows { clock: SliceClock::Wall, .. })
     }
 }
 
-impl Clock {
+impl SliceClock {
     /// `None` unless the length, in logical ticks or in seconds, is a positive number of ticks.
     pub(crate) fn ticks(self, length: f64) -> Option<u64> {
         let ticks = if self == Self::Wall { (length * 1e9).round() } else { length };
@@ -107,11 +107,11 @@ impl Pick {
     }
 }
 
-impl FromStr for Cut {
+impl FromStr for SliceRule {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let windows = |clock: Clock, length: &str| {
+        let windows = |clock: SliceClock, length: &str| {
             let length = clock.ticks(length.parse().ok()?)?;
             Some(Self::Windows { clock, length, stride: length })
         };
@@ -123,9 +123,9 @@ impl FromStr for Cut {
             ("region", "") => Err("name the region, as in region:halo"),
             ("region", name) => Ok(Self::Region(name.to_owned())),
             ("logical", ticks) => {
-                windows(Clock::Logical, ticks).ok_or("give a whole number above 0, as in logical:100")
+                windows(SliceClock::Logical, ticks).ok_or("give a whole number above 0, as in logical:100")
             }
-            ("wall", seconds) => windows(Clock::Wall, seconds).ok_or("give seconds above 0, as in wall:0.5"),
+            ("wall", seconds) => windows(SliceClock::Wall, seconds).ok_or("give seconds above 0, as in wall:0.5"),
             ("count", count) => count
                 .parse()
                 .ok()

@@ -1,7 +1,7 @@
 //! Which slices stand out, given the distances in each.
 
 use super::Pick;
-use super::statistics::{Series, kolmogorov_smirnov};
+use super::statistics::{PrefixSums, kolmogorov_smirnov};
 use crate::digest::Digest;
 
 /// One slice's distances, in rising order.
@@ -61,7 +61,7 @@ fn change_points(samples: &[&[f64]], window: Option<usize>, count: Option<usize>
     // Schwarz's criterion, with the variance of all distances standing in for the noise. The floor is
     // far above the rounding in the sums, which would otherwise find changes in a flat series.
     let penalty = if count.is_some() { 0.0 } else { variance * (samples.len() as f64).ln() };
-    let (series, least_gain) = (Series::of(&means), penalty.max(1e-9 * centre * centre));
+    let (series, least_gain) = (PrefixSums::of(&means), penalty.max(1e-9 * centre * centre));
     let mut changes = match window {
         None => series.binary_segmentation(least_gain, count.unwrap_or(usize::MAX)),
         Some(width) => series.window_peaks(width, least_gain),

@@ -2,7 +2,7 @@
 
 use super::calls::Calls;
 use super::cuts::{Cuts, at_vertices, is_global_barrier};
-use super::{Cut, SliceNote, Slicing, marks, windows};
+use super::{SliceNote, SliceRule, Slicing, marks, windows};
 use crate::detect::AnalyzedRun;
 use crate::graph::{Lane, Vertex, VertexKind};
 use bincode::{Decode, Encode};
@@ -22,15 +22,15 @@ impl Sliced {
         let is_collective = |vertex: &Vertex| vertex.is_global && vertex.kind != VertexKind::CollectivePost;
         let mut cuts = match &slicing.cut {
             _ if lanes.is_empty() => Cuts::none(SliceNote::NoEvents),
-            Cut::Barriers => at_vertices(graph, &lanes, is_global_barrier, SliceNote::NoBarrier),
-            Cut::Collectives => at_vertices(graph, &lanes, is_collective, SliceNote::NoCollective),
-            &Cut::Windows { clock, length, stride } => windows::sliding(graph, &lanes, clock, length, stride),
-            &Cut::Count(count) => windows::counted(graph, &lanes, count),
-            &Cut::BeforeBarriers { clock, length } => windows::before_barriers(graph, &lanes, clock, length),
+            SliceRule::Barriers => at_vertices(graph, &lanes, is_global_barrier, SliceNote::NoBarrier),
+            SliceRule::Collectives => at_vertices(graph, &lanes, is_collective, SliceNote::NoCollective),
+            &SliceRule::Windows { clock, length, stride } => windows::sliding(graph, &lanes, clock, length, stride),
+            &SliceRule::Count(count) => windows::counted(graph, &lanes, count),
+            &SliceRule::BeforeBarriers { clock, length } => windows::before_barriers(graph, &lanes, clock, length),
             _ if !analyzed.run.folder.provenance.has_calls() => Cuts::none(SliceNote::MarksNotImported),
-            Cut::Steps => marks::steps(analyzed, &lanes),
-            Cut::Regions => marks::regions(analyzed, &lanes),
-            Cut::Region(name) => marks::visits(analyzed, &lanes, name),
+            SliceRule::Steps => marks::steps(analyzed, &lanes),
+            SliceRule::Regions => marks::regions(analyzed, &lanes),
+            SliceRule::Region(name) => marks::visits(analyzed, &lanes, name),
         };
         cuts.pieces.sort_unstable();
         Self { cuts, calls: Calls::of(analyzed) }

@@ -45,12 +45,12 @@ fn limiting_tail(n: usize, m: usize, gap: usize) -> f64 {
 }
 
 /// Values in which to look for shifts of the mean. A change is named by the first position after it.
-pub(super) struct Series {
+pub(super) struct PrefixSums {
     /// Of the values before each position.
     sums: Vec<f64>,
 }
 
-impl Series {
+impl PrefixSums {
     pub fn of(values: &[f64]) -> Self {
         let mut sums = vec![0.0];
         values.iter().for_each(|value| sums.push(sums[sums.len() - 1] + value));

@@ -1,11 +1,11 @@
 //! Cuts by logical or wall time.
 
 use super::cuts::{Cuts, MAX_SLICES, by_job, is_global_barrier};
-use super::{Clock, SliceNote};
+use super::{SliceClock, SliceNote};
 use crate::graph::{EventGraph, Lane};
 use std::ops::Range;
 
-pub(super) fn sliding(graph: &EventGraph, lanes: &[&Lane], clock: Clock, length: u64, stride: u64) -> Cuts {
+pub(super) fn sliding(graph: &EventGraph, lanes: &[&Lane], clock: SliceClock, length: u64, stride: u64) -> Cuts {
     let (times, mut cuts) = (times(graph, clock), Cuts::default());
     let first_window = |time: u64| time.checked_sub(length).map_or(0, |early| early / stride + 1);
     let last = lanes.iter().map(|lane| times[lane.vertices.end - 1]).max().unwrap_or(0);
@@ -28,7 +28,7 @@ pub(super) fn sliding(graph: &EventGraph, lanes: &[&Lane], clock: Clock, length:
 }
 
 pub(super) fn counted(graph: &EventGraph, lanes: &[&Lane], count: u32) -> Cuts {
-    let (times, mut cuts) = (times(graph, Clock::Logical), Cuts::default());
+    let (times, mut cuts) = (times(graph, SliceClock::Logical), Cuts::default());
     let span = u128::from(times.iter().copied().max().unwrap_or(0)) + 1;
     cuts.count = count as usize;
     for lane in lanes {
@@ -40,7 +40,7 @@ pub(super) fn counted(graph: &EventGraph, lanes: &[&Lane], count: u32) -> Cuts {
     cuts
 }
 
-pub(super) fn before_barriers(graph: &EventGraph, lanes: &[&Lane], clock: Clock, length: u64) -> Cuts {
+pub(super) fn before_barriers(graph: &EventGraph, lanes: &[&Lane], clock: SliceClock, length: u64) -> Cuts {
     let (times, mut cuts) = (times(graph, clock), Cuts::default());
     for job in by_job(lanes) {
         let first = cuts.count;
@@ -63,16 +63,16 @@ fn within(times: &[u64], lane: &Lane, from: u64, to: u64) -> Range<usize> {
 
 /// By vertex. They never fall along a lane, and each job's follow those of the job before.
 /// Wall time starts where a rank leaves MPI_Init, which ranks do almost together.
-fn times(graph: &EventGraph, clock: Clock) -> Vec<u64> {
+fn times(graph: &EventGraph, clock: SliceClock) -> Vec<u64> {
     let mut times: Vec<u64> = match clock {
-        Clock::Logical => graph.logical_times().into_iter().map(u64::from).collect(),
-        Clock::Wall => graph.vertices.iter().map(|vertex| vertex.time.0).collect(),
+        SliceClock::Logical => graph.logical_times().into_iter().map(u64::from).collect(),
+        SliceClock::Wall => graph.vertices.iter().map(|vertex| vertex.time.0).collect(),
     };
     let mut next_job = 0_u64;
     for job in graph.lanes.chunk_by(|a, b| a.job == b.job) {
         let job_start = next_job;
         for rank in job.chunk_by(|a, b| a.rank == b.rank) {
-            let origin = if clock == Clock::Wall { times[rank[0].vertices.start] } else { 0 };
+            let origin = if clock == SliceClock::Wall { times[rank[0].vertices.start] } else { 0 };
             for lane in rank {
                 let mut latest = job_start;
                 for time in &mut times[lane.vertices.clone()] {

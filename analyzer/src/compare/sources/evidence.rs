@@ -1,7 +1,7 @@
 //! Gathers what single runs and pairs of runs show about each call stack, and merges it by line.
 
 use super::{Example, Source};
-use crate::compare::divergence::{Cause, Comparison, Dispute, Root};
+use crate::compare::divergence::{Comparison, Dispute, Root, RootCause};
 use crate::detect::AnalyzedRun;
 use crate::detect::actions::Action;
 use crate::detect::races::{Contrast, Kind, Race};
@@ -72,11 +72,11 @@ impl Evidence {
         let mut evidence = Self::default();
         for root in &comparison.roots {
             match root.cause {
-                Cause::Choice(dispute) => {
+                RootCause::Choice(dispute) => {
                     evidence.add_dispute(comparison, runs, &comparison.disputes[dispute], Standing::First)
                 }
-                Cause::Program => evidence.add_program(comparison, runs, root),
-                Cause::Unknown => {}
+                RootCause::Program => evidence.add_program(comparison, runs, root),
+                RootCause::Unknown => {}
             }
         }
         for dispute in &comparison.disputes {

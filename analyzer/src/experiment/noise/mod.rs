@@ -43,11 +43,11 @@ pub struct Planner {
     /// How many runs it has learnt from. Each has other parts of it searched.
     lessons: u64,
     /// By the name of the choice.
-    aims: BTreeMap<u64, Vec<Aim>>,
+    aims: BTreeMap<u64, Vec<Target>>,
 }
 
 /// Another answer for a choice, and how to bring it about.
-struct Aim {
+struct Target {
     /// The name of the rival message; `None` for a poll that is to fail.
     rival: Option<u64>,
     holds: Vec<Hold>,
@@ -89,7 +89,7 @@ impl Planner {
         }
         let seed = Digest(self.seed).with(run);
         // The lowest of exponential lots over weights is a draw in proportion to the weights.
-        let lot = |choice: u64, aim: &Aim| {
+        let lot = |choice: u64, aim: &Target| {
             let uniform = (seed.with(choice).with(aim.rival.unwrap_or(0)).0 >> 11) as f64 / (1_u64 << 53) as f64;
             -(1.0 - uniform).ln() / aim.weight()
         };
@@ -100,7 +100,7 @@ impl Planner {
         aim.holds.clone()
     }
 
-    fn search(&mut self, analyzed: &AnalyzedRun, number: JobId, process: &Process, names: &Names, held: &[Rank]) {
+    fn search(&mut self, analyzed: &AnalyzedRun, number: JobId, process: &Process, names: &ChoiceNames, held: &[Rank]) {
         let (job, order) = (&analyzed.run[number], analyzed.order(number));
         let calls = self.sample(process, &analyzed.races[number.index()][process.rank().index()], names);
         let mut races = races::all_alternatives(job, order, process.rank(), &calls);
@@ -119,13 +119,13 @@ impl Planner {
             if aims.iter().all(|aim| aim.rival != rival)
                 && let Some(holds) = aimer.holds(process, race)
             {
-                aims.push(Aim { rival, holds, suspicion: race.contrast.weight(), tries: 0, was_seen: false });
+                aims.push(Target { rival, holds, suspicion: race.contrast.weight(), tries: 0, was_seen: false });
             }
         }
     }
 
     /// Sorted. Each call stack gets its turn, with its most suspicious race first.
-    fn sample(&self, process: &Process, races: &[Race], names: &Names) -> Vec<EventId> {
+    fn sample(&self, process: &Process, races: &[Race], names: &ChoiceNames) -> Vec<EventId> {
         let mut ranked: Vec<&Race> = races.iter().collect();
         ranked.sort_by_cached_key(|race| (u8::MAX - race.contrast.weight(), self.lot(names[&race.call])));
         let mut turns = FxHashMap::default();
@@ -151,7 +151,7 @@ impl Planner {
     }
 }
 
-impl Aim {
+impl Target {
     /// An answer is worth more the more its rival is unlike the winner, and the further it is behind
     /// how many others: close races come out both ways without help.
     fn weight(&self) -> f64 {
@@ -161,11 +161,11 @@ impl Aim {
     }
 }
 
-type Names = FxHashMap<EventId, u64>;
+type ChoiceNames = FxHashMap<EventId, u64>;
 
 /// Names each racing call alike in every run: by its rank, its call stack and its turn there.
-fn choice_names(process: &Process, races: &[Race], digests: &[u64]) -> Names {
-    let (mut turns, mut names) = (vec![0_u32; digests.len()], Names::default());
+fn choice_names(process: &Process, races: &[Race], digests: &[u64]) -> ChoiceNames {
+    let (mut turns, mut names) = (vec![0_u32; digests.len()], ChoiceNames::default());
     let mut racing = races.iter().map(|race| race.call).peekable();
     for event in process.events() {
         let stack = process.stack(event).index();

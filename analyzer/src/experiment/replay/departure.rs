@@ -98,10 +98,12 @@ fn first_unlike_of_thread<'a>(pins: [&'a Pins<'a>; 2], threads: [ThreadId; 2]) -
 }
 
 fn essence(operation: &Operation) -> (Option<Signature>, u64) {
+    use Operation::*;
     let bytes = match operation {
-        Operation::Send { send, .. } | Operation::SendReceive { send, .. } => send.bytes,
-        Operation::Collective { collective, .. } => collective.bytes,
-        _ => 0,
+        Send { send, .. } | SendReceive { send, .. } => send.bytes,
+        Collective { collective, .. } => collective.bytes,
+        Receive { .. } | Probe { .. } | ReceiveClaimed { .. } | Start { .. } | Complete { .. } | Peek { .. } => 0,
+        Init | Finalize | Abort { .. } | Cancel { .. } | Free { .. } | Io { .. } | Local | Unmodelled => 0,
     };
     (Signature::of(operation), bytes)
 }

@@ -68,7 +68,7 @@ impl<'a> Pins<'a> {
         let (process, operation) = (self.process, self.process.operation(event));
         let mut sends = process.posted(event).filter_map(|op| match op {
             Op::Receive(receive) => Some((op, matched_sender(receive)?)),
-            _ => None,
+            Op::Send(_) | Op::Part(_) | Op::Io(_) => None,
         });
         match (operation, process.outcome(event)) {
             (Operation::Start { requests }, _) => {

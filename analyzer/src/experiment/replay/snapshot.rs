@@ -24,7 +24,7 @@ impl PartialEq for Snapshot {
     }
 }
 
-enum State {
+enum RankActivity {
     Working,
     InCall,
     /// With the calendar time of its last failed poll.
@@ -41,27 +41,29 @@ impl Snapshot {
             return Self { trace_bytes, ..Self::default() };
         }
         let traces = folder.traces.par_iter().filter_map(|name| racetrace_trace::read(&folder.trace_path(name)).ok());
-        let ranks: Vec<(usize, Option<State>)> =
+        let ranks: Vec<(usize, Option<RankActivity>)> =
             traces.map(|trace| (trace.events.len(), (trace.ending != Ending::Closed).then(|| state(&trace)))).collect();
         let states = || ranks.iter().filter_map(|(_, state)| state.as_ref());
         let oldest_poll =
-            states().filter_map(|it| if let &State::Polling(time) = it { Some(time) } else { None }).min();
+            states().filter_map(|it| if let &RankActivity::Polling(time) = it { Some(time) } else { None }).min();
         let all_wait = states().next().is_some()
-            && !states().any(|state| matches!(state, State::Working))
+            && !states().any(|state| matches!(state, RankActivity::Working))
             && (oldest_poll.is_none() || oldest_poll != self.oldest_poll);
         Self { calls: ranks.iter().map(|(calls, _)| calls).sum(), trace_bytes, oldest_poll, all_wait }
     }
 }
 
-fn state(trace: &Trace) -> State {
+fn state(trace: &Trace) -> RankActivity {
     let mut threads = FxHashSet::default();
     let lasts = trace.events.iter().enumerate().rev().filter(|(_, event)| threads.insert(event.thread));
     let mut last_poll = None;
     for (position, event) in lasts.filter(|(_, event)| trace.is_waiting_in(event)) {
         if trace.outcome(event).is_none() {
-            return State::InCall;
+            return RankActivity::InCall;
         }
         last_poll = last_poll.max(Some(trace.repeats_after(position as u32).map_or(event.exit, |polls| polls.end)));
     }
-    last_poll.map_or(State::Working, |time| State::Polling(trace.header.realtime_origin.saturating_add(time.0)))
+    last_poll.map_or(RankActivity::Working, |time| {
+        RankActivity::Polling(trace.header.realtime_origin.saturating_add(time.0))
+    })
 }

@@ -3,7 +3,7 @@
 #[cfg(feature = "cluster")]
 mod cluster;
 
-use super::comparison::Comparison;
+use super::comparison::ComparisonArgs;
 use crate::view::analysis::gate::Gate;
 use crate::view::analysis::{json, summary, tables};
 use crate::view::{progress, text};
@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(value_name = "DIR", default_value = crate::commands::record::DEFAULT_FOLDER)]
     folders: Vec<PathBuf>,
     #[command(flatten)]
-    comparison: Comparison,
+    comparison: ComparisonArgs,
     #[command(flatten)]
     output: Output,
 }
@@ -33,7 +33,7 @@ pub struct Output {
     json: bool,
     /// Print a table as CSV
     #[arg(long, value_name = "TABLE", conflicts_with = "json")]
-    csv: Option<tables::Table>,
+    csv: Option<tables::CsvTable>,
     /// Show every source, call stack, slice and run, however long the text gets
     #[arg(long, conflicts_with_all = ["json", "csv"])]
     all: bool,
@@ -80,7 +80,7 @@ impl Output {
     fn print(&self, analysis: &Analysis) -> Result<()> {
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
-            serde_json::to_writer(&mut out, &json::Document::of(analysis, &self.gate))?;
+            serde_json::to_writer(&mut out, &json::AnalysisJson::of(analysis, &self.gate))?;
             writeln!(out)?;
         } else if let Some(table) = self.csv {
             tables::write(analysis, &self.gate, table, &mut out)?;

@@ -11,7 +11,7 @@ use std::path::Path;
 
 #[derive(clap::Args)]
 #[group(id = "protection")]
-pub struct Options {
+pub struct ProtectionArgs {
     /// Run the recorded command without asking, even if its folder has moved or is someone else's
     #[arg(long)]
     yes: bool,
@@ -20,7 +20,7 @@ pub struct Options {
     unprotected: bool,
 }
 
-impl Options {
+impl ProtectionArgs {
     pub fn protection(&self, runs: &Path) -> Protection {
         if self.unprotected { Protection { journals: None } } else { Protection::new(runs) }
     }

@@ -10,7 +10,7 @@ mod recovery;
 mod restore;
 mod session;
 
-pub use consent::Options;
+pub use consent::ProtectionArgs;
 pub use recovery::recover;
 
 use crate::launch::record::{self, Launch, NewRun};

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 /// A path of the journal, and what is there now.
-struct Entry {
+struct JournalEntry {
     name: Name,
     found: Option<Metadata>,
     /// The regular file that is there, if it is older than the run.
@@ -49,7 +49,7 @@ pub fn restore(journal: &Journal, run: Option<&Path>, ended: Option<SystemTime>)
     let entries = restoration.survey(&origin, ended).with_context(unreadable)?;
     restoration.keep_written(&entries);
 
-    let failed = |entry: &Entry| format!("cannot put back {}", entry.name.path().display());
+    let failed = |entry: &JournalEntry| format!("cannot put back {}", entry.name.path().display());
     for entry in &entries {
         restoration.secure(entry).with_context(|| failed(entry))?;
     }
@@ -70,7 +70,7 @@ pub fn restore(journal: &Journal, run: Option<&Path>, ended: Option<SystemTime>)
 }
 
 impl Restoration<'_> {
-    fn survey(&mut self, origin: &Origin, ended: Option<SystemTime>) -> io::Result<Vec<Entry>> {
+    fn survey(&mut self, origin: &Origin, ended: Option<SystemTime>) -> io::Result<Vec<JournalEntry>> {
         let mut entries = Vec::new();
         for name in self.journal.names()? {
             let (path, found) = (name.path(), look_up(name.path()));
@@ -84,7 +84,7 @@ impl Restoration<'_> {
             }
             let is_edited = found.as_ref().zip(ended).is_some_and(|(found, ended)| changed(found) > ended);
             let original = found.as_ref().filter(|found| found.is_file()).map(|it| origin.mounts.identify(path, it));
-            entries.push(Entry { name, found, original, is_edited });
+            entries.push(JournalEntry { name, found, original, is_edited });
         }
         for entry in &mut entries {
             entry.original = entry.original.filter(|id| self.originals.contains_key(id));
@@ -105,7 +105,7 @@ impl Restoration<'_> {
     }
 
     /// A file is best reached by a name that it will keep.
-    fn locate(&mut self, entry: &Entry) {
+    fn locate(&mut self, entry: &JournalEntry) {
         let Some(original) = entry.original.and_then(|id| self.originals.get_mut(&id)) else { return };
         original.is_edited |= entry.is_edited;
         if original.path.is_none() || entry.is_in_place() {
@@ -114,9 +114,9 @@ impl Restoration<'_> {
     }
 
     /// The user's files matter more than these, so a failure is only noted.
-    fn keep_written(&mut self, entries: &[Entry]) {
+    fn keep_written(&mut self, entries: &[JournalEntry]) {
         let Some(kept) = &self.kept else { return };
-        let keep = |entry: &Entry| {
+        let keep = |entry: &JournalEntry| {
             let Some(found) = entry.found.as_ref().filter(|found| found.is_file()) else { return Ok(()) };
             let Some(id) = entry.original else { return kept.take(entry.name.path()) };
             let (path, copy, before) = (entry.name.path(), self.journal.copy_of(id), self.originals[&id].attributes);
@@ -136,7 +136,7 @@ impl Restoration<'_> {
     }
 
     /// Takes an original into the journal if it can be reached only by a name that is about to be cleared.
-    fn secure(&mut self, entry: &Entry) -> io::Result<()> {
+    fn secure(&mut self, entry: &JournalEntry) -> io::Result<()> {
         let Some((id, original)) = entry.original.and_then(|id| Some((id, self.originals.get_mut(&id)?))) else {
             return Ok(());
         };
@@ -147,7 +147,7 @@ impl Restoration<'_> {
         Ok(())
     }
 
-    fn put_back(&mut self, entry: &Entry) -> io::Result<()> {
+    fn put_back(&mut self, entry: &JournalEntry) -> io::Result<()> {
         let path = entry.name.path();
         if entry.is_edited {
             return self.keep_earlier(entry);
@@ -198,7 +198,7 @@ impl Restoration<'_> {
         io::copy(&mut File::open(source)?.take(original.attributes.length), &mut file).map(|_| true)
     }
 
-    fn keep_earlier(&mut self, entry: &Entry) -> io::Result<()> {
+    fn keep_earlier(&mut self, entry: &JournalEntry) -> io::Result<()> {
         let (path, is_folder) = (entry.name.path(), entry.found.as_ref().is_some_and(Metadata::is_dir));
         let mut note = format!("{} has changed since then, and is left as it is", path.display());
         match (&entry.name.state, &self.kept) {
@@ -217,7 +217,7 @@ impl Restoration<'_> {
     }
 }
 
-impl Entry {
+impl JournalEntry {
     /// Whether the path leads to what it did before, whatever its contents and attributes are now.
     fn is_in_place(&self) -> bool {
         let Some(found) = &self.found else { return false };

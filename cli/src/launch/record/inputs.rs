@@ -22,12 +22,12 @@ static DIGESTS: Mutex<BTreeMap<PathBuf, (Stamp, Option<u64>)>> = Mutex::new(BTre
 pub struct Inputs {
     command: Vec<String>,
     working_directory: PathBuf,
-    files: BTreeMap<PathBuf, (Kind, Stamp)>,
+    files: BTreeMap<PathBuf, (InputKind, Stamp)>,
     standard_input: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum InputKind {
     Script,
     Data,
 }
@@ -50,7 +50,7 @@ impl Inputs {
 
     /// For a run whose end nobody sees. Then a data file cannot be told from a result.
     pub fn without_data(mut self) -> Self {
-        self.files.retain(|_, (kind, _)| *kind == Kind::Script);
+        self.files.retain(|_, (kind, _)| *kind == InputKind::Script);
         self
     }
 
@@ -63,7 +63,7 @@ impl Inputs {
 
     /// Of the contents of the scripts and the standard input. Empty when there are none.
     pub fn digest_of_scripts(&self) -> String {
-        let scripts = self.files.iter().filter(|(_, (kind, _))| *kind == Kind::Script);
+        let scripts = self.files.iter().filter(|(_, (kind, _))| *kind == InputKind::Script);
         let digests: BTreeSet<u64> = scripts.filter_map(|(path, _)| read_digest(path)).collect();
         let bytes: Vec<_> = digests.into_iter().chain(self.standard_input).flat_map(u64::to_le_bytes).collect();
         if bytes.is_empty() { String::new() } else { format!("{:016x}", xxh64(&bytes, 0)) }
@@ -99,7 +99,7 @@ impl Stamp {
 
 /// The files that the command names, and those that its scripts name in turn. Compiled code is left
 /// out: the traces identify it, and they see through launchers.
-fn find(command: &[String], working_directory: &Path) -> BTreeMap<PathBuf, (Kind, Stamp)> {
+fn find(command: &[String], working_directory: &Path) -> BTreeMap<PathBuf, (InputKind, Stamp)> {
     let search_path = env::var_os("PATH").unwrap_or_default();
     let folders: Vec<_> = iter::once(working_directory.to_owned()).chain(env::split_paths(&search_path)).collect();
     let names = command.iter().flat_map(|argument| iter::once(argument.as_str()).chain(words(argument)));
@@ -123,7 +123,7 @@ fn find(command: &[String], working_directory: &Path) -> BTreeMap<PathBuf, (Kind
             let named = BTreeSet::from_iter(code.flat_map(words));
             candidates.extend(named.into_iter().flat_map(|word| [working_directory.join(word), beside(word)]));
         }
-        files.insert(path, (if is_script { Kind::Script } else { Kind::Data }, stamp));
+        files.insert(path, (if is_script { InputKind::Script } else { InputKind::Data }, stamp));
     }
     files
 }

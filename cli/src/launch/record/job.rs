@@ -15,25 +15,25 @@ const LINGER: Duration = Duration::from_secs(2);
 /// How long processes get to obey a signal. A launcher uses it to end the ranks on other nodes.
 const GRACE: Duration = Duration::from_secs(3);
 
-pub struct Job {
+pub struct RunningCommand {
     processes: Processes,
     capture: Capture,
     started: Instant,
 }
 
-pub struct Finished {
+pub struct EndedCommand {
     pub exit: Exit,
     pub duration: Duration,
     pub faults: Vec<String>,
 }
 
-impl Job {
+impl RunningCommand {
     pub fn start(command: Command, capture: Capture) -> io::Result<Self> {
         Ok(Self { started: Instant::now(), processes: Processes::spawn(command)?, capture })
     }
 
     /// `watch` is given the time so far, and ends the job by returning an exit.
-    pub fn wait(mut self, mut watch: impl FnMut(Duration) -> Option<Exit>) -> Finished {
+    pub fn wait(mut self, mut watch: impl FnMut(Duration) -> Option<Exit>) -> EndedCommand {
         let (exit, linger) = loop {
             self.capture.pump(POLL);
             if let Some(status) = self.processes.reap() {
@@ -45,7 +45,7 @@ impl Job {
         };
         let duration = self.started.elapsed();
         end(&mut self.processes, linger, || _ = self.capture.pump(POLL));
-        Finished { exit, duration, faults: self.capture.finish() }
+        EndedCommand { exit, duration, faults: self.capture.finish() }
     }
 }
 

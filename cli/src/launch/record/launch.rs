@@ -1,7 +1,7 @@
 //! One recorded run, from its preparation to its final manifest.
 
 use super::inputs::Inputs;
-use super::job::{self, Finished, Job};
+use super::job::{self, EndedCommand, RunningCommand};
 use super::output::Capture;
 use super::{Environment, NewRun, interrupt};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -36,7 +36,7 @@ pub struct Launch {
 }
 
 struct Started {
-    job: Job,
+    job: RunningCommand,
     manifest: Manifest,
     inputs: Inputs,
     reserve: File,
@@ -67,7 +67,7 @@ impl Launch {
         let Started { job, mut manifest, inputs, reserve, _forwarding } =
             self.start(&folder).inspect_err(|_| folder.remove())?;
 
-        let Finished { exit, duration, faults } = job.wait(|elapsed| {
+        let EndedCommand { exit, duration, faults } = job.wait(|elapsed| {
             let timed_out = self.timeout.is_some_and(|timeout| elapsed >= timeout);
             let interrupted = deferral.check().is_err();
             interrupted.then_some(Exit::Interrupted).or(timed_out.then_some(Exit::TimedOut)).or_else(|| watch(&folder))
@@ -151,7 +151,7 @@ impl Launch {
         let _forwarding = environment.forward(&mut command)?;
         let capture = Capture::attach(&mut command, folder.create(STDOUT)?, folder.create(STDERR)?)?;
         manifest.started = UNIX_EPOCH.elapsed().ok().map(|time| time.as_nanos() as u64);
-        let job = Job::start(command, capture).map_err(|error| cannot_start(&self.command[0], error))?;
+        let job = RunningCommand::start(command, capture).map_err(|error| cannot_start(&self.command[0], error))?;
         Ok(Started { job, manifest, inputs, reserve, _forwarding })
     }
 

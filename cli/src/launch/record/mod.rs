@@ -18,5 +18,5 @@ pub use folder::NewRun;
 pub use interrupt::{Interrupted, defer};
 pub use launch::{Launch, cannot_start};
 pub use noise::Noise;
-pub use series::{Series, why_unrecorded};
+pub use series::{RunSeries, why_unrecorded};
 pub use unpack::{cache_folder, own_temporary_folder, temporary_folder};

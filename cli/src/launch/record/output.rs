@@ -21,11 +21,11 @@ const CHUNK: usize = 1 << 16;
 const MAX_CHUNKS: usize = 16;
 
 pub struct Capture {
-    streams: [Stream; 2],
+    streams: [CapturedStream; 2],
     faults: Faults,
 }
 
-struct Stream {
+struct CapturedStream {
     name: &'static str,
     /// Until every writer has closed it.
     pipe: Option<PipeReader>,
@@ -37,7 +37,7 @@ impl Capture {
     pub fn attach(command: &mut Command, stdout: File, stderr: File) -> io::Result<Self> {
         let ((out, out_writer), (err, err_writer)) = (io::pipe()?, io::pipe()?);
         command.stdout(out_writer).stderr(err_writer);
-        let stream = |name, pipe, file| Stream { name, pipe: Some(pipe), file: Some(file) };
+        let stream = |name, pipe, file| CapturedStream { name, pipe: Some(pipe), file: Some(file) };
         Ok(Self { streams: [stream(STDOUT, out, stdout), stream(STDERR, err, stderr)], faults: Faults::default() })
     }
 
@@ -65,7 +65,7 @@ impl Capture {
     }
 }
 
-impl Stream {
+impl CapturedStream {
     fn copy_chunk(&mut self, faults: &mut Faults) {
         let mut buffer = [0; CHUNK];
         let chunk = match self.pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 /// A setting is given up when this many runs have failed before MPI and none has reached it.
 const ATTEMPTS: usize = 3;
 
-pub struct Series<'a> {
+pub struct RunSeries<'a> {
     out: &'a Path,
     runs_per_setting: u32,
     progress: ProgressBar,
@@ -24,7 +24,7 @@ pub struct Series<'a> {
     symbols: Symbols,
 }
 
-impl<'a> Series<'a> {
+impl<'a> RunSeries<'a> {
     pub fn new(out: &'a Path, runs_per_setting: u32, settings: usize) -> Self {
         let style = ProgressStyle::with_template("Recording {bar:30} {pos}/{len} runs{left}  {wide_msg}")
             .expect("the template is valid")

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A value for each parameter.
-pub type Point = BTreeMap<String, String>;
+pub type GridPoint = BTreeMap<String, String>;
 
 /// The most points in a grid, which is held in memory.
 const MAX_POINTS: usize = 100_000;
@@ -37,7 +37,7 @@ impl Sweep {
     pub fn check_use<'a>(&self, templates: impl Iterator<Item = &'a String>) -> Result<()> {
         let mut used = BTreeSet::new();
         for piece in templates.flat_map(|template| pieces(template)) {
-            if let Piece::Placeholder(name) = piece {
+            if let WordPart::Placeholder(name) = piece {
                 ensure!(
                     self.parameters.iter().any(|(known, _)| known == name),
                     "{{{name}}} has no parameter; add `--parameter {name} V1,V2`, or write {{{{{name}}}}} to keep the braces"
@@ -52,9 +52,9 @@ impl Sweep {
     }
 
     /// The last parameter varies fastest. With no parameters there is one empty point.
-    pub fn points(&self) -> Vec<Point> {
-        self.parameters.iter().fold(vec![Point::new()], |points, (name, values)| {
-            let with = |point: &Point, value: &String| {
+    pub fn points(&self) -> Vec<GridPoint> {
+        self.parameters.iter().fold(vec![GridPoint::new()], |points, (name, values)| {
+            let with = |point: &GridPoint, value: &String| {
                 point.clone().into_iter().chain([(name.clone(), value.clone())]).collect()
             };
             points.iter().flat_map(|point| values.iter().map(move |value| with(point, value))).collect()
@@ -63,10 +63,10 @@ impl Sweep {
 }
 
 /// `template` must have passed [`Sweep::check_use`]. A value is not searched for placeholders.
-pub fn fill(template: &str, point: &Point) -> String {
+pub fn fill(template: &str, point: &GridPoint) -> String {
     let text = |piece| match piece {
-        Piece::Text(text) => text,
-        Piece::Placeholder(name) => point[name].as_str(),
+        WordPart::Text(text) => text,
+        WordPart::Placeholder(name) => point[name].as_str(),
     };
     pieces(template).into_iter().map(text).collect()
 }
@@ -77,14 +77,14 @@ fn split_values(list: &str) -> Vec<String> {
     list.replace("\\,", "\0").split(',').map(|value| value.replace('\0', ",")).collect()
 }
 
-enum Piece<'a> {
+enum WordPart<'a> {
     Text(&'a str),
     Placeholder(&'a str),
 }
 
 /// `{NAME}` is a placeholder and `{{NAME}}` is the text `{NAME}`. All other braces are text, the
 /// shell's `${NAME}` among them.
-fn pieces(template: &str) -> Vec<Piece<'_>> {
+fn pieces(template: &str) -> Vec<WordPart<'_>> {
     let mut pieces = Vec::new();
     let mut done = 0;
     for (open, _) in template.match_indices('{') {
@@ -95,14 +95,14 @@ fn pieces(template: &str) -> Vec<Piece<'_>> {
         }
         let end = template.len() - after.len();
         if before.ends_with('{') && after.starts_with('}') {
-            pieces.extend([Piece::Text(&template[done..open - 1]), Piece::Text(&template[open..end])]);
+            pieces.extend([WordPart::Text(&template[done..open - 1]), WordPart::Text(&template[open..end])]);
             done = end + 1;
         } else {
-            pieces.extend([Piece::Text(&template[done..open]), Piece::Placeholder(name)]);
+            pieces.extend([WordPart::Text(&template[done..open]), WordPart::Placeholder(name)]);
             done = end;
         }
     }
-    pieces.push(Piece::Text(&template[done..]));
+    pieces.push(WordPart::Text(&template[done..]));
     pieces
 }
 

@@ -16,7 +16,7 @@ pub struct Gate {
     fail_on: Vec<FailOn>,
     /// Accept the source at FILE:LINE or in a function, and what follows from it; may be repeated
     #[arg(long, value_name = "FILE:LINE|FUNCTION")]
-    allow: Vec<Site>,
+    allow: Vec<PlaceName>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -28,12 +28,12 @@ enum FailOn {
 
 /// A line or a function, as a user names it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Site {
+pub enum PlaceName {
     Line { file: String, line: u32 },
     Function(String),
 }
 
-impl From<&str> for Site {
+impl From<&str> for PlaceName {
     fn from(text: &str) -> Self {
         match text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?))) {
             Some((file, line)) => Self::Line { file: file.trim_start_matches("./").to_owned(), line },
@@ -42,7 +42,7 @@ impl From<&str> for Site {
     }
 }
 
-impl fmt::Display for Site {
+impl fmt::Display for PlaceName {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Line { file, line } => write!(formatter, "{file}:{line}"),
@@ -51,7 +51,7 @@ impl fmt::Display for Site {
     }
 }
 
-impl Site {
+impl PlaceName {
     /// A file may lack its leading folders, and a function its namespaces.
     pub fn names(&self, place: &Place) -> bool {
         match self {
@@ -146,10 +146,10 @@ mod tests {
         for name in
             ["solver.c:88", "./app/solver.c:88", "gather", "Solver::gather", "(anonymous namespace)::Solver::gather"]
         {
-            assert!(Site::from(name).names(&place), "{name}");
+            assert!(PlaceName::from(name).names(&place), "{name}");
         }
         for name in ["solver.c:8", "olver.c:88", "ather", "Solver", "solver.c"] {
-            assert!(!Site::from(name).names(&place), "{name}");
+            assert!(!PlaceName::from(name).names(&place), "{name}");
         }
     }
 }

@@ -56,9 +56,13 @@ fn judgement(analysis: &Analysis) -> String {
             format!("The runs differ: {patterns} among {}.", counted(runs, "run"))
         }
         Verdict::NonDeterministic => format!("The runs differ{scope}."),
-        Verdict::Latent => format!("{agree}, but MPI could have answered otherwise{scope}: there is a latent race."),
+        Verdict::Latent => {
+            format!("{agree}, but MPI could have given a call another result{scope}: there is a latent race.")
+        }
         Verdict::Inconclusive => format!("No difference and no race was found, but the evidence is incomplete{scope}."),
-        Verdict::Deterministic => format!("The runs communicate alike{scope}, and no call had another legal answer."),
+        Verdict::Deterministic => {
+            format!("The runs communicate alike{scope}, and no call had another possible result.")
+        }
     }
 }
 

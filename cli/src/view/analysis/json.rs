@@ -4,7 +4,7 @@ use super::gate::Gate;
 use super::slice_json::{SlicesJson, active_stack};
 use super::{headline, notes, payloads, wording};
 use racetrace_analyzer::compare::kernel::Distance;
-use racetrace_analyzer::compare::payloads::Call;
+use racetrace_analyzer::compare::payloads::PayloadCall;
 use racetrace_analyzer::compare::sources::{Effect, Source};
 use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::detect::races::Kind;
@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 #[derive(Serialize)]
-pub struct Document<'a> {
+pub struct AnalysisJson<'a> {
     schema: u32,
     verdict: Verdict,
     settings: Vec<Value>,
@@ -67,7 +67,7 @@ pub struct SourceJson {
     witness: Option<String>,
 }
 
-impl<'a> Document<'a> {
+impl<'a> AnalysisJson<'a> {
     pub fn of(analysis: &'a Analysis, gate: &Gate) -> Self {
         let runs = 0..analysis.runs.len();
         let matrix = |value: fn(Distance) -> f64| {
@@ -179,7 +179,7 @@ fn of_jobs(run: &RunSummary, objects: fn(&Hang) -> Vec<Value>) -> Vec<Value> {
 
 /// Null unless two of the setting's runs were compared.
 fn data(analysis: &Analysis, setting: &Setting) -> Value {
-    let call = |at: &Call| call(at.rank, &at.function, &at.stack[0]);
+    let call = |at: &PayloadCall| call(at.rank, &at.function, &at.stack[0]);
     match payloads::findings(analysis, setting).first() {
         Some(&payloads::DifferingRun { runs, difference }) => json!({
             "differs": true,

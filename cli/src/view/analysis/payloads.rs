@@ -2,7 +2,7 @@
 
 use super::wording;
 use crate::view::text::counted;
-use racetrace_analyzer::compare::payloads::{Call, Cause, Difference};
+use racetrace_analyzer::compare::payloads::{DataCause, Difference, PayloadCall};
 use racetrace_analyzer::pipeline::{Analysis, RunSummary, Setting};
 
 /// A run whose data differ from its reference's.
@@ -84,20 +84,22 @@ impl DifferingRun<'_> {
 
     fn explanation(&self) -> String {
         let words = match (self.difference.cause, &self.difference.race) {
-            (_, Some(Call { rank, function, stack })) => {
+            (_, Some(PayloadCall { rank, function, stack })) => {
                 return format!(
-                    "It follows a race: the runs answered rank {rank}'s {function} at {} differently.",
+                    "It follows a race: rank {rank}'s {function} at {} had different results in the two runs.",
                     stack[0]
                 );
             }
-            (Cause::Computed, _) => {
+            (DataCause::Computed, _) => {
                 "All that it had received was equal. Look for uninitialised memory, a clock, a random seed or threads."
             }
-            (Cause::Reduction, _) => "All inputs were equal: the reduction combined them in another order or way.",
-            (Cause::Transfer, _) => {
+            (DataCause::Reduction, _) => "All inputs were equal: the reduction combined them in another order or way.",
+            (DataCause::Transfer, _) => {
                 "Equal data was sent. Look for a buffer that is written while its request is pending."
             }
-            (Cause::Race | Cause::Unknown, _) => "The cause is unknown, since not all that came before is on record.",
+            (DataCause::Race | DataCause::Unknown, _) => {
+                "The cause is unknown, since not all that came before is on record."
+            }
         };
         words.to_owned()
     }

@@ -8,7 +8,7 @@ use racetrace_analyzer::pipeline::{Analysis, Setting};
 use std::io::Write;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Table {
+pub enum CsvTable {
     /// A row for each pair of runs in a setting
     Distances,
     /// The same for each slice; it takes --slice
@@ -17,17 +17,17 @@ pub enum Table {
     Sources,
 }
 
-pub fn write(analysis: &Analysis, gate: &Gate, which: Table, out: impl Write) -> Result<()> {
+pub fn write(analysis: &Analysis, gate: &Gate, which: CsvTable, out: impl Write) -> Result<()> {
     let is_sliced = |setting: &Setting| !setting.slices.list.is_empty();
-    if matches!(which, Table::Slices) && !analysis.settings.iter().any(is_sliced) {
+    if matches!(which, CsvTable::Slices) && !analysis.settings.iter().any(is_sliced) {
         let note = analysis.settings.iter().flat_map(|setting| &setting.slices.notes).next();
         bail!("there are no slices. {}", note.map_or("Ask for them with --slice.".to_owned(), notes::on_slices));
     }
     let mut table = csv::Writer::from_writer(text::Guarded::stdout(out));
     match which {
-        Table::Distances => distances(analysis, &mut table)?,
-        Table::Slices => slices(analysis, &mut table)?,
-        Table::Sources => sources(analysis, gate, &mut table)?,
+        CsvTable::Distances => distances(analysis, &mut table)?,
+        CsvTable::Slices => slices(analysis, &mut table)?,
+        CsvTable::Sources => sources(analysis, gate, &mut table)?,
     }
     Ok(table.flush()?)
 }

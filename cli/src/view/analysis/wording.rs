@@ -82,9 +82,9 @@ pub fn callers(stack: &ActiveStack) -> Option<String> {
 pub fn evidence(source: &Source) -> String {
     let ranks = text::ranks(&source.ranks);
     let seen = match (source.is_first, source.observed) {
-        (true, _) => "Runs first part here",
-        (false, true) => "Runs answered it differently",
-        (false, false) => "Latent: the recorded runs all answered it alike",
+        (true, _) => "The runs first differ here",
+        (false, true) => "Its result differed between runs",
+        (false, false) => "Latent: it had the same result in all recorded runs",
     };
     match source.kind {
         Kind::Program => format!("{seen}, on {ranks}, and MPI had no choice: the program itself did something else."),
@@ -128,9 +128,15 @@ pub fn cure(source: &Source) -> &'static str {
 }
 
 pub fn warning(source: &Source) -> Option<String> {
-    let names: Vec<&str> =
-        source.contrast.names().map(|name| if name == "line" { "sending line" } else { name }).collect();
-    (!names.is_empty()).then(|| format!("Possible bug: some rival messages differ in {}.", listed(&names)))
+    let contrast = source.contrast;
+    let kinds = [
+        (contrast.round, "meant for a later exchange"),
+        (contrast.tag, "with another tag"),
+        (contrast.line, "sent from another line"),
+        (contrast.size, "of another size"),
+    ];
+    let kinds: Vec<&str> = kinds.into_iter().filter_map(|(differs, kind)| differs.then_some(kind)).collect();
+    (!kinds.is_empty()).then(|| format!("Possible bug: it can also receive a message {}.", kinds.join(", or ")))
 }
 
 /// What `confirm` forced and saw, and the command that makes it happen again.
@@ -147,7 +153,7 @@ pub fn downstream(analysis: &Analysis) -> Option<String> {
     let downstream = most.filter(|downstream| downstream.calls > 0 && !analysis.sources.is_empty())?;
     let [first, second] = downstream.runs.map(|run| &analysis.runs[run].name);
     let (calls, stacks) = (counted(downstream.calls, "more call"), counted(downstream.call_stacks, "other site"));
-    Some(format!("Downstream and not to blame: between {first} and {second}, {calls} at {stacks}."))
+    Some(format!("Downstream and not to blame: as a result, {first} and {second} differ in {calls} at {stacks}."))
 }
 
 pub fn stop(stop: &Stop) -> String {
@@ -220,13 +226,5 @@ pub fn divergence(analysis: &Analysis, run: &RunSummary) -> Option<String> {
     let divergence = run.divergence.as_ref()?;
     let (reference, [theirs, own]) =
         (&analysis.runs[divergence.reference].name, divergence.actions.each_ref().map(actions::did));
-    Some(format!("It first parts from {reference} where rank {} {own}; in {reference} it {theirs}.", divergence.rank))
-}
-
-/// "a, b and c".
-fn listed(words: &[&str]) -> String {
-    match words {
-        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
-        _ => words.concat(),
-    }
+    Some(format!("It first differs from {reference} where rank {} {own}; in {reference} it {theirs}.", divergence.rank))
 }

@@ -8,7 +8,7 @@ use crate::view::plot::slices;
 use crate::view::progress;
 use crate::view::text::counted;
 use anyhow::Result;
-use racetrace_analyzer::compare::slices::{Cut, Slicing};
+use racetrace_analyzer::compare::slices::{SliceRule, Slicing};
 use racetrace_analyzer::detect::AnalyzedRun;
 use racetrace_analyzer::graph::VertexKind;
 use racetrace_analyzer::pipeline::{Analysis, Options, Setting};
@@ -75,18 +75,22 @@ fn sample(analysis: &Analysis, setting: &Setting) -> Vec<usize> {
     runs
 }
 
-fn suitable_cut(analyzed: &AnalyzedRun) -> (Cut, &'static str) {
+fn suitable_cut(analyzed: &AnalyzedRun) -> (SliceRule, &'static str) {
     let graph = &analyzed.graph;
     let first_lane = graph.lanes.iter().take(1).flat_map(|lane| &graph.vertices[lane.vertices.clone()]);
     let global = |kind| first_lane.clone().filter(|vertex| vertex.is_global && vertex.kind == kind).count();
     let marks = analyzed.run.processes().take(1).flat_map(|process| &process.trace.marks);
     let cuts = [
-        (marks.filter(|it| matches!(it.mark, Mark::Step(_))).count(), Cut::Steps, "at the steps of the time loop"),
-        (global(VertexKind::Barrier), Cut::Barriers, "at barriers"),
-        (global(VertexKind::Barrier) + global(VertexKind::Collective), Cut::Collectives, "at collectives"),
+        (
+            marks.filter(|it| matches!(it.mark, Mark::Step(_))).count(),
+            SliceRule::Steps,
+            "at the steps of the time loop",
+        ),
+        (global(VertexKind::Barrier), SliceRule::Barriers, "at barriers"),
+        (global(VertexKind::Barrier) + global(VertexKind::Collective), SliceRule::Collectives, "at collectives"),
     ];
     let longest = graph.lanes.iter().map(|lane| lane.vertices.len()).max().unwrap_or(0);
-    let windows = Cut::Count((longest / EVENTS_PER_WINDOW).clamp(*READABLE.start(), MOST_WINDOWS) as u32);
+    let windows = SliceRule::Count((longest / EVENTS_PER_WINDOW).clamp(*READABLE.start(), MOST_WINDOWS) as u32);
     let natural = cuts.into_iter().find(|(count, ..)| READABLE.contains(count));
     natural.map_or((windows, "into equal windows of logical time"), |(_, cut, how)| (cut, how))
 }

@@ -3,7 +3,7 @@
 use super::parts::{HtmlTable, Plate, left_out, shortened};
 use crate::view::plot::{self, matrix, scaling};
 use crate::view::progress;
-use crate::view::timing::{Kind, findings, summary};
+use crate::view::timing::{TableKind, findings, summary};
 use anyhow::Result;
 use askama::Template;
 use racetrace_analyzer::store::RunFolder;
@@ -14,16 +14,16 @@ const ROOM: usize = 2 << 20;
 const MOST_SETTINGS: usize = 40;
 const MOST_SERIES: usize = 4;
 const MOST_ROWS: usize = 32;
-const TABLES: [Kind; 9] = [
-    Kind::Ranks,
-    Kind::Regions,
-    Kind::Steps,
-    Kind::Sites,
-    Kind::Blame,
-    Kind::CriticalPath,
-    Kind::Barriers,
-    Kind::Noise,
-    Kind::Io,
+const TABLES: [TableKind; 9] = [
+    TableKind::Ranks,
+    TableKind::Regions,
+    TableKind::Steps,
+    TableKind::Sites,
+    TableKind::Blame,
+    TableKind::CriticalPath,
+    TableKind::Barriers,
+    TableKind::Noise,
+    TableKind::Io,
 ];
 
 const BREAKDOWN: &str = "Dark blue is the program's own work, and the warm colours are waiting for other ranks. \

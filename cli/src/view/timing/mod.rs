@@ -8,7 +8,7 @@ pub mod summary;
 pub mod table;
 mod tables;
 
-pub use tables::Kind;
+pub use tables::TableKind;
 
 use crate::view::analysis::wording;
 use racetrace_analyzer::timing::Timing;

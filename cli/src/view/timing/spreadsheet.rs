@@ -1,7 +1,7 @@
 //! One table as CSV.
 
 use super::table::{Cell, Table};
-use super::tables::Kind;
+use super::tables::TableKind;
 use crate::view::text;
 use anyhow::Result;
 use racetrace_analyzer::timing::Timing;
@@ -9,7 +9,7 @@ use racetrace_trace::JobId;
 use std::io::Write;
 use std::slice;
 
-pub fn write(timing: &Timing, kind: Kind, out: impl Write) -> Result<()> {
+pub fn write(timing: &Timing, kind: TableKind, out: impl Write) -> Result<()> {
     let mut csv = csv::Writer::from_writer(out);
     let mut has_header = false;
     let mut add = |keys: &[(&str, Cell)], table: Table| -> Result<()> {
@@ -27,8 +27,8 @@ pub fn write(timing: &Timing, kind: Kind, out: impl Write) -> Result<()> {
             ("job", Cell::Number(setting.job.0.into())),
         ];
         match kind {
-            Kind::Scaling if position > 0 => {}
-            Kind::Scaling => {
+            TableKind::Scaling if position > 0 => {}
+            TableKind::Scaling => {
                 // The header is written even if there is no series.
                 let about = |parameter: &str, job: JobId| {
                     [("over", Cell::text(parameter)), ("job", Cell::Number(job.0.into()))]
@@ -39,7 +39,7 @@ pub fn write(timing: &Timing, kind: Kind, out: impl Write) -> Result<()> {
                     add(&about(&series.parameter, series.job), table(slice::from_ref(series)))?;
                 }
             }
-            Kind::Spread => {
+            TableKind::Spread => {
                 let run = timing.typical(setting);
                 add(&[&[("typical_run", Cell::text(&run.name))][..], &keys].concat(), kind.table(run, setting, &[]))?;
             }

@@ -1,7 +1,7 @@
 //! The text that `racetrace timing` prints: findings first, then tables.
 
 use super::table::{Cell, Table};
-use super::tables::Kind;
+use super::tables::TableKind;
 use super::{findings, notes, setting_name};
 use crate::view::text::{self, counted, percent};
 use clap::ValueEnum;
@@ -30,8 +30,10 @@ pub fn of(timing: &Timing) -> String {
         };
         let setting = &timing.settings[series.points[0].setting];
         sections.push(wrapped("", &(job + &findings::on_scaling(series))));
-        sections
-            .push(shown(&Kind::Scaling.table(timing.typical(setting), setting, slice::from_ref(series)), usize::MAX));
+        sections.push(shown(
+            &TableKind::Scaling.table(timing.typical(setting), setting, slice::from_ref(series)),
+            usize::MAX,
+        ));
     }
     let is_alone = timing.settings.len() == 1;
     for (position, setting) in timing.settings.iter().enumerate() {
@@ -46,29 +48,30 @@ pub fn of(timing: &Timing) -> String {
         }
         sections.push(section + &noted(timing, setting));
         if is_alone {
-            let mut ranks = Kind::Ranks.table(run, setting, &[]);
+            let mut ranks = TableKind::Ranks.table(run, setting, &[]);
             if ranks.rows.len() > MOST_ROWS {
                 keep_extremes(&mut ranks);
             }
-            let table = |kind: Kind| kind.table(run, setting, &[]);
-            let tables = [(ranks, MOST_ROWS), (table(Kind::Regions), MOST_ROWS), (table(Kind::Sites), MOST_SITES)];
+            let table = |kind: TableKind| kind.table(run, setting, &[]);
+            let tables =
+                [(ranks, MOST_ROWS), (table(TableKind::Regions), MOST_ROWS), (table(TableKind::Sites), MOST_SITES)];
             sections.extend(tables.iter().filter(|(it, _)| !it.rows.is_empty()).map(|(it, most)| shown(it, *most)));
         }
     }
-    let names: Vec<_> = Kind::value_variants().iter().filter_map(Kind::to_possible_value).collect();
+    let names: Vec<_> = TableKind::value_variants().iter().filter_map(TableKind::to_possible_value).collect();
     let names: Vec<&str> = names.iter().map(|name| name.get_name()).collect();
     sections.push(wrapped("", &format!("More with --show or --csv: {}.", names.join(", "))));
     sections.join("\n")
 }
 
-pub fn in_full(timing: &Timing, kinds: &[Kind]) -> String {
+pub fn in_full(timing: &Timing, kinds: &[TableKind]) -> String {
     let mut sections = Vec::new();
     for (position, setting) in timing.settings.iter().enumerate() {
         let is_last = position + 1 == timing.settings.len();
-        if kinds.iter().any(|&kind| kind != Kind::Scaling) {
+        if kinds.iter().any(|&kind| kind != TableKind::Scaling) {
             sections.push(heading(timing, position) + &noted(timing, setting));
         }
-        let tables = kinds.iter().filter(|&&kind| kind != Kind::Scaling || is_last);
+        let tables = kinds.iter().filter(|&&kind| kind != TableKind::Scaling || is_last);
         sections.extend(
             tables.map(|kind| shown(&kind.table(timing.typical(setting), setting, &timing.scaling), usize::MAX)),
         );

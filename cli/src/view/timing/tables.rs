@@ -8,7 +8,7 @@ use racetrace_analyzer::timing::{
 use std::cmp::Reverse;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Kind {
+pub enum TableKind {
     /// Each rank's time by category
     Ranks,
     /// The same for each thread of ranks that have several
@@ -47,7 +47,7 @@ pub enum Kind {
     Scaling,
 }
 
-impl Kind {
+impl TableKind {
     /// `run` is one of the setting's. Only [`Kind::Scaling`] needs `series`.
     pub fn table(self, run: &RunTiming, setting: &SettingTiming, series: &[Scaling]) -> Table {
         match self {

@@ -1,7 +1,7 @@
 use crate::Error;
 use crate::compare::kernel::{Kernel, Label};
 use crate::compare::slices::SliceNote;
-use crate::compare::slices::{Clock, Cut, Pick, Slices, Slicing};
+use crate::compare::slices::{Pick, SliceClock, SliceRule, Slices, Slicing};
 use crate::detect::AnalyzedRun;
 use crate::graph::{EventGraph, VertexKind};
 use crate::pipeline::{Analysis, Options, analyze};
@@ -190,9 +190,9 @@ fn the_post_of_a_wildcard_is_marked_as_the_source_and_the_busier_calls_are_not()
 fn a_policy_may_choose_ranks_and_stretches_before_barriers() {
     let folder = record(2, stepping);
     let shape_of = |slicing| shape(&try_analysis(&folder, slicing).unwrap().settings[0].slices);
-    let senders = Slicing { ranks: Some(vec![Rank(1), Rank(2)]), ..Slicing::by(Cut::Barriers) };
+    let senders = Slicing { ranks: Some(vec![Rank(1), Rank(2)]), ..Slicing::by(SliceRule::Barriers) };
     assert_eq!(shape_of(Slicing { with_neighbours: false, ..senders }), "00000");
-    let before = |length| Slicing::by(Cut::BeforeBarriers { clock: Clock::Logical, length });
+    let before = |length| Slicing::by(SliceRule::BeforeBarriers { clock: SliceClock::Logical, length });
     assert_eq!([shape_of(before(1)), shape_of(before(3))], ["0000", "00+0"]);
 }
 
@@ -210,16 +210,16 @@ fn a_misspelt_cut_or_pick_is_refused() {
     for cut in
         ["barrier", "barriers:2", "logical", "logical:0", "logical:1.5", "wall:-1", "wall:nan", "count:0", "region:"]
     {
-        assert!(cut.parse::<Cut>().is_err(), "{cut}");
+        assert!(cut.parse::<SliceRule>().is_err(), "{cut}");
     }
     for pick in ["max", "threshold", "threshold:x", "ks:2", "rising-median:-1"] {
         assert!(pick.parse::<Pick>().is_err(), "{pick}");
     }
-    assert_eq!("region:app::solve".parse(), Ok(Cut::Region("app::solve".to_owned())));
+    assert_eq!("region:app::solve".parse(), Ok(SliceRule::Region("app::solve".to_owned())));
 }
 
 /// By the definition, a vertex at a time.
-fn obvious_slice(graph: &EventGraph, cut: &Cut, slice: usize) -> BTreeSet<usize> {
+fn obvious_slice(graph: &EventGraph, cut: &SliceRule, slice: usize) -> BTreeSet<usize> {
     let (mut vertices, times) = (BTreeSet::new(), graph.logical_times());
     for lane in &graph.lanes {
         for vertex in lane.vertices.clone() {
@@ -227,7 +227,7 @@ fn obvious_slice(graph: &EventGraph, cut: &Cut, slice: usize) -> BTreeSet<usize>
                 graph.vertices[lane.vertices.start..end].iter().filter(|it| it.kind == VertexKind::Barrier).count()
             };
             let is_inside = match *cut {
-                Cut::Windows { length, stride, .. } => {
+                SliceRule::Windows { length, stride, .. } => {
                     (slice as u64 * stride..slice as u64 * stride + length).contains(&times[vertex].into())
                 }
                 _ => slice == barriers(vertex) || slice == barriers(vertex + 1),
@@ -260,12 +260,12 @@ proptest! {
                 due.for_each(|(&(from, ..), sent)| script.recv(from, sent as u32));
             }
         });
-        let cut = window.map_or(Cut::Barriers, |(stride, more)| Cut::Windows { clock: Clock::Logical, length: stride + more, stride });
+        let cut = window.map_or(SliceRule::Barriers, |(stride, more)| SliceRule::Windows { clock: SliceClock::Logical, length: stride + more, stride });
         let found = try_analysis(&folder, Slicing::by(cut.clone())).unwrap().settings.remove(0).slices.list;
         let graphs: Vec<EventGraph> = find_runs(folder.path()).unwrap().iter().map(|run| AnalyzedRun::of(run).unwrap().graph).collect();
         // A run's last window is the first that reaches its end.
         let has_ended = |graph: &EventGraph, number: usize| match cut {
-            Cut::Windows { length, stride, .. } if number > 0 => graph.logical_times().iter().all(|&time| u64::from(time) < (number as u64 - 1) * stride + length),
+            SliceRule::Windows { length, stride, .. } if number > 0 => graph.logical_times().iter().all(|&time| u64::from(time) < (number as u64 - 1) * stride + length),
             _ => false,
         };
         for (number, slice) in found.iter().enumerate() {

@@ -1,6 +1,6 @@
 use crate::compare::slices::Pick;
 use crate::compare::slices::picks::apply;
-use crate::compare::slices::statistics::{Series, kolmogorov_smirnov};
+use crate::compare::slices::statistics::{PrefixSums, kolmogorov_smirnov};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -82,7 +82,7 @@ proptest! {
     fn the_first_split_leaves_the_least_squared_error(values in prop::collection::vec(0.0..9.0_f64, 2..30)) {
         let error = |at: usize| squared_error(&values[..at]) + squared_error(&values[at..]);
         let best = (1..values.len()).min_by(|&a, &b| error(a).total_cmp(&error(b))).unwrap();
-        let (series, gain) = (Series::of(&values), squared_error(&values) - error(best));
+        let (series, gain) = (PrefixSums::of(&values), squared_error(&values) - error(best));
         prop_assert_eq!(series.binary_segmentation(gain - 1e-9, 1), [best]);
         prop_assert!(series.binary_segmentation(gain + 1e-9, 1).is_empty());
     }
