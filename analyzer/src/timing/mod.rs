@@ -20,6 +20,7 @@ mod regions;
 mod result;
 mod scaling;
 mod setting;
+mod spread;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -28,10 +29,10 @@ mod unfinished;
 
 pub use clocks::align_clocks;
 pub use findings::{TimingFinding, Topic};
-pub use notes::{JobCaveat, TimingNote};
 pub use result::*;
 pub use scaling::{Scaling, ScalingPoint};
-pub use setting::{NamedSpread, SettingTiming, Spread};
+pub use setting::{NamedSpread, SettingTiming};
+pub use spread::Spread;
 pub use times::{Category, Time, Times};
 pub use unfinished::Tail;
 

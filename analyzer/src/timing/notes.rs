@@ -2,34 +2,12 @@
 
 use super::legend::Lines;
 use super::unfinished::was_cut_off;
-use super::{RankTiming, Site};
+use super::{JobCaveat, RankTiming, TimingNote};
 use crate::matching::{Job, Process, Run};
-use crate::store::Exit;
-use racetrace_trace::{Operation, Rank};
+use racetrace_trace::Operation;
 
 /// A run with thousands of damaged files needs no line for each.
 const MOST_FAULTS: usize = 5;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum TimingNote {
-    Fault(String),
-    MoreFaults(usize),
-    Incomplete(Exit),
-    /// The recorder added noise, forced an order or hashed messages.
-    Steered,
-    /// It holds for this rank and so many more.
-    OnRanks(JobCaveat, Rank, usize),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum JobCaveat {
-    /// The first such rank never returned from this call.
-    Unreturned(Site),
-    UnboundedClock,
-    SeveralThreads,
-    UncertainMatching,
-    UnmodelledCalls,
-}
 
 pub fn on_run(run: &Run) -> Vec<TimingNote> {
     let is_steered = run.folder.manifest.as_ref().is_ok_and(|manifest| !manifest.recorder_settings.is_empty());

@@ -1,7 +1,8 @@
 //! What the timing analysis finds in one run. Serialised, these types are the figures of `timing --json`.
 
 use super::noise::HoldUps;
-use super::{Time, Times, TimingNote};
+use super::{Time, Times};
+use crate::store::Exit;
 use crate::symbols::Place;
 use racetrace_trace::{JobId, Rank};
 use serde::Serialize;
@@ -56,6 +57,27 @@ impl RunTiming {
     pub fn mean(&self) -> Times {
         self.total.per(self.recorded_ranks())
     }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TimingNote {
+    Fault(String),
+    MoreFaults(usize),
+    Incomplete(Exit),
+    /// The recorder added noise, forced an order or hashed messages.
+    Steered,
+    /// It holds for this rank and so many more.
+    OnRanks(JobCaveat, Rank, usize),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobCaveat {
+    /// The first such rank never returned from this call.
+    Unreturned(Site),
+    UnboundedClock,
+    SeveralThreads,
+    UncertainMatching,
+    UnmodelledCalls,
 }
 
 /// The metrics of the POP centre of excellence, each in 0..=1.

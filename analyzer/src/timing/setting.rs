@@ -1,7 +1,7 @@
 //! The runs of one setting together: how much each figure varies, and which run stands for them.
 
 use super::findings::{self, TimingFinding};
-use super::{Efficiency, RunTiming, Times};
+use super::{Efficiency, RunTiming, Spread, Times};
 use crate::store::settings::{Distinction, Group};
 use racetrace_trace::JobId;
 use rustc_hash::FxHashMap;
@@ -34,24 +34,6 @@ pub struct SettingTiming {
     /// Like those of the sites, summed over ranks.
     pub regions: Vec<NamedSpread>,
     pub sites: Vec<NamedSpread>,
-}
-
-/// A figure across runs. A time is in seconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct Spread {
-    pub min: f64,
-    pub median: f64,
-    pub max: f64,
-}
-
-impl Spread {
-    /// There must be a value.
-    fn of(values: impl Iterator<Item = f64>) -> Self {
-        let mut values: Vec<f64> = values.collect();
-        values.sort_by(f64::total_cmp);
-        let last = values.len() - 1;
-        Self { min: values[0], median: crate::median::median(values.iter().copied()).unwrap_or(0.0), max: values[last] }
-    }
 }
 
 #[derive(Clone, Debug, Serialize)]

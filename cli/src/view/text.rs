@@ -150,6 +150,20 @@ pub fn spreadsheet_cell(text: &str) -> Cow<'_, str> {
     if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}").into() } else { text.into() }
 }
 
+/// A reader such as `head` may leave before the output ends.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        let kind = if let Some(error) = cause.downcast_ref::<serde_json::Error>() {
+            error.io_error_kind()
+        } else if let Some(csv::ErrorKind::Io(error)) = cause.downcast_ref().map(csv::Error::kind) {
+            Some(error.kind())
+        } else {
+            cause.downcast_ref().map(io::Error::kind)
+        };
+        kind == Some(io::ErrorKind::BrokenPipe)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -183,18 +197,4 @@ mod tests {
         assert_eq!(printable("a\x1b[2Jb\n"), "a\u{fffd}[2Jb\n");
         assert_eq!([spreadsheet_cell("=1+1"), spreadsheet_cell("solve")], ["'=1+1", "solve"]);
     }
-}
-
-/// A reader such as `head` may leave before the output ends.
-pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.chain().any(|cause| {
-        let kind = if let Some(error) = cause.downcast_ref::<serde_json::Error>() {
-            error.io_error_kind()
-        } else if let Some(csv::ErrorKind::Io(error)) = cause.downcast_ref().map(csv::Error::kind) {
-            Some(error.kind())
-        } else {
-            cause.downcast_ref().map(io::Error::kind)
-        };
-        kind == Some(io::ErrorKind::BrokenPipe)
-    })
 }

@@ -43,11 +43,11 @@ pub struct Planner {
     /// How many runs it has learnt from. Each has other parts of it searched.
     lessons: u64,
     /// By the name of the choice.
-    aims: BTreeMap<u64, Vec<Target>>,
+    aims: BTreeMap<u64, Vec<NoiseTarget>>,
 }
 
 /// Another answer for a choice, and how to bring it about.
-struct Target {
+struct NoiseTarget {
     /// The name of the rival message; `None` for a poll that is to fail.
     rival: Option<u64>,
     holds: Vec<Hold>,
@@ -89,7 +89,7 @@ impl Planner {
         }
         let seed = Digest(self.seed).with(run);
         // The lowest of exponential lots over weights is a draw in proportion to the weights.
-        let lot = |choice: u64, aim: &Target| {
+        let lot = |choice: u64, aim: &NoiseTarget| {
             let uniform = (seed.with(choice).with(aim.rival.unwrap_or(0)).0 >> 11) as f64 / (1_u64 << 53) as f64;
             -(1.0 - uniform).ln() / aim.weight()
         };
@@ -119,7 +119,7 @@ impl Planner {
             if aims.iter().all(|aim| aim.rival != rival)
                 && let Some(holds) = aimer.holds(process, race)
             {
-                aims.push(Target { rival, holds, suspicion: race.contrast.weight(), tries: 0, was_seen: false });
+                aims.push(NoiseTarget { rival, holds, suspicion: race.contrast.weight(), tries: 0, was_seen: false });
             }
         }
     }
@@ -151,7 +151,7 @@ impl Planner {
     }
 }
 
-impl Target {
+impl NoiseTarget {
     /// An answer is worth more the more its rival is unlike the winner, and the further it is behind
     /// how many others: close races come out both ways without help.
     fn weight(&self) -> f64 {

@@ -100,7 +100,7 @@ impl SourceJson {
             observed: source.observed,
             allowed,
             races: source.races,
-            ranks: source.ranks.iter().copied().collect(),
+            ranks: source.ranks.clone(),
             rivals_differ_in: source.contrast.names().collect(),
             example: wording::example(analysis, source),
             stacks: source.stacks.clone(),
