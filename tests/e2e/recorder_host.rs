@@ -56,16 +56,6 @@ fn a_trace_tells_how_its_process_ended_and_the_exit_status_is_as_it_is_alone() {
 }
 
 #[test]
-fn a_rank_that_finds_itself_alone_knows_how_many_were_launched() {
-    let scratch = Scratch::new();
-    scratch.record(&[], &[&Mpi::OpenMpi.tool("mpiexec"), "-n", "2", &Mpi::Mpich.program("two_callers.c")]);
-    let headers = traces(&scratch, "run001").into_iter().map(|trace| trace.header);
-    let mut launches: Vec<_> = headers.map(|it| (it.world_size, it.launched_ranks, it.launched_rank)).collect();
-    launches.sort_unstable();
-    assert_eq!(launches, [(1, 2, 0), (1, 2, 1)]);
-}
-
-#[test]
 fn when_the_trace_cannot_grow_the_program_runs_on_and_is_warned_once() {
     let scratch = hard_host("limit");
     let warnings = scratch.read("runs/run001/stderr");

@@ -139,9 +139,9 @@ fn the_reports_of_a_deterministic_a_hung_and_a_large_case_say_what_happened() {
     browser.open(&report(&runs_of(20, [deadlock(20)])));
     assert_says(browser, "#hangs", &["8 -> 9 -> (9 more ranks) -> 19 -> 0.", "Left out: 12 more ranks"]);
     browser.open(&report(&runs_of(3, [deadlock(3)])));
-    assert_says(browser, "#hangs", &["run001 timed out", "0 -> 1 -> 2 -> 0", "would take it but for its tag"]);
+    assert_says(browser, "#hangs", &["run001 deadlocked", "0 -> 1 -> 2 -> 0", "would take it but for its tag"]);
     assert_says(browser, "#hangs svg", &["Who waits for whom", "app.c:7"]);
-    assert_says(browser, "#verdict", &["run001 timed out, with ranks that wait for each other"]);
+    assert_says(browser, "#verdict", &["deadlocked, with rank 0 in MPI_Recv at app.c:7"]);
     browser.click("#reset-view");
     browser.press("Tab");
     assert_says(browser, "#tip", &["rank 0 is blocked in MPI_Recv"]);
@@ -272,7 +272,7 @@ fn run_writes_the_report_and_the_plot_and_keeps_their_paths_out_of_json() {
     assert!(run(&[]).stdout.ends_with(paths));
     let ran = run(&["--json"]);
     assert!(ran.stderr.ends_with(paths), "{ran:?}");
-    assert_eq!(ran.json()["runs"].as_array().unwrap().len(), 2);
+    assert_eq!(ran.json()["runs"].as_array().unwrap().len(), 1, "it judges only what it has just recorded");
     assert_is_xml(&scratch.read("runs/distances.svg"));
     let page = scratch.read("runs/report.html");
     assert!(page.contains("run002") && page.contains("MPI_ANY_SOURCE"), "the source line is quoted");

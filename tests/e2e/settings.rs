@@ -1,5 +1,6 @@
 //! Sweeps, inputs and rebuilds, and which runs they make comparable.
 
+use crate::recorder_calls::traces;
 use crate::support::{Mpi, PROGRAMS, RACETRACE, Scratch, assert_complete, mpi_turn, of_runs, run};
 use serde_json::{Value, json};
 use std::path::Path;
@@ -111,6 +112,10 @@ fn a_launcher_of_another_library_is_refused_and_under_exec_it_is_a_gap() {
     }
     let analysis = scratch.analysis();
     assert!(analysis["verdict"] == "inconclusive" && analysis.to_string().contains("each ran alone"), "{analysis}");
+    let headers = traces(&scratch, "a").into_iter().map(|trace| trace.header);
+    let mut launches: Vec<_> = headers.map(|it| (it.world_size, it.launched_ranks, it.launched_rank)).collect();
+    launches.sort_unstable();
+    assert_eq!(launches, [(1, 2, 0), (1, 2, 1)]);
 }
 
 #[test]
