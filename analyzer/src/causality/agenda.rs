@@ -1,9 +1,10 @@
-//! What one rank's next calls wait for, looked up many calls at a time.
+//! What one thread's next calls wait for, looked up many calls at a time.
 //!
-//! The play of levels moves a rank by a few calls and then turns to another. Among thousands of
+//! The scheduler moves a thread by a few calls and then turns to another. Among thousands of
 //! ranks, each turn would otherwise wait for memory once for every table that it reads.
 
-use super::{HappensBefore, Node, needs};
+use super::edges::Edges;
+use super::nodes::Node;
 use crate::matching::{Job, Op, Process};
 use crate::{EventId, ReceiveId};
 use racetrace_trace::Rank;
@@ -31,19 +32,16 @@ pub(super) enum Need {
 #[derive(Default)]
 pub(super) struct Agenda {
     needs: VecDeque<(EventId, Need)>,
-    /// The first call that has not been looked up.
+    /// The calls before this one have been looked up.
     end: usize,
 }
 
 impl Agenda {
-    /// The first need of a call that has not been struck off. Calls must come in their order, but may be skipped.
+    /// The first need of a call that has not been struck off. Calls must come in their order.
     #[inline]
-    pub fn first(&mut self, job: &Job, order: &HappensBefore, process: &Process, event: EventId) -> Option<Need> {
+    pub fn first(&mut self, job: &Job, edges: &Edges, process: &Process, event: EventId) -> Option<Need> {
         if self.end <= event.index() {
-            self.look_up(job, order, process, event.index());
-        }
-        while self.needs.front()?.0 < event {
-            self.strike_first();
+            self.look_up(job, edges, process, event);
         }
         self.needs.front().filter(|&&(call, _)| call == event).map(|&(_, need)| need)
     }
@@ -53,26 +51,26 @@ impl Agenda {
         self.needs.pop_front();
     }
 
-    fn look_up(&mut self, job: &Job, order: &HappensBefore, process: &Process, start: usize) {
-        let (queues, mut nodes) = (order.queues(process), Vec::new());
-        self.end = process.trace.events.len().min(start + BATCH);
-        for event in (start..self.end).map(EventId::new) {
-            for act in process.acts(event).iter().filter(|act| act.waits) {
-                if let Op::Receive(receive) = act.op()
-                    && queues.matched_before(receive).is_empty()
+    fn look_up(&mut self, job: &Job, edges: &Edges, process: &Process, start: EventId) {
+        let (own, mut nodes) = (edges.on(process), Vec::new());
+        for event in std::iter::successors(Some(start), |&event| own.threads.after(event)).take(BATCH) {
+            self.end = event.index() + 1;
+            for op in edges.semantics.completed_by(process, event) {
+                if let Op::Receive(receive) = op
+                    && own.queues.matched_before(receive).is_empty()
                     && let Some((sender, send)) = job.matched_send(process, receive)
                 {
                     let (post, sent) = (process[receive].span.post, sender[send].span.post);
                     self.needs.push_back((event, Need::Message { receive, post, sender: sender.rank(), sent }));
                     continue;
                 }
-                if !needs(job, process, act.op(), &mut nodes) {
+                if !edges.needs(job, process, op, &mut nodes) {
                     self.needs.push_back((event, Need::Unknown));
                 }
                 match nodes[..] {
                     [] => {}
                     [node] => self.needs.push_back((event, Need::Node(node))),
-                    _ => self.needs.push_back((event, Need::Several(act.op()))),
+                    _ => self.needs.push_back((event, Need::Several(op))),
                 }
                 nodes.clear();
             }

@@ -1,120 +1,132 @@
-//! Gives every node its level by playing the ranks forwards, each until it needs a call that another has not reached.
+//! Gives every node its level, one above the highest of its predecessors', by scheduling the threads of a job.
 //!
-//! The result is that of [`HappensBefore::fold_past`], which takes over wherever the going is not plain.
+//! A chain of arrivals is as long as its communicator and must not stretch the levels, so an arrival adds nothing.
 
 use super::agenda::{Agenda, Need};
-use super::{HappensBefore, Node, NodeMap, Point, Step, UNKNOWN, needs};
+use super::edges::Edges;
+use super::nodes::{Node, NodeMap, Point, UNKNOWN};
+use super::schedule::{Lanes, Step, schedule};
 use crate::matching::{Job, Op, Process};
 use crate::{EventId, PartId, ReceiveId};
 use racetrace_trace::Rank;
 
-/// A call whose entry has no level yet.
-type Obstacle = (Rank, EventId);
+/// A call, and whether its exit is meant and not its entry.
+type Position = (EventId, bool);
+/// An entry or exit that has no level yet.
+type Obstacle = Step<Position>;
 
-struct Play<'a> {
+struct Leveller<'a> {
     job: &'a Job,
-    order: &'a HappensBefore,
+    edges: &'a Edges,
     levels: NodeMap,
-    /// By rank.
-    places: Vec<Place>,
+    threads: Vec<Cursor<'a>>,
+    /// By rank, the position of its thread 0 in `threads`.
+    first_threads: Vec<usize>,
+    /// By rank, a match that has been asked for, and above it the earlier matches that it still needs.
+    open_matches: Vec<Vec<ReceiveId>>,
     /// By series, a collective's ordinal and the first of its group ranks that had not arrived.
     gaps: Vec<(u32, u32)>,
+    waived: Vec<Obstacle>,
 }
 
-/// How far the play has got on one rank.
-#[derive(Default)]
-struct Place {
-    /// Its first call whose exit may have no level.
-    next: usize,
-    /// The highest level among that call's needs that are off the agenda.
+/// How far one thread has got.
+struct Cursor<'a> {
+    process: &'a Process,
+    next: Option<Position>,
+    /// The highest level among the predecessors of `next` that are off the agenda.
     highest: u32,
     agenda: Agenda,
 }
 
-/// A chain of arrivals is as long as its communicator, and must not stretch the levels.
-pub(super) fn step(node: Node) -> Step {
-    Step::Adds(u32::from(!matches!(node.point, Point::Arrival(_))))
-}
-
-pub(super) fn of(job: &Job, order: &HappensBefore) -> NodeMap {
-    let ranks = job.processes.len();
-    let places = (0..ranks).map(|_| Place::default()).collect();
-    let mut play = Play { job, order, levels: NodeMap::new(job), places, gaps: Vec::new() };
-    let mut is_waiting = vec![false; ranks];
-    for first in &job.processes {
-        // Each rank, with how far the one below it needs it to get.
-        let mut stack = vec![(first, first.trace.events.len())];
-        while let Some(&(process, goal)) = stack.last() {
-            let rank = process.rank().index();
-            let obstacle = play.advance(process).err().filter(|_| play.places[rank].next < goal);
-            is_waiting[rank] = obstacle.is_some();
-            match obstacle {
-                None => drop(stack.pop()),
-                Some((other, event)) if !is_waiting[other.index()] => stack.push((&job[other], event.index())),
-                Some(_) => _ = play.fold(Node::exit(process, EventId::new(play.places[rank].next))),
-            }
-        }
+/// Also gives the cycles.
+pub(super) fn of(job: &Job, edges: &Edges) -> (NodeMap, Vec<Vec<Node>>) {
+    let (mut threads, mut first_threads) = (Vec::new(), Vec::new());
+    for process in job.processes.iter() {
+        first_threads.push(threads.len());
+        let starts = edges.on(process).threads.first_calls.iter().map(|call| call.map(|call| (call, false)));
+        threads.extend(starts.map(|next| Cursor { process, next, highest: 0, agenda: Agenda::default() }));
     }
-    for process in &job.processes {
-        // Polls ask about operations that never ended, too.
+    let (levels, open_matches) = (NodeMap::new(job), vec![Vec::new(); job.processes.len()]);
+    let mut it =
+        Leveller { job, edges, levels, threads, first_threads, open_matches, gaps: Vec::new(), waived: Vec::new() };
+    let cycles = schedule(&mut it);
+    for process in job.processes.iter() {
+        // Polls ask about operations that never ended, too. All calls have their levels, so nothing is in the way.
         let ops = process.receive_ids().map(Op::Receive).chain(process.part_ids().map(Op::Part));
-        let mut awaited = Vec::new();
-        ops.filter(|&op| process.span(op).end.is_none()).for_each(|op| _ = needs(job, process, op, &mut awaited));
-        order.fold_past(job, &mut play.levels, awaited.into_iter(), step);
+        ops.filter(|&op| process.span(op).end.is_none()).for_each(|op| _ = it.of_several(process, op));
     }
-    play.levels
+    let blocked = |step: Obstacle| Node::exit(it.threads[step.lane].process, step.position.0);
+    let cycles = cycles.into_iter().map(|cycle| cycle.into_iter().map(blocked).collect()).collect();
+    (it.levels, cycles)
 }
 
-impl Play<'_> {
-    fn advance(&mut self, process: &Process) -> Result<(), Obstacle> {
-        let (rank, mut latest) = (process.rank().index(), None);
-        for event in (self.places[rank].next..process.trace.events.len()).map(EventId::new) {
-            let before = latest.filter(|_| process.threads == 1).unwrap_or_else(|| {
-                self.order.ranks[rank].before(event).map_or(0, |before| self.known(Node::exit(process, before)))
-            });
-            let (entry, exit) = (before.saturating_add(1), Node::exit(process, event));
-            self.levels.set(Node::enter(process, event), entry);
-            latest = self.levels.get(exit);
-            if latest.is_none() {
-                let level = entry.max(self.of_waits(process, event)?).saturating_add(1);
-                self.levels.set(exit, level);
-                latest = Some(level);
+impl Lanes for Leveller<'_> {
+    type Position = Position;
+
+    fn count(&self) -> usize {
+        self.threads.len()
+    }
+
+    fn position(&self, lane: usize) -> Option<Position> {
+        self.threads[lane].next
+    }
+
+    fn advance(&mut self, lane: usize, waived: &[Obstacle]) -> Result<(), Obstacle> {
+        waived.clone_into(&mut self.waived);
+        let process = self.threads[lane].process;
+        let order = &self.edges.on(process).threads;
+        while let Some((event, is_entered)) = self.threads[lane].next {
+            if !is_entered {
+                for earlier in order.handed_over_by(event) {
+                    self.threads[lane].highest =
+                        self.level(Node::exit(process, earlier))?.max(self.threads[lane].highest);
+                }
+                self.pass(lane, Node::enter(process, event), Some((event, true)));
             }
-            let place = &mut self.places[rank];
-            (place.next, place.highest) = (place.next + 1, 0);
+            self.meet_needs(lane, event)?;
+            self.pass(lane, Node::exit(process, event), order.after(event).map(|next| (next, false)));
         }
         Ok(())
     }
+}
 
-    /// The highest level of all that a call waits for.
+impl Leveller<'_> {
+    /// Gives a thread's next node its level.
+    #[inline(always)]
+    fn pass(&mut self, lane: usize, node: Node, next: Option<Position>) {
+        let cursor = &mut self.threads[lane];
+        (cursor.highest, cursor.next) = (cursor.highest.saturating_add(1), next);
+        self.levels.set(node, cursor.highest);
+    }
+
     #[inline]
-    fn of_waits(&mut self, process: &Process, event: EventId) -> Result<u32, Obstacle> {
-        let rank = process.rank().index();
-        while let Some(need) = self.places[rank].agenda.first(self.job, self.order, process, event) {
+    fn meet_needs(&mut self, lane: usize, event: EventId) -> Result<(), Obstacle> {
+        let process = self.threads[lane].process;
+        while let Some(need) = self.threads[lane].agenda.first(self.job, self.edges, process, event) {
             let level = match need {
                 Need::Message { receive, post, sender, sent } => {
                     let node = Node::matched(process, receive);
-                    // Where a cycle was cut, later levels already rest on this one.
+                    // Where a need was waived, later levels already rest on this one.
                     if self.levels.get(node).is_none() {
                         let posted = self.entry(sender, sent)?.max(self.entry(process.rank(), post)?);
                         self.levels.set(node, posted.saturating_add(1));
                     }
-                    self.known(node)
+                    self.levels.get(node).unwrap_or(UNKNOWN)
                 }
                 Need::Node(node) => self.level(node)?,
                 Need::Several(op) => self.of_several(process, op)?,
                 Need::Unknown => UNKNOWN,
             };
-            let place = &mut self.places[rank];
-            place.highest = place.highest.max(level);
-            place.agenda.strike_first();
+            let cursor = &mut self.threads[lane];
+            cursor.highest = cursor.highest.max(level);
+            cursor.agenda.strike_first();
         }
-        Ok(self.places[rank].highest)
+        Ok(())
     }
 
     fn of_several(&mut self, process: &Process, op: Op) -> Result<u32, Obstacle> {
         let mut nodes = Vec::new();
-        needs(self.job, process, op, &mut nodes);
+        self.edges.needs(self.job, process, op, &mut nodes);
         nodes.into_iter().rev().try_fold(0, |highest: u32, node| Ok(highest.max(self.level(node)?)))
     }
 
@@ -122,7 +134,8 @@ impl Play<'_> {
     fn level(&mut self, node: Node) -> Result<u32, Obstacle> {
         match (self.levels.get(node), node.point) {
             (Some(level), _) => Ok(level),
-            (None, Point::Enter(event) | Point::Exit(event)) => Err((node.rank, event)),
+            (None, Point::Enter(event)) => self.missing(node.rank, (event, false)),
+            (None, Point::Exit(event)) => self.missing(node.rank, (event, true)),
             (None, Point::Match(receive)) => self.of_match(&self.job[node.rank], receive),
             (None, Point::Arrival(part)) => self.of_arrival(&self.job[node.rank], part),
         }
@@ -130,19 +143,38 @@ impl Play<'_> {
 
     #[inline]
     fn entry(&self, rank: Rank, event: EventId) -> Result<u32, Obstacle> {
-        self.levels.get(Node { rank, point: Point::Enter(event) }).ok_or((rank, event))
+        self.levels
+            .get(Node { rank, point: Point::Enter(event) })
+            .map_or_else(|| self.missing(rank, (event, false)), Ok)
     }
 
+    fn missing(&self, rank: Rank, position: Position) -> Result<u32, Obstacle> {
+        let lane = self.first_threads[rank.index()] + self.job[rank].thread(position.0).index();
+        if self.waived.contains(&Step { lane, position }) { Ok(0) } else { Err(Step { lane, position }) }
+    }
+
+    /// A chain of earlier matches can be as long as the trace, so the way down it is kept while it is blocked.
     fn of_match(&mut self, process: &Process, receive: ReceiveId) -> Result<u32, Obstacle> {
-        let (node, matched_send) = (Node::matched(process, receive), self.job.matched_send(process, receive));
-        let sent =
-            matched_send.map_or(Ok(UNKNOWN), |(sender, send)| self.entry(sender.rank(), sender[send].span.post))?;
-        let mut level = sent.max(self.entry(process.rank(), process[receive].span.post)?);
-        for &earlier in self.order.queues(process).matched_before(receive) {
-            level = level.max(self.fold(Node::matched(process, earlier)));
+        let (rank, queues, mut level) = (process.rank(), &self.edges.on(process).queues, UNKNOWN);
+        if self.open_matches[rank.index()].first() != Some(&receive) {
+            self.open_matches[rank.index()].splice(.., [receive]);
         }
-        self.levels.set(node, level.saturating_add(1));
-        Ok(level.saturating_add(1))
+        while let Some(&receive) = self.open_matches[rank.index()].last() {
+            let of_earlier = |&earlier: &ReceiveId| self.levels.get(Node::matched(process, earlier));
+            let (earlier, open) = (queues.matched_before(receive), &mut self.open_matches[rank.index()]);
+            let depth = open.len();
+            open.extend(earlier.iter().rev().filter(|it| of_earlier(it).is_none()));
+            if open.len() > depth {
+                continue;
+            }
+            let send = self.job.matched_send(process, receive);
+            let sent = send.map_or(Ok(UNKNOWN), |(sender, send)| self.entry(sender.rank(), sender[send].span.post))?;
+            let posted = sent.max(self.entry(rank, process[receive].span.post)?);
+            level = earlier.iter().filter_map(of_earlier).fold(posted, u32::max).saturating_add(1);
+            self.levels.set(Node::matched(process, receive), level);
+            self.open_matches[rank.index()].pop();
+        }
+        Ok(level)
     }
 
     fn of_arrival(&mut self, process: &Process, part: PartId) -> Result<u32, Obstacle> {
@@ -153,7 +185,11 @@ impl Play<'_> {
         let resume =
             if ordinal == instance.ordinal && (first..=instance.group_rank).contains(&gap) { gap } else { first };
         let arrival = |group_rank| instance.part(group_rank).map(|(member, part)| Node::arrival(member, part));
-        let mut level = if resume == first { 0 } else { arrival(resume - 1).map_or(UNKNOWN, |node| self.known(node)) };
+        let mut level = if resume == first {
+            0
+        } else {
+            arrival(resume - 1).map_or(UNKNOWN, |node| self.levels.get(node).unwrap_or(UNKNOWN))
+        };
         for group_rank in resume..=instance.group_rank {
             self.gaps[series] = (instance.ordinal, group_rank);
             match instance.part(group_rank) {
@@ -165,49 +201,5 @@ impl Play<'_> {
             }
         }
         Ok(level)
-    }
-
-    #[inline]
-    fn known(&self, node: Node) -> u32 {
-        self.levels.get(node).unwrap_or(UNKNOWN)
-    }
-
-    fn fold(&mut self, node: Node) -> u32 {
-        if self.levels.get(node).is_none() {
-            self.order.fold_past(self.job, &mut self.levels, std::iter::once(node), step);
-        }
-        self.known(node)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::detect::AnalyzedRun;
-    use crate::store::RunFolder;
-    use racetrace_synthetic::write_run;
-    use racetrace_trace::{Collective, CollectiveKind, CommId, Form, Operation, Outcome, Rank};
-
-    #[test]
-    fn a_collective_that_hears_a_list_of_ranks_follows_the_latest_of_them() {
-        const RANKS: u32 = 5;
-        let folder = tempfile::tempdir().unwrap();
-        write_run(folder.path(), RANKS, |rank, script| {
-            for round in 0..8 {
-                // Another rank is late in each round, and each rank hears none to all of the others.
-                for _ in 0..(rank + round) % RANKS {
-                    script.send(rank, 0);
-                    script.recv(rank, 0);
-                }
-                let heard = (0..RANKS).filter(|&other| other != rank).take(((rank + 2 * round) % RANKS) as usize);
-                let (kind, hears_only) = (CollectiveKind::Alltoall, Some(heard.map(Rank).collect()));
-                let collective = Collective { kind, comm: CommId::WORLD, root: None, bytes: 8, hears_only };
-                script.call("MPI_Alltoallv", Operation::Collective { collective, form: Form::Blocking }, Outcome::Done);
-            }
-        });
-        let analyzed = AnalyzedRun::of(&RunFolder::open(folder.path()).unwrap()).unwrap();
-        let order = analyzed.order(Default::default());
-        for (exit, level) in order.slow_levels(&analyzed.run.jobs[0]) {
-            assert_eq!(order.level(exit), level);
-        }
     }
 }

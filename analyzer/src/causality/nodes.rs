@@ -1,9 +1,11 @@
 //! The moments that happens-before orders, and a table with a number for each.
 
-use super::UNKNOWN;
 use crate::matching::{Job, Process};
 use crate::{EventId, PartId, ReceiveId};
 use racetrace_trace::Rank;
+
+/// The value of a node whose past is partly missing from the traces. It may follow anything.
+pub const UNKNOWN: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Node {
@@ -62,7 +64,7 @@ pub struct NodeMap {
 impl NodeMap {
     pub fn new(job: &Job) -> Self {
         let (mut starts, mut total) = (Vec::with_capacity(job.processes.len()), 0);
-        for process in &job.processes {
+        for process in job.processes.iter() {
             let matches = total + 2 * process.trace.events.len();
             starts.push([total, matches, matches + process.receives.len()]);
             total = matches + process.receives.len() + process.parts.len();

@@ -4,7 +4,7 @@
 //! earlier one that its message fits. A receive of any tag also takes its sender's oldest message,
 //! so it matches only after that sender's earlier messages have.
 
-use crate::matching::{Channel, Process};
+use crate::matching::{Channel, Job, Process};
 use crate::{EventId, ReceiveId, SendId};
 use racetrace_trace::{CommId, Pattern, Rank, Sender};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,7 +21,7 @@ pub(crate) struct Queues {
 }
 
 impl Queues {
-    pub fn of(process: &Process) -> Self {
+    pub fn of(job: &Job, process: &Process) -> Self {
         let mut queues = Self::default();
         // Where no wildcard can take the message, the sends alone fix all that follows from the order of matches.
         let patterns = || process.trace.calls.iter().map(|call| crate::matching::pattern_of(&call.operation));
@@ -42,22 +42,24 @@ impl Queues {
             if receive.takes() {
                 last_end = last_end.max(Some(receive.answered().unwrap_or(EventId::LAST)));
             }
-            let channel = receive.channel.map(|channel| &process.inlets[channel]);
-            if channel.is_some_and(|channel| channel.partition != 0) {
+            let recorded = receive.channel.map(|channel| process.inlets[channel]);
+            if recorded.is_some_and(|channel| channel.partition != 0) {
                 continue;
             }
+            // Under another matching than the recorded one, the message may come from another sender.
+            let matched = job.matched_send(process, id);
+            let moved = matched.filter(|(sender, _)| recorded.is_none_or(|it| it.peer != sender.rank()));
+            let channel = moved.map(|(it, send)| it.outlets[it[send].channel].seen_from_peer(it.rank())).or(recorded);
             let mut before: Vec<ReceiveId> = Vec::new();
             if let Some(channel) = channel.filter(|_| queues.is_crowded(id)) {
-                before.extend(queues.ahead_of(process, id, channel));
+                before.extend(queues.ahead_of(process, id, &channel));
             }
             let lasts = receive.takes() && receive.answered() != Some(receive.span.post);
-            if let Some((channel, send)) = channel.zip(receive.send).filter(|_| has_any_tag) {
+            if let Some((channel, (_, send))) = channel.zip(matched).filter(|_| has_any_tag) {
                 let taken = taken.entry((channel.comm, channel.peer)).or_default();
                 if pattern.tag.is_none() {
-                    let older = taken
-                        .extract_if(.., |&mut (other, _)| other < send)
-                        .map(|(_, matched_receive)| matched_receive);
-                    before.extend(older.filter(|&matched_receive| is_pending(process, matched_receive, id)));
+                    let older = taken.extract_if(.., |&mut (other, _)| other < send).map(|(_, earlier)| earlier);
+                    before.extend(older.filter(|&earlier| is_pending(process, earlier, id)));
                 }
                 taken.extend(lasts.then_some((send, id)));
             }

@@ -75,7 +75,7 @@ impl<'a> Search<'a> {
         let mut next = Some(later);
         while let Some(node) = next {
             self.found.clear();
-            self.order.predecessors(self.job, node, &mut self.found);
+            self.order.edges.predecessors(self.job, node, &mut self.found);
             for &before in &self.found {
                 let (follows, is_free) = self.recall(before, target);
                 if let Some(since) = self.reaches(before, target).or(follows.map(Some)) {
@@ -147,7 +147,7 @@ impl<'a> Search<'a> {
             }
             _ if node.rank != target.node.rank => return None,
             Point::Match(_) => return (node == target.node).then_some(None),
-            Point::Enter(event) => (event, self.order.ranks[node.rank.index()].before(event)?),
+            Point::Enter(event) => (event, self.order.edges.on(process).threads.before(event)?),
             Point::Exit(event) => (event, event),
         };
         let horizon = target.horizon.filter(|&horizon| process.thread(horizon) == process.thread(event));
@@ -161,15 +161,15 @@ impl<'a> Search<'a> {
     /// Most programs are cut into phases by barriers and allreduces, and a search need not walk a phase.
     fn through_last_gate(&self, node: Node, target: Target) -> Option<Since> {
         let (Point::Enter(event), process) = (node.point, &self.job[node.rank]) else { return None };
-        let gates: &[(EventId, PartId)] = &self.order.ranks[node.rank.index()].gates;
+        let gates: &[(EventId, PartId)] = &self.order.edges.on(process).gates;
         let &(end, part) = gates[..gates.partition_point(|&(end, _)| end < event)].last()?;
         let instance = self.job.instance(process, part).filter(|_| process.thread(end) == process.thread(event))?;
         self.through(instance, |_| true, target)
     }
 
-    fn through(&self, instance: Instance<'_>, is_heard: impl Fn(u32) -> bool, target: Target) -> Option<Since> {
-        let (process, part) =
-            instance.part(instance.group().group_rank(target.node.rank).filter(|&group_rank| is_heard(group_rank))?)?;
+    fn through(&self, instance: Instance<'_>, is_awaited: impl Fn(u32) -> bool, target: Target) -> Option<Since> {
+        let (process, part) = instance
+            .part(instance.group().group_rank(target.node.rank).filter(|&group_rank| is_awaited(group_rank))?)?;
         self.reaches(Node::enter(process, process[part].span.post), target)
     }
 }

@@ -1,7 +1,7 @@
 //! One run with all that is derived from it alone. It is large, so few are kept at a time.
 
 use crate::Error;
-use crate::causality::HappensBefore;
+use crate::causality::{HappensBefore, Semantics};
 use crate::detect::races::{self, Answers, Race};
 use crate::graph::{EventGraph, Lane};
 use crate::matching::{Process, Run};
@@ -32,7 +32,7 @@ impl AnalyzedRun {
         let orders: Vec<OnceLock<HappensBefore>> = run.jobs.iter().map(|_| OnceLock::new()).collect();
         let of_job = |(job, order): (&crate::matching::Job, &OnceLock<HappensBefore>)| {
             if job.processes.iter().any(races::has_choices) {
-                races::find(job, ready(order, || HappensBefore::of(job)))
+                races::find(job, ready(order, || HappensBefore::of(job, Semantics::GUARANTEED)))
             } else {
                 vec![Vec::new(); job.processes.len()]
             }
@@ -43,7 +43,7 @@ impl AnalyzedRun {
     }
 
     pub(crate) fn order(&self, job: JobId) -> &HappensBefore {
-        ready(&self.orders[job.index()], || HappensBefore::of(&self.run[job]))
+        ready(&self.orders[job.index()], || HappensBefore::of(&self.run[job], Semantics::GUARANTEED))
     }
 
     pub fn process(&self, job: JobId, rank: Rank) -> &Process {

@@ -4,7 +4,7 @@ use super::{EventGraph, Lane, Vertex, VertexKind};
 use crate::digest::Digest;
 use crate::matching::{Channel, Job, Op, Phase, Process, Run};
 use crate::{EventId, PartId, VertexId};
-use racetrace_trace::{JobId, Operation, ThreadId};
+use racetrace_trace::{CollectiveKind, JobId, Operation, ThreadId};
 
 /// The vertices of one rank's sends and of its receives.
 type Ends = (Vec<Option<VertexId>>, Vec<Option<VertexId>>);
@@ -52,7 +52,7 @@ impl EventGraph {
             stack: process.stack(event),
             partner: None,
             time,
-            identity: what.with(u64::from(process.rank().0) << 8 | kind as u64).0,
+            identity: what.with(u64::from(process.rank().0) << 8 | kind.code()).0,
         };
         let acts = process.acts(event);
         match acts.is_empty().then(|| process.operation(event)) {
@@ -110,9 +110,30 @@ fn of_message(channel: &Channel, ordinal: u32, bytes: u64) -> Digest {
 fn of_part(process: &Process, part: PartId) -> Digest {
     let collective = process.collective(part);
     Digest(collective.comm.0)
-        .with(pair(collective.kind as u32, collective.root.map_or(u32::MAX, |root| root.0)))
+        .with(pair(code_of(collective.kind), collective.root.map_or(u32::MAX, |root| root.0)))
         .with(pair(process.persistent_number(part), process[part].ordinal))
         .with(collective.bytes)
+}
+
+/// Stored fingerprints rest on these numbers, so they never change.
+fn code_of(kind: CollectiveKind) -> u32 {
+    match kind {
+        CollectiveKind::Barrier => 0,
+        CollectiveKind::Broadcast => 1,
+        CollectiveKind::Scatter => 2,
+        CollectiveKind::Gather => 3,
+        CollectiveKind::Reduce => 4,
+        CollectiveKind::Allgather => 5,
+        CollectiveKind::Allreduce => 6,
+        CollectiveKind::Alltoall => 7,
+        CollectiveKind::ReduceScatter => 8,
+        CollectiveKind::Scan => 9,
+        CollectiveKind::Exscan => 10,
+        CollectiveKind::NeighborAllgather => 11,
+        CollectiveKind::NeighborAlltoall => 12,
+        CollectiveKind::SplitCommunicator => 13,
+        CollectiveKind::CreateCommunicator => 14,
+    }
 }
 
 #[inline]

@@ -171,9 +171,13 @@ fn identify(graph: &mut EventGraph, nodes: &[Node], operations: &[u64], other_ed
     let plain = |(index, vertex): (usize, &Vertex)| {
         let route = match vertex.kind {
             VertexKind::Send | VertexKind::Receive => vertex.partner.map_or(u64::MAX, |other| rank(other.index())),
-            _ => operations[index],
+            VertexKind::Init
+            | VertexKind::Finalize
+            | VertexKind::Barrier
+            | VertexKind::Collective
+            | VertexKind::CollectivePost => operations[index],
         };
-        let series = Digest::of([rank(index), vertex.kind as u64, route]);
+        let series = Digest::of([rank(index), vertex.kind.code(), route]);
         let ordinal = counts.entry(series).or_default();
         *ordinal += 1;
         Digest(series).with(*ordinal).0
@@ -182,7 +186,7 @@ fn identify(graph: &mut EventGraph, nodes: &[Node], operations: &[u64], other_ed
     // A receive is known by its message, in whatever order one sender's messages were completed.
     for (index, vertex) in graph.vertices.iter().enumerate().filter(|(_, it)| it.kind == VertexKind::Receive) {
         if let Some(send) = vertex.partner {
-            labels[index] = Digest(labels[send.index()]).with(vertex.kind as u64).0;
+            labels[index] = Digest(labels[send.index()]).with(vertex.kind.code()).0;
         }
     }
     // The other edges show the root and the members of a collective.

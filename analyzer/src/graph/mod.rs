@@ -5,6 +5,7 @@
 mod build;
 mod graphml;
 mod imported;
+mod logical_time;
 
 pub use crate::matching::VertexKind;
 pub use graphml::write_graphml;
@@ -79,23 +80,34 @@ impl Lane {
 }
 
 impl VertexKind {
-    const NAMES: [(Self, &'static str); 7] = [
-        (Self::Init, "init"),
-        (Self::Finalize, "finalize"),
-        (Self::Send, "send"),
-        (Self::Receive, "recv"),
-        (Self::Barrier, "barrier"),
-        (Self::Collective, "collective"),
-        (Self::CollectivePost, "collective_post"),
-    ];
+    const ALL: [Self; 7] =
+        [Self::Init, Self::Finalize, Self::Send, Self::Receive, Self::Barrier, Self::Collective, Self::CollectivePost];
 
-    /// In exports. The first five are ANACIN-X's event types.
+    /// Its name in exports and its number in fingerprints; neither may change. The first five names are ANACIN-X's.
+    #[inline]
+    fn name_and_code(self) -> (&'static str, u64) {
+        match self {
+            Self::Init => ("init", 0),
+            Self::Finalize => ("finalize", 1),
+            Self::Send => ("send", 2),
+            Self::Receive => ("recv", 3),
+            Self::Barrier => ("barrier", 4),
+            Self::Collective => ("collective", 5),
+            Self::CollectivePost => ("collective_post", 6),
+        }
+    }
+
     pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize].1
+        self.name_and_code().0
+    }
+
+    #[inline]
+    pub(crate) fn code(self) -> u64 {
+        self.name_and_code().1
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::NAMES.into_iter().find(|&(_, own)| own == name).map(|(kind, _)| kind)
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
     }
 }
 
@@ -119,45 +131,6 @@ impl EventGraph {
 
     pub fn lane_of(&self, vertex: VertexId) -> &Lane {
         &self.lanes[Lane::holding(&self.lanes, vertex.index())]
-    }
-
-    /// By vertex. A lane starts at 0, a receive follows its send, and each vertex takes one tick.
-    pub fn logical_times(&self) -> Vec<u32> {
-        if let Some(annex) = &self.annex {
-            return annex.logical_times.clone();
-        }
-        const UNSET: u32 = u32::MAX;
-        let mut times = vec![UNSET; self.vertices.len()];
-        let mut cursors: Vec<usize> = self.lanes.iter().map(|lane| lane.vertices.start).collect();
-        let mut is_waiting = vec![false; self.lanes.len()];
-        // Each lane on the stack, with the vertex that the lane below it waits for.
-        let mut stack: Vec<(usize, usize)> = Vec::new();
-        for (first, lane) in self.lanes.iter().enumerate() {
-            stack.push((first, lane.vertices.end - 1));
-            while let Some(&(number, goal)) = stack.last() {
-                let at = cursors[number];
-                is_waiting[number] = at <= goal;
-                if at > goal {
-                    stack.pop();
-                    continue;
-                }
-                let vertex = &self.vertices[at];
-                let send = vertex.partner.filter(|_| vertex.kind == VertexKind::Receive).map(VertexId::index);
-                if let Some(send) = send.filter(|&send| times[send] == UNSET) {
-                    let sender = Lane::holding(&self.lanes, send);
-                    // A cycle can only come of a wrong pairing between threads; it is cut here.
-                    if !is_waiting[sender] {
-                        stack.push((sender, send));
-                        continue;
-                    }
-                }
-                let previous = (at > self.lanes[number].vertices.start).then(|| times[at - 1]);
-                let sent = send.map(|send| times[send]).filter(|&time| time != UNSET);
-                times[at] = previous.max(sent).map_or(0, |time| time + 1);
-                cursors[number] += 1;
-            }
-        }
-        times
     }
 }
 

@@ -23,9 +23,9 @@ impl Job {
     pub fn unpaired_calls(&self) -> impl Iterator<Item = (Unpaired, &Process, EventId)> {
         // A wildcard that was freed or left pending may have taken any message.
         let has_unseen = self.processes.iter().any(Process::has_unseen_receive);
-        let sends = self.processes.iter().filter(move |_| !has_unseen).filter_map(unpaired_send);
+        let sends = self.processes.iter().filter(move |_| !has_unseen).filter_map(|it| unpaired_send(self, it));
         let collectives = self.processes.iter().filter_map(|process| self.unpaired_collective(process));
-        self.processes.iter().filter_map(unpaired_receive).chain(sends).chain(collectives)
+        self.processes.iter().filter_map(|it| unpaired_receive(self, it)).chain(sends).chain(collectives)
     }
 
     /// Each member holds its last part against the next member's, so the one that made the most finds a gap.
@@ -47,13 +47,14 @@ impl Process {
     }
 }
 
-fn unpaired_receive(process: &Process) -> Option<(Unpaired, &Process, EventId)> {
-    let mut answered = process.receives.iter().filter(|it| it.channel.is_some() && it.answered().is_some());
-    answered.find(|it| it.send.is_none()).map(|it| (Unpaired::Receive, process, it.span.post))
+fn unpaired_receive<'a>(job: &Job, process: &'a Process) -> Option<(Unpaired, &'a Process, EventId)> {
+    let mut unmatched = process.receive_ids().filter(|&receive| job.matched_send(process, receive).is_none());
+    let receive = unmatched.find(|&it| process[it].channel.is_some() && process[it].answered().is_some())?;
+    Some((Unpaired::Receive, process, process[receive].span.post))
 }
 
-fn unpaired_send(process: &Process) -> Option<(Unpaired, &Process, EventId)> {
-    let send = process.send_ids().find(|&send| !process[send].void && process[send].receive.is_none())?;
+fn unpaired_send<'a>(job: &Job, process: &'a Process) -> Option<(Unpaired, &'a Process, EventId)> {
+    let send = job.unmatched_sends(process).next()?;
     let was_received = process.outgoing(send).mode == SendMode::Synchronous && process[send].span.end.is_some();
     Some((if was_received { Unpaired::SynchronousSend } else { Unpaired::Send }, process, process[send].span.post))
 }

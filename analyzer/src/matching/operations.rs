@@ -1,6 +1,7 @@
 //! The operations that a rank's calls post and end. A persistent request makes one at each start.
 
 use crate::{ChannelId, EventId, PartId, ReceiveId, SendId};
+use racetrace_trace::SendMode;
 
 /// The calls between which an operation is outstanding. A blocking call is all three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,8 +22,6 @@ pub struct Send {
     pub channel: ChannelId,
     /// How many messages went before it on its channel.
     pub ordinal: u32,
-    /// One of the receiver's.
-    pub receive: Option<ReceiveId>,
     /// It was cancelled or it failed, and moved no message.
     pub void: bool,
 }
@@ -36,8 +35,6 @@ pub struct Receive {
     pub channel: Option<ChannelId>,
     /// How many messages went before its own on the channel.
     pub ordinal: u32,
-    /// One of the sender's.
-    pub send: Option<SendId>,
     pub bytes: u64,
 }
 
@@ -130,31 +127,63 @@ pub struct Act {
     pub phase: Phase,
     /// The vertex that it makes.
     pub vertex: Option<VertexKind>,
-    /// Whether the call's return waits on it for something that another call does.
-    pub waits: bool,
-    table: u8,
+    /// The mode, if the operation is a send. Most sends wait for nothing, and this spares a look at them.
+    pub send_mode: Option<SendMode>,
+    table: Table,
     index: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Table {
+    Sends,
+    Receives,
+    Parts,
+    Transfers,
 }
 
 impl Act {
     #[inline]
     pub(super) fn new(phase: Phase, op: Op) -> Self {
         let (table, index) = match op {
-            Op::Send(id) => (0, id.index()),
-            Op::Receive(id) => (1, id.index()),
-            Op::Part(id) => (2, id.index()),
-            Op::Io(index) => (3, index as usize),
+            Op::Send(id) => (Table::Sends, id.index()),
+            Op::Receive(id) => (Table::Receives, id.index()),
+            Op::Part(id) => (Table::Parts, id.index()),
+            Op::Io(index) => (Table::Transfers, index as usize),
         };
-        Self { phase, vertex: None, waits: false, table, index: index as u32 }
+        Self { phase, vertex: None, send_mode: None, table, index: index as u32 }
     }
 
     #[inline]
     pub fn op(self) -> Op {
         match self.table {
-            0 => Op::Send(SendId::new(self.index as usize)),
-            1 => Op::Receive(ReceiveId::new(self.index as usize)),
-            2 => Op::Part(PartId::new(self.index as usize)),
-            _ => Op::Io(self.index),
+            Table::Sends => Op::Send(SendId::new(self.index as usize)),
+            Table::Receives => Op::Receive(ReceiveId::new(self.index as usize)),
+            Table::Parts => Op::Part(PartId::new(self.index as usize)),
+            Table::Transfers => Op::Io(self.index),
         }
+    }
+}
+
+/// What became of a poll.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Poll {
+    /// It failed, and the thread only polled until the same loop got an answer to the same question.
+    Retried,
+    /// It failed, and the thread only polled until its trace was cut.
+    Waiting,
+    /// It failed, and the next poll to succeed was another one.
+    Overtaken,
+    /// It failed, and the thread went on to a call that is no poll.
+    GivenUp,
+    /// MPI could have answered "not yet" instead.
+    Succeeded,
+    /// It could not fail: an earlier call had told the same.
+    Foregone,
+}
+
+impl Poll {
+    /// Whether it failed, and the thread's next steps would have been others had it not.
+    pub fn is_acted_on(self) -> bool {
+        matches!(self, Self::Overtaken | Self::GivenUp)
     }
 }

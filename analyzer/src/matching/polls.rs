@@ -1,33 +1,10 @@
 //! What became of each poll: whether the program tried again after a failure, or acted on it.
 
-use super::{Job, Op, Phase, Process, pattern_of};
+use super::{Arguments, Job, Op, Phase, Poll, Process, pattern_of};
 use crate::{EventId, StackId};
 use racetrace_trace::{Operation, Outcome, Quorum, Requests};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Poll {
-    /// It failed, and the thread only polled until the same loop got an answer to the same question.
-    Retried,
-    /// It failed, and the thread only polled until its trace was cut.
-    Waiting,
-    /// It failed, and the next poll to succeed was another one.
-    Overtaken,
-    /// It failed, and the thread went on to a call that is no poll.
-    GivenUp,
-    /// MPI could have answered "not yet" instead.
-    Succeeded,
-    /// It could not fail: an earlier call had told the same.
-    Foregone,
-}
-
-impl Poll {
-    /// Whether it failed, and the thread's next steps would have been others had it not.
-    pub fn is_acted_on(self) -> bool {
-        matches!(self, Self::Overtaken | Self::GivenUp)
-    }
-}
 
 impl Job {
     /// `is_one_loop` tells whether a poll at the second call stack repeats one that failed at the first.
@@ -37,7 +14,8 @@ impl Job {
         is_one_loop: &(impl Fn(StackId, StackId) -> bool + Sync),
         giving_up: &[StackId],
     ) {
-        let pollers = self.processes.par_iter_mut().filter(|it| it.trace.calls.iter().any(|it| it.operation.is_poll()));
+        let pollers =
+            self.processes_mut().par_iter_mut().filter(|it| it.trace.calls.iter().any(|it| it.operation.is_poll()));
         let follow = |process: &mut Process| {
             process.polls = vec![None; process.trace.events.len()];
             process.follow_successes();
@@ -137,12 +115,7 @@ impl Process {
 
     /// Whether two polls, with nothing between them, are about the same messages or requests.
     fn asks_the_same(&self, first: EventId, second: EventId) -> bool {
-        let array = |event| match self.operation(event) {
-            Operation::Complete { quorum, requests, .. } | Operation::Peek { quorum, requests } => {
-                Some((*quorum, requests))
-            }
-            _ => None,
-        };
+        let array = |event| Arguments::of(self.operation(event)).array;
         match (array(first), array(second)) {
             (Some((_, first @ Requests::Listed(_))), Some((_, second @ Requests::Listed(_)))) => first == second,
             // Edits compare only within one site. Between two, it is for the loop to be the same.

@@ -1,11 +1,12 @@
 //! One rank of a job: its trace, and the operations that its calls post and end.
 
-use super::collectives::OwnSeries;
-use super::requests::{Tracker, pattern_of};
-use super::{Act, Channels, Op, Part, Phase, Poll, Receive, Send, Span};
+use super::arguments::Arguments;
+use super::channels::Channels;
+use super::operations::{Act, Op, Part, Phase, Poll, Receive, Send, Span};
 use crate::{EventId, PartId, ReceiveId, SendId, StackId};
 use racetrace_trace::{
-    Call, Collective, Event, Form, Operation, Outcome, Outgoing, Pattern, Rank, RequestId, Sender, ThreadId, Trace,
+    Call, Collective, CommId, Event, Io, Operation, Outcome, Outgoing, Pattern, Rank, RequestId, Sender, ThreadId,
+    Trace,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Index;
@@ -41,16 +42,17 @@ pub struct Process {
     pub(crate) stacks: Vec<StackId>,
 }
 
-impl Process {
-    pub(crate) fn new(trace: Trace) -> Self {
-        let operations = Tracker::follow(&trace);
-        let mut process = Self { trace, ..operations };
-        process.number_sends();
-        process.number_receives();
-        process.mark_acts();
-        process
-    }
+/// One rank's side of a series.
+pub(super) struct OwnSeries {
+    pub comm: CommId,
+    /// Zero, or k for the communicator's k-th persistent collective.
+    pub persistent: u32,
+    pub parts: Vec<PartId>,
+    /// The job's series and this rank's group rank there. `None` if no trace defines the communicator.
+    pub group_rank: Option<(u32, u32)>,
+}
 
+impl Process {
     #[inline]
     pub fn rank(&self) -> Rank {
         self.trace.header.rank
@@ -77,17 +79,6 @@ impl Process {
         (0..self.parts.len()).map(PartId::new)
     }
 
-    /// Whether a receive and its send count as a message. A rank that finalized has had the
-    /// messages of the requests that it freed.
-    #[inline]
-    pub fn has_received(&self, receive: &Receive) -> bool {
-        receive.send.is_some() && receive.takes() && (receive.span.end.is_some() || self.has_finished())
-    }
-
-    pub fn messages_received(&self) -> usize {
-        self.receives.iter().filter(|receive| self.has_received(receive)).count()
-    }
-
     /// Whether its trace runs to the end of MPI_Finalize.
     pub fn has_finished(&self) -> bool {
         matches!(self.trace.ending, racetrace_trace::Ending::Closed)
@@ -106,7 +97,7 @@ impl Process {
 
     #[inline]
     pub fn stack(&self, event: EventId) -> StackId {
-        self.stacks[self.trace.call(&self[event]).site.0 as usize]
+        self.stacks[self.trace.call(&self[event]).site.index()]
     }
 
     /// The call that holds an operation's arguments.
@@ -151,7 +142,7 @@ impl Process {
 
     /// The name of the MPI function.
     pub fn function(&self, event: EventId) -> &str {
-        &self.trace.sites[self.trace.call(&self[event]).site.0 as usize].function
+        &self.trace.sites[self.trace.call(&self[event]).site.index()].function
     }
 
     /// What the call posts, and then what it ends in the order of its request array.
@@ -170,41 +161,39 @@ impl Process {
         }
     }
 
+    /// The arguments of the call that holds an operation's.
+    #[inline(always)]
+    fn arguments(&self, span: &Span) -> Arguments<'_> {
+        Arguments::of(&self.origin(span).operation)
+    }
+
     /// The request that an operation was posted under, or the claim of a matched probe.
     pub fn request(&self, op: Op) -> Option<RequestId> {
-        match self.origin(self.span(op)).operation {
-            Operation::Probe { claim, .. } => claim,
-            Operation::Send { form, .. }
-            | Operation::Receive { form, .. }
-            | Operation::SendReceive { form, .. }
-            | Operation::Collective { form, .. }
-            | Operation::Io { form, .. } => match form {
-                Form::Blocking => None,
-                Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id) => Some(id),
-            },
-            _ => None,
-        }
+        self.arguments(self.span(op)).request
     }
 
     #[inline]
     pub fn outgoing(&self, send: SendId) -> &Outgoing {
-        match &self.origin(&self[send].span).operation {
-            Operation::Send { send, .. } | Operation::SendReceive { send, .. } => send,
-            _ => unreachable!("only sending calls make sends"),
-        }
+        self.arguments(&self[send].span).send.expect("only sending calls make sends")
     }
 
     #[inline]
     pub fn pattern(&self, receive: ReceiveId) -> &Pattern {
-        pattern_of(&self.origin(&self[receive].span).operation).expect("only receiving and probing calls make receives")
+        self.arguments(&self[receive].span).pattern.expect("only receiving and probing calls make receives")
     }
 
     #[inline]
     pub fn collective(&self, part: PartId) -> &Collective {
-        match &self.origin(&self[part].span).operation {
-            Operation::Collective { collective, .. } => collective,
-            _ => unreachable!("only collective calls make parts"),
-        }
+        self.arguments(&self[part].span).collective.expect("only collective calls make parts")
+    }
+
+    pub fn io(&self, transfer: &Span) -> &Io {
+        self.arguments(transfer).io.expect("only I/O calls make transfers")
+    }
+
+    /// The calls that its threads were still waiting in where the trace ends, the latest first.
+    pub fn blocked_calls(&self) -> impl Iterator<Item = EventId> {
+        self.trace.blocked_calls().map(EventId::new)
     }
 
     /// Whether two threads use one channel or communicator so that their order, which the trace
@@ -232,7 +221,7 @@ impl Process {
             })
     }
 
-    fn number_sends(&mut self) {
+    pub(super) fn number_sends(&mut self) {
         let mut counts = vec![0; self.outlets.all().len()];
         for send in &mut self.sends {
             send.ordinal = counts[send.channel.index()];
@@ -242,7 +231,7 @@ impl Process {
         self.outlets.fill(&counts, sent.map(|(index, send)| (SendId::new(index), send.channel, send.ordinal)));
     }
 
-    fn number_receives(&mut self) {
+    pub(super) fn number_receives(&mut self) {
         let mut counts = vec![0; self.inlets.all().len()];
         let mut unanswered: FxHashSet<Pattern> = FxHashSet::default();
         for index in 0..self.receives.len() {

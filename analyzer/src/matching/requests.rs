@@ -1,7 +1,9 @@
 //! Follows one rank's requests through its calls, to tell which operations each call posts and ends.
 
-use super::collectives::OwnSeries;
-use super::{Act, Channel, Op, Part, Phase, Process, Receive, ReceiveKind, Send, Span};
+use super::arguments::{Arguments, pattern_of};
+use super::channels::Channel;
+use super::operations::{Act, Op, Part, Phase, Receive, ReceiveKind, Send, Span};
+use super::process::{OwnSeries, Process};
 use crate::{ChannelId, EventId, PartId, ReceiveId, SendId};
 use racetrace_trace::{
     CommId, Completion, Form, Operation, Outcome, Outgoing, Pattern, RequestId, Sender, Status, Trace,
@@ -29,7 +31,7 @@ struct Route {
     series: Option<u32>,
 }
 
-pub(super) struct Tracker<'a> {
+struct Tracker<'a> {
     trace: &'a Trace,
     process: Process,
     event: EventId,
@@ -42,9 +44,20 @@ pub(super) struct Tracker<'a> {
     partitioned_receives: FxHashMap<Pattern, u32>,
 }
 
+impl Process {
+    pub(super) fn new(trace: Trace) -> Self {
+        let operations = Tracker::follow(&trace);
+        let mut process = Self { trace, ..operations };
+        process.number_sends();
+        process.number_receives();
+        process.mark_vertices();
+        process
+    }
+}
+
 impl<'a> Tracker<'a> {
     /// The result lacks only the trace itself and the ordinals on channels.
-    pub fn follow(trace: &'a Trace) -> Process {
+    fn follow(trace: &'a Trace) -> Process {
         let mut tracker = Self {
             trace,
             process: Process::default(),
@@ -97,7 +110,12 @@ impl<'a> Tracker<'a> {
             Operation::Peek { .. } => self.complete(outcome, Phase::Notice),
             Operation::Cancel { request } => self.cancel(request),
             Operation::Free { request } => self.free(request),
-            _ => {}
+            Operation::Probe { .. }
+            | Operation::Init
+            | Operation::Finalize
+            | Operation::Abort { .. }
+            | Operation::Local
+            | Operation::Unmodelled => {}
         }
     }
 
@@ -199,20 +217,15 @@ impl<'a> Tracker<'a> {
 
     /// `number` tells partitioned requests and persistent collectives from others on the same route.
     fn post(&mut self, operation: &Operation, origin: EventId, number: u32) -> Ops {
-        match operation {
-            Operation::Send { send, .. } => [self.post_send(send, origin, number), None],
-            Operation::Receive { pattern, .. } => {
-                [self.post_receive(pattern, ReceiveKind::Receive, origin, number), None]
-            }
-            Operation::SendReceive { send, pattern, .. } => {
-                [self.post_send(send, origin, 0), self.post_receive(pattern, ReceiveKind::Receive, origin, 0)]
-            }
-            Operation::Collective { collective, .. } => [Some(self.post_part(collective.comm, origin, number)), None],
-            _ => {
-                self.process.transfers.push(self.span(origin));
-                [Some(self.posted(Op::Io(self.process.transfers.len() as u32 - 1))), None]
-            }
-        }
+        let Arguments { send, pattern, collective, io, .. } = Arguments::of(operation);
+        let send = send.and_then(|send| self.post_send(send, origin, number));
+        let receive = pattern.and_then(|pattern| self.post_receive(pattern, ReceiveKind::Receive, origin, number));
+        let part = collective.map(|collective| self.post_part(collective.comm, origin, number));
+        let transfer = io.map(|_| {
+            self.process.transfers.push(self.span(origin));
+            self.posted(Op::Io(self.process.transfers.len() as u32 - 1))
+        });
+        [send.or(part).or(transfer), receive]
     }
 
     fn post_send(&mut self, send: &Outgoing, origin: EventId, partition: u32) -> Option<Op> {
@@ -220,7 +233,7 @@ impl<'a> Tracker<'a> {
             (self.span(origin), Channel { comm: send.comm, peer: send.to?, tag: send.tag, partition });
         let channel =
             remembered(&mut self.routes[span.call as usize].outlet, partition, || self.process.outlets.intern(channel));
-        self.process.sends.push(Send { span, channel, ordinal: 0, receive: None, void: false });
+        self.process.sends.push(Send { span, channel, ordinal: 0, void: false });
         Some(self.posted(Op::Send(SendId::new(self.process.sends.len() - 1))))
     }
 
@@ -235,7 +248,7 @@ impl<'a> Tracker<'a> {
             }
             _ => None,
         };
-        self.process.receives.push(Receive { span, kind, channel, ordinal: 0, send: None, bytes: 0 });
+        self.process.receives.push(Receive { span, kind, channel, ordinal: 0, bytes: 0 });
         Some(self.posted(Op::Receive(ReceiveId::new(self.process.receives.len() - 1))))
     }
 
@@ -303,15 +316,4 @@ impl<'a> Tracker<'a> {
 #[inline]
 fn remembered<T: Copy>(known: &mut Option<T>, number: u32, look_up: impl FnOnce() -> T) -> T {
     if number == 0 { *known.get_or_insert_with(look_up) } else { look_up() }
-}
-
-/// What a receiving or probing call accepts.
-#[inline]
-pub fn pattern_of(operation: &Operation) -> Option<&Pattern> {
-    match operation {
-        Operation::Receive { pattern, .. }
-        | Operation::SendReceive { pattern, .. }
-        | Operation::Probe { pattern, .. } => Some(pattern),
-        _ => None,
-    }
 }

@@ -67,7 +67,7 @@ impl Run {
     }
 
     pub fn processes(&self) -> impl Iterator<Item = &Process> {
-        self.jobs.iter().flat_map(|job| &job.processes)
+        self.jobs.iter().flat_map(|job| job.processes.iter())
     }
 
     /// Writes `symbols.json` beside the traces.
@@ -137,7 +137,7 @@ fn absent(rank: Rank, world_size: u32) -> Process {
 
 fn number_stacks(jobs: &mut [Job]) -> Vec<Stack> {
     let (mut stacks, mut known) = (Vec::new(), FxHashMap::default());
-    for process in jobs.iter_mut().flat_map(|job| &mut job.processes) {
+    for process in jobs.iter_mut().flat_map(|job| job.processes_mut()) {
         let number = |site| {
             let stack = Stack::of(&process.trace, SiteId(site));
             *known.entry(stack.digest()).or_insert_with(|| {

@@ -1,42 +1,37 @@
-//! Which of a rank's acts make a vertex of the event graph, and which wait for others.
+//! Which of a rank's acts make a vertex of the event graph.
 
-use super::{Act, Op, Phase, Process, VertexKind};
+use super::operations::{Act, Op, Phase, VertexKind};
+use super::process::Process;
 use crate::EventId;
-use racetrace_trace::{CollectiveKind, Form, Operation, SendMode};
+use racetrace_trace::{CollectiveKind, Operation};
 
 impl Process {
-    pub(super) fn mark_acts(&mut self) {
+    pub(super) fn mark_vertices(&mut self) {
         for index in 0..self.acts.len() {
             let act = self.acts[index];
-            (self.acts[index].vertex, self.acts[index].waits) = (self.vertex_kind(act), self.waits(act));
+            self.acts[index].vertex = self.vertex_kind(act);
+            if let Op::Send(send) = act.op() {
+                self.acts[index].send_mode = Some(self.outgoing(send).mode);
+            }
         }
     }
 
     #[inline]
-    fn waits(&self, act: Act) -> bool {
-        act.phase != Phase::Post
-            && !matches!(act.op(), Op::Send(send) if self.outgoing(send).mode != SendMode::Synchronous)
-    }
-
-    #[inline]
     fn vertex_kind(&self, act: Act) -> Option<VertexKind> {
-        match (act.op(), act.phase) {
-            (Op::Send(send), Phase::Post) => (!self[send].void).then_some(VertexKind::Send),
-            (Op::Receive(receive), Phase::End) => self[receive].is_delivered().then_some(VertexKind::Receive),
-            (Op::Part(part), phase) => {
-                let is_blocking = matches!(
-                    self.origin(&self[part].span).operation,
-                    Operation::Collective { form: Form::Blocking, .. }
-                );
+        match act.op() {
+            Op::Send(send) => (act.phase == Phase::Post && !self[send].void).then_some(VertexKind::Send),
+            Op::Receive(id) => (act.phase == Phase::End && self[id].is_delivered()).then_some(VertexKind::Receive),
+            Op::Part(part) => {
+                let is_blocking = self.request(act.op()).is_none();
                 let is_barrier = self.collective(part).kind == CollectiveKind::Barrier;
-                match (phase, is_blocking) {
+                match (act.phase, is_blocking) {
                     (Phase::Post, false) => Some(VertexKind::CollectivePost),
                     (Phase::Post, true) | (Phase::End, false) if is_barrier => Some(VertexKind::Barrier),
                     (Phase::Post, true) | (Phase::End, false) => Some(VertexKind::Collective),
-                    _ => None,
+                    (Phase::End, true) | (Phase::Notice, _) => None,
                 }
             }
-            _ => None,
+            Op::Io(_) => None,
         }
     }
 

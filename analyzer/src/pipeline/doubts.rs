@@ -71,7 +71,7 @@ impl Doubts {
             }
         }
         // A receive that never told its answer is harmless unless there was a message for it.
-        let has_unclaimed = |process: &Process| process.sends.iter().any(|it| !it.void && it.receive.is_none());
+        let has_unclaimed = |job: &Job| job.processes.iter().any(|it| job.unmatched_sends(it).next().is_some());
         Self {
             unmodelled,
             lone_ranks: run.processes().find_map(|process| lone_ranks(&process.trace.header)),
@@ -81,7 +81,7 @@ impl Doubts {
             shared_channel: run.processes().any(Process::threads_share_a_channel),
             unseen_receive: run.is_complete()
                 && run.processes().any(Process::has_unseen_receive)
-                && (run.processes().any(has_unclaimed) || run.processes().any(Process::has_contested_cancel)),
+                && (run.jobs.iter().any(has_unclaimed) || run.processes().any(Process::has_contested_cancel)),
             cancelled_send: run.processes().any(|process| process.sends.iter().any(|send| send.void)),
         }
     }

@@ -7,11 +7,12 @@ use crate::detect::actions::Action;
 use crate::detect::hangs::{self, Hang};
 use crate::detect::termination::Termination;
 use crate::graph::{EventGraph, Fingerprint, VertexKind};
-use crate::matching::Process;
+use crate::matching::{Job, Process};
 use crate::store::{Exit, Provenance};
 use crate::symbols::Symbols;
+use crate::timing::compute_and_mpi;
 use bincode::{Decode, Encode};
-use racetrace_trace::{Nanos, Operation, Rank, ThreadId};
+use racetrace_trace::{Nanos, Rank};
 use std::path::PathBuf;
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -55,9 +56,9 @@ pub struct Divergence {
 impl RunSummary {
     pub(super) fn of(analyzed: &AnalyzedRun, setting: usize, symbols: &Symbols) -> Self {
         let run = &analyzed.run;
-        let messages = run.processes().map(Process::messages_received).sum();
+        let messages = run.jobs.iter().map(Job::message_count).sum();
         let sum = |count: fn(&Process) -> usize| run.processes().map(count).sum::<usize>();
-        let (wall, inside) = run.processes().map(times).fold((0, 0), |sums, own| (sums.0 + own.0.0, sums.1 + own.1.0));
+        let [compute, inside_mpi] = compute_and_mpi(run);
         let hangs = hangs::find(run, symbols);
         let summary = Self {
             name: run.folder.name.clone(),
@@ -75,8 +76,8 @@ impl RunSummary {
             messages,
             unmatched_sends: sum(|process| process.sends.iter().filter(|send| !send.void).count()) - messages,
             unmatched_receives: sum(|process| process.receives.iter().filter(|it| it.takes()).count()) - messages,
-            compute: Nanos(wall).since(Nanos(inside)),
-            inside_mpi: Nanos(inside),
+            compute,
+            inside_mpi,
             hangs,
             divergence: None,
             payloads: Payloads::of(run),
@@ -95,24 +96,6 @@ impl RunSummary {
             ..self
         }
     }
-}
-
-/// The main thread's wall time, and how much of it was spent in calls and in loops that only poll.
-fn times(process: &Process) -> (Nanos, Nanos) {
-    let trace = &process.trace;
-    let (mut start, mut end, mut inside) = (Nanos(0), Nanos(0), 0);
-    for event in trace.events.iter().filter(|event| event.thread == ThreadId(0)) {
-        match trace.call(event).operation {
-            Operation::Init => (start, end) = (event.exit, event.exit),
-            Operation::Finalize => end = event.entry,
-            _ => (end, inside) = (event.exit, inside + event.exit.since(event.entry).0),
-        }
-    }
-    for (_, repeats) in trace.repeats.iter().filter(|(event, _)| trace.events[*event as usize].thread == ThreadId(0)) {
-        (end, inside) =
-            (end.max(repeats.end), inside.saturating_add(repeats.inside.0).saturating_add(repeats.spinning.0));
-    }
-    (end.since(start), Nanos(inside).min(end.since(start)))
 }
 
 impl Divergence {

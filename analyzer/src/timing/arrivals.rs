@@ -1,9 +1,11 @@
 //! The last rank to enter each collective, found once so that no member has to search for it.
 
 use super::grown;
-use crate::matching::{Contributors, Instance, Job, Process, Span};
+use super::timeline::Timeline;
+use crate::causality::Contributors;
+use crate::matching::{Instance, Job, Process, Span};
 use crate::{EventId, PartId};
-use racetrace_trace::{CollectiveKind, Io, Operation, Rank, ThreadId};
+use racetrace_trace::{CollectiveKind, Rank, ThreadId};
 use rustc_hash::FxHashMap;
 
 /// The entry to a call.
@@ -15,20 +17,8 @@ pub struct Entry {
     pub event: EventId,
 }
 
-impl Entry {
-    #[inline]
-    pub fn of(process: &Process, event: EventId) -> Self {
-        Self { time: process[event].entry.0, rank: process.rank(), thread: process[event].thread, event }
-    }
-
-    /// `None` if that member's trace ends before the collective.
-    pub fn of_group_rank(instance: &Instance, group_rank: u32) -> Option<Self> {
-        instance.part(group_rank).map(|(process, part)| Self::of(process, process[part].span.post))
-    }
-}
-
-#[derive(Default)]
-pub struct Arrivals {
+pub struct Arrivals<'a> {
+    timeline: &'a Timeline,
     /// By series and ordinal, for each of the two groups.
     last: Vec<Vec<[Option<Entry>; 2]>>,
     /// For a scan, by group rank: the last among that group rank and those before it.
@@ -38,10 +28,11 @@ pub struct Arrivals {
     last_at_file: Vec<Entry>,
 }
 
-impl Arrivals {
-    pub fn of(job: &Job) -> Self {
-        let mut arrivals = Self::default();
-        for process in &job.processes {
+impl<'a> Arrivals<'a> {
+    pub fn of(job: &Job, timeline: &'a Timeline) -> Self {
+        let (last, scans, file_calls, last_at_file) = Default::default();
+        let mut arrivals = Self { timeline, last, scans, file_calls, last_at_file };
+        for process in job.processes.iter() {
             for part in process.part_ids() {
                 if let Some(instance) = job.instance(process, part) {
                     arrivals.add(process, part, &instance);
@@ -56,29 +47,36 @@ impl Arrivals {
         arrivals
     }
 
-    /// The last entry among those whose data reaches this member.
-    pub fn last_heard(&self, instance: &Instance, kind: CollectiveKind) -> Option<Entry> {
-        match instance.contributors() {
-            Contributors::Range(group_ranks) if group_ranks.is_empty() => None,
-            Contributors::Range(group_ranks) if is_scan(kind) => {
-                self.scans[&(instance.series_number, instance.ordinal)][group_ranks.end as usize - 1]
-            }
-            Contributors::Range(group_ranks) => self.sides(instance)[usize::from(group_ranks.start > 0)],
-            Contributors::Root(group_rank) => Entry::of_group_rank(instance, group_rank),
-            // A long list nearly always holds the last of all, which saves going through it.
-            Contributors::Listed(ranks) => {
-                self.last(instance).filter(|last| ranks.position(last.rank).is_some()).or_else(|| {
-                    ranks
-                        .iter()
-                        .filter_map(|rank| Entry::of_group_rank(instance, instance.group().group_rank(rank)?))
-                        .max()
-                })
-            }
+    #[inline]
+    pub fn entry(&self, process: &Process, event: EventId) -> Entry {
+        Entry {
+            time: self.timeline.entry(process, event).0,
+            rank: process.rank(),
+            thread: process[event].thread,
+            event,
         }
     }
 
-    pub fn last(&self, instance: &Instance) -> Option<Entry> {
-        self.sides(instance).into_iter().max().flatten()
+    /// `None` if that member's trace ends before the collective.
+    pub fn of_member(&self, instance: &Instance, group_rank: u32) -> Option<Entry> {
+        instance.part(group_rank).map(|(process, part)| self.entry(process, process[part].span.post))
+    }
+
+    pub fn last_among(&self, instance: &Instance, members: &Contributors) -> Option<Entry> {
+        let sides = self.last[instance.series_number as usize][instance.ordinal as usize];
+        let last = || sides.into_iter().max().flatten();
+        match members {
+            Contributors::Range(group_ranks) if is_scan(instance.collective.kind) => {
+                self.scans[&(instance.series_number, instance.ordinal)][group_ranks.end as usize - 1]
+            }
+            Contributors::Range(group_ranks) => sides[usize::from(group_ranks.start > 0)],
+            Contributors::Root(group_rank) => self.of_member(instance, *group_rank),
+            // A long list nearly always holds the last of all, which saves going through it.
+            Contributors::Listed(ranks) => last().filter(|last| ranks.position(last.rank).is_some()).or_else(|| {
+                ranks.iter().filter_map(|rank| self.of_member(instance, instance.group().group_rank(rank)?)).max()
+            }),
+            Contributors::All => last(),
+        }
     }
 
     /// `None` unless the transfer is collective.
@@ -86,12 +84,8 @@ impl Arrivals {
         self.file_calls[process.rank().index()][transfer as usize].map(|call| self.last_at_file[call as usize])
     }
 
-    fn sides(&self, instance: &Instance) -> [Option<Entry>; 2] {
-        self.last[instance.series_number as usize][instance.ordinal as usize]
-    }
-
     fn add(&mut self, process: &Process, part: PartId, instance: &Instance) {
-        let entry = Some(Entry::of(process, process[part].span.post));
+        let entry = Some(self.entry(process, process[part].span.post));
         let series = grown(&mut self.last, instance.series_number as usize);
         let side = usize::from(instance.group().side(instance.group_rank).start > 0);
         let last = &mut grown(series, instance.ordinal as usize)[side];
@@ -105,10 +99,10 @@ impl Arrivals {
     /// All ranks that opened a file make its collective calls in one order.
     fn add_file_calls(&mut self, job: &Job) {
         let mut files: FxHashMap<_, Vec<u32>> = FxHashMap::default();
-        for process in &job.processes {
+        for process in job.processes.iter() {
             let mut counts = FxHashMap::default();
             let join = |span: &Span| {
-                let (io, entry) = (io_of(process, span), Entry::of(process, span.post));
+                let (io, entry) = (process.io(span), self.entry(process, span.post));
                 let file = (io.collective?, process.trace.names[io.path.index()].as_str());
                 let (calls, count) = (files.entry(file).or_default(), counts.entry(file).or_insert(0));
                 if *count == calls.len() {
@@ -120,15 +114,9 @@ impl Arrivals {
                 self.last_at_file[call as usize] = entry.max(self.last_at_file[call as usize]);
                 Some(call)
             };
-            self.file_calls.push(process.transfers.iter().map(join).collect());
+            let calls = process.transfers.iter().map(join).collect();
+            self.file_calls.push(calls);
         }
-    }
-}
-
-pub fn io_of<'a>(process: &'a Process, transfer: &Span) -> &'a Io {
-    match process.operation(transfer.origin) {
-        Operation::Io { io, .. } => io,
-        _ => unreachable!("only I/O calls make transfers"),
     }
 }
 

@@ -1,6 +1,7 @@
 //! How far apart ranks enter and leave barriers, and what timers between two barriers would read.
 
 use super::legend::{LineId, Lines};
+use super::timeline::Timeline;
 use super::{BarrierTiming, Time, TimedBlock};
 use crate::matching::Job;
 use racetrace_trace::CollectiveKind;
@@ -40,10 +41,10 @@ struct Barrier {
     last_entry_without_first: u64,
 }
 
-pub fn barriers(job: &Job, lines: &Lines) -> (Vec<BarrierTiming>, Vec<TimedBlock>) {
+pub fn barriers(job: &Job, timeline: &Timeline, lines: &Lines) -> (Vec<BarrierTiming>, Vec<TimedBlock>) {
     let mut at_line: BTreeMap<LineId, Vec<&Barrier>> = BTreeMap::new();
     let mut between_lines: BTreeMap<(LineId, LineId), Vec<[&Barrier; 2]>> = BTreeMap::new();
-    let all = gather(job, lines);
+    let all = gather(job, timeline, lines);
     let is_whole = |barrier: &Barrier| barrier.seen == barrier.members && barrier.members > 1;
     for series in all.values() {
         for (line, barrier) in series.iter().take_while(|(_, barrier)| is_whole(barrier)) {
@@ -61,15 +62,16 @@ pub fn barriers(job: &Job, lines: &Lines) -> (Vec<BarrierTiming>, Vec<TimedBlock
 }
 
 /// The blocking barriers of each communicator in their order, each with the line of its lowest rank.
-fn gather(job: &Job, lines: &Lines) -> BTreeMap<u32, Vec<(LineId, Barrier)>> {
+fn gather(job: &Job, timeline: &Timeline, lines: &Lines) -> BTreeMap<u32, Vec<(LineId, Barrier)>> {
     let mut all: BTreeMap<u32, Vec<(LineId, Barrier)>> = BTreeMap::new();
-    for process in &job.processes {
+    for process in job.processes.iter() {
         let mut latest = BTreeMap::new();
         for part in process.part_ids() {
             let span = process[part].span;
             let is_barrier = process.collective(part).kind == CollectiveKind::Barrier && span.end == Some(span.post);
             let Some(instance) = job.instance(process, part).filter(|_| is_barrier) else { continue };
-            let (series, call) = (all.entry(instance.series_number).or_default(), &process[span.post]);
+            let series = all.entry(instance.series_number).or_default();
+            let (entry, exit) = (timeline.entry(process, span.post), timeline.exit(process, span.post));
             let (count, previous) = latest.entry(instance.series_number).or_insert((0, None));
             if *count == series.len() {
                 let barrier = Barrier { members: instance.group().members.len(), ..Barrier::default() };
@@ -78,13 +80,13 @@ fn gather(job: &Job, lines: &Lines) -> BTreeMap<u32, Vec<(LineId, Barrier)>> {
             let barrier = &mut series[*count].1;
             *count += 1;
             barrier.seen += 1;
-            barrier.entries.add(call.entry.0);
-            barrier.exits.add(call.exit.0);
-            if let Some(first) = previous.replace(call) {
-                let own = call.entry.since(first.exit).0;
+            barrier.entries.add(entry.0);
+            barrier.exits.add(exit.0);
+            if let Some((first_entry, first_exit)) = previous.replace((entry, exit)) {
+                let own = entry.since(first_exit).0;
                 barrier.own.add(own);
-                barrier.between += Time(call.exit.since(first.exit).0);
-                barrier.last_entry_without_first = barrier.last_entry_without_first.max(first.entry.0 + own);
+                barrier.between += Time(exit.since(first_exit).0);
+                barrier.last_entry_without_first = barrier.last_entry_without_first.max(first_entry.0 + own);
             }
         }
     }

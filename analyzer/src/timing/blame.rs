@@ -2,7 +2,7 @@
 
 use super::breakdown::{Breakdown, Waits};
 use super::legend::Stretch;
-use super::pieces::Lane;
+use super::pieces::ThreadPieces;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -97,7 +97,12 @@ pub fn baselines(ranks: &[Breakdown]) -> FxHashMap<Stretch, u64> {
 /// The code that ran while the others waited need not be what made this thread late. So the blame
 /// goes to the latest passes that exceeded their baseline, and only what these do not explain goes
 /// to whatever ran during the episode.
-pub fn on_stretches(lane: &Lane, waits: &Waits, episodes: &[Episode], baselines: &FxHashMap<Stretch, u64>) -> Vec<f64> {
+pub fn on_stretches(
+    lane: &ThreadPieces,
+    waits: &Waits,
+    episodes: &[Episode],
+    baselines: &FxHashMap<Stretch, u64>,
+) -> Vec<f64> {
     let baselines: Vec<u64> = lane.stretches.iter().map(|it| baselines.get(it).copied().unwrap_or(0)).collect();
     let mut blame = vec![0.0; lane.stretches.len()];
     let earlier_ends = episodes.iter().skip(1).map(|episode| episode.end).chain([0]);

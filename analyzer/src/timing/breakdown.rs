@@ -1,13 +1,15 @@
 //! Sorts every nanosecond of one rank into a category, by thread, region, step and call site.
 
+use super::activity::{Activity, wall_of};
 use super::arrivals::Entry;
 use super::causes::Causes;
 use super::cover::Cover;
 use super::legend::{Legend, LineId, Stretch};
 use super::noise::{self, Outlier};
-use super::pieces::{Kind, Lane, Piece, lanes, wall_of};
+use super::pieces::{self, Piece, ThreadPieces};
 use super::regions::RegionId;
-use super::unfinished::{self, Cutoff};
+use super::timeline::Timeline;
+use super::unfinished;
 use super::{Category, Time, Times};
 use crate::EventId;
 use crate::matching::{Op, Process, ReceiveKind};
@@ -48,10 +50,10 @@ pub struct Breakdown {
 }
 
 impl Breakdown {
-    pub fn of<'a>(process: &'a Process, cutoff: Cutoff, causes: &Causes<'a>, legend: &Legend) -> Self {
-        let Some(wall) = wall_of(process, cutoff) else { return Self::default() };
-        let (mut breakdown, outstanding) = (Self::default(), outstanding(process));
-        for lane in lanes(process, legend, &wall, cutoff) {
+    pub fn of<'a>(process: &'a Process, causes: &Causes<'a>, legend: &Legend) -> Self {
+        let Some(wall) = wall_of(process, causes.timeline) else { return Self::default() };
+        let (mut breakdown, outstanding) = (Self::default(), outstanding(process, causes.timeline));
+        for lane in pieces::by_thread(process, causes.timeline, legend, &wall) {
             let mut sorter = Sorter { process, causes, outstanding: &outstanding, waits: Waits::default(), last: None };
             let mut times = breakdown.add(&lane, &mut sorter);
             let (first, last) = (lane.pieces.first(), lane.pieces.last());
@@ -64,7 +66,7 @@ impl Breakdown {
         Self { wall: Some(wall), ..breakdown }
     }
 
-    fn add(&mut self, lane: &Lane, sorter: &mut Sorter) -> Times {
+    fn add(&mut self, lane: &ThreadPieces, sorter: &mut Sorter) -> Times {
         let mut stretches = vec![(Times::default(), Vec::new()); lane.stretches.len()];
         let (mut step, mut steps) = (None, lane.steps.iter().peekable());
         for (position, piece) in lane.pieces.iter().enumerate() {
@@ -110,10 +112,10 @@ struct Sorter<'a, 'b> {
 impl Sorter<'_, '_> {
     #[inline]
     fn sort(&mut self, piece: &Piece) -> Times {
-        let (releases, rest) = match (piece.kind, piece.answer) {
-            (Kind::Compute, _) => return self.compute(piece.start, piece.end),
+        let (releases, rest) = match (piece.activity, piece.answer) {
+            (Activity::Compute, _) => return self.compute(piece.start, piece.end),
             (_, Some(event)) => self.answer(event),
-            (Kind::Spin, None) => ([None; 3], Category::LateSender),
+            (Activity::Spin, None) => ([None; 3], Category::LateSender),
             (_, None) => ([None; 3], Category::Transfer),
         };
         let (mut times, mut clock) = (Times::default(), piece.start);
@@ -150,7 +152,7 @@ impl Sorter<'_, '_> {
 }
 
 /// The times between the call that posts an operation and the one that ends it.
-fn outstanding(process: &Process) -> Cover {
+fn outstanding(process: &Process, timeline: &Timeline) -> Cover {
     let mut cover = Cover::default();
     for event in process.events() {
         for op in process.posted(event) {
@@ -159,7 +161,7 @@ fn outstanding(process: &Process) -> Cover {
             let is_only_held = matches!(op, Op::Receive(receive) if process[receive].kind == ReceiveKind::Claim)
                 && matches!(process.operation(end), Operation::ReceiveClaimed { form: Form::Blocking, .. });
             if !is_only_held {
-                cover.add(process[event].exit.0, process[end].entry.0, ());
+                cover.add(timeline.exit(process, event).0, timeline.entry(process, end).0, ());
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::breakdown::Breakdown;
 use super::cover::Cover;
-use super::pieces::Lane;
+use super::pieces::ThreadPieces;
 
 /// By rank and thread, the times at which the path runs there.
 pub fn path(ranks: &[Breakdown]) -> Vec<Vec<Cover>> {
@@ -32,7 +32,7 @@ pub fn path(ranks: &[Breakdown]) -> Vec<Vec<Cover>> {
 }
 
 /// The nanoseconds of the path in each of the lane's stretches.
-pub fn on_stretches(lane: &Lane, path: &Cover) -> Vec<f64> {
+pub fn on_stretches(lane: &ThreadPieces, path: &Cover) -> Vec<f64> {
     let mut nanos = vec![0.0; lane.stretches.len()];
     lane.pieces.iter().for_each(|piece| nanos[piece.stretch as usize] += path.within(piece.start, piece.end) as f64);
     nanos

@@ -1,6 +1,5 @@
 //! The reads and writes of each call site, and what is wrong with them.
 
-use super::arrivals::io_of;
 use super::causes::Causes;
 use super::legend::Lines;
 use super::{IoDiagnosis, IoTiming, RunTiming, Time, Times};
@@ -21,13 +20,14 @@ const MUCH_WAITING: f64 = 0.3;
 /// `run` must have its total and its sites.
 pub fn io(causes: &Causes, lines: &Lines, run: &RunTiming) -> Vec<IoTiming> {
     let (mut sites, mut files, mut users) = (BTreeMap::new(), FxHashSet::default(), FxHashSet::default());
-    for process in &causes.job.processes {
+    for process in causes.job.processes.iter() {
         for event in process.events().filter(|_| !process.transfers.is_empty()) {
-            let (call, acts) = (&process[event], process.acts(event));
+            let (entry, exit) = (causes.timeline.entry(process, event), causes.timeline.exit(process, event));
+            let acts = process.acts(event);
             for act in acts {
                 let Op::Io(transfer) = act.op() else { continue };
                 let span = &process.transfers[transfer as usize];
-                let io = io_of(process, span);
+                let io = process.io(span);
                 if !matches!(io.kind, IoKind::Read | IoKind::Write) {
                     continue;
                 }
@@ -56,12 +56,12 @@ pub fn io(causes: &Causes, lines: &Lines, run: &RunTiming) -> Vec<IoTiming> {
                     site.non_contiguous += u64::from(!io.contiguous);
                     site.bytes = site.bytes.saturating_add(io.bytes);
                 } else if let Some(last) = causes.arrivals.last_at_file(process, transfer)
-                    && last.time <= call.exit.0
+                    && last.time <= exit.0
                 {
-                    site.waiting += Time(last.time.saturating_sub(call.entry.0)).per(sharers);
+                    site.waiting += Time(last.time.saturating_sub(entry.0)).per(sharers);
                 }
                 if act.phase == Phase::Post || span.post != event {
-                    site.seconds += Time(call.exit.since(call.entry).0).per(sharers);
+                    site.seconds += Time(exit.since(entry).0).per(sharers);
                 }
             }
         }

@@ -1,45 +1,67 @@
 //! Takes one run through all stages of the timing analysis.
 
+use super::activity::{compute_time, wall_of};
 use super::breakdown::Breakdown;
 use super::causes::Causes;
-use super::clocks::align_clocks;
 use super::legend::{Legend, Lines, Stretch};
-use super::pieces::lanes;
 use super::regions::Regions;
-use super::unfinished::{Cutoff, Tail};
-use super::{RankTiming, RunTiming, Time, barriers, blame, critical, io, noise, notes, tables};
+use super::timeline::Timeline;
+use super::{
+    Clock, RankTiming, RunTiming, Time, barriers, blame, clocks, critical, io, noise, notes, pieces, tables, unfinished,
+};
 use crate::matching::{Job, Process, Run};
 use crate::symbols::Symbols;
-use racetrace_trace::JobId;
+use racetrace_trace::{JobId, Nanos};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 /// One result for each job, and an empty one for a run that has none.
-pub fn measure(mut run: Run, symbols: &Symbols) -> Vec<RunTiming> {
-    let lines = Lines::of(&run, symbols);
-    let (name, complete, notes) = (run.folder.name.clone(), run.is_complete(), notes::on_run(&run));
+pub fn measure(run: &Run, symbols: &Symbols) -> Vec<RunTiming> {
+    let lines = Lines::of(run, symbols);
+    let (name, complete, notes) = (run.folder.name.clone(), run.is_complete(), notes::on_run(run));
     let blank = RunTiming { name, complete, notes, ..RunTiming::default() };
     if run.jobs.is_empty() {
         return vec![blank];
     }
-    let tails = Tail::of_jobs(&run);
-    let jobs = run.jobs.iter_mut().zip(tails).zip(JobId::all());
-    jobs.map(|((it, tail), job)| measure_job(it, tail, &lines, RunTiming { job, ..blank.clone() })).collect()
+    let of_job = |(job, number)| {
+        let (timeline, clocks) = aligned(run, number);
+        measure_job(job, &timeline, &clocks, &lines, RunTiming { job: number, ..blank.clone() })
+    };
+    run.jobs.iter().zip(JobId::all()).map(of_job).collect()
 }
 
-fn measure_job(job: &mut Job, tail: Tail, lines: &Lines, mut run: RunTiming) -> RunTiming {
-    let clocks = align_clocks(job);
-    let cutoffs = tail.extend(job);
-    let (causes, legend) = (Causes::of(job), Legend { lines, regions: Regions::of(&job.processes) });
-    let ranks: Vec<Breakdown> = job
-        .processes
-        .par_iter()
-        .zip(&cutoffs)
-        .map(|(it, &cutoff)| Breakdown::of(it, cutoff, &causes, &legend))
-        .collect();
+/// The timeline of each job.
+pub fn timelines(run: &Run) -> Vec<Timeline> {
+    JobId::all().take(run.jobs.len()).map(|job| aligned(run, job).0).collect()
+}
+
+fn aligned(run: &Run, job: JobId) -> (Timeline, Vec<Clock>) {
+    let (mut timeline, clocks) = clocks::align(&run[job]);
+    unfinished::extend(&mut timeline, run, job);
+    (timeline, clocks)
+}
+
+/// The sums of the ranks' compute times and of their times in MPI. Lengths of time need no aligned clocks.
+pub fn compute_and_mpi(run: &Run) -> [Nanos; 2] {
+    let (mut compute, mut inside) = (Time(0), Time(0));
+    for (job, number) in run.jobs.iter().zip(JobId::all()) {
+        let mut timeline = clocks::first_guess(job).0;
+        unfinished::extend(&mut timeline, run, number);
+        for (process, wall) in job.processes.iter().filter_map(|it| Some((it, wall_of(it, &timeline)?))) {
+            let own = compute_time(process, &timeline, &wall);
+            compute += Time(own);
+            inside += Time(wall.end - wall.start - own);
+        }
+    }
+    [Nanos(compute.0), Nanos(inside.0)]
+}
+
+fn measure_job(job: &Job, timeline: &Timeline, clocks: &[Clock], lines: &Lines, mut run: RunTiming) -> RunTiming {
+    let (causes, legend) = (Causes::of(job, timeline), Legend { lines, regions: Regions::of(&job.processes) });
+    let ranks: Vec<Breakdown> = job.processes.par_iter().map(|it| Breakdown::of(it, &causes, &legend)).collect();
     let starts = || ranks.iter().filter_map(|rank| Some(rank.wall.as_ref()?.start));
     let start = starts().min().unwrap_or(0);
-    let charges = charges(job, &cutoffs, &ranks, &legend, start);
+    let charges = charges(job, timeline, &ranks, &legend, start);
 
     let sum = |nanos: &FxHashMap<Stretch, f64>| nanos.values().map(|nanos| Time(nanos.round() as u64)).sum();
     let describe = |(rank, breakdown): (usize, &Breakdown)| RankTiming {
@@ -64,7 +86,7 @@ fn measure_job(job: &mut Job, tail: Tail, lines: &Lines, mut run: RunTiming) -> 
     run.blame = tables::shares(charges.iter().map(|rank| &rank.blame), &legend);
     run.critical_path = tables::shares(charges.iter().map(|rank| &rank.critical), &legend);
     run.matrix = tables::matrix(job);
-    (run.barriers, run.blocks) = barriers::barriers(job, lines);
+    (run.barriers, run.blocks) = barriers::barriers(job, timeline, lines);
     run.hold_ups = noise::HoldUps::of(&ranks, &legend, start);
     run.io = io::io(&causes, lines, &run);
     run.notes.extend(notes::on_job(job, lines, &run.ranks));
@@ -78,14 +100,14 @@ struct Charges {
     critical: FxHashMap<Stretch, f64>,
 }
 
-/// Cuts the lanes again, since all of them at once would double the memory. This time they begin at
+/// Cuts the pieces again, since all of them at once would double the memory. This time they begin at
 /// `start`, so that a rank that left MPI_Init late can be blamed for it.
-fn charges(job: &Job, cutoffs: &[Cutoff], ranks: &[Breakdown], legend: &Legend, start: u64) -> Vec<Charges> {
+fn charges(job: &Job, timeline: &Timeline, ranks: &[Breakdown], legend: &Legend, start: u64) -> Vec<Charges> {
     let (episodes, baselines, path) = (blame::episodes(ranks), blame::baselines(ranks), critical::path(ranks));
     let charge = |(rank, process): (usize, &Process)| {
         let mut charges = Charges::default();
         let Some(wall) = &ranks[rank].wall else { return charges };
-        for (thread, lane) in lanes(process, legend, &(start..wall.end), cutoffs[rank]).iter().enumerate() {
+        for (thread, lane) in pieces::by_thread(process, timeline, legend, &(start..wall.end)).iter().enumerate() {
             let blame = blame::on_stretches(lane, &ranks[rank].waits[thread], &episodes[rank][thread], &baselines);
             let critical = critical::on_stretches(lane, &path[rank][thread]);
             for ((&stretch, blame), critical) in lane.stretches.iter().zip(blame).zip(critical) {

@@ -1,6 +1,7 @@
 //! Where the time goes: each rank's breakdown, who made whom wait, and how that changes between
 //! runs and settings. `docs/timing.md` defines the figures.
 
+mod activity;
 mod arrivals;
 mod barriers;
 mod blame;
@@ -24,17 +25,18 @@ mod spread;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod times;
 mod unfinished;
 
-pub use clocks::align_clocks;
 pub use findings::{TimingFinding, Topic};
+pub use measure::{compute_and_mpi, measure, timelines};
 pub use result::*;
 pub use scaling::{Scaling, ScalingPoint};
 pub use setting::{NamedSpread, SettingTiming};
 pub use spread::Spread;
+pub use timeline::Timeline;
 pub use times::{Category, Time, Times};
-pub use unfinished::Tail;
 
 use crate::Error;
 use crate::matching::Run;
@@ -57,7 +59,7 @@ impl Timing {
         progress(0, folders.len());
         let measure = |folder: &RunFolder| {
             symbols.load_stored(&folder.path);
-            let jobs = measure::measure(Run::load(folder)?, &symbols);
+            let jobs = measure::measure(&Run::load(folder)?, &symbols);
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, folders.len());
             Ok(jobs)
         };

@@ -5,7 +5,7 @@
 
 use super::breakdown::Breakdown;
 use super::legend::{Legend, Stretch};
-use super::pieces::{Lane, Piece};
+use super::pieces::{Piece, ThreadPieces};
 use super::{Code, HoldUp, NoiseTotal, RunTiming, Time};
 use racetrace_trace::Rank;
 use rustc_hash::FxHashMap;
@@ -48,7 +48,7 @@ impl Limit {
 }
 
 /// `limits` is by stretch.
-pub fn outliers(lane: &Lane, limits: &[Option<Limit>]) -> Vec<Outlier> {
+pub fn outliers(lane: &ThreadPieces, limits: &[Option<Limit>]) -> Vec<Outlier> {
     let mut passes = vec![0; limits.len()];
     let outlier = |piece: &Piece| {
         let (number, nanos) = (piece.stretch as usize, piece.end - piece.start);

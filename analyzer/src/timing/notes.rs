@@ -27,7 +27,7 @@ pub fn on_job(job: &Job, lines: &Lines, ranks: &[RankTiming]) -> Vec<TimingNote>
     let unfinished = |process: &Process| {
         let is_unfinished =
             |&event: &_| process.outcome(event).is_none() && *process.operation(event) != Operation::Finalize;
-        was_cut_off(process).then(|| process.events().rev().find(is_unfinished))?
+        was_cut_off(process).then(|| process.blocked_calls().find(is_unfinished))?
     };
     let stuck = job.processes.iter().find_map(|process| Some(lines.site(lines.of_call(process, unfinished(process)?))));
     let is_unmodelled = |process: &Process| process.trace.calls.iter().any(|it| it.operation == Operation::Unmodelled);

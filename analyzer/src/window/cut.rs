@@ -71,6 +71,8 @@ fn event(subject: &Subject<'_>, lane: &Lane, id: VertexId, rows: &[Row]) -> Even
         let envelope = Some((channel.tag, bytes));
         Some(Message { peer: channel.peer, envelope, other_end, races: subject.races(lane, op) })
     });
-    let (entry, exit) = (process[vertex.event].entry, process[vertex.event].exit);
+    let timeline = &subject.timelines[lane.job.index()];
+    let entry = timeline.entry(process, vertex.event);
+    let exit = process.outcome(vertex.event).map_or(entry, |_| timeline.exit(process, vertex.event));
     Event { kind, call, identity, step: 0, span: [entry, exit.max(entry)], message }
 }

@@ -8,7 +8,7 @@ use crate::graph::Lane;
 use crate::matching::{Job, Op, Process};
 use crate::store::RunFolder;
 use crate::symbols::Symbols;
-use crate::timing::align_clocks;
+use crate::timing::{Timeline, timelines};
 use crate::{Error, EventId, SendId, StackId, VertexId};
 use racetrace_trace::{JobId, Rank};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -18,6 +18,7 @@ use std::sync::Arc;
 pub(super) struct Subject<'a> {
     pub analyzed: AnalyzedRun,
     pub outline: Outline,
+    pub timelines: Vec<Timeline>,
     lanes: FxHashMap<u64, usize>,
     /// The job, sender and send of each message that raced.
     racing: FxHashSet<(JobId, Rank, SendId)>,
@@ -36,8 +37,8 @@ pub(super) struct Position {
 impl<'a> Subject<'a> {
     pub fn load(folder: &RunFolder, symbols: &'a Symbols) -> Result<Self, Error> {
         symbols.load_stored(&folder.path);
-        let mut analyzed = AnalyzedRun::of(folder)?;
-        analyzed.run.jobs.iter_mut().for_each(|job| drop(align_clocks(job)));
+        let analyzed = AnalyzedRun::of(folder)?;
+        let timelines = timelines(&analyzed.run);
         let mut racing = FxHashSet::default();
         for (number, (job, ranks)) in JobId::all().zip(analyzed.run.jobs.iter().zip(&analyzed.races)) {
             for (process, races) in job.processes.iter().zip(ranks) {
@@ -48,7 +49,7 @@ impl<'a> Subject<'a> {
         let outline = Outline::of(&analyzed.graph, analyzed.run.is_complete());
         let lanes = outline.keys.iter().copied().zip(0..).collect();
         let calls = vec![OnceCell::new(); analyzed.graph.stacks.len()];
-        Ok(Self { analyzed, outline, lanes, racing, calls, symbols })
+        Ok(Self { analyzed, outline, timelines, lanes, racing, calls, symbols })
     }
 
     pub fn lane(&self, key: u64) -> Option<&Lane> {
@@ -90,9 +91,8 @@ impl<'a> Subject<'a> {
 
     /// The call that a lane never returned from, or the poll that it kept repeating.
     pub fn blocked_call(&self, lane: &Lane) -> Option<EventId> {
-        let process = self.process(lane).filter(|process| !process.has_finished())?;
-        let last = process.events().rev().find(|&event| process[event].thread == lane.thread)?;
-        process.trace.is_waiting_in(&process[last]).then_some(last)
+        let process = self.process(lane)?;
+        process.blocked_calls().find(|&call| process[call].thread == lane.thread)
     }
 }
 

@@ -68,6 +68,14 @@ impl Trace {
         matches!(self.outcome(last), None | Some(Outcome::NotYet))
     }
 
+    /// The positions of the calls that threads were still waiting in where the trace ends, the latest first.
+    pub fn blocked_calls(&self) -> impl Iterator<Item = usize> {
+        let mut threads = rustc_hash::FxHashSet::default();
+        let unfinished = if self.ending == Ending::Closed { &[] } else { self.events.as_slice() };
+        let lasts = unfinished.iter().enumerate().rev().filter(move |(_, event)| threads.insert(event.thread));
+        lasts.filter(|(_, event)| self.is_waiting_in(event)).map(|(position, _)| position)
+    }
+
     /// The failed polls that follow the event at `position` and were only counted.
     pub fn repeats_after(&self, position: u32) -> Option<&Repeats> {
         let found = self.repeats.binary_search_by_key(&position, |&(after, _)| after).ok()?;

@@ -2,7 +2,7 @@
 
 use super::{Dispute, Fork, Root, RootCause};
 use crate::EventId;
-use crate::causality::{Node, NodeMap, Point, Step, UNKNOWN};
+use crate::causality::{Fold, Node, NodeMap, Point, UNKNOWN};
 use crate::detect::AnalyzedRun;
 use crate::graph::{Lane, VertexKind};
 use crate::matching::Op;
@@ -131,10 +131,10 @@ impl<'a> Pasts<'a> {
         let (Some(node), Some(lane)) = (node, fork.pair.lanes[self.side]) else { return false };
         let (analyzed, forks) = (self.analyzed, &self.forks);
         let step = |node: Node| {
-            let (Point::Enter(event) | Point::Exit(event)) = node.point else { return Step::Adds(0) };
+            let (Point::Enter(event) | Point::Exit(event)) = node.point else { return Fold::Adds(0) };
             let start = forks.get(&(lane.job, node.rank, analyzed.process(lane.job, node.rank)[event].thread));
             let now = moment(event, node.point == Point::Exit(event));
-            if start.is_some_and(|&start| start <= now) { Step::Is(1) } else { Step::Adds(0) }
+            if start.is_some_and(|&start| start <= now) { Fold::Is(1) } else { Fold::Adds(0) }
         };
         fold(analyzed, lane.job, &mut self.taints, node, step) != 0
     }
@@ -159,10 +159,10 @@ impl<'a> Pasts<'a> {
         let (lane, event) = self.place(fork).filter(|_| !disputes.is_empty())?;
         let (analyzed, by_thread) = (self.analyzed, &self.disputes);
         let step = |node: Node| {
-            let Point::Exit(event) = node.point else { return Step::Adds(0) };
+            let Point::Exit(event) = node.point else { return Fold::Adds(0) };
             let own = by_thread.get(&(lane.job, node.rank, analyzed.process(lane.job, node.rank)[event].thread));
             let here = own.into_iter().flatten().filter(|&&(known, _)| known == event);
-            Step::AtLeast(here.map(|&(_, position)| 1 + position as u32).max().unwrap_or(0))
+            Fold::AtLeast(here.map(|&(_, position)| 1 + position as u32).max().unwrap_or(0))
         };
         let point = if self.message(fork).is_some() { Point::Exit(event) } else { Point::Enter(event) };
         let found = fold(analyzed, lane.job, &mut self.witnesses, Node { rank: lane.rank, point }, step);
@@ -175,9 +175,9 @@ fn fold(
     job: JobId,
     maps: &mut FxHashMap<JobId, NodeMap>,
     node: Node,
-    step: impl Fn(Node) -> Step,
+    step: impl Fn(Node) -> Fold,
 ) -> u32 {
-    if let Step::Is(value) = step(node) {
+    if let Fold::Is(value) = step(node) {
         return value;
     }
     let values = maps.entry(job).or_insert_with(|| NodeMap::new(&analyzed.run[job]));

@@ -46,7 +46,7 @@ impl EventGraph {
             Label::LogicalTime => self.logical_times().into_iter().map(u64::from).collect(),
             Label::EventType => match &self.annex {
                 Some(annex) => annex.event_types.clone(),
-                None => vertices.map(|vertex| vertex.kind as u64).collect(),
+                None => vertices.map(|vertex| vertex.kind.code()).collect(),
             },
             Label::Rank => {
                 self.lanes.iter().flat_map(|lane| lane.vertices.clone().map(|_| u64::from(lane.rank.0))).collect()

@@ -9,7 +9,7 @@ pub use hashes::Datum;
 pub(crate) use hashes::unhashed;
 
 use crate::EventId;
-use crate::causality::{Node, NodeMap, Step, UNKNOWN};
+use crate::causality::{Fold, Node, NodeMap, UNKNOWN};
 use crate::compare::divergence::{self, Dispute};
 use crate::detect::AnalyzedRun;
 use crate::matching::{Op, Process, Run};
@@ -157,7 +157,7 @@ fn dispute_in_past(
         (disputes[at].raced(), known(&disputes[at]).rank == hashed.rank, known(&disputes[at]).point)
     });
     let merits: FxHashMap<Node, u32> = ranked.iter().map(|&at| known(&disputes[at])).zip(1..).collect();
-    let step = |node: Node| Step::AtLeast(merits.get(&node).copied().unwrap_or(0));
+    let step = |node: Node| Fold::AtLeast(merits.get(&node).copied().unwrap_or(0));
     let job = &analyzed.run[hashed.job];
     let mut values = NodeMap::new(job);
     analyzed.order(hashed.job).fold_past(job, &mut values, std::iter::once(hashed.node()), step);

@@ -4,13 +4,14 @@ mod unreceived;
 
 pub use unreceived::{Mismatch, Unreceived};
 
-use crate::matching::{Channel, Job, Op, Process, Run};
+use crate::causality::{Semantics, Wait, awaited_by};
+use crate::matching::{Arguments, Channel, Instance, Job, Op, Process, Run};
 use crate::symbols::{Place, Symbols};
 use crate::{EventId, ReceiveId};
 use bincode::{Decode, Encode};
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
-use racetrace_trace::{Ending, JobId, Operation, Quorum, Rank, Requests, Sender};
+use racetrace_trace::{Ending, JobId, Operation, Quorum, Rank, Sender};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The most messages that are listed, and the most ranks named for one blocked call.
@@ -71,7 +72,7 @@ struct Scene<'a> {
     job: &'a Job,
     symbols: &'a Symbols,
     /// By series and ordinal, the members that have not posted a collective.
-    absent: FxHashMap<(u32, u32), Vec<u32>>,
+    absent: FxHashMap<(u32, u32), Vec<Rank>>,
     spare: FxHashMap<Rank, FxHashSet<Channel>>,
 }
 
@@ -91,16 +92,10 @@ impl Scene<'_> {
     fn hang(mut self, job: JobId) -> Hang {
         let mut hang = Hang { job, unreceived: self.unreceived(), ..Hang::default() };
         for process in self.job.processes.iter().filter(|process| was_stopped(process)) {
-            let mut threads = FxHashSet::default();
-            let lasts = process.events().rev().filter(|&event| threads.insert(process[event].thread));
-            let lasts: Vec<EventId> = lasts.take(process.threads as usize).collect();
-            let before = hang.blocked.len();
-            for &call in lasts.iter().rev().filter(|&&call| process.trace.is_waiting_in(&process[call])) {
-                hang.blocked.push(self.blocked(process, call));
-            }
-            if hang.blocked.len() == before {
-                hang.outside.push(self.stop(process, lasts[0]));
-            }
+            let calls: Vec<EventId> = process.blocked_calls().collect();
+            hang.blocked.extend(calls.iter().rev().map(|&call| self.blocked(process, call)));
+            hang.outside
+                .extend(process.events().next_back().filter(|_| calls.is_empty()).map(|it| self.stop(process, it)));
         }
         hang.cycle = cycle(&hang.blocked);
         hang
@@ -127,48 +122,30 @@ impl Scene<'_> {
             blocked.waits_for.extend(self.job.processes.iter().filter(is_busy).map(Process::rank).take(LISTED));
         }
         let mut any_is_ready = false;
-        for op in awaited(process, call) {
-            match op {
-                Op::Send(send) if process[send].receive.is_none() => {
+        for op in awaited_by(process, call) {
+            // A probe that failed needed nothing, but the loop that repeats it needs the message.
+            let wait = if let Op::Receive(it) = op {
+                Wait::Message(it)
+            } else {
+                Semantics::STRICTEST.wait(self.job, process, op)
+            };
+            match wait {
+                Wait::Receiver(send) if self.job.matched_receive(process, send).is_none() => {
                     blocked.waits_for.push(process.outlets[process[send].channel].peer)
                 }
-                Op::Receive(receive) if process[receive].send.is_none() && !self.has_message(process, receive) => {
-                    match process.pattern(receive).from {
-                        Sender::Rank(sender) => blocked.waits_for.push(sender),
-                        Sender::Any | Sender::Nobody => blocked.waits_for_anyone = true,
-                    }
+                Wait::Message(receive) if !self.has_message(process, receive) => match process.pattern(receive).from {
+                    Sender::Rank(sender) => blocked.waits_for.push(sender),
+                    Sender::Any | Sender::Nobody => blocked.waits_for_anyone = true,
+                },
+                Wait::Members(instance, _) => {
+                    blocked.waits_for.extend(self.absent_from(&instance));
+                    blocked.mismatch = mismatch(&instance).map(|(other, call)| self.stop(other, call));
                 }
-                Op::Part(part) => {
-                    let Some(instance) = self.job.instance(process, part) else { continue };
-                    let group_ranks = 0..instance.group().members.len() as u32;
-                    let absent = self.absent.entry((instance.series_number, instance.ordinal));
-                    let absent = absent.or_insert_with(|| {
-                        group_ranks
-                            .clone()
-                            .filter(|&group_rank| instance.part(group_rank).is_none())
-                            .take(LISTED)
-                            .collect()
-                    });
-                    blocked
-                        .waits_for
-                        .extend(absent.iter().map(|&group_rank| instance.group().members[group_rank as usize]));
-                    let own = process.collective(part);
-                    let other = group_ranks.take(LISTED).filter_map(|group_rank| instance.part(group_rank)).find(
-                        |(other, part)| {
-                            let theirs = other.collective(*part);
-                            theirs.kind != own.kind || theirs.root.zip(own.root).is_some_and(|(a, b)| a != b)
-                        },
-                    );
-                    blocked.mismatch = other.map(|(other, part)| self.stop(other, other[part].span.post));
-                }
-                Op::Send(_) | Op::Receive(_) | Op::Io(_) => any_is_ready = true,
+                Wait::Unknown => {}
+                Wait::Nothing | Wait::Message(_) | Wait::Receiver(_) | Wait::FileMembers(_) => any_is_ready = true,
             }
         }
-        let needs_all = !matches!(
-            process.operation(call),
-            Operation::Complete { quorum: Quorum::Any | Quorum::Some, .. }
-                | Operation::Peek { quorum: Quorum::Any | Quorum::Some, .. }
-        );
+        let needs_all = Arguments::of(process.operation(call)).array.is_none_or(|(quorum, _)| quorum == Quorum::All);
         let lacks_one = !blocked.waits_for.is_empty() || blocked.waits_for_anyone || blocked.mismatch.is_some();
         blocked.needs_others = lacks_one && (needs_all || !any_is_ready);
         blocked.waits_for.sort_unstable();
@@ -177,56 +154,42 @@ impl Scene<'_> {
         blocked
     }
 
-    /// Whether a wildcard or probe that has not told its answer fits a message that nothing else took.
+    /// Whether a receive has its message, or has not told its answer and fits one that nothing else took.
     fn has_message(&self, process: &Process, receive: ReceiveId) -> bool {
         let mut spare = self.spare.get(&process.rank()).into_iter().flatten();
-        process[receive].channel.is_none() && spare.any(|channel| channel.fits(process.pattern(receive)))
+        self.job.matched_send(process, receive).is_some()
+            || process[receive].channel.is_none() && spare.any(|channel| channel.fits(process.pattern(receive)))
     }
+
+    fn absent_from(&mut self, instance: &Instance<'_>) -> &[Rank] {
+        self.absent.entry((instance.series_number, instance.ordinal)).or_insert_with(|| {
+            let members = instance.group().members.iter().zip(0..);
+            members.filter(|&(_, it)| instance.part(it).is_none()).map(|(&rank, _)| rank).take(LISTED).collect()
+        })
+    }
+}
+
+/// A member that called another collective, or gave another root.
+fn mismatch<'a>(instance: &Instance<'a>) -> Option<(&'a Process, EventId)> {
+    let own = instance.collective;
+    let mut parts = (0..instance.group().members.len() as u32).take(LISTED).filter_map(|it| instance.part(it));
+    let (other, part) = parts.find(|(other, part)| {
+        let theirs = other.collective(*part);
+        theirs.kind != own.kind || theirs.root.zip(own.root).is_some_and(|(a, b)| a != b)
+    })?;
+    Some((other, other[part].span.post))
 }
 
 /// By receiver, the incoming channels that hold a message which no receive is known to have taken.
 fn spare_messages(job: &Job) -> FxHashMap<Rank, FxHashSet<Channel>> {
     let mut spare: FxHashMap<Rank, FxHashSet<Channel>> = FxHashMap::default();
-    for sender in &job.processes {
-        for send in sender.sends.iter().filter(|send| !send.void && send.receive.is_none()) {
-            let channel = sender.outlets[send.channel];
+    for sender in job.processes.iter() {
+        for send in job.unmatched_sends(sender) {
+            let channel = sender.outlets[sender[send].channel];
             spare.entry(channel.peer).or_default().insert(channel.seen_from_peer(sender.rank()));
         }
     }
     spare
-}
-
-/// The operations that a call was waiting for.
-fn awaited(process: &Process, call: EventId) -> Vec<Op> {
-    let (Operation::Complete { requests, .. } | Operation::Peek { requests, .. }) = process.operation(call) else {
-        return process.posted(call).collect();
-    };
-    let mut array = Vec::new();
-    let site = |event: EventId| (process.trace.call(&process[event]).site, process[event].thread);
-    if matches!(requests, Requests::Edited(_)) {
-        for earlier in process.events().take(call.index()).filter(|&earlier| site(earlier) == site(call)) {
-            if let Operation::Complete { requests, .. } | Operation::Peek { requests, .. } = process.operation(earlier)
-            {
-                crate::matching::with_array(&mut array, requests, !process.has_failed(earlier), |_| {});
-            }
-        }
-    }
-    crate::matching::with_array(&mut array, requests, true, |_| {});
-    let wanted: FxHashSet<_> = array.into_iter().flatten().collect();
-    let ops = process
-        .send_ids()
-        .map(Op::Send)
-        .chain(process.receive_ids().map(Op::Receive))
-        .chain(process.part_ids().map(Op::Part));
-    let mut latest: FxHashMap<_, Vec<Op>> = FxHashMap::default();
-    for op in ops.filter(|&op| process.span(op).end.is_none()) {
-        let Some(request) = process.request(op).filter(|request| wanted.contains(request)) else { continue };
-        // The id of a request that was freed serves a later one.
-        let holders = latest.entry(request).or_default();
-        holders.retain(|&other| process.span(other).post >= process.span(op).post);
-        holders.extend(holders.iter().all(|&other| process.span(other).post == process.span(op).post).then_some(op));
-    }
-    latest.into_values().flatten().collect()
 }
 
 fn cycle(blocked: &[Blocked]) -> Vec<Rank> {

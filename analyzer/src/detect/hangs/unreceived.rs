@@ -33,8 +33,9 @@ type NearMiss = Option<(ReceiveId, Mismatch)>;
 
 impl Scene<'_> {
     pub(super) fn unreceived(&self) -> Vec<Unreceived> {
-        let is_pending =
-            |process: &Process, id: ReceiveId| process[id].span.end.is_none() && process[id].send.is_none();
+        let is_pending = |process: &Process, id: ReceiveId| {
+            process[id].span.end.is_none() && self.job.matched_send(process, id).is_none()
+        };
         let pending: Vec<Vec<ReceiveId>> = self
             .job
             .processes
@@ -42,8 +43,8 @@ impl Scene<'_> {
             .map(|it| it.receive_ids().filter(|&id| is_pending(it, id)).take(LISTED).collect())
             .collect();
         let mut found: Vec<(&Process, SendId, NearMiss)> = Vec::new();
-        for sender in &self.job.processes {
-            for send in sender.send_ids().filter(|&send| !sender[send].void && sender[send].receive.is_none()) {
+        for sender in self.job.processes.iter() {
+            for send in self.job.unmatched_sends(sender) {
                 let channel = sender.outlets[sender[send].channel];
                 let Some(receiver) = self.job.processes.get(channel.peer.index()) else { continue };
                 let (arriving, waiting) = (channel.seen_from_peer(sender.rank()), &pending[channel.peer.index()]);

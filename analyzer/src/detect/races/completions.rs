@@ -3,7 +3,7 @@
 use super::candidates::{Candidates, Prospect};
 use super::matches::Missed;
 use super::{Alternative, Contrast, Found, Kind, Race};
-use crate::causality::{Node, Search, UNKNOWN, needs};
+use crate::causality::{Node, Search, UNKNOWN};
 use crate::matching::{Op, Poll, Process, ReceiveKind, with_array};
 use crate::{EventId, ReceiveId};
 use racetrace_trace::{Completion, Form, Operation, Outcome, Quorum, RequestId, Requests, SiteId, ThreadId};
@@ -163,6 +163,7 @@ impl Walk<'_, '_> {
         let Some(request) = self.requests.get_mut(&id).filter(|request| request.since < Some(call)) else {
             return false;
         };
+        let order = self.search.order;
         let mut follows = |&node| self.search.follows(node, Node::exit(process, call), Some(call));
         if let Op::Receive(receive) = request.op
             && process[receive].kind == ReceiveKind::Void
@@ -173,7 +174,7 @@ impl Walk<'_, '_> {
             return cancel < call || messages.iter().any(|sent| follows(sent).is_none());
         }
         self.needed.clear();
-        if !needs(job, process, request.op, &mut self.needed) {
+        if !order.edges.needs(job, process, request.op, &mut self.needed) {
             request.since = Some(EventId::LAST);
             return false;
         }

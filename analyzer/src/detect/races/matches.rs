@@ -4,7 +4,7 @@ use super::progress::Progress;
 use super::rivals::{Era, Mail, Moment, Rivals};
 use super::{Alternative, Contrast, Found, Kind, Race};
 use crate::causality::{Node, Search, UNKNOWN};
-use crate::matching::{Poll, Process, ReceiveKind, pattern_of};
+use crate::matching::{Job, Poll, Process, ReceiveKind, pattern_of};
 use crate::{ChannelId, ReceiveId, SendId};
 use racetrace_trace::{Pattern, Rank, Sender, ThreadId};
 use rustc_hash::FxHashMap;
@@ -18,6 +18,7 @@ pub(super) type Missed = FxHashMap<ReceiveId, Vec<Node>>;
 
 /// The receives and probes that one thread posts with one pattern. They match in that order.
 struct Chain<'a> {
+    job: &'a Job,
     process: &'a Process,
     progress: &'a Progress<'a>,
     is_wildcard: bool,
@@ -51,7 +52,7 @@ pub(super) fn find(search: &mut Search<'_>, mail: &Mail, process: &Process, foun
         chains.entry((process.pattern(receive), process.thread(process[receive].span.post))).or_default().push(receive);
     }
     for ((pattern, _), members) in &chains {
-        let chain = Chain { process, progress, is_wildcard: pattern.from == Sender::Any, members };
+        let chain = Chain { job, process, progress, is_wildcard: pattern.from == Sender::Any, members };
         chain.walk(search, Rivals::new(job, process, &channels[pattern]), &mut missed, found);
     }
     missed
@@ -138,7 +139,7 @@ impl<'a> Chain<'a> {
         let sent_from =
             |(sender, send): (&Process, SendId)| sender.stacks[sender.origin(&sender[send].span).site.0 as usize];
         let post = process[id].span.post;
-        let round = rival.0[rival.1].receive.is_some_and(|matched_receive| {
+        let round = self.job.matched_receive(rival.0, rival.1).is_some_and(|(_, matched_receive)| {
             let later = process[matched_receive].span.post;
             self.progress.has_cut_between(post, later) || !answers_each && self.progress.has_send_between(post, later)
         });

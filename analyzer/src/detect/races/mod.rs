@@ -91,7 +91,20 @@ impl Contrast {
 pub fn is_choice(operation: &Operation) -> bool {
     match operation {
         Operation::Complete { quorum: Quorum::Any | Quorum::Some, .. } | Operation::Cancel { .. } => true,
-        _ => operation.is_poll() || crate::matching::pattern_of(operation).is_some_and(|it| it.from == Sender::Any),
+        Operation::Complete { quorum: Quorum::All, .. } | Operation::Peek { .. } => operation.is_poll(),
+        Operation::Receive { pattern, .. } | Operation::SendReceive { pattern, .. } => pattern.from == Sender::Any,
+        Operation::Probe { pattern, blocking, .. } => !blocking || pattern.from == Sender::Any,
+        Operation::Init
+        | Operation::Finalize
+        | Operation::Abort { .. }
+        | Operation::Send { .. }
+        | Operation::ReceiveClaimed { .. }
+        | Operation::Start { .. }
+        | Operation::Free { .. }
+        | Operation::Collective { .. }
+        | Operation::Io { .. }
+        | Operation::Local
+        | Operation::Unmodelled => false,
     }
 }
 

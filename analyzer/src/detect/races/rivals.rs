@@ -19,7 +19,7 @@ pub(super) struct Mail(Vec<Vec<(Rank, ChannelId)>>);
 impl Mail {
     pub fn of(job: &Job) -> Self {
         let mut boxes = vec![Vec::new(); job.processes.len()];
-        for sender in &job.processes {
+        for sender in job.processes.iter() {
             for (index, channel) in sender.outlets.all().iter().enumerate().filter(|(_, it)| it.partition == 0) {
                 boxes
                     .get_mut(channel.peer.index())
@@ -39,6 +39,8 @@ impl Mail {
 struct Stream<'a> {
     sender: &'a Process,
     sends: Cow<'a, [SendId]>,
+    /// By send, for all the sender's sends.
+    receives: &'a [Option<ReceiveId>],
     head: usize,
     /// The receives that took the messages before this one had all completed.
     completed: usize,
@@ -91,7 +93,8 @@ impl<'a> Rivals<'a> {
                 sends.to_mut().extend(channels[1..].iter().flat_map(|&(_, channel)| sender.outlets.members(channel)));
                 sends.to_mut().sort();
             }
-            Stream { sender, sends, head: 0, completed: 0, cleared: Default::default() }
+            let receives = job.matching.receives_of(sender.rank());
+            Stream { sender, sends, receives, head: 0, completed: 0, cleared: Default::default() }
         };
         let streams: Vec<Stream<'a>> = channels.chunk_by(|a, b| a.0 == b.0).map(stream).collect();
         Self { receiver, awake: (0..streams.len()).collect(), streams, asleep: BinaryHeap::new() }
@@ -155,13 +158,13 @@ impl Stream<'_> {
 
     #[inline]
     fn untaken_before(&mut self, receive: ReceiveId, order: &HappensBefore) -> Option<SendId> {
-        while self.sender[*self.sends.get(self.head)?].receive.is_some_and(|matched_receive| matched_receive < receive)
-        {
+        while self.receives[self.sends.get(self.head)?.index()].is_some_and(|taken_by| taken_by < receive) {
             self.head += 1;
             // One channel's sends lie far apart, so each would otherwise be a wait for memory.
             if let Some(&[next, after]) = self.sends.get(self.head + 1..self.head + 3) {
                 order.prefetch(Node::enter(self.sender, self.sender[next].span.post));
                 prefetch_index(&self.sender.sends, after.index());
+                prefetch_index(self.receives, after.index());
             }
         }
         Some(self.sends[self.head])
@@ -170,27 +173,25 @@ impl Stream<'_> {
     /// Whether the earlier receives that would get the head first, or that hold back the messages
     /// before it, can all have their own messages without this one.
     fn can_reach(&mut self, search: &mut Search<'_>, receiver: &Process, moment: Moment) -> bool {
-        if !search.order.queues(receiver).is_crowded(moment.receive) {
+        if !search.order.edges.on(receiver).queues.is_crowded(moment.receive) {
             return true;
         }
-        let sender = self.sender;
+        let (sender, receives) = (self.sender, self.receives);
         let channel = sender.outlets[sender[self.sends[self.head]].channel].seen_from_peer(sender.rank());
         let (order, post) = (search.order, receiver[moment.receive].span.post);
         let mut is_free = |earlier| {
             let matched = Node::matched(receiver, earlier);
             order.level(matched) != UNKNOWN && search.follows(matched, moment.node, moment.horizon).is_none()
         };
-        let pending_taker = |&send: &SendId| {
-            sender[send]
-                .receive
-                .filter(|&matched_receive| receiver[matched_receive].answered().is_none_or(|end| end >= post))
-        };
+        let pending_receive =
+            |&send: &SendId| receives[send.index()].filter(|&it| receiver[it].answered().is_none_or(|end| end >= post));
         self.completed +=
-            self.sends[self.completed..self.head].iter().take_while(|it| pending_taker(it).is_none()).count();
+            self.sends[self.completed..self.head].iter().take_while(|it| pending_receive(it).is_none()).count();
         let known = self.cleared(moment.era).receives.max(self.completed);
         let free =
-            self.sends[known..self.head].iter().take_while(|it| pending_taker(it).is_none_or(&mut is_free)).count();
+            self.sends[known..self.head].iter().take_while(|it| pending_receive(it).is_none_or(&mut is_free)).count();
         self.cleared(moment.era).receives = known + free;
-        known + free == self.head && order.queues(receiver).ahead_of(receiver, moment.receive, &channel).all(is_free)
+        known + free == self.head
+            && order.edges.on(receiver).queues.ahead_of(receiver, moment.receive, &channel).all(is_free)
     }
 }

@@ -43,7 +43,7 @@ pub fn departure(recording: &Run, replay: &Run, symbols: &Symbols) -> Option<Dep
         if expected != found {
             return Some(Departure::Ranks([expected, found]));
         }
-        let ranks = recorded.processes.par_iter().zip(&replayed.processes);
+        let ranks = recorded.processes.par_iter().zip(&*replayed.processes);
         let pins: Vec<[Pins<'_>; 2]> = ranks.map(|(recorded, replayed)| [recorded, replayed].map(Pins::of)).collect();
         let pairs = pins.par_iter().filter_map(|pins| first_unlike_of_rank(pins.each_ref()));
         if let Some(pair) = pairs.min_by_key(CallPair::time) {

@@ -45,15 +45,10 @@ impl FirmPins {
 /// receive that it fits. Where a pin broke it, the order of the run has a cycle or a gap.
 fn could_happen(analyzed: &AnalyzedRun) -> bool {
     analyzed.run.jobs.iter().zip(JobId::all()).all(|(job, number)| {
-        let (order, mut before) = (analyzed.order(number), Vec::new());
-        Node::all(job).all(|node| {
-            before.clear();
-            order.predecessors(job, node, &mut before);
-            let (level, may_tie) = (order.level(node), matches!(node.point, Point::Arrival(_)));
-            let is_unanswered =
-                matches!(node.point, Point::Match(receive) if job[node.rank][receive].channel.is_none());
-            is_unanswered || level != UNKNOWN && before.iter().all(|&it| order.level(it) < level + u32::from(may_tie))
-        })
+        let order = analyzed.order(number);
+        let is_unanswered =
+            |node: Node| matches!(node.point, Point::Match(receive) if job[node.rank][receive].channel.is_none());
+        order.cycles.is_empty() && Node::all(job).all(|node| order.level(node) != UNKNOWN || is_unanswered(node))
     })
 }
 

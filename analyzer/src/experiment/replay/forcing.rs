@@ -7,7 +7,7 @@ use super::firm_pins::{FirmPins, can_give_way};
 use super::pins::{Pins, planned_calls, threads};
 use super::routes::{Change, Draft};
 use super::unanswered::{self, ForcedMatch};
-use crate::causality::{Node, NodeMap, Step};
+use crate::causality::{Fold, Node, NodeMap};
 use crate::compare::sources::Source;
 use crate::detect::AnalyzedRun;
 use crate::detect::actions::Action;
@@ -202,13 +202,13 @@ impl Forcing {
         // A nonblocking receive goes on from its post without its answer.
         let is_post = matched.is_some_and(|receive| process[receive].span.post == self.race.call);
         let robbed = match self.race.alternative {
-            Alternative::Message { from, send } => job[from][send].receive,
+            Alternative::Message { from, send } => job.matching.receives_of(from)[send.index()],
             _ => None,
         };
         let mut roots: Vec<Node> = matched.into_iter().chain(robbed).map(|it| Node::matched(process, it)).collect();
         roots.extend((!is_post).then(|| Node::exit(process, self.race.call)));
         let mut future = NodeMap::new(job);
-        let step = |node| if roots.contains(&node) { Step::Is(1) } else { Step::AtLeast(0) };
+        let step = |node| if roots.contains(&node) { Fold::Is(1) } else { Fold::AtLeast(0) };
         analyzed.order(self.job).fold_past(job, &mut future, Node::all(job).filter(|node| !roots.contains(node)), step);
         future
     }

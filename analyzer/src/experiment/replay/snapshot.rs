@@ -3,7 +3,6 @@
 use crate::store::RunFolder;
 use racetrace_trace::{Ending, Trace};
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
 use std::path::Path;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,10 +53,9 @@ impl Snapshot {
 }
 
 fn state(trace: &Trace) -> RankActivity {
-    let mut threads = FxHashSet::default();
-    let lasts = trace.events.iter().enumerate().rev().filter(|(_, event)| threads.insert(event.thread));
     let mut last_poll = None;
-    for (position, event) in lasts.filter(|(_, event)| trace.is_waiting_in(event)) {
+    for position in trace.blocked_calls() {
+        let event = &trace.events[position];
         if trace.outcome(event).is_none() {
             return RankActivity::InCall;
         }

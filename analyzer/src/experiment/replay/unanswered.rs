@@ -60,10 +60,10 @@ impl ForcedMatch {
 /// Whether `from` has sent a message that fits a receive, and that no receive posted before it took.
 pub(super) fn has_message_from(job: &Job, process: &Process, receive: ReceiveId, from: Rank) -> bool {
     let Some(sender) = job.processes.get(from.index()) else { return false };
-    sender.sends.iter().any(|send| {
+    sender.sends.iter().zip(job.matching.receives_of(from)).any(|(send, matched)| {
         let channel = &sender.outlets[send.channel];
         let fits = channel.peer == process.rank() && channel.seen_from_peer(from).fits(process.pattern(receive));
-        fits && !send.void && send.receive.is_none_or(|matched_receive| matched_receive > receive)
+        fits && !send.void && matched.is_none_or(|matched| matched > receive)
     })
 }
 
@@ -76,8 +76,8 @@ pub(super) struct Untaken<'a> {
 impl<'a> Untaken<'a> {
     pub fn of(job: &'a Job) -> Self {
         let mut messages: FxHashMap<Rank, Vec<_>> = FxHashMap::default();
-        for sender in &job.processes {
-            for send in sender.send_ids().filter(|&send| !sender[send].void && sender[send].receive.is_none()) {
+        for sender in job.processes.iter() {
+            for send in job.unmatched_sends(sender) {
                 messages.entry(sender.outlets[sender[send].channel].peer).or_default().push((sender.rank(), send));
             }
         }

@@ -1,10 +1,11 @@
 //! Boils the messages between each two clocks down to the few that can limit a straight line.
 
-use super::Orders;
-use crate::matching::{Contributors, Instance, Process};
-use crate::timing::arrivals::Entry;
+use super::orders::Orders;
+use crate::causality::Contributors;
+use crate::matching::{Instance, Process};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 /// A message's two ends, each on its own clock.
 #[derive(Clone, Copy)]
@@ -30,9 +31,12 @@ pub fn collect(orders: &Orders, clock_of: &[usize], zero: f64) -> Bounds {
         let mut flights: FxHashMap<usize, Vec<Flight>> = FxHashMap::default();
         for process in readers {
             for event in process.events() {
-                let received = process[event].exit.0 as f64 - zero;
+                let received = orders.causes.timeline.exit(process, event).0 as f64 - zero;
                 for cause in orders.before_exit(process, event) {
-                    let others = cause.instance.iter().flat_map(through_first_member);
+                    let others = cause.members.iter().flat_map(|(instance, members)| {
+                        through_first_member(instance, members)
+                            .filter_map(|it| orders.causes.arrivals.of_member(instance, it))
+                    });
                     for entry in others.chain([cause.entry]) {
                         let rank = entry.rank.index();
                         if orders.trusted[rank] && clock_of[rank] != clock {
@@ -49,13 +53,12 @@ pub fn collect(orders: &Orders, clock_of: &[usize], zero: f64) -> Bounds {
 }
 
 /// Of the n² orders in a collective, those into and out of its first group rank tie all clocks together.
-fn through_first_member(instance: &Instance) -> impl Iterator<Item = Entry> {
-    let group_ranks = match instance.contributors() {
-        Contributors::Range(group_ranks) if instance.group_rank == 0 => group_ranks,
-        Contributors::Range(group_ranks) => group_ranks.start..group_ranks.end.min(group_ranks.start + 1),
-        Contributors::Root(_) | Contributors::Listed(_) => 0..0,
-    };
-    group_ranks.filter_map(|group_rank| Entry::of_group_rank(instance, group_rank))
+fn through_first_member(instance: &Instance, members: &Contributors) -> Range<u32> {
+    match members {
+        Contributors::Range(group_ranks) if instance.group_rank == 0 => group_ranks.clone(),
+        Contributors::Range(group_ranks) => group_ranks.start..group_ranks.start + 1,
+        Contributors::Root(_) | Contributors::Listed(_) | Contributors::All => 0..0,
+    }
 }
 
 /// Andrew's monotone chain.

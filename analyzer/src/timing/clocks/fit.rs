@@ -1,6 +1,7 @@
 //! Gives each clock the least offset and drift that its messages demand, and tells how sure they are.
 
 use super::bounds::{Bounds, Flight};
+use crate::timing::timeline::Line;
 use petgraph::algo::dijkstra;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::Reversed;
@@ -16,20 +17,6 @@ const DRIFT_HORIZON: f64 = 60e9;
 const VIOLATION_WEIGHT: f64 = 1e6;
 /// How often a clock may be pushed on average before the offsets are taken to have no solution.
 const PUSHES_PER_CLOCK: usize = 64;
-
-/// The correction of one clock, in nanoseconds.
-#[derive(Clone, Copy, Default)]
-pub struct Line {
-    pub offset: f64,
-    pub slope: f64,
-    pub uncertainty: Option<f64>,
-}
-
-impl Line {
-    pub fn apply(&self, time: f64) -> f64 {
-        time + self.offset + self.slope * time
-    }
-}
 
 pub fn lines(bounds: &Bounds, reference: usize) -> Vec<Line> {
     let mut receivers = vec![Vec::new(); bounds.len()];

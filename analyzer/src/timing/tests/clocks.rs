@@ -1,9 +1,10 @@
 //! Clocks with offsets and drift.
 
 use super::*;
-use crate::matching::Run;
+use crate::causality::{Semantics, Wait};
+use crate::matching::{Message, Op, Run};
 use crate::store::{Exit, Manifest, RunFolder};
-use crate::timing::{Clock, align_clocks};
+use crate::timing::{Clock, timelines};
 use racetrace_synthetic::write_manifest;
 use racetrace_trace::{Header, Rank};
 
@@ -69,22 +70,20 @@ fn assert_near(time: Time, expected: u64, tolerance: u64) {
 }
 
 pub fn assert_no_message_arrives_early(folder: &Path) {
-    let mut job = Run::load(&RunFolder::open(folder).unwrap()).unwrap().jobs.remove(0);
-    align_clocks(&mut job);
-    for message in job.messages() {
-        let (sender, receiver) = (message.sender, message.receiver);
-        assert!(
-            sender[sender[message.send].span.post].entry <= receiver[receiver[message.receive].span.end.unwrap()].exit
-        );
+    let run = Run::load(&RunFolder::open(folder).unwrap()).unwrap();
+    let (job, timeline) = (&run.jobs[0], &timelines(&run)[0]);
+    for Message { sender, send, receiver, receive } in job.messages() {
+        let received = timeline.exit(receiver, receiver[receive].span.end.unwrap());
+        assert!(timeline.entry(sender, sender[send].span.post) <= received);
     }
-    for process in &job.processes {
+    for process in job.processes.iter() {
         for part in process.part_ids() {
-            let exit = process[process[part].span.end.unwrap()].exit;
-            let instance = job.instance(process, part).unwrap();
-            for (other, part) in
-                instance.contributing_ranks().into_iter().filter_map(|group_rank| instance.part(group_rank))
-            {
-                assert!(other[other[part].span.post].entry <= exit);
+            let exit = timeline.exit(process, process[part].span.end.unwrap());
+            let Wait::Members(instance, members) = Semantics::GUARANTEED.wait(job, process, Op::Part(part)) else {
+                continue;
+            };
+            for (other, part) in members.group_ranks(&instance).into_iter().filter_map(|it| instance.part(it)) {
+                assert!(timeline.entry(other, other[part].span.post) <= exit);
             }
         }
     }

@@ -5,35 +5,34 @@ use anyhow::Result;
 use racetrace_analyzer::EventId;
 use racetrace_analyzer::matching::{Message, Process, Run};
 use racetrace_analyzer::symbols::Place;
-use racetrace_analyzer::timing::{Tail, align_clocks};
+use racetrace_analyzer::timing::{Timeline, timelines};
 use racetrace_trace::{JobId, Mark, Nanos, ThreadId, TimedMark};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::ops::Range;
 
 /// `places` has the user's line for each of the run's stacks.
-pub fn write(places: &[Place], mut run: Run, mut out: impl Write) -> Result<()> {
-    let tails = Tail::of_jobs(&run);
-    run.jobs.iter_mut().for_each(|job| drop(align_clocks(job)));
+pub fn write(places: &[Place], run: Run, mut out: impl Write) -> Result<()> {
     out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
     let processes = run.processes().count();
-    let mut timeline = Timeline { out: &mut out, processes, is_first: true, start: 0, first_process: 1, messages: 0 };
-    for (number, job) in JobId::all().zip(&run.jobs) {
+    let mut events = EventWriter { out: &mut out, processes, is_first: true, start: 0, first_process: 1, messages: 0 };
+    for ((number, job), times) in JobId::all().zip(&run.jobs).zip(&timelines(&run)) {
         let prefix = if run.jobs.len() > 1 { format!("job {number}, ") } else { String::new() };
-        let end = tails[number.index()].end(job);
-        for process in &job.processes {
-            timeline.name(process, &format!("{prefix}rank {}", process.rank()))?;
-            timeline.calls_and_marks(process, &run, places, end)?;
+        let end = times.end(job);
+        for process in job.processes.iter() {
+            events.name(process, &format!("{prefix}rank {}", process.rank()))?;
+            events.calls_and_marks(process, times, &run, places, end)?;
         }
-        job.messages().try_for_each(|message| timeline.arrow(message))?;
+        job.messages().try_for_each(|message| events.arrow(message, times))?;
         // Each job's clock starts at zero, so they are laid end to end.
-        timeline.start = timeline.start.saturating_add(end.0);
-        timeline.first_process += job.processes.len();
+        events.start = events.start.saturating_add(end.0);
+        events.first_process += job.processes.len();
     }
     Ok(out.write_all(b"\n]}\n")?)
 }
 
-struct Timeline<W> {
+struct EventWriter<W> {
     out: W,
     /// In all jobs.
     processes: usize,
@@ -44,7 +43,7 @@ struct Timeline<W> {
     messages: u64,
 }
 
-impl<W: Write> Timeline<W> {
+impl<W: Write> EventWriter<W> {
     fn name(&mut self, process: &Process, name: &str) -> Result<()> {
         let header = &process.trace.header;
         let name = if header.host.is_empty() { name.to_owned() } else { format!("{name} on {}", header.host) };
@@ -54,16 +53,32 @@ impl<W: Write> Timeline<W> {
     }
 
     /// In the order in which they happened, since a viewer nests what starts at one time by that order.
-    fn calls_and_marks(&mut self, process: &Process, run: &Run, places: &[Place], end: Nanos) -> Result<()> {
+    fn calls_and_marks(
+        &mut self,
+        process: &Process,
+        times: &Timeline,
+        run: &Run,
+        places: &[Place],
+        end: Nanos,
+    ) -> Result<()> {
         let (mut marks, mut depths) = (process.trace.marks.iter().peekable(), BTreeMap::new());
         for event in process.events() {
             while let Some(mark) = marks.next_if(|mark| mark.events_before as usize <= event.index()) {
-                self.mark(process, mark, depths.entry(mark.thread).or_default())?;
+                self.mark(process, mark, times.mark(process, mark), depths.entry(mark.thread).or_default())?;
             }
             let stack = process.stack(event);
-            self.call(process, event, &run.stack(stack).call, &places[stack.index()], end)?;
+            let exit = process.outcome(event).map_or(end, |_| times.exit(process, event));
+            self.call(
+                process,
+                event,
+                &run.stack(stack).call,
+                &places[stack.index()],
+                times.entry(process, event)..exit,
+            )?;
         }
-        marks.try_for_each(|mark| self.mark(process, mark, depths.entry(mark.thread).or_default()))?;
+        marks.try_for_each(|mark| {
+            self.mark(process, mark, times.mark(process, mark), depths.entry(mark.thread).or_default())
+        })?;
         for (thread, depth) in depths {
             (0..depth).try_for_each(|_| self.add(process, thread, end, json!({"ph": "E"})))?;
         }
@@ -71,7 +86,7 @@ impl<W: Write> Timeline<W> {
     }
 
     /// `depth` counts the open regions of the mark's thread.
-    fn mark(&mut self, process: &Process, mark: &TimedMark, depth: &mut usize) -> Result<()> {
+    fn mark(&mut self, process: &Process, mark: &TimedMark, time: Nanos, depth: &mut usize) -> Result<()> {
         let event = match mark.mark {
             Mark::Begin(name) => {
                 *depth += 1;
@@ -84,39 +99,38 @@ impl<W: Write> Timeline<W> {
             }
             Mark::Step(step) => json!({"ph": "i", "s": "t", "cat": "step", "name": format!("step {step}")}),
         };
-        self.add(process, mark.thread, mark.time, event)
+        self.add(process, mark.thread, time, event)
     }
 
-    /// A call that never returned lasts until `end`.
-    fn call(&mut self, process: &Process, event: EventId, name: &str, place: &Place, end: Nanos) -> Result<()> {
-        let (call, mut about) = (process[event], json!({"at": place.to_string(), "function": place.function}));
-        let mut exit = call.exit;
+    fn call(&mut self, process: &Process, event: EventId, name: &str, place: &Place, time: Range<Nanos>) -> Result<()> {
+        let mut about = json!({"at": place.to_string(), "function": place.function});
         if process.outcome(event).is_none() {
-            (exit, about["returned"]) = (end, false.into());
+            about["returned"] = false.into();
         }
         if let Some(repeats) = process.trace.repeats_after(event.index() as u32) {
             about["further_polls"] = repeats.count.into();
         }
-        let length = microseconds(exit.since(call.entry).0);
+        let length = microseconds(time.end.since(time.start).0);
         self.add(
             process,
-            call.thread,
-            call.entry,
+            process[event].thread,
+            time.start,
             json!({"ph": "X", "cat": "mpi", "name": name, "dur": length, "args": about}),
         )
     }
 
     /// Each end is bound to the call that holds its time, so that time lies just inside the call.
-    fn arrow(&mut self, Message { sender, send, receiver, receive }: Message<'_>) -> Result<()> {
+    fn arrow(&mut self, Message { sender, send, receiver, receive }: Message<'_>, times: &Timeline) -> Result<()> {
         let Some(completion) = receiver[receive].span.end else { return Ok(()) };
-        let (post, completion, outgoing) =
-            (sender[sender[send].span.post], receiver[completion], sender.outgoing(send));
+        let (post, outgoing) = (sender[send].span.post, sender.outgoing(send));
+        let (sent, entry, exit) =
+            (times.entry(sender, post), times.entry(receiver, completion), times.exit(receiver, completion));
         self.messages += 1;
         let (id, about) = (self.messages, json!({"tag": outgoing.tag.0, "bytes": outgoing.bytes}));
         let end = |phase| json!({"ph": phase, "cat": "message", "name": "message", "id": id, "bp": "e", "args": about});
-        self.add(sender, post.thread, post.entry, end("s"))?;
-        let arrival = completion.exit.since(Nanos(1)).max(completion.entry).max(post.entry.min(completion.exit));
-        self.add(receiver, completion.thread, arrival, end("f"))
+        self.add(sender, sender[post].thread, sent, end("s"))?;
+        let arrival = exit.since(Nanos(1)).max(entry).max(sent.min(exit));
+        self.add(receiver, receiver[completion].thread, arrival, end("f"))
     }
 
     fn add(&mut self, process: &Process, thread: ThreadId, time: Nanos, mut event: Value) -> Result<()> {

@@ -124,7 +124,7 @@ fn step_of(analyzed: &AnalyzedRun, process: &Process, event: EventId) -> At {
 fn found_answers(analyzed: &AnalyzedRun) -> BTreeSet<(At, Answer)> {
     let job = &analyzed.run.jobs[0];
     let mut others = BTreeSet::new();
-    for process in &job.processes {
+    for process in job.processes.iter() {
         let races = all_alternatives(
             job,
             analyzed.order(Default::default()),
@@ -172,9 +172,8 @@ fn check(program: &Program, run: &State) -> BTreeSet<At> {
     });
     let analyzed = AnalyzedRun::of(&RunFolder::open(folder.path()).unwrap()).unwrap();
     let order = analyzed.order(Default::default());
-    let has_level = |&(node, level): &_| order.level(node) == level;
-    assert!(order.slow_levels(&analyzed.run.jobs[0]).iter().all(has_level), "{program:?} {run:?}");
-
+    assert!(order.cycles.is_empty(), "{program:?} {run:?}");
+    crate::causality::tests::assert_levels(&analyzed.run.jobs[0], order);
     let (found, expected) = (found_answers(&analyzed), expected_answers(program, run));
     let has_racing_cancel = expected.iter().any(|&(at, _)| program.step(at) == Step::Cancel);
     // The outcome of a cancel orders nothing, so races are found that need the cancel to go the other way too.
