@@ -60,3 +60,7 @@ position! {
     /// A vertex of an event graph.
     VertexId
 }
+
+/// Distinct values, numbered in the order in which they were met.
+pub(crate) type FxIndexSet<T> = indexmap::IndexSet<T, rustc_hash::FxBuildHasher>;
+pub(crate) type FxIndexMap<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;

@@ -5,15 +5,15 @@
 use super::agenda::{Agenda, Need};
 use super::edges::Edges;
 use super::nodes::{Node, NodeMap, Point, UNKNOWN};
-use super::schedule::{Lanes, Step, schedule};
+use super::schedule::{LaneStep, Lanes, schedule};
 use crate::matching::{Job, Op, Process};
 use crate::{EventId, PartId, ReceiveId};
 use racetrace_trace::Rank;
 
 /// A call, and whether its exit is meant and not its entry.
-type Position = (EventId, bool);
+type CallPoint = (EventId, bool);
 /// An entry or exit that has no level yet.
-type Obstacle = Step<Position>;
+type Obstacle = LaneStep<CallPoint>;
 
 struct Leveller<'a> {
     job: &'a Job,
@@ -32,7 +32,7 @@ struct Leveller<'a> {
 /// How far one thread has got.
 struct Cursor<'a> {
     process: &'a Process,
-    next: Option<Position>,
+    next: Option<CallPoint>,
     /// The highest level among the predecessors of `next` that are off the agenda.
     highest: u32,
     agenda: Agenda,
@@ -61,13 +61,13 @@ pub(super) fn of(job: &Job, edges: &Edges) -> (NodeMap, Vec<Vec<Node>>) {
 }
 
 impl Lanes for Leveller<'_> {
-    type Position = Position;
+    type Position = CallPoint;
 
     fn count(&self) -> usize {
         self.threads.len()
     }
 
-    fn position(&self, lane: usize) -> Option<Position> {
+    fn position(&self, lane: usize) -> Option<CallPoint> {
         self.threads[lane].next
     }
 
@@ -93,7 +93,7 @@ impl Lanes for Leveller<'_> {
 impl Leveller<'_> {
     /// Gives a thread's next node its level.
     #[inline(always)]
-    fn pass(&mut self, lane: usize, node: Node, next: Option<Position>) {
+    fn pass(&mut self, lane: usize, node: Node, next: Option<CallPoint>) {
         let cursor = &mut self.threads[lane];
         (cursor.highest, cursor.next) = (cursor.highest.saturating_add(1), next);
         self.levels.set(node, cursor.highest);
@@ -148,9 +148,9 @@ impl Leveller<'_> {
             .map_or_else(|| self.missing(rank, (event, false)), Ok)
     }
 
-    fn missing(&self, rank: Rank, position: Position) -> Result<u32, Obstacle> {
+    fn missing(&self, rank: Rank, position: CallPoint) -> Result<u32, Obstacle> {
         let lane = self.first_threads[rank.index()] + self.job[rank].thread(position.0).index();
-        if self.waived.contains(&Step { lane, position }) { Ok(0) } else { Err(Step { lane, position }) }
+        if self.waived.contains(&LaneStep { lane, position }) { Ok(0) } else { Err(LaneStep { lane, position }) }
     }
 
     /// A chain of earlier matches can be as long as the trace, so the way down it is kept while it is blocked.

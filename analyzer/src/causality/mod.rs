@@ -15,6 +15,6 @@ mod waits;
 
 pub use happens_before::{Fold, HappensBefore};
 pub use nodes::{Node, NodeMap, Point, UNKNOWN};
-pub use schedule::{Lanes, Step, schedule};
+pub use schedule::{LaneStep, Lanes, schedule};
 pub use search::Search;
 pub use waits::{Contributors, Semantics, Wait, awaited_by};

@@ -2,7 +2,7 @@
 
 /// A position on one lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Step<Position> {
+pub struct LaneStep<Position> {
     pub lane: usize,
     pub position: Position,
 }
@@ -18,13 +18,13 @@ pub trait Lanes {
     fn position(&self, lane: usize) -> Option<Self::Position>;
 
     /// Does the lane's steps until one needs a step that is not done, and gives that. It goes on without the `waived`.
-    fn advance(&mut self, lane: usize, waived: &[Step<Self::Position>]) -> Result<(), Step<Self::Position>>;
+    fn advance(&mut self, lane: usize, waived: &[LaneStep<Self::Position>]) -> Result<(), LaneStep<Self::Position>>;
 }
 
 /// Does all steps, and returns the cycles that were in the way: blocked steps, of which each waits for the lane of
 /// the next, and the last for that of the first. The last one's need was waived, so that what follows is done too.
 #[must_use]
-pub fn schedule<L: Lanes>(lanes: &mut L) -> Vec<Vec<Step<L::Position>>> {
+pub fn schedule<L: Lanes>(lanes: &mut L) -> Vec<Vec<LaneStep<L::Position>>> {
     let (mut cycles, mut waived) = (Vec::new(), Vec::new());
     // Each lane, with the step that the one below it needs; and by lane, where on this stack it is waiting.
     let mut stack: Vec<(usize, Option<L::Position>)> = Vec::new();
@@ -42,7 +42,7 @@ pub fn schedule<L: Lanes>(lanes: &mut L) -> Vec<Vec<Step<L::Position>>> {
             };
             depths[lane] = Some(stack.len() - 1);
             if let Some(depth) = depths[needed.lane] {
-                let blocked = |&(lane, _): &(usize, _)| Some(Step { lane, position: lanes.position(lane)? });
+                let blocked = |&(lane, _): &(usize, _)| Some(LaneStep { lane, position: lanes.position(lane)? });
                 cycles.push(stack[depth..].iter().filter_map(blocked).collect());
                 waived.push(needed);
             } else {

@@ -21,7 +21,7 @@ pub struct Search<'a> {
     found: Vec<Node>,
     /// What long searches have shown of nodes, with respect to one thread. Without it, n questions about one
     /// chain of n nodes would each walk the chain.
-    known: FxHashMap<(Node, Rank, ThreadId), Bounds>,
+    known: FxHashMap<(Node, Rank, ThreadId), KnownOrder>,
 }
 
 /// A search that meets more nodes than this is remembered. The tests' short programs must be remembered too.
@@ -29,7 +29,7 @@ const LONG_SEARCH: usize = if cfg!(test) { 1 } else { 32 };
 
 /// Where a node lies among the returns of one thread.
 #[derive(Clone, Copy, Default)]
-struct Bounds {
+struct KnownOrder {
     follows: Option<EventId>,
     /// It can happen without this one.
     is_free_of: Option<EventId>,

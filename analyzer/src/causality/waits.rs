@@ -1,6 +1,6 @@
 //! What an operation waits for. Happens-before, wait states, clock correction and hangs all ask here.
 
-use crate::matching::{Act, Arguments, Instance, Job, Op, Phase, Process, with_array};
+use crate::matching::{Act, Instance, Job, Op, Operands, Phase, Process, with_array};
 use crate::{EventId, ReceiveId, SendId};
 use racetrace_trace::{CollectiveKind, Ranks, Requests, SendMode};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -124,7 +124,7 @@ impl Contributors<'_> {
 
 /// The operations that a call which never got its answer was to complete.
 pub fn awaited_by(process: &Process, call: EventId) -> Vec<Op> {
-    let array_of = |event| Arguments::of(process.operation(event)).array.map(|(_, requests)| requests);
+    let array_of = |event| Operands::of(process.operation(event)).array.map(|(_, requests)| requests);
     let Some(requests) = array_of(call) else { return process.posted(call).collect() };
     let mut array = Vec::new();
     let site = |event: EventId| (process.trace.call(&process[event]).site, process[event].thread);

@@ -6,16 +6,17 @@ use crate::symbols::Stack;
 use quick_xml::escape::escape;
 use std::fmt::Display;
 use std::io::{self, Write};
+use strum::IntoEnumIterator;
 
 pub fn write_graphml(graph: &EventGraph, is_complete: bool, mut out: impl Write) -> io::Result<()> {
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(out, r#"<graphml xmlns="http://graphml.graphdrawing.org/xmlns">"#)?;
-    for (attribute, name, kind) in Attribute::ALL {
-        let owner = if attribute == Attribute::Complete { "graph" } else { "node" };
+    for name in Attribute::iter() {
+        let (owner, kind) = (name.owner(), name.graphml_type());
         writeln!(out, r#"  <key id="{name}" for="{owner}" attr.name="{name}" attr.type="{kind}"/>"#)?;
     }
     writeln!(out, r#"  <graph id="G" edgedefault="directed">"#)?;
-    writeln!(out, r#"    <data key="{}">{is_complete}</data>"#, Attribute::Complete.name())?;
+    writeln!(out, r#"    <data key="{}">{is_complete}</data>"#, Attribute::Complete)?;
     let frames = |stack: &Stack| stack.frames.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     let stacks: Vec<[String; 2]> = graph.stacks.iter().map(|it| [text(&it.call), text(&frames(it))]).collect();
     let times = graph.logical_times();
@@ -39,7 +40,7 @@ pub fn write_graphml(graph: &EventGraph, is_complete: bool, mut out: impl Write)
             ];
             writeln!(out, r#"    <node id="n{index}">"#)?;
             for (attribute, value) in values {
-                writeln!(out, r#"      <data key="{}">{value}</data>"#, attribute.name())?;
+                writeln!(out, r#"      <data key="{attribute}">{value}</data>"#)?;
             }
             writeln!(out, "    </node>")?;
         }

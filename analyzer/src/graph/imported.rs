@@ -3,7 +3,8 @@
 use super::{Annex, EventGraph, Lane, Vertex, VertexKind};
 use crate::Error;
 use crate::digest::Digest;
-use crate::import::{self, Document, Node, quoted};
+use crate::ids::FxIndexSet;
+use crate::import::{self, Document, FileNode, quoted};
 use crate::matching::Run;
 use crate::store::{GRAPH_FILE, RunFolder};
 use crate::symbols::{RawFrame, Stack};
@@ -39,7 +40,7 @@ fn assemble(mut document: Document) -> Result<(EventGraph, Option<String>), Stri
         event_types: nodes.iter().filter_map(|node| Some(text_digests[node.event_type? as usize])).collect(),
         other_edges,
     };
-    let operation = |node: &Node| {
+    let operation = |node: &FileNode| {
         Digest::of([node.event_type, node.function].into_iter().flatten().map(|it| text_digests[it as usize]))
     };
     let operations: Vec<u64> = nodes.iter().map(operation).collect();
@@ -50,38 +51,30 @@ fn assemble(mut document: Document) -> Result<(EventGraph, Option<String>), Stri
     Ok((graph, gap))
 }
 
-fn lane_key(node: &Node) -> (JobId, Rank, ThreadId) {
+fn lane_key(node: &FileNode) -> (JobId, Rank, ThreadId) {
     (node.job, node.rank.unwrap_or_default(), node.thread)
 }
 
-fn check_attributes(nodes: &[Node], ids: &[&str]) -> Result<(), String> {
+fn check_attributes(nodes: &[FileNode], ids: &[&str]) -> Result<(), String> {
     for node in nodes {
-        let required = [
-            (node.event_type, "event_type"),
-            (node.rank.map(|rank| rank.0), "process_id"),
-            (node.logical_time, "logical_time"),
-        ];
-        if let Some((_, name)) = required.iter().find(|(value, _)| value.is_none()) {
+        let has = [node.event_type.is_some(), node.rank.is_some(), node.logical_time.is_some()];
+        if let Some((name, _)) = ["event_type", "process_id", "logical_time"].iter().zip(has).find(|(_, has)| !has) {
             return Err(format!("the node {} has no {name}", quoted(ids[node.id as usize])));
         }
     }
     if nodes.is_empty() { Err("its graph has no nodes".to_owned()) } else { Ok(()) }
 }
 
-fn without_edges(nodes: &[Node], texts: &[&str]) -> EventGraph {
-    let (mut graph, mut stacks) = (EventGraph::default(), FxHashMap::default());
+fn without_edges(nodes: &[FileNode], texts: &[&str]) -> EventGraph {
+    let (mut graph, mut stacks) = (EventGraph::default(), FxIndexSet::default());
     let text = |number: Option<u32>| number.map_or("", |number| texts[number as usize]);
     for lane in nodes.chunk_by(|a, b| lane_key(a) == lane_key(b)) {
         let (start, mut event) = (graph.vertices.len(), 0);
         for (node, position) in lane.iter().zip(0..) {
-            let call = node.function.or(node.event_type);
-            let stack = *stacks.entry((call, node.callstack)).or_insert_with(|| {
-                graph.stacks.push(stack(text(call), text(node.callstack)));
-                StackId::new(graph.stacks.len() - 1)
-            });
+            let stack = StackId::new(stacks.insert_full((node.function.or(node.event_type), node.callstack)).0);
             event = node.call_number.unwrap_or(position).max(event);
             graph.vertices.push(Vertex {
-                kind: VertexKind::named(text(node.event_type)).unwrap_or(VertexKind::Collective),
+                kind: text(node.event_type).parse().unwrap_or(VertexKind::Collective),
                 is_global: false,
                 event: EventId::new(event as usize),
                 stack,
@@ -95,7 +88,7 @@ fn without_edges(nodes: &[Node], texts: &[&str]) -> EventGraph {
         let vertices = start..graph.vertices.len();
         graph.lanes.push(Lane { job, rank, thread, vertices, certain });
     }
-    graph
+    EventGraph { stacks: stacks.into_iter().map(|(call, frames)| stack(text(call), text(frames))).collect(), ..graph }
 }
 
 /// A frame is only a name: ANACIN-X stores addresses, without the program that would explain them.
@@ -107,7 +100,12 @@ fn stack(call: &str, callstack: &str) -> Stack {
 
 /// Pairs the ends of messages, and gives the edges that are neither those nor program order.
 /// Directions are ignored, as the kernel ignores them.
-fn join(graph: &mut EventGraph, nodes: &[Node], edges: &[(u32, u32)], ids: &[&str]) -> Result<Vec<(u32, u32)>, String> {
+fn join(
+    graph: &mut EventGraph,
+    nodes: &[FileNode],
+    edges: &[(u32, u32)],
+    ids: &[&str],
+) -> Result<Vec<(u32, u32)>, String> {
     let name = |vertex: usize| quoted(ids[nodes[vertex].id as usize]);
     let mut vertex_of = vec![None; ids.len()];
     for (vertex, node) in nodes.iter().enumerate() {
@@ -146,7 +144,7 @@ fn join(graph: &mut EventGraph, nodes: &[Node], edges: &[(u32, u32)], ids: &[&st
 }
 
 /// ANACIN-X stores no communicators. An operation is taken to be over all ranks if each does it equally often.
-fn find_global_collectives(graph: &mut EventGraph, nodes: &[Node], operations: &[u64]) {
+fn find_global_collectives(graph: &mut EventGraph, nodes: &[FileNode], operations: &[u64]) {
     let is_collective = |vertex: &Vertex| {
         // Some of its settings make a vertex of a failed test.
         let is_test = graph.stacks[vertex.stack.index()].call.to_ascii_lowercase().contains("test");
@@ -165,7 +163,7 @@ fn find_global_collectives(graph: &mut EventGraph, nodes: &[Node], operations: &
 }
 
 /// Gives the `message` label from what a graph can tell: there are no tags, communicators or sizes.
-fn identify(graph: &mut EventGraph, nodes: &[Node], operations: &[u64], other_edges: &[(u32, u32)]) {
+fn identify(graph: &mut EventGraph, nodes: &[FileNode], operations: &[u64], other_edges: &[(u32, u32)]) {
     let rank = |vertex: usize| u64::from(lane_key(&nodes[vertex]).1.0);
     let mut counts: FxHashMap<u64, u64> = FxHashMap::default();
     let plain = |(index, vertex): (usize, &Vertex)| {

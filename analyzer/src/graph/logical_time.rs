@@ -1,7 +1,7 @@
 //! Lamport's clock on the event graph.
 
 use super::{EventGraph, Lane, VertexKind};
-use crate::causality::{Lanes, Step, schedule};
+use crate::causality::{LaneStep, Lanes, schedule};
 
 const UNSET: u32 = u32::MAX;
 
@@ -37,14 +37,14 @@ impl Lanes for LamportClock<'_> {
         Some(self.next[lane]).filter(|&next| next < self.graph.lanes[lane].vertices.end)
     }
 
-    fn advance(&mut self, lane: usize, waived: &[Step<usize>]) -> Result<(), Step<usize>> {
+    fn advance(&mut self, lane: usize, waived: &[LaneStep<usize>]) -> Result<(), LaneStep<usize>> {
         let (lanes, times) = (&self.graph.lanes, &mut self.times);
         for at in self.next[lane]..lanes[lane].vertices.end {
             let vertex = &self.graph.vertices[at];
             let send = vertex.partner.filter(|_| vertex.kind == VertexKind::Receive).map(|send| send.index());
             let send = send.filter(|&send| waived.iter().all(|waived| waived.position != send));
             if let Some(send) = send.filter(|&send| times[send] == UNSET) {
-                return Err(Step { lane: Lane::holding(lanes, send), position: send });
+                return Err(LaneStep { lane: Lane::holding(lanes, send), position: send });
             }
             let previous = (at > lanes[lane].vertices.start).then(|| times[at - 1]);
             times[at] = previous.max(send.map(|send| times[send])).map_or(0, |time| time + 1);

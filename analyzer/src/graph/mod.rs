@@ -16,7 +16,6 @@ use crate::symbols::Stack;
 use crate::{EventId, StackId, VertexId};
 use bincode::{Decode, Encode};
 use racetrace_trace::{JobId, Nanos, Rank, ThreadId};
-use std::fmt;
 use std::ops::{Index, Range};
 
 #[derive(Clone, Debug, Default)]
@@ -69,45 +68,14 @@ pub struct Vertex {
 }
 
 /// Equal for runs that communicated alike, whatever their times, addresses and thread numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode, derive_more::Display)]
+#[display("{_0:016x}")]
 pub struct Fingerprint(u64);
 
 impl Lane {
     /// The position of a vertex's lane among those of its graph.
     pub(crate) fn holding(lanes: &[Self], vertex: usize) -> usize {
         lanes.partition_point(|lane| lane.vertices.end <= vertex)
-    }
-}
-
-impl VertexKind {
-    const ALL: [Self; 7] =
-        [Self::Init, Self::Finalize, Self::Send, Self::Receive, Self::Barrier, Self::Collective, Self::CollectivePost];
-
-    /// Its name in exports and its number in fingerprints; neither may change. The first five names are ANACIN-X's.
-    #[inline]
-    fn name_and_code(self) -> (&'static str, u64) {
-        match self {
-            Self::Init => ("init", 0),
-            Self::Finalize => ("finalize", 1),
-            Self::Send => ("send", 2),
-            Self::Receive => ("recv", 3),
-            Self::Barrier => ("barrier", 4),
-            Self::Collective => ("collective", 5),
-            Self::CollectivePost => ("collective_post", 6),
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        self.name_and_code().0
-    }
-
-    #[inline]
-    pub(crate) fn code(self) -> u64 {
-        self.name_and_code().1
-    }
-
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name() == name)
     }
 }
 
@@ -140,11 +108,5 @@ impl Index<VertexId> for EventGraph {
     #[inline]
     fn index(&self, id: VertexId) -> &Vertex {
         &self.vertices[id.index()]
-    }
-}
-
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{:016x}", self.0)
     }
 }

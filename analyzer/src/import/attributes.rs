@@ -1,6 +1,9 @@
 //! The GraphML attributes that are read and written. Those up to `callstack` are ANACIN-X's.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use strum::{Display, EnumIter, EnumString};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Attribute {
     EventType,
     LogicalTime,
@@ -14,33 +17,22 @@ pub(crate) enum Attribute {
     MessageLabel,
     AllRanks,
     Certain,
-    /// Of the graph; all others are of a node.
     Complete,
 }
 
 impl Attribute {
-    /// Each with its name and its GraphML type, in the order of the variants.
-    pub const ALL: [(Self, &'static str, &'static str); 13] = [
-        (Self::EventType, "event_type", "string"),
-        (Self::LogicalTime, "logical_time", "double"),
-        (Self::WallTime, "wall_time", "double"),
-        (Self::ProcessId, "process_id", "double"),
-        (Self::MpiFunction, "mpi_function", "string"),
-        (Self::Callstack, "callstack", "string"),
-        (Self::Job, "job", "int"),
-        (Self::Thread, "thread", "int"),
-        (Self::CallNumber, "call_number", "long"),
-        (Self::MessageLabel, "message_label", "string"),
-        (Self::AllRanks, "all_ranks", "boolean"),
-        (Self::Certain, "certain", "boolean"),
-        (Self::Complete, "complete", "boolean"),
-    ];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|&(_, own, _)| own == name).map(|(attribute, ..)| attribute)
+    /// The element that has it.
+    pub fn owner(self) -> &'static str {
+        if self == Self::Complete { "graph" } else { "node" }
     }
 
-    pub fn name(self) -> &'static str {
-        Self::ALL[self as usize].1
+    pub fn graphml_type(self) -> &'static str {
+        match self {
+            Self::EventType | Self::MpiFunction | Self::Callstack | Self::MessageLabel => "string",
+            Self::LogicalTime | Self::WallTime | Self::ProcessId => "double",
+            Self::Job | Self::Thread => "int",
+            Self::CallNumber => "long",
+            Self::AllRanks | Self::Certain | Self::Complete => "boolean",
+        }
     }
 }

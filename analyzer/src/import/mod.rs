@@ -4,4 +4,4 @@ mod attributes;
 mod read;
 
 pub(crate) use attributes::Attribute;
-pub(crate) use read::{Document, Node, quoted, read};
+pub(crate) use read::{Document, FileNode, quoted, read};

@@ -19,7 +19,7 @@ const MAX_NODES: usize = i32::MAX as usize - 1;
 
 #[derive(Default)]
 pub(crate) struct Document {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<FileNode>,
     /// Between numbers in `ids`.
     pub edges: Vec<(u32, u32)>,
     pub ids: Names,
@@ -30,7 +30,7 @@ pub(crate) struct Document {
 
 /// Texts are numbers in [`Document::texts`].
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Node {
+pub(crate) struct FileNode {
     pub id: u32,
     pub event_type: Option<u32>,
     pub logical_time: Option<u32>,
@@ -63,8 +63,8 @@ struct Parser {
     document: Document,
     open: Vec<Element>,
     keys: HashMap<String, Option<Attribute>>,
-    defaults: Node,
-    node: Node,
+    defaults: FileNode,
+    node: FileNode,
     value: String,
     has_graph: bool,
 }
@@ -107,10 +107,10 @@ impl Parser {
             (None, _) => return Err(format!("it starts with the element {}, and not with <graphml>", quoted(name))),
             (Some(Element::Root), "key") => {
                 let id = required("id")?;
-                let attribute = Attribute::named(property(tag, "attr.name")?.as_ref().unwrap_or(&id));
-                let owner = if attribute == Some(Attribute::Complete) { "graph" } else { "node" };
-                let applies = property(tag, "for")?.is_none_or(|it| it == owner || it == "all");
-                let attribute = attribute.filter(|_| applies);
+                let (name, owner) = (property(tag, "attr.name")?, property(tag, "for")?);
+                let applies =
+                    |it: &Attribute| owner.as_deref().is_none_or(|owner| [it.owner(), "all"].contains(&owner));
+                let attribute = name.as_ref().unwrap_or(&id).parse().ok().filter(applies);
                 self.keys.insert(id, attribute);
                 Element::Key(attribute)
             }
@@ -121,7 +121,7 @@ impl Parser {
                 Element::Graph
             }
             (Some(Element::Graph), "node") => {
-                self.node = Node { id: self.document.ids.number(&required("id")?), ..self.defaults };
+                self.node = FileNode { id: self.document.ids.number(&required("id")?), ..self.defaults };
                 Element::Node
             }
             (Some(Element::Graph), "edge") => {
@@ -163,7 +163,7 @@ impl Parser {
             Some(Element::Node) => self.document.nodes.push(self.node),
             Some(Element::Value(attribute)) => {
                 let value = std::mem::take(&mut self.value);
-                let wrong = |what| format!("the {} {} is not {what}", attribute.name(), quoted(value.trim()));
+                let wrong = |what| format!("the {attribute} {} is not {what}", quoted(value.trim()));
                 self.set(attribute, value.trim()).map_err(wrong)?;
             }
             _ => {}

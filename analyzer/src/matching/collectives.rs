@@ -2,7 +2,7 @@
 
 use super::job::Job;
 use super::process::Process;
-use super::series::{Group, Series};
+use super::series::{CommGroup, Series};
 use crate::PartId;
 use racetrace_trace::Collective;
 
@@ -38,7 +38,7 @@ impl Process {
 }
 
 impl<'a> Instance<'a> {
-    pub fn group(&self) -> &'a Group {
+    pub fn group(&self) -> &'a CommGroup {
         &self.series.group
     }
 

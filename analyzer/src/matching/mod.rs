@@ -1,12 +1,12 @@
 //! A run in memory: each rank's operations, with sends matched to receives and collectives to each other.
 
-mod arguments;
 mod arrays;
 mod channels;
 mod collectives;
 mod consistency;
 mod job;
 mod messages;
+mod operands;
 mod operations;
 mod polls;
 mod process;
@@ -15,14 +15,14 @@ mod run;
 mod series;
 mod vertices;
 
-pub use arguments::{Arguments, pattern_of};
 pub use arrays::with_array;
 pub use channels::{Channel, Channels};
 pub use collectives::Instance;
 pub use consistency::Unpaired;
 pub use job::{Job, Message};
 pub use messages::Matching;
+pub use operands::{Operands, pattern_of};
 pub use operations::{Act, Op, Part, Phase, Poll, Receive, ReceiveKind, Send, Span, VertexKind};
 pub use process::Process;
 pub use run::Run;
-pub use series::Group;
+pub use series::CommGroup;

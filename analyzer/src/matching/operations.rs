@@ -106,12 +106,14 @@ pub enum Phase {
     End,
 }
 
-/// What a vertex of the event graph stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// What a vertex of the event graph stands for. In exports, the first five have the names of ANACIN-X's event types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum VertexKind {
     Init,
     Finalize,
     Send,
+    #[strum(serialize = "recv")]
     Receive,
     /// A blocking barrier, or the completion of a nonblocking one.
     Barrier,
@@ -119,6 +121,26 @@ pub enum VertexKind {
     Collective,
     /// The post of a nonblocking collective.
     CollectivePost,
+}
+
+impl VertexKind {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// Stored fingerprints rest on these numbers, so they never change.
+    #[inline]
+    pub(crate) fn code(self) -> u64 {
+        match self {
+            Self::Init => 0,
+            Self::Finalize => 1,
+            Self::Send => 2,
+            Self::Receive => 3,
+            Self::Barrier => 4,
+            Self::Collective => 5,
+            Self::CollectivePost => 6,
+        }
+    }
 }
 
 /// What a call does to one operation. There are more of these than of anything, so it is packed.
@@ -129,12 +151,12 @@ pub struct Act {
     pub vertex: Option<VertexKind>,
     /// The mode, if the operation is a send. Most sends wait for nothing, and this spares a look at them.
     pub send_mode: Option<SendMode>,
-    table: Table,
+    table: OpTable,
     index: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Table {
+enum OpTable {
     Sends,
     Receives,
     Parts,
@@ -145,10 +167,10 @@ impl Act {
     #[inline]
     pub(super) fn new(phase: Phase, op: Op) -> Self {
         let (table, index) = match op {
-            Op::Send(id) => (Table::Sends, id.index()),
-            Op::Receive(id) => (Table::Receives, id.index()),
-            Op::Part(id) => (Table::Parts, id.index()),
-            Op::Io(index) => (Table::Transfers, index as usize),
+            Op::Send(id) => (OpTable::Sends, id.index()),
+            Op::Receive(id) => (OpTable::Receives, id.index()),
+            Op::Part(id) => (OpTable::Parts, id.index()),
+            Op::Io(index) => (OpTable::Transfers, index as usize),
         };
         Self { phase, vertex: None, send_mode: None, table, index: index as u32 }
     }
@@ -156,10 +178,10 @@ impl Act {
     #[inline]
     pub fn op(self) -> Op {
         match self.table {
-            Table::Sends => Op::Send(SendId::new(self.index as usize)),
-            Table::Receives => Op::Receive(ReceiveId::new(self.index as usize)),
-            Table::Parts => Op::Part(PartId::new(self.index as usize)),
-            Table::Transfers => Op::Io(self.index),
+            OpTable::Sends => Op::Send(SendId::new(self.index as usize)),
+            OpTable::Receives => Op::Receive(ReceiveId::new(self.index as usize)),
+            OpTable::Parts => Op::Part(PartId::new(self.index as usize)),
+            OpTable::Transfers => Op::Io(self.index),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What became of each poll: whether the program tried again after a failure, or acted on it.
 
-use super::{Arguments, Job, Op, Phase, Poll, Process, pattern_of};
+use super::{Job, Op, Operands, Phase, Poll, Process, pattern_of};
 use crate::{EventId, StackId};
 use racetrace_trace::{Operation, Outcome, Quorum, Requests};
 use rayon::prelude::*;
@@ -115,7 +115,7 @@ impl Process {
 
     /// Whether two polls, with nothing between them, are about the same messages or requests.
     fn asks_the_same(&self, first: EventId, second: EventId) -> bool {
-        let array = |event| Arguments::of(self.operation(event)).array;
+        let array = |event| Operands::of(self.operation(event)).array;
         match (array(first), array(second)) {
             (Some((_, first @ Requests::Listed(_))), Some((_, second @ Requests::Listed(_)))) => first == second,
             // Edits compare only within one site. Between two, it is for the loop to be the same.

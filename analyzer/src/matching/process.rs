@@ -1,7 +1,7 @@
 //! One rank of a job: its trace, and the operations that its calls post and end.
 
-use super::arguments::Arguments;
 use super::channels::Channels;
+use super::operands::Operands;
 use super::operations::{Act, Op, Part, Phase, Poll, Receive, Send, Span};
 use crate::{EventId, PartId, ReceiveId, SendId, StackId};
 use racetrace_trace::{
@@ -161,34 +161,33 @@ impl Process {
         }
     }
 
-    /// The arguments of the call that holds an operation's.
     #[inline(always)]
-    fn arguments(&self, span: &Span) -> Arguments<'_> {
-        Arguments::of(&self.origin(span).operation)
+    fn operands(&self, span: &Span) -> Operands<'_> {
+        Operands::of(&self.origin(span).operation)
     }
 
     /// The request that an operation was posted under, or the claim of a matched probe.
     pub fn request(&self, op: Op) -> Option<RequestId> {
-        self.arguments(self.span(op)).request
+        self.operands(self.span(op)).request
     }
 
     #[inline]
     pub fn outgoing(&self, send: SendId) -> &Outgoing {
-        self.arguments(&self[send].span).send.expect("only sending calls make sends")
+        self.operands(&self[send].span).send.expect("only sending calls make sends")
     }
 
     #[inline]
     pub fn pattern(&self, receive: ReceiveId) -> &Pattern {
-        self.arguments(&self[receive].span).pattern.expect("only receiving and probing calls make receives")
+        self.operands(&self[receive].span).pattern.expect("only receiving and probing calls make receives")
     }
 
     #[inline]
     pub fn collective(&self, part: PartId) -> &Collective {
-        self.arguments(&self[part].span).collective.expect("only collective calls make parts")
+        self.operands(&self[part].span).collective.expect("only collective calls make parts")
     }
 
     pub fn io(&self, transfer: &Span) -> &Io {
-        self.arguments(transfer).io.expect("only I/O calls make transfers")
+        self.operands(transfer).io.expect("only I/O calls make transfers")
     }
 
     /// The calls that its threads were still waiting in where the trace ends, the latest first.

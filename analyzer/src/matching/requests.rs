@@ -1,7 +1,7 @@
 //! Follows one rank's requests through its calls, to tell which operations each call posts and ends.
 
-use super::arguments::{Arguments, pattern_of};
 use super::channels::Channel;
+use super::operands::{Operands, pattern_of};
 use super::operations::{Act, Op, Part, Phase, Receive, ReceiveKind, Send, Span};
 use super::process::{OwnSeries, Process};
 use crate::{ChannelId, EventId, PartId, ReceiveId, SendId};
@@ -217,7 +217,7 @@ impl<'a> Tracker<'a> {
 
     /// `number` tells partitioned requests and persistent collectives from others on the same route.
     fn post(&mut self, operation: &Operation, origin: EventId, number: u32) -> Ops {
-        let Arguments { send, pattern, collective, io, .. } = Arguments::of(operation);
+        let Operands { send, pattern, collective, io, .. } = Operands::of(operation);
         let send = send.and_then(|send| self.post_send(send, origin, number));
         let receive = pattern.and_then(|pattern| self.post_receive(pattern, ReceiveKind::Receive, origin, number));
         let part = collective.map(|collective| self.post_part(collective.comm, origin, number));

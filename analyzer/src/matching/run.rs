@@ -1,12 +1,12 @@
 //! One run in memory: its jobs with their messages matched, and what is wrong with its files.
 
+use crate::ids::FxIndexMap;
 use crate::matching::{Job, Process};
 use crate::store::{Exit, PollFindings, RunFolder};
 use crate::symbols::{self, Stack, Symbols};
 use crate::{Error, StackId};
 use racetrace_trace::{Ending, JobId, Nanos, Rank, ReadError, SiteId, Trace, TraceName};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use std::ops::Index;
 
 /// The most ranks in a job that is analysed. Each takes memory, even if its trace is missing.
@@ -136,16 +136,16 @@ fn absent(rank: Rank, world_size: u32) -> Process {
 }
 
 fn number_stacks(jobs: &mut [Job]) -> Vec<Stack> {
-    let (mut stacks, mut known) = (Vec::new(), FxHashMap::default());
+    let mut stacks = FxIndexMap::default();
     for process in jobs.iter_mut().flat_map(|job| job.processes_mut()) {
-        let number = |site| {
-            let stack = Stack::of(&process.trace, SiteId(site));
-            *known.entry(stack.digest()).or_insert_with(|| {
-                stacks.push(stack);
-                StackId::new(stacks.len() - 1)
-            })
+        let of_sites = SiteId::all().take(process.trace.sites.len()).map(|site| Stack::of(&process.trace, site));
+        let number = |stack: Stack| {
+            let entry = stacks.entry(stack.digest());
+            let id = StackId::new(entry.index());
+            entry.or_insert(stack);
+            id
         };
-        process.stacks = (0..process.trace.sites.len() as u32).map(number).collect();
+        process.stacks = of_sites.map(number).collect();
     }
-    stacks
+    stacks.into_values().collect()
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 /// The members of a communicator. Each has a group rank: its local rank, counted on through the second
 /// group of an intercommunicator.
-pub struct Group {
+pub struct CommGroup {
     pub members: Vec<Rank>,
     /// The size of the first group.
     split: u32,
@@ -19,12 +19,12 @@ pub struct Group {
 }
 
 pub(super) struct Series {
-    pub group: Arc<Group>,
+    pub group: Arc<CommGroup>,
     /// By group rank, a position in that process's `series`.
     pub own: Vec<Option<u32>>,
 }
 
-impl Group {
+impl CommGroup {
     fn new(first: impl Iterator<Item = Rank>, second: impl Iterator<Item = Rank>) -> Self {
         let mut members: Vec<Rank> = first.collect();
         let split = members.len() as u32;
@@ -49,10 +49,12 @@ impl Group {
 }
 
 pub(super) fn join(processes: &mut [Process]) -> Vec<Series> {
-    let world = Group::new((0..processes.len() as u32).map(Rank), std::iter::empty());
+    let world = CommGroup::new((0..processes.len() as u32).map(Rank), std::iter::empty());
     let mut groups = FxHashMap::from_iter([(CommId::WORLD, Arc::new(world))]);
     for defined in processes.iter().flat_map(|process| &process.trace.communicators) {
-        groups.entry(defined.id).or_insert_with(|| Arc::new(Group::new(defined.local.iter(), defined.remote.iter())));
+        groups
+            .entry(defined.id)
+            .or_insert_with(|| Arc::new(CommGroup::new(defined.local.iter(), defined.remote.iter())));
     }
     let (mut all, mut numbers) = (Vec::<Series>::new(), FxHashMap::default());
     for process in processes {

@@ -2,10 +2,8 @@
 
 use crate::digest::Digest;
 use bincode::{Decode, Encode};
+use derive_where::derive_where;
 use racetrace_trace::{Frame, SiteId, Trace};
-use std::cmp::Ordering;
-use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// A call stack that is the same in every run and rank of one build.
@@ -17,16 +15,22 @@ pub struct Stack {
     pub frames: Vec<RawFrame>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+/// As it was recorded, without symbols.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode, derive_more::Display)]
 pub enum RawFrame {
+    #[display("{}+{return_offset:#x}", module.name())]
     Native { module: Arc<Module>, return_offset: u64 },
+    #[display("{function} ({}:{line})", file_name(file))]
     Interpreted { function: String, file: String, line: u32 },
 }
 
 /// One build of an executable or library. Copies at different paths are equal.
+#[derive_where(PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Module {
+    #[derive_where(skip)]
     pub(super) path: String,
+    #[derive_where(skip)]
     pub(super) build_id: Vec<u8>,
     /// The build id in hexadecimal, or else the file name and the digest of the program's code.
     pub(super) identity: String,
@@ -65,16 +69,6 @@ impl Stack {
     }
 }
 
-/// As it was recorded, without symbols.
-impl fmt::Display for RawFrame {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Native { module, return_offset } => write!(formatter, "{}+{return_offset:#x}", module.name()),
-            Self::Interpreted { function, file, line } => write!(formatter, "{function} ({}:{line})", file_name(file)),
-        }
-    }
-}
-
 impl Module {
     pub(super) fn new(module: &racetrace_trace::Module, program_build: u64) -> Self {
         let identity = if module.build_id.is_empty() {
@@ -91,32 +85,6 @@ impl Module {
 
     pub(super) fn name(&self) -> &str {
         file_name(&self.path)
-    }
-}
-
-impl PartialEq for Module {
-    fn eq(&self, other: &Self) -> bool {
-        self.identity == other.identity
-    }
-}
-
-impl Eq for Module {}
-
-impl Ord for Module {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.identity.cmp(&other.identity)
-    }
-}
-
-impl PartialOrd for Module {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl Hash for Module {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.identity.hash(hasher);
     }
 }
 

@@ -19,7 +19,7 @@ pub enum Activity {
 
 /// The record that an interval leads up to or consists of.
 #[derive(Clone, Copy)]
-pub enum Record {
+pub enum Anchor {
     /// A position in the trace's marks.
     BeforeMark(usize),
     BeforeCall(EventId),
@@ -31,7 +31,7 @@ pub enum Record {
 
 pub struct Interval {
     pub thread: ThreadId,
-    pub record: Record,
+    pub record: Anchor,
     pub activity: Activity,
     /// It is part of a loop of polls in which the rank was killed while no rank did anything else.
     pub is_in_vain: bool,
@@ -70,7 +70,7 @@ pub fn intervals(process: &Process, timeline: &Timeline, wall: &Range<u64>, mut 
         let is_due = |before: u32| event.is_none_or(|event| before as usize <= event.index());
         while let Some((position, mark)) = marks.next_if(|(_, mark)| is_due(mark.events_before)) {
             let (clock, time) = (grown(&mut threads, mark.thread.index()), clamp(timeline.mark(process, mark).0));
-            emit(clock.until(mark.thread, Record::BeforeMark(position), Activity::Compute, time));
+            emit(clock.until(mark.thread, Anchor::BeforeMark(position), Activity::Compute, time));
         }
         let Some(event) = event else { break };
         let (thread, entry) = (process[event].thread, clamp(timeline.entry(process, event).0));
@@ -78,13 +78,13 @@ pub fn intervals(process: &Process, timeline: &Timeline, wall: &Range<u64>, mut 
         let is_spin = clock.is_spinning_at(entry) && process.operation(event).is_poll();
         emit(clock.until(
             thread,
-            Record::BeforeCall(event),
+            Anchor::BeforeCall(event),
             if is_spin { Activity::Spin } else { Activity::Compute },
             entry,
         ));
         clock.is_in_vain |= clock.vain_from == Some(event);
         let activity = if process.has_failed(event) { Activity::Poll } else { Activity::Call };
-        emit(clock.until(thread, Record::Call(event), activity, clamp(timeline.exit(process, event).0)));
+        emit(clock.until(thread, Anchor::Call(event), activity, clamp(timeline.exit(process, event).0)));
         while let Some(entry @ (_, polls)) = repeats.next_if(|(after, _)| is_due(*after)) {
             let start = clock.last.as_ref().map_or(wall.start, |(_, time)| time.end);
             let end = timeline.end_of_repeats(process, entry).0.clamp(start, wall.end);
@@ -92,19 +92,19 @@ pub fn intervals(process: &Process, timeline: &Timeline, wall: &Range<u64>, mut 
             let (long_gaps, all_gaps) = (end - start - polling, (end - start).saturating_sub(polls.inside.0));
             // The scheduler leaves a few long gaps even in a loop that only polls.
             if long_gaps <= polling && all_gaps / polls.count.max(1) < Repeats::SPIN_GAP.0 {
-                emit(clock.until(thread, Record::Repeats(event), Activity::Spin, end));
+                emit(clock.until(thread, Anchor::Repeats(event), Activity::Spin, end));
             } else {
-                emit(clock.until(thread, Record::Repeats(event), Activity::Poll, start + polling));
-                emit(clock.until(thread, Record::Repeats(event), Activity::Compute, end));
+                emit(clock.until(thread, Anchor::Repeats(event), Activity::Poll, start + polling));
+                emit(clock.until(thread, Anchor::Repeats(event), Activity::Compute, end));
             }
         }
     }
     for last_poll in vain_loops.iter().map(|it| it.end) {
         let thread = process[last_poll].thread;
-        emit(threads[thread.index()].until(thread, Record::Repeats(last_poll), Activity::Spin, wall.end));
+        emit(threads[thread.index()].until(thread, Anchor::Repeats(last_poll), Activity::Spin, wall.end));
     }
     if threads[0].last.as_ref().is_some_and(|(_, time)| time.end < wall.end) {
-        emit(threads[0].until(ThreadId(0), Record::BeforeEnd, Activity::Compute, wall.end));
+        emit(threads[0].until(ThreadId(0), Anchor::BeforeEnd, Activity::Compute, wall.end));
     }
 }
 
@@ -131,7 +131,7 @@ struct ThreadClock {
 
 impl ThreadClock {
     #[inline]
-    fn until(&mut self, thread: ThreadId, record: Record, activity: Activity, end: u64) -> Interval {
+    fn until(&mut self, thread: ThreadId, record: Anchor, activity: Activity, end: u64) -> Interval {
         let start = self.last.as_ref().map_or(end, |(_, time)| time.end);
         self.last = Some((activity, start..end.max(start)));
         Interval { thread, record, activity, is_in_vain: self.is_in_vain, time: start..end.max(start) }

@@ -98,7 +98,7 @@ impl Breakdown {
 }
 
 /// What a call waited for, and the category of the rest of its time.
-type Answer = ([Option<Entry>; 3], Category);
+type CallWaits = ([Option<Entry>; 3], Category);
 
 struct Sorter<'a, 'b> {
     process: &'a Process,
@@ -106,7 +106,7 @@ struct Sorter<'a, 'b> {
     outstanding: &'b Cover,
     waits: Waits,
     /// All pieces of a loop of polls have one answer.
-    last: Option<(EventId, Answer)>,
+    last: Option<(EventId, CallWaits)>,
 }
 
 impl Sorter<'_, '_> {
@@ -136,7 +136,7 @@ impl Sorter<'_, '_> {
         Times { wall: length, compute: length, overlap: Time(self.outstanding.within(start, end)), ..Times::default() }
     }
 
-    fn answer(&mut self, event: EventId) -> Answer {
+    fn answer(&mut self, event: EventId) -> CallWaits {
         if let Some((_, answer)) = self.last.filter(|&(last, _)| last == event) {
             return answer;
         }

@@ -1,7 +1,7 @@
 //! Disjoint intervals of time, which tell how much of any other interval they cover.
 
 #[derive(Clone, Copy)]
-pub struct Interval<T> {
+pub struct Covered<T> {
     pub start: u64,
     pub end: u64,
     pub label: T,
@@ -10,7 +10,7 @@ pub struct Interval<T> {
 }
 
 pub struct Cover<T = ()> {
-    intervals: Vec<Interval<T>>,
+    intervals: Vec<Covered<T>>,
 }
 
 impl<T> Default for Cover<T> {
@@ -27,12 +27,12 @@ impl<T: PartialEq> Cover<T> {
             _ if start >= end => {}
             last => {
                 let before = last.map_or(0, |last| last.before + (last.end - last.start));
-                self.intervals.push(Interval { start, end, label, before });
+                self.intervals.push(Covered { start, end, label, before });
             }
         }
     }
 
-    pub fn intervals(&self) -> &[Interval<T>] {
+    pub fn intervals(&self) -> &[Covered<T>] {
         &self.intervals
     }
 

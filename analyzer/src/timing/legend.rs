@@ -3,9 +3,9 @@
 use super::regions::{RegionId, Regions};
 use super::{Code, Site};
 use crate::EventId;
+use crate::ids::FxIndexSet;
 use crate::matching::{Process, Run};
-use crate::symbols::Symbols;
-use rustc_hash::FxHashMap;
+use crate::symbols::{Stack, Symbols};
 
 /// An MPI function at one of the user's lines, whatever stack led there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,19 +36,15 @@ impl Stretch {
 }
 
 pub struct Lines {
-    pub sites: Vec<Site>,
+    sites: FxIndexSet<Site>,
     of_stack: Vec<LineId>,
 }
 
 impl Lines {
     pub fn of(run: &Run, symbols: &Symbols) -> Self {
-        let (mut sites, mut known) = (Vec::new(), FxHashMap::default());
-        let number = |stack: &crate::symbols::Stack| {
-            let site = Site { call: stack.call.clone(), place: symbols.place(stack) };
-            *known.entry(site).or_insert_with_key(|site| {
-                sites.push(site.clone());
-                LineId(sites.len() as u32 - 1)
-            })
+        let mut sites = FxIndexSet::default();
+        let number = |stack: &Stack| {
+            LineId(sites.insert_full(Site { call: stack.call.clone(), place: symbols.place(stack) }).0 as u32)
         };
         let of_stack = run.stacks.iter().map(number).collect();
         Self { sites, of_stack }

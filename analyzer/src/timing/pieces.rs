@@ -1,12 +1,13 @@
 //! Tells for each interval of a thread's time which stretch of code it belongs to, and which call it waits for.
 
-use super::activity::{Activity, Interval, Record, intervals};
+use super::activity::{Activity, Anchor, Interval, intervals};
 use super::grown;
 use super::legend::{Boundary, Legend, LineId, Stretch};
-use super::regions::{Context, RegionId};
+use super::regions::{RegionContext, RegionId};
 use super::timeline::Timeline;
 use crate::EventId;
-use crate::matching::{Arguments, Process};
+use crate::ids::FxIndexSet;
+use crate::matching::{Operands, Process};
 use racetrace_trace::{Mark, Operation};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -29,7 +30,7 @@ pub struct Piece {
 #[derive(Default)]
 pub struct ThreadPieces {
     pub pieces: Vec<Piece>,
-    pub stretches: Vec<Stretch>,
+    pub stretches: FxIndexSet<Stretch>,
     /// Each step holds from a position in `pieces` to the next in this list.
     pub steps: Vec<(usize, Option<u64>)>,
     pub calls: FxHashMap<LineId, u64>,
@@ -55,11 +56,10 @@ pub fn by_thread(process: &Process, timeline: &Timeline, legend: &Legend, wall: 
 #[derive(Default)]
 struct Cutter {
     lane: ThreadPieces,
-    numbers: FxHashMap<Stretch, u32>,
     /// The start of an interval that is to be joined to the next.
     unfinished: Option<u64>,
     from: Option<Boundary>,
-    context: Context,
+    context: RegionContext,
     /// The first piece of the current streak of failed polls.
     streak: Option<usize>,
     /// The latest of those polls.
@@ -70,19 +70,19 @@ impl Cutter {
     #[inline]
     fn add(&mut self, process: &Process, legend: &Legend, interval: &Interval) {
         let event = match interval.record {
-            Record::BeforeMark(mark) => {
+            Anchor::BeforeMark(mark) => {
                 let context = legend.regions.contexts[process.rank().index()][mark];
                 return self.mark(process.trace.marks[mark].mark, context, interval);
             }
-            Record::BeforeEnd => return self.between(Boundary::Edge, None, interval),
-            Record::BeforeCall(event) | Record::Call(event) | Record::Repeats(event) => event,
+            Anchor::BeforeEnd => return self.between(Boundary::Edge, None, interval),
+            Anchor::BeforeCall(event) | Anchor::Call(event) | Anchor::Repeats(event) => event,
         };
         let (line, mut answer) = (legend.lines.of_call(process, event), None);
         match interval.activity {
             Activity::Compute => return self.between(Boundary::Call(line), Some(line), interval),
             Activity::Call => {
                 let operation = process.operation(event);
-                let is_answer = Arguments::of(operation).array.is_some()
+                let is_answer = Operands::of(operation).array.is_some()
                     || matches!(operation, Operation::Probe { .. } | Operation::Receive { .. });
                 answer = Some(event);
                 self.answer_streak(answer.filter(|_| is_answer));
@@ -93,13 +93,13 @@ impl Cutter {
             }
             Activity::Spin => self.from = Some(Boundary::Call(line)),
         }
-        if matches!(interval.record, Record::Call(_)) {
+        if matches!(interval.record, Anchor::Call(_)) {
             *self.lane.calls.entry(line).or_default() += 1;
         }
         self.push(Stretch::Inside { call: line, region: self.context.region }, Some(line), answer, interval);
     }
 
-    fn mark(&mut self, mark: Mark, context: Context, interval: &Interval) {
+    fn mark(&mut self, mark: Mark, context: RegionContext, interval: &Interval) {
         let boundary = match mark {
             Mark::Begin(_) if context.region != self.context.region => {
                 *self.lane.entries.entry(context.region).or_default() += 1;
@@ -131,10 +131,7 @@ impl Cutter {
 
     #[inline]
     fn push(&mut self, stretch: Stretch, line: Option<LineId>, answer: Option<EventId>, interval: &Interval) {
-        let stretch = *self.numbers.entry(stretch).or_insert_with(|| {
-            self.lane.stretches.push(stretch);
-            self.lane.stretches.len() as u32 - 1
-        });
+        let stretch = self.lane.stretches.insert_full(stretch).0 as u32;
         let (start, end) = (self.unfinished.take().unwrap_or(interval.time.start), interval.time.end);
         let activity = if interval.is_in_vain { Activity::Spin } else { interval.activity };
         self.lane.pieces.push(Piece { start, end, activity, stretch, line, answer });

@@ -1,9 +1,9 @@
 //! Reads the marks of all ranks as one tree of regions, and tells where each mark leaves its thread.
 
 use super::grown;
+use crate::ids::FxIndexSet;
 use crate::matching::Process;
 use racetrace_trace::{Mark, TimedMark};
-use rustc_hash::FxHashMap;
 
 /// Regions below this depth count towards their ancestor. Only marks that are never ended get there.
 const MAX_DEPTH: usize = 64;
@@ -13,7 +13,7 @@ const MAX_DEPTH: usize = 64;
 pub struct RegionId(pub u32);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Context {
+pub struct RegionContext {
     pub region: RegionId,
     pub step: Option<u64>,
 }
@@ -22,7 +22,7 @@ pub struct Regions {
     /// Each region's parent and own name. A parent comes before its children.
     pub tree: Vec<(RegionId, String)>,
     /// By rank and mark: the context of the mark's thread after it.
-    pub contexts: Vec<Vec<Context>>,
+    pub contexts: Vec<Vec<RegionContext>>,
 }
 
 #[derive(Default)]
@@ -36,18 +36,13 @@ struct Thread {
 }
 
 impl Regions {
-    pub fn of(processes: &[Process]) -> Self {
-        let (mut tree, mut known) = (vec![(RegionId(0), String::new())], FxHashMap::default());
-        let mut contexts = Vec::new();
-        for trace in processes.iter().map(|process| &process.trace) {
-            contexts.push(follow(&trace.marks, |parent, name| {
-                let name = trace.names[name].as_str();
-                *known.entry((parent, name)).or_insert_with(|| {
-                    tree.push((parent, name.to_owned()));
-                    RegionId(tree.len() as u32 - 1)
-                })
-            }));
-        }
+    pub fn of<'a>(processes: &'a [Process]) -> Self {
+        let mut tree = FxIndexSet::from_iter([(RegionId(0), None)]);
+        let of_rank = |Process { trace, .. }: &'a Process| {
+            follow(&trace.marks, |parent, name| RegionId(tree.insert_full((parent, Some(&trace.names[name]))).0 as u32))
+        };
+        let contexts = processes.iter().map(of_rank).collect();
+        let tree = tree.into_iter().map(|(parent, name)| (parent, name.cloned().unwrap_or_default())).collect();
         Self { tree, contexts }
     }
 
@@ -58,7 +53,7 @@ impl Regions {
     }
 }
 
-fn follow(marks: &[TimedMark], mut child: impl FnMut(RegionId, usize) -> RegionId) -> Vec<Context> {
+fn follow(marks: &[TimedMark], mut child: impl FnMut(RegionId, usize) -> RegionId) -> Vec<RegionContext> {
     let (mut threads, mut contexts) = (Vec::<Thread>::new(), Vec::with_capacity(marks.len()));
     for (position, mark) in marks.iter().enumerate() {
         let thread = grown(&mut threads, mark.thread.index());
@@ -78,7 +73,7 @@ fn follow(marks: &[TimedMark], mut child: impl FnMut(RegionId, usize) -> RegionI
                 thread.step = Some((number, thread.open.len()));
             }
         }
-        contexts.push(Context { region: innermost(thread), step: thread.step.map(|(number, _)| number) });
+        contexts.push(RegionContext { region: innermost(thread), step: thread.step.map(|(number, _)| number) });
     }
     // No mark ends the last step. It is taken to be over once it has repeated the step before it.
     for Thread { in_step, in_previous_step, .. } in threads {

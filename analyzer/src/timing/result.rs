@@ -6,7 +6,6 @@ use crate::store::Exit;
 use crate::symbols::Place;
 use racetrace_trace::{JobId, Rank};
 use serde::Serialize;
-use std::fmt;
 
 /// One MPI job of one run. A run has several only if its command started several.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -171,17 +170,12 @@ pub struct StepTiming {
 }
 
 /// An MPI function at a line of the user's program.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, derive_more::Display)]
+#[display("{call} at {place}")]
 pub struct Site {
     pub call: String,
     #[serde(flatten)]
     pub place: Place,
-}
-
-impl fmt::Display for Site {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} at {}", self.call, self.place)
-    }
 }
 
 #[derive(Clone, Debug, Serialize)]

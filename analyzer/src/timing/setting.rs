@@ -2,9 +2,9 @@
 
 use super::findings::{self, TimingFinding};
 use super::{Efficiency, RunTiming, Spread, Times};
+use crate::ids::FxIndexMap;
 use crate::store::settings::{Distinction, Group};
 use racetrace_trace::JobId;
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -85,14 +85,10 @@ fn spreads(runs: &[Times]) -> Times<Spread> {
 
 /// A row that a run lacks took no time there.
 fn named(runs: &[&RunTiming], rows: impl Fn(&RunTiming) -> Vec<(String, Times)>) -> Vec<NamedSpread> {
-    let (mut table, mut positions) = (Vec::new(), FxHashMap::default());
+    let mut table = FxIndexMap::default();
     for (column, run) in runs.iter().enumerate() {
         for (name, times) in rows(run) {
-            let row = *positions.entry(name).or_insert_with_key(|name| {
-                table.push((name.clone(), vec![Times::default(); runs.len()]));
-                table.len() - 1
-            });
-            table[row].1[column] += &times;
+            table.entry(name).or_insert_with(|| vec![Times::default(); runs.len()])[column] += &times;
         }
     }
     table.into_iter().map(|(name, runs)| NamedSpread { name, times: spreads(&runs) }).collect()

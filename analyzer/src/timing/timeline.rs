@@ -5,7 +5,7 @@ use crate::matching::{Job, Process};
 use racetrace_trace::{Nanos, Operation, Repeats, TimedMark};
 
 /// A time on one rank, with a number that orders equal times: 2e for the entry to event e, 2e + 1 for its exit.
-pub(super) type Moment = (u64, u64);
+pub(super) type Timestamp = (u64, u64);
 
 /// Times count from the job's first entry to MPI_Init. A rank that never left MPI_Init keeps its own.
 pub struct Timeline {
@@ -18,7 +18,7 @@ pub(super) struct Correction {
     pub shift: u64,
     pub fit: Option<Fit>,
     /// From each moment on, how far the clock has been set ahead in all.
-    pub jumps: Vec<(Moment, u64)>,
+    pub jumps: Vec<(Timestamp, u64)>,
     pub cutoff: Cutoff,
 }
 
@@ -59,14 +59,14 @@ impl Line {
 
 impl Correction {
     #[inline]
-    pub fn apply(&self, (time, order): Moment) -> u64 {
+    pub fn apply(&self, (time, order): Timestamp) -> u64 {
         let time = time.saturating_add(self.shift);
         let Some(Fit { line, zero, first }) = self.fit else { return time };
         after_jumps(&self.jumps, ((line.apply(time as f64 - zero) - first).round() as u64, order))
     }
 }
 
-pub(super) fn after_jumps(jumps: &[(Moment, u64)], moment: Moment) -> u64 {
+pub(super) fn after_jumps(jumps: &[(Timestamp, u64)], moment: Timestamp) -> u64 {
     let made = &jumps[..jumps.partition_point(|&(from, _)| from <= moment)];
     moment.0.saturating_add(made.last().map_or(0, |&(_, total)| total))
 }

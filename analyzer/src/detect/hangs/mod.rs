@@ -5,7 +5,7 @@ mod unreceived;
 pub use unreceived::{Mismatch, Unreceived};
 
 use crate::causality::{Semantics, Wait, awaited_by};
-use crate::matching::{Arguments, Channel, Instance, Job, Op, Process, Run};
+use crate::matching::{Channel, Instance, Job, Op, Operands, Process, Run};
 use crate::symbols::{Place, Symbols};
 use crate::{EventId, ReceiveId};
 use bincode::{Decode, Encode};
@@ -145,7 +145,7 @@ impl Scene<'_> {
                 Wait::Nothing | Wait::Message(_) | Wait::Receiver(_) | Wait::FileMembers(_) => any_is_ready = true,
             }
         }
-        let needs_all = Arguments::of(process.operation(call)).array.is_none_or(|(quorum, _)| quorum == Quorum::All);
+        let needs_all = Operands::of(process.operation(call)).array.is_none_or(|(quorum, _)| quorum == Quorum::All);
         let lacks_one = !blocked.waits_for.is_empty() || blocked.waits_for_anyone || blocked.mismatch.is_some();
         blocked.needs_others = lacks_one && (needs_all || !any_is_ready);
         blocked.waits_for.sort_unstable();

@@ -5,7 +5,6 @@ use crate::matching::Process;
 use crate::{ReceiveId, SendId};
 use bincode::{Decode, Encode};
 use racetrace_trace::{Pattern, Rank, Tag};
-use std::fmt;
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Unreceived {
@@ -17,16 +16,11 @@ pub struct Unreceived {
     pub near_miss: Option<(Stop, Mismatch)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Mismatch {
     Tag,
     Communicator,
-}
-
-impl fmt::Display for Mismatch {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(if *self == Self::Tag { "tag" } else { "communicator" })
-    }
 }
 
 type NearMiss = Option<(ReceiveId, Mismatch)>;

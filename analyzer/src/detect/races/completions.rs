@@ -10,7 +10,7 @@ use racetrace_trace::{Completion, Form, Operation, Outcome, Quorum, RequestId, R
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy)]
-struct Request {
+struct ActiveRequest {
     op: Op,
     /// It cannot complete until this call has returned.
     since: Option<EventId>,
@@ -20,13 +20,13 @@ struct Walk<'a, 'b> {
     search: &'a mut Search<'b>,
     process: &'a Process,
     missed: &'a Missed,
-    requests: FxHashMap<RequestId, Request>,
+    requests: FxHashMap<RequestId, ActiveRequest>,
     needed: Vec<Node>,
 }
 
 /// The array that a site's next call may edit.
 #[derive(Default)]
-struct Site {
+struct SiteArray {
     base: Vec<Option<RequestId>>,
     candidates: Candidates,
 }
@@ -47,7 +47,7 @@ pub(super) fn find(search: &mut Search<'_>, process: &Process, missed: &Missed, 
         return;
     }
     let mut walk = Walk { search, process, missed, requests: FxHashMap::default(), needed: Vec::new() };
-    let mut sites: FxHashMap<(SiteId, ThreadId), Site> = FxHashMap::default();
+    let mut sites: FxHashMap<(SiteId, ThreadId), SiteArray> = FxHashMap::default();
     for call in process.events() {
         let operation = process.operation(call);
         match *operation {
@@ -55,7 +55,7 @@ pub(super) fn find(search: &mut Search<'_>, process: &Process, missed: &Missed, 
                 if is_ours(operation) =>
             {
                 let site = (process.trace.call(&process[call]).site, process[call].thread);
-                let Site { base, candidates } = sites.entry(site).or_default();
+                let SiteArray { base, candidates } = sites.entry(site).or_default();
                 let limit = if found.wants_all(call) { usize::MAX } else { 1 };
                 let renew = |candidates: &mut Candidates, length| match requests {
                     Requests::Listed(_) => candidates.reset(length),
@@ -92,7 +92,7 @@ impl Walk<'_, '_> {
             }
             _ => {
                 for op in process.posted(event) {
-                    self.requests.extend(process.request(op).map(|id| (id, Request { op, since: None })));
+                    self.requests.extend(process.request(op).map(|id| (id, ActiveRequest { op, since: None })));
                 }
             }
         }

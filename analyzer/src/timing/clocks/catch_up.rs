@@ -3,12 +3,12 @@
 
 use super::orders::Orders;
 use crate::EventId;
-use crate::causality::{Contributors, Lanes, Step, schedule};
+use crate::causality::{Contributors, LaneStep, Lanes, schedule};
 use crate::matching::{Instance, Job, Process};
 use crate::timing::Time;
 use crate::timing::arrivals::Entry;
 use crate::timing::causes::{Cause, Causes};
-use crate::timing::timeline::{Moment, Timeline, after_jumps};
+use crate::timing::timeline::{Timeline, Timestamp, after_jumps};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -39,7 +39,7 @@ struct RankClock<'a> {
     /// What the earliest of them still needs, once that is known, and the latest time found so far.
     needs: Option<Vec<Earlier<'a>>>,
     not_before: u64,
-    jumps: Vec<(Moment, u64)>,
+    jumps: Vec<(Timestamp, u64)>,
 }
 
 impl<'a> RankClock<'a> {
@@ -60,18 +60,18 @@ struct CatchUp<'a> {
 }
 
 impl Lanes for CatchUp<'_> {
-    type Position = Moment;
+    type Position = Timestamp;
 
     fn count(&self) -> usize {
         self.ranks.len()
     }
 
-    fn position(&self, lane: usize) -> Option<Moment> {
+    fn position(&self, lane: usize) -> Option<Timestamp> {
         let (process, &event) = (self.ranks[lane].process, self.ranks[lane].open.last()?);
         Some((self.orders.causes.timeline.exit(process, event).0, 2 * event.index() as u64 + 1))
     }
 
-    fn advance(&mut self, lane: usize, waived: &[Step<Moment>]) -> Result<(), Step<Moment>> {
+    fn advance(&mut self, lane: usize, waived: &[LaneStep<Timestamp>]) -> Result<(), LaneStep<Timestamp>> {
         while let (Some(exit), Some(&event)) = (self.position(lane), self.ranks[lane].open.last()) {
             let (process, known) = (self.ranks[lane].process, self.ranks[lane].needs.take());
             let all = || self.orders.before_exit(process, event).flat_map(|cause| self.needs_of(cause)).collect();
@@ -109,7 +109,7 @@ impl<'a> CatchUp<'a> {
         }
     }
 
-    fn time_of(&mut self, need: &Earlier, waived: &[Step<Moment>]) -> Result<u64, Step<Moment>> {
+    fn time_of(&mut self, need: &Earlier, waived: &[LaneStep<Timestamp>]) -> Result<u64, LaneStep<Timestamp>> {
         let (instance, group_ranks) = match need {
             Earlier::Entry(entry) => return self.time_of_entry(*entry, waived),
             Earlier::Range(instance, group_ranks) => (instance, group_ranks),
@@ -124,8 +124,8 @@ impl<'a> CatchUp<'a> {
         Ok(self.latest[&key][group_ranks.len() - 1])
     }
 
-    fn time_of_entry(&self, entry: Entry, waived: &[Step<Moment>]) -> Result<u64, Step<Moment>> {
-        let step = Step { lane: entry.rank.index(), position: (entry.time, 2 * entry.event.index() as u64) };
+    fn time_of_entry(&self, entry: Entry, waived: &[LaneStep<Timestamp>]) -> Result<u64, LaneStep<Timestamp>> {
+        let step = LaneStep { lane: entry.rank.index(), position: (entry.time, 2 * entry.event.index() as u64) };
         if !self.orders.trusted[step.lane] || waived.contains(&step) {
             Ok(0)
         } else if self.position(step.lane).is_none_or(|exit| exit > step.position) {

@@ -3,7 +3,7 @@
 use racetrace_trace::{Collective, Form, Io, Operation, Outgoing, Pattern, Quorum, RequestId, Requests};
 
 #[derive(Clone, Copy, Default)]
-pub struct Arguments<'a> {
+pub struct Operands<'a> {
     pub send: Option<&'a Outgoing>,
     /// What it receives or probes for.
     pub pattern: Option<&'a Pattern>,
@@ -15,7 +15,7 @@ pub struct Arguments<'a> {
     pub array: Option<(Quorum, &'a Requests)>,
 }
 
-impl<'a> Arguments<'a> {
+impl<'a> Operands<'a> {
     #[inline(always)]
     pub fn of(operation: &'a Operation) -> Self {
         let making = |form: &Form| match *form {
@@ -53,5 +53,5 @@ impl<'a> Arguments<'a> {
 
 #[inline]
 pub fn pattern_of(operation: &Operation) -> Option<&Pattern> {
-    Arguments::of(operation).pattern
+    Operands::of(operation).pattern
 }
