@@ -57,7 +57,7 @@ pub(super) struct Doubts {
 impl Doubts {
     pub fn of(analyzed: &AnalyzedRun, position: usize) -> Self {
         let run = &analyzed.run;
-        let unfailed = races::unfailed_polls(analyzed).into_iter().map(|poll| run.stack(poll.stack));
+        let unfailed = races::unfailed_polls(&analyzed.run).into_iter().map(|poll| run.stack(poll.stack));
         let mut unmodelled: BTreeMap<String, u64> = BTreeMap::new();
         for process in
             run.processes().filter(|it| it.trace.calls.iter().any(|call| call.operation == Operation::Unmodelled))
@@ -77,7 +77,7 @@ impl Doubts {
             lone_ranks: run.processes().find_map(|process| lone_ranks(&process.trace.header)),
             unpaired: unpaired(run),
             unfailed: unfailed.map(|stack| (stack.digest(), (stack.clone(), position))).collect(),
-            spinning: races::spinning_polls(analyzed).into_iter().map(|stack| run.stack(stack).digest()).collect(),
+            spinning: races::spinning_polls(&analyzed.run).into_iter().map(|stack| run.stack(stack).digest()).collect(),
             shared_channel: run.processes().any(Process::threads_share_a_channel),
             unseen_receive: run.is_complete()
                 && run.processes().any(Process::has_unseen_receive)

@@ -5,7 +5,7 @@ use super::arrivals::Entry;
 use super::causes::Causes;
 use super::cover::Cover;
 use super::legend::{Legend, LineId, Stretch};
-use super::noise::{self, Outlier};
+use super::outliers::{self, Outlier};
 use super::pieces::{self, Piece, ThreadPieces};
 use super::regions::RegionId;
 use super::timeline::Timeline;
@@ -86,11 +86,12 @@ impl Breakdown {
         let mut limits = Vec::new();
         for (stretch, (total, passes)) in lane.stretches.iter().zip(&mut stretches) {
             self.regions.entry(stretch.region()).or_default().times += total;
-            let usual = noise::low_median(passes);
+            let usual = outliers::low_median(passes);
             self.usual.entry(*stretch).or_insert(usual);
-            limits.push(matches!(stretch, Stretch::Between { .. }).then(|| noise::Limit::of(passes, usual)).flatten());
+            limits
+                .push(matches!(stretch, Stretch::Between { .. }).then(|| outliers::Limit::of(passes, usual)).flatten());
         }
-        self.outliers.extend(noise::outliers(lane, &limits));
+        self.outliers.extend(outliers::outliers(lane, &limits));
         lane.calls.iter().for_each(|(&line, count)| self.lines.entry(line).or_default().count += count);
         lane.entries.iter().for_each(|(&region, count)| self.regions.entry(region).or_default().count += count);
         stretches.iter().map(|(total, _)| total).sum()

@@ -1,7 +1,7 @@
 //! Numbers a run's call sites, and puts stretches of code into words.
 
 use super::regions::{RegionId, Regions};
-use super::{Code, Site};
+use super::{CodeSection, Site};
 use crate::EventId;
 use crate::ids::FxIndexSet;
 use crate::matching::{Process, Run};
@@ -66,14 +66,14 @@ pub struct Legend<'a> {
 }
 
 impl Legend<'_> {
-    pub fn code(&self, stretch: Stretch) -> Code {
+    pub fn code(&self, stretch: Stretch) -> CodeSection {
         let region = self.regions.path(stretch.region());
         let within = region.as_ref().map_or(String::new(), |path| format!(" in “{path}”"));
         match stretch {
             Stretch::Inside { call, .. } => {
                 let site = self.lines.site(call);
                 let description = format!("{site}{within}");
-                Code { description, region, from: Some(site.clone()), to: Some(site), in_mpi: true }
+                CodeSection { description, region, from: Some(site.clone()), to: Some(site), in_mpi: true }
             }
             Stretch::Between { from, to, region: id } => {
                 let description = match &region {
@@ -82,7 +82,7 @@ impl Legend<'_> {
                 };
                 let site =
                     |boundary| if let Boundary::Call(line) = boundary { Some(self.lines.site(line)) } else { None };
-                Code { description, region, from: site(from), to: site(to), in_mpi: false }
+                CodeSection { description, region, from: site(from), to: site(to), in_mpi: false }
             }
         }
     }

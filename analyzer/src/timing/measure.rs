@@ -87,7 +87,7 @@ fn measure_job(job: &Job, timeline: &Timeline, clocks: &[Clock], lines: &Lines, 
     run.critical_path = tables::shares(charges.iter().map(|rank| &rank.critical), &legend);
     run.matrix = tables::matrix(job);
     (run.barriers, run.blocks) = barriers::barriers(job, timeline, lines);
-    run.hold_ups = noise::HoldUps::of(&ranks, &legend, start);
+    run.hold_ups = noise::hold_ups(&ranks, &legend, start);
     run.io = io::io(&causes, lines, &run);
     run.notes.extend(notes::on_job(job, lines, &run.ranks));
     run

@@ -16,6 +16,7 @@ mod legend;
 mod measure;
 mod noise;
 mod notes;
+mod outliers;
 mod pieces;
 mod regions;
 mod result;

@@ -1,6 +1,5 @@
 //! What the timing analysis finds in one run. Serialised, these types are the figures of `timing --json`.
 
-use super::noise::HoldUps;
 use super::{Time, Times};
 use crate::store::Exit;
 use crate::symbols::Place;
@@ -42,7 +41,7 @@ pub struct RunTiming {
     pub noise: Vec<HoldUp>,
     pub noise_total: NoiseTotal,
     #[serde(skip)]
-    pub(super) hold_ups: HoldUps,
+    pub(super) hold_ups: Vec<HoldUp>,
     pub io: Vec<IoTiming>,
 }
 
@@ -189,7 +188,7 @@ pub struct SiteTiming {
 
 /// A stretch of code between two calls or region marks, or the inside of one call.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct Code {
+pub struct CodeSection {
     /// A noun phrase, such as "the code from MPI_Recv at a.c:3 to MPI_Send at a.c:9".
     pub description: String,
     pub region: Option<String>,
@@ -201,7 +200,7 @@ pub struct Code {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Share {
-    pub code: Code,
+    pub code: CodeSection,
     pub seconds: Time,
     /// The few ranks with the most of `seconds`.
     pub ranks: Vec<RankTime>,
@@ -249,7 +248,7 @@ pub struct TimedBlock {
 #[derive(Clone, Debug, Serialize)]
 pub struct HoldUp {
     pub rank: Rank,
-    pub code: Code,
+    pub code: CodeSection,
     /// Counts from 1.
     pub pass: u64,
     /// Since the first rank left MPI_Init.

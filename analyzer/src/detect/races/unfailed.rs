@@ -1,6 +1,5 @@
 //! The polls of which a run does not show what the program does when they fail.
 
-use crate::detect::AnalyzedRun;
 use crate::matching::{Poll, Process, Run, pattern_of};
 use crate::{EventId, StackId};
 use racetrace_trace::{JobId, Rank};
@@ -25,22 +24,16 @@ struct History {
 }
 
 /// For each call stack that is not among the [`spinning_polls`], seen to give up, or settled by a control, the poll to make fail.
-pub fn unfailed_polls(analyzed: &AnalyzedRun) -> Vec<UnfailedPoll> {
-    let open = histories(&analyzed.run).into_values().filter(|it| !it.is_given_up && !it.spins());
+pub fn unfailed_polls(run: &Run) -> Vec<UnfailedPoll> {
+    let open = histories(run).into_values().filter(|it| !it.is_given_up && !it.spins());
     let polls = open.filter_map(|History { first_success: [alone, in_series], .. }| in_series.or(alone));
-    polls
-        .filter(|poll| analyzed.run.poll_findings.reaction(analyzed.run.stack(poll.stack).digest()).is_none())
-        .collect()
+    polls.filter(|poll| run.poll_findings.reaction(run.stack(poll.stack).digest()).is_none()).collect()
 }
 
 /// The call stacks at which the program was seen to retry a failed poll until it succeeded, and never to give one up.
 /// That settles them for the other runs of the setting too. A failure that was acted on is among the run's races.
-pub fn spinning_polls(analyzed: &AnalyzedRun) -> Vec<StackId> {
-    histories(&analyzed.run)
-        .into_iter()
-        .filter(|(_, it)| !it.is_given_up && it.spins())
-        .map(|(stack, _)| stack)
-        .collect()
+pub fn spinning_polls(run: &Run) -> Vec<StackId> {
+    histories(run).into_iter().filter(|(_, it)| !it.is_given_up && it.spins()).map(|(stack, _)| stack).collect()
 }
 
 impl History {

@@ -22,7 +22,7 @@ impl<'a> PollControl<'a> {
     /// For the polls of `model` that neither it nor an earlier control has seen fail.
     pub fn of(model: &'a AnalyzedRun) -> Self {
         let by_digest = |poll: UnfailedPoll| (model.run.stack(poll.stack).digest(), poll);
-        Self { model, polls: races::unfailed_polls(model).into_iter().map(by_digest).collect() }
+        Self { model, polls: races::unfailed_polls(&model.run).into_iter().map(by_digest).collect() }
     }
 
     pub fn is_needed(&self) -> bool {
@@ -52,7 +52,7 @@ impl<'a> PollControl<'a> {
             let fatal = process.events().next_back().filter(|&last| process.has_failed(last) && has_died(process));
             going_on.extend(racing.chain(fatal).map(|call| process.stack(call)));
         }
-        let retried = races::spinning_polls(other).into_iter().map(|stack| (digest(stack), Reaction::Retries));
+        let retried = races::spinning_polls(&other.run).into_iter().map(|stack| (digest(stack), Reaction::Retries));
         let all = retried.chain(going_on.into_iter().map(|stack| (digest(stack), Reaction::GoesOn)));
         let mut reactions: BTreeMap<u64, Reaction> = all.collect();
         reactions.retain(|digest, _| self.polls.remove(digest).is_some());

@@ -142,7 +142,8 @@ fn found_answers(analyzed: &AnalyzedRun) -> BTreeSet<(At, Answer)> {
             others.insert((step_of(analyzed, process, race.call), answer));
         }
     }
-    others.extend(unfailed_polls(analyzed).iter().map(|it| (step_of(analyzed, &job[it.rank], it.call), Vec::new())));
+    others
+        .extend(unfailed_polls(&analyzed.run).iter().map(|it| (step_of(analyzed, &job[it.rank], it.call), Vec::new())));
     others
 }
 

@@ -12,7 +12,7 @@ fn unfailed(first: impl Fn(&mut Script)) -> (Vec<usize>, usize) {
     let folder = tempfile::tempdir().unwrap();
     write_run(folder.path(), 3, |rank, script| if rank == 0 { first(script) } else { each_sends(rank, script) });
     let analyzed = AnalyzedRun::of(&RunFolder::open(folder.path()).unwrap()).unwrap();
-    (unfailed_polls(&analyzed).iter().map(|poll| poll.call.index()).collect(), spinning_polls(&analyzed).len())
+    (unfailed_polls(&analyzed.run).iter().map(|poll| poll.call.index()).collect(), spinning_polls(&analyzed.run).len())
 }
 
 fn get_status(script: &mut Script, request: RequestId, status: Option<Status>) {
