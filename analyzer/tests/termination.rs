@@ -5,7 +5,7 @@ use racetrace_analyzer::matching::Unpaired;
 use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, Options, Verdict, analyze};
 use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_synthetic::{Script, write_manifest, write_run};
-use racetrace_trace::{Form, Nanos, Operation, SendMode};
+use racetrace_trace::{Death, Form, Nanos, Operation, SendMode};
 use tempfile::TempDir;
 
 const SECOND: u64 = 1_000_000_000;
@@ -53,13 +53,56 @@ fn an_error_status_beside_a_success_or_another_status_is_a_difference_in_ending(
     }
 }
 
+/// As launchers, scripts and schedulers report an end from outside.
+fn outside_endings() -> impl Iterator<Item = Exit> {
+    let statuses = [137, 143, 138, 140, 152, 124, 110, 9, 15, 1].map(Exit::Code);
+    statuses.into_iter().chain([Exit::Signal(9), Exit::Signal(10), Exit::Interrupted, Exit::TimedOut])
+}
+
+fn die(script: &mut Script, death: Death) {
+    script.writer().death_record().unwrap().set(Some(death));
+    script.cut();
+}
+
 #[test]
-fn a_kill_is_no_difference_however_the_launcher_reports_it() {
-    let statuses = [137, 143, 124, 9, 15, 1].map(Exit::Code);
-    for exit in statuses.into_iter().chain([Exit::Signal(9), Exit::Interrupted, Exit::Unobserved]) {
+fn a_kill_during_progress_is_no_difference_however_the_launcher_reports_it() {
+    for exit in outside_endings().chain([Exit::Unobserved]) {
+        let (verdict, termination) = beside_good_runs(exit, |rank, script| {
+            script.clock = Nanos(9 * SECOND);
+            if rank == 0 { script.cut() } else { wait_for(script, Some(0)) }
+        });
+        assert!(verdict == Verdict::Deterministic && matches!(termination, Termination::CutShort(_)), "{exit:?}");
+    }
+}
+
+#[test]
+fn a_run_that_had_stalled_has_stalled_whoever_ended_it() {
+    for exit in outside_endings() {
         let ending = |rank, script: &mut Script| if rank == 0 { script.cut() } else { wait_for(script, Some(0)) };
         let (verdict, termination) = beside_good_runs(exit, ending);
-        assert!(verdict == Verdict::Deterministic && matches!(termination, Termination::CutShort(_)), "{exit:?}");
+        assert!(verdict == Verdict::Inconclusive && matches!(termination, Termination::Stalled), "{exit:?}");
+    }
+}
+
+#[test]
+fn a_ranks_death_is_a_failure_unless_it_answers_an_end_from_outside() {
+    use Death::{Exit as Exited, Killed, Signal};
+    use libc::{SIGALRM, SIGPIPE, SIGUSR1};
+    let cases = [
+        (Exit::Code(0), [Some(Signal(SIGPIPE)), None], Some(FailureKind::Signal(SIGPIPE))),
+        (Exit::Code(0), [Some(Signal(SIGALRM)), None], Some(FailureKind::Signal(SIGALRM))),
+        (Exit::Code(138), [Some(Signal(SIGUSR1)), None], Some(FailureKind::Signal(SIGUSR1))),
+        (Exit::Code(110), [Some(Exited(110)), None], Some(FailureKind::Exit(110))),
+        (Exit::Code(110), [Some(Exited(1)), None], None),
+        (Exit::Code(3), [Some(Killed(SIGUSR1)), Some(Exited(3))], None),
+        (Exit::Signal(9), [Some(Signal(SIGPIPE)), None], None),
+    ];
+    for (exit, deaths, expected) in cases {
+        let (_, termination) = beside_good_runs(exit, |rank, script| match deaths.get(rank as usize) {
+            Some(&Some(death)) => die(script, death),
+            _ => script.cut(),
+        });
+        assert_eq!(termination.failure().map(|it| it.kind.clone()), expected, "{exit:?} {deaths:?}");
     }
 }
 
@@ -102,18 +145,48 @@ fn a_timeout_during_progress_is_no_difference_even_if_it_catches_the_ranks_in_a_
     assert_eq!(result.verdict, Verdict::Deterministic);
 }
 
+/// Polls in vain a hundred times, `gap` nanoseconds apart.
+fn poll_for(script: &mut Script, from: u32, gap: u64) {
+    for _ in 0..100 {
+        script.clock.0 += gap;
+        script.iprobe(Some(from), Some(0), None);
+    }
+}
+
 #[test]
-fn polling_is_a_deadlock_only_if_the_ranks_do_nothing_else() {
-    for (gap, expected) in [(1_000, true), (SECOND / 100, false)] {
-        let poll = |rank: u32, script: &mut Script| {
-            script.duration = Nanos(1_000);
-            for _ in 0..100 {
-                script.clock.0 += gap;
-                script.iprobe(Some((rank + 1) % 3), Some(0), None);
-            }
-            script.cut();
-        };
-        assert_eq!(is_deadlock(beside_good_runs(Exit::TimedOut, poll)), expected, "{gap}");
+fn polling_is_a_deadlock_if_it_goes_on_to_the_end_whether_the_ranks_spin_or_sleep() {
+    let tenth = SECOND / 10;
+    for (gap, duration, expected) in [(0, tenth, true), (tenth, 0, true), (0, tenth / 5, false)] {
+        for exit in [Exit::TimedOut, Exit::Code(124)] {
+            let poll = |rank: u32, script: &mut Script| {
+                script.duration = Nanos(duration);
+                poll_for(script, (rank + 1) % 3, gap);
+                script.cut();
+            };
+            assert_eq!(is_deadlock(beside_good_runs(exit, poll)), expected, "{gap} {duration} {exit:?}");
+        }
+    }
+}
+
+#[test]
+fn a_loop_that_gives_up_in_another_run_is_no_deadlock() {
+    for line_in_good_runs in [5, 6] {
+        let result =
+            analysis(&[Exit::Code(0), Exit::Code(0), Exit::TimedOut], 2, |run, rank, script| match (run, rank) {
+                (2, 0) => {
+                    poll_for(script.at(5), 1, SECOND / 10);
+                    script.cut();
+                }
+                (2, _) => wait_for(script, Some(0)),
+                (_, 0) => {
+                    poll_for(script.at(line_in_good_runs), 1, 1_000);
+                    script.send(1, 0);
+                }
+                _ => script.recv(0, 0),
+            });
+        let has_stalled = matches!(result.runs[2].termination, Termination::Stalled);
+        let differs = result.settings[0].differs_in.contains(&Aspect::Ending);
+        assert_eq!((has_stalled, differs), (line_in_good_runs == 5, line_in_good_runs != 5));
     }
 }
 

@@ -120,7 +120,11 @@ fn a_hang_behind_an_answer_that_the_program_never_saw_is_a_failure() {
 
 #[test]
 fn a_loop_that_polls_for_ever_is_a_hang() {
-    assert_finding(&confirm(&recorded(Mpi::OpenMpi, "spins"), &[]), "fails", "the run hung");
+    assert_finding(
+        &confirm(&recorded(Mpi::OpenMpi, "spins"), &[]),
+        "fails",
+        "the run made no progress until it was ended",
+    );
 }
 
 #[test]

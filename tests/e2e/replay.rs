@@ -75,7 +75,7 @@ fn a_rank_that_leaves_the_recording_is_named_and_frees_the_one_that_waits_for_it
 
 #[test]
 fn a_replay_that_is_held_by_a_posted_receive_is_ended() {
-    replay(&detour("posted"), &[]).refused(&["left the recording", "it hung, and was ended"]);
+    replay(&detour("posted"), &[]).refused(&["left the recording", "it stopped making progress"]);
 }
 
 #[test]

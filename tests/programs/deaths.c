@@ -16,6 +16,7 @@ static volatile char *page;
 static void jump(int signal) { siglongjmp(recovery, signal); }
 static void ignore(int signal) { (void)signal; }
 static void leave(int signal) { exit(signal); }
+static void raise_again(int number) { signal(number, SIG_DFL), raise(number); }
 
 static void mend(int signal, siginfo_t *info, void *context) {
     if (info->si_addr != page) _exit(99);
@@ -42,6 +43,9 @@ static void in_child(int signal, pid_t target) {
     waitpid(child, NULL, 0);
 }
 
+/* Another thread may take the signal. */
+static void warn(int signal) { in_child(signal, getpid()), sleep(100); }
+
 #define IS(name) (strcmp(argv[1], name) == 0)
 
 int main(int argc, char **argv) {
@@ -61,6 +65,18 @@ int main(int argc, char **argv) {
     if (IS("handled-abort")) signal(SIGABRT, ignore), abort();
     if (IS("handler-exits")) signal(SIGSEGV, leave), *page = 1;
     if (IS("sent")) in_child(SIGSEGV, getpid());
+    if (IS("pipe")) {
+        int ends[2];
+        signal(SIGPIPE, SIG_DFL), pipe(ends), close(ends[0]), write(ends[1], "", 1);
+    }
+    if (IS("alarm")) {
+        sigset_t only, none;
+        sigemptyset(&none), sigemptyset(&only), sigaddset(&only, SIGALRM);
+        pthread_sigmask(SIG_BLOCK, &only, NULL), ualarm(1000, 0), sigsuspend(&none);
+    }
+    if (IS("warned")) signal(SIGUSR1, SIG_DFL), warn(SIGUSR1);
+    if (IS("warned-and-leaves")) signal(SIGUSR1, leave), warn(SIGUSR1);
+    if (IS("warned-and-raises")) signal(SIGXCPU, raise_again), warn(SIGXCPU);
     if (IS("terminated")) signal(SIGTERM, leave), raise(SIGTERM);
     if (IS("_exit")) _exit(4);
     if (IS("survives")) {
@@ -70,6 +86,10 @@ int main(int argc, char **argv) {
         *page = 1;
         signal(SIGFPE, jump);
         if (!sigsetjmp(recovery, 1)) raise(SIGFPE);
+        signal(SIGUSR2, ignore), raise(SIGUSR2);
+        signal(SIGPIPE, SIG_IGN), raise(SIGPIPE);
+        if (signal(SIGALRM, ignore) != SIG_DFL) return 97;
+        raise(SIGALRM);
         raise(SIGKILL);
     }
     MPI_Finalize();

@@ -44,7 +44,7 @@ pub struct Trial {
 
 #[derive(Clone, Debug)]
 pub enum TrialFailure {
-    /// All ranks waited, and none got any further. This is one of them.
+    /// All ranks waited, and none got any further. This is one of them: one that polled, if any did.
     Hang(Option<Box<Blocked>>),
     /// It ran out of time while it was still at work, so it may only be slow.
     Overrun { seconds: f64 },
@@ -66,7 +66,7 @@ impl TrialFailure {
         match manifest.exit {
             _ if was_stuck => {
                 let blocked = hangs::find(run, symbols).into_iter().flat_map(|hang| hang.blocked);
-                Some(Self::Hang(blocked.min_by_key(|it| it.at.call == "MPI_Finalize").map(Box::new)))
+                Some(Self::Hang(blocked.min_by_key(|it| (!it.is_polling, it.at.call == "MPI_Finalize")).map(Box::new)))
             }
             Exit::TimedOut => Some(Self::Overrun { seconds: manifest.seconds }),
             Exit::Code(0) if run.is_complete() => None,

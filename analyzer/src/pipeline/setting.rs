@@ -64,6 +64,8 @@ fn conclude(
     }
     runs.iter_mut().zip(distances::patterns(&sketches)).for_each(|(run, pattern)| run.pattern = pattern);
     let patterns = runs.iter().map(|run| run.pattern + 1).max().unwrap_or(0);
+    let abandoned = Vec::from_iter(runs.iter().flat_map(|run| run.abandoned_polls.iter().copied()));
+    runs.iter_mut().for_each(|run| run.termination.excuse_polls(&abandoned));
     let doubts = doubts.list(&runs, &evidence, &context.symbols);
     let endings_differ = Termination::any_differ(runs.iter().map(|run| &run.termination));
     let differs_in: Vec<Aspect> = [(patterns > 1).then_some(Aspect::Pattern), endings_differ.then_some(Aspect::Ending)]

@@ -5,7 +5,7 @@ use crate::compare::divergence::Comparison;
 use crate::detect::AnalyzedRun;
 use crate::detect::actions::Action;
 use crate::detect::hangs::{self, Hang};
-use crate::detect::termination::Termination;
+use crate::detect::termination::{Termination, abandoned_polls};
 use crate::graph::{EventGraph, Fingerprint, VertexKind};
 use crate::matching::{Job, Process};
 use crate::store::{Exit, Provenance};
@@ -28,6 +28,7 @@ pub struct RunSummary {
     pub provenance: Provenance,
     pub exit: Exit,
     pub termination: Termination,
+    pub(super) abandoned_polls: Vec<u64>,
     pub faults: Vec<String>,
     /// In all its jobs.
     pub ranks: usize,
@@ -70,6 +71,7 @@ impl RunSummary {
             provenance: run.folder.provenance,
             exit: run.exit(),
             termination: Termination::of(run, &hangs, symbols),
+            abandoned_polls: abandoned_polls(run),
             faults: run.faults.clone(),
             ranks: run.processes().count(),
             vertices: analyzed.graph.vertices.len(),

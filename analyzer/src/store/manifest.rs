@@ -81,3 +81,15 @@ pub enum Exit {
     /// The run was made by `racetrace exec`, which does not see the launcher end.
     Unobserved,
 }
+
+impl Exit {
+    /// By racetrace's limit, by that of the `timeout` command, or by that of Open MPI's launcher.
+    pub fn is_timeout(self) -> bool {
+        matches!(self, Self::TimedOut | Self::Code(124 | 110))
+    }
+
+    /// Whether the whole command was told to end, by a limit or by Ctrl-C.
+    pub fn is_stop(self) -> bool {
+        self.is_timeout() || self == Self::Interrupted
+    }
+}

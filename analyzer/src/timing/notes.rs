@@ -2,7 +2,7 @@
 
 use super::legend::Lines;
 use super::unfinished::was_cut_off;
-use super::{JobCaveat, RankTiming, TimingNote};
+use super::{JobCaveat, RankTiming, Time, TimingNote};
 use crate::matching::{Job, Process, Run};
 use racetrace_trace::Operation;
 
@@ -11,9 +11,15 @@ const MOST_FAULTS: usize = 5;
 
 pub fn on_run(run: &Run) -> Vec<TimingNote> {
     let is_steered = run.folder.manifest.as_ref().is_ok_and(|manifest| !manifest.recorder_settings.is_empty());
+    let was_ended = run.exit().is_stop();
+    let has_overrun = was_ended && run.processes().all(Process::has_finished);
+    let ending = match has_overrun {
+        true => Some(TimingNote::Overran(Time(run.folder.duration().as_nanos() as u64))),
+        false => (!run.is_complete()).then(|| TimingNote::Incomplete(run.exit())),
+    };
     let others = [
         (run.faults.len() > MOST_FAULTS).then(|| TimingNote::MoreFaults(run.faults.len() - MOST_FAULTS)),
-        (!run.is_complete() && !run.jobs.is_empty()).then(|| TimingNote::Incomplete(run.exit())),
+        ending.filter(|_| !run.jobs.is_empty()),
         is_steered.then_some(TimingNote::Steered),
     ];
     run.faults.iter().take(MOST_FAULTS).cloned().map(TimingNote::Fault).chain(others.into_iter().flatten()).collect()

@@ -62,6 +62,8 @@ pub enum TimingNote {
     Fault(String),
     MoreFaults(usize),
     Incomplete(Exit),
+    /// Every rank finalized, but the command went on until it was ended, this long after its start.
+    Overran(Time),
     /// The recorder added noise, forced an order or hashed messages.
     Steered,
     /// It holds for this rank and so many more.

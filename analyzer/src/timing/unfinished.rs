@@ -7,7 +7,6 @@ use super::timeline::{Cutoff, Timeline};
 use crate::EventId;
 use crate::causality::awaited_by;
 use crate::matching::{Job, Op, Process, Run};
-use crate::store::Exit;
 use racetrace_trace::{Ending, JobId, Operation};
 
 /// Makes the calls that never returned last until the end of the job.
@@ -30,7 +29,7 @@ pub(super) fn extend(timeline: &mut Timeline, run: &Run, number: JobId) {
     }
 }
 
-/// The nanoseconds from a job's last record to its end, and whether racetrace ended it. If not, a rank
+/// The nanoseconds from a job's last record to its end, and whether it was told to end. If not, a rank
 /// outside MPI may have died at any time.
 fn tail(run: &Run, number: JobId) -> Option<(u64, bool)> {
     let recorded = Timeline::as_recorded(&run[number]);
@@ -40,7 +39,7 @@ fn tail(run: &Run, number: JobId) -> Option<(u64, bool)> {
     run.folder.manifest.as_ref().ok().filter(|it| it.recorder_faults.is_empty())?;
     let (end, start) = (run.end()?.0, |job: &Job| job.processes.iter().filter_map(Process::start).min());
     let next = run.jobs[number.index() + 1..].iter().filter_map(start).find(|&start| start >= last);
-    let was_stopped = matches!(run.exit(), Exit::TimedOut | Exit::Interrupted) && next.is_none();
+    let was_stopped = run.exit().is_stop() && next.is_none();
     Some((next.unwrap_or(end).min(end).saturating_sub(last), was_stopped))
 }
 

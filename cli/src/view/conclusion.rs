@@ -110,6 +110,9 @@ fn consequence(consequence: &Consequence, recorded: &Path) -> String {
 fn failure(failure: &TrialFailure) -> String {
     match failure {
         TrialFailure::Hang(None) => "hung".to_owned(),
+        TrialFailure::Hang(Some(it)) if it.is_polling => {
+            format!("made no progress until it was ended, with rank {} {}", it.at.rank, wording::blockage(it))
+        }
         TrialFailure::Hang(Some(it)) => format!("hung, with rank {} {}", it.at.rank, wording::blockage(it)),
         TrialFailure::Overrun { seconds } => format!("was still going after {}", text::duration(*seconds)),
         TrialFailure::Rejected { status, said } => {

@@ -10,7 +10,7 @@ use std::path::Path;
 pub fn outcome(outcome: &ReplayOutcome, runs: [&Path; 2], manifest: &Manifest, was_stuck: bool) -> String {
     let [original, name] = runs.map(Path::display);
     let ending = match manifest.exit {
-        _ if was_stuck => "; it hung, and was ended".to_owned(),
+        _ if was_stuck => "; it stopped making progress, and was ended".to_owned(),
         Exit::Code(0) => String::new(),
         _ => format!("; it {}", text::ending(manifest)),
     };

@@ -1,18 +1,24 @@
 //! For each fatal signal, the disposition that the kernel has and the one that the program believes it has.
 
-use libc::{SIG_DFL, c_int, sighandler_t};
+use libc::{SIG_DFL, SIG_IGN, c_int, sighandler_t};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
-use std::{mem, ptr};
+use std::{mem, process, ptr};
 
 pub type Disposition = libc::sigaction;
 
-pub const FATAL: [c_int; 7] =
+pub const FAULTS: [c_int; 7] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGSYS, libc::SIGABRT];
+/// Batch systems and users send these. Programs often answer by exiting, or by raising the signal again.
+pub const WARNINGS: [c_int; 5] = [libc::SIGUSR1, libc::SIGUSR2, libc::SIGXCPU, libc::SIGQUIT, libc::SIGPWR];
+/// Like the real-time signals, these are fatal only by default. A handler of one is ordinary work, and is left alone.
+const ROUTINE: [c_int; 6] = [libc::SIGPIPE, libc::SIGALRM, libc::SIGVTALRM, libc::SIGPROF, libc::SIGXFSZ, libc::SIGIO];
+/// One more than the highest number of a signal.
+pub const SIGNALS: usize = 65;
 
-/// For each of [`FATAL`], the program's handler and flags. The kernel keeps its mask.
-static COVERED: [(AtomicUsize, AtomicI32); FATAL.len()] =
-    [const { (AtomicUsize::new(SIG_DFL), AtomicI32::new(0)) }; FATAL.len()];
+/// By signal, the program's handler and flags. The kernel keeps its mask.
+static COVERED: [(AtomicUsize, AtomicI32); SIGNALS] =
+    [const { (AtomicUsize::new(SIG_DFL), AtomicI32::new(0)) }; SIGNALS];
 
 unsafe extern "C" {
     /// The C library's own, past UCX's and any other that would refuse or alter the change.
@@ -40,5 +46,17 @@ pub fn covered(signal: c_int) -> (sighandler_t, c_int) {
 }
 
 pub fn slot(signal: c_int) -> Option<&'static (AtomicUsize, AtomicI32)> {
-    COVERED.get(FATAL.iter().position(|&fatal| fatal == signal)?)
+    COVERED.get(usize::try_from(signal).ok()?)
+}
+
+/// Whether the recorder's handler belongs in front of `handler`.
+pub fn is_watched(signal: c_int, handler: sighandler_t) -> bool {
+    let is_routine = || ROUTINE.contains(&signal) || signal >= libc::SIGRTMIN();
+    match handler {
+        SIG_IGN => false,
+        _ if FAULTS.contains(&signal) => true,
+        // The first process of a container never gets a signal for which it has no handler.
+        SIG_DFL => (WARNINGS.contains(&signal) || is_routine()) && process::id() != 1,
+        _ => WARNINGS.contains(&signal),
+    }
 }

@@ -7,8 +7,8 @@ use libc::{SIG_DFL, SIG_IGN, c_int, c_void};
 use racetrace_trace::Death;
 use std::{mem, ptr};
 
-/// The signals with which launchers, schedulers and users end a job.
-const REQUESTS_TO_END: [c_int; 5] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGQUIT, libc::SIGXCPU];
+/// Launchers end the other ranks with these when one fails, so they leave no record.
+const REQUESTS_TO_END: [c_int; 3] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP];
 
 static EXIT: NextDefinition = NextDefinition::new("_exit\0");
 
@@ -48,8 +48,9 @@ extern "C" fn _Exit(status: c_int) -> ! {
 fn note(status: c_int) {
     let Some(watched) = watched().filter(|_| !is_handling_request_to_end()) else { return };
     // When a handler of a fatal signal exits with an error, the signal is the cause.
-    if status as u8 == 0 || matches!(watched.record.get(), None | Some(Death::Exit(_))) {
-        watched.record.set(Some(Death::Exit(status)));
+    match (watched.record.get(), status as u8) {
+        (None | Some(Death::Exit(_)), _) | (Some(Death::Signal(_)), 0) => watched.record.set(Some(Death::Exit(status))),
+        (Some(Death::Signal(_) | Death::Killed(_)), _) => {}
     }
 }
 

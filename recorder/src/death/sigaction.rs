@@ -10,11 +10,12 @@ use libc::{c_int, sighandler_t};
 use std::mem;
 
 static SIGACTION: NextDefinition = NextDefinition::new("sigaction\0");
-static SIGNAL: NextDefinition = NextDefinition::new("signal\0");
-static SYSV_SIGNAL: NextDefinition = NextDefinition::new("__sysv_signal\0");
 
 // These are called in signal handlers, where it is too late to search.
-on_load!([&SIGACTION, &SIGNAL, &SYSV_SIGNAL].map(NextDefinition::address));
+on_load!({
+    SIGACTION.address();
+    REPLACERS.iter().for_each(|next| _ = next.address());
+});
 
 /// # Safety
 /// As for the C library's.
@@ -37,22 +38,27 @@ unsafe extern "C" fn sigaction(signal: c_int, new: *const Disposition, old: *mut
     result
 }
 
-#[cfg_attr(not(test), unsafe(no_mangle))]
-#[cfg_attr(test, expect(dead_code))]
-extern "C" fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
-    replace_handler(&SIGNAL, signal, handler)
+macro_rules! replacers {
+    ($($name:ident)+) => {
+        static REPLACERS: &[&NextDefinition] = &[$({
+            static NEXT: NextDefinition = NextDefinition::new(concat!(stringify!($name), "\0"));
+            #[cfg_attr(not(test), unsafe(no_mangle))]
+            #[cfg_attr(test, allow(dead_code))]
+            extern "C" fn $name(signal: c_int, handler: sighandler_t) -> sighandler_t {
+                replace_handler(&NEXT, signal, handler)
+            }
+            &NEXT
+        },)+];
+    };
 }
 
-/// What `signal` becomes in a program that is compiled as strict C.
-#[cfg_attr(not(test), unsafe(no_mangle))]
-extern "C" fn __sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
-    replace_handler(&SYSV_SIGNAL, signal, handler)
-}
+// `signal` becomes `__sysv_signal` in a program that is compiled as strict C.
+replacers!(signal __sysv_signal sysv_signal bsd_signal ssignal sigset);
 
 fn replace_handler(next: &NextDefinition, signal: c_int, handler: sighandler_t) -> sighandler_t {
     type Signal = extern "C" fn(c_int, sighandler_t) -> sighandler_t;
     let (programs, _) = covered(signal);
-    // SAFETY: this is the type of both functions.
+    // SAFETY: this is the type of all these functions.
     let old = unsafe { mem::transmute::<usize, Signal>(next.address()) }(signal, handler);
     cover(signal);
     if is_recorders(old) { programs } else { old }

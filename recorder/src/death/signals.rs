@@ -3,11 +3,9 @@
 //! The death is written before the program's handler runs, since that may end the process in
 //! ways that cannot be seen. It is withdrawn if the handler recovers.
 
-use super::dispositions::{Disposition, FATAL, covered, install, installed, slot};
+use super::dispositions::{Disposition, FAULTS, SIGNALS, covered, install, installed, is_watched, slot};
 use super::watched::watched;
-use libc::{
-    SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, c_int, c_void, sighandler_t, siginfo_t,
-};
+use libc::{SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, c_int, c_void, sighandler_t, siginfo_t};
 use racetrace_trace::Death;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{mem, ptr};
@@ -26,7 +24,7 @@ unsafe extern "C" {
 
 pub fn watch() {
     provide_alternate_stack();
-    FATAL.into_iter().for_each(cover);
+    (1..SIGNALS as c_int).for_each(cover);
 }
 
 pub fn is_recorders(handler: sighandler_t) -> bool {
@@ -37,7 +35,7 @@ pub fn is_recorders(handler: sighandler_t) -> bool {
 pub fn cover(signal: c_int) {
     let Some((handler, flags)) = slot(signal).filter(|_| watched().is_some()) else { return };
     let action = installed(signal);
-    if !is_recorders(action.sa_sigaction) && action.sa_sigaction != SIG_IGN {
+    if !is_recorders(action.sa_sigaction) && is_watched(signal, action.sa_sigaction) {
         handler.store(action.sa_sigaction, Relaxed);
         flags.store(action.sa_flags, Relaxed);
         install_recorders(signal, action);
@@ -97,11 +95,18 @@ unsafe extern "C-unwind" fn handle_on_alternate_stack(signal: c_int, info: &sigi
 /// # Safety
 /// The arguments are those of a signal handler.
 unsafe extern "C-unwind" fn handle(signal: c_int, info: &siginfo_t, context: *mut c_void) {
-    let is_own = note(signal, info);
     let ((handler, flags), mut action) = (covered(signal), installed(signal));
+    // A program that sends its own handler a signal is not about to die of it.
+    if FAULTS.contains(&signal) || handler == SIG_DFL || !is_own(signal, info) {
+        note(signal, info);
+    }
     if handler == SIG_DFL {
         action.sa_sigaction = SIG_DFL;
         install(signal, &action);
+        if !FAULTS.contains(&signal) {
+            // If it came during `sigsuspend` or `ppoll`, it would be blocked again when this handler returns.
+            unblock(signal);
+        }
         return send_again(signal, info);
     }
     if is_recorders(action.sa_sigaction) {
@@ -110,7 +115,7 @@ unsafe extern "C-unwind" fn handle(signal: c_int, info: &siginfo_t, context: *mu
         cover_default(signal);
     }
     let mut buffer = CleanupBuffer::default();
-    let escape = Escape::watch(&mut buffer);
+    let escape = Escape::watch(&mut buffer, signal);
     // SAFETY: the program installed it as a handler, and one that takes only the signal ignores the rest.
     unsafe {
         mem::transmute::<usize, extern "C-unwind" fn(c_int, &siginfo_t, *mut c_void)>(handler)(signal, info, context)
@@ -119,8 +124,8 @@ unsafe extern "C-unwind" fn handle(signal: c_int, info: &siginfo_t, context: *mu
     // A fault that the handler has not mended comes again.
     cover_default(signal);
     // `abort` ends the process even if a handler returns.
-    if !(is_pending(signal) || is_own && signal == libc::SIGABRT) {
-        withdraw(0);
+    if !(is_pending(signal) || signal == libc::SIGABRT && is_own(signal, info)) {
+        withdraw(signal as usize);
     }
 }
 
@@ -128,9 +133,9 @@ unsafe extern "C-unwind" fn handle(signal: c_int, info: &siginfo_t, context: *mu
 struct Escape<'a>(&'a mut CleanupBuffer);
 
 impl<'a> Escape<'a> {
-    fn watch(buffer: &'a mut CleanupBuffer) -> Self {
+    fn watch(buffer: &'a mut CleanupBuffer, signal: c_int) -> Self {
         // SAFETY: the buffer stays in place until it is popped, here or by `longjmp`.
-        unsafe { _pthread_cleanup_push(buffer, withdraw, 0) };
+        unsafe { _pthread_cleanup_push(buffer, withdraw, signal as usize) };
         Self(buffer)
     }
 
@@ -148,20 +153,30 @@ impl Drop for Escape<'_> {
     }
 }
 
-/// Gives whether the process brought the signal on itself. The first signal stands, since a
-/// handler often ends by raising it again, or another.
-fn note(signal: c_int, info: &siginfo_t) -> bool {
-    let Some(watched) = watched() else { return false };
-    // SAFETY: a signal with such a code was sent by a process, and names it.
-    let is_own = info.si_code > 0 || unsafe { info.si_pid() } == watched.process;
-    if matches!(watched.record.get(), None | Some(Death::Exit(_))) {
-        watched.record.set(Some(if is_own { Death::Signal(signal) } else { Death::Killed(signal) }));
+/// Whether the process brought the signal on itself.
+fn is_own(signal: c_int, info: &siginfo_t) -> bool {
+    match info.si_code {
+        // SAFETY: a signal with such a code was sent by a process, and names it.
+        libc::SI_USER | libc::SI_QUEUE | libc::SI_TKILL => unsafe { info.si_pid() == libc::getpid() },
+        // The kernel sends these for a limit on time, for a terminal and for the machine.
+        _ => !matches!(signal, libc::SIGXCPU | libc::SIGQUIT | libc::SIGPWR),
     }
-    is_own
 }
 
-extern "C" fn withdraw(_: usize) {
-    if let Some(watched) = watched().filter(|watched| !matches!(watched.record.get(), Some(Death::Exit(_)))) {
+/// The first signal stands, since a handler often ends by raising it again, or another.
+fn note(signal: c_int, info: &siginfo_t) {
+    let Some(watched) = watched() else { return };
+    match (watched.record.get(), is_own(signal, info)) {
+        (None | Some(Death::Exit(_)), true) => watched.record.set(Some(Death::Signal(signal))),
+        (None | Some(Death::Exit(0)), false) => watched.record.set(Some(Death::Killed(signal))),
+        _ => {}
+    }
+}
+
+extern "C" fn withdraw(signal: usize) {
+    let is_noted =
+        |death| matches!(death, Some(Death::Signal(noted) | Death::Killed(noted)) if noted as usize == signal);
+    if let Some(watched) = watched().filter(|watched| is_noted(watched.record.get())) {
         watched.record.set(None);
     }
 }
@@ -180,6 +195,15 @@ fn send_again(signal: c_int, info: &siginfo_t) {
         if libc::syscall(libc::SYS_rt_tgsigqueueinfo, process, thread, signal, ptr::from_ref(info)) != 0 {
             libc::raise(signal);
         }
+    }
+}
+
+fn unblock(signal: c_int) {
+    // SAFETY: an empty set is all zeros, and the calls only write and read that set.
+    unsafe {
+        let mut set = mem::zeroed();
+        libc::sigaddset(&mut set, signal);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
     }
 }
 

@@ -4,9 +4,9 @@
 /// signal such as SIGTERM or SIGKILL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Death {
-    /// The rank brought this signal on itself, by a fault or by `abort` or `raise`.
+    /// The rank brought this signal on itself, as by a fault, `abort`, a closed pipe or its own timer.
     Signal(i32),
-    /// Another process sent it this signal, which is one of those that a fault raises.
+    /// Another process sent it this signal, or the kernel did at a limit on time.
     Killed(i32),
     /// It called `exit` or returned from `main`. The status is as its parent sees it, from 0 to 255.
     Exit(i32),

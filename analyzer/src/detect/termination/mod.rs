@@ -1,14 +1,17 @@
 //! How a run ended: well, by a failure of its own, or because something else cut it short.
 
 mod mpi_error;
+mod polling;
 mod progress;
+
+pub(crate) use polling::abandoned_polls;
 
 use crate::detect::hangs::{Hang, Stop};
 use crate::matching::{Process, Run};
 use crate::store::{Exit, Manifest};
 use crate::symbols::Symbols;
 use bincode::{Decode, Encode};
-use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
+use libc::{SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
 use mpi_error::FatalError;
 use racetrace_trace::{Death, Operation};
 
@@ -17,7 +20,7 @@ pub enum Termination {
     Success,
     /// Never empty. One failure often causes others, so the likeliest cause comes first.
     Failed(Vec<Failure>),
-    /// It timed out long after its last MPI call, with no deadlock to show: it hung, or it was computing.
+    /// It was ended long after its last progress, with no deadlock to show: it hung, or it was computing.
     Stalled,
     CutShort(Cut),
 }
@@ -27,6 +30,8 @@ pub struct Failure {
     pub kind: FailureKind,
     /// `None` if only the command's exit status tells of it.
     pub at: Option<Stop>,
+    /// The digests of the stacks at which ranks were polling, if it is a deadlock only unless those loops give up.
+    pub polls: Vec<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -54,9 +59,7 @@ pub enum Cut {
 }
 
 /// With these a user, a scheduler or the kernel ends a process.
-const ENDING_SIGNALS: [i32; 4] = [SIGHUP, SIGINT, SIGKILL, SIGTERM];
-/// The exit status of the `timeout` command when its time is up.
-const TIMEOUT_STATUS: i32 = 124;
+const ENDING_SIGNALS: [i32; 8] = [SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU];
 
 impl Termination {
     pub fn of(run: &Run, hangs: &[Hang], symbols: &Symbols) -> Self {
@@ -65,9 +68,10 @@ impl Termination {
         }
         let mut failures = rank_failures(run, symbols);
         let cut = cut(run, !failures.is_empty());
-        if failures.is_empty() && cut.is_some_and(|cut| !matches!(cut, Cut::Unfinished | Cut::Damage)) {
-            let blocked = progress::deadlocked(run, hangs);
-            failures.extend(blocked.map(|at| Failure { kind: FailureKind::Deadlock, at: Some(at.clone()) }));
+        let was_ended = cut.is_some_and(|cut| !matches!(cut, Cut::Unfinished | Cut::Damage));
+        if failures.is_empty() && was_ended {
+            let deadlock = progress::deadlocked(run, hangs);
+            failures.extend(deadlock.map(|(at, polls)| Failure { kind: FailureKind::Deadlock, at: Some(at), polls }));
         }
         let of_command = match run.exit() {
             _ if cut.is_some() => None,
@@ -76,12 +80,19 @@ impl Termination {
             Exit::Signal(signal) => Some(FailureKind::Signal(signal)),
             Exit::Unfinished | Exit::TimedOut | Exit::Interrupted | Exit::Unobserved => None,
         };
-        failures.extend(of_command.map(|kind| Failure { kind, at: None }));
+        failures.extend(of_command.map(|kind| Failure { kind, at: None, polls: Vec::new() }));
         match cut {
             _ if !failures.is_empty() => Self::Failed(failures),
-            Some(Cut::Timeout) if progress::has_stalled(run) => Self::Stalled,
+            Some(_) if was_ended && progress::has_stalled(run) => Self::Stalled,
             Some(cut) => Self::CutShort(cut),
             None => Self::Success,
+        }
+    }
+
+    /// A loop that has been seen to give up shows no deadlock. `abandoned` are the [`abandoned_polls`] of the setting.
+    pub(crate) fn excuse_polls(&mut self, abandoned: &[u64]) {
+        if self.failure().is_some_and(|failure| failure.polls.iter().any(|poll| abandoned.contains(poll))) {
+            *self = Self::Stalled;
         }
     }
 
@@ -119,13 +130,19 @@ impl Termination {
 /// One failure of each kind. A rank that failed in its own code comes before those that lost a partner inside MPI.
 fn rank_failures(run: &Run, symbols: &Symbols) -> Vec<Failure> {
     // A program may answer the signal that ends its job with `exit` or `MPI_Abort`, as PETSc does.
-    let was_told_to_end = matches!(run.exit(), Exit::TimedOut | Exit::Interrupted);
+    let was_told_to_end = was_told_to_end(run);
     let is_suspect = !was_told_to_end && !run.processes().all(Process::has_finished);
     let fatal = is_suspect.then(|| FatalError::reported_in(&run.folder.path)).flatten();
     let mut failed: Vec<(&Process, FailureKind)> = run
         .processes()
         .filter_map(|process| Some((process, failure_of(process, fatal.as_ref())?)))
-        .filter(|(_, kind)| !was_told_to_end || matches!(kind, FailureKind::Signal(_)))
+        .filter(|(process, kind)| match kind {
+            // A rank gets this one too when its launcher or its partner has been killed.
+            FailureKind::Signal(SIGPIPE) => {
+                !(was_told_to_end || is_inside_mpi(process) || matches!(run.exit(), Exit::Signal(_)))
+            }
+            _ => !was_told_to_end || matches!(kind, FailureKind::Signal(_)),
+        })
         .collect();
     failed.sort_by_key(|(process, kind)| {
         let is_own = matches!(kind, FailureKind::Abort(_)) || !is_inside_mpi(process);
@@ -135,10 +152,26 @@ fn rank_failures(run: &Run, symbols: &Symbols) -> Vec<Failure> {
     for (process, kind) in failed {
         if failures.iter().all(|known| known.kind != kind) {
             let at = process.events().next_back().map(|last| Stop::at(run, process, last, symbols));
-            failures.push(Failure { kind, at });
+            failures.push(Failure { kind, at, polls: Vec::new() });
         }
     }
     failures
+}
+
+fn was_told_to_end(run: &Run) -> bool {
+    let gave_the_status = |process: &Process| match failure_of(process, None) {
+        Some(FailureKind::Abort(status) | FailureKind::Exit(status)) => run.exit() == Exit::Code(status & 0xff),
+        _ => false,
+    };
+    let has_timed_out = run.exit().is_timeout() && !run.processes().any(gave_the_status);
+    has_timed_out || run.exit() == Exit::Interrupted || sent_to_a_rank(run).is_some()
+}
+
+fn sent_to_a_rank(run: &Run) -> Option<i32> {
+    run.processes().find_map(|process| match process.trace.death {
+        Some(Death::Killed(signal)) => Some(signal),
+        _ => None,
+    })
 }
 
 fn failure_of(process: &Process, fatal: Option<&FatalError>) -> Option<FailureKind> {
@@ -164,10 +197,7 @@ fn is_inside_mpi(process: &Process) -> bool {
 }
 
 fn cut(run: &Run, has_failed: bool) -> Option<Cut> {
-    let sent_to_a_rank = run.processes().find_map(|process| match process.trace.death {
-        Some(Death::Killed(signal)) => Some(signal),
-        _ => None,
-    });
+    let sent_to_a_rank = sent_to_a_rank(run);
     let all_finished = run.processes().all(Process::has_finished);
     let ending = |signal: i32| ENDING_SIGNALS.contains(&signal).then_some(Cut::Kill(Some(signal)));
     match run.exit() {
@@ -178,7 +208,7 @@ fn cut(run: &Run, has_failed: bool) -> Option<Cut> {
         _ if has_failed => None,
         _ if sent_to_a_rank.is_some() => Some(Cut::Kill(sent_to_a_rank)),
         Exit::Signal(signal) => ending(signal),
-        Exit::Code(TIMEOUT_STATUS) => Some(Cut::Kill(None)),
+        exit if exit.is_timeout() => Some(Cut::Timeout),
         Exit::Code(status @ 129..) if ending(status - 128).is_some() => ending(status - 128),
         Exit::Code(0) | Exit::Unobserved if !run.faults.is_empty() => Some(Cut::Damage),
         _ if all_finished || !run.faults.is_empty() => None,

@@ -1,7 +1,9 @@
 //! Whether a run that was ended had stopped moving, and whether its traces show that it never would have moved again.
 
+use super::polling;
 use crate::detect::hangs::{Blocked, Hang, Stop};
 use crate::matching::{Job, Process, Run};
+use crate::store::Exit;
 use racetrace_trace::{Nanos, Rank};
 use rustc_hash::FxHashSet;
 
@@ -9,25 +11,39 @@ use rustc_hash::FxHashSet;
 const PASSING_WAIT: Nanos = Nanos(200_000_000);
 /// A job has stalled when it has been silent for longer than this, and for twice its longest earlier silence.
 const LEAST_STALL: Nanos = Nanos(1_000_000_000);
+/// How long a launcher may outlast the order to end, or the death of a rank. Open MPI's sleeps twice for a second.
+const OPEN_MPI_TEARDOWN: Nanos = Nanos(2_000_000_000);
+const TEARDOWN: Nanos = Nanos(500_000_000);
 
-/// A blocked call of a deadlock: of a rank in its cycle, if it has one.
-pub(super) fn deadlocked<'a>(run: &Run, hangs: &'a [Hang]) -> Option<&'a Stop> {
+/// A blocked call of a deadlock: of a rank in its cycle, if it has one. If the deadlock needs ranks that were
+/// polling, it is a call of one of those, and comes with the stacks of their polls.
+pub(super) fn deadlocked(run: &Run, hangs: &[Hang]) -> Option<(Stop, Vec<u64>)> {
+    let (end, told_to_end) = (run.end(), told_to_end(run));
+    let of_job = |hang: &Hang, with_polling: bool| {
+        let job = &run[hang.job];
+        let stuck = stuck_ranks(job, hang, end, |process| with_polling && polls_in_vain(process, told_to_end));
+        let blocked = || hang.blocked.iter().filter(|it| stuck.contains(&it.at.rank));
+        let telling = |it: &&Blocked| (!it.is_polling, it.at.call == "MPI_Finalize", !hang.cycle.contains(&it.at.rank));
+        let polls = blocked().filter(|it| it.is_polling).flat_map(|it| polling::last_polls(run, &job[it.at.rank]));
+        Some((blocked().min_by_key(telling)?.at.clone(), Vec::from_iter(FxHashSet::from_iter(polls))))
+    };
     // A trace that could not be written to its end shows a call in progress that may have returned.
-    let mut sound = hangs.iter().filter(|_| run.faults.is_empty());
-    sound.find_map(|hang| {
-        let stuck = stuck_ranks(&run[hang.job], hang, run.end());
-        let blocked = hang.blocked.iter().map(|it| &it.at).filter(|at| stuck.contains(&at.rank));
-        blocked.min_by_key(|at| (at.call == "MPI_Finalize", !hang.cycle.contains(&at.rank)))
-    })
+    let sound = if run.faults.is_empty() { hangs } else { &[] };
+    [false, true].into_iter().find_map(|with_polling| sound.iter().find_map(|hang| of_job(hang, with_polling)))
 }
 
 /// The largest set of blocked ranks that wait only for each other, or for ranks that have finished.
-fn stuck_ranks(job: &Job, hang: &Hang, end: Option<Nanos>) -> FxHashSet<Rank> {
+fn stuck_ranks(
+    job: &Job,
+    hang: &Hang,
+    end: Option<Nanos>,
+    counts_polling: impl Fn(&Process) -> bool,
+) -> FxHashSet<Rank> {
     let has_waited = |process: &Process| end.is_none_or(|end| end.since(last_activity(process)) > PASSING_WAIT);
     let mut waiting: Vec<&[Blocked]> = hang.blocked.chunk_by(|a, b| a.at.rank == b.at.rank).collect();
     waiting.retain(|threads| {
         let process = &job[threads[0].at.rank];
-        let is_blocked = |it: &Blocked| it.needs_others && (!it.is_polling || only_spins(process));
+        let is_blocked = |it: &Blocked| it.needs_others && (!it.is_polling || counts_polling(process));
         threads.len() == process.threads as usize && threads.iter().all(is_blocked) && has_waited(process)
     });
     loop {
@@ -43,16 +59,25 @@ fn stuck_ranks(job: &Job, hang: &Hang, end: Option<Nanos>) -> FxHashSet<Rank> {
     }
 }
 
-/// Whether the rank has spent most of its time polling since it last did anything else. A loop that
-/// computes between its polls may end by itself.
-fn only_spins(process: &Process) -> bool {
-    let Some((_, repeats)) = process.trace.repeats.last() else { return false };
-    let polling = repeats.end.since(last_progress(process));
-    polling > Nanos(0) && repeats.inside.0.saturating_add(repeats.spinning.0) >= polling.0 / 2
+/// Whether the rank polled for long, and for most of the time between its last progress and the `end`.
+fn polls_in_vain(process: &Process, end: Option<Nanos>) -> bool {
+    let polling = polling::last_repeat(process).since(last_progress(process));
+    polling > LEAST_STALL && end.is_none_or(|end| polling.0 >= end.since(last_activity(process)).0 / 2)
+}
+
+/// By the calendar. Unless racetrace gave the order itself, it saw only the launcher's end, so this is the earliest.
+fn told_to_end(run: &Run) -> Option<Nanos> {
+    let teardown = match run.exit() {
+        Exit::TimedOut | Exit::Interrupted => Nanos(0),
+        Exit::Unobserved => return None,
+        _ if run.processes().any(|process| process.trace.header.library.contains("Open MPI")) => OPEN_MPI_TEARDOWN,
+        _ => TEARDOWN,
+    };
+    Some(run.end()?.since(teardown))
 }
 
 pub(super) fn has_stalled(run: &Run) -> bool {
-    let Some(end) = run.end() else { return true };
+    let Some(end) = told_to_end(run) else { return run.exit() == Exit::TimedOut };
     let mut times: Vec<Nanos> = run
         .processes()
         .flat_map(|it| it.events().filter(|&event| !it.has_failed(event)).map(|event| on_calendar(it, it[event].exit)))

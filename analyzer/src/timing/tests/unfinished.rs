@@ -79,3 +79,11 @@ fn a_rank_outside_mpi_computes_until_it_is_ended_but_not_after_it_may_have_crash
         assert_parts(&run.ranks[1].times, [compute, 0, 0, 0, 0, 0]);
     }
 }
+
+#[test]
+fn a_run_that_hangs_after_mpi_finalize_is_said_to_have_gone_on() {
+    for exit in [Exit::TimedOut, Exit::Code(124)] {
+        let run = ended(exit, |_, script| script.until(10).barrier());
+        assert_eq!((run.elapsed, &run.notes[0]), (ms(10), &TimingNote::Overran(ms(1000))));
+    }
+}

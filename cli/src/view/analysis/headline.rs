@@ -87,7 +87,9 @@ pub fn ending(run: &RunSummary) -> Option<String> {
     let how = match &run.termination {
         Termination::Success => return None,
         Termination::Failed(failures) => failure(run, &failures[0]),
-        Termination::Stalled => format!("timed out long after its last MPI call{}", stall(run).unwrap_or_default()),
+        Termination::Stalled => {
+            format!("had stopped making progress when it was ended{}", stall(run).unwrap_or_default())
+        }
         Termination::CutShort(Cut::Timeout) => "timed out while it was still making progress".to_owned(),
         Termination::CutShort(Cut::Interrupt) => "was interrupted".to_owned(),
         Termination::CutShort(Cut::Kill(Some(signal))) => format!("{} from outside", text::ended_by(*signal)),
@@ -98,7 +100,7 @@ pub fn ending(run: &RunSummary) -> Option<String> {
     Some(format!("{} {how}", run.name))
 }
 
-fn failure(run: &RunSummary, Failure { kind, at }: &Failure) -> String {
+fn failure(run: &RunSummary, Failure { kind, at, polls }: &Failure) -> String {
     let Some(at) = at else {
         return match *kind {
             FailureKind::Signal(signal) => text::ended_by(signal),
@@ -117,7 +119,8 @@ fn failure(run: &RunSummary, Failure { kind, at }: &Failure) -> String {
         FailureKind::Deadlock => {
             let mut blocked = run.hangs.iter().flat_map(|hang| &hang.blocked);
             let state = blocked.find(|it| it.at == *at).map_or(last_call, wording::blockage);
-            format!("deadlocked, with rank {rank} {state}")
+            let caveat = if polls.is_empty() { "" } else { " unless a polling loop gives up later" };
+            format!("deadlocked{caveat}, with rank {rank} {state}")
         }
     }
 }

@@ -17,7 +17,8 @@ pub fn on_doubt(doubt: &Doubt) -> String {
         Doubt::NothingToCompare { .. } => "Only one run is complete, so there is nothing to compare it with.".into(),
         Doubt::AllFailed => "No run succeeded, so what follows the failure was never seen.".into(),
         Doubt::Stalled => {
-            "A run timed out long after its last MPI call. It may have hung, or only have needed more time.".into()
+            "A run was ended long after its last progress in MPI. It may have hung, or only have needed more time."
+                .into()
         }
         Doubt::LoneRanks(ranks) => format!(
             "The launcher started {ranks} ranks, and each ran alone as a job of one rank. The launcher does not fit \

@@ -3,7 +3,7 @@
 use crate::view::text::{bytes, counted, percent};
 use racetrace_analyzer::timing::{
     Category, IoDiagnosis, IoTiming, RankTime, RunTiming, Scaling, SettingTiming, Share, Time, TimedBlock, Timing,
-    TimingFinding, Topic,
+    TimingFinding, TimingNote, Topic,
 };
 use serde::Serialize;
 
@@ -93,7 +93,14 @@ fn summary(run: &RunTiming) -> String {
             .map(|(time, name)| format!("{} {name}", share(time))),
     );
     let ranks = counted(run.recorded_ranks() as u64, "rank");
-    let lasts = if run.complete { "takes" } else { "did not finish, and lasted" };
+    let lasts = match run.notes.iter().find_map(|it| if let TimingNote::Overran(time) = it { Some(time) } else { None })
+    {
+        Some(time) => {
+            format!("went on after MPI_Finalize until it was ended, {time} after its start. Its MPI job took")
+        }
+        None if run.complete => "takes".to_owned(),
+        None => "did not finish, and lasted".to_owned(),
+    };
     let mut text = format!("The run {lasts} {} on {ranks}: {}.", run.elapsed, parts.join(", "));
     let overlap = run.total.overlap.share_of(run.total.compute);
     if overlap >= 0.005 {

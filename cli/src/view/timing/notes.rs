@@ -11,14 +11,15 @@ fn sentence(note: &TimingNote) -> String {
     match note {
         TimingNote::Fault(fault) => format!("{fault}."),
         TimingNote::MoreFaults(count) => format!("Its files have {count} more faults."),
-        TimingNote::Incomplete(Exit::TimedOut | Exit::Interrupted) => {
+        TimingNote::Overran(_) => "The times end at MPI_Finalize, and leave out all that followed it.".into(),
+        TimingNote::Incomplete(exit) if exit.is_stop() => {
             "The run is incomplete: its times reach to when it was ended.".into()
         }
         TimingNote::Incomplete(Exit::Code(_) | Exit::Signal(_)) => {
             "The run is incomplete: the time of a rank that died, or stopped outside MPI, ends at its last record."
                 .into()
         }
-        TimingNote::Incomplete(Exit::Unfinished | Exit::Unobserved) => {
+        TimingNote::Incomplete(_) => {
             "The run is incomplete, and when it ended is not known: it may have waited long after its last record."
                 .into()
         }
