@@ -27,6 +27,9 @@ pub const NOISE_VARIABLE: &str = "RACETRACE_NOISE";
 pub const HOLDS_VARIABLE: &str = "RACETRACE_HOLDS";
 /// The environment variable that holds the folder of a replay's plans.
 pub const PLAN_VARIABLE: &str = "RACETRACE_PLAN";
+/// Starts the name of each list, in a run's folder, of the files that a rank's arguments name. A list holds the
+/// rank's directory and then the files, with a NUL after each.
+pub const NAMED_FILES_PREFIX: &str = ".named-";
 /// Starts the one line that a process writes to standard error when it cannot record.
 pub const FAULT_PREFIX: &str = "racetrace recorder: ";
 

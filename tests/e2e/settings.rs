@@ -84,6 +84,37 @@ fn an_edited_input_and_another_number_of_ranks_are_new_settings_and_a_written_fi
 }
 
 #[test]
+fn an_edited_input_is_noticed_however_it_is_named_and_a_result_is_no_input() {
+    let program = Mpi::Mpich.program("chatter.c");
+    let launches = [
+        format!("cd case && '{program}' deck result 1; date +%N >result"),
+        format!("mpiexec.mpich -wdir case -n 2 '{program}' --mesh=deck 1"),
+        format!("D=case; F=de; date +%N >$D/${{F}}tail; '{program}' $D/${{F}}ck $D/${{F}}tail 1"),
+        format!("'{program}' -icase/deck 1"),
+        format!("cd $PWD/case; '{program}' 1 <deck"),
+    ];
+    for launch in launches {
+        let scratch = Scratch::new();
+        std::fs::create_dir(scratch.path("case")).unwrap();
+        for deck in ["first", "second"] {
+            scratch.write("case/deck", deck);
+            scratch.record(&["--runs", "2"], &["sh", "-c", &launch]).success();
+        }
+        assert_eq!(labels(&scratch.analysis()), ["case/deck version 1", "case/deck version 2"], "{launch}");
+    }
+}
+
+#[test]
+fn a_run_that_fails_before_its_ranks_name_their_input_stays_in_its_setting() {
+    let (scratch, program) = (Scratch::new(), Mpi::Mpich.program("chatter.c"));
+    scratch.write("deck", "");
+    let script = format!("'{program}' 1; mkdir once && exit 3; '{program}' -ideck 1");
+    scratch.record(&["--runs", "2"], &["sh", "-c", &script]).success();
+    let analysis = scratch.analysis();
+    assert!(settings(&analysis).len() == 1 && analysis["verdict"] == "non-deterministic", "{analysis}");
+}
+
+#[test]
 fn run_judges_only_what_it_has_just_recorded() {
     let scratch = Scratch::new();
     let gate = |file: &str| {

@@ -24,7 +24,7 @@ pub struct Manifest {
     /// A digest of the scripts that the command names and of its `--input`. Compiled code is
     /// identified by the traces, which see through launchers.
     pub scripts: String,
-    /// By name, the digest of each script and data file that the command names, and of its `--input`.
+    /// By name, the digest of each script and data file that the command or its ranks name, and of its `--input`.
     pub inputs: BTreeMap<String, String>,
     /// The named files that the run made, changed or removed.
     pub written: BTreeSet<String>,

@@ -26,6 +26,7 @@ pub struct Log {
 impl Log {
     pub fn create(run: &Path, header: Header, clock: MonotonicClock) -> io::Result<Self> {
         let (writer, path) = job::create_trace(run, &header)?;
+        super::named_files::write_list(run).ok();
         death::watch(writer.death_record()?);
         Ok(Self { writer: Some(writer), path, clock, names: FxHashMap::default(), plan: None })
     }

@@ -8,6 +8,7 @@ mod job;
 mod launch;
 mod lock;
 mod log;
+mod named_files;
 mod plan_cursor;
 mod requests;
 mod thread;

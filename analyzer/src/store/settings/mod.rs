@@ -8,6 +8,7 @@ use crate::store::{Exit, Manifest, Provenance, RunFolder};
 use crate::workers::{Alone, Workers};
 use bincode::{Decode, Encode};
 use rayon::prelude::*;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Runs that are compared with each other.
@@ -29,6 +30,8 @@ struct Programs {
     builds: BTreeSet<(u64, u32)>,
     /// Whether there can be no others.
     is_whole: bool,
+    /// The ranks that got to name their input files. The manifest of an unfinished run lacks all of those.
+    ranks_heard: usize,
 }
 
 /// All that decides a run's setting.
@@ -74,10 +77,11 @@ impl Programs {
         let headers = folder.headers();
         let ranks: u64 =
             headers.iter().filter(|header| header.rank.0 == 0).map(|header| u64::from(header.world_size)).sum();
-        let succeeded = folder.manifest.as_ref().is_ok_and(|manifest| manifest.exit == Exit::Code(0));
+        let exit = folder.manifest.as_ref().map_or(Exit::Unobserved, |manifest| manifest.exit);
         Self {
             builds: headers.iter().map(|header| (header.build, header.world_size)).collect(),
-            is_whole: succeeded && ranks > 0 && ranks == headers.len() as u64,
+            is_whole: exit == Exit::Code(0) && ranks > 0 && ranks == headers.len() as u64,
+            ranks_heard: if exit == Exit::Unfinished { 0 } else { headers.len() },
         }
     }
 }
@@ -101,15 +105,19 @@ impl<'a> Conditions<'a> {
     }
 
     fn uncertainty(&self) -> impl Ord {
-        (self.manifest.is_none(), !self.programs.is_whole, usize::MAX - self.programs.builds.len())
+        let Programs { builds, is_whole, ranks_heard } = &self.programs;
+        (self.manifest.is_none(), !is_whole, Reverse(builds.len()), Reverse(*ranks_heard))
     }
 
     fn could_be(&self, other: &Self) -> bool {
         let (own, theirs) = (&self.programs.builds, &other.programs.builds);
         let same_programs = if self.programs.is_whole { own == theirs } else { own.is_subset(theirs) };
+        let may_lack_inputs = self.programs.ranks_heard < other.programs.ranks_heard;
+        let same_inputs = (may_lack_inputs || self.inputs.len() == other.inputs.len())
+            && self.inputs.iter().all(|(name, digest)| other.inputs.get(name) == Some(digest));
         let same_launch = |(a, b): (&Manifest, &Manifest)| {
             let are_listed = a.lists_inputs() && b.lists_inputs();
-            a.has_launch_of(b) && if are_listed { self.inputs == other.inputs } else { a.scripts == b.scripts }
+            a.has_launch_of(b) && if are_listed { same_inputs } else { a.scripts == b.scripts }
         };
         same_programs && self.manifest.zip(other.manifest).is_none_or(same_launch)
     }

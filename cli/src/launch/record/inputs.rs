@@ -1,8 +1,13 @@
-//! The scripts and data files that a command names. An edit to one makes a new setting, unless the runs write it.
+//! The scripts and data files that a command or its ranks name. An edit to one makes a new setting, unless the runs
+//! write it.
 
+use racetrace_analyzer::store::Manifest;
+use racetrace_recorder::NAMED_FILES_PREFIX;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -24,6 +29,16 @@ pub struct Inputs {
     working_directory: PathBuf,
     files: BTreeMap<PathBuf, (InputKind, Stamp)>,
     standard_input: Option<u64>,
+    /// The files of earlier runs, among them those that only ranks named.
+    known: BTreeMap<PathBuf, Option<Stamp>>,
+}
+
+/// What a run has shown of its files, by name.
+pub struct FileUse {
+    /// The digests of the files that only its ranks named.
+    pub further_inputs: BTreeMap<String, String>,
+    /// The files that it made, changed or removed.
+    pub written: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +60,9 @@ impl Inputs {
         let working_directory = working_directory.canonicalize().unwrap_or(working_directory.to_owned());
         let input = input.filter(|path| Stamp::of(path).is_some_and(|stamp| stamp.bytes > 0));
         let (files, standard_input) = (find(command, &working_directory), input.and_then(read_digest));
-        Self { command: command.to_vec(), working_directory, files, standard_input }
+        let digests = DIGESTS.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = digests.keys().map(|path| (path.clone(), Stamp::of(path))).collect();
+        Self { command: command.to_vec(), working_directory, files, standard_input, known }
     }
 
     /// For a run whose end nobody sees. Then a data file cannot be told from a result.
@@ -56,9 +73,9 @@ impl Inputs {
 
     /// By name.
     pub fn digests(&self) -> BTreeMap<String, String> {
-        let files = self.files.iter().filter_map(|(path, (_, stamp))| Some((self.name(path), digest(path, *stamp)?)));
-        let all = files.chain(self.standard_input.map(|digest| (STANDARD_INPUT.to_owned(), digest)));
-        all.map(|(name, digest)| (name, format!("{digest:016x}"))).collect()
+        let mut digests = self.digests_of(&self.files);
+        digests.extend(self.standard_input.map(|digest| (STANDARD_INPUT.to_owned(), format!("{digest:016x}"))));
+        digests
     }
 
     /// Of the contents of the scripts and the standard input. Empty when there are none.
@@ -69,13 +86,35 @@ impl Inputs {
         if bytes.is_empty() { String::new() } else { format!("{:016x}", xxh64(&bytes, 0)) }
     }
 
-    /// The names of the files that have since been made, changed or removed.
-    pub fn written_since(&self) -> BTreeSet<String> {
-        let now = find(&self.command, &self.working_directory);
-        let mut digests = DIGESTS.lock().unwrap_or_else(PoisonError::into_inner);
-        let written = || self.files.keys().chain(now.keys()).filter(|&path| self.files.get(path) != now.get(path));
-        digests.extend(written().filter_map(|path| Some((path.clone(), (now.get(path)?.1, None)))));
-        written().map(|path| self.name(path)).collect()
+    /// Call it when the run in the folder `run` has ended, before its first manifest is replaced.
+    pub fn after_run(&self, run: &Path) -> FileUse {
+        let mut now = find(&self.command, &self.working_directory);
+        let named = self.files.keys().chain(now.keys());
+        let mut written = BTreeSet::from_iter(named.filter(|&path| self.files.get(path) != now.get(path)).cloned());
+
+        let mut further = BTreeMap::new();
+        for (directory, files) in take_lists(run) {
+            written.extend(files.iter().filter(|path| !path.exists()).map(|path| canonical_place(path)));
+            further.extend(follow(files, &directory));
+        }
+        further.retain(|path, _| !now.contains_key(path) && !path.starts_with(run));
+        // The date is that of a file, since a file server's clock may differ from this one.
+        let start = Stamp::of(&run.join(Manifest::FILE_NAME)).map(|stamp| stamp.changed);
+        let is_written = |path: &PathBuf, stamp: Stamp| match self.known.get(path) {
+            Some(&before) => before != Some(stamp),
+            None => start.is_some_and(|start| stamp.changed > start),
+        };
+        written.extend(further.iter().filter(|(path, it)| is_written(path, it.1)).map(|(path, _)| path.clone()));
+        now.extend(further.clone());
+
+        let results = written.iter().filter_map(|path| Some((path.clone(), (now.get(path)?.1, None))));
+        DIGESTS.lock().unwrap_or_else(PoisonError::into_inner).extend(results);
+        let written = written.iter().map(|path| self.name(path)).collect();
+        FileUse { further_inputs: self.digests_of(&further), written }
+    }
+
+    fn digests_of(&self, files: &BTreeMap<PathBuf, (InputKind, Stamp)>) -> BTreeMap<String, String> {
+        files.iter().filter_map(|(path, it)| Some((self.name(path), format!("{:016x}", digest(path, it.1)?)))).collect()
     }
 
     fn name(&self, path: &Path) -> String {
@@ -102,10 +141,13 @@ impl Stamp {
 fn find(command: &[String], working_directory: &Path) -> BTreeMap<PathBuf, (InputKind, Stamp)> {
     let search_path = env::var_os("PATH").unwrap_or_default();
     let folders: Vec<_> = iter::once(working_directory.to_owned()).chain(env::split_paths(&search_path)).collect();
-    let names = command.iter().flat_map(|argument| iter::once(argument.as_str()).chain(words(argument)));
-    let mut candidates: Vec<_> =
-        names.filter_map(|name| folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())).collect();
+    let names = command.iter().flat_map(|argument| iter::once(argument.into()).chain(possible_names(argument)));
+    let found = names.filter_map(|name| folders.iter().map(|folder| folder.join(&name)).find(|path| path.is_file()));
+    follow(found.collect(), working_directory)
+}
 
+/// The `candidates` that are scripts or data, and what those scripts name.
+fn follow(mut candidates: Vec<PathBuf>, working_directory: &Path) -> BTreeMap<PathBuf, (InputKind, Stamp)> {
     let mut files = BTreeMap::new();
     while let Some(candidate) = candidates.pop() {
         // Such as /dev/stdout, which may lead to the log of this very command.
@@ -116,20 +158,51 @@ fn find(command: &[String], working_directory: &Path) -> BTreeMap<PathBuf, (Inpu
         let is_script = stamp.bytes > 0 && (named_so || start.starts_with(b"#!"));
         if is_script {
             // As in `"$(dirname "$0")/solve.py"`, a name may be meant from the script's own folder.
-            let beside = |word: &str| path.with_file_name(word.trim_start_matches('/'));
+            let beside = |name: &Path| path.with_file_name(name.strip_prefix("/").unwrap_or(name));
             let text = String::from_utf8_lossy(&start);
             // A comment may name a log that the scheduler writes, as in `#SBATCH --output`.
             let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-            let named = BTreeSet::from_iter(code.flat_map(words));
-            candidates.extend(named.into_iter().flat_map(|word| [working_directory.join(word), beside(word)]));
+            let named = possible_names(&Vec::from_iter(code).join("\n"));
+            candidates.extend(named.iter().flat_map(|name| [working_directory.join(name), beside(name)]));
         }
         files.insert(path, (if is_script { InputKind::Script } else { InputKind::Data }, stamp));
     }
     files
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|it: char| it.is_whitespace() || "\"';&|<>()={}`,".contains(it)).filter(|word| !word.is_empty())
+/// The words of shell text, also without a leading variable as in `$PWD/deck`, and also from where `cd` has led.
+fn possible_names(text: &str) -> BTreeSet<PathBuf> {
+    let words = text.split(|it: char| it.is_whitespace() || "\"';&|<>()={}`,".contains(it));
+    let (mut names, mut folder, mut previous) = (BTreeSet::new(), PathBuf::new(), "");
+    for word in words.filter(|word| !word.is_empty()) {
+        let plain = word.split_once('/').filter(|_| word.starts_with('$')).map_or(word, |(_, rest)| rest);
+        names.extend([word.into(), plain.into(), folder.join(plain)]);
+        if previous == "cd" {
+            folder = plain.into();
+        }
+        previous = word;
+    }
+    names
+}
+
+/// The directory and the files of each list that the ranks left in `run`. The lists are removed.
+fn take_lists(run: &Path) -> Vec<(PathBuf, Vec<PathBuf>)> {
+    let take = |entry: fs::DirEntry| {
+        entry.file_name().as_bytes().starts_with(NAMED_FILES_PREFIX.as_bytes()).then_some(())?;
+        let list = fs::read(entry.path()).ok()?;
+        fs::remove_file(entry.path()).ok();
+        let mut names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(OsStr::from_bytes);
+        let directory = PathBuf::from(names.next()?);
+        let files = names.map(|name| directory.join(name)).collect();
+        Some((directory, files))
+    };
+    fs::read_dir(run).into_iter().flatten().flatten().filter_map(take).collect()
+}
+
+/// For a file that is gone.
+fn canonical_place(path: &Path) -> PathBuf {
+    let place = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    place().unwrap_or(path.to_owned())
 }
 
 fn read_start(path: &Path) -> Option<Vec<u8>> {
@@ -177,7 +250,8 @@ mod tests {
 
         write("result", "2");
         fs::remove_file(folder.path().join("scratch")).unwrap();
-        assert_eq!(Vec::from_iter(inputs.written_since()), ["result", "scratch"]);
+        let run = tempfile::tempdir().unwrap();
+        assert_eq!(Vec::from_iter(inputs.after_run(run.path()).written), ["result", "scratch"]);
         write("deck", "22");
         let after = Inputs::find(&command, folder.path(), None).digests();
         assert!(after["deck"] != before["deck"] && after["mesh.dat"] == before["mesh.dat"]);

@@ -1,6 +1,6 @@
 //! One recorded run, from its preparation to its final manifest.
 
-use super::inputs::Inputs;
+use super::inputs::{FileUse, Inputs};
 use super::job::{self, EndedCommand, RunningCommand};
 use super::output::Capture;
 use super::{Environment, NewRun, interrupt};
@@ -75,7 +75,9 @@ impl Launch {
         // Ctrl-C reaches the launcher too, which may end before the signal is noticed here.
         manifest.exit = if deferral.check().is_err() && exit != Exit::Code(0) { Exit::Interrupted } else { exit };
         manifest.seconds = duration.as_secs_f64();
-        manifest.written = inputs.written_since();
+        let FileUse { further_inputs, written } = inputs.after_run(folder.path());
+        manifest.inputs.extend(further_inputs);
+        manifest.written = written;
         manifest.recorder_faults = faults;
         manifest.mpi_library = folder.mpi_library();
         drop(reserve);
