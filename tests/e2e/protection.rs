@@ -205,6 +205,51 @@ fn after_sigkill_the_next_command_puts_the_files_back_but_for_those_edited_since
 }
 
 #[test]
+fn the_loss_of_a_killed_replays_journal_is_told_once() {
+    let scratch = recorded(&[], "echo new > result; touch ready; exec sleep 100");
+    let _turn = mpi_turn();
+    let mut replay = start_replay(&scratch);
+    signal(-(replay.id() as i32), libc::SIGKILL);
+    replay.wait().unwrap();
+    fs::rename(scratch.path("racetrace-replays"), scratch.path("trash")).unwrap();
+    let [first, second] = [(); 2].map(|()| scratch.racetrace(&["analyze", "runs"]).success().stderr);
+    assert!(first.contains("may be half-written") && second.is_empty(), "{first}{second}");
+}
+
+#[test]
+fn a_version_that_the_user_saves_during_a_replay_is_kept_and_named() {
+    let scratch = recorded(&[], "echo new > result; touch ready; until [ -e saved ]; do sleep 0.01; done");
+    let _turn = mpi_turn();
+    let replay = scratch.command(RACETRACE).args(REPLAY).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    shell(&scratch, "timeout 120 sh -c 'until [ -e ready ]; do sleep 0.01; done'");
+    shell(&scratch, "printf edited > draft; mv draft result; touch saved");
+    let told = String::from_utf8(replay.wait_with_output().unwrap().stderr).unwrap();
+    let place = told.split_once("that version is in ").expect(&told).1.lines().next().unwrap();
+    assert_eq!([scratch.read("result"), scratch.read(place)], ["precious", "edited"]);
+    assert!(told.contains("is in racetrace-replays/run001/files\n"), "{told}");
+}
+
+#[test]
+fn a_file_that_is_changed_after_losing_its_name_comes_back() {
+    for change in ["python3 -c 'import os; os.ftruncate(3, 0)'", "echo new > /proc/self/fd/3"] {
+        let scratch = recorded(&[], &format!("exec 3>> result; rm result; {change}"));
+        in_turn(&scratch, &REPLAY).success();
+        assert_eq!(scratch.read("result"), "precious", "{change}");
+    }
+}
+
+#[test]
+fn a_users_files_in_shared_memory_come_back() {
+    let (file, folder) = (tempfile::NamedTempFile::new_in("/dev/shm").unwrap(), TempDir::new_in("/dev/shm").unwrap());
+    let [one, many] = [file.path(), folder.path()].map(Path::display);
+    let scratch = recorded(&[], &format!("rm {one}; echo new | tee {one} {many}/old {many}/new"));
+    shell(&scratch, &format!("echo precious | tee {one} {many}/old"));
+    let before = [file.path(), folder.path()].map(snapshot);
+    in_turn(&scratch, &REPLAY).success();
+    assert_eq!([file.path(), folder.path()].map(snapshot), before);
+}
+
+#[test]
 fn the_files_are_not_put_back_before_a_job_that_outlives_racetrace_has_ended() {
     let scratch = recorded(&[], "trap '' TERM; exec 3> result; touch ready; sleep 2; echo late >&3; touch late");
     let _turn = mpi_turn();

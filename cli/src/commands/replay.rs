@@ -140,7 +140,8 @@ impl Replayer<'_> {
         };
         let Finished { folder, manifest, notes, .. } =
             self.protection.run(launch, &self.args.out, watch, |_, _, _| Ok(()))?;
-        self.progress.suspend(|| notes.iter().for_each(text::warn));
+        let kept = protect::kept_folders(&self.args.out.join(folder.name()));
+        self.progress.suspend(|| notes.iter().chain(&view::replay::kept(&kept)).for_each(text::warn));
         Ok((folder, manifest, was_stuck))
     }
 }

@@ -4,7 +4,15 @@ use super::{actions, text};
 use racetrace_analyzer::experiment::replay::{DepartingCall, Departure, ReplayOutcome};
 use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_trace::{Operation, Outgoing, Pattern, Sender};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// A write in place by another program cannot be told from the run's, so the user must hear where it went.
+pub fn kept(folders: &[PathBuf]) -> Option<String> {
+    let folders = folders.iter().map(|folder| folder.display().to_string()).reduce(|a, b| format!("{a} and {b}"))?;
+    Some(format!(
+        "your files are put back; what the replay wrote, and any edit of yours to the same files, is in {folders}"
+    ))
+}
 
 /// `runs` are the recording and the replay, which ended as `manifest` says.
 pub fn outcome(outcome: &ReplayOutcome, runs: [&Path; 2], manifest: &Manifest, was_stuck: bool) -> String {

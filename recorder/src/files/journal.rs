@@ -5,6 +5,7 @@
 //! refusal       why a call was refused, or zeros; it is there from the start, in case the disk fills up
 //! alive         its date is the last moment at which the command was known to run
 //! HASH.name     what a path led to
+//! HASH.taken    the command has removed that name, or put something else in its place
 //! HASH.remote   a path that the command made on a disk which only another node has; HASH.gone once it is removed
 //! ID.file       the attributes and length of a regular file, under whichever names
 //! ID.copy       its contents, if they were to be overwritten
@@ -40,6 +41,7 @@ pub struct Journal {
 pub struct Origin {
     pub mounts: Mounts,
     pub host: String,
+    pub started: SystemTime,
     /// The journal's own inode, which a copy of it does not have.
     pub inode: u64,
     journal: Vec<u8>,
@@ -90,6 +92,7 @@ impl Journal {
         let origin = Origin {
             mounts: Mounts::here()?,
             host: Origin::this_host(),
+            started: SystemTime::now(),
             inode: journal.folder.metadata()?.ino(),
             journal: bytes(&journal.folder),
             directory: bytes(directory),
@@ -118,6 +121,14 @@ impl Journal {
 
     pub fn add_name(&self, path: &Path, state: SavedState) -> io::Result<()> {
         self.add(&self.name_entry(path), &Name { path: bytes(path), state })
+    }
+
+    pub fn is_taken(&self, path: &Path) -> bool {
+        self.name_entry(path).with_extension("taken").exists()
+    }
+
+    pub fn add_taken(&self, path: &Path) -> io::Result<()> {
+        File::create(self.name_entry(path).with_extension("taken")).map(drop)
     }
 
     /// A folder comes before what it holds.

@@ -58,7 +58,12 @@ impl Saver {
     }
 
     pub fn before(&self, change: FileChange, location: Location<'_>) -> Result<(), Refused> {
-        self.at(location, |context, path| self.save(context, path, change))
+        self.at(location, |context, path| {
+            if change == FileChange::Overwrite && path.as_os_str().as_bytes().ends_with(b" (deleted)") {
+                self.save_nameless(context, path, &location.spelled())?;
+            }
+            self.save(context, path, change)
+        })
     }
 
     /// Whatever is beneath a folder changes its path with it.
@@ -138,14 +143,15 @@ impl Saver {
         };
         let context = self.context.get_or_init(|| {
             let origin = self.journal.origin()?;
-            Ok(SaveContext { mounts: Mounts::here()?, scope: Scope::new(origin.directory()), origin })
+            let scope = Scope::new(origin.directory(), Some((self.journal.clone(), origin.started)));
+            Ok(SaveContext { mounts: Mounts::here()?, scope, origin })
         });
         let cause = match context {
             Ok(context) => match save(context, &path) {
                 Ok(()) => return Ok(()),
                 Err(cause) => cause.to_string(),
             },
-            Err(_) if !Scope::new(Path::new("/")).covers(&path) => return Ok(()),
+            Err(_) if !Scope::new(Path::new("/"), None).covers(&path) => return Ok(()),
             Err(cause) => format!("{} cannot read {}: {cause}", Origin::this_host(), self.journal.folder().display()),
         };
         self.refuse(format_args!("{}: {cause}", path.display()))
@@ -175,6 +181,9 @@ impl Saver {
             return self.save_remote(path, change);
         }
         self.journal.mark_alive();
+        if takes_name {
+            self.journal.add_taken(path)?;
+        }
         if takes_name || change == FileChange::Create {
             self.save_parent(context, path)?;
         }
@@ -187,6 +196,13 @@ impl Saver {
             }
             FileChange::Create | FileChange::Append | FileChange::Attributes | FileChange::Move => Ok(()),
         }
+    }
+
+    /// A file that has lost its name can still be changed through a descriptor, and the journal's link with it.
+    fn save_nameless(&self, context: &SaveContext, last_name: &Path, descriptor: &Path) -> io::Result<()> {
+        let Ok(found) = descriptor.metadata() else { return Ok(()) };
+        let id = context.origin.mounts.identify(last_name, &found);
+        self.journal.file(id)?.map_or(Ok(()), |_| self.journal.add_copy(id, descriptor))
     }
 
     /// Gives the regular file at `path`, if it is older than the command.

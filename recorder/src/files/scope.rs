@@ -1,11 +1,12 @@
 //! Which paths are the user's, and which belong to the system, the MPI library or racetrace.
 
-use super::{JOURNALS, SCRATCH_PREFIX};
+use super::{JOURNALS, Journal, SCRATCH_PREFIX};
 use crate::RUN_VARIABLE;
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 const SYSTEM: [&str; 7] =
     ["/dev", "/proc", "/sys", "/run/shm", "/var/spool/slurm", "/var/spool/slurmd", "/var/lib/slurm"];
@@ -15,20 +16,40 @@ const TEMPORARY_VARIABLES: [&str; 6] =
 /// The starts of their names. Other jobs of the user may share such a folder.
 const SESSIONS: [&str; 9] =
     ["ompi.", "openmpi-sessions-", "prte.", "prted.", "prterun.", "pmix.", "pmix-", "spmix_appdir_", "hydra_hwloc_"];
+/// Users keep files here, beside the memory that processes share.
+const SHARED_MEMORY: &str = "/dev/shm";
+/// The starts of the names of libraries' segments there, which the user's other jobs may be using.
+const SEGMENTS: [&str; 14] = [
+    "vader_segment",
+    "sm_segment",
+    "open_mpi.",
+    "osc_",
+    "mpich_",
+    "Intel_MPI_",
+    "ucx_shm",
+    "psm",
+    "fi_shm",
+    "nccl-",
+    "cuda.shm",
+    "rocm_smi",
+    "__KMP_",
+    "sem.",
+];
 
 pub struct Scope {
     directory: PathBuf,
     run: Option<PathBuf>,
     temporary: Vec<PathBuf>,
+    journal: Option<(Journal, SystemTime)>,
 }
 
 impl Scope {
-    /// For a command that was started in `directory`.
-    pub fn new(directory: &Path) -> Self {
+    /// For a command that was started in `directory`, with its journal and the date of that.
+    pub fn new(directory: &Path, journal: Option<(Journal, SystemTime)>) -> Self {
         let named = TEMPORARY_VARIABLES.iter().filter_map(env::var_os).chain(["/tmp".into()]);
         let temporary = named.filter_map(|folder| Path::new(&folder).canonicalize().ok()).collect();
         let run = env::var_os(RUN_VARIABLE).map(PathBuf::from).filter(|run| run.is_absolute());
-        Self { directory: directory.to_owned(), run, temporary }
+        Self { directory: directory.to_owned(), run, temporary, journal }
     }
 
     pub fn covers(&self, path: &Path) -> bool {
@@ -38,7 +59,18 @@ impl Scope {
     /// Some users work in a folder of `/dev/shm`.
     fn is_systems(&self, path: &Path) -> bool {
         let is_users = |system| path.starts_with(&self.directory) && self.directory.starts_with(system);
-        SYSTEM.iter().any(|system| path.starts_with(system) && !is_users(system))
+        SYSTEM.iter().any(|system| path.starts_with(system) && !is_users(system)) && !self.is_kept_in_memory(path)
+    }
+
+    /// A library makes its segments with `shm_open`, unseen and under any name, so only what is older than the run counts.
+    fn is_kept_in_memory(&self, path: &Path) -> bool {
+        let name = path.strip_prefix(SHARED_MEMORY).ok().and_then(|below| below.iter().next());
+        let Some((name, (journal, started))) = name.zip(self.journal.as_ref()) else { return false };
+        let top = Path::new(SHARED_MEMORY).join(name);
+        let is_older =
+            || top.symlink_metadata().and_then(|it| it.created().or(it.modified())).is_ok_and(|it| it < *started);
+        !SEGMENTS.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()))
+            && (is_older() || journal.name(&top).is_ok_and(|saved| saved.is_some()))
     }
 
     fn is_racetraces(&self, path: &Path) -> bool {

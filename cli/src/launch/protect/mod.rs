@@ -6,6 +6,7 @@
 mod consent;
 mod kept;
 mod obstacles;
+mod pointer;
 mod recovery;
 mod restore;
 mod session;
@@ -21,6 +22,12 @@ use session::Session;
 use std::path::{Path, PathBuf};
 
 const GO_ON: &str = "to run the command anyway and let it change your files, give --unprotected";
+
+/// Where the run in the folder `run` keeps the versions of files that were put back, if it changed any.
+pub fn kept_folders(run: &Path) -> Vec<PathBuf> {
+    let folders = [kept::WRITTEN.to_owned(), format!("{}-elsewhere", kept::WRITTEN)].map(|name| run.join(name));
+    folders.into_iter().filter(|folder| folder.is_dir()).collect()
+}
 
 /// Makes runs. It neither prints nor asks.
 pub struct Protection {

@@ -1,15 +1,15 @@
 //! Puts back the files of a protected run whose `racetrace` was killed.
 
+use super::pointer::Pointer;
 use super::restore::{restore, unrestored};
-use super::session::{self, HEARTBEAT, PREFIX, Pointer};
+use super::session::{self, HEARTBEAT, PREFIX};
 use crate::launch::record;
 use crate::view::text::counted;
 use anyhow::{Error, Result, anyhow};
 use racetrace_recorder::files::{JOURNAL_VARIABLE, JOURNALS, Journal, Origin};
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -40,14 +40,11 @@ pub fn recover(folders: impl IntoIterator<Item = PathBuf>) -> Recovery {
     let places = folders.into_iter().flat_map(|folder| [folder.join(JOURNALS), folder.join("..").join(JOURNALS)]);
     let mut journals: BTreeSet<_> = places.flat_map(|place| listed(&place)).flat_map(fs::canonicalize).collect();
     let caches = record::cache_folder().into_iter().chain([record::temporary_folder()]);
-    let target = |pointer| Some((PathBuf::from(OsString::from_vec(fs::read(&pointer).ok()?)), Pointer(pointer)));
     let pointers = caches.flat_map(|cache| listed(&cache)).filter(|pointer| pointer.is_file());
-    let pointers: Vec<_> = pointers.filter_map(target).collect();
-    journals.extend(pointers.iter().map(|(journal, _)| journal.clone()));
+    let pointers: Vec<_> = pointers.filter_map(Pointer::read).collect();
+    journals.extend(pointers.iter().map(|pointer| pointer.journal.clone()));
     journals.into_iter().for_each(|journal| recovery.attend(&Journal::at(journal)));
-    // One whose whole folder is out of sight may be on a disk of another node.
-    let is_gone = |journal: &Path| !journal.exists() && journal.parent().is_some_and(Path::exists);
-    pointers.into_iter().filter(|(journal, _)| is_gone(journal)).for_each(|(_, pointer)| pointer.remove());
+    recovery.notes.extend(pointers.into_iter().filter_map(Pointer::loss));
     recovery
 }
 

@@ -1,6 +1,7 @@
 //! Makes every path in a journal what it was. If this is cut short, it can be done again.
 
-use super::kept::{EARLIER, Kept};
+use super::kept::{EARLIER, Kept, WRITTEN};
+use super::pointer::Pointer;
 use crate::view::text::counted;
 use anyhow::{Context, Error, Result, anyhow};
 use racetrace_recorder::files::{Attributes, FileId, Journal, Name, Origin, SavedState};
@@ -47,6 +48,7 @@ pub fn restore(journal: &Journal, run: Option<&Path>, ended: Option<SystemTime>)
     let kept = run.map(|run| Kept { run, directory: origin.directory() });
     let mut restoration = Restoration { journal, kept, originals: HashMap::new(), notes: Vec::new() };
     let entries = restoration.survey(&origin, ended).with_context(unreadable)?;
+    restoration.keep_saved_meanwhile(&entries, origin.directory())?;
     restoration.keep_written(&entries);
 
     let failed = |entry: &JournalEntry| format!("cannot put back {}", entry.name.path().display());
@@ -64,6 +66,7 @@ pub fn restore(journal: &Journal, run: Option<&Path>, ended: Option<SystemTime>)
         let count = counted(remotes.len(), "new file");
         restoration.notes.push(format!("the run left {count} on other nodes' local disks, such as {first}"));
     }
+    Pointer::remove_for(journal.folder());
     // A network file system may hold on to the files that are still open, and they do no harm.
     journal.remove().ok();
     Ok(restoration.notes)
@@ -111,6 +114,26 @@ impl Restoration<'_> {
         if original.path.is_none() || entry.is_in_place() {
             original.path = Some(entry.name.path().to_owned());
         }
+    }
+
+    /// An editor saves by putting a new file in the place of the old, so such a file is not the run's unless the run
+    /// took that name. It goes beside the journal, since the folder of a trial is deleted.
+    fn keep_saved_meanwhile(&mut self, entries: &[JournalEntry], directory: &Path) -> Result<()> {
+        let folder = self.journal.folder().with_extension("kept");
+        let kept = Kept { run: &folder, directory };
+        for entry in entries.iter().filter(|entry| !entry.is_edited && entry.original.is_none()) {
+            let (path, was_a_file) = (entry.name.path(), matches!(entry.name.state, SavedState::File(_)));
+            if was_a_file && entry.found.as_ref().is_some_and(Metadata::is_file) && !self.journal.is_taken(path) {
+                let place = kept.copy(path, 0).and_then(|()| kept.place(WRITTEN, path));
+                let place = place.with_context(|| format!("cannot keep the new {}", path.display()))?;
+                self.notes.push(format!(
+                    "another program saved {} during the run; it is put back as it was before, and that version is in {}",
+                    path.display(),
+                    place.display()
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// The user's files matter more than these, so a failure is only noted.

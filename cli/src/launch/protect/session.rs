@@ -1,5 +1,6 @@
 //! The journal of one protected run, from its making until the files are back.
 
+use super::pointer::Pointer;
 use super::restore;
 use crate::launch::record;
 use anyhow::Result;
@@ -23,29 +24,10 @@ pub const HEARTBEAT: Duration = Duration::from_millis(20);
 const LOCK: &str = "lock";
 const RUN: &str = "run";
 
-/// A file in the user's cache that names a journal, so that a command in any directory finds it.
-pub struct Pointer(pub PathBuf);
-
-impl Pointer {
-    pub fn to(journal: &Path) -> Option<Self> {
-        let write = |folder: PathBuf| {
-            let pointer = folder.join(journal.file_name()?);
-            fs::create_dir_all(folder).and_then(|()| fs::write(&pointer, journal.as_os_str().as_bytes())).ok()?;
-            Some(Self(pointer))
-        };
-        record::cache_folder().and_then(write).or_else(|| write(record::own_temporary_folder()?))
-    }
-
-    pub fn remove(self) {
-        fs::remove_file(self.0).ok();
-    }
-}
-
 /// Dropping it puts the files back too, so that a panic loses nothing.
 pub struct Session {
     journal: Journal,
     run: Option<PathBuf>,
-    pointer: Option<Pointer>,
     has_ended: bool,
     _heartbeat: Sender<()>,
     _lock: File,
@@ -71,8 +53,8 @@ impl Session {
                 beating.mark_alive();
             }
         })?;
-        let pointer = Pointer::to(&folder.keep());
-        Ok(Self { journal, run: None, pointer, has_ended: false, _heartbeat, _lock })
+        Pointer::write(&folder.keep(), directory);
+        Ok(Self { journal, run: None, has_ended: false, _heartbeat, _lock })
     }
 
     pub fn journal(&self) -> &Journal {
@@ -92,9 +74,7 @@ impl Session {
     pub fn end(&mut self) -> Result<Vec<String>> {
         self.has_ended = true;
         let notes = restore::restore(&self.journal, self.run.as_deref(), None);
-        let notes = notes.map_err(|cause| restore::unrestored(&self.journal, cause))?;
-        self.pointer.take().into_iter().for_each(Pointer::remove);
-        Ok(notes)
+        notes.map_err(|cause| restore::unrestored(&self.journal, cause))
     }
 }
 
