@@ -1,6 +1,7 @@
 //! The process's memory: an allocator tuned for tables that are built and dropped once for each
 //! run, and an end with one line and status 2 when there is no more.
 
+use rustix::process::{Resource, getrlimit};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{mem, panic, ptr};
@@ -49,13 +50,7 @@ fn tune_allocator(_: libc::rlim_t) {}
 
 /// The lower of `ulimit -v` and `ulimit -d`, in bytes.
 fn address_limit() -> libc::rlim_t {
-    let [addresses, data] = [libc::RLIMIT_AS, libc::RLIMIT_DATA].map(|resource| {
-        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-        // SAFETY: it writes one `rlimit`.
-        unsafe { libc::getrlimit(resource, &mut limit) };
-        limit.rlim_cur
-    });
-    addresses.min(data)
+    [Resource::As, Resource::Data].into_iter().filter_map(|it| getrlimit(it).current).min().unwrap_or(libc::RLIM_INFINITY)
 }
 
 fn catch_once(signal: libc::c_int) {

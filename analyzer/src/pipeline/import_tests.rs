@@ -1,4 +1,5 @@
 use crate::Error;
+use strum::VariantArray;
 use crate::compare::kernel::{Distance, Kernel, Label};
 use crate::compare::slices::{SliceRule, Slicing};
 use crate::graph::{EventGraph, write_graphml};
@@ -163,7 +164,7 @@ fn a_round_trip_keeps_fingerprints_and_distances_under_every_label() {
         file
     };
     let exported = folder_of(&find_runs(recorded.path()).unwrap().iter().map(export).collect::<Vec<_>>());
-    for label in Label::ALL {
+    for &label in Label::VARIANTS {
         let [before, after] = [&recorded, &exported].map(|folder| {
             let Analysis { runs, mut settings, .. } = analysis(folder, label, 3).unwrap();
             let runs: Vec<_> = runs.iter().map(|run| (run.fingerprint, run.complete, run.messages)).collect();

@@ -6,6 +6,7 @@ mod graphs;
 mod nonsense;
 mod traces;
 
+use strum::VariantArray;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -32,7 +33,7 @@ fn options() -> impl Strategy<Value = Options> {
         SliceRule::BeforeBarriers { clock: SliceClock::Wall, length: 100 },
     ];
     let kernels = vec![Kernel::WeisfeilerLehman { rounds: 1 }, Kernel::VertexHistogram];
-    (select(&Label::ALL[..]), select(kernels), any::<bool>(), select(cuts)).prop_map(|(label, kernel, pool, cut)| {
+    (select(Label::VARIANTS), select(kernels), any::<bool>(), select(cuts)).prop_map(|(label, kernel, pool, cut)| {
         let picks = vec![Pick::All, Pick::KolmogorovSmirnov(0.5), Pick::ChangePoint { window: None, count: None }];
         Options { label, kernel, pool, slicing: Some(Slicing { picks, ..Slicing::by(cut) }) }
     })

@@ -1,5 +1,7 @@
 //! The options that say how runs are compared, and the policy files that may stand in for them.
 
+use itertools::Itertools;
+use strum::VariantNames;
 use crate::view::text;
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
@@ -67,19 +69,23 @@ impl ComparisonArgs {
     }
 
     fn kernel(&self, (kernel, label): (Kernel, Label)) -> Result<(Kernel, Label)> {
-        let kernel = match (self.kernel.unwrap_or(KernelName::of(kernel)), self.rounds) {
-            (KernelName::WeisfeilerLehman, Some(rounds)) => Kernel::WeisfeilerLehman { rounds },
-            (KernelName::WeisfeilerLehman, None) if matches!(kernel, Kernel::WeisfeilerLehman { .. }) => kernel,
-            (KernelName::WeisfeilerLehman, None) => Kernel::default(),
+        let kernel = match self.kernel {
+            Some(KernelName::WeisfeilerLehman) if !matches!(kernel, Kernel::WeisfeilerLehman { .. }) => Kernel::default(),
+            Some(KernelName::WeisfeilerLehman) | None => kernel,
+            Some(KernelName::VertexHistogram) => Kernel::VertexHistogram,
+            Some(KernelName::EdgeHistogram) => Kernel::EdgeHistogram,
+        };
+        let label = self.label.unwrap_or(label);
+        match (kernel, self.rounds) {
+            (Kernel::WeisfeilerLehman { .. }, Some(rounds)) => Ok((Kernel::WeisfeilerLehman { rounds }, label)),
             (_, Some(_)) => bail!("--rounds is for the weisfeiler-lehman kernel: a histogram has no rounds"),
-            (KernelName::VertexHistogram, None) => Kernel::VertexHistogram,
-            (KernelName::EdgeHistogram, None) => {
+            (Kernel::EdgeHistogram, None) => {
                 let fits = self.label.is_none_or(|label| label == Label::LogicalTime);
                 ensure!(fits, "the edge-histogram kernel labels edges by logical time; leave out --label");
-                return Ok((Kernel::EdgeHistogram, Label::LogicalTime));
+                Ok((kernel, Label::LogicalTime))
             }
-        };
-        Ok((kernel, self.label.unwrap_or(label)))
+            (_, None) => Ok((kernel, label)),
+        }
     }
 
     fn policies(&self) -> Result<Policies> {
@@ -99,29 +105,19 @@ impl ComparisonArgs {
     }
 }
 
-impl KernelName {
-    fn of(kernel: Kernel) -> Self {
-        match kernel {
-            Kernel::WeisfeilerLehman { .. } => Self::WeisfeilerLehman,
-            Kernel::VertexHistogram => Self::VertexHistogram,
-            Kernel::EdgeHistogram => Self::EdgeHistogram,
-        }
-    }
-}
-
 fn warn_of_unused(path: &Path, kernels: &[(Kernel, Label)]) {
     let options = |&(kernel, label): &(Kernel, Label)| match kernel {
-        Kernel::WeisfeilerLehman { rounds } => format!("`--label {} --rounds {rounds}`", label.name()),
-        Kernel::VertexHistogram => format!("`--kernel vertex-histogram --label {}`", label.name()),
+        Kernel::WeisfeilerLehman { rounds } => format!("`--label {label} --rounds {rounds}`"),
+        Kernel::VertexHistogram => format!("`--kernel vertex-histogram --label {label}`"),
         Kernel::EdgeHistogram => "`--kernel edge-histogram`".to_owned(),
     };
     if !kernels.is_empty() {
         let (path, others) =
-            (text::printable(&path.to_string_lossy()), kernels.iter().map(options).collect::<Vec<_>>());
-        eprintln!("racetrace: warning: only the first kernel in {path} is used; the others are {}", others.join(", "));
+            (text::printable(&path.to_string_lossy()), kernels.iter().map(options).join(", "));
+        eprintln!("racetrace: warning: only the first kernel in {path} is used; the others are {others}");
     }
 }
 
 fn labels() -> impl TypedValueParser<Value = Label> {
-    PossibleValuesParser::new(Label::ALL.map(Label::name)).try_map(|name| name.parse::<Label>())
+    PossibleValuesParser::new(Label::VARIANTS).try_map(|name| name.parse::<Label>())
 }

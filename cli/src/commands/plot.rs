@@ -43,7 +43,8 @@ pub struct Args {
     comparison: super::comparison::ComparisonArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 enum Kind {
     /// The distribution of distances in each setting
     Violin,
@@ -122,17 +123,10 @@ impl Args {
 }
 
 impl Kind {
-    fn file_name(self) -> &'static str {
+    fn file_name(self) -> String {
         match self {
-            Self::Violin => distances::FILE_NAME,
-            Self::Box => "box.svg",
-            Self::Heatmap => "heatmap.svg",
-            Self::Events => "events.svg",
-            Self::Timing => "timing.svg",
-            Self::Matrix => "matrix.svg",
-            Self::Scaling => "scaling.svg",
-            Self::Slices => "slices.svg",
-            Self::Stacks => "stacks.svg",
+            Self::Violin => distances::FILE_NAME.to_owned(),
+            kind => format!("{kind}.svg"),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What the trials of one source have shown, in words.
 
+use itertools::Itertools;
 use super::analysis::wording;
 use super::text::{self, counted, saying};
 use super::{actions, replay};
@@ -30,7 +31,7 @@ pub fn of(
 
 /// For a confirmation that an earlier one outweighs.
 pub fn overruled(found: &Confirmation) -> String {
-    format!("This shorter try gave {}. {}", found.effect.name(), wording::confirmation(found).join(" "))
+    format!("This shorter try gave {}. {}", found.effect, wording::confirmation(found).join(" "))
 }
 
 /// A fatal one reads as an error message, and another as a sentence.
@@ -56,8 +57,7 @@ fn remark(remark: &Remark, recorded: &Path) -> String {
     match remark {
         Remark::Shown(it) => format!("{}.", seen(it)),
         Remark::SharedWith(places) => {
-            let places = Vec::from_iter(places.iter().map(ToString::to_string)).join(", ");
-            format!("The recorded order could not be kept at {places}, which may share the blame.")
+            format!("The recorded order could not be kept at {}, which may share the blame.", places.iter().join(", "))
         }
         Remark::Dismissed(it) => format!("{}, but only once, so that does not count.", seen(it)),
         Remark::NotRepeated(it) => format!("{}, but a replay of it did not end in that way.", seen(it)),

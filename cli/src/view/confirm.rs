@@ -25,8 +25,8 @@ pub fn print<'a>(analysis: &Analysis, reason: impl Fn(&Source) -> Option<&'a str
         writeln!(out, "There is no race to force. Verdict: {}. {}", analysis.verdict.name(), headline::of(analysis))?;
     }
     for (source, number) in analysis.sources.iter().zip(1..) {
-        let effect = source.confirmation.as_ref().map_or("undecided", |finding| finding.effect.name());
-        let (place, kind) = (wording::place(&source.place), wording::kind(source.kind));
+        let effect = source.confirmation.as_ref().map_or("undecided".into(), |finding| finding.effect.to_string());
+        let (place, kind) = (wording::place(&source.place), source.kind);
         let mut lines = vec![format!("{number}. {effect}: {} at {place} ({kind})", source.call)];
         lines.extend(source.confirmation.iter().flat_map(wording::confirmation));
         lines.extend(reason(source).map(|reason| match source.confirmation {

@@ -1,13 +1,22 @@
 //! Progress bars. They show on a terminal only.
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use std::fmt;
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use racetrace_analyzer::store::OnProgress;
 use std::time::Duration;
 
-/// `detail` is a template of indicatif's, which follows the count. The bar is gone once it is dropped.
+/// `detail` is a template of indicatif's, which follows the count and may hold `{left}`. A dropped bar is gone.
 pub fn bar(activity: &str, length: u64, detail: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(&format!("{activity} {{bar:30}} {{pos}}/{{len}} {detail}"));
-    ProgressBar::new(length).with_style(style.expect("the template is valid")).with_finish(ProgressFinish::AndClear)
+    let style = style.expect("the template is valid").with_key("left", write_time_left);
+    ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+/// Nothing is known until the first run ends.
+fn write_time_left(state: &ProgressState, line: &mut dyn fmt::Write) {
+    if state.pos() > 0 {
+        write!(line, ", {:#} left", HumanDuration(state.eta())).ok();
+    }
 }
 
 pub fn while_reading<T>(work: impl FnOnce(OnProgress<'_>) -> T) -> T {

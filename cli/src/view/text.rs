@@ -1,5 +1,6 @@
 //! Numbers, lists and tables as people read them, and users' text made harmless.
 
+use itertools::Itertools;
 use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_analyzer::timing::Time;
 use racetrace_trace::Rank;
@@ -22,9 +23,7 @@ pub fn bytes(count: u64) -> String {
 
 /// 12345 as "12,345".
 pub fn grouped(number: u64) -> String {
-    let digits = number.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
+    number.to_string().as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",")
 }
 
 /// "1 run", "1,200 runs".
@@ -60,7 +59,7 @@ pub fn ranks(ranks: &[Rank]) -> String {
 
 /// "nd=0.5 np=8".
 pub fn parameters(parameters: &BTreeMap<String, String>) -> String {
-    parameters.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+    parameters.iter().map(|(name, value)| format!("{name}={value}")).join(" ")
 }
 
 /// Columns as wide as their widest cell: the first flush left, the others flush right.

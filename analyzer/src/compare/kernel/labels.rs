@@ -3,9 +3,10 @@
 use super::Labelled;
 use crate::graph::EventGraph;
 use crate::symbols::Stack;
-use std::str::FromStr;
+use strum::{Display, EnumString, VariantArray, VariantNames};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Display, EnumString, VariantArray, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Label {
     /// Rank, kind, channel, size and ordinal on that channel. It tells any two patterns apart.
     #[default]
@@ -14,28 +15,6 @@ pub enum Label {
     EventType,
     Rank,
     CallSite,
-}
-
-impl Label {
-    pub const ALL: [Self; 5] = [Self::Message, Self::LogicalTime, Self::EventType, Self::Rank, Self::CallSite];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Message => "message",
-            Self::LogicalTime => "logical-time",
-            Self::EventType => "event-type",
-            Self::Rank => "rank",
-            Self::CallSite => "call-site",
-        }
-    }
-}
-
-impl FromStr for Label {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL.into_iter().find(|label| label.name() == name).ok_or_else(|| format!("there is no label `{name}`"))
-    }
 }
 
 impl EventGraph {

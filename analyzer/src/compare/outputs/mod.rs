@@ -4,6 +4,7 @@ mod lines;
 #[cfg(test)]
 mod tests;
 
+use itertools::Itertools;
 use crate::matching::Run;
 use crate::store::{STDERR, STDOUT};
 use lines::{OutputLine, is_coarse};
@@ -95,7 +96,7 @@ fn read(path: &Path) -> Option<String> {
 }
 
 pub fn varies(outputs: &[RunOutput]) -> bool {
-    outputs.windows(2).any(|pair| pair[0] != pair[1])
+    !outputs.iter().all_equal()
 }
 
 /// Whether `forced` is unlike each of the `usual`, be it only in the order of its lines.
@@ -117,7 +118,7 @@ pub fn difference(usual: &[RunOutput], forced: &[RunOutput]) -> Option<OutputDif
             let same = keys(firsts[0]).zip(keys(firsts[1])).take_while(|(a, b)| a == b).count();
             firsts.map(|lines| lines.get(same))
         } else {
-            let counts = firsts.map(count);
+            let counts = firsts.map(|lines| keys(lines).counts());
             [0, 1].map(|side| firsts[side].iter().find(|(key, _)| counts[side].get(key) > counts[1 - side].get(key)))
         };
         let lines = [usual, forced].map(|line| line.map(|&(_, text)| text.to_owned()));
@@ -133,16 +134,10 @@ fn keys<'a, 'b>(lines: &'b KeyedLines<'a>) -> impl Iterator<Item = &'b LineKey<'
     lines.iter().map(|(key, _)| key)
 }
 
-fn count<'a, 'b>(lines: &'b KeyedLines<'a>) -> HashMap<&'b LineKey<'a>, usize> {
-    let mut counts = HashMap::new();
-    keys(lines).for_each(|key| *counts.entry(key).or_default() += 1);
-    counts
-}
-
 /// Without the lines that come and go within a side.
 fn steady(mut sides: [Vec<KeyedLines<'_>>; 2]) -> [Vec<KeyedLines<'_>>; 2] {
     let fickle: HashSet<LineKey<'_>> =
-        sides.iter().flat_map(|side| disputed(side.iter().map(count).collect())).cloned().collect();
+        sides.iter().flat_map(|side| disputed(side.iter().map(|lines| keys(lines).counts()).collect())).cloned().collect();
     sides.iter_mut().flatten().for_each(|lines| lines.retain(|(key, _)| !fickle.contains(key)));
     sides
 }

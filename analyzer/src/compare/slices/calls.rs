@@ -1,5 +1,6 @@
 //! Counts the call stacks that are active in some of a run's slices.
 
+use itertools::Itertools;
 use super::ActiveStack;
 use crate::StackId;
 use crate::detect::AnalyzedRun;
@@ -58,15 +59,12 @@ pub(super) fn active_stacks<'a>(counts: impl Iterator<Item = (&'a Stack, u64)>, 
         *events += count;
         digests.push(stack.digest());
     }
-    let mut stacks: Vec<ActiveStack> = (by_text.into_iter())
-        .map(|((places, call), (events, digests))| ActiveStack {
-            call: call.to_owned(),
-            places,
-            events,
-            source: None,
-            digests,
-        })
-        .collect();
-    stacks.sort_by_key(|stack| Reverse(stack.events));
-    stacks
+    let active = by_text.into_iter().map(|((places, call), (events, digests))| ActiveStack {
+        call: call.to_owned(),
+        places,
+        events,
+        source: None,
+        digests,
+    });
+    active.sorted_by_key(|stack| Reverse(stack.events)).collect()
 }

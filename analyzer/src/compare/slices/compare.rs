@@ -1,5 +1,6 @@
 //! Compares the runs of a setting slice by slice.
 
+use itertools::Itertools;
 use super::calls::active_stacks;
 use super::cuts::{self, Cuts, MAX_SLICES, lane_of};
 use super::{Slice, SliceNote, SliceRule, Sliced, Slices, Slicing, picks};
@@ -9,7 +10,6 @@ use crate::compare::kernel::{Distance, Kernel, Label, Labelled};
 use crate::names::Names;
 use crate::symbols::Symbols;
 use rayon::prelude::*;
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 /// The most distances that the slices of a setting hold: about a gigabyte.
@@ -61,14 +61,14 @@ pub(crate) fn compare(
         list.par_iter().map(|slice| picks::sample(slice.pair_distances().map(|it| it.raw))).collect();
     for &pick in &slicing.picks {
         for slice in picks::apply(pick, &samples) {
-            if !list[slice].picked_by.contains(&pick.name()) {
-                list[slice].picked_by.push(pick.name());
+            if !list[slice].picked_by.contains(&pick.into()) {
+                list[slice].picked_by.push(pick.into());
             }
         }
     }
     let picked: Vec<usize> = (0..list.len()).filter(|&slice| list[slice].stands_out()).collect();
     let counts = runs.iter().flat_map(|run| {
-        let stretches = united(picked.iter().flat_map(|&slice| run.sliced.cuts.of_slice(slice)).collect());
+        let stretches = united(picked.iter().flat_map(|&slice| run.sliced.cuts.of_slice(slice)));
         run.sliced.calls.count(&stretches, matches!(slicing.cut, SliceRule::Barriers | SliceRule::Collectives))
     });
     let stacks = active_stacks(counts, symbols);
@@ -103,7 +103,7 @@ impl Overlap {
             Self::Whole
         } else if differ() {
             let pairs = a.outline.pairs(b.outline);
-            Self::Prefixes(Box::new([0, 1].map(|side| united(pairs.iter().map(|pair| pair.compared(side)).collect()))))
+            Self::Prefixes(Box::new([0, 1].map(|side| united(pairs.iter().map(|pair| pair.compared(side))))))
         } else {
             Self::Alike
         }
@@ -146,7 +146,7 @@ fn distances<'a>(
 
 impl SlicedRun<'_> {
     fn vertices(&self, slice: usize, with_neighbours: bool) -> Stretches {
-        let own = united(self.sliced.cuts.of_slice(slice).collect());
+        let own = united(self.sliced.cuts.of_slice(slice));
         let mut all = own.clone();
         let is_inside = |vertex: usize| {
             own.get(own.partition_point(|stretch| stretch.end <= vertex)).is_some_and(|it| it.contains(&vertex))
@@ -156,21 +156,13 @@ impl SlicedRun<'_> {
             let outside = self.graph.across(vertex).filter(|&other| !is_inside(other));
             all.extend(outside.filter(|&other| rank_of(other) != rank_of(vertex)).map(|other| other..other + 1));
         }
-        united(all)
+        united(all.into_iter())
     }
 }
 
-fn united(mut stretches: Vec<Range<usize>>) -> Stretches {
-    stretches.retain(|stretch| !stretch.is_empty());
-    stretches.sort_by_key(|stretch| stretch.start);
-    stretches.dedup_by(|next, kept| {
-        let touches = next.start <= kept.end;
-        if touches {
-            kept.end = kept.end.max(next.end);
-        }
-        touches
-    });
-    stretches
+fn united(stretches: impl Iterator<Item = Range<usize>>) -> Stretches {
+    let sorted = stretches.filter(|stretch| !stretch.is_empty()).sorted_by_key(|stretch| stretch.start);
+    sorted.coalesce(|a, b| if b.start <= a.end { Ok(a.start..a.end.max(b.end)) } else { Err((a, b)) }).collect()
 }
 
 fn shared(own: &[Range<usize>], other: &[Range<usize>]) -> Stretches {
@@ -184,9 +176,9 @@ fn shared(own: &[Range<usize>], other: &[Range<usize>]) -> Stretches {
 
 fn notes(runs: &[SlicedRun<'_>], longest: &Cuts, cut: &SliceRule) -> Vec<SliceNote> {
     let complete = runs.iter().filter(|run| run.outline.is_complete);
-    let counts: BTreeSet<usize> = complete.map(|run| run.sliced.cuts.count).collect();
-    let range = counts.first().zip(counts.last()).filter(|_| counts.len() > 1 && *cut != SliceRule::Regions);
-    let uneven = range.map(|(&least, &most)| SliceNote::Uneven { least, most });
+    let range = complete.map(|run| run.sliced.cuts.count).minmax().into_option();
+    let range = range.filter(|(least, most)| least < most && *cut != SliceRule::Regions);
+    let uneven = range.map(|(least, most)| SliceNote::Uneven { least, most });
     let cut_short =
         (longest.count > 0 && runs.iter().any(|run| !run.outline.is_complete)).then_some(SliceNote::CutShort);
     [longest.remark.clone(), uneven, cut_short].into_iter().flatten().collect()

@@ -18,6 +18,7 @@ pub use options::{Pick, SliceClock, SliceRule, Slicing};
 pub(crate) use compare::{SlicedRun, compare};
 pub(crate) use sliced::Sliced;
 
+use serde::Serialize;
 use crate::compare::kernel::Distance;
 use crate::compare::sources::Source;
 use crate::symbols::Place;
@@ -48,13 +49,14 @@ pub enum SliceNote {
     CutShort,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Slice {
     /// Such as "barrier 3 to barrier 4".
     pub name: String,
-    /// The [names](Pick::name) of the picks by which it stands out.
+    /// The names of the picks by which it stands out.
     pub picked_by: Vec<&'static str>,
     /// The lower triangle of the matrix, row by row.
+    #[serde(skip)]
     pairs: Vec<Option<Distance>>,
 }
 

@@ -45,7 +45,8 @@ pub enum SliceClock {
 }
 
 /// A rule for the slices that stand out.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Pick {
     All,
     Maximum,
@@ -54,6 +55,7 @@ pub enum Pick {
     /// The median is more than this above the one before.
     RisingMedian(f64),
     /// The distances differ from both neighbours' at this level of significance.
+    #[strum(serialize = "ks")]
     KolmogorovSmirnov(f64),
     /// By binary segmentation, or with a sliding window of this width. Without a count, a penalty decides.
     ChangePoint {
@@ -93,18 +95,6 @@ impl SliceClock {
 impl Pick {
     /// ANACIN-X's level. It is strict because pairs of runs are not independent samples.
     pub(crate) const SIGNIFICANCE: f64 = 1e-4;
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::All => "all",
-            Self::Maximum => "maximum",
-            Self::Threshold(_) => "threshold",
-            Self::RisingMedian(_) => "rising-median",
-            Self::KolmogorovSmirnov(_) => "ks",
-            Self::ChangePoint { .. } => "change-point",
-            Self::Random(_) => "random",
-        }
-    }
 }
 
 impl FromStr for SliceRule {

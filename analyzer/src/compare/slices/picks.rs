@@ -1,24 +1,20 @@
 //! Which slices stand out, given the distances in each.
 
+use itertools::Itertools;
 use super::Pick;
 use super::statistics::{PrefixSums, kolmogorov_smirnov};
 use crate::digest::Digest;
 
 /// One slice's distances, in rising order.
 pub(super) fn sample(distances: impl Iterator<Item = f64>) -> Vec<f64> {
-    let mut sample: Vec<f64> = distances.collect();
-    sample.sort_unstable_by(f64::total_cmp);
-    sample
+    distances.sorted_unstable_by(f64::total_cmp).collect()
 }
 
 /// Positions in `samples`, in order. A slice without distances is passed over.
 pub(super) fn apply(pick: Pick, samples: &[Vec<f64>]) -> Vec<usize> {
     let (numbers, known): (Vec<usize>, Vec<&[f64]>) =
         samples.iter().map(Vec::as_slice).enumerate().filter(|(_, sample)| !sample.is_empty()).unzip();
-    let mut picked = among(pick, &known);
-    picked.sort_unstable();
-    picked.dedup();
-    picked.into_iter().map(|place| numbers[place]).collect()
+    among(pick, &known).into_iter().sorted_unstable().dedup().map(|place| numbers[place]).collect()
 }
 
 fn among(pick: Pick, samples: &[&[f64]]) -> Vec<usize> {
@@ -27,12 +23,7 @@ fn among(pick: Pick, samples: &[&[f64]]) -> Vec<usize> {
     let largest = |slice: usize| samples[slice][samples[slice].len() - 1];
     let mut picked: Vec<usize> = match pick {
         Pick::All => return all.collect(),
-        Pick::Random(count) => {
-            let mut shuffled: Vec<usize> = all.collect();
-            shuffled.sort_by_key(|&slice| Digest::of([slice as u64]));
-            shuffled.truncate(count);
-            return shuffled;
-        }
+        Pick::Random(count) => return all.sorted_by_key(|&slice| Digest::of([slice as u64])).take(count).collect(),
         Pick::Maximum => all.rev().max_by(|&a, &b| largest(a).total_cmp(&largest(b))).into_iter().collect(),
         Pick::Threshold(least) => all.filter(|&slice| middle(slice) > least).collect(),
         Pick::RisingMedian(rise) => {

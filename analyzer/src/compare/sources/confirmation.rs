@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 /// From the worst to the mildest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Effect {
     Fails,
     ChangesOutput,
@@ -22,17 +23,6 @@ pub struct Confirmation {
     pub account: Vec<String>,
     /// The run that shows the effect. In the file, its path is relative to the folder of runs.
     pub witness: Option<PathBuf>,
-}
-
-impl Effect {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Fails => "fails",
-            Self::ChangesOutput => "changes-output",
-            Self::ChangesData => "changes-data",
-            Self::NoneSeen => "none-seen",
-        }
-    }
 }
 
 impl Confirmation {

@@ -1,5 +1,6 @@
 //! Gathers what single runs and pairs of runs show about each call stack, and merges it by line.
 
+use itertools::Itertools;
 use super::{Example, Source};
 use crate::compare::divergence::{Comparison, Dispute, Root, RootCause};
 use crate::detect::AnalyzedRun;
@@ -99,10 +100,8 @@ impl Evidence {
 
     /// The place where runs first differ comes first, and races that no run has shown come last.
     pub fn into_sources(self, symbols: &Symbols, folders: &[RunFolder]) -> Vec<Source> {
-        let mut clues: Vec<_> = self.0.into_iter().collect();
-        clues.sort_by_key(|(_, clue)| Reverse(clue.races));
         let mut lines: BTreeMap<_, (Clue, Vec<_>, Vec<u64>)> = BTreeMap::new();
-        for ((digest, kind), clue) in clues {
+        for ((digest, kind), clue) in self.0.into_iter().sorted_by_key(|(_, clue)| Reverse(clue.races)) {
             let places = symbols.places(&clue.stack);
             let key = (kind, clue.stack.call.clone(), places[0].clone());
             match lines.get_mut(&key) {
@@ -114,8 +113,6 @@ impl Evidence {
                 None => drop(lines.insert(key, (clue, vec![places], vec![digest]))),
             }
         }
-        let mut lines: Vec<_> = lines.into_iter().collect();
-        lines.sort_by_key(|(_, (clue, ..))| clue.standing);
         let source = |((kind, call, place), (clue, stacks, digests)): (_, (Clue, _, _))| Source {
             kind,
             call,
@@ -133,7 +130,7 @@ impl Evidence {
             confirmation: None,
             example: clue.example.located(symbols),
         };
-        lines.into_iter().map(source).collect()
+        lines.into_iter().sorted_by_key(|(_, (clue, ..))| clue.standing).map(source).collect()
     }
 
     fn add_dispute(

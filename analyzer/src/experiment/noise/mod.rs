@@ -5,6 +5,7 @@ mod aims;
 #[cfg(test)]
 mod tests;
 
+use itertools::Itertools;
 use crate::EventId;
 use crate::detect::AnalyzedRun;
 use crate::detect::races::{self, Race};
@@ -68,10 +69,8 @@ impl Planner {
         let digests: Vec<u64> = analyzed.run.stacks.iter().map(Stack::digest).collect();
         for (number, job) in JobId::all().zip(&analyzed.run.jobs) {
             let races = &analyzed.races[number.index()];
-            let mut racing: Vec<&Process> =
-                job.processes.iter().filter(|it| !races[it.rank().index()].is_empty()).collect();
-            racing.sort_by_key(|process| self.lot(process.rank().0.into()));
-            for (place, process) in racing.into_iter().enumerate() {
+            let racing = job.processes.iter().filter(|it| !races[it.rank().index()].is_empty());
+            for (place, process) in racing.sorted_by_key(|process| self.lot(process.rank().0.into())).enumerate() {
                 let races = &races[process.rank().index()];
                 let names = choice_names(process, races, &digests);
                 if place < RANKS_SEARCHED {
@@ -126,17 +125,12 @@ impl Planner {
 
     /// Sorted. Each call stack gets its turn, with its most suspicious race first.
     fn sample(&self, process: &Process, races: &[Race], names: &ChoiceNames) -> Vec<EventId> {
-        let mut ranked: Vec<&Race> = races.iter().collect();
-        ranked.sort_by_cached_key(|race| (u8::MAX - race.contrast.weight(), self.lot(names[&race.call])));
+        let merit = |race: &&Race| (u8::MAX - race.contrast.weight(), self.lot(names[&race.call]));
         let mut turns = FxHashMap::default();
         let turn =
             |race: &Race| (*turns.entry(process.stack(race.call)).and_modify(|n| *n += 1).or_insert(0), race.call);
-        let mut calls: Vec<(u32, EventId)> = ranked.into_iter().map(turn).collect();
-        calls.sort_by_key(|&(turn, _)| turn);
-        let mut calls: Vec<EventId> = calls.into_iter().take(CALLS_SEARCHED).map(|(_, call)| call).collect();
-        calls.sort_unstable();
-        calls.dedup();
-        calls
+        let by_turn = races.iter().sorted_by_cached_key(merit).map(turn).sorted_by_key(|&(turn, _)| turn);
+        by_turn.take(CALLS_SEARCHED).map(|(_, call)| call).sorted_unstable().dedup().collect()
     }
 
     fn note_answer(&mut self, job: &Job, process: &Process, race: &Race, choice: u64) {

@@ -1,5 +1,6 @@
 //! Pins that cannot give way: where they are risked after a forced race, and whether they did harm.
 
+use itertools::Itertools;
 use crate::ReceiveId;
 use crate::causality::{Node, Point, UNKNOWN};
 use crate::detect::AnalyzedRun;
@@ -33,8 +34,7 @@ impl FirmPins {
                 process[id].channel.is_none() && process.pattern(id).from == Sender::Any && !can_give_way(process, id)
             };
             let stacks = process.receive_ids().filter(is_waiting).map(|id| process.stack(process[id].span.post));
-            self.spared
-                .extend(stacks.collect::<FxHashSet<_>>().into_iter().map(|stack| trial.run.stack(stack).digest()));
+            self.spared.extend(stacks.unique().map(|stack| trial.run.stack(stack).digest()));
         }
         self.spares_all = self.spared.len() == known;
         false

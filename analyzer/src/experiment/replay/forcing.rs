@@ -79,15 +79,10 @@ impl Forcing {
         policy: ReplayPolicy,
         folder: &Path,
     ) -> Result<bool, Error> {
-        let pinned_stacks: Vec<bool> =
-            analyzed.run.stacks.iter().map(|it| !source.digests.contains(&it.digest())).collect();
-        let may_pin_firmly: Vec<bool> = analyzed
-            .run
-            .stacks
-            .iter()
-            .zip(&pinned_stacks)
-            .map(|(it, &is_pinned)| is_pinned && firm_pins.allows(it))
-            .collect();
+        let stacks = &analyzed.run.stacks;
+        let pinned_stacks: Vec<bool> = stacks.iter().map(|it| !source.digests.contains(&it.digest())).collect();
+        let may_pin_firmly: Vec<bool> =
+            stacks.iter().zip(&pinned_stacks).map(|(it, &is_pinned)| is_pinned && firm_pins.allows(it)).collect();
         let (future, has_firm_pins) = (self.future(analyzed), AtomicBool::new(false));
         super::write_plans(&analyzed.run, policy, folder, |job, process| {
             let is_forced = (job, process.rank()) == (self.job, self.rank);

@@ -1,11 +1,12 @@
 //! Lays one rank's calls out as a script for each thread, and as queues by site after it.
 
+use indexmap::IndexSet;
 use super::pins::{MatchedSender, Pins};
 use crate::detect::races::may_choose;
 use crate::matching::Process;
 use crate::{EventId, ReceiveId};
 use racetrace_trace::plan::{Pin, Signature, SiteKey, Step, Steps, ThreadPlan};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 pub(super) struct Draft<'a> {
     pub pins: Pins<'a>,
@@ -27,8 +28,8 @@ pub(super) struct Change {
 
 #[derive(Default)]
 struct Queue {
-    steps: Steps,
-    positions: FxHashMap<Step, u32>,
+    distinct: IndexSet<Step, FxBuildHasher>,
+    sequence: Vec<u32>,
     misses: u64,
 }
 
@@ -125,18 +126,14 @@ impl ThreadQueues {
 
 impl Queue {
     fn push(&mut self, call: Option<Signature>, pin: Pin) {
-        let Steps { distinct, sequence } = &mut self.steps;
         let step = Step { misses: std::mem::take(&mut self.misses), call, pin };
-        sequence.push(*self.positions.entry(step).or_insert_with_key(|step| {
-            distinct.push(step.clone());
-            distinct.len() as u32 - 1
-        }));
+        self.sequence.push(self.distinct.insert_full(step).0 as u32);
     }
 
     fn close(mut self) -> Steps {
         if self.misses > 0 {
             self.push(None, Pin::Free);
         }
-        self.steps
+        Steps { distinct: self.distinct.into_iter().collect(), sequence: self.sequence }
     }
 }

@@ -1,4 +1,4 @@
-//! SiteAnswers for the wildcards that a crash or a hang kept from telling theirs.
+//! Answers for the wildcards that a crash or a hang kept from telling theirs.
 //!
 //! Such a receive had one of the messages that nothing else took, or none. If the receive itself
 //! was fatal, its message was too long for it. So it gets the longest, unless its answer was forced.

@@ -1,5 +1,6 @@
 //! Shows what is about to run, and asks first if the run's folder may not be the user's own.
 
+use rustix::process::geteuid;
 use super::Protection;
 use crate::launch::record::Launch;
 use anyhow::{Result, ensure};
@@ -59,9 +60,7 @@ impl ProtectionArgs {
 /// Why the command of `run` should not run unasked.
 fn doubt(run: &RunFolder) -> Option<String> {
     let (name, manifest) = (run.path.display(), run.manifest.as_ref().ok()?);
-    // SAFETY: the call has no preconditions.
-    let user = unsafe { libc::geteuid() };
-    let is_own = |path: &Path| path.metadata().is_ok_and(|found| found.uid() == user);
+    let is_own = |path: &Path| path.metadata().is_ok_and(|found| found.uid() == geteuid().as_raw());
     if !is_own(&run.path) || !is_own(&run.path.join(Manifest::FILE_NAME)) {
         return Some(format!("{name} belongs to someone else"));
     }

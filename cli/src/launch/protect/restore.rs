@@ -2,11 +2,12 @@
 
 use super::kept::{EARLIER, Kept, WRITTEN};
 use super::pointer::Pointer;
+use rustix::fs::{AtFlags, CWD, FileType, Timespec, Timestamps, UTIME_OMIT, mknodat, utimensat};
 use crate::view::text::counted;
 use anyhow::{Context, Error, Result, anyhow};
 use racetrace_recorder::files::{Attributes, FileId, Journal, Name, Origin, SavedState};
 use std::collections::HashMap;
-use std::ffi::{CString, OsStr};
+use std::ffi::OsStr;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -186,8 +187,7 @@ impl Restoration<'_> {
             SavedState::Folder(_) => fs::create_dir(path),
             SavedState::Symlink { target, .. } => symlink(OsStr::from_bytes(target), path),
             SavedState::Special { device, attributes } => {
-                // SAFETY: the path ends in a NUL.
-                call_with(path, |path| unsafe { libc::mknod(path, attributes.mode, *device) })
+                Ok(mknodat(CWD, path, FileType::from_raw_mode(attributes.mode), attributes.mode.into(), *device)?)
             }
         }
     }
@@ -334,19 +334,9 @@ fn set_attributes(path: &Path, before: Attributes) -> io::Result<()> {
     if now.modified == before.modified {
         return Ok(());
     }
-    let times = [(0, libc::UTIME_OMIT), before.modified].map(|(tv_sec, tv_nsec)| libc::timespec { tv_sec, tv_nsec });
-    // SAFETY: the path ends in a NUL, and there are two times.
-    unless_denied(call_with(path, |path| unsafe {
-        libc::utimensat(libc::AT_FDCWD, path, times.as_ptr(), libc::AT_SYMLINK_NOFOLLOW)
-    }))
-}
-
-fn call_with(path: &Path, call: impl FnOnce(*const libc::c_char) -> libc::c_int) -> io::Result<()> {
-    if call(CString::new(path.as_os_str().as_bytes())?.as_ptr()) == 0 {
-        Ok(())
-    } else {
-        Err(io::Error::last_os_error())
-    }
+    let [last_access, last_modification] = [(0, UTIME_OMIT), before.modified].map(|(tv_sec, tv_nsec)| Timespec { tv_sec, tv_nsec });
+    let times = Timestamps { last_access, last_modification };
+    unless_denied(utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW).map_err(io::Error::from))
 }
 
 pub fn unrestored(journal: &Journal, cause: Error) -> Error {

@@ -1,13 +1,13 @@
 //! The journal of one protected run, from its making until the files are back.
 
 use super::pointer::Pointer;
+use rustix::fs::{FlockOperation, flock};
 use super::restore;
 use crate::launch::record;
 use anyhow::Result;
 use racetrace_recorder::files::{JOURNAL_VARIABLE, Journal};
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -43,7 +43,7 @@ impl Session {
         folder.path().to_str().ok_or_else(|| io::Error::other("its name is not UTF-8"))?;
         let _lock = File::create(folder.path().join(LOCK))?;
         // Where there are no locks, the heartbeat shows that the journal has an owner.
-        lock(&_lock, libc::LOCK_NB).ok();
+        flock(&_lock, FlockOperation::NonBlockingLockExclusive).ok();
         let journal = Journal::create(folder.path().to_owned(), directory)?;
 
         let (_heartbeat, stop) = mpsc::channel();
@@ -94,7 +94,7 @@ pub fn run_of(journal: &Journal) -> Option<PathBuf> {
 /// Takes the lock of a journal. The error is `WouldBlock` if its owner lives.
 pub fn take_over(journal: &Journal) -> io::Result<File> {
     let file = File::options().write(true).open(journal.folder().join(LOCK))?;
-    lock(&file, libc::LOCK_NB).map(|()| file)
+    Ok(flock(&file, FlockOperation::NonBlockingLockExclusive).map(|()| file)?)
 }
 
 /// Two protected runs in one directory would each take the other's changes for the user's files.
@@ -104,19 +104,10 @@ pub fn wait_for_turn(directory: &Path) -> Option<File> {
     }
     let name = format!("turn-{:016x}", xxh64(directory.as_os_str().as_bytes(), 0));
     let file = File::create(record::own_temporary_folder()?.join(name)).ok()?;
-    lock(&file, 0).ok().map(|()| file)
+    flock(&file, FlockOperation::LockExclusive).ok().map(|()| file)
 }
 
 /// Whether this process is itself a part of a protected run, as one that `--check` starts is.
 pub fn is_nested() -> bool {
     env::var_os(JOURNAL_VARIABLE).is_some()
-}
-
-fn lock(file: &File, flags: libc::c_int) -> io::Result<()> {
-    // SAFETY: the descriptor is open.
-    if unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | flags) } == 0 {
-        Ok(())
-    } else {
-        Err(io::Error::last_os_error())
-    }
 }

@@ -1,5 +1,6 @@
 //! The folder of a run that is being made, and the files in it that the recorder does not write.
 
+use itertools::Itertools;
 use anyhow::{Context, Result, ensure};
 use racetrace_analyzer::store::files::{replace, write_unless_present};
 use racetrace_analyzer::store::{Manifest, STDERR, STDIN};
@@ -106,9 +107,7 @@ impl NewRun {
     }
 
     pub fn mpi_library(&self) -> Option<String> {
-        let mut traces: Vec<_> = self.traces().collect();
-        traces.sort();
-        traces.iter().find_map(|trace| read_header(trace).ok()).map(|header| header.library)
+        self.traces().sorted().find_map(|trace| read_header(&trace).ok()).map(|header| header.library)
     }
 
     /// The first line of standard error that has words in it: Open MPI starts with a rule.

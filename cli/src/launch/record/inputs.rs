@@ -6,8 +6,8 @@ use racetrace_recorder::NAMED_FILES_PREFIX;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -221,15 +221,7 @@ fn digest(path: &Path, stamp: Stamp) -> Option<u64> {
 
 fn read_digest(path: &Path) -> Option<u64> {
     let (mut file, mut digest) = (BufReader::with_capacity(1 << 20, File::open(path).ok()?), Xxh64::new(0));
-    loop {
-        let chunk = file.fill_buf().ok()?;
-        let length = chunk.len();
-        if length == 0 {
-            return Some(digest.digest());
-        }
-        digest.update(chunk);
-        file.consume(length);
-    }
+    io::copy(&mut file, &mut digest).ok().map(|_| digest.digest())
 }
 
 #[cfg(test)]

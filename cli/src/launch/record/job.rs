@@ -1,5 +1,6 @@
 //! A running command: waits for it, ends it when told to, and leaves none of its processes behind.
 
+use rustix::process::Signal;
 use super::interrupt::Deferral;
 use super::output::Capture;
 use super::processes::Processes;
@@ -15,38 +16,27 @@ const LINGER: Duration = Duration::from_secs(2);
 /// How long processes get to obey a signal. A launcher uses it to end the ranks on other nodes.
 const GRACE: Duration = Duration::from_secs(3);
 
-pub struct RunningCommand {
-    processes: Processes,
-    capture: Capture,
-    started: Instant,
-}
-
 pub struct EndedCommand {
     pub exit: Exit,
     pub duration: Duration,
     pub faults: Vec<String>,
 }
 
-impl RunningCommand {
-    pub fn start(command: Command, capture: Capture) -> io::Result<Self> {
-        Ok(Self { started: Instant::now(), processes: Processes::spawn(command)?, capture })
-    }
-
-    /// `watch` is given the time so far, and ends the job by returning an exit.
-    pub fn wait(mut self, mut watch: impl FnMut(Duration) -> Option<Exit>) -> EndedCommand {
-        let (exit, linger) = loop {
-            self.capture.pump(POLL);
-            if let Some(status) = self.processes.reap() {
-                break (exit_of(status), LINGER);
-            }
-            if let Some(exit) = watch(self.started.elapsed()) {
-                break (exit, Duration::ZERO);
-            }
-        };
-        let duration = self.started.elapsed();
-        end(&mut self.processes, linger, || _ = self.capture.pump(POLL));
-        EndedCommand { exit, duration, faults: self.capture.finish() }
-    }
+/// `watch` is given the time so far, and ends the job by returning an exit. It is an error only if it cannot start.
+pub fn run(command: Command, mut capture: Capture, mut watch: impl FnMut(Duration) -> Option<Exit>) -> io::Result<EndedCommand> {
+    let (started, mut processes) = (Instant::now(), Processes::spawn(command)?);
+    let (exit, linger) = loop {
+        capture.pump(POLL);
+        if let Some(status) = processes.reap() {
+            break (exit_of(status), LINGER);
+        }
+        if let Some(exit) = watch(started.elapsed()) {
+            break (exit, Duration::ZERO);
+        }
+    };
+    let duration = started.elapsed();
+    end(&mut processes, linger, || _ = capture.pump(POLL));
+    Ok(EndedCommand { exit, duration, faults: capture.finish() })
 }
 
 /// Runs a command that is no MPI job. What it leaves running is left alone, unless Ctrl-C cuts it short,
@@ -68,7 +58,7 @@ pub fn run_to_end(command: Command, deferral: &Deferral) -> io::Result<Option<Ex
 
 /// Ends the processes that are left after `linger`.
 fn end(processes: &mut Processes, linger: Duration, mut pause: impl FnMut()) {
-    let mut ends_within = |processes: &mut Processes, patience: Duration, signal: Option<libc::c_int>| {
+    let mut ends_within = |processes: &mut Processes, patience: Duration, signal: Option<Signal>| {
         let deadline = Instant::now() + patience;
         loop {
             processes.reap();
@@ -85,10 +75,10 @@ fn end(processes: &mut Processes, linger: Duration, mut pause: impl FnMut()) {
         }
     };
     if !ends_within(processes, linger, None) {
-        processes.signal(libc::SIGTERM);
+        processes.signal(Signal::TERM);
         if !ends_within(processes, GRACE, None) {
             // Sent again and again, since a process may fork between being listed and killed.
-            ends_within(processes, GRACE, Some(libc::SIGKILL));
+            ends_within(processes, GRACE, Some(Signal::KILL));
         }
     }
 }

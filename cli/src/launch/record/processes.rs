@@ -1,17 +1,18 @@
 //! The processes of one job: all that descend from its command, in any process group or session.
 
-use libc::{c_int, c_ulong, pid_t};
+use itertools::Itertools;
+use rustix::process::{self, Pid, Signal, WaitOptions, getpid};
 use std::collections::HashMap;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{self, Command, ExitStatus};
+use std::process::{Command, ExitStatus};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
 /// While this exists, a process whose parent dies becomes a child of this one and stays in sight.
 pub struct Processes {
-    command: pid_t,
+    command: Option<Pid>,
     /// Children from before the job, such as the `tee` of `racetrace record 2> >(tee log)`.
-    strangers: Vec<pid_t>,
+    strangers: Vec<Pid>,
     /// It collects every child of this process, so only one may exist at a time.
     _turn: MutexGuard<'static, ()>,
 }
@@ -20,47 +21,41 @@ impl Processes {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         static TURN: Mutex<()> = Mutex::new(());
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let strangers = children_by_parent().remove(&own_id()).unwrap_or_default();
-        let mut processes = Self { command: 0, strangers, _turn };
-        set(libc::PR_SET_CHILD_SUBREAPER, 1)?;
+        let strangers = children_by_parent().remove(&getpid()).unwrap_or_default();
+        let mut processes = Self { command: None, strangers, _turn };
+        process::set_child_subreaper(Some(getpid()))?;
         // If racetrace is killed outright, the launcher is told to end.
         // SAFETY: the closure makes one system call, which is allowed between fork and exec.
-        unsafe { command.pre_exec(|| set(libc::PR_SET_PDEATHSIG, libc::SIGTERM as c_ulong)) };
-        processes.command = command.spawn()?.id() as pid_t;
+        unsafe { command.pre_exec(|| Ok(process::set_parent_process_death_signal(Some(Signal::TERM))?)) };
+        processes.command = Some(Pid::from_child(&command.spawn()?));
         Ok(processes)
     }
 
     /// Collects the children that have ended. Returns the command's status if it is among them.
     pub fn reap(&mut self) -> Option<ExitStatus> {
         let mut command_status = None;
-        loop {
-            let mut status = 0;
-            // SAFETY: `status` is a valid place to write.
-            let id = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) };
-            if id <= 0 {
-                return command_status;
-            }
+        while let Ok(Some((id, status))) = process::wait(WaitOptions::NOHANG) {
             self.strangers.retain(|&stranger| stranger != id);
-            if id == self.command {
-                command_status = Some(ExitStatus::from_raw(status));
+            if Some(id) == self.command {
+                command_status = Some(ExitStatus::from_raw(status.as_raw()));
             }
         }
+        command_status
     }
 
     pub fn any_left(&self) -> bool {
         !self.ids().is_empty()
     }
 
-    pub fn signal(&self, signal: c_int) {
+    pub fn signal(&self, signal: Signal) {
         for id in self.ids() {
-            // SAFETY: no memory is involved, and `id` is positive, so it names one process.
-            unsafe { libc::kill(id, signal) };
+            process::kill_process(id, signal).ok();
         }
     }
 
-    fn ids(&self) -> Vec<pid_t> {
+    fn ids(&self) -> Vec<Pid> {
         let mut children = children_by_parent();
-        let mut ids = children.remove(&own_id()).unwrap_or_default();
+        let mut ids = children.remove(&getpid()).unwrap_or_default();
         ids.retain(|id| !self.strangers.contains(id));
         let mut next = 0;
         while let Some(id) = ids.get(next) {
@@ -73,32 +68,22 @@ impl Processes {
 
 impl Drop for Processes {
     fn drop(&mut self) {
-        set(libc::PR_SET_CHILD_SUBREAPER, 0).ok();
+        process::set_child_subreaper(None).ok();
     }
 }
 
-fn own_id() -> pid_t {
-    process::id() as pid_t
-}
-
-fn set(option: c_int, value: c_ulong) -> io::Result<()> {
-    // SAFETY: the options used here take a number, not an address.
-    if unsafe { libc::prctl(option, value) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
-}
-
-fn children_by_parent() -> HashMap<pid_t, Vec<pid_t>> {
-    let mut children = HashMap::<_, Vec<_>>::new();
+fn children_by_parent() -> HashMap<Pid, Vec<Pid>> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    for id in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
-        if let Some(parent) = fs::read(format!("/proc/{id}/stat")).ok().and_then(|stat| parent(&stat)) {
-            children.entry(parent).or_default().push(id);
-        }
-    }
-    children
+    let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let with_parent = |id| {
+        let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
+        Pid::from_raw(parent(&stat)?).zip(Pid::from_raw(id))
+    };
+    ids.filter_map(with_parent).into_group_map()
 }
 
 /// `stat` reads `ID (NAME) STATE PARENT ...`, and the name may hold any byte.
-fn parent(stat: &[u8]) -> Option<pid_t> {
+fn parent(stat: &[u8]) -> Option<i32> {
     let after_name = stat.rsplit(|&byte| byte == b')').next()?;
     str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()
 }

@@ -1,13 +1,12 @@
 //! The runs of one `record` command: their progress, and what the user is told about them.
 
 use super::{Launch, NewRun, Noise};
-use crate::view::text;
+use crate::view::{progress, text};
 use anyhow::{Result, bail};
-use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
+use indicatif::ProgressBar;
 use racetrace_analyzer::pipeline::lone_ranks;
 use racetrace_analyzer::store::{Exit, Manifest, RunFolder};
 use racetrace_analyzer::symbols::Symbols;
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 /// A setting is given up when this many runs have failed before MPI and none has reached it.
@@ -26,12 +25,7 @@ pub struct RunSeries<'a> {
 
 impl<'a> RunSeries<'a> {
     pub fn new(out: &'a Path, runs_per_setting: u32, settings: usize) -> Self {
-        let style = ProgressStyle::with_template("Recording {bar:30} {pos}/{len} runs{left}  {wide_msg}")
-            .expect("the template is valid")
-            .with_key("left", write_time_left);
-        let progress = ProgressBar::new(u64::from(runs_per_setting) * settings as u64)
-            .with_style(style)
-            .with_finish(ProgressFinish::AndClear);
+        let progress = progress::bar("Recording", u64::from(runs_per_setting) * settings as u64, "runs{left}  {wide_msg}");
         Self {
             out,
             runs_per_setting,
@@ -152,13 +146,6 @@ fn refuse_lone_ranks(folder: NewRun, manifest: &Manifest) -> Result<NewRun> {
         header.library.split(',').next().unwrap_or_default(),
         folder.set_aside()?.path().display()
     )
-}
-
-/// Nothing is known until the first run ends.
-fn write_time_left(state: &ProgressState, line: &mut dyn fmt::Write) {
-    if state.pos() > 0 {
-        write!(line, ", {:#} left", HumanDuration(state.eta())).ok();
-    }
 }
 
 pub fn why_unrecorded(folder: &NewRun, manifest: &Manifest) -> String {

@@ -1,5 +1,6 @@
 //! `--parameter`: the grid of values, and the `{NAME}` placeholders that they fill.
 
+use itertools::Itertools;
 use anyhow::{Result, bail, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -53,12 +54,8 @@ impl Sweep {
 
     /// The last parameter varies fastest. With no parameters there is one empty point.
     pub fn points(&self) -> Vec<GridPoint> {
-        self.parameters.iter().fold(vec![GridPoint::new()], |points, (name, values)| {
-            let with = |point: &GridPoint, value: &String| {
-                point.clone().into_iter().chain([(name.clone(), value.clone())]).collect()
-            };
-            points.iter().flat_map(|point| values.iter().map(move |value| with(point, value))).collect()
-        })
+        let grid = self.parameters.iter().map(|(_, values)| values.iter().cloned()).multi_cartesian_product();
+        grid.map(|values| self.parameters.iter().map(|(name, _)| name.clone()).zip(values).collect()).collect()
     }
 }
 

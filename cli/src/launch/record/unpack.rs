@@ -1,11 +1,11 @@
 //! Puts the recorder, which this binary carries, where every rank can load it.
 
+use rustix::fs::{StatVfsMountFlags, statvfs};
+use rustix::process::geteuid;
 use anyhow::{Context, Result, ensure};
 use racetrace_analyzer::store::files::{replace, write_unless_present};
 use std::env;
-use std::ffi::CString;
 use std::fs::{self, DirBuilder};
-use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -52,26 +52,18 @@ fn is_plain(path: &Path) -> bool {
 
 /// Scratch file systems are often mounted `noexec`.
 fn allows_code(folder: &Path) -> bool {
-    let Ok(path) = CString::new(folder.as_os_str().as_bytes()) else { return false };
-    let mut mount = MaybeUninit::uninit();
-    // SAFETY: `path` ends in a NUL, and `mount` is read only after the call has filled it.
-    unsafe {
-        libc::statvfs(path.as_ptr(), mount.as_mut_ptr()) == 0 && mount.assume_init().f_flag & libc::ST_NOEXEC == 0
-    }
+    statvfs(folder).is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::NOEXEC))
 }
 
 /// It may not exist, or be someone else's.
 pub fn temporary_folder() -> PathBuf {
-    // SAFETY: the call has no preconditions.
-    PathBuf::from(format!("/tmp/racetrace-{}", unsafe { libc::geteuid() }))
+    PathBuf::from(format!("/tmp/racetrace-{}", geteuid().as_raw()))
 }
 
 /// Anyone can make a folder of this name, so it counts only if it is the user's alone.
 pub fn own_temporary_folder() -> Option<PathBuf> {
-    // SAFETY: the call has no preconditions.
-    let user = unsafe { libc::geteuid() };
     let folder = temporary_folder();
     DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
     let found = fs::symlink_metadata(&folder).ok()?;
-    (found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0).then_some(folder)
+    (found.is_dir() && found.uid() == geteuid().as_raw() && found.mode() & 0o077 == 0).then_some(folder)
 }

@@ -6,7 +6,6 @@ use racetrace_analyzer::compare::sources::Source;
 use racetrace_analyzer::detect::termination::{Cut, Termination};
 use racetrace_analyzer::pipeline::{Analysis, Doubt, Verdict};
 use racetrace_analyzer::symbols::Place;
-use std::fmt;
 use std::path::Path;
 
 #[derive(clap::Args)]
@@ -27,8 +26,9 @@ enum FailOn {
 }
 
 /// A line or a function, as a user names it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
 pub enum PlaceName {
+    #[display("{file}:{line}")]
     Line { file: String, line: u32 },
     Function(String),
 }
@@ -38,15 +38,6 @@ impl From<&str> for PlaceName {
         match text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?))) {
             Some((file, line)) => Self::Line { file: file.trim_start_matches("./").to_owned(), line },
             None => Self::Function(text.to_owned()),
-        }
-    }
-}
-
-impl fmt::Display for PlaceName {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Line { file, line } => write!(formatter, "{file}:{line}"),
-            Self::Function(name) => formatter.write_str(name),
         }
     }
 }

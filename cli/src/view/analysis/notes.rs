@@ -1,9 +1,9 @@
 //! The notes under an analysis: the gaps in its evidence, and how to read its slices.
 
+use itertools::Itertools;
 use racetrace_analyzer::compare::slices::SliceNote;
 use racetrace_analyzer::matching::Unpaired;
 use racetrace_analyzer::pipeline::{Doubt, Setting};
-use racetrace_analyzer::symbols::Place;
 
 pub fn on_setting(setting: &Setting) -> impl Iterator<Item = String> {
     setting.doubts.iter().map(on_doubt).chain(setting.slices.notes.iter().map(on_slices))
@@ -36,8 +36,8 @@ pub fn on_doubt(doubt: &Doubt) -> String {
             format!("{call} at {place} {what}. A call that is not on record can hide a race.")
         }
         Doubt::Unmodelled(counts) => {
-            let calls: Vec<String> = counts.iter().map(|(function, count)| format!("{function} ({count})")).collect();
-            format!("These calls are not modelled, and may hide a difference or rule out a race: {}.", calls.join(", "))
+            let calls = counts.iter().map(|(function, count)| format!("{function} ({count})")).join(", ");
+            format!("These calls are not modelled, and may hide a difference or rule out a race: {calls}.")
         }
         Doubt::SharedChannel => {
             "Threads of one rank share a channel or communicator, so the pairing of their messages is not certain."
@@ -51,7 +51,7 @@ pub fn on_doubt(doubt: &Doubt) -> String {
             .into(),
         Doubt::UntriedPolls { places, .. } => format!(
             "No poll at {} ever failed, so what the program does then is unknown. `racetrace confirm` finds out.",
-            Vec::from_iter(places.iter().map(Place::to_string)).join(" or ")
+            places.iter().join(" or ")
         ),
         Doubt::CancelledSend => "A send was cancelled or failed, and in another run it may go through.".into(),
     }

@@ -12,13 +12,7 @@ pub struct SlicesJson<'a>(pub &'a Analysis);
 struct SliceJson<'a> {
     distances: Vec<Vec<Option<f64>>>,
     /// By setting; null for one with fewer slices.
-    settings: Vec<Option<InSetting<'a>>>,
-}
-
-#[derive(Serialize)]
-struct InSetting<'a> {
-    name: &'a str,
-    picked_by: &'a [&'static str],
+    settings: Vec<Option<&'a Slice>>,
 }
 
 impl Serialize for SlicesJson<'_> {
@@ -37,8 +31,7 @@ impl<'a> SliceJson<'a> {
                 distances[runs[a]][runs[b]] = slice.distance(a, b).map(|distance| distance.raw);
             }
         }
-        let describe = |slice: &'a Slice| InSetting { name: &slice.name, picked_by: &slice.picked_by };
-        Self { distances, settings: analysis.settings.iter().map(|it| slice_of(it).map(describe)).collect() }
+        Self { distances, settings: analysis.settings.iter().map(slice_of).collect() }
     }
 }
 

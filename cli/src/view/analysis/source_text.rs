@@ -1,5 +1,6 @@
 //! The sources as text: the first few in full, and the rest a line each.
 
+use itertools::Itertools;
 use super::gate::Gate;
 use super::wording;
 use crate::view::text::counted;
@@ -12,19 +13,18 @@ const IN_BRIEF: usize = 8;
 const CALLERS: usize = 3;
 
 pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
-    let mut sources: Vec<&Source> = analysis.sources.iter().collect();
-    sources.sort_by_key(|source| gate.allows(source));
+    let sources = &analysis.sources;
     let (in_full, in_brief) = if all { (usize::MAX, usize::MAX) } else { (IN_FULL, IN_BRIEF) };
     let mut lines = Vec::new();
-    for (source, number) in sources.iter().take(in_brief).zip(1..) {
+    for (source, number) in sources.iter().sorted_by_key(|source| gate.allows(source)).take(in_brief).zip(1..) {
         let marks = [
-            Some(wording::kind(source.kind)),
-            source.confirmation.as_ref().map(|finding| finding.effect.name()),
-            (!source.observed).then_some("latent"),
-            gate.allows(source).then_some("allowed"),
+            Some(source.kind.to_string()),
+            source.confirmation.as_ref().map(|finding| finding.effect.to_string()),
+            (!source.observed).then(|| "latent".to_owned()),
+            gate.allows(source).then(|| "allowed".to_owned()),
         ];
-        let marks: Vec<&str> = marks.into_iter().flatten().collect();
-        lines.push(format!("{number}. {} at {} ({})", source.call, wording::place(&source.place), marks.join(", ")));
+        let marks = marks.into_iter().flatten().join(", ");
+        lines.push(format!("{number}. {} at {} ({marks})", source.call, wording::place(&source.place)));
         if number <= in_full && (all || !gate.allows(source)) {
             lines.extend(details(analysis, source, all).into_iter().map(|line| format!("   {line}")));
         }
@@ -58,6 +58,6 @@ fn details(analysis: &Analysis, source: &Source, all: bool) -> Vec<String> {
 
 fn callers(callers: &[Place], all: bool) -> String {
     let shown = if all { callers.len() } else { CALLERS };
-    let places: Vec<String> = callers.iter().take(shown).map(wording::place).collect();
-    format!("Called from {}{}", places.join(" < "), if callers.len() > shown { " < ..." } else { "" })
+    let places = callers.iter().take(shown).map(wording::place).join(" < ");
+    format!("Called from {places}{}", if callers.len() > shown { " < ..." } else { "" })
 }

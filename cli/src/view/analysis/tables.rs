@@ -1,5 +1,6 @@
 //! `analyze --csv`: distances, slices and sources for spreadsheets and data frames.
 
+use itertools::Itertools;
 use super::gate::Gate;
 use super::{notes, wording};
 use crate::view::text::{self, spreadsheet_cell as cell};
@@ -36,16 +37,9 @@ fn distances(analysis: &Analysis, table: &mut csv::Writer<impl Write>) -> csv::R
     table.write_record(["setting", "parameters", "run_a", "run_b", "distance", "normalised_distance"])?;
     for (position, setting) in analysis.settings.iter().enumerate() {
         let parameters = text::parameters(&setting.parameters);
-        for ((a, b), [run_a, run_b]) in pairs(analysis, setting) {
+        for ((a, b), runs) in pairs(analysis, setting) {
             let distance = setting.distances[a][b];
-            table.serialize((
-                position,
-                cell(&parameters),
-                cell(run_a),
-                cell(run_b),
-                distance.raw,
-                distance.normalised,
-            ))?;
+            table.serialize((position, cell(&parameters), runs.map(cell), distance.raw, distance.normalised))?;
         }
     }
     Ok(())
@@ -91,8 +85,7 @@ fn sources(analysis: &Analysis, gate: &Gate, table: &mut csv::Writer<impl Write>
         let place = &source.place;
         let [function, file, module] =
             [&place.function, &place.file, &place.module].map(|text| text.as_deref().map(cell));
-        let ranks = source.ranks.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
-        let contrast = source.contrast.names().collect::<Vec<_>>().join(" ");
+        let (ranks, contrast) = (source.ranks.iter().join(" "), source.contrast.names().join(" "));
         let about = (source.kind, cell(&source.call), function, file, place.line, module, place.offset);
         let standing =
             (source.observed, gate.allows(source), source.confirmation.as_ref().map(|finding| finding.effect));
@@ -103,6 +96,6 @@ fn sources(analysis: &Analysis, gate: &Gate, table: &mut csv::Writer<impl Write>
 
 /// Each pair of a setting's runs once: their places in it, and their names.
 fn pairs<'a>(analysis: &'a Analysis, setting: &'a Setting) -> impl Iterator<Item = ((usize, usize), [&'a str; 2])> {
-    let (count, name) = (setting.runs.len(), |place: usize| analysis.runs[setting.runs[place]].name.as_str());
-    (0..count).flat_map(move |a| (a + 1..count).map(move |b| ((a, b), [name(a), name(b)])))
+    let names = setting.runs.iter().map(|&run| analysis.runs[run].name.as_str());
+    names.enumerate().tuple_combinations().map(|((a, first), (b, second))| ((a, b), [first, second]))
 }

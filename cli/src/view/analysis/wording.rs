@@ -1,5 +1,6 @@
 //! The sentences that the text summary and the report share.
 
+use itertools::Itertools;
 use crate::view::actions;
 use crate::view::text::{self, counted};
 use racetrace_analyzer::compare::slices::ActiveStack;
@@ -35,7 +36,7 @@ pub fn setting_label(parameters: &BTreeMap<String, String>, distinctions: &[Dist
     let told = distinctions.iter().map(|distinction| match distinction {
         Distinction::Ranks(sizes) => match sizes[..] {
             [size] => counted(size, "rank"),
-            _ => format!("{} ranks", Vec::from_iter(sizes.iter().map(u32::to_string)).join("+")),
+            _ => format!("{} ranks", sizes.iter().join("+")),
         },
         Distinction::Build(version) => format!("build {version}"),
         Distinction::Input { name, version } => format!("{name} version {version}"),
@@ -43,15 +44,7 @@ pub fn setting_label(parameters: &BTreeMap<String, String>, distinctions: &[Dist
         Distinction::Command(version) => format!("command {version}"),
     });
     let parameters = Some(text::parameters(parameters)).filter(|words| !words.is_empty());
-    parameters.into_iter().chain(told).collect::<Vec<_>>().join(", ")
-}
-
-pub fn kind(kind: Kind) -> &'static str {
-    match kind {
-        Kind::MatchOrder => "match-order",
-        Kind::CompletionOrder => "completion-order",
-        Kind::Program => "program",
-    }
+    parameters.into_iter().chain(told).join(", ")
 }
 
 /// "solver.c:88 in gather".
@@ -177,10 +170,9 @@ pub fn blockage(blocked: &Blocked) -> String {
 /// Where the ranks stopped, with those in the same state together and the cycle's first.
 pub fn states(hang: &Hang) -> Vec<(Vec<Rank>, String)> {
     let outside = hang.outside.iter().map(|last| (last.rank, format!("outside MPI, after {}", stop(last))));
-    let mut blocked: Vec<_> = hang.blocked.iter().collect();
-    blocked.sort_by_key(|blocked| !hang.cycle.contains(&blocked.at.rank));
+    let blocked = hang.blocked.iter().sorted_by_key(|blocked| !hang.cycle.contains(&blocked.at.rank));
     let mut states: Vec<(Vec<Rank>, String)> = Vec::new();
-    for (rank, state) in outside.chain(blocked.into_iter().map(|blocked| (blocked.at.rank, blockage(blocked)))) {
+    for (rank, state) in outside.chain(blocked.map(|blocked| (blocked.at.rank, blockage(blocked)))) {
         match states.iter_mut().find(|(_, known)| *known == state) {
             Some((ranks, _)) => ranks.push(rank),
             None => states.push((vec![rank], state)),
@@ -203,12 +195,8 @@ pub fn cycle(hang: &Hang) -> Option<String> {
 
 /// Messages that read alike are told once, with their number.
 pub fn all_unreceived(hang: &Hang) -> Vec<String> {
-    let lines: Vec<String> = hang.unreceived.iter().map(unreceived).collect();
-    let told = |alike: &[String]| match alike.len() {
-        1 => alike[0].clone(),
-        count => format!("{} ({count} such messages)", alike[0]),
-    };
-    lines.chunk_by(|a, b| a == b).map(told).collect()
+    let told = |(count, line)| if count == 1 { line } else { format!("{line} ({count} such messages)") };
+    hang.unreceived.iter().map(unreceived).dedup_with_count().map(told).collect()
 }
 
 fn unreceived(message: &Unreceived) -> String {
