@@ -88,7 +88,7 @@ pub fn ending(run: &RunSummary) -> Option<String> {
         Termination::Success => return None,
         Termination::Failed(failures) => failure(run, &failures[0]),
         Termination::Stalled => {
-            format!("had stopped making progress when it was ended{}", stall(run).unwrap_or_default())
+            format!("was ended long after its last progress in MPI{}", stall(run).unwrap_or_default())
         }
         Termination::CutShort(Cut::Timeout) => "timed out while it was still making progress".to_owned(),
         Termination::CutShort(Cut::Interrupt) => "was interrupted".to_owned(),
