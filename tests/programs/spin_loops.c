@@ -24,6 +24,22 @@ static void first_try_written_out(void) {
     }
 }
 
+static void first_try_without_status(void) {
+    post();
+    MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
+    while (flag == 0) {
+        release();
+        MPI_Test(&request, &flag, &status);
+    }
+}
+
+static void both_tries_in_a_for(void) {
+    post();
+    for (MPI_Test(&request, &flag, &status); !flag;
+         MPI_Test(&request, &flag, &status))
+        release();
+}
+
 // As a compiler peels a loop: two calls, both on the line that uses the macro.
 #define PEELED(poll) for (poll; !flag; poll) release()
 
@@ -54,7 +70,8 @@ static void through_a_helper(void) {
 }
 
 int main(void) {
-    void (*rounds[])(void) = {plain, first_try_written_out, peeled, unrolled, through_a_helper};
+    void (*rounds[])(void) = {plain, first_try_written_out, first_try_without_status, both_tries_in_a_for,
+                              peeled, unrolled, through_a_helper};
     start();
     for (size_t round = 0; round < sizeof rounds / sizeof *rounds; round++) {
         if (rank == 0) {

@@ -62,6 +62,8 @@ pub enum Pin {
     Success,
     /// The poll fails.
     Miss,
+    /// The poll fails, and so do its retries from any call stack: for this long, or [`Pin::MOST_MISSES`] times.
+    MissFor(Duration),
     /// The cancel comes too late.
     NoCancel,
 }
@@ -106,6 +108,10 @@ impl Plan {
     pub fn read(path: &Path) -> io::Result<Self> {
         Ok(bincode::decode_from_slice(&fs::read(path)?, standard()).map_err(io::Error::other)?.0)
     }
+}
+
+impl Pin {
+    pub const MOST_MISSES: u32 = 1_000_000;
 }
 
 impl Steps {

@@ -193,7 +193,7 @@ pub enum Poll {
     Retried,
     /// It failed, and the thread only polled until its trace was cut.
     Waiting,
-    /// It failed, and the next poll to succeed was another one.
+    /// It failed, and the next poll to succeed was another one, or the program is known to remember a failure there.
     Overtaken,
     /// It failed, and the thread went on to a call that is no poll.
     GivenUp,

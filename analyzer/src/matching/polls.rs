@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 impl Job {
     /// `is_one_loop` tells whether a poll at the second call stack repeats one that failed at the first.
-    /// At the stacks of `giving_up`, another run has shown that the program goes on after a failure.
+    /// At the stacks of `giving_up`, another run has shown that the program acts on a failure.
     pub(crate) fn follow_polls(
         &mut self,
         is_one_loop: &(impl Fn(StackId, StackId) -> bool + Sync),
@@ -19,7 +19,7 @@ impl Job {
         let follow = |process: &mut Process| {
             process.polls = vec![None; process.trace.events.len()];
             process.follow_successes();
-            process.follow_failures(is_one_loop)
+            process.follow_failures(is_one_loop, giving_up)
         };
         self.giving_up = pollers.flat_map_iter(follow).collect();
         self.giving_up.extend(giving_up);
@@ -72,7 +72,11 @@ impl Process {
     }
 
     /// Returns the call stacks at which a poll was given up.
-    fn follow_failures(&mut self, is_one_loop: impl Fn(StackId, StackId) -> bool) -> FxHashSet<StackId> {
+    fn follow_failures(
+        &mut self,
+        is_one_loop: impl Fn(StackId, StackId) -> bool,
+        acted_on: &[StackId],
+    ) -> FxHashSet<StackId> {
         let (mut loops, mut giving_up) = (FxHashMap::default(), FxHashSet::default());
         // By thread, its next call that does more than fail, and the first failure before that.
         let mut sequels: Vec<[Option<EventId>; 2]> = vec![[None; 2]; self.threads as usize];
@@ -97,7 +101,7 @@ impl Process {
                 None => Poll::Waiting,
                 Some(next) if !self.operation(next).is_poll() => Poll::GivenUp,
                 Some(next) if self.outcome(next).is_none() => Poll::Waiting,
-                Some(next) if is_repeated_by(next) => Poll::Retried,
+                Some(next) if is_repeated_by(next) && !acted_on.contains(&stack) => Poll::Retried,
                 Some(_) => Poll::Overtaken,
             };
             giving_up.extend((poll == Poll::GivenUp).then_some(stack));

@@ -1,4 +1,4 @@
-//! What controls showed of a run's polls that never failed, as kept in its `polls.json`.
+//! What controls showed of a run's polls, as kept in its `polls.json`.
 
 use crate::Error;
 use crate::store::files::{self, Versioned};
@@ -13,7 +13,9 @@ const FILE_NAME: &str = "polls.json";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reaction {
+    /// It tried again, and nothing else came of it.
     Retries,
+    /// It gave up at some failure, or took another path after the success.
     GoesOn,
 }
 

@@ -1,4 +1,4 @@
-//! Makes the controls that show what a program does when a poll fails that never did.
+//! Makes the controls that show whether a program acts on its polls.
 
 use crate::launch::protect::Protection;
 use crate::launch::record::{Interrupted, NewRun};
@@ -7,12 +7,9 @@ use crate::launch::watchdog::Watchdog;
 use crate::view::text;
 use anyhow::Result;
 use racetrace_analyzer::detect::AnalyzedRun;
-use racetrace_analyzer::experiment::replay::{Patience, PollControl, time_limit};
+use racetrace_analyzer::experiment::replay::{PollTrials, time_limit};
 use racetrace_analyzer::store::{Exit, PollFindings, RunFolder, settings};
 use std::path::Path;
-
-/// A poll that is made to fail can keep the program from reaching the others.
-const MOST_CONTROLS: usize = 3;
 
 /// For each setting among `runs`, which are in the folder `out`. A control that cannot be made leaves a gap and a warning.
 pub fn make_for_new(runs: &[RunFolder], out: &Path) -> Result<()> {
@@ -33,36 +30,28 @@ pub fn make_for_new(runs: &[RunFolder], out: &Path) -> Result<()> {
 /// Settles the polls of `model`, and stores the findings with each run of its `setting`.
 pub fn make(model: &RunFolder, setting: &[&RunFolder], protection: &Protection, out: &Path) -> Result<()> {
     let analyzed = AnalyzedRun::of(model)?;
-    let mut control = PollControl::of(&analyzed);
-    let mut reactions = std::collections::BTreeMap::new();
+    let mut trials = PollTrials::of(&analyzed);
     for other in setting.iter().filter(|other| other.path != model.path) {
-        if control.is_needed() {
-            reactions.extend(control.learn_from(&AnalyzedRun::of(other)?));
+        if trials.are_needed() {
+            trials.learn_from_recorded(&AnalyzedRun::of(other)?);
         }
     }
-    let usual = model.duration();
-    for _ in 0..MOST_CONTROLS {
-        if !control.is_needed() {
-            break;
-        }
-        text::warn(format_args!(
-            "some polls in {} always succeeded; making a control run to see what happens if they fail",
-            model.path.display()
-        ));
+    while let Some(control) = trials.next_control() {
+        text::warn(format_args!("making a control run to see whether {} acts on its polls", model.path.display()));
         let scratch = rerun::scratch_in(out)?;
         control.plan(scratch.path())?;
         let mut launch = rerun::with_plans(&rerun::launch_of(model, &[])?, scratch.path())?;
-        launch.timeout = Some(time_limit(usual));
-        let mut watchdog = Watchdog::new(Patience::of(&analyzed.run, usual));
+        launch.timeout = Some(time_limit(model.duration()));
+        let mut watchdog = Watchdog::new(control.patience());
         let watch = |folder: &NewRun| watchdog.is_stuck(folder.path()).then_some(Exit::TimedOut);
         let finished = protection.run(&launch, scratch.path(), watch, |_, _, _| Ok(()))?;
         finished.notes.iter().for_each(text::warn);
-        let learnt = control.learn_from(&AnalyzedRun::of(&RunFolder::open(finished.folder.path())?)?);
-        if learnt.is_empty() {
-            break;
-        }
-        reactions.extend(learnt);
+        trials.learn_from(control, &AnalyzedRun::of(&RunFolder::open(finished.folder.path())?)?);
     }
+    if trials.is_unsteady() {
+        text::warn("a control run in which no poll was changed differs from the recorded runs; record more runs");
+    }
+    let reactions = trials.conclude();
     let mut runs = setting.iter().filter(|_| !reactions.is_empty());
     Ok(runs.try_for_each(|run| PollFindings::add_to(&run.path, &reactions))?)
 }

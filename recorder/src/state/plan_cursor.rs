@@ -1,7 +1,7 @@
 //! Keeps each thread's place in the plan, and tells which pin its next call gets.
 
 use racetrace_trace::plan::{Pin, Signature, SiteKey, Steps, ThreadPlan};
-use racetrace_trace::{Call, Site, SiteId, ThreadId};
+use racetrace_trace::{Call, Operation, Site, SiteId, ThreadId};
 use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::mem;
@@ -67,6 +67,14 @@ struct ThreadCursor {
     missed_handles: Vec<u8>,
     /// Since when sites have failed the thread's polls, with no other call between.
     failing_since: Option<Instant>,
+    held: Option<HeldPoll>,
+}
+
+/// A poll under [`Pin::MissFor`]. Any call that is no poll releases it.
+struct HeldPoll {
+    operation: Operation,
+    until: Instant,
+    misses: u32,
 }
 
 struct StepCursor {
@@ -112,7 +120,11 @@ impl PlanCursor {
         }
         let Some(cursor) = self.known_thread(thread) else { return Ok(()) };
         (cursor.missed_at, cursor.directive) = (None, Directive::default());
-        if let Some(pin) = cursor.script.advance(signature, is_poll, patience)? {
+        cursor.held.take_if(|held| !is_poll || held.misses == Pin::MOST_MISSES || Instant::now() > held.until);
+        if let Some(held) = cursor.held.as_mut().filter(|held| held.operation == call.operation) {
+            held.misses += 1;
+            cursor.directive.pin = &Pin::Miss;
+        } else if let Some(pin) = cursor.script.advance(signature, is_poll, patience)? {
             cursor.directive = Directive { pin, is_scripted: true };
         } else if let Some(site) = key.and_then(|key| cursor.sites.get_mut(&key)) {
             match site.advance(signature, is_poll, Duration::ZERO) {
@@ -123,6 +135,10 @@ impl PlanCursor {
                 Ok(pin) => cursor.directive = Directive { pin: pin.unwrap_or(&Pin::Free), is_scripted: false },
                 Err(UnplannedCall) => site.steps = None,
             }
+        }
+        if let Pin::MissFor(time) = *cursor.directive.pin {
+            cursor.held = Some(HeldPoll { operation: call.operation.clone(), until: Instant::now() + time, misses: 1 });
+            cursor.directive.pin = &Pin::Miss;
         }
         if !is_poll || !matches!(cursor.directive.pin, Pin::Miss | Pin::Free) {
             cursor.failing_since = None;
@@ -175,8 +191,15 @@ impl PlanCursor {
         let (script, directive) = (StepCursor::at(plan.map(|plan| &plan.script), 0), Directive::default());
         self.threads.resize_with(self.threads.len().max(own + 1), || None);
         let (sites, missed_handles) = (sites.collect(), Vec::new());
-        self.threads[own] =
-            Some(ThreadCursor { script, sites, directive, missed_at: None, missed_handles, failing_since: None });
+        self.threads[own] = Some(ThreadCursor {
+            script,
+            sites,
+            directive,
+            missed_at: None,
+            missed_handles,
+            failing_since: None,
+            held: None,
+        });
     }
 }
 

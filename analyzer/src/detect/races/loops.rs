@@ -79,7 +79,7 @@ fn is_fortran(file: &str) -> bool {
     file.rsplit_once('.').is_some_and(|(_, extension)| extension.starts_with(['f', 'F']))
 }
 
-/// The lines in lower case, without comments, spaces, braces and semicolons.
+/// The lines in lower case, without comments, spaces and braces.
 fn code(file: &str, lines: &[&str]) -> String {
     let comment = match () {
         () if file.ends_with(".py") => "#",
@@ -90,27 +90,57 @@ fn code(file: &str, lines: &[&str]) -> String {
     while let Some((start, length)) = text.find("/*").and_then(|start| Some((start, text[start..].find("*/")? + 2))) {
         text.replace_range(start..start + length, "");
     }
-    text.retain(|it| !it.is_whitespace() && !"{};".contains(it));
+    text.retain(|it| !it.is_whitespace() && !"{}".contains(it));
     text.to_lowercase()
 }
 
 /// Whether the code is a statement, then at once a loop on one of its variables, and in that the same statement.
 /// The second overwrites the answer of the first, and nothing between them has kept it.
 fn is_primed_loop(code: &str) -> bool {
-    fn names(code: &str) -> impl Iterator<Item = &str> {
-        code.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|name| !name.is_empty())
-    }
-    let Some((first, rest)) = ["dowhile", "while", "for("].iter().find_map(|keyword| code.split_once(keyword)) else {
-        return false;
+    let parts = match code.strip_prefix("for(") {
+        Some(clauses) => clauses.split_once(';'),
+        None => ["dowhile", "while", "for("].iter().find_map(|keyword| code.split_once(keyword)),
     };
+    let Some((first, rest)) = parts else { return false };
     // Only the first may declare the variable.
     let declarations = ["", "int", "bool", "auto", "letmut"].iter();
-    declarations.filter_map(|declaration| first.strip_prefix(declaration)).any(|statement| {
-        rest.strip_suffix(statement).is_some_and(|header| {
-            let is_own = |name: &str| names(statement).any(|own| own == name || Some(own) == name.strip_prefix("not"));
-            names(header).take(2).any(is_own)
+    declarations.filter_map(|declaration| first.trim_end_matches(';').strip_prefix(declaration)).any(|statement| {
+        names(statement).any(|(end, variable)| {
+            let is_tested = |(_, name): (_, &str)| name == variable || name.strip_prefix("not") == Some(variable);
+            let header = rest.rfind(through_answer(statement, end)).map(|retry| &rest[..retry]);
+            header.is_some_and(|header| names(header).take(2).any(is_tested))
         })
     })
+}
+
+/// Each with the position of its end.
+fn names(code: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut start = 0;
+    code.split_inclusive(is_punctuation).filter_map(move |piece| {
+        let (name, at) = (piece.trim_end_matches(is_punctuation), start);
+        start += piece.len();
+        (!name.is_empty()).then_some((at + name.len(), name))
+    })
+}
+
+fn is_punctuation(character: char) -> bool {
+    !character.is_alphanumeric() && character != '_'
+}
+
+/// Of a statement that is one call, leaves out the status and what follows it. The variable that the loop tests
+/// ends at `end`. The trace tells whether two tries ask for the same thing.
+fn through_answer(statement: &str, end: usize) -> &str {
+    let Some(open) = statement.find('(') else { return statement };
+    let mut depth = 0;
+    let close = statement[open..].find(|character| {
+        depth += i32::from(character == '(') - i32::from(character == ')');
+        depth == 0
+    });
+    let is_one_call = close.is_some_and(|close| open + close + 1 == statement.len());
+    // A loop may test the request, which comes before the flag. Fortran has an error code after the status.
+    let ends_in_status =
+        end <= open || statement[end..].matches(',').count() <= 1 + usize::from(statement.starts_with("call"));
+    statement.get(..=end.max(open)).filter(|_| is_one_call && ends_in_status).unwrap_or(statement)
 }
 
 #[cfg(test)]
@@ -127,6 +157,10 @@ mod tests {
             ("a.c", "MPI_Test(&r, &flag, s); // first\nwhile (!flag)\n  MPI_Test(&r, &flag, s);"),
             ("a.c", "MPI_Test(&r, &flag, s); /* first */ while (flag == 0) { MPI_Test(&r, &flag, s); }"),
             ("a.c", "int done = poll(&r);\nwhile (!done) {\n  usleep(10);\n  done = poll(&r);"),
+            ("a.c", "for (MPI_Test(&r, &flag, s); !flag;\n     MPI_Test(&r, &flag, s)) ;"),
+            ("a.c", "for (int done = poll(&r); !done;)\n  done = poll(&r);"),
+            ("a.c", "MPI_Test(&r, &flag, MPI_STATUS_IGNORE);\nwhile (flag == 0) {\n  MPI_Test(&r, &flag, &s[i]);"),
+            ("a.py", "done = r.Test()\nwhile not done:\n    done = r.Test(status)"),
             ("a.py", "done = r.Test()  # first\nwhile not done:\n    done = r.Test()"),
             ("a.f90", "call MPI_Test(r, flag, s, e) ! first\ndo while (.not. flag)\n  CALL MPI_TEST(r, flag, s, e)"),
         ] {
@@ -143,6 +177,11 @@ mod tests {
             "MPI_Test(&r, &flag, s);\nwhile (i < n) i++;\nMPI_Test(&r, &flag, s);",
             "MPI_Test(&r, &flag, s);\nif (!flag) MPI_Test(&r, &flag, s);",
             "while (!flag) MPI_Test(&r, &flag, s);",
+            "for (; !flag;) MPI_Test(&r, &flag, s);",
+            "for (MPI_Test(&r, &flag, s), early = flag; !flag;\n     MPI_Test(&r, &flag, s)) ;",
+            "MPI_Test(&r, &flag, s);\nnote(flag);\nwhile (!flag) MPI_Test(&r, &flag, s);",
+            "MPI_Test(&r, &flag, s);\nwhile (!flag && !flag2) MPI_Test(&r, &flag2, s);",
+            "MPI_Test(&r, &early, s);\nwhile (r && !early) MPI_Test(&r, &done, s);",
         ] {
             assert!(!is_primed("a.c", text), "{text}");
         }

@@ -13,7 +13,7 @@ mod unfailed;
 
 pub(crate) use answers::{Answer, Answers};
 pub(crate) use loops::follow_polls;
-pub use unfailed::{UnfailedPoll, spinning_polls, unfailed_polls};
+pub use unfailed::{PollPass, poll_passes, spinning_polls, unfailed_polls, unsettled_polls};
 
 use crate::causality::{HappensBefore, Search};
 use crate::matching::{Job, Op, Poll, Process};

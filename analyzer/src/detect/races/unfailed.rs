@@ -1,4 +1,4 @@
-//! The polls of which a run does not show what the program does when they fail.
+//! The polls of which a run does not show whether the program acts on their failure.
 
 use crate::matching::{Poll, Process, Run, pattern_of};
 use crate::{EventId, StackId};
@@ -6,39 +6,75 @@ use racetrace_trace::{JobId, Rank};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
-/// A poll that succeeded and could have failed. A run in which it fails once shows whether the program only retries.
+/// One pass through a polling loop: its failed tries, if any, and a success that could have been one more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct UnfailedPoll {
+pub struct PollPass {
     pub job: JobId,
     pub rank: Rank,
+    /// The first try, and its call stack.
     pub call: EventId,
     pub stack: StackId,
+    pub success: EventId,
 }
 
 /// What a run shows of one call stack. Each pair is for polls that stand alone, and for those in a [`series`].
 #[derive(Default)]
 struct History {
-    first_success: [Option<UnfailedPoll>; 2],
+    first_pass: [Option<PollPass>; 2],
     has_spun: [bool; 2],
     is_given_up: bool,
 }
 
-/// For each call stack that is not among the [`spinning_polls`], seen to give up, or settled by a control, the poll to make fail.
-pub fn unfailed_polls(run: &Run) -> Vec<UnfailedPoll> {
-    let open = histories(run).into_values().filter(|it| !it.is_given_up && !it.spins());
-    let polls = open.filter_map(|History { first_success: [alone, in_series], .. }| in_series.or(alone));
-    polls.filter(|poll| run.poll_findings.reaction(run.stack(poll.stack).digest()).is_none()).collect()
+/// For each call stack that is not seen to give up, nor settled by a control, the pass to make fail.
+pub fn unsettled_polls(run: &Run) -> Vec<PollPass> {
+    unsettled(run).map(|(pass, _)| pass).collect()
+}
+
+/// The [`unsettled_polls`] that are not among the [`spinning_polls`].
+pub fn unfailed_polls(run: &Run) -> Vec<PollPass> {
+    unsettled(run).filter(|(_, history)| !history.spins()).map(|(pass, _)| pass).collect()
+}
+
+fn unsettled(run: &Run) -> impl Iterator<Item = (PollPass, History)> {
+    let open = histories(run).into_values().filter(|it| !it.is_given_up);
+    let passes = open.filter_map(|it| Some((it.first_pass[1].or(it.first_pass[0])?, it)));
+    passes.filter(|(pass, _)| run.poll_findings.reaction(run.stack(pass.stack).digest()).is_none())
+}
+
+/// In the order of their successes.
+pub fn poll_passes(job: JobId, process: &Process) -> impl Iterator<Item = PollPass> {
+    let mut first_tries = vec![None; process.threads as usize];
+    process.polls().filter_map(move |(success, poll)| {
+        let first_try = &mut first_tries[process.thread(success).index()];
+        let call = first_try.unwrap_or(success);
+        match poll {
+            Poll::Retried => *first_try = Some(call),
+            Poll::Succeeded | Poll::Foregone => *first_try = None,
+            Poll::GivenUp | Poll::Waiting | Poll::Overtaken => {}
+        }
+        (poll == Poll::Succeeded).then(|| PollPass {
+            job,
+            rank: process.rank(),
+            call,
+            stack: process.stack(call),
+            success,
+        })
+    })
 }
 
 /// The call stacks at which the program was seen to retry a failed poll until it succeeded, and never to give one up.
-/// That settles them for the other runs of the setting too. A failure that was acted on is among the run's races.
+/// They are then no gap in the other runs of the setting either. A failure that was acted on is among the run's races.
 pub fn spinning_polls(run: &Run) -> Vec<StackId> {
-    histories(run).into_iter().filter(|(_, it)| !it.is_given_up && it.spins()).map(|(stack, _)| stack).collect()
+    histories(run)
+        .into_iter()
+        .filter(|(_, it)| !it.is_given_up && it.spins())
+        .map(|(stack, _)| stack)
+        .collect()
 }
 
 impl History {
     fn spins(&self) -> bool {
-        self.has_spun[usize::from(self.first_success[1].is_some())]
+        self.has_spun[1] || self.has_spun[0] && self.first_pass[1].is_none()
     }
 }
 
@@ -47,6 +83,10 @@ fn histories(run: &Run) -> BTreeMap<StackId, History> {
     for (job, process) in JobId::all().zip(&run.jobs).flat_map(|(job, it)| it.processes.iter().map(move |it| (job, it)))
     {
         let series = series(process);
+        for pass in poll_passes(job, process) {
+            let kind = usize::from(series.contains(&pass.success));
+            histories.entry(pass.stack).or_default().first_pass[kind].get_or_insert(pass);
+        }
         // By thread, the call stacks of the failures that its next success ends.
         let mut retried = vec![Vec::new(); process.threads as usize];
         for (call, poll) in process.polls() {
@@ -56,8 +96,6 @@ fn histories(run: &Run) -> BTreeMap<StackId, History> {
                 Poll::GivenUp => histories.entry(stack).or_default().is_given_up = true,
                 Poll::Succeeded => {
                     let kind = usize::from(series.contains(&call));
-                    let unfailed = UnfailedPoll { job, rank: process.rank(), call, stack };
-                    histories.entry(stack).or_default().first_success[kind].get_or_insert(unfailed);
                     retried.extend((!retried.is_empty()).then_some(stack));
                     retried.drain(..).for_each(|stack| histories.entry(stack).or_default().has_spun[kind] = true);
                 }

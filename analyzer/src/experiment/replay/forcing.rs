@@ -5,6 +5,7 @@
 
 use super::firm_pins::{FirmPins, can_give_way};
 use super::pins::{Pins, planned_calls, threads};
+use super::poll_control::LONGEST_HOLD;
 use super::routes::{Change, Draft};
 use super::unanswered::{self, ForcedMatch};
 use crate::causality::{Fold, Node, NodeMap};
@@ -13,6 +14,7 @@ use crate::detect::AnalyzedRun;
 use crate::detect::actions::Action;
 use crate::detect::races::{self, Alternative, Race};
 use crate::matching::{Op, Process, ReceiveKind, Run};
+use crate::store::Reaction;
 use crate::symbols::Symbols;
 use crate::{Error, EventId, ReceiveId};
 use racetrace_trace::plan::{Pin, ReplayPolicy};
@@ -27,9 +29,18 @@ pub struct Forcing {
     job: JobId,
     rank: Rank,
     race: Race,
+    /// A control made the poll fail many times to show its race, so one failure may do nothing.
+    keeps_failing: bool,
 }
 
 impl Forcing {
+    fn new(run: &Run, job: JobId, rank: Rank, race: Race) -> Self {
+        let is_known = || {
+            run.poll_findings.reaction(run.stack(run[job][rank].stack(race.call)).digest()) == Some(Reaction::GoesOn)
+        };
+        Self { job, rank, race, keeps_failing: race.alternative == Alternative::Nothing && is_known() }
+    }
+
     /// Up to `limit` other answers of a source's calls in one run. Those whose rivals are most
     /// unlike come first; among equals, the list spreads over the whole run and all its ranks.
     pub fn candidates(analyzed: &AnalyzedRun, source: &Source, limit: usize) -> Vec<Self> {
@@ -40,7 +51,7 @@ impl Forcing {
             for (process, races) in analyzed.run[job].processes.iter().zip(ranks) {
                 let own =
                     races.iter().filter(|race| race.kind == source.kind && is_own[process.stack(race.call).index()]);
-                calls.extend(own.map(|&race| Self { job, rank: process.rank(), race }));
+                calls.extend(own.map(|&race| Self::new(&analyzed.run, job, process.rank(), race)));
             }
         }
         calls.dedup_by_key(|it| (it.job, it.rank, it.race.call));
@@ -58,7 +69,10 @@ impl Forcing {
             for rivals in races.chunk_by_mut(|a, b| a.call == b.call) {
                 rivals.sort_by_key(|race| Reverse(race.contrast.weight()));
                 let order = |(place, &race): (usize, &Race)| {
-                    ((Reverse(race.contrast.weight()), place + turns[&race.call], place), Self { job, rank, race })
+                    (
+                        (Reverse(race.contrast.weight()), place + turns[&race.call], place),
+                        Self::new(&analyzed.run, job, rank, race),
+                    )
                 };
                 all.extend(rivals.iter().enumerate().map(order));
             }
@@ -125,7 +139,7 @@ impl Forcing {
             if let Some((_, pin)) = &change.call {
                 let is_given = match pin {
                     _ if process.outcome(call).is_none() => false,
-                    Pin::Miss => process.has_failed(call),
+                    Pin::Miss | Pin::MissFor(_) => process.has_failed(call),
                     _ => Pins::of(process).recorded(call) == *pin,
                 };
                 if is_given {
@@ -160,7 +174,7 @@ impl Forcing {
         let earlier = planned_calls(recorded, recorded[call].thread).take_while(|&it| it < call);
         let steps = earlier.filter(|&it| !recorded.has_failed(it)).count();
         let digest = analyzed.run.stack(recorded.stack(call)).digest();
-        let must_fail = self.change(recorded).call.is_some_and(|(_, pin)| pin == Pin::Miss);
+        let must_fail = self.change(recorded).call.is_some_and(|(_, pin)| matches!(pin, Pin::Miss | Pin::MissFor(_)));
         let is_own = |&it: &EventId| trial.stack(process.stack(it)).digest() == digest;
         let of_thread = |thread| {
             let mut calls = planned_calls(process, thread);
@@ -181,6 +195,7 @@ impl Forcing {
             }
             (Alternative::Message { from, .. }, _) => (receive(Some(from)), None),
             (Alternative::Nothing, Operation::Cancel { .. }) => (receive(None), Some(Pin::Free)),
+            (Alternative::Nothing, _) if self.keeps_failing => (None, Some(Pin::MissFor(LONGEST_HOLD))),
             (Alternative::Nothing, _) => (None, Some(Pin::Miss)),
             (_, Operation::Complete { quorum: Quorum::All, .. } | Operation::Peek { quorum: Quorum::All, .. }) => {
                 (None, Some(Pin::Success))

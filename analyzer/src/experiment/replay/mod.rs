@@ -9,6 +9,7 @@ mod outcome;
 mod patience;
 mod pins;
 mod poll_control;
+mod poll_trials;
 mod routes;
 mod snapshot;
 #[cfg(test)]
@@ -22,6 +23,7 @@ pub use forcing::Forcing;
 pub use outcome::{ReplayOutcome, has_departed, same_build};
 pub use patience::{Patience, time_limit, working_time};
 pub use poll_control::PollControl;
+pub use poll_trials::PollTrials;
 pub use snapshot::Snapshot;
 
 use crate::matching::{Process, Run};

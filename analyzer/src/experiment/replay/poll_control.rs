@@ -1,74 +1,85 @@
-//! A control for polls that never failed: a run in which each fails once, and what the program did then.
+//! One control run: which polls it answers otherwise than the recorded run, and the plans that do so.
 //!
-//! Nothing else is pinned, so no call waits for an answer that may not come.
+//! Nothing else is pinned, so the program stays free to take another path.
 
+use super::Patience;
+use super::pins::{Pins, threads};
+use super::routes::Queue;
 use crate::Error;
-use crate::detect::AnalyzedRun;
-use crate::detect::races::{self, UnfailedPoll};
-use crate::matching::Process;
-use crate::store::Reaction;
-use racetrace_trace::plan::{Pin, ReplayPolicy, Signature, SiteKey, Step, Steps, ThreadPlan};
-use std::collections::{BTreeMap, BTreeSet};
+use crate::detect::races::{self, PollPass};
+use crate::matching::{Poll, Process, Run};
+use racetrace_trace::plan::{Pin, ReplayPolicy, Signature, SiteKey, ThreadPlan};
+use racetrace_trace::{JobId, ThreadId};
+use rustc_hash::FxHashMap;
 use std::path::Path;
 use std::time::Duration;
 
-pub struct PollControl<'a> {
-    model: &'a AnalyzedRun,
-    /// By the digest of their call stacks.
-    polls: BTreeMap<u64, UnfailedPoll>,
+/// How long one poll is kept failing, and all those of a control together.
+pub(super) const LONGEST_HOLD: Duration = Duration::from_secs(1);
+const ALL_HOLDS: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Arrival {
+    /// The chosen pass of each call stack fails many times, which shows a loop that gives up.
+    Late,
+    /// Every pass waits, and succeeds at its first try.
+    Early,
 }
 
-impl<'a> PollControl<'a> {
-    /// For the polls of `model` that neither it nor an earlier control has seen fail.
-    pub fn of(model: &'a AnalyzedRun) -> Self {
-        let by_digest = |poll: UnfailedPoll| (model.run.stack(poll.stack).digest(), poll);
-        Self { model, polls: races::unfailed_polls(&model.run).into_iter().map(by_digest).collect() }
-    }
+pub struct PollControl<'a> {
+    pub(super) model: &'a Run,
+    pub(super) arrival: Arrival,
+    /// One pass for each call stack. With none, the control is a plain run.
+    pub(super) polls: Vec<PollPass>,
+}
 
-    pub fn is_needed(&self) -> bool {
-        !self.polls.is_empty()
+impl PollControl<'_> {
+    pub fn patience(&self) -> Patience {
+        let usual = Patience::of(self.model, self.model.folder.duration());
+        let held = if self.arrival == Arrival::Late { self.hold() * self.polls.len() as u32 } else { Duration::ZERO };
+        Patience { site: usual.site + held, ..usual }
     }
 
     pub fn plan(&self, folder: &Path) -> Result<(), Error> {
-        // One failure cannot hold a loop up, so it need never be given up.
-        let policy = ReplayPolicy { site_patience: Duration::MAX, ..ReplayPolicy::default() };
-        super::write_plans(&self.model.run, policy, folder, |job, process| {
-            let mut routes = vec![ThreadPlan::default(); process.threads as usize];
-            for poll in self.polls.values().filter(|it| (it.job, it.rank) == (job, process.rank())) {
-                let site = &process.trace.sites[process.trace.call(&process[poll.call]).site.0 as usize];
-                // Threads may be numbered in another order next time.
-                routes.iter_mut().for_each(|route| route.sites.push((SiteKey::of(site), failing_once(process, poll))));
-            }
-            routes
+        let policy = ReplayPolicy { site_patience: self.patience().site, ..ReplayPolicy::default() };
+        super::write_plans(self.model, policy, folder, |job, process| {
+            threads(process).map(|thread| self.thread_plan(job, process, thread)).collect()
         })
     }
 
-    /// What `other`, a control or any run of the setting, shows of the polls. Those need no control after this.
-    pub fn learn_from(&mut self, other: &AnalyzedRun) -> BTreeMap<u64, Reaction> {
-        let digest = |stack| other.run.stack(stack).digest();
-        let mut going_on = BTreeSet::new();
-        for (process, races) in other.run.processes().zip(other.races.iter().flatten()) {
-            let racing = races.iter().map(|race| race.call).filter(|&call| process.has_failed(call));
-            let fatal = process.events().next_back().filter(|&last| process.has_failed(last) && has_died(process));
-            going_on.extend(racing.chain(fatal).map(|call| process.stack(call)));
-        }
-        let retried = races::spinning_polls(&other.run).into_iter().map(|stack| (digest(stack), Reaction::Retries));
-        let all = retried.chain(going_on.into_iter().map(|stack| (digest(stack), Reaction::GoesOn)));
-        let mut reactions: BTreeMap<u64, Reaction> = all.collect();
-        reactions.retain(|digest, _| self.polls.remove(digest).is_some());
-        reactions
+    fn hold(&self) -> Duration {
+        LONGEST_HOLD.min(ALL_HOLDS / self.polls.len().max(1) as u32)
     }
-}
 
-fn has_died(process: &Process) -> bool {
-    matches!(process.trace.death, Some(racetrace_trace::Death::Signal(_) | racetrace_trace::Death::Exit(_)))
-}
-
-/// Leaves the site's earlier calls free.
-fn failing_once(process: &Process, poll: &UnfailedPoll) -> Steps {
-    let is_earlier = |&call: &_| process.stack(call) == poll.stack && process.thread(call) == process.thread(poll.call);
-    let earlier = process.events().take(poll.call.index()).filter(is_earlier);
-    let free = earlier.map(|call| Step { misses: 0, call: Signature::of(process.operation(call)), pin: Pin::Free });
-    let distinct: Vec<Step> = free.chain([Step { misses: 1, call: None, pin: Pin::Free }]).collect();
-    Steps { sequence: (0..distinct.len() as u32).collect(), distinct }
+    /// The passes before a late one succeed at their first try too, since only then can they be counted.
+    fn thread_plan(&self, job: JobId, process: &Process, thread: ThreadId) -> ThreadPlan {
+        let is_late = self.arrival == Arrival::Late;
+        let own = self.polls.iter().filter(|it| !is_late || (it.job, it.rank) == (job, process.rank()));
+        let polls: FxHashMap<_, _> = own.map(|poll| (poll.stack, poll)).collect();
+        let passes = races::poll_passes(job, process).filter(|pass| polls.contains_key(&pass.stack));
+        let successes: FxHashMap<_, _> = passes.map(|pass| (pass.call, pass.success)).collect();
+        let (pins, mut queues) = (Pins::of(process), FxHashMap::<_, Queue>::default());
+        for call in process.events() {
+            let Some(poll) = polls.get(&process.stack(call)) else { continue };
+            // Threads may be numbered in another order next time, so each gets the late passes of all.
+            let is_planned = if is_late {
+                call <= poll.call && process.thread(call) == process.thread(poll.call)
+            } else {
+                process.thread(call) == thread
+            };
+            let pin = match successes.get(&call) {
+                _ if !is_planned => continue,
+                Some(_) if is_late && call == poll.call => Pin::MissFor(self.hold()),
+                Some(&success) => pins.recorded(success),
+                None if matches!(process.poll(call), Some(Poll::Retried | Poll::Succeeded)) => continue,
+                None => Pin::Free,
+            };
+            let site = &process.trace.sites[process.trace.call(&process[call]).site.0 as usize];
+            queues.entry(SiteKey::of(site)).or_default().push(Signature::of(process.operation(call)), pin);
+        }
+        ThreadPlan {
+            sites: queues.into_iter().map(|(key, queue)| (key, queue.close())).collect(),
+            ..ThreadPlan::default()
+        }
+    }
 }

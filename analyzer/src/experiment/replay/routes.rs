@@ -27,7 +27,7 @@ pub(super) struct Change {
 }
 
 #[derive(Default)]
-struct Queue {
+pub(super) struct Queue {
     distinct: IndexSet<Step, FxBuildHasher>,
     sequence: Vec<u32>,
     misses: u64,
@@ -125,12 +125,12 @@ impl ThreadQueues {
 }
 
 impl Queue {
-    fn push(&mut self, call: Option<Signature>, pin: Pin) {
+    pub fn push(&mut self, call: Option<Signature>, pin: Pin) {
         let step = Step { misses: std::mem::take(&mut self.misses), call, pin };
         self.sequence.push(self.distinct.insert_full(step).0 as u32);
     }
 
-    fn close(mut self) -> Steps {
+    pub fn close(mut self) -> Steps {
         if self.misses > 0 {
             self.push(None, Pin::Free);
         }
