@@ -200,3 +200,23 @@ fn the_build_changes_with_the_code_even_without_a_build_id_and_not_with_the_run(
         assert!(builds[0] == builds[1] && builds[1] != builds[2], "{linker}: {builds:?}");
     }
 }
+
+#[test]
+fn a_plug_in_whose_calls_go_past_the_recorder_is_a_named_gap() {
+    // Under Open MPI such a plug-in gets another `MPI_COMM_WORLD` than its host.
+    let mpi = Mpi::Mpich;
+    for (arguments, is_gap) in [
+        ("exchange deep keep", true),
+        ("exchange deep close", true),
+        ("exchange plain close", false),
+        ("greet deep keep", false),
+    ] {
+        let scratch = Scratch::new();
+        let flags = ["-shared", "-fPIC", "-Wl,-z,lazy"];
+        mpi.compile(&Path::new(PROGRAMS).join("plug_in.c"), &scratch.path("plug_in.so"), &flags);
+        scratch.record(&["--runs", "2"], &["sh", "-c", &mpi.shell_launch(2, "plug_in_host.c", arguments)]).success();
+        let analysis = scratch.analysis();
+        assert_eq!(analysis["verdict"], if is_gap { "inconclusive" } else { "deterministic" }, "{arguments}");
+        assert_eq!(analysis["settings"][0]["notes"].to_string().contains("RTLD_DEEPBIND"), is_gap, "{analysis}");
+    }
+}

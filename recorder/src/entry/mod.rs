@@ -6,6 +6,7 @@ mod dispatch;
 mod export;
 #[cfg(test)]
 mod header_tests;
+mod loading;
 mod lookup;
 mod marks;
 mod table;

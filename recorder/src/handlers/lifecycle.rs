@@ -1,5 +1,6 @@
 //! The start and the end of recording.
 
+use super::deep_binding;
 use super::plain::done_unless_error;
 use crate::call::{Arguments, Caller, Family, Function, Symbol};
 use crate::host::containment::stop_recording;
@@ -117,6 +118,7 @@ pub fn finalize(call: &mut Invocation) -> Code {
         return forward(call);
     }
     call.thread.inside.set(None);
+    contained(deep_binding::note_missed_calls);
     let code = forward(call);
     enter_finalize();
     stop_recording();

@@ -3,6 +3,7 @@
 mod collective;
 mod communicator;
 mod completion;
+pub mod deep_binding;
 mod file;
 pub mod lifecycle;
 mod plain;

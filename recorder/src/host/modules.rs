@@ -17,6 +17,7 @@ const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
 const DT_RELA: usize = 7;
 const DT_RELASZ: usize = 8;
+const DT_STRSZ: usize = 10;
 const DT_JMPREL: usize = 23;
 
 pub struct Loaded {
@@ -46,7 +47,29 @@ pub fn is_in_recorder(address: usize) -> bool {
 
 /// Whether the module that holds `address` has the loader find `symbol` for it.
 pub fn imports(address: usize, symbol: &str) -> bool {
-    inspect_at(address, |object| object.imports(symbol)).flatten() == Some(true)
+    inspect_at(address, |object| Some(object.imports()?.any(|it| it.name == symbol.as_bytes()))).flatten() == Some(true)
+}
+
+/// A module's place for the address of a symbol that the loader finds for it.
+pub struct Binding {
+    pub name: String,
+    pub slot: usize,
+    /// An address in the module itself, if the loader binds lazily and the function was never called.
+    pub target: usize,
+}
+
+/// Those of all modules whose names are `wanted`.
+pub fn bindings(wanted: impl Fn(&[u8]) -> bool) -> Vec<Binding> {
+    let mut found = Vec::new();
+    visit_while(|object| {
+        let binding = |Import { name, slot }| {
+            let target = usize::from_ne_bytes(*object.memory(slot..slot + size_of::<usize>()).first_chunk()?);
+            Some(Binding { name: String::from_utf8_lossy(name).into_owned(), slot, target })
+        };
+        found.extend(object.imports().into_iter().flatten().filter(|it| wanted(it.name)).filter_map(binding));
+        true
+    });
+    found
 }
 
 /// The loader's names for the shared libraries, less this one.
@@ -81,6 +104,11 @@ pub fn digest() -> u64 {
 /// Valid while the loader is showing it.
 #[derive(Clone, Copy)]
 struct Object<'a>(&'a dl_phdr_info);
+
+struct Import<'a> {
+    name: &'a [u8],
+    slot: usize,
+}
 
 /// Looks at the object that holds `address`.
 fn inspect_at<T>(address: usize, inspect: impl Fn(Object<'_>) -> T) -> Option<T> {
@@ -163,26 +191,24 @@ impl<'a> Object<'a> {
     }
 
     /// `None` if the dynamic section lacks a table.
-    fn imports(self, symbol: &str) -> Option<bool> {
+    fn imports(self) -> Option<impl Iterator<Item = Import<'a>>> {
         let word = |bytes: &[u8], place: usize| usize::from_ne_bytes(bytes.as_chunks().0[place]);
         let dynamic = self.memory(self.segments(PT_DYNAMIC).next()?.0);
         let value = |tag| dynamic.chunks_exact(16).find(|entry| word(entry, 0) == tag).map(|entry| word(entry, 1));
         // The loader adds the bias only where the section is writable.
         let address = |tag| value(tag).map(|at| if self.contains(at) { at } else { at + self.0.dlpi_addr as usize });
-        let bytes = |start: usize, length: usize| self.memory(start..start + length);
-        let (symbols, names) = (address(DT_SYMTAB)?, address(DT_STRTAB)?);
-        let is_named = |number: usize| {
-            let name = bytes(symbols + number * size_of::<libc::Elf64_Sym>(), 4).first_chunk()?;
-            Some(
-                bytes(names + u32::from_ne_bytes(*name) as usize, symbol.len() + 1).strip_suffix(&[0])?
-                    == symbol.as_bytes(),
-            )
+        let bytes = move |start: usize, length: usize| self.memory(start..start + length);
+        let (symbols, names) = (address(DT_SYMTAB)?, bytes(address(DT_STRTAB)?, value(DT_STRSZ)?));
+        let tables = [(DT_JMPREL, DT_PLTRELSZ), (DT_RELA, DT_RELASZ)];
+        let tables = tables.map(|(start, length)| Some(bytes(address(start)?, value(length)?)));
+        // A relocation is three words: the slot's place, and then the symbol's number in the upper half of the second.
+        let import = move |relocation: &[u8]| {
+            let number = Some(word(relocation, 1) >> 32).filter(|&number| number != 0)?;
+            let start = u32::from_ne_bytes(*bytes(symbols + number * size_of::<libc::Elf64_Sym>(), 4).first_chunk()?);
+            let name = CStr::from_bytes_until_nul(names.get(start as usize..)?).ok()?.to_bytes();
+            Some(Import { name, slot: word(relocation, 0).wrapping_add(self.0.dlpi_addr as usize) })
         };
-        let tables = [(DT_JMPREL, DT_PLTRELSZ), (DT_RELA, DT_RELASZ)].into_iter();
-        let tables = tables.filter_map(|(start, length)| Some(bytes(address(start)?, value(length)?)));
-        // A relocation is three words, with the symbol's number in the upper half of the second.
-        let mut numbers = tables.flat_map(|table| table.chunks_exact(24)).map(|relocation| word(relocation, 1) >> 32);
-        Some(numbers.any(|number| number != 0 && is_named(number) == Some(true)))
+        Some(tables.into_iter().flatten().flat_map(|table| table.chunks_exact(24)).filter_map(import))
     }
 
     fn build_id(self) -> &'a [u8] {
