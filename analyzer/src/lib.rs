@@ -23,7 +23,5 @@ pub mod store;
 pub mod symbols;
 pub mod timing;
 
-pub mod window;
-
 pub use error::Error;
 pub use ids::{ChannelId, EventId, PartId, ReceiveId, SendId, StackId, VertexId};

@@ -241,6 +241,23 @@ fn the_page_does_not_grow_with_the_number_of_events() {
     assert!(long < short + short / 20 && long < 500_000, "{short} and {long} bytes");
 }
 
+/// The kernel adds what a shell's children read to the shell's own count.
+#[test]
+fn the_report_reads_each_trace_once() {
+    let scratch = runs_of(3, [1, 2].map(|early| racing_gather(3, 4_000, 300, early)));
+    let [analyze, report] = ["analyze", "report"].map(|verb| {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", r#""$0" "$1" runs && grep rchar /proc/$$/io"#, env!("CARGO_BIN_EXE_racetrace"), verb]);
+        let printed = String::from_utf8(shell.current_dir(scratch.path("")).output().unwrap().stdout).unwrap();
+        printed.split_once("rchar:").unwrap().1.trim().parse::<u64>().unwrap()
+    });
+    let runs = racetrace_analyzer::store::find_runs(&scratch.path("runs")).unwrap();
+    let traces: u64 = runs.iter().map(|run| run.trace_bytes).sum();
+    // Both also read each trace's first block, to find the settings.
+    assert!((traces..2 * traces).contains(&analyze), "{analyze} bytes of {traces}");
+    assert!(report < analyze + traces / 8, "{report} bytes against {analyze}");
+}
+
 #[test]
 fn plot_draws_the_events_of_two_runs_where_they_first_part() {
     let scratch = racy();

@@ -4,6 +4,7 @@ pub mod actions;
 mod analyzed_run;
 pub mod hangs;
 pub mod races;
+pub mod racing_messages;
 pub mod termination;
 
 pub use analyzed_run::AnalyzedRun;

@@ -74,7 +74,7 @@ pub struct Fingerprint(u64);
 
 impl Lane {
     /// The position of a vertex's lane among those of its graph.
-    pub(crate) fn holding(lanes: &[Self], vertex: usize) -> usize {
+    pub fn holding(lanes: &[Self], vertex: usize) -> usize {
         lanes.partition_point(|lane| lane.vertices.end <= vertex)
     }
 }

@@ -2,6 +2,8 @@
 
 use super::distances::{GraphInterner, Sketch};
 use super::doubts::Doubts;
+use super::record::{ExaminedRun, RunRecord};
+use super::stage::{Stage, StageScope};
 use super::{Divergence, Options, RunSummary};
 use crate::Error;
 use crate::compare::divergence::Comparison;
@@ -11,60 +13,51 @@ use crate::detect::AnalyzedRun;
 use crate::store::{Exit, OnProgress, RunFolder, batch_length};
 use crate::symbols::Symbols;
 use crate::workers::Workers;
-use bincode::{Decode, Encode};
 use racetrace_trace::PAYLOADS_VARIABLE;
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub(super) struct Context<'a> {
+pub(super) struct Examiner<'a> {
     pub folders: &'a [RunFolder],
     pub options: &'a Options,
     pub symbols: Symbols,
+    settings: usize,
     progress: OnProgress<'a>,
     done: AtomicUsize,
 }
 
-/// What is kept of a run once the run itself is dropped.
-#[derive(Encode, Decode)]
-pub(super) struct Record {
-    pub position: usize,
-    pub summary: RunSummary,
-    pub sketch: Sketch,
-    pub sliced: Option<Sliced>,
-    pub doubts: Doubts,
-    pub evidence: Evidence,
-    pub differing: Option<Differing>,
-}
-
-/// Two runs that differ, and for each call stack's digest, how many of its vertices do.
-type Differing = ([usize; 2], Vec<(u64, u64)>);
-
 /// One pass over some runs of a setting.
-struct Pass<'a> {
-    context: &'a Context<'a>,
+struct SettingPass<'a> {
+    examiner: &'a Examiner<'a>,
     setting: usize,
     interner: GraphInterner,
     /// The first run that is known to differ from the reference. Only its differing calls are needed.
     first_differing: AtomicUsize,
 }
 
-impl<'a> Context<'a> {
-    pub fn new(folders: &'a [RunFolder], options: &'a Options, progress: OnProgress<'a>) -> Self {
-        Self { folders, options, symbols: Symbols::new(), progress, done: AtomicUsize::new(0) }
+impl<'a> Examiner<'a> {
+    pub fn new(folders: &'a [RunFolder], settings: usize, options: &'a Options, progress: OnProgress<'a>) -> Self {
+        Self { folders, options, symbols: Symbols::new(), settings, progress, done: AtomicUsize::new(0) }
     }
 
     /// The records of this member's share of `runs`.
-    pub fn examine_share(&self, workers: &dyn Workers, setting: usize, runs: &[usize]) -> Result<Vec<Record>, Error> {
+    pub fn examine_share(
+        &self,
+        workers: &dyn Workers,
+        setting: usize,
+        runs: &[usize],
+        stages: &mut [&mut dyn Stage],
+    ) -> Result<Vec<RunRecord>, Error> {
         let share: Vec<usize> = runs.iter().copied().filter(|run| run % workers.size() == workers.member()).collect();
-        let pass = |reference| {
-            Pass {
-                context: self,
+        let mut pass = |reference| {
+            SettingPass {
+                examiner: self,
                 setting,
                 interner: GraphInterner::default(),
                 first_differing: AtomicUsize::new(usize::MAX),
             }
-            .over(&share, reference)
+            .over(&share, reference, stages)
         };
         let guess = runs.iter().copied().min_by_key(|&run| Reverse(promise(&self.folders[run]))).unwrap_or_default();
         let records = pass(guess)?;
@@ -99,8 +92,8 @@ fn merit(run: &RunSummary) -> usize {
     if run.complete { usize::MAX - usize::from(run.payloads.is_none()) } else { run.vertices }
 }
 
-impl Pass<'_> {
-    fn over(&self, runs: &[usize], reference: usize) -> Result<Vec<Record>, Error> {
+impl SettingPass<'_> {
+    fn over(&self, runs: &[usize], reference: usize, stages: &mut [&mut dyn Stage]) -> Result<Vec<RunRecord>, Error> {
         if runs.is_empty() {
             return Ok(Vec::new());
         }
@@ -110,45 +103,55 @@ impl Pass<'_> {
         let examine_early = || early.par_iter().map(|&run| self.examine(run)).collect::<Result<Vec<_>, Error>>();
         let (model, early) = rayon::join(|| self.examine(reference), examine_early);
         let model = model?;
+        let Examiner { settings, ref symbols, .. } = *self.examiner;
+        let scope = StageScope { reference: &model, runs: runs.len(), settings, symbols };
+        stages.iter_mut().for_each(|stage| stage.begin(&scope));
+        // Stages need a whole batch in memory. Without them, each run is dropped as soon as it is compared.
+        let most = if stages.is_empty() { usize::MAX } else { rayon::current_num_threads() };
         let (mut waiting, mut records) = (early?, Vec::with_capacity(runs.len()));
         while !(waiting.is_empty() && later.is_empty()) {
-            let batch = later.split_off(..self.batch_length(later)).unwrap_or_default();
+            let batch = later.split_off(..self.batch_length(later).min(most - waiting.len())).unwrap_or_default();
             let examined = waiting.par_drain(..).map(Ok).chain(batch.par_iter().map(|&run| self.examine(run)));
-            let compared = examined.with_max_len(1).map(|examined| Ok(self.compare(&model, examined?)));
-            records.extend(compared.collect::<Result<Vec<_>, Error>>()?);
+            let compared = examined.with_max_len(1).map(|examined| examined.map(|run| self.compare(&model, run)));
+            if stages.is_empty() {
+                records.extend(compared.map(|run| Ok(run?.record)).collect::<Result<Vec<_>, Error>>()?);
+            } else {
+                let batch: Vec<ExaminedRun> = compared.collect::<Result<_, Error>>()?;
+                stages.iter_mut().for_each(|stage| stage.add(&scope, &batch));
+                records.extend(batch.into_iter().map(|run| run.record));
+            }
         }
         if runs.contains(&reference) {
-            self.context.count_one();
-            records.push(model.1);
+            self.examiner.count_one();
+            records.push(model.record);
         }
         Ok(records)
     }
 
     fn batch_length(&self, queue: &[usize]) -> usize {
-        batch_length(queue.iter().map(|&run| &self.context.folders[run]))
+        batch_length(queue.iter().map(|&run| &self.examiner.folders[run]))
     }
 
-    fn examine(&self, position: usize) -> Result<(AnalyzedRun, Record), Error> {
-        let Context { folders, options, symbols, .. } = self.context;
+    fn examine(&self, position: usize) -> Result<ExaminedRun, Error> {
+        let Examiner { folders, options, symbols, .. } = self.examiner;
         symbols.load_stored(&folders[position].path);
         let analyzed = AnalyzedRun::of(&folders[position])?;
         let summary = RunSummary::of(&analyzed, self.setting, symbols);
         let sketch = Sketch::of(&analyzed.graph, summary.fingerprint, summary.complete, options, &self.interner);
         let (doubts, evidence) = (Doubts::of(&analyzed, position), Evidence::of_run(&analyzed, position));
         let sliced = options.slicing.as_ref().map(|slicing| Sliced::of(&analyzed, slicing));
-        Ok((analyzed, Record { position, summary, sketch, sliced, doubts, evidence, differing: None }))
+        let record = RunRecord { position, summary, sketch, sliced, doubts, evidence, differing: None };
+        Ok(ExaminedRun::new(analyzed, record))
     }
 
-    fn compare(
-        &self,
-        (model, reference): &(AnalyzedRun, Record),
-        (analyzed, mut record): (AnalyzedRun, Record),
-    ) -> Record {
-        self.context.count_one();
+    fn compare(&self, model: &ExaminedRun, mut run: ExaminedRun) -> ExaminedRun {
+        let (reference, record) = (&model.record, &mut run.record);
+        self.examiner.count_one();
         if !record.summary.provenance.has_calls() {
-            return record;
+            return run;
         }
-        let (symbols, runs, pair) = (&self.context.symbols, [model, &analyzed], [reference.position, record.position]);
+        let (symbols, runs, pair) =
+            (&self.examiner.symbols, [&model.analyzed, &run.analyzed], [reference.position, record.position]);
         if let Some(compared) = record.summary.payloads.as_ref().and_then(|it| it.compared(runs, pair[0], symbols)) {
             record.summary.payloads = Some(compared);
         }
@@ -160,6 +163,6 @@ impl Pass<'_> {
             let is_first = self.first_differing.fetch_min(pair[1], Ordering::Relaxed) > pair[1];
             record.differing = is_first.then(|| (pair, comparison.differing_calls()));
         }
-        record
+        run
     }
 }

@@ -6,11 +6,17 @@ mod examination;
 #[cfg(test)]
 mod import_tests;
 mod payloads;
+mod record;
 mod setting;
+mod slice_sample;
+mod stage;
 mod summary;
 
 pub use doubts::{Doubt, lone_ranks};
-pub use payloads::Payloads;
+pub use payloads::PayloadSummary;
+pub use record::ExaminedRun;
+pub use slice_sample::{SliceSample, SliceStage};
+pub use stage::{Stage, StageScope, TimingStage};
 pub use summary::{Divergence, RunSummary};
 
 use crate::Error;
@@ -18,7 +24,7 @@ use crate::compare::kernel::{Distance, Kernel, Label};
 use crate::compare::slices::{Slices, Slicing};
 use crate::compare::sources::{Downstream, Evidence, Source};
 use crate::experiment::effects::Effects;
-use crate::store::settings::{self, Distinction};
+use crate::store::settings::{self, Distinction, Group};
 use crate::store::{OnProgress, RunFolder, find_runs_in_all};
 use crate::symbols::Symbols;
 use crate::workers::{Alone, Workers};
@@ -97,23 +103,19 @@ pub fn analyze_in(
     options: &Options,
     progress: OnProgress<'_>,
 ) -> Result<Option<Analysis>, Error> {
-    analyze_runs_in(workers, &find_runs_in_all(paths)?, &Effects::read(paths)?, options, progress)
+    analyze_runs_in(workers, &find_runs_in_all(paths)?, &Effects::read(paths)?, options, &mut [], progress)
 }
 
-/// Analyses some of the runs of `folder`, with what `confirm` found there. There must be a run.
+/// Analyses some of the runs of `folder`, with what `confirm` found there, and shows each to the `stages`.
+/// There must be a run.
 pub fn analyze_some(
     folder: &Path,
     runs: &[RunFolder],
     options: &Options,
+    stages: &mut [&mut dyn Stage],
     progress: OnProgress<'_>,
 ) -> Result<Analysis, Error> {
-    let analysis = analyze_runs_in(&Alone, runs, &Effects::read(&[folder.to_owned()])?, options, progress)?;
-    Ok(analysis.expect(FIRST_MEMBER))
-}
-
-/// Without what `confirm` found in their folder. There must be a run.
-pub fn analyze_runs(folders: &[RunFolder], options: &Options, progress: OnProgress<'_>) -> Result<Analysis, Error> {
-    let analysis = analyze_runs_in(&Alone, folders, &Effects::default(), options, progress)?;
+    let analysis = analyze_runs_in(&Alone, runs, &Effects::read(&[folder.to_owned()])?, options, stages, progress)?;
     Ok(analysis.expect(FIRST_MEMBER))
 }
 
@@ -124,13 +126,16 @@ fn analyze_runs_in(
     folders: &[RunFolder],
     effects: &Effects,
     options: &Options,
+    stages: &mut [&mut dyn Stage],
     progress: OnProgress<'_>,
 ) -> Result<Option<Analysis>, Error> {
     progress(0, folders.len());
-    let context = examination::Context::new(folders, options, progress);
+    let groups = settings::group_in(workers, folders, options.pool);
+    let examiner = examination::Examiner::new(folders, groups.len(), options, progress);
     let (mut runs, mut settings, mut evidence) = (Vec::new(), Vec::new(), Evidence::default());
-    for (number, group) in settings::group_in(workers, folders, options.pool).into_iter().enumerate() {
-        let Some(findings) = setting::analyze(workers, &context, number, group)? else { continue };
+    for (number, group) in groups.into_iter().enumerate() {
+        let Some(findings) = setting::analyze(workers, &examiner, number, group, stages)? else { continue };
+        stages.iter_mut().for_each(|stage| stage.end(findings.setting.largest_distance()));
         runs.extend(findings.setting.runs.iter().copied().zip(findings.runs));
         evidence.merge(findings.evidence);
         settings.push(findings.setting);
@@ -139,7 +144,7 @@ fn analyze_runs_in(
         return Ok(None);
     }
     runs.sort_unstable_by_key(|&(position, _)| position);
-    let symbols = context.symbols;
+    let symbols = examiner.symbols;
     let mut sources = evidence.into_sources(&symbols, folders);
     effects.attach(&mut sources);
     settings.iter_mut().for_each(|setting| setting.slices.mark_sources(&sources));
@@ -162,9 +167,24 @@ impl Analysis {
 }
 
 impl Setting {
+    pub fn group(&self) -> Group {
+        let Self { parameters, command, distinctions, runs, .. } = self;
+        Group {
+            parameters: parameters.clone(),
+            command: command.clone(),
+            distinctions: distinctions.clone(),
+            runs: runs.clone(),
+        }
+    }
+
     /// The distance of each pair of its runs, once.
     pub fn pair_distances(&self) -> impl Iterator<Item = Distance> + '_ {
         self.distances.iter().enumerate().flat_map(|(place, row)| row[..place].iter().copied())
+    }
+
+    /// Normalised, so that settings compare.
+    pub fn largest_distance(&self) -> f64 {
+        self.pair_distances().map(|distance| distance.normalised).fold(0.0, f64::max)
     }
 }
 

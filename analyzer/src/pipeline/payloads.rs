@@ -7,7 +7,7 @@ use crate::symbols::Symbols;
 use bincode::{Decode, Encode};
 
 #[derive(Clone, Debug, Encode, Decode)]
-pub struct Payloads {
+pub struct PayloadSummary {
     /// How many of its operations have no hash.
     pub unhashed: usize,
     /// The run that it was held against, as a position in [`Analysis::runs`](super::Analysis::runs).
@@ -16,7 +16,7 @@ pub struct Payloads {
     pub difference: Option<Difference>,
 }
 
-impl Payloads {
+impl PayloadSummary {
     /// `None` if the run was recorded without them.
     pub(super) fn of(run: &Run) -> Option<Self> {
         payloads::has_payloads(run).then(|| Self {

@@ -2,17 +2,20 @@
 
 use super::distances::{self, Sketch};
 use super::doubts::Doubts;
-use super::examination::{Context, Record};
-use super::{Aspect, RunSummary, Setting, Verdict};
+use super::examination::Examiner;
+use super::record::RunRecord;
+use super::stage::Stage;
+use super::{Aspect, Options, RunSummary, Setting, Verdict};
 use crate::Error;
 use crate::compare::kernel::Distance;
-use crate::compare::slices::{self, Sliced, SlicedRun, Slices};
+use crate::compare::slices::{self, Sliced, SlicedRun, Slices, Slicing};
 use crate::compare::sources::{Downstream, Evidence};
 use crate::detect::termination::Termination;
 use crate::store::settings::Group;
+use crate::symbols::Symbols;
 use crate::workers::Workers;
 
-pub(super) struct Findings {
+pub(super) struct SettingResult {
     pub setting: Setting,
     pub runs: Vec<RunSummary>,
     pub evidence: Evidence,
@@ -21,17 +24,18 @@ pub(super) struct Findings {
 /// `None` for all workers but the first.
 pub(super) fn analyze(
     workers: &dyn Workers,
-    context: &Context<'_>,
+    examiner: &Examiner<'_>,
     number: usize,
     group: Group,
-) -> Result<Option<Findings>, Error> {
-    let mut own = context.examine_share(workers, number, &group.runs)?;
+    stages: &mut [&mut dyn Stage],
+) -> Result<Option<SettingResult>, Error> {
+    let mut own = examiner.examine_share(workers, number, &group.runs, stages)?;
     let complete = own.iter().filter(|record| record.summary.complete);
     let graphs: Vec<_> =
         complete.map(|record| (record.position, record.sketch.digest, &*record.sketch.labelled)).collect();
-    let whole = context.options.kernel.distances_in(workers, &graphs);
+    let whole = examiner.options.kernel.distances_in(workers, &graphs);
     // Only slices and runs that were cut short need the graphs in one place.
-    if workers.share(vec![graphs.len()]).iter().sum::<usize>() == group.runs.len() && context.options.slicing.is_none()
+    if workers.share(vec![graphs.len()]).iter().sum::<usize>() == group.runs.len() && examiner.options.slicing.is_none()
     {
         own.iter_mut().for_each(|record| record.sketch.forget_graphs());
     }
@@ -40,18 +44,18 @@ pub(super) fn analyze(
         return Ok(None);
     }
     if workers.size() > 1 {
-        group.runs.iter().for_each(|&run| context.symbols.load_stored(&context.folders[run].path));
+        group.runs.iter().for_each(|&run| examiner.symbols.load_stored(&examiner.folders[run].path));
     }
     records.sort_unstable_by_key(|record| record.position);
-    conclude(context, group, records, whole).map(Some)
+    conclude(examiner, group, records, whole).map(Some)
 }
 
 fn conclude(
-    context: &Context<'_>,
+    examiner: &Examiner<'_>,
     group: Group,
-    records: Vec<Record>,
+    records: Vec<RunRecord>,
     whole: Vec<Vec<Distance>>,
-) -> Result<Findings, Error> {
+) -> Result<SettingResult, Error> {
     let (mut runs, mut sketches, mut sliced, mut differing) = (Vec::new(), Vec::new(), Vec::new(), None);
     let (mut doubts, mut evidence) = (Doubts::default(), Evidence::default());
     for record in records {
@@ -66,7 +70,7 @@ fn conclude(
     let patterns = runs.iter().map(|run| run.pattern + 1).max().unwrap_or(0);
     let abandoned = Vec::from_iter(runs.iter().flat_map(|run| run.abandoned_polls.iter().copied()));
     runs.iter_mut().for_each(|run| run.termination.excuse_polls(&abandoned));
-    let doubts = doubts.list(&runs, &evidence, &context.symbols);
+    let doubts = doubts.list(&runs, &evidence, &examiner.symbols);
     let endings_differ = Termination::any_differ(runs.iter().map(|run| &run.termination));
     let differs_in: Vec<Aspect> = [(patterns > 1).then_some(Aspect::Pattern), endings_differ.then_some(Aspect::Ending)]
         .into_iter()
@@ -82,8 +86,11 @@ fn conclude(
         counts.retain(|&(digest, _)| !evidence.blames(digest));
         Downstream { runs, calls: counts.iter().map(|(_, count)| count).sum(), call_stacks: counts.len() }
     });
-    let distances = distances::with_incomplete(&sketches, whole, context.options.kernel);
-    let slices = compare_slices(context, &sketches, sliced)?;
+    let distances = distances::with_incomplete(&sketches, whole, examiner.options.kernel);
+    let slices = match &examiner.options.slicing {
+        Some(slicing) => compare_slices(&sketches, sliced, slicing, examiner.options, &examiner.symbols)?,
+        None => Slices::default(),
+    };
     let Group { parameters, command, distinctions, runs: positions } = group;
     let setting = Setting {
         parameters,
@@ -98,13 +105,18 @@ fn conclude(
         downstream,
         slices,
     };
-    Ok(Findings { setting, runs, evidence })
+    Ok(SettingResult { setting, runs, evidence })
 }
 
-fn compare_slices(context: &Context<'_>, sketches: &[Sketch], sliced: Vec<Sliced>) -> Result<Slices, Error> {
-    let Some(slicing) = &context.options.slicing else { return Ok(Slices::default()) };
+pub(super) fn compare_slices(
+    sketches: &[Sketch],
+    sliced: Vec<Sliced>,
+    slicing: &Slicing,
+    options: &Options,
+    symbols: &Symbols,
+) -> Result<Slices, Error> {
     let runs = sketches.iter().zip(sliced);
     let runs = runs.map(|(sketch, sliced)| SlicedRun { graph: &sketch.labelled, outline: &sketch.outline, sliced });
     let differ = |a: usize, b: usize| sketches[a].differs_from(&sketches[b]);
-    slices::compare(runs.collect(), differ, slicing, (context.options.kernel, context.options.label), &context.symbols)
+    slices::compare(runs.collect(), differ, slicing, (options.kernel, options.label), symbols)
 }

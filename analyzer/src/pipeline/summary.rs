@@ -1,6 +1,7 @@
 //! What the analysis keeps of one run.
 
-use super::Payloads;
+use super::PayloadSummary;
+use crate::VertexId;
 use crate::compare::divergence::Comparison;
 use crate::detect::AnalyzedRun;
 use crate::detect::actions::Action;
@@ -41,7 +42,7 @@ pub struct RunSummary {
     pub inside_mpi: Nanos,
     pub hangs: Vec<Hang>,
     pub divergence: Option<Divergence>,
-    pub payloads: Option<Payloads>,
+    pub payloads: Option<PayloadSummary>,
 }
 
 /// Where a run first differs from the one that its setting's runs are held against: a complete one if there is any.
@@ -52,6 +53,8 @@ pub struct Divergence {
     pub rank: Rank,
     /// What the rank did there in each.
     pub actions: [Action; 2],
+    /// `None` where the lane has ended.
+    pub vertices: [Option<VertexId>; 2],
 }
 
 impl RunSummary {
@@ -82,7 +85,7 @@ impl RunSummary {
             inside_mpi,
             hangs,
             divergence: None,
-            payloads: Payloads::of(run),
+            payloads: PayloadSummary::of(run),
         };
         if summary.provenance.has_calls() { summary } else { summary.counted_in(&analyzed.graph) }
     }
@@ -105,6 +108,6 @@ impl Divergence {
         let fork = &comparison.roots[0].fork;
         let actions = [0, 1].map(|side| Action::of_vertex(comparison.runs[side], fork.vertices[side]).located(symbols));
         let rank = fork.pair.lanes.iter().flatten().next().map_or(Rank(0), |lane| lane.rank);
-        Self { reference, rank, actions }
+        Self { reference, rank, actions, vertices: fork.vertices }
     }
 }

@@ -7,7 +7,7 @@ use super::legend::{Legend, Lines, Stretch};
 use super::regions::Regions;
 use super::timeline::Timeline;
 use super::{
-    Clock, RankTiming, RunTiming, Time, barriers, blame, clocks, critical, io, noise, notes, pieces, tables, unfinished,
+    RankTiming, RunTiming, Time, barriers, blame, clocks, critical, io, noise, notes, pieces, tables, unfinished,
 };
 use crate::matching::{Job, Process, Run};
 use crate::symbols::Symbols;
@@ -16,29 +16,26 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 /// One result for each job, and an empty one for a run that has none.
-pub fn measure(run: &Run, symbols: &Symbols) -> Vec<RunTiming> {
+pub fn measure(run: &Run, timelines: &[Timeline], symbols: &Symbols) -> Vec<RunTiming> {
     let lines = Lines::of(run, symbols);
     let (name, complete, notes) = (run.folder.name.clone(), run.is_complete(), notes::on_run(run));
     let blank = RunTiming { name, complete, notes, ..RunTiming::default() };
     if run.jobs.is_empty() {
         return vec![blank];
     }
-    let of_job = |(job, number)| {
-        let (timeline, clocks) = aligned(run, number);
-        measure_job(job, &timeline, &clocks, &lines, RunTiming { job: number, ..blank.clone() })
-    };
-    run.jobs.iter().zip(JobId::all()).map(of_job).collect()
+    let of_job =
+        |job: JobId| measure_job(&run[job], &timelines[job.index()], &lines, RunTiming { job, ..blank.clone() });
+    JobId::all().take(run.jobs.len()).map(of_job).collect()
 }
 
 /// The timeline of each job.
 pub fn timelines(run: &Run) -> Vec<Timeline> {
-    JobId::all().take(run.jobs.len()).map(|job| aligned(run, job).0).collect()
-}
-
-fn aligned(run: &Run, job: JobId) -> (Timeline, Vec<Clock>) {
-    let (mut timeline, clocks) = clocks::align(&run[job]);
-    unfinished::extend(&mut timeline, run, job);
-    (timeline, clocks)
+    let of_job = |job| {
+        let mut timeline = clocks::align(&run[job]);
+        unfinished::extend(&mut timeline, run, job);
+        timeline
+    };
+    JobId::all().take(run.jobs.len()).map(of_job).collect()
 }
 
 /// The sums of the ranks' compute times and of their times in MPI. Lengths of time need no aligned clocks.
@@ -56,7 +53,7 @@ pub fn compute_and_mpi(run: &Run) -> [Nanos; 2] {
     [Nanos(compute.0), Nanos(inside.0)]
 }
 
-fn measure_job(job: &Job, timeline: &Timeline, clocks: &[Clock], lines: &Lines, mut run: RunTiming) -> RunTiming {
+fn measure_job(job: &Job, timeline: &Timeline, lines: &Lines, mut run: RunTiming) -> RunTiming {
     let (causes, legend) = (Causes::of(job, timeline), Legend { lines, regions: Regions::of(&job.processes) });
     let ranks: Vec<Breakdown> = job.processes.par_iter().map(|it| Breakdown::of(it, &causes, &legend)).collect();
     let starts = || ranks.iter().filter_map(|rank| Some(rank.wall.as_ref()?.start));
@@ -69,7 +66,7 @@ fn measure_job(job: &Job, timeline: &Timeline, clocks: &[Clock], lines: &Lines, 
         host: job.processes[rank].trace.header.host.clone(),
         recorded: breakdown.wall.is_some(),
         times: breakdown.threads.first().copied().unwrap_or_default(),
-        clock: clocks[rank],
+        clock: timeline.clocks[rank],
         blame: sum(&charges[rank].blame),
         on_critical_path: sum(&charges[rank].critical),
         waited_for: tables::waited_for(breakdown),

@@ -41,6 +41,7 @@ pub use times::{Category, Time, Times};
 
 use crate::Error;
 use crate::matching::Run;
+use crate::store::settings::Group;
 use crate::store::{OnProgress, RunFolder, batch_length, settings};
 use crate::symbols::Symbols;
 use rayon::prelude::*;
@@ -60,7 +61,8 @@ impl Timing {
         progress(0, folders.len());
         let measure = |folder: &RunFolder| {
             symbols.load_stored(&folder.path);
-            let jobs = measure::measure(&Run::load(folder)?, &symbols);
+            let run = Run::load(folder)?;
+            let jobs = measure::measure(&run, &timelines(&run), &symbols);
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, folders.len());
             Ok(jobs)
         };
@@ -69,21 +71,25 @@ impl Timing {
             let batch = rest.split_off(..batch_length(rest.iter())).unwrap_or_default();
             measured.extend(batch.par_iter().map(measure).collect::<Result<Vec<_>, Error>>()?);
         }
+        Ok(Self::of_measured(settings::group(folders, false), measured))
+    }
 
+    /// Takes what [`measure`] gave for each run, and the runs' settings.
+    pub(crate) fn of_measured(groups: Vec<Group>, measured: impl IntoIterator<Item = Vec<RunTiming>>) -> Self {
         let (mut runs, mut jobs_of_folder) = (Vec::new(), Vec::new());
         for jobs in measured {
             jobs_of_folder.push(runs.len()..runs.len() + jobs.len());
             runs.extend(jobs);
         }
         let mut settings = Vec::new();
-        for group in settings::group(folders, false) {
+        for group in groups {
             for job in 0..group.runs.iter().map(|&folder| jobs_of_folder[folder].len()).max().unwrap_or(0) {
                 let own: Vec<usize> = group.runs.iter().filter_map(|&it| jobs_of_folder[it].clone().nth(job)).collect();
                 noise::settle(&mut runs, &own);
                 settings.push(SettingTiming::of(&group, own, &runs));
             }
         }
-        Ok(Self { scaling: scaling::series(&settings, &runs), settings, runs })
+        Self { scaling: scaling::series(&settings, &runs), settings, runs }
     }
 
     /// The run whose tables stand for the setting.

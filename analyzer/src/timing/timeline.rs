@@ -1,5 +1,6 @@
 //! The times of a job's records on one clock. The traces stay as they were read; each time is corrected when asked for.
 
+use super::Clock;
 use crate::EventId;
 use crate::matching::{Job, Process};
 use racetrace_trace::{Nanos, Operation, Repeats, TimedMark};
@@ -10,6 +11,8 @@ pub(super) type Timestamp = (u64, u64);
 /// Times count from the job's first entry to MPI_Init. A rank that never left MPI_Init keeps its own.
 pub struct Timeline {
     pub(super) ranks: Vec<Correction>,
+    /// By rank, how far its clock was off. Empty until the clocks are aligned.
+    pub(super) clocks: Vec<Clock>,
 }
 
 /// What is done to the times of one rank, in the order of the fields.
@@ -122,6 +125,6 @@ impl Timeline {
 
     /// Each rank's times as it recorded them.
     pub(super) fn as_recorded(job: &Job) -> Self {
-        Self { ranks: vec![Correction::default(); job.processes.len()] }
+        Self { ranks: vec![Correction::default(); job.processes.len()], clocks: Vec::new() }
     }
 }

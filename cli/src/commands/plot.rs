@@ -6,12 +6,11 @@ use crate::view::plot::distances::Measure;
 use crate::view::plot::figure::distributions::Style;
 use crate::view::plot::figure::{Figure, ImageFormat};
 use crate::view::plot::{distances, events, matrix, scaling, slices, timing};
+use crate::view::window::{self, WindowStage};
 use anyhow::{Result, bail, ensure};
 use racetrace_analyzer::compare::slices::{SliceRule, Slicing};
 use racetrace_analyzer::pipeline::Options;
-use racetrace_analyzer::store::{RunFolder, find_runs};
-use racetrace_analyzer::symbols::Symbols;
-use racetrace_analyzer::window::{self, Window};
+use racetrace_analyzer::store::find_runs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -138,10 +137,14 @@ fn events_of(folder: &Path, names: &[String], options: &Options) -> Result<Figur
         Some(run) => Ok(run),
         None => bail!("{} holds no run named {name:?}", folder.display()),
     };
-    let pair: [&RunFolder; 2] = match names {
-        [] => window::first_pair(&analyze::analysis(folder, options)?).map(|run| &runs[run]),
-        [first, second] => [named(first)?, named(second)?],
+    let window = match names {
+        [] => {
+            let mut stage = WindowStage::with_room(0);
+            let analysis = analyze::staged(folder, &runs, options, &mut [&mut stage])?;
+            stage.finish(&analysis).swap_remove(0).1
+        }
+        [first, second] => window::of_pair([named(first)?, named(second)?])?,
         _ => bail!("--pair takes the names of two runs, as in --pair run001,run002"),
     };
-    Ok(events::figure(&Window::of_pair(pair, &Symbols::new())?))
+    Ok(events::figure(&window))
 }

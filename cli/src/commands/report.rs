@@ -2,8 +2,9 @@
 
 use crate::commands::analyze;
 use crate::view::destination;
-use crate::view::report::{FILE_NAME, write};
+use crate::view::report::{FILE_NAME, ReportStages, write};
 use anyhow::Result;
+use racetrace_analyzer::store::find_runs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -23,7 +24,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let out = args.out.unwrap_or_else(|| args.folder.join(FILE_NAME));
     let options = args.comparison.options()?;
-    write(&args.folder, &options, analyze::analysis(&args.folder, &options)?, &out)?;
+    let (runs, mut stages) = (find_runs(&args.folder)?, ReportStages::new(&options));
+    let analysis = analyze::staged(&args.folder, &runs, &options, &mut stages.all())?;
+    write(&args.folder, &runs, analysis, stages, &out)?;
     destination::announce(&out)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,10 +5,11 @@ use crate::commands::analyze;
 use crate::view::plot::distances::{self, Measure};
 use crate::view::plot::figure::ImageFormat;
 use crate::view::plot::figure::distributions::Style;
-use crate::view::{progress, report, text};
+use crate::view::report::{self, ReportStages};
+use crate::view::text;
 use anyhow::Result;
-use racetrace_analyzer::pipeline::{Analysis, Options, analyze_some};
-use racetrace_analyzer::store::find_runs;
+use racetrace_analyzer::pipeline::Analysis;
+use racetrace_analyzer::store::{RunFolder, find_runs};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -27,10 +28,11 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let options = args.comparison.options()?;
     let (folder, runs) = (&args.record.out, record::record(&args.record)?);
-    let analysis = progress::while_reading(|progress| analyze_some(folder, &runs, &options, progress))?;
+    let mut stages = ReportStages::new(&options);
+    let analysis = analyze::staged(folder, &runs, &options, &mut stages.all())?;
     // The files are written even if the reader of the text has left.
     let shown = args.output.show(&analysis);
-    let paths = text::printable(&(earlier_runs(folder, runs.len()) + &write_files(folder, &options, analysis)?));
+    let paths = text::printable(&(earlier_runs(folder, runs.len()) + &write_files(folder, &runs, analysis, stages)?));
     let told = if args.output.is_data() { write!(io::stderr(), "{paths}") } else { write!(io::stdout(), "\n{paths}") };
     match shown? {
         ExitCode::SUCCESS => Ok(told.map(|()| ExitCode::SUCCESS)?),
@@ -51,9 +53,9 @@ fn earlier_runs(folder: &Path, recorded: usize) -> String {
 }
 
 /// Gives the lines that name them.
-fn write_files(folder: &Path, options: &Options, analysis: Analysis) -> Result<String> {
+fn write_files(folder: &Path, runs: &[RunFolder], analysis: Analysis, stages: ReportStages<'_>) -> Result<String> {
     let (plot, page) = (folder.join(distances::FILE_NAME), folder.join(report::FILE_NAME));
     distances::distributions(&analysis, None, Measure::Raw)?.figure(Style::Violin).save(&plot, ImageFormat::Svg)?;
-    report::write(folder, options, analysis, &page)?;
+    report::write(folder, runs, analysis, stages, &page)?;
     Ok(format!("Plot:   {}\nReport: {}\n", plot.display(), page.display()))
 }

@@ -12,3 +12,4 @@ pub mod replay;
 pub mod report;
 pub mod text;
 pub mod timing;
+pub mod window;

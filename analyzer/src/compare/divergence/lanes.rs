@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Outline {
     pub lanes: Vec<Lane>,
-    pub(crate) keys: Vec<u64>,
+    pub keys: Vec<u64>,
     pub is_complete: bool,
 }
 

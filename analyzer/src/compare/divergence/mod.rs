@@ -50,6 +50,11 @@ pub(crate) struct Comparison<'a> {
     pub roots: Vec<Root<'a>>,
 }
 
+/// The vertices at which two runs first differ; `None` where a lane has ended. Both runs must have their calls.
+pub fn first_vertices(runs: [&AnalyzedRun; 2], outlines: [&Outline; 2]) -> Option<[Option<VertexId>; 2]> {
+    Comparison::of(runs, outlines).map(|comparison| comparison.roots[0].fork.vertices)
+}
+
 impl<'a> Comparison<'a> {
     /// `None` if the runs agree as far as both go.
     pub fn of(runs: [&'a AnalyzedRun; 2], outlines: [&'a Outline; 2]) -> Option<Self> {

@@ -20,12 +20,11 @@ use rayon::prelude::*;
 /// more than the scheduler puts between two readings, and less than a time namespace's offset.
 const SAME_EPOCH: i128 = 200_000_000;
 
-/// The job's timeline, and what was done to each rank's clock.
-pub fn align(job: &Job) -> (Timeline, Vec<Clock>) {
+pub fn align(job: &Job) -> Timeline {
     let (mut timeline, mut clock_of) = first_guess(job);
     let present: Vec<&Process> = job.processes.iter().filter(|it| timeline.start_of(it).is_some()).collect();
     let mut clocks = vec![Clock::default(); job.processes.len()];
-    let Some(&reference) = present.first() else { return (timeline, clocks) };
+    let Some(&reference) = present.first() else { return Timeline { clocks, ..timeline } };
     let is_trusted = |process: &Process| {
         timeline.start_of(process).is_some() && process.uncertain_from.is_none() && !process.threads_share_a_channel()
     };
@@ -71,7 +70,7 @@ pub fn align(job: &Job) -> (Timeline, Vec<Clock>) {
             clocks[clock].uncertainty = clocks[clock].uncertainty.map(|bound| bound.max(longest_jump));
         }
     }
-    (timeline, clocks)
+    Timeline { clocks, ..timeline }
 }
 
 /// The timeline that the headers alone give, and the clock that each rank reads, named by one of those that share it.

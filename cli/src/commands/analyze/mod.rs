@@ -8,7 +8,8 @@ use crate::view::analysis::gate::Gate;
 use crate::view::analysis::{json, summary, tables};
 use crate::view::{progress, text};
 use anyhow::{Context, Result};
-use racetrace_analyzer::pipeline::{Analysis, Options};
+use racetrace_analyzer::pipeline::{Analysis, Options, Stage, analyze_some};
+use racetrace_analyzer::store::RunFolder;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -51,6 +52,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 pub fn analysis(folder: &Path, options: &Options) -> Result<Analysis> {
     analysis_of_all(&[folder.to_owned()], options)
+}
+
+/// Of these runs of `folder`, each of which the `stages` see too.
+pub fn staged(folder: &Path, runs: &[RunFolder], options: &Options, stages: &mut [&mut dyn Stage]) -> Result<Analysis> {
+    Ok(progress::while_reading(|progress| analyze_some(folder, runs, options, stages, progress))?)
 }
 
 fn analysis_of_all(folders: &[PathBuf], options: &Options) -> Result<Analysis> {

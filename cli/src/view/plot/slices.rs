@@ -26,8 +26,8 @@ pub fn setting<'a>(analysis: &'a Analysis, run: Option<&str>) -> Result<&'a Sett
 }
 
 pub fn furthest_apart(analysis: &Analysis) -> &Setting {
-    let spread = |setting: &Setting| setting.pair_distances().map(|distance| distance.normalised).fold(0.0, f64::max);
-    analysis.settings.iter().rev().max_by(|a, b| spread(a).total_cmp(&spread(b))).expect("there is a setting")
+    let settings = analysis.settings.iter().rev();
+    settings.max_by(|a, b| a.largest_distance().total_cmp(&b.largest_distance())).expect("there is a setting")
 }
 
 pub fn along_the_run(analysis: &Analysis, setting: &Setting, measure: Measure) -> SliceChart {

@@ -7,7 +7,7 @@ use crate::view::plot::distances::{self, Measure};
 use crate::view::plot::figure::distributions::Style;
 use anyhow::Result;
 use askama::Template;
-use racetrace_analyzer::pipeline::{Analysis, Options};
+use racetrace_analyzer::pipeline::{Analysis, SliceSample};
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
@@ -30,7 +30,7 @@ pub struct Distances {
 }
 
 impl Distances {
-    pub fn of(analysis: &Analysis, options: &Options) -> Result<Self> {
+    pub fn of(analysis: &Analysis, sample: Option<SliceSample>) -> Result<Self> {
         let mut rows = summary::setting_rows(analysis);
         rows.truncate(1 + MOST_SETTINGS);
         let settings = HtmlTable::new("Each setting", rows, analysis.settings.len());
@@ -42,7 +42,7 @@ impl Distances {
         } else {
             section.add_distributions(analysis)?;
             section.add_heat_map(analysis);
-            let (plates, notes) = along::of(analysis, options)?;
+            let (plates, notes) = along::of(analysis, sample);
             section.plates.extend(plates);
             section.notes.extend(notes);
         }

@@ -2,148 +2,99 @@
 
 use super::parts::{left_out, shell_path, shortened};
 use crate::view::analysis::wording;
-use crate::view::plot::events::lane_names;
-use anyhow::Result;
+use crate::view::plot::event_style::{FOCUS_AT, PASSING, SHADE, SHADE_NAME};
+use crate::view::plot::figure::{Figure, svg::css};
+use crate::view::window::{CallLabel, Glyph, Marker, OtherEnd, Overlay, Pen, RunPanel, Track, Window};
 use askama::Template;
-use racetrace_analyzer::graph::VertexKind;
+use indexmap::IndexSet;
 use racetrace_analyzer::pipeline::Analysis;
-use racetrace_analyzer::window::{self, Budget, Call, Cut, Event, OtherEnd, Reason, Window};
-use serde::Serialize;
-use std::collections::{BTreeSet, HashMap};
-use std::hash::Hash;
+use serde_json::{Value, json};
+use std::collections::BTreeSet;
 use std::path::Path;
 
-/// An event takes some 45 bytes of the page.
-const BUDGET: Budget = Budget { shown: 70_000, read: 25_000_000 };
+/// How many events the page shows. Each takes some 45 bytes.
+pub const EVENT_ROOM: usize = 70_000;
 
 #[derive(Template)]
 #[template(path = "events.html")]
 pub struct Events {
-    data: Data,
+    data: Value,
+    /// An SVG with one shape for each of [`Glyph::ALL`], for the script to copy.
+    glyphs: String,
     folder: String,
     left_out: Option<String>,
 }
 
-#[derive(Serialize)]
-struct Data {
-    /// The MPI function and its place.
-    calls: Vec<(String, String)>,
-    windows: Vec<PackedWindow>,
-}
-
-#[derive(Serialize)]
-struct PackedWindow {
-    setting: String,
-    lanes: Vec<String>,
-    /// How many events of each lane come before the window.
-    skipped: Vec<usize>,
-    cuts: Vec<PackedCut>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct PackedCut {
-    name: String,
-    pattern: usize,
-    is_complete: bool,
-    all_events: usize,
-    all_lanes: usize,
-    focus: (usize, usize),
-    reason: Reason,
-    stretches: Vec<PackedStretch>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct PackedStretch {
-    certain: usize,
-    blocked: Option<usize>,
-    events: Vec<PackedEvent>,
-}
-
-/// Its kind, call, identity and step, its start and length in nanoseconds, and its message.
-#[derive(Serialize)]
-struct PackedEvent(u8, usize, usize, u32, u64, u64, Option<PackedMessage>);
-
-/// Its peer, tag and bytes, 1 if it races, and the row and index of its other end. The row is -1
-/// if that is outside the window, and -2 if there is none.
-#[derive(Serialize)]
-struct PackedMessage(u32, Option<u32>, Option<u64>, u8, isize, usize);
-
-/// Numbers values in the order in which they are first seen.
-struct Numbering<T>(HashMap<T, usize>);
-
 impl Events {
-    pub fn of(folder: &Path, analysis: &Analysis) -> Result<Option<Self>> {
-        let settings = window::around_findings(analysis, BUDGET)?;
-        let (mut calls, mut windows) = (Numbering(HashMap::new()), Vec::new());
-        for (position, own) in &settings {
-            let name = shortened(&wording::setting_name(analysis, &analysis.settings[*position]));
-            let with_events = own.iter().filter(|window| !window.rows.is_empty());
-            windows.extend(with_events.map(|window| pack(analysis, &name, window, &mut calls)));
-        }
-        let shown: BTreeSet<&str> = windows.iter().flat_map(|it| &it.cuts).map(|cut| &*cut.name).collect();
-        let left_out = left_out(analysis.runs.len(), shown.len(), "run");
-        let mut calls: Vec<(&Call, usize)> = calls.0.into_iter().collect();
-        calls.sort_by_key(|&(_, number)| number);
-        let calls = calls.iter().map(|(call, _)| (call.function.clone(), shortened(&wording::place(&call.place))));
-        let data = Data { calls: calls.collect(), windows };
-        Ok((!data.windows.is_empty()).then(|| Self { data, folder: shell_path(folder), left_out }))
+    /// Each window comes with the position of its setting.
+    pub fn of(folder: &Path, analysis: &Analysis, windows: &[(usize, Window)]) -> Option<Self> {
+        let windows = windows.iter().filter(|(_, window)| !window.rows.is_empty());
+        let shown: BTreeSet<&str> = windows.clone().flat_map(|(_, it)| &it.panels).map(|it| &*it.name).collect();
+        let mut calls = IndexSet::new();
+        let windows: Vec<_> = windows.map(|(setting, window)| pack(analysis, *setting, window, &mut calls)).collect();
+        let calls: Vec<_> = calls.iter().map(|it| (&it.function, shortened(&wording::place(&it.place)))).collect();
+        let mut glyphs = Figure::titled(0.0, 0.0, "", "");
+        Glyph::ALL.iter().for_each(|glyph| glyph.draw(&mut glyphs, (0.0, 0.0)));
+        (!windows.is_empty()).then(|| Self {
+            data: json!({ "style": style(), "calls": calls, "windows": windows }),
+            glyphs: glyphs.svg(),
+            folder: shell_path(folder),
+            left_out: left_out(analysis.runs.len(), shown.len(), "run"),
+        })
     }
 }
 
-fn pack<'a>(analysis: &Analysis, setting: &str, window: &'a Window, calls: &mut Numbering<&'a Call>) -> PackedWindow {
-    let mut identities = Numbering(HashMap::new());
-    let mut pack_cut = |cut: &'a Cut| {
-        let mut stretches = Vec::new();
-        for stretch in &cut.stretches {
-            let pack = |it: &'a Event| pack_event(it, calls.number(&it.call), identities.number(it.identity));
-            let events = stretch.events.iter().map(pack).collect();
-            let blocked = stretch.blocked.as_deref().map(|call| calls.number(call));
-            stretches.push(PackedStretch { certain: stretch.certain, blocked, events });
-        }
-        PackedCut {
-            name: cut.name.clone(),
-            pattern: analysis.runs.iter().find(|run| run.name == cut.name).map_or(0, |run| run.pattern + 1),
-            is_complete: cut.is_complete,
-            all_events: cut.all_events,
-            all_lanes: cut.all_lanes,
-            focus: (cut.focus.spot.row, cut.focus.spot.index),
-            reason: cut.focus.reason,
-            stretches,
-        }
-    };
-    PackedWindow {
-        setting: setting.to_owned(),
-        lanes: lane_names(window),
-        skipped: window.rows.iter().map(|row| row.positions.start).collect(),
-        cuts: window.cuts.iter().map(&mut pack_cut).collect(),
-    }
+fn style() -> Value {
+    let pens = Pen::ALL.map(|pen| {
+        let (name, colour, width) = pen.style();
+        json!({ "id": pen, "name": name, "colour": css(colour), "opacity": colour.3, "width": width })
+    });
+    let shade = json!({ "name": SHADE_NAME, "colour": css(SHADE), "opacity": SHADE.3 });
+    json!({ "glyphs": Glyph::ALL, "pens": pens, "shade": shade, "focusAt": FOCUS_AT, "passing": PASSING })
 }
 
-fn pack_event(event: &Event, call: usize, identity: usize) -> PackedEvent {
-    let kind = match event.kind {
-        VertexKind::Init | VertexKind::Finalize => 0,
-        VertexKind::Send => 1,
-        VertexKind::Receive => 2,
-        VertexKind::Barrier | VertexKind::Collective | VertexKind::CollectivePost => 3,
+fn pack<'a>(analysis: &Analysis, setting: usize, window: &'a Window, calls: &mut IndexSet<&'a CallLabel>) -> Value {
+    let mut track = |track: &'a Track| -> Vec<Value> {
+        track.markers.iter().map(|marker| pack_marker(marker, calls.insert_full(&marker.call).0)).collect()
     };
-    let message = event.message.as_ref().map(|message| {
+    let panel = |panel: &'a RunPanel| {
+        json!({
+            "name": panel.name,
+            "pattern": analysis.runs.iter().find(|run| run.name == panel.name).map_or(0, |run| run.pattern + 1),
+            "isComplete": panel.is_complete,
+            "allEvents": panel.all_events,
+            "allLanes": panel.all_lanes,
+            "tracks": Vec::from_iter(panel.tracks.iter().map(&mut track)),
+        })
+    };
+    let overlays = |later| Vec::from_iter((0..=later).map(|earlier| pack_overlay(window, [earlier, later])));
+    json!({
+        "setting": shortened(&wording::setting_name(analysis, &analysis.settings[setting])),
+        "lanes": window.lane_names(),
+        "pitch": window.pitch(),
+        "skipped": Vec::from_iter(window.rows.iter().map(|row| row.positions.start)),
+        "runs": Vec::from_iter(window.panels.iter().map(panel)),
+        "overlays": Vec::from_iter((0..window.panels.len()).map(overlays)),
+    })
+}
+
+fn pack_marker(marker: &Marker, call: usize) -> Value {
+    let message = marker.message.as_ref().map(|message| {
         let (row, index) = match message.other_end {
             OtherEnd::At(spot) => (spot.row as isize, spot.index),
             OtherEnd::OutsideWindow => (-1, 0),
             OtherEnd::Unmatched => (-2, 0),
         };
         let (tag, bytes) = message.envelope.map(|(tag, bytes)| (tag.0, bytes)).unzip();
-        PackedMessage(message.peer.0, tag, bytes, message.races.into(), row, index)
+        let pen = marker.pen().map_or(-1, |pen| pen as i8);
+        json!([message.peer.0, tag, bytes, u8::from(message.races), row, index, pen])
     });
-    let [entry, exit] = event.span;
-    PackedEvent(kind, call, identity, event.step, entry.0, exit.since(entry).0, message)
+    let [entry, exit] = marker.span;
+    json!([marker.glyph as u8, call, marker.step, entry.0, exit.since(entry).0, message])
 }
 
-impl<T: Hash + Eq> Numbering<T> {
-    fn number(&mut self, value: T) -> usize {
-        let next = self.0.len();
-        *self.0.entry(value).or_insert(next)
-    }
+fn pack_overlay(window: &Window, pair: [usize; 2]) -> Value {
+    let Overlay { focus, forks, highlights, is_whole } = Overlay::of(window, pair);
+    let highlights = highlights.map(|all| Vec::from_iter(all.iter().map(|&(at, pen)| (at.row, at.index, pen as u8))));
+    json!([[focus.spot.row, focus.spot.index], focus.reason, forks, highlights, is_whole])
 }

@@ -15,11 +15,12 @@ mod sources;
 mod timing;
 mod waits;
 
+use crate::view::window::WindowStage;
 use crate::view::{destination, text};
 use anyhow::Result;
 use askama::Template;
-use racetrace_analyzer::pipeline::{Analysis, Options};
-use racetrace_analyzer::store::RunFolder;
+use racetrace_analyzer::pipeline::{Analysis, Options, Setting, SliceStage, Stage, TimingStage};
+use racetrace_analyzer::store::{RunFolder, settings};
 use std::path::Path;
 
 pub const FILE_NAME: &str = "report.html";
@@ -47,21 +48,56 @@ struct Page<'a> {
     runs: parts::HtmlTable,
 }
 
-/// `analysis` is that of runs in `folder`, with `options`.
-pub fn write(folder: &Path, options: &Options, mut analysis: Analysis, out: &Path) -> Result<()> {
+/// Gathers what the report shows beside the analysis, while the analysis reads the runs.
+pub struct ReportStages<'a> {
+    options: &'a Options,
+    timing: TimingStage,
+    windows: WindowStage,
+    slices: SliceStage,
+}
+
+impl<'a> ReportStages<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        let windows = WindowStage::with_room(events::EVENT_ROOM);
+        Self { options, timing: TimingStage::default(), windows, slices: SliceStage::default() }
+    }
+
+    pub fn all(&mut self) -> Vec<&mut dyn Stage> {
+        let mut all: Vec<&mut dyn Stage> = vec![&mut self.timing, &mut self.windows];
+        if self.options.slicing.is_none() {
+            all.push(&mut self.slices);
+        }
+        all
+    }
+}
+
+/// `analysis` and `stages` are those of these `runs` of `folder`.
+pub fn write(
+    folder: &Path,
+    runs: &[RunFolder],
+    mut analysis: Analysis,
+    stages: ReportStages<'_>,
+    out: &Path,
+) -> Result<()> {
     let mut secrets = secrets::Secrets::default();
     analysis.settings.iter_mut().for_each(|setting| secrets.hide(&mut setting.command, &mut setting.parameters));
-    let mut runs = analysis.runs.iter().map(|run| RunFolder::open(&run.path)).collect::<Result<Vec<_>, _>>()?;
-    runs.iter_mut().flat_map(|run| &mut run.manifest).for_each(|it| secrets.hide(&mut it.command, &mut it.parameters));
+    // Times are never pooled.
+    let groups = if stages.options.pool {
+        let mut groups = settings::group(runs, false);
+        groups.iter_mut().for_each(|group| secrets.hide(&mut group.command, &mut group.parameters));
+        groups
+    } else {
+        analysis.settings.iter().map(Setting::group).collect()
+    };
     let analysis = &analysis;
     let page = Page {
         overview: overview::Overview::of(folder, analysis),
         hangs: hangs::Hangs::of(analysis),
         sources: sources::Sources::of(folder, analysis),
         data: payloads::PayloadSection::of(analysis),
-        events: events::Events::of(folder, analysis)?,
-        distances: distances::Distances::of(analysis, options)?,
-        timing: timing::TimingSection::of(&runs)?,
+        events: events::Events::of(folder, analysis, &stages.windows.finish(analysis)),
+        distances: distances::Distances::of(analysis, stages.slices.finish(analysis, stages.options)?)?,
+        timing: timing::TimingSection::of(&stages.timing.finish(groups))?,
         runs: overview::runs(analysis),
     };
     let page = text::printable(&page.render()?);

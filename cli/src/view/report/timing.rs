@@ -2,11 +2,9 @@
 
 use super::parts::{HtmlTable, Plate, left_out, shortened};
 use crate::view::plot::{self, matrix, scaling};
-use crate::view::progress;
 use crate::view::timing::{TableKind, findings, summary};
 use anyhow::Result;
 use askama::Template;
-use racetrace_analyzer::store::RunFolder;
 use racetrace_analyzer::timing::Timing;
 
 /// Once the settings have taken this many bytes of the page, the rest are left out.
@@ -58,20 +56,16 @@ struct TimingCard {
 
 impl TimingSection {
     /// `None` if no rank left a trace.
-    pub fn of(runs: &[RunFolder]) -> Result<Option<Self>> {
-        if runs.iter().all(|run| !run.provenance.has_durations()) {
-            return Ok(None);
-        }
-        let timing = progress::while_reading(|progress| Timing::of(runs, progress))?;
+    pub fn of(timing: &Timing) -> Result<Option<Self>> {
         if timing.runs.iter().all(|run| run.recorded_ranks() == 0) {
             return Ok(None);
         }
         let settings = timing.settings.len();
         let mut cards: Vec<String> = Vec::new();
         while cards.len() < settings.min(MOST_SETTINGS) && cards.iter().map(String::len).sum::<usize>() < ROOM {
-            cards.push(TimingCard::of(&timing, cards.len()).render()?);
+            cards.push(TimingCard::of(timing, cards.len()).render()?);
         }
-        let by_setting = || Plate::new("timing", &plot::timing::breakdown(&timing), SETTINGS);
+        let by_setting = || Plate::new("timing", &plot::timing::breakdown(timing), SETTINGS);
         let mut plates: Vec<Plate> = (2..=MOST_SETTINGS).contains(&settings).then(by_setting).into_iter().collect();
         let series = timing.scaling.iter().filter(|series| series.points.len() <= MOST_SETTINGS).take(MOST_SERIES);
         plates.extend(series.clone().map(|series| Plate::new("scaling", &scaling::figure(series), SCALING)));

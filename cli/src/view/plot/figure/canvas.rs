@@ -33,6 +33,7 @@ pub(super) enum Shape {
     Polygon(Vec<Pixel>, Colour),
     Line { points: Vec<Pixel>, colour: Colour, width: f64 },
     Dot { centre: Pixel, radius: f64, colour: Colour },
+    Ring { centre: Pixel, radius: f64, colour: Colour, width: f64 },
     Text { text: String, at: Pixel, style: Text },
 }
 
@@ -80,6 +81,10 @@ impl Figure {
 
     pub fn dot(&mut self, centre: Pixel, radius: f64, colour: Colour) {
         self.shapes.push(Shape::Dot { centre, radius, colour });
+    }
+
+    pub fn ring(&mut self, centre: Pixel, radius: f64, colour: Colour, width: f64) {
+        self.shapes.push(Shape::Ring { centre, radius, colour, width });
     }
 
     /// `at` is halfway up the line of text.

@@ -77,6 +77,9 @@ impl Figure {
                 Shape::Dot { centre, radius, colour } => {
                     area.draw(&Circle::new(point(*centre), length(*radius), colour.filled()))
                 }
+                Shape::Ring { centre, radius, colour, width } => {
+                    area.draw(&Circle::new(point(*centre), length(*radius), colour.stroke_width(length(*width) as u32)))
+                }
                 Shape::Text { text, at: (x, y), style } => {
                     let drop = PNG_TEXT_DROP * style.size;
                     let (at, turn) = match style.upright {

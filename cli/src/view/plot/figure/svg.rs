@@ -34,8 +34,9 @@ fn element(shape: &Shape) -> Element {
             let line = Polyline::new().set("points", list(points)).set("stroke-width", *width).set("fill", "none");
             (line.into(), "stroke", colour)
         }
-        Shape::Dot { centre: (x, y), radius, colour } => {
-            (Circle::new().set("cx", tenths(*x)).set("cy", tenths(*y)).set("r", *radius).into(), "fill", colour)
+        Shape::Dot { centre, radius, colour } => (circle(*centre, *radius).into(), "fill", colour),
+        Shape::Ring { centre, radius, colour, width } => {
+            (circle(*centre, *radius).set("stroke-width", *width).set("fill", "none").into(), "stroke", colour)
         }
         Shape::Text { text, at, style } => {
             let (x, y, size) = (tenths(at.0), tenths(at.1), tenths(style.size / LINE_SPACING));
@@ -65,6 +66,10 @@ fn element(shape: &Shape) -> Element {
 pub fn css(RGBAColor(red, green, blue, _): Colour) -> String {
     let is_ink = (red, green, blue) == (INK.0, INK.1, INK.2);
     if is_ink { "currentColor".to_owned() } else { format!("#{red:02x}{green:02x}{blue:02x}") }
+}
+
+fn circle((x, y): Pixel, radius: f64) -> Circle {
+    Circle::new().set("cx", tenths(x)).set("cy", tenths(y)).set("r", radius)
 }
 
 fn list(points: &[Pixel]) -> Vec<f64> {

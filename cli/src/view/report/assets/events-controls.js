@@ -1,38 +1,36 @@
 // The pickers, buttons, pointer and keys of the event graphs.
 
 const PIXELS_PER_STEP = 28;
-/** How far across a panel the focus stands at first. */
-const FOCUS_AT = 0.4;
 const LEAST_WIDTH = 260;
 const ZOOM = 1.6;
 /** How near to an event the pointer must be, in pixels. */
 const REACH = 16;
 
 class Graphs {
-  constructor(data) {
-    Object.assign(this, { data, area: byId("graphs"), pickers: [byId("left-run"), byId("right-run")] });
+  constructor() {
+    Object.assign(this, { area: byId("graphs"), pickers: [byId("left-run"), byId("right-run")] });
     this.picture = this.area.querySelector("svg");
     this.view = { clock: document.querySelector("#clock :checked").value };
-    const { cuts } = data.windows[0];
-    this.offer(0, () => true, cuts[0].name);
-    this.pick(cuts.at(1)?.name);
+    const { runs } = DATA.windows[0];
+    this.offer(0, () => true, runs[0].name);
+    this.pick(runs.at(1)?.name);
   }
 
   /** Fills a picker with the runs that pass `test`, by setting. */
   offer(side, test, chosen) {
     const settings = new Map();
-    for (const { setting, cuts } of this.data.windows) {
+    for (const { setting, runs } of DATA.windows) {
       if (!settings.has(setting)) settings.set(setting, new Map());
-      cuts.filter((cut) => test(cut.name)).forEach((cut) => settings.get(setting).set(cut.name, cut));
+      runs.filter((run) => test(run.name)).forEach((run) => settings.get(setting).set(run.name, run));
     }
-    const option = (cut) =>
-      new Option(`${cut.name} (${cut.isComplete ? `pattern ${cut.pattern}` : "cut short"})`, cut.name);
+    const option = (run) =>
+      new Option(`${run.name} (${run.isComplete ? `pattern ${run.pattern}` : "cut short"})`, run.name);
     const groups = [...settings]
-      .filter(([, cuts]) => cuts.size)
-      .map(([setting, cuts]) => {
+      .filter(([, runs]) => runs.size)
+      .map(([setting, runs]) => {
         const group = Object.assign(document.createElement("optgroup"), { label: setting });
         group.append(
-          ...[...cuts.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true })).map(option),
+          ...[...runs.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true })).map(option),
         );
         return group;
       });
@@ -43,10 +41,10 @@ class Graphs {
   /** Compares the left run with `wanted`, or with another if those two share no window. */
   pick(wanted) {
     const left = this.pickers[0].value;
-    const others = comparable(this.data, left);
+    const others = comparable(left);
     const right = others.has(wanted) ? wanted : ([...others].find((name) => name !== left) ?? left);
     this.offer(1, (name) => others.has(name), right);
-    this.pair = compare(this.data, [left, right]);
+    this.pair = compare([left, right]);
     byId("events-summary").textContent = summary(this.pair);
     byId("events-extent").textContent = extent(this.pair);
     this.selected = null;
@@ -57,30 +55,30 @@ class Graphs {
     return Math.max(LEAST_WIDTH, this.area.clientWidth);
   }
 
-  focusIn(cut) {
+  focusIn(run) {
     const [row, index] = this.pair.focus;
-    return cut.lanes[row][index] ?? cut.lanes[row].at(-1) ?? cut.events[0];
+    return run.lanes[row][index] ?? run.lanes[row].at(-1) ?? run.events[0];
   }
 
   /** Shows the same steps around the focus by either clock. */
   reset() {
     const { pair, view } = this;
     const steps = layOut(pair, this.room())[0].width / PIXELS_PER_STEP;
-    const last = Math.max(...pair.cuts.flatMap((cut) => cut.events.map((event) => event.logical)));
-    const focus = Math.min(...pair.cuts.map((cut) => this.focusIn(cut)?.logical ?? Infinity));
-    const first = Math.max(0, Math.min(focus - FOCUS_AT * steps, last - steps));
+    const last = Math.max(...pair.runs.flatMap((run) => run.events.map((event) => event.logical)));
+    const focus = Math.min(...pair.runs.map((run) => this.focusIn(run)?.logical ?? Infinity));
+    const first = Math.max(0, Math.min(focus - DATA.style.focusAt * steps, last - steps));
     // The runs' wall times have nothing in common, so they are lined up at the focus.
-    view.origins = pair.cuts.map((cut) => (view.clock === "wall" ? (this.focusIn(cut)?.wall ?? 0) : 0));
+    view.origins = pair.runs.map((run) => (view.clock === "wall" ? (this.focusIn(run)?.wall ?? 0) : 0));
     const isNear = (event) => event.logical >= first && event.logical <= first + steps;
     const isTelling = (event) => view.clock === "logical" || event.kind !== "edge" || last < 2;
-    this.show(this.bounds((event, cut) => (isNear(event) && isTelling(event)) || event === this.focusIn(cut)));
+    this.show(this.bounds((event, run) => (isNear(event) && isTelling(event)) || event === this.focusIn(run)));
   }
 
   /** The start and span of the events that pass `test`, with a margin. */
   bounds(test = () => true) {
     const { clock, origins } = this.view;
-    const times = this.pair.cuts.flatMap((cut, side) =>
-      cut.events.filter((it) => test(it, cut)).map((it) => it[clock] - origins[side]),
+    const times = this.pair.runs.flatMap((run, side) =>
+      run.events.filter((it) => test(it, run)).map((it) => it[clock] - origins[side]),
     );
     const [least, most] = times.length ? [Math.min(...times), Math.max(...times)] : [0, 0];
     const margin = Math.max(0.5, 0.035 * (most - least));
@@ -103,7 +101,7 @@ class Graphs {
 
   /** How far across its panel the selected event is, or the focus; the middle if that is out of view. */
   shareOfInterest() {
-    const { side, event } = this.selected ?? { side: 0, event: this.focusIn(this.pair.cuts[0]) };
+    const { side, event } = this.selected ?? { side: 0, event: this.focusIn(this.pair.runs[0]) };
     const share = event ? place(this.panels[side], this.view, event)[0] / this.panels[side].width : 0.5;
     return share >= 0 && share <= 1 ? share : 0.5;
   }
@@ -134,7 +132,7 @@ class Graphs {
     const link = shape("polyline", { points: ends.join(" "), stroke: INK, "stroke-width": 6, opacity: 0.22 });
     this.picture.querySelectorAll(".lanes")[selected.side].append(shape("g", { class: "cursor" }, link, ...halos));
     const line = (words) => Object.assign(document.createElement("p"), { textContent: words });
-    tip.append(...description(this.pair, panel.cut, event).map(line));
+    tip.append(...description(this.pair, panel.run, event).map(line));
     // It keeps clear of the message, if the window has room for that.
     const roomAbove = this.area.getBoundingClientRect().top + panel.top + y - 18;
     const isBelow = ends.length < 2 || ends[1][1] <= y || roomAbove < tip.offsetHeight;
@@ -161,19 +159,19 @@ class Graphs {
   pointAt(pointer) {
     const { panel, x, y } = this.under(pointer);
     const distance = (event) => Math.abs(place(panel, this.view, event)[0] - x);
-    const event = nearest(panel.cut.lanes[Math.floor(y / panel.pitch)] ?? [], distance);
+    const event = nearest(panel.run.lanes[Math.floor(y / panel.pitch)] ?? [], distance);
     this.select(event && distance(event) <= REACH ? { side: panel.side, event } : null);
   }
 
   /** Tells whether the key has a meaning here. */
   press(key) {
-    const { side, event } = this.selected ?? { side: 0, event: this.focusIn(this.pair.cuts[0]) };
-    const { lanes } = this.pair.cuts[side];
+    const { side, event } = this.selected ?? { side: 0, event: this.focusIn(this.pair.runs[0]) };
+    const { lanes } = this.pair.runs[side];
     const lane = lanes[event?.row] ?? [];
     const { clock } = this.view;
     const onLane = (others) =>
       nearest(others.find((it) => it.length) ?? [], (it) => Math.abs(it[clock] - event[clock]));
-    const otherLane = this.pair.cuts[1 - side].lanes[event?.row] ?? [];
+    const otherLane = this.pair.runs[1 - side].lanes[event?.row] ?? [];
     const action = {
       ArrowLeft: () => this.goTo(side, lane[event.index - 1]),
       ArrowRight: () => this.goTo(side, lane[event.index + 1]),
@@ -246,13 +244,13 @@ function listenToPicture(graphs) {
   });
   area.addEventListener(
     "focus",
-    () => area.matches(":focus-visible") && graphs.goTo(0, graphs.focusIn(graphs.pair.cuts[0])),
+    () => area.matches(":focus-visible") && graphs.goTo(0, graphs.focusIn(graphs.pair.runs[0])),
   );
   area.addEventListener("blur", () => graphs.select(null));
 }
 
-if (byId("events-data")) {
-  const graphs = new Graphs(JSON.parse(byId("events-data").textContent));
+if (DATA) {
+  const graphs = new Graphs();
   listenToControls(graphs);
   listenToPicture(graphs);
 }

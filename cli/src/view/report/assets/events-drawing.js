@@ -1,15 +1,7 @@
-// Draws two runs side by side, as `racetrace plot --kind events` does. Every style is an attribute,
-// so that the picture can be saved as it is.
+// Scales two runs' layout to the view, and paints it. Every style is an attribute, so that the picture
+// can be saved as it is.
 
 const INK = "currentColor";
-const RACING = "#2488cf";
-const MARKED = "#e0620d";
-const ARROWS = {
-  ordinary: { colour: INK, opacity: 0.38, width: 1.1 },
-  racing: { colour: RACING, opacity: 0.75, width: 1.2 },
-  rival: { colour: "#e69f00", opacity: 1, width: 2.4, dashes: "5 4" },
-  taken: { colour: MARKED, opacity: 1, width: 2.8 },
-};
 const GAP = 28;
 const HEADING_HEIGHT = 34;
 const AXIS_HEIGHT = 48;
@@ -26,16 +18,15 @@ const label = (x, y, words, more = {}) =>
 
 /** Where the panels go: two, or one if both pickers name the same run. The lanes of one lie in its `left`, `top`, `width` and `height`. */
 function layOut(pair, width) {
-  const names = pair.frame.lanes;
-  const pitch = Math.max(20, Math.min(60, 380 / names.length));
+  const { lanes: names, pitch } = pair.frame;
   const nameRoom = Math.max(...names.map(widthOf)) + 12;
-  const cuts = pair.cuts.slice(0, pair.cuts[0].name === pair.cuts[1].name ? 1 : 2);
-  const [isStacked, height] = [width < LEAST_WIDTH_FOR_TWO || cuts.length === 1, names.length * pitch];
+  const runs = pair.runs.slice(0, pair.runs[0].name === pair.runs[1].name ? 1 : 2);
+  const [isStacked, height] = [width < LEAST_WIDTH_FOR_TWO || runs.length === 1, names.length * pitch];
   const panelWidth = isStacked ? width : (width - GAP) / 2;
-  return cuts.map((cut, side) => {
+  return runs.map((run, side) => {
     const edge = isStacked ? 0 : side * (panelWidth + GAP);
     const top = HEADING_HEIGHT + (isStacked ? side * (HEADING_HEIGHT + height + AXIS_HEIGHT) : 0);
-    return { cut, side, edge, left: edge + nameRoom, top, width: panelWidth - nameRoom, height, pitch };
+    return { run, side, edge, left: edge + nameRoom, top, width: panelWidth - nameRoom, height, pitch };
   });
 }
 
@@ -45,7 +36,7 @@ function place(panel, view, event) {
   return [share * panel.width, (event.row + 0.5) * panel.pitch];
 }
 
-function arrow([x0, y0], [x1, y1], { colour, opacity, width, dashes }, gap) {
+function arrow([x0, y0], [x1, y1], { id, colour, opacity, width }, gap) {
   const length = Math.hypot(x1 - x0, y1 - y0) || 1;
   const [dx, dy] = [(x1 - x0) / length, (y1 - y0) / length];
   const head = Math.min(4 + 2.2 * width, 2.6 * gap);
@@ -53,34 +44,26 @@ function arrow([x0, y0], [x1, y1], { colour, opacity, width, dashes }, gap) {
   const line = { d: `M${back(length - gap)}L${back(gap + head)}`, stroke: colour, "stroke-width": width };
   const tip = `${back(gap)} ${back(gap + head, 0.42 * head)} ${back(gap + head, -0.42 * head)}`;
   const parts = [
-    shape("path", dashes ? { ...line, "stroke-dasharray": dashes } : line),
+    shape("path", id === "rival" ? { ...line, "stroke-dasharray": "5 4" } : line),
     shape("polygon", { points: tip, fill: colour }),
   ];
   return shape("g", { opacity }, ...parts);
 }
 
-function mark(kind, [x, y], size = 4) {
-  switch (kind) {
-    case "send":
-      return shape("circle", { cx: x, cy: y, r: size, fill: INK });
-    case "receive":
-      return shape("circle", { cx: x, cy: y, r: 0.9 * size, fill: "none", stroke: INK, "stroke-width": 0.38 * size });
-    case "collective":
-      return shape("rect", { x: x - size, y: y - size, width: 2 * size, height: 2 * size, fill: INK, opacity: 0.6 });
-    case "blocked":
-      return shape("path", { d: `M${x - 5},${y - 5}l10,10m0,-10l-10,10`, stroke: MARKED, "stroke-width": 2.6 });
-    default:
-      return shape("rect", { x: x - 1.2, y: y - 6, width: 2.4, height: 12, fill: INK, opacity: 0.6 });
-  }
+function mark(kind, [x, y], scale = 1) {
+  const glyph = byId("glyphs").content.firstElementChild.children[DATA.style.glyphs.indexOf(kind)].cloneNode();
+  glyph.setAttribute("transform", `translate(${x.toFixed(1)} ${y.toFixed(1)}) scale(${scale.toFixed(2)})`);
+  glyph.setAttribute("class", kind);
+  return glyph;
 }
 
 const band = (x, y, width, fill, opacity, height = 16) =>
   shape("rect", { x, y: y - height / 2, width, height, fill, opacity });
-const shade = (x, y, width) => band(x, y, width, MARKED, 0.14);
+const shade = (x, y, width) => band(x, y, width, DATA.style.shade.colour, DATA.style.shade.opacity);
 const callBar = (x, y, width) => band(x, y, width, INK, 0.2, 7);
 
 function drawLanes(pair, panel, view) {
-  return panel.cut.lanes.flatMap((events, row) => {
+  return panel.run.lanes.flatMap((events, row) => {
     const y = (row + 0.5) * panel.pitch;
     const clamp = (x) => Math.max(0, Math.min(panel.width, x));
     const ends = [events[0], events.at(-1)].map((event) => (event ? clamp(place(panel, view, event)[0]) : 0));
@@ -103,32 +86,16 @@ function drawLanes(pair, panel, view) {
   });
 }
 
-/** The arrows at the focus come last, on top of the others. */
-function drawMessages(pair, panel, view, size) {
-  const [own, theirs] = [panel.side, 1 - panel.side].map((side) => pair.cuts[side].lanes[pair.focus[0]][pair.focus[1]]);
-  const taken = ["start", "stop"].includes(pair.reason) ? undefined : own;
-  const theirSend = theirs?.kind === "receive" ? theirs.message?.far : undefined;
-  const sameSend = theirSend && panel.cut.lanes[theirSend.row][theirSend.index];
-  const rival = taken && sameSend?.identity === theirSend?.identity ? sameSend : undefined;
-  const [below, above] = [[], []];
-  for (const event of panel.cut.events.filter((it) => it.message && (it.kind === "send" || !it.message.far))) {
-    const [here, { far, races }] = [place(panel, view, event), event.message];
+function drawMessages(panel, view, size) {
+  const { events, onTop } = panel.run;
+  return [...events.filter((it) => it.pen && !onTop.includes(it)), ...onTop].flatMap((event) => {
+    const [here, { far }, { pen }] = [place(panel, view, event), event.message, event];
     const stub = (direction) => [here[0] + direction * 3 * size, here[1] - Math.min(18, 0.62 * panel.pitch)];
-    const [from, to] = far
-      ? [here, place(panel, view, far)]
-      : event.kind === "send"
-        ? [here, stub(1)]
-        : [stub(-1), here];
-    if (Math.max(from[0], to[0]) < 0 || Math.min(from[0], to[0]) > panel.width) continue;
-    const isTaken = taken && (event === taken || far === taken);
-    const style = isTaken ? "taken" : event === rival ? "rival" : races ? "racing" : "ordinary";
-    const isOnTop = isTaken || event === rival;
-    // Long arrows that only pass through would bury the others.
-    const isFaint = !isOnTop && (from[0] < 0 || to[0] > panel.width);
-    const look = isFaint ? { ...ARROWS[style], opacity: 0.35 * ARROWS[style].opacity } : ARROWS[style];
-    (isOnTop ? above : below).push(arrow(from, to, look, size + 1));
-  }
-  return [...below, ...above];
+    const [from, to] = event.kind === "send" ? [here, far ? place(panel, view, far) : stub(1)] : [stub(-1), here];
+    if (Math.max(from[0], to[0]) < 0 || Math.min(from[0], to[0]) > panel.width) return [];
+    const isPassing = !onTop.includes(event) && (from[0] < 0 || to[0] > panel.width);
+    return arrow(from, to, isPassing ? { ...pen, opacity: DATA.style.passing * pen.opacity } : pen, size + 1);
+  });
 }
 
 function drawAxis(pair, panel, view) {
@@ -152,26 +119,23 @@ function drawAxis(pair, panel, view) {
 
 function drawPanel(pair, panel, view) {
   const isInView = (event) => Math.abs(place(panel, view, event)[0] - panel.width / 2) <= panel.width / 2;
-  const events = panel.cut.events.filter(isInView);
-  const crowd = Math.max(1, ...panel.cut.lanes.map((lane) => lane.filter(isInView).length));
+  const events = panel.run.events.filter(isInView);
+  const crowd = Math.max(1, ...panel.run.lanes.map((lane) => lane.filter(isInView).length));
   const size = Math.max(1.3, Math.min(4, panel.width / crowd / 3));
-  const marks = events.map((event) => mark(event.kind, place(panel, view, event), size));
-  const focus = panel.cut.lanes[pair.focus[0]][pair.focus[1]];
-  if (focus && pair.reason !== "start") {
-    const [cx, cy] = place(panel, view, focus);
-    marks.push(shape("circle", { class: "ring", cx, cy, r: 9.5, fill: "none", stroke: MARKED, "stroke-width": 2.2 }));
-  }
+  const marks = events.map((event) => mark(event.kind, place(panel, view, event), event.kind === "blocked" ? 1 : size / 4));
+  const focus = panel.run.lanes[pair.focus[0]][pair.focus[1]];
+  if (focus && pair.reason !== "start") marks.push(mark("ring", place(panel, view, focus)));
   const name = (words, row) =>
     label(panel.left - 8, panel.top + (row + 0.5) * panel.pitch, words, { "text-anchor": "end" });
   const aside = shape(
     "tspan",
     { "font-weight": 400, "font-size": 13, opacity: 0.7, dx: 8 },
-    panel.cut.isComplete ? `pattern ${panel.cut.pattern}` : "cut short",
+    panel.run.isComplete ? `pattern ${panel.run.pattern}` : "cut short",
   );
-  const heading = label(panel.edge, panel.top - 18, panel.cut.name, { "font-weight": 700, "font-size": 15 });
+  const heading = label(panel.edge, panel.top - 18, panel.run.name, { "font-weight": 700, "font-size": 15 });
   heading.append(aside);
   const lanes = { class: "lanes", x: panel.left, y: panel.top, width: panel.width, height: panel.height };
-  const content = [...drawLanes(pair, panel, view), ...drawMessages(pair, panel, view, size), ...marks];
+  const content = [...drawLanes(pair, panel, view), ...drawMessages(panel, view, size), ...marks];
   return shape(
     "g",
     {},
@@ -184,17 +148,13 @@ function drawPanel(pair, panel, view) {
 
 /** Only what the picture can show. Gives the shapes and their lower edge. */
 function drawLegend(pair, view, width, top) {
-  const has = (test) => pair.cuts.some((cut) => cut.events.some(test));
-  const differs = pair.forks.some((fork) => fork !== null);
+  const has = (test) => pair.runs.some((run) => run.events.some(test));
   const ofKind = (kind) => has((it) => it.kind === kind) && [kind, (x, y) => mark(kind, [x + 18, y])];
-  const ofArrow = (words, style) => [words, (x, y) => arrow([x - 5, y], [x + 29, y], ARROWS[style], 4)];
+  const ofPen = (pen) => has((it) => it.pen === pen) && [pen.name, (x, y) => arrow([x - 5, y], [x + 29, y], pen, 4)];
   const entries = [
     ...["send", "receive", "collective", "blocked"].map(ofKind),
-    has((it) => it.message && !it.message.races) && ofArrow("message", "ordinary"),
-    has((it) => it.message?.races) && ofArrow("racing message", "racing"),
-    (differs || pair.reason === "race") && ofArrow("at the ring", "taken"),
-    differs && ofArrow("the other run's choice", "rival"),
-    differs && ["the lane differs", (x, y) => shade(x, y, 24)],
+    ...DATA.style.pens.map(ofPen),
+    pair.forks.some((fork) => fork !== null) && [DATA.style.shade.name, (x, y) => shade(x, y, 24)],
     view.clock === "wall" && ["inside a call", (x, y) => callBar(x, y, 24)],
   ];
   let [x, y] = [0, top];

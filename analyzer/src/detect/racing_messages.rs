@@ -1,0 +1,53 @@
+//! The messages of a run that take part in a race.
+
+use super::AnalyzedRun;
+use super::races::{Alternative, Race};
+use crate::SendId;
+use crate::graph::Lane;
+use crate::matching::{Job, Op, Process};
+use racetrace_trace::{JobId, Rank};
+use rustc_hash::FxHashSet;
+
+pub struct RacingMessages<'a> {
+    analyzed: &'a AnalyzedRun,
+    sends: FxHashSet<(JobId, Rank, SendId)>,
+}
+
+impl<'a> RacingMessages<'a> {
+    pub fn of(analyzed: &'a AnalyzedRun) -> Self {
+        let mut sends = FxHashSet::default();
+        for (number, (job, ranks)) in JobId::all().zip(analyzed.run.jobs.iter().zip(&analyzed.races)) {
+            for (process, races) in job.processes.iter().zip(ranks) {
+                let messages = races.iter().flat_map(|race| messages_of(job, process, race));
+                sends.extend(messages.map(|(rank, send)| (number, rank, send)));
+            }
+        }
+        Self { analyzed, sends }
+    }
+
+    /// Whether the lane's send or receive is an end of one.
+    pub fn include(&self, lane: &Lane, op: Op) -> bool {
+        let job = &self.analyzed.run[lane.job];
+        message_of(job, &job[lane.rank], op).is_some_and(|(rank, send)| self.sends.contains(&(lane.job, rank, send)))
+    }
+}
+
+/// What the race's call got, and what it could have got.
+fn messages_of<'a>(job: &'a Job, process: &'a Process, race: &Race) -> impl Iterator<Item = (Rank, SendId)> + use<'a> {
+    let completed = if race.receive.is_some() { &[] } else { process.acts(race.call) };
+    let got = race.receive.map(Op::Receive).into_iter().chain(completed.iter().map(|act| act.op()));
+    let rival = match race.alternative {
+        Alternative::Message { from, send } => Some((from, send)),
+        Alternative::Request { op, .. } => message_of(job, process, op),
+        Alternative::Nothing => None,
+    };
+    got.filter_map(move |op| message_of(job, process, op)).chain(rival)
+}
+
+fn message_of(job: &Job, process: &Process, op: Op) -> Option<(Rank, SendId)> {
+    match op {
+        Op::Send(send) => Some((process.rank(), send)),
+        Op::Receive(receive) => job.matched_send(process, receive).map(|(sender, send)| (sender.rank(), send)),
+        Op::Part(_) | Op::Io(_) => None,
+    }
+}
