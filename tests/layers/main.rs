@@ -28,6 +28,13 @@ fn the_recorder_is_layered() {
 }
 
 #[test]
+fn the_analyzer_is_layered() {
+    let layers = "digest error ids median names workers \
+        store import symbols matching causality graph detect compare timing experiment pipeline";
+    assert_layered("analyzer", layers, false);
+}
+
+#[test]
 fn the_command_is_layered() {
     assert_layered("cli", "memory view launch commands", false);
 }
