@@ -50,7 +50,11 @@ fn tune_allocator(_: libc::rlim_t) {}
 
 /// The lower of `ulimit -v` and `ulimit -d`, in bytes.
 fn address_limit() -> libc::rlim_t {
-    [Resource::As, Resource::Data].into_iter().filter_map(|it| getrlimit(it).current).min().unwrap_or(libc::RLIM_INFINITY)
+    [Resource::As, Resource::Data]
+        .into_iter()
+        .filter_map(|it| getrlimit(it).current)
+        .min()
+        .unwrap_or(libc::RLIM_INFINITY)
 }
 
 fn catch_once(signal: libc::c_int) {

@@ -1,5 +1,4 @@
 use crate::Error;
-use strum::VariantArray;
 use crate::compare::kernel::{Distance, Kernel, Label};
 use crate::compare::slices::{SliceRule, Slicing};
 use crate::graph::{EventGraph, write_graphml};
@@ -13,6 +12,7 @@ use serde_json::Value;
 use std::fs;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
+use strum::VariantArray;
 use tempfile::TempDir;
 
 /// Five runs that ANACIN-X made graphs of, with the distances that GraKeL gives.

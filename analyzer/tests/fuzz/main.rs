@@ -6,7 +6,6 @@ mod graphs;
 mod nonsense;
 mod traces;
 
-use strum::VariantArray;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -15,6 +14,7 @@ use racetrace_analyzer::compare::kernel::{Kernel, Label};
 use racetrace_analyzer::compare::slices::{Pick, SliceClock, SliceRule, Slicing};
 use racetrace_analyzer::pipeline::{Analysis, Aspect, Options, Verdict, analyze};
 use std::path::Path;
+use strum::VariantArray;
 
 fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { rng_seed: RngSeed::Fixed(1), cases, failure_persistence: None, ..ProptestConfig::default() }

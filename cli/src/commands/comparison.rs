@@ -1,16 +1,16 @@
 //! The options that say how runs are compared, and the policy files that may stand in for them.
 
-use itertools::Itertools;
-use strum::VariantNames;
 use crate::view::text;
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use itertools::Itertools;
 use racetrace_analyzer::compare::kernel::{Kernel, Label};
 use racetrace_analyzer::compare::policy::Policy;
 use racetrace_analyzer::compare::slices::{Pick, SliceRule, Slicing};
 use racetrace_analyzer::pipeline::Options;
 use std::path::{Path, PathBuf};
+use strum::VariantNames;
 
 /// How runs are compared. Every command that shows distances takes these.
 #[derive(Default, PartialEq, clap::Args)]
@@ -70,7 +70,9 @@ impl ComparisonArgs {
 
     fn kernel(&self, (kernel, label): (Kernel, Label)) -> Result<(Kernel, Label)> {
         let kernel = match self.kernel {
-            Some(KernelName::WeisfeilerLehman) if !matches!(kernel, Kernel::WeisfeilerLehman { .. }) => Kernel::default(),
+            Some(KernelName::WeisfeilerLehman) if !matches!(kernel, Kernel::WeisfeilerLehman { .. }) => {
+                Kernel::default()
+            }
             Some(KernelName::WeisfeilerLehman) | None => kernel,
             Some(KernelName::VertexHistogram) => Kernel::VertexHistogram,
             Some(KernelName::EdgeHistogram) => Kernel::EdgeHistogram,
@@ -112,8 +114,7 @@ fn warn_of_unused(path: &Path, kernels: &[(Kernel, Label)]) {
         Kernel::EdgeHistogram => "`--kernel edge-histogram`".to_owned(),
     };
     if !kernels.is_empty() {
-        let (path, others) =
-            (text::printable(&path.to_string_lossy()), kernels.iter().map(options).join(", "));
+        let (path, others) = (text::printable(&path.to_string_lossy()), kernels.iter().map(options).join(", "));
         eprintln!("racetrace: warning: only the first kernel in {path} is used; the others are {others}");
     }
 }

@@ -1,9 +1,9 @@
 //! What the trials of one source have shown, in words.
 
-use itertools::Itertools;
 use super::analysis::wording;
 use super::text::{self, counted, saying};
 use super::{actions, replay};
+use itertools::Itertools;
 use racetrace_analyzer::compare::outputs::OutputDifference;
 use racetrace_analyzer::compare::sources::{Confirmation, Effect};
 use racetrace_analyzer::detect::actions::Action;

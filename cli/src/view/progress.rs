@@ -1,8 +1,8 @@
 //! Progress bars. They show on a terminal only.
 
-use std::fmt;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use racetrace_analyzer::store::OnProgress;
+use std::fmt;
 use std::time::Duration;
 
 /// `detail` is a template of indicatif's, which follows the count and may hold `{left}`. A dropped bar is gone.

@@ -4,9 +4,9 @@ mod lines;
 #[cfg(test)]
 mod tests;
 
-use itertools::Itertools;
 use crate::matching::Run;
 use crate::store::{STDERR, STDOUT};
+use itertools::Itertools;
 use lines::{OutputLine, is_coarse};
 use racetrace_trace::plan::Plan;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -136,8 +136,11 @@ fn keys<'a, 'b>(lines: &'b KeyedLines<'a>) -> impl Iterator<Item = &'b LineKey<'
 
 /// Without the lines that come and go within a side.
 fn steady(mut sides: [Vec<KeyedLines<'_>>; 2]) -> [Vec<KeyedLines<'_>>; 2] {
-    let fickle: HashSet<LineKey<'_>> =
-        sides.iter().flat_map(|side| disputed(side.iter().map(|lines| keys(lines).counts()).collect())).cloned().collect();
+    let fickle: HashSet<LineKey<'_>> = sides
+        .iter()
+        .flat_map(|side| disputed(side.iter().map(|lines| keys(lines).counts()).collect()))
+        .cloned()
+        .collect();
     sides.iter_mut().flatten().for_each(|lines| lines.retain(|(key, _)| !fickle.contains(key)));
     sides
 }

@@ -1,11 +1,11 @@
 //! Counts the call stacks that are active in some of a run's slices.
 
-use itertools::Itertools;
 use super::ActiveStack;
 use crate::StackId;
 use crate::detect::AnalyzedRun;
 use crate::symbols::{Stack, Symbols};
 use bincode::{Decode, Encode};
+use itertools::Itertools;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -1,6 +1,5 @@
 //! Compares the runs of a setting slice by slice.
 
-use itertools::Itertools;
 use super::calls::active_stacks;
 use super::cuts::{self, Cuts, MAX_SLICES, lane_of};
 use super::{Slice, SliceNote, SliceRule, Sliced, Slices, Slicing, picks};
@@ -9,6 +8,7 @@ use crate::compare::divergence::Outline;
 use crate::compare::kernel::{Distance, Kernel, Label, Labelled};
 use crate::names::Names;
 use crate::symbols::Symbols;
+use itertools::Itertools;
 use rayon::prelude::*;
 use std::ops::Range;
 

@@ -18,11 +18,11 @@ pub use options::{Pick, SliceClock, SliceRule, Slicing};
 pub(crate) use compare::{SlicedRun, compare};
 pub(crate) use sliced::Sliced;
 
-use serde::Serialize;
 use crate::compare::kernel::Distance;
 use crate::compare::sources::Source;
 use crate::symbols::Place;
 use bincode::{Decode, Encode};
+use serde::Serialize;
 
 /// The slices of one setting's runs.
 #[derive(Clone, Debug, Default)]

@@ -1,9 +1,9 @@
 //! Which slices stand out, given the distances in each.
 
-use itertools::Itertools;
 use super::Pick;
 use super::statistics::{PrefixSums, kolmogorov_smirnov};
 use crate::digest::Digest;
+use itertools::Itertools;
 
 /// One slice's distances, in rising order.
 pub(super) fn sample(distances: impl Iterator<Item = f64>) -> Vec<f64> {

@@ -1,6 +1,5 @@
 //! Gathers what single runs and pairs of runs show about each call stack, and merges it by line.
 
-use itertools::Itertools;
 use super::{Example, Source};
 use crate::compare::divergence::{Comparison, Dispute, Root, RootCause};
 use crate::detect::AnalyzedRun;
@@ -10,6 +9,7 @@ use crate::store::RunFolder;
 use crate::symbols::{Stack, Symbols};
 use crate::{EventId, StackId, VertexId};
 use bincode::{Decode, Encode};
+use itertools::Itertools;
 use racetrace_trace::{JobId, Rank};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;

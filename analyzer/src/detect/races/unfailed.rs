@@ -65,11 +65,7 @@ pub fn poll_passes(job: JobId, process: &Process) -> impl Iterator<Item = PollPa
 /// The call stacks at which the program was seen to retry a failed poll until it succeeded, and never to give one up.
 /// They are then no gap in the other runs of the setting either. A failure that was acted on is among the run's races.
 pub fn spinning_polls(run: &Run) -> Vec<StackId> {
-    histories(run)
-        .into_iter()
-        .filter(|(_, it)| !it.is_given_up && it.spins())
-        .map(|(stack, _)| stack)
-        .collect()
+    histories(run).into_iter().filter(|(_, it)| !it.is_given_up && it.spins()).map(|(stack, _)| stack).collect()
 }
 
 impl History {

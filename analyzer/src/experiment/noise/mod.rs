@@ -5,7 +5,6 @@ mod aims;
 #[cfg(test)]
 mod tests;
 
-use itertools::Itertools;
 use crate::EventId;
 use crate::detect::AnalyzedRun;
 use crate::detect::races::{self, Race};
@@ -13,6 +12,7 @@ use crate::digest::Digest;
 use crate::matching::{Channel, Job, Process};
 use crate::symbols::Stack;
 use aims::{Aimer, answered_by, message_name};
+use itertools::Itertools;
 use racetrace_trace::{JobId, Rank};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;

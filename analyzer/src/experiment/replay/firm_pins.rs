@@ -1,11 +1,11 @@
 //! Pins that cannot give way: where they are risked after a forced race, and whether they did harm.
 
-use itertools::Itertools;
 use crate::ReceiveId;
 use crate::causality::{Node, Point, UNKNOWN};
 use crate::detect::AnalyzedRun;
 use crate::matching::Process;
 use crate::symbols::Stack;
+use itertools::Itertools;
 use racetrace_trace::{Form, JobId, Operation, Sender};
 use rustc_hash::FxHashSet;
 

@@ -2,7 +2,7 @@
 
 use super::poll_control::{Arrival, PollControl};
 use crate::StackId;
-use crate::compare::divergence::{Cause, Comparison, Outline, disputes};
+use crate::compare::divergence::{Comparison, Outline, RootCause, disputes};
 use crate::detect::races::{self, PollPass};
 use crate::detect::termination::Termination;
 use crate::detect::{AnalyzedRun, hangs};
@@ -43,7 +43,8 @@ enum Course {
 impl<'a> PollTrials<'a> {
     pub fn of(model: &'a AnalyzedRun) -> Self {
         let run = &model.run;
-        let unfailed: BTreeSet<u64> = races::unfailed_polls(&model.run).iter().map(|it| digest(model, it.stack)).collect();
+        let unfailed: BTreeSet<u64> =
+            races::unfailed_polls(&model.run).iter().map(|it| digest(model, it.stack)).collect();
         let processes = run.processes().zip(model.races.iter().flatten());
         let racing: BTreeSet<StackId> =
             processes.flat_map(|(process, races)| races.iter().map(|race| process.stack(race.call))).collect();
@@ -194,7 +195,7 @@ fn course(model: &AnalyzedRun, other: &AnalyzedRun) -> Course {
     let ends_otherwise = Termination::any_differ([&usual, &own].into_iter())
         || usual.is_success() && matches!(own, Termination::Stalled);
     match Comparison::of(runs, outlines.each_ref()) {
-        Some(comparison) if comparison.roots.iter().any(|root| root.cause == Cause::Program) => Course::Departs,
+        Some(comparison) if comparison.roots.iter().any(|root| root.cause == RootCause::Program) => Course::Departs,
         _ if ends_otherwise && disputes(runs, &outlines[0].pairs(&outlines[1])).is_empty() => Course::Departs,
         Some(_) => Course::Raced,
         None if ends_otherwise => Course::Raced,

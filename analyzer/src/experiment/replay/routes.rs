@@ -1,10 +1,10 @@
 //! Lays one rank's calls out as a script for each thread, and as queues by site after it.
 
-use indexmap::IndexSet;
 use super::pins::{MatchedSender, Pins};
 use crate::detect::races::may_choose;
 use crate::matching::Process;
 use crate::{EventId, ReceiveId};
+use indexmap::IndexSet;
 use racetrace_trace::plan::{Pin, Signature, SiteKey, Step, Steps, ThreadPlan};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 

@@ -1,10 +1,10 @@
 //! Shows what is about to run, and asks first if the run's folder may not be the user's own.
 
-use rustix::process::geteuid;
 use super::Protection;
 use crate::launch::record::Launch;
 use anyhow::{Result, ensure};
 use racetrace_analyzer::store::{Manifest, RunFolder};
+use rustix::process::geteuid;
 use std::env;
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::MetadataExt;

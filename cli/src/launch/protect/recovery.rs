@@ -1,13 +1,13 @@
 //! Puts back the files of a protected run whose `racetrace` was killed.
 
 use super::pointer::Pointer;
-use rustix::process::geteuid;
 use super::restore::{restore, unrestored};
 use super::session::{self, HEARTBEAT, PREFIX};
 use crate::launch::record;
 use crate::view::text::counted;
 use anyhow::{Error, Result, anyhow};
 use racetrace_recorder::files::{JOURNAL_VARIABLE, JOURNALS, Journal, Origin};
+use rustix::process::geteuid;
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
@@ -119,7 +119,8 @@ fn put_back(journal: &Journal, origin: &Origin) -> Result<Vec<String>> {
 /// A journal is a list of files to overwrite, so a copy of one, or another user's, must not count.
 fn is_own_original(journal: &Journal, origin: &Origin) -> bool {
     let found = fs::symlink_metadata(journal.folder());
-    origin.journal() == journal.folder() && found.is_ok_and(|found| found.uid() == geteuid().as_raw() && found.ino() == origin.inode)
+    origin.journal() == journal.folder()
+        && found.is_ok_and(|found| found.uid() == geteuid().as_raw() && found.ino() == origin.inode)
 }
 
 /// The ids of those on this node.

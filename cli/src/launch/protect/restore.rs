@@ -2,10 +2,10 @@
 
 use super::kept::{EARLIER, Kept, WRITTEN};
 use super::pointer::Pointer;
-use rustix::fs::{AtFlags, CWD, FileType, Timespec, Timestamps, UTIME_OMIT, mknodat, utimensat};
 use crate::view::text::counted;
 use anyhow::{Context, Error, Result, anyhow};
 use racetrace_recorder::files::{Attributes, FileId, Journal, Name, Origin, SavedState};
+use rustix::fs::{AtFlags, CWD, FileType, Timespec, Timestamps, UTIME_OMIT, mknodat, utimensat};
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, File, Metadata, Permissions};
@@ -334,7 +334,8 @@ fn set_attributes(path: &Path, before: Attributes) -> io::Result<()> {
     if now.modified == before.modified {
         return Ok(());
     }
-    let [last_access, last_modification] = [(0, UTIME_OMIT), before.modified].map(|(tv_sec, tv_nsec)| Timespec { tv_sec, tv_nsec });
+    let [last_access, last_modification] =
+        [(0, UTIME_OMIT), before.modified].map(|(tv_sec, tv_nsec)| Timespec { tv_sec, tv_nsec });
     let times = Timestamps { last_access, last_modification };
     unless_denied(utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW).map_err(io::Error::from))
 }

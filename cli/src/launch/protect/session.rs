@@ -1,11 +1,11 @@
 //! The journal of one protected run, from its making until the files are back.
 
 use super::pointer::Pointer;
-use rustix::fs::{FlockOperation, flock};
 use super::restore;
 use crate::launch::record;
 use anyhow::Result;
 use racetrace_recorder::files::{JOURNAL_VARIABLE, Journal};
+use rustix::fs::{FlockOperation, flock};
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};

@@ -1,7 +1,7 @@
 //! The folder of a run that is being made, and the files in it that the recorder does not write.
 
-use itertools::Itertools;
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use racetrace_analyzer::store::files::{replace, write_unless_present};
 use racetrace_analyzer::store::{Manifest, STDERR, STDIN};
 use racetrace_trace::{TraceName, read_header};

@@ -1,10 +1,10 @@
 //! A running command: waits for it, ends it when told to, and leaves none of its processes behind.
 
-use rustix::process::Signal;
 use super::interrupt::Deferral;
 use super::output::Capture;
 use super::processes::Processes;
 use racetrace_analyzer::store::Exit;
+use rustix::process::Signal;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
@@ -23,7 +23,11 @@ pub struct EndedCommand {
 }
 
 /// `watch` is given the time so far, and ends the job by returning an exit. It is an error only if it cannot start.
-pub fn run(command: Command, mut capture: Capture, mut watch: impl FnMut(Duration) -> Option<Exit>) -> io::Result<EndedCommand> {
+pub fn run(
+    command: Command,
+    mut capture: Capture,
+    mut watch: impl FnMut(Duration) -> Option<Exit>,
+) -> io::Result<EndedCommand> {
     let (started, mut processes) = (Instant::now(), Processes::spawn(command)?);
     let (exit, linger) = loop {
         capture.pump(POLL);

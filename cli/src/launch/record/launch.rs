@@ -1,7 +1,7 @@
 //! One recorded run, from its preparation to its final manifest.
 
 use super::inputs::{FileUse, Inputs};
-use super::job::{self, EndedCommand, RunningCommand};
+use super::job::{self, EndedCommand};
 use super::output::Capture;
 use super::{Environment, NewRun, interrupt};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -10,13 +10,11 @@ use racetrace_analyzer::store::{STDERR, STDOUT};
 use racetrace_recorder::files::JOURNAL_VARIABLE;
 use racetrace_recorder::{HOLDS_VARIABLE, NOISE_VARIABLE, PAYLOADS_VARIABLE, PLAN_VARIABLE};
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, UNIX_EPOCH};
 use std::{env, io};
-use tempfile::TempPath;
 
 /// All that it takes to make a run.
 #[derive(Clone, Debug, Default)]
@@ -33,14 +31,6 @@ pub struct Launch {
     /// Environment variables for the recorder, which reach every rank.
     pub recorder_settings: BTreeMap<String, String>,
     pub timeout: Option<Duration>,
-}
-
-struct Started {
-    job: RunningCommand,
-    manifest: Manifest,
-    inputs: Inputs,
-    reserve: File,
-    _forwarding: TempPath,
 }
 
 impl Launch {
@@ -64,14 +54,14 @@ impl Launch {
         self.run_preparation()?;
         let deferral = interrupt::defer()?;
         let folder = NewRun::claim(out)?;
-        let Started { job, mut manifest, inputs, reserve, _forwarding } =
-            self.start(&folder).inspect_err(|_| folder.remove())?;
-
-        let EndedCommand { exit, duration, faults } = job.wait(|elapsed| {
+        let watch = |elapsed| {
             let timed_out = self.timeout.is_some_and(|timeout| elapsed >= timeout);
             let interrupted = deferral.check().is_err();
             interrupted.then_some(Exit::Interrupted).or(timed_out.then_some(Exit::TimedOut)).or_else(|| watch(&folder))
-        });
+        };
+        let inputs = self.inputs();
+        let (mut manifest, EndedCommand { exit, duration, faults }) =
+            self.run_in(&folder, &inputs, watch).inspect_err(|_| folder.remove())?;
         // Ctrl-C reaches the launcher too, which may end before the signal is noticed here.
         manifest.exit = if deferral.check().is_err() && exit != Exit::Code(0) { Exit::Interrupted } else { exit };
         manifest.seconds = duration.as_secs_f64();
@@ -80,7 +70,6 @@ impl Launch {
         manifest.written = written;
         manifest.recorder_faults = faults;
         manifest.mpi_library = folder.mpi_library();
-        drop(reserve);
         folder.write_manifest(&manifest)?;
         deferral.check()?;
         Ok((folder, manifest))
@@ -131,16 +120,21 @@ impl Launch {
         Ok((status.unwrap_or_default(), said))
     }
 
-    fn start(&self, folder: &NewRun) -> Result<Started> {
+    /// An error means that the command did not start.
+    fn run_in(
+        &self,
+        folder: &NewRun,
+        inputs: &Inputs,
+        watch: impl FnMut(Duration) -> Option<Exit>,
+    ) -> Result<(Manifest, EndedCommand)> {
         let stdin = match &self.input {
             Some(input) => Stdio::from(folder.keep_input(input)?),
             None => Stdio::null(),
         };
         let run_folder = Some(folder.path().to_string_lossy().into_owned());
-        let inputs = self.inputs();
-        let mut manifest = Manifest { run_folder, ..self.manifest_with(Exit::Unfinished, &inputs) };
+        let mut manifest = Manifest { run_folder, ..self.manifest_with(Exit::Unfinished, inputs) };
         folder.write_manifest(&manifest)?;
-        let reserve = folder.reserve_room_for(&manifest)?;
+        let _reserve = folder.reserve_room_for(&manifest)?;
 
         let mut command = self.in_working_directory(&self.command[0]);
         command.args(&self.command[1..]).stdin(stdin);
@@ -153,8 +147,8 @@ impl Launch {
         let _forwarding = environment.forward(&mut command)?;
         let capture = Capture::attach(&mut command, folder.create(STDOUT)?, folder.create(STDERR)?)?;
         manifest.started = UNIX_EPOCH.elapsed().ok().map(|time| time.as_nanos() as u64);
-        let job = RunningCommand::start(command, capture).map_err(|error| cannot_start(&self.command[0], error))?;
-        Ok(Started { job, manifest, inputs, reserve, _forwarding })
+        let ended = job::run(command, capture, watch).map_err(|error| cannot_start(&self.command[0], error))?;
+        Ok((manifest, ended))
     }
 
     fn run_preparation(&self) -> Result<()> {

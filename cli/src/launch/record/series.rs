@@ -25,7 +25,8 @@ pub struct RunSeries<'a> {
 
 impl<'a> RunSeries<'a> {
     pub fn new(out: &'a Path, runs_per_setting: u32, settings: usize) -> Self {
-        let progress = progress::bar("Recording", u64::from(runs_per_setting) * settings as u64, "runs{left}  {wide_msg}");
+        let progress =
+            progress::bar("Recording", u64::from(runs_per_setting) * settings as u64, "runs{left}  {wide_msg}");
         Self {
             out,
             runs_per_setting,

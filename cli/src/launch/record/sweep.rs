@@ -1,7 +1,7 @@
 //! `--parameter`: the grid of values, and the `{NAME}` placeholders that they fill.
 
-use itertools::Itertools;
 use anyhow::{Result, bail, ensure};
+use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A value for each parameter.

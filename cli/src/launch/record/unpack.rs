@@ -1,9 +1,9 @@
 //! Puts the recorder, which this binary carries, where every rank can load it.
 
-use rustix::fs::{StatVfsMountFlags, statvfs};
-use rustix::process::geteuid;
 use anyhow::{Context, Result, ensure};
 use racetrace_analyzer::store::files::{replace, write_unless_present};
+use rustix::fs::{StatVfsMountFlags, statvfs};
+use rustix::process::geteuid;
 use std::env;
 use std::fs::{self, DirBuilder};
 use std::os::unix::ffi::OsStrExt;

@@ -29,7 +29,10 @@ enum FailOn {
 #[derive(Clone, Debug, PartialEq, derive_more::Display)]
 pub enum PlaceName {
     #[display("{file}:{line}")]
-    Line { file: String, line: u32 },
+    Line {
+        file: String,
+        line: u32,
+    },
     Function(String),
 }
 

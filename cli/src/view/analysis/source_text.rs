@@ -1,9 +1,9 @@
 //! The sources as text: the first few in full, and the rest a line each.
 
-use itertools::Itertools;
 use super::gate::Gate;
 use super::wording;
 use crate::view::text::counted;
+use itertools::Itertools;
 use racetrace_analyzer::compare::sources::Source;
 use racetrace_analyzer::pipeline::Analysis;
 use racetrace_analyzer::symbols::Place;

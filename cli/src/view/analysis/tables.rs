@@ -1,10 +1,10 @@
 //! `analyze --csv`: distances, slices and sources for spreadsheets and data frames.
 
-use itertools::Itertools;
 use super::gate::Gate;
 use super::{notes, wording};
 use crate::view::text::{self, spreadsheet_cell as cell};
 use anyhow::{Result, bail};
+use itertools::Itertools;
 use racetrace_analyzer::pipeline::{Analysis, Setting};
 use std::io::Write;
 

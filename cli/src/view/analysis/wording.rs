@@ -1,8 +1,8 @@
 //! The sentences that the text summary and the report share.
 
-use itertools::Itertools;
 use crate::view::actions;
 use crate::view::text::{self, counted};
+use itertools::Itertools;
 use racetrace_analyzer::compare::slices::ActiveStack;
 use racetrace_analyzer::compare::sources::{Confirmation, Example, Source};
 use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};

@@ -2,7 +2,7 @@
 //! all ranks, so that what follows a barrier is drawn to the right of it.
 
 use super::{Glyph, Spot, Track};
-use racetrace_analyzer::causality::{Lanes, Step, schedule};
+use racetrace_analyzer::causality::{LaneStep, Lanes, schedule};
 use racetrace_analyzer::graph::{Vertex, VertexKind};
 use racetrace_trace::JobId;
 use std::collections::HashMap;
@@ -47,14 +47,14 @@ impl Lanes for StepCounter<'_> {
         Some(self.done[row]).filter(|&next| next < self.tracks[row].markers.len())
     }
 
-    fn advance(&mut self, row: usize, waived: &[Step<usize>]) -> Result<(), Step<usize>> {
+    fn advance(&mut self, row: usize, waived: &[LaneStep<usize>]) -> Result<(), LaneStep<usize>> {
         while let Some(index) = self.position(row) {
             let (marker, own) = (&self.tracks[row].markers[index], [Spot { row, index }]);
             let parts = marker.meeting.map_or(&own[..], |meeting| &self.members[&meeting]);
             let previous = parts.iter().filter_map(|part| Some(Spot { index: part.index.checked_sub(1)?, ..*part }));
             let mut step = 0;
             for before in previous.chain(marker.far().filter(|_| marker.glyph == Glyph::Receive)) {
-                let needed = Step { lane: before.row, position: before.index };
+                let needed = LaneStep { lane: before.row, position: before.index };
                 if before.index < self.done[before.row] {
                     step = step.max(self.tracks[before.row].markers[before.index].step + 1);
                 } else if !waived.contains(&needed) {
