@@ -255,6 +255,8 @@ fn the_report_reads_each_trace_once() {
     let traces: u64 = runs.iter().map(|run| run.trace_bytes).sum();
     // Both also read each trace's first block, to find the settings.
     assert!((traces..2 * traces).contains(&analyze), "{analyze} bytes of {traces}");
+    // The page is copied into its place, which counts as reading.
+    let report = report - scratch.read("runs/report.html").len() as u64;
     assert!(report < analyze + traces / 8, "{report} bytes against {analyze}");
 }
 
@@ -281,7 +283,7 @@ fn a_report_that_cannot_be_written_is_refused_by_name() {
 fn run_writes_the_report_and_the_plot_and_keeps_their_paths_out_of_json() {
     let (scratch, command) = (Scratch::new(), Mpi::OpenMpi.launch(3, "gather_race.c"));
     let run = |options: &[&str]| {
-        let (own, _turn) = (["run", "--payloads", "--runs", "1", "--out", "runs", "--timeout", "120"], mpi_turn());
+        let (own, _turn) = (["run", "--payloads", "--runs", "2", "--out", "runs", "--timeout", "120"], mpi_turn());
         let command: Vec<&str> = command.iter().map(String::as_str).collect();
         scratch.racetrace(&[&own, options, &["--"], &command].concat()).success()
     };
@@ -289,10 +291,10 @@ fn run_writes_the_report_and_the_plot_and_keeps_their_paths_out_of_json() {
     assert!(run(&[]).stdout.ends_with(paths));
     let ran = run(&["--json"]);
     assert!(ran.stderr.ends_with(paths), "{ran:?}");
-    assert_eq!(ran.json()["runs"].as_array().unwrap().len(), 1, "it judges only what it has just recorded");
+    assert_eq!(ran.json()["runs"].as_array().unwrap().len(), 2, "it judges only what it has just recorded");
     assert_is_xml(&scratch.read("runs/distances.svg"));
     let page = scratch.read("runs/report.html");
-    assert!(page.contains("run002") && page.contains("MPI_ANY_SOURCE"), "the source line is quoted");
+    assert!(page.contains("run004") && page.contains("MPI_ANY_SOURCE"), "the source line is quoted");
     assert!(page.contains("<h2>Data</h2>"));
 }
 
