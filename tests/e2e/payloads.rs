@@ -1,6 +1,7 @@
 //! `record --payloads`: what the hashes cover, and what `analyze` makes of them.
 
-use crate::support::{Mpi, Scratch, mpi_turn, run};
+use crate::support::{Mpi, PROGRAMS, Scratch, mpi_turn, run};
+use racetrace_trace::{FloatFormat, FloatSums};
 use serde_json::json;
 use std::path::Path;
 use xxhash_rust::xxh3::xxh3_64;
@@ -67,18 +68,72 @@ fn data_that_differ_under_one_pattern_are_shown_and_fail_the_gate() {
     assert_eq!(scratch.analysis()["settings"][0]["data"], json!(null));
 
     record_with_leftover(&scratch, &["--payloads", "--runs", "2"], "2");
-    assert_eq!(scratch.analysis()["settings"][0]["data"], json!({"differs": false}));
+    assert_eq!(scratch.analysis()["settings"][0]["data"], json!({"differs": false, "explained": 0, "origins": []}));
     assert!(gate(&[]).success().stdout.contains("Data: equal in the 2 runs"));
 
     record_with_leftover(&scratch, &["--payloads"], "3");
     let analysis = scratch.analysis();
     let data = &analysis["settings"][0]["data"];
-    assert_eq!(analysis["verdict"], "deterministic");
+    assert_eq!(
+        (&analysis["verdict"], &analysis["settings"][0]["differs_in"]),
+        (&json!("non-deterministic"), &json!(["data"]))
+    );
     assert_eq!((&data["runs"], &data["cause"]), (&json!(["run002", "run004"]), &json!("computed")));
     assert_eq!((&data["at"]["rank"], &data["at"]["line"]), (&json!(1), &json!(9)));
     let failed = gate(&[]);
     assert_eq!(failed.code, Some(1));
-    assert!(failed.stdout.lines().next().unwrap().contains("But the data differ"), "{}", failed.stdout);
+    assert!(failed.stdout.lines().next().unwrap().contains("data differ"), "{}", failed.stdout);
     assert!(failed.stderr.contains("unset_field.c:9"), "{}", failed.stderr);
     gate(&["--allow", "unset_field.c:9"]).success();
+}
+
+#[test]
+fn floating_point_types_get_sums_and_the_programs_flags_stay_clear() {
+    let of = |format, bytes: &[u8]| {
+        let mut sums = FloatSums::new(format);
+        sums.extend(bytes);
+        Some(Box::new(sums))
+    };
+    let single = of(FloatFormat::Single, [1.0, 2.0, f32::NAN, f32::INFINITY].map(f32::to_le_bytes).as_flattened());
+    let double = of(FloatFormat::Double, [1.0, 2.0, f64::NAN, f64::INFINITY].map(f64::to_le_bytes).as_flattened());
+    // Each is sent and received.
+    let wanted = [vec![single; 2 * 3], vec![double; 2 * 5], vec![None; 2 * 3]].concat();
+    for mpi in Mpi::ALL {
+        let scratch = Scratch::new();
+        let program = scratch.path("float_types");
+        mpi.compile(&Path::new(PROGRAMS).join("float_types.c"), &program, &["-lm"]);
+        let launch = [&mpi.tool("mpiexec"), "-n", "1", program.to_str().unwrap()].map(str::to_owned);
+        scratch.record(&["--payloads"], &launch).success();
+        let payloads = racetrace_trace::read(&scratch.traces("run001")[0]).unwrap().payloads;
+        assert_eq!(Vec::from_iter(payloads.into_iter().map(|(_, payload)| payload.sums)), wanted, "{mpi:?}");
+        assert_eq!(scratch.read("runs/run001/stdout"), "flags 0\n");
+    }
+}
+
+#[test]
+fn process_ids_are_explained_and_round_off_is_measured_and_drawn_as_it_grows() {
+    let scratch = Scratch::new();
+    let record = |nudge| {
+        let (_turn, launch) = (mpi_turn(), Mpi::OpenMpi.launch(2, "rounding.c"));
+        run(scratch.record_command(&["--payloads"], &launch).env("NUDGE", nudge)).success();
+    };
+    ["0", "0"].into_iter().for_each(record);
+    assert_eq!(scratch.analysis()["verdict"], "deterministic");
+    assert_eq!(scratch.analysis()["settings"][0]["data"], json!({"differs": false, "explained": 5, "origins": []}));
+    let refused = scratch.racetrace(&["plot", "runs", "--kind", "growth"]);
+    assert!(refused.code == Some(2) && refused.stderr.contains("no growth to draw"), "{}", refused.stderr);
+
+    record("4");
+    let data = &scratch.analysis()["settings"][0]["data"];
+    let [origin] = &data["origins"].as_array().unwrap()[..] else { panic!("{data}") };
+    assert_eq!((&origin["at"]["line"], &origin["ranks"]), (&json!(23), &json!([1])));
+    // Four units of 2^-54 in an array whose norm is 30.
+    assert!((4e-18..1.1e-17).contains(&origin["size"]["relative"].as_f64().unwrap()), "{origin}");
+    assert_eq!((&origin["size"]["round_off"], &data["largest"]["round_off"]), (&json!(true), &json!(false)));
+    assert!(scratch.racetrace(&["analyze", "runs"]).success().stdout.contains("which is round-off"));
+    scratch.racetrace(&["plot", "runs", "--kind", "growth"]).success();
+    scratch.racetrace(&["report", "runs"]).success();
+    for file in ["runs/growth.svg", "runs/report.html"] {
+        assert!(scratch.read(file).contains("from MPI_Allreduce at rounding.c:23 on"), "{file}");
+    }
 }

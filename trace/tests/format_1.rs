@@ -152,7 +152,7 @@ fn marks_payloads_and_repeats() {
     let trace = read_items(&[marks, ENTER, &[0], DELAY, EXIT, &[1], DELAY, &[8, 1, 6, 0, 9], &[6, 2, 3, 4, 50]]);
     let marks: Vec<_> = trace.marks.iter().map(|timed| (timed.mark, timed.time.0)).collect();
     assert_eq!(marks, [(Mark::Begin(NameId(0)), 1), (Mark::End, 2), (Mark::Step(8), 3)]);
-    assert_eq!(trace.payloads, [(0, Payload { request: Some(ID), received: false, hash: 9 })]);
+    assert_eq!(trace.payloads, [(0, Payload { request: Some(ID), received: false, hash: 9, sums: None })]);
     assert_eq!(trace.repeats, [(0, Repeats { count: 2, inside: Nanos(3), spinning: Nanos(4), end: Nanos(50) })]);
 }
 

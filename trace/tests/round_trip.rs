@@ -248,8 +248,10 @@ fn definitions_marks_and_payloads_are_read_back() {
     recording.writer.define_communicator(communicator.clone()).unwrap();
     let mark = Mark::Begin(recording.writer.define_name("sweep".to_owned()).unwrap());
     recording.call(0, receive(0), message(1));
-    let payload = Payload { request: None, received: true, hash: 5 };
-    recording.writer.payload(ThreadId(0), payload).unwrap();
+    let mut sums = racetrace_trace::FloatSums::new(racetrace_trace::FloatFormat::Double);
+    [1.5, -1e-3, f64::NAN].iter().for_each(|number| sums.extend(&number.to_le_bytes()));
+    let payload = Payload { request: None, received: true, hash: 5, sums: Some(sums.into()) };
+    recording.writer.payload(ThreadId(0), payload.clone()).unwrap();
     recording.writer.mark(ThreadId(2), mark, Nanos(777)).unwrap();
     let path = recording.folder.path().join("trace");
     assert_eq!(read_header(&path).unwrap().host, "node");

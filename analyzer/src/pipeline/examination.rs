@@ -152,7 +152,10 @@ impl SettingPass<'_> {
         }
         let (symbols, runs, pair) =
             (&self.examiner.symbols, [&model.analyzed, &run.analyzed], [reference.position, record.position]);
-        if let Some(compared) = record.summary.payloads.as_ref().and_then(|it| it.compared(runs, pair[0], symbols)) {
+        let allowed = &self.examiner.options.allowed;
+        if let Some(compared) =
+            record.summary.payloads.as_ref().and_then(|it| it.compared(runs, pair[0], allowed, symbols))
+        {
             record.summary.payloads = Some(compared);
         }
         if record.sketch.differs_from(&reference.sketch)

@@ -33,7 +33,7 @@ fn folder_of(files: &[impl AsRef<[u8]>]) -> TempDir {
 
 fn analysis(folder: impl AsRef<Path>, label: Label, rounds: u32) -> Result<Analysis, Error> {
     let (kernel, slicing) = (Kernel::WeisfeilerLehman { rounds }, Some(Slicing::by(SliceRule::Barriers)));
-    analyze(&[folder.as_ref()], &Options { label, kernel, slicing, pool: false }, &|_, _| {})
+    analyze(&[folder.as_ref()], &Options { label, kernel, slicing, ..Options::default() }, &|_, _| {})
 }
 
 #[track_caller]

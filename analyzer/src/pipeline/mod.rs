@@ -13,7 +13,7 @@ mod stage;
 mod summary;
 
 pub use doubts::{Doubt, lone_ranks};
-pub use payloads::PayloadSummary;
+pub use payloads::{PayloadSummary, SharedOrigin};
 pub use record::ExaminedRun;
 pub use slice_sample::{SliceSample, SliceStage};
 pub use stage::{Stage, StageScope, TimingStage};
@@ -26,7 +26,7 @@ use crate::compare::sources::{Downstream, Evidence, Source};
 use crate::experiment::effects::Effects;
 use crate::store::settings::{self, Distinction, Group};
 use crate::store::{OnProgress, RunFolder, find_runs_in_all};
-use crate::symbols::Symbols;
+use crate::symbols::{PlaceName, Symbols};
 use crate::workers::{Alone, Workers};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -39,6 +39,8 @@ pub struct Options {
     /// Compare all runs with each other, whatever their settings.
     pub pool: bool,
     pub slicing: Option<Slicing>,
+    /// The search for differing data goes on past these.
+    pub allowed: Vec<PlaceName>,
 }
 
 /// From the best to the worst.
@@ -57,6 +59,7 @@ pub enum Verdict {
 pub enum Aspect {
     Pattern,
     Ending,
+    Data,
 }
 
 pub struct Analysis {

@@ -72,10 +72,15 @@ fn conclude(
     runs.iter_mut().for_each(|run| run.termination.excuse_polls(&abandoned));
     let doubts = doubts.list(&runs, &evidence, &examiner.symbols);
     let endings_differ = Termination::any_differ(runs.iter().map(|run| &run.termination));
-    let differs_in: Vec<Aspect> = [(patterns > 1).then_some(Aspect::Pattern), endings_differ.then_some(Aspect::Ending)]
-        .into_iter()
-        .flatten()
-        .collect();
+    let data_differ = runs.iter().any(|run| run.payloads.as_ref().is_some_and(|it| it.differs()));
+    let differs_in: Vec<Aspect> = [
+        (patterns > 1).then_some(Aspect::Pattern),
+        endings_differ.then_some(Aspect::Ending),
+        data_differ.then_some(Aspect::Data),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     let verdict = match () {
         () if !differs_in.is_empty() => Verdict::NonDeterministic,
         () if !evidence.is_empty() => Verdict::Latent,

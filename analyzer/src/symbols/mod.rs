@@ -5,6 +5,7 @@ mod debug_file;
 mod excerpt;
 mod names;
 mod place;
+mod place_name;
 mod plumbing;
 mod resolver;
 mod stack;
@@ -12,6 +13,7 @@ mod stored;
 
 pub use excerpt::Excerpt;
 pub use place::Place;
+pub use place_name::PlaceName;
 pub use stack::{Module, RawFrame, Stack};
 
 use cache::Cache;

@@ -35,7 +35,7 @@ fn options() -> impl Strategy<Value = Options> {
     let kernels = vec![Kernel::WeisfeilerLehman { rounds: 1 }, Kernel::VertexHistogram];
     (select(Label::VARIANTS), select(kernels), any::<bool>(), select(cuts)).prop_map(|(label, kernel, pool, cut)| {
         let picks = vec![Pick::All, Pick::KolmogorovSmirnov(0.5), Pick::ChangePoint { window: None, count: None }];
-        Options { label, kernel, pool, slicing: Some(Slicing { picks, ..Slicing::by(cut) }) }
+        Options { label, kernel, pool, slicing: Some(Slicing { picks, ..Slicing::by(cut) }), ..Options::default() }
     })
 }
 

@@ -27,7 +27,7 @@ impl Nonsense {
             Self::Pause { power } => script.clock.0 = script.clock.0.saturating_add(1 << power),
             Self::Payload { request, received, hash } => {
                 let thread = script.thread;
-                script.writer().payload(thread, Payload { request, received, hash }).unwrap();
+                script.writer().payload(thread, Payload { request, received, hash, sums: None }).unwrap();
             }
             Self::Call { line, function, call } => script.at(line).call(function, call.0, call.1),
         }

@@ -65,7 +65,7 @@ impl ComparisonArgs {
         if !picks.is_empty() {
             slicing.get_or_insert_with(|| Slicing::by(SliceRule::Barriers)).picks = picks;
         }
-        Ok(Options { label, kernel, pool: self.pool, slicing })
+        Ok(Options { label, kernel, pool: self.pool, slicing, ..Options::default() })
     }
 
     fn kernel(&self, (kernel, label): (Kernel, Label)) -> Result<(Kernel, Label)> {

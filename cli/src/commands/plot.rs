@@ -5,7 +5,7 @@ use crate::view::destination;
 use crate::view::plot::distances::Measure;
 use crate::view::plot::figure::distributions::Style;
 use crate::view::plot::figure::{Figure, ImageFormat};
-use crate::view::plot::{distances, events, matrix, scaling, slices, timing};
+use crate::view::plot::{distances, events, growth, matrix, scaling, slices, timing};
 use crate::view::window::{self, WindowStage};
 use anyhow::{Result, bail, ensure};
 use racetrace_analyzer::compare::slices::{SliceRule, Slicing};
@@ -26,7 +26,7 @@ pub struct Args {
     /// The parameter on the horizontal axis [default: one that varies]
     #[arg(long, value_name = "PARAMETER")]
     against: Option<String>,
-    /// Draw the slices or stacks of this run's setting [default: the setting whose runs differ most]
+    /// Draw the slices, stacks or growth of this run's setting [default: a setting whose runs differ]
     #[arg(long, value_name = "RUN")]
     setting_of: Option<String>,
     /// The two runs whose events are drawn [default: two that differ]
@@ -63,6 +63,8 @@ enum Kind {
     Slices,
     /// The call stacks in the slices that stand out, with the sources marked
     Stacks,
+    /// How large the differences in floating-point data are along the run; needs runs with --payloads
+    Growth,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -79,8 +81,8 @@ impl Args {
         let times = || super::timing::timing(&self.folder);
         let measure = if self.normalised { Measure::Normalised } else { Measure::Raw };
         let against = self.against.as_deref();
-        let is_sliced = matches!(self.kind, Kind::Slices | Kind::Stacks);
-        ensure!(is_sliced || self.setting_of.is_none(), "--setting-of is for --kind slices and --kind stacks");
+        let has_one_setting = matches!(self.kind, Kind::Slices | Kind::Stacks | Kind::Growth);
+        ensure!(has_one_setting || self.setting_of.is_none(), "--setting-of is for --kind slices, stacks and growth");
         ensure!(self.pair.is_empty() || matches!(self.kind, Kind::Events), "--pair is for --kind events");
         Ok(match self.kind {
             Kind::Violin => distances::distributions(&analysis()?, against, measure)?.figure(Style::Violin),
@@ -89,10 +91,12 @@ impl Args {
                 ensure!(against.is_none(), "--against is for violins and boxes: a heat map has runs on both axes");
                 distances::heat_map(&analysis()?, measure).figure()
             }
-            Kind::Events | Kind::Timing | Kind::Matrix | Kind::Scaling | Kind::Stacks if self.normalised => {
+            Kind::Events | Kind::Timing | Kind::Matrix | Kind::Scaling | Kind::Stacks | Kind::Growth
+                if self.normalised =>
+            {
                 bail!("--normalised is for distances")
             }
-            Kind::Events | Kind::Timing | Kind::Matrix if against.is_some() => {
+            Kind::Events | Kind::Timing | Kind::Matrix | Kind::Growth if against.is_some() => {
                 bail!("--against is for violins, boxes and scaling")
             }
             Kind::Timing | Kind::Matrix | Kind::Scaling
@@ -104,6 +108,7 @@ impl Args {
             Kind::Timing => timing::breakdown(&times()?),
             Kind::Matrix => matrix::figure(matrix::choose(&times()?)),
             Kind::Scaling => scaling::figure(scaling::choose(&times()?, against)?),
+            Kind::Growth => growth::choose(&analysis()?, self.setting_of.as_deref())?.figure(),
             Kind::Slices | Kind::Stacks => self.of_slices(measure)?,
         })
     }

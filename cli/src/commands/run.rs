@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let options = args.comparison.options()?;
+    let options = args.output.options(&args.comparison)?;
     let (folder, runs) = (&args.record.out, record::record(&args.record)?);
     let mut stages = ReportStages::new(&options);
     let analysis = analyze::staged(folder, &runs, &options, &mut stages.all())?;

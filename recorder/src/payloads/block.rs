@@ -1,7 +1,9 @@
-//! Items of one datatype in the program's memory, and their hash.
+//! Items of one datatype in the program's memory, and their hash and sums.
 
+use super::floats;
 use super::padding::Padding;
 use crate::mpi::{Datatypes, Handle, TypeExtent, Word};
+use racetrace_trace::{FloatFormat, FloatSums};
 use std::slice;
 use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3Default;
@@ -19,6 +21,7 @@ pub struct Layout {
     size: usize,
     pub extent: TypeExtent,
     padding: Padding,
+    format: Option<FloatFormat>,
     /// Whether memory already holds what packing would give.
     is_plain: bool,
 }
@@ -37,7 +40,7 @@ impl Layout {
         let is_derived = types.is_derived(datatype);
         let handle = if is_derived { types.copy(datatype, extent) } else { Some(datatype) };
         let is_plain = !is_derived && extent.stride == size as isize && padding.is_empty();
-        Some(Self { types, handle, size, extent, padding, is_plain })
+        Some(Self { types, handle, size, extent, padding, format: floats::format_of(types, datatype), is_plain })
     }
 }
 
@@ -47,21 +50,28 @@ impl Drop for Layout {
     }
 }
 
-/// The hash of the first `limit` bytes that the blocks pack into; `None` if they cannot be read.
-pub fn hash(blocks: &[Block], mut limit: usize) -> Option<u64> {
+/// The hash of the first `limit` bytes that the blocks pack into, and their sums if they are floating-point
+/// numbers of one format. `None` if they cannot be read.
+pub fn hash(blocks: &[Block], mut limit: usize) -> Option<(u64, Option<FloatSums>)> {
+    let format = blocks.first().and_then(|block| block.layout.format).filter(|_| limit > 0);
+    let mut sums = format.filter(|_| blocks.iter().all(|block| block.layout.format == format)).map(FloatSums::new);
     let mut hasher = Xxh3Default::new();
+    let mut take = |bytes: &[u8]| {
+        hasher.update(bytes);
+        sums.iter_mut().for_each(|sums| sums.extend(bytes));
+    };
     for block in blocks {
         let bytes = block.count.saturating_mul(block.layout.size).min(limit);
         if bytes > 0 {
-            block.feed(&mut hasher, bytes)?;
+            block.feed(&mut take, bytes)?;
         }
         limit -= bytes;
     }
-    Some(hasher.digest())
+    Some((hasher.digest(), sums))
 }
 
 impl Block {
-    fn feed(&self, hasher: &mut Xxh3Default, bytes: usize) -> Option<()> {
+    fn feed(&self, take: &mut impl FnMut(&[u8]), bytes: usize) -> Option<()> {
         let Layout { types, handle, size, ref padding, is_plain, .. } = *self.layout;
         let count = bytes.div_ceil(size);
         if !self.is_readable(count) {
@@ -69,7 +79,7 @@ impl Block {
         }
         if is_plain {
             // SAFETY: the bytes are readable, and the program leaves them alone while it is in MPI.
-            hasher.update(unsafe { slice::from_raw_parts(self.address as *const u8, bytes) });
+            take(unsafe { slice::from_raw_parts(self.address as *const u8, bytes) });
             return Some(());
         }
         let per_piece = (PIECE_BYTES / size).clamp(1, count);
@@ -83,7 +93,7 @@ impl Block {
             // SAFETY: the items are readable.
             unsafe { types.pack(self.item(first), items, handle?, &mut piece) }.then_some(())?;
             padding.clear(&mut piece);
-            hasher.update(&piece[..piece.len().min(bytes - first * size)]);
+            take(&piece[..piece.len().min(bytes - first * size)]);
         }
         Some(())
     }

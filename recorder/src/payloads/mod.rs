@@ -6,6 +6,7 @@
 
 mod block;
 mod buffers;
+mod floats;
 mod padding;
 
 use crate::PAYLOADS_VARIABLE;
@@ -145,7 +146,7 @@ impl PayloadHasher {
 }
 
 fn write(log: &mut Log, thread: ThreadId, owner: Owner, received: bool, blocks: Option<&[Block]>, limit: usize) {
-    let Some(hash) = blocks.and_then(|blocks| block::hash(blocks, limit)) else { return };
+    let Some((hash, sums)) = blocks.and_then(|blocks| block::hash(blocks, limit)) else { return };
     let request = if let Owner::Request(id) = owner { Some(id) } else { None };
-    log.payload(thread, Payload { request, received, hash });
+    log.payload(thread, Payload { request, received, hash, sums: sums.map(Box::new) });
 }

@@ -11,6 +11,8 @@ reads!([] Format1, Header {
     monotonic_origin: u64, realtime_origin: u64; Header::default()
 });
 
+reads!([] Format1, Payload { request: Option<RequestId>, received: bool, hash: u64; Payload::default() });
+
 reads_and_writes! { [AnyFormat] AnyFormat,
     Definition [0 Module(module: Module), 1 Site(site: Site), 2 Name(name: String), 3 Communicator(comm: Communicator)]
     Module { path: String, build_id: Vec<u8> }
@@ -19,7 +21,6 @@ reads_and_writes! { [AnyFormat] AnyFormat,
     Communicator { id: CommId, local: Ranks, remote: Ranks }
     Mark [0 Begin(name: NameId), 1 End, 2 Step(step: u64)]
     Repeats { count: u64, inside: Nanos, spinning: Nanos, end: Nanos }
-    Payload { request: Option<RequestId>, received: bool, hash: u64 }
 
     Call { site: SiteId, operation: Operation }
     Operation [

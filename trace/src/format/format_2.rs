@@ -8,4 +8,7 @@ reads_and_writes! { [] Format2,
         rank: Rank, world_size: u32, host: String, process_id: u32, library: String, program: String, build: u64,
         monotonic_origin: u64, realtime_origin: u64, launched_ranks: u32, launched_rank: u32
     }
+    Payload { request: Option<RequestId>, received: bool, hash: u64, sums: Option<Box<FloatSums>> }
+    FloatSums { format: FloatFormat, count: u64, exponent: i32, sums: [i128; 4], squares: u64, non_finite: u64 }
+    FloatFormat [0 Single, 1 Double, 2 Extended]
 }

@@ -1,6 +1,6 @@
 //! What a trace holds besides calls: who wrote it, what its ids mean, and marks between calls.
 
-use crate::{CommId, ModuleId, NameId, Nanos, Rank, Ranks, RequestId};
+use crate::{CommId, FloatSums, ModuleId, NameId, Nanos, Rank, Ranks, RequestId};
 
 /// The first record of every trace.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -97,10 +97,12 @@ impl Repeats {
 }
 
 /// A hash of the data that the thread's latest call sent or received.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Payload {
     /// The request concerned, if the call starts or completes requests.
     pub request: Option<RequestId>,
     pub received: bool,
     pub hash: u64,
+    /// Set if the data are floating-point numbers of one format.
+    pub sums: Option<Box<FloatSums>>,
 }

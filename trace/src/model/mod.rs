@@ -3,10 +3,11 @@
 mod call;
 mod context;
 mod ending;
+mod float_sums;
 mod ids;
 mod name;
 mod outcome;
 mod ranks;
 mod trace;
 
-pub use {call::*, context::*, ending::*, ids::*, name::*, outcome::*, ranks::*, trace::*};
+pub use {call::*, context::*, ending::*, float_sums::*, ids::*, name::*, outcome::*, ranks::*, trace::*};

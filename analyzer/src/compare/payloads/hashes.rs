@@ -4,12 +4,13 @@ use crate::EventId;
 use crate::causality::{Node, Point};
 use crate::digest::Digest;
 use crate::matching::{Channel, Op, Process, Run};
-use racetrace_trace::{Form, JobId, Operation, Outcome, Payload, Rank, RequestId};
+use racetrace_trace::{FloatSums, Form, JobId, Operation, Outcome, Payload, Rank, RequestId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 /// Names what a rank sent or received in the k-th message of a channel, or in the k-th collective
 /// of a communicator. The order of events on different channels does not change it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Datum(u64);
 
 #[derive(Clone, Copy)]
@@ -21,9 +22,19 @@ pub(super) struct Hashed {
     /// The call that posted what was sent, or that completed what was received.
     pub event: EventId,
     pub hash: u64,
+    /// A position in the trace's payloads.
+    position: u32,
 }
 
 impl Hashed {
+    pub fn process<'a>(&self, run: &'a Run) -> &'a Process {
+        &run[self.job][self.rank]
+    }
+
+    pub fn sums<'a>(&self, run: &'a Run) -> Option<&'a FloatSums> {
+        self.process(run).trace.payloads[self.position as usize].1.sums.as_deref()
+    }
+
     pub fn node(&self) -> Node {
         Node { rank: self.rank, point: if self.received { Point::Exit(self.event) } else { Point::Enter(self.event) } }
     }
@@ -50,7 +61,7 @@ pub(crate) fn unhashed(run: &Run) -> usize {
 }
 
 fn of_process(job: JobId, process: &Process) -> Vec<Hashed> {
-    let mut payloads = process.trace.payloads.iter().peekable();
+    let mut payloads = process.trace.payloads.iter().zip(0..).peekable();
     // The latest operation under each request, or of each thread's blocking call, by direction.
     let mut latest: FxHashMap<(Result<RequestId, u32>, bool), Op> = FxHashMap::default();
     let mut found = Vec::new();
@@ -66,13 +77,13 @@ fn of_process(job: JobId, process: &Process) -> Vec<Hashed> {
             let claimed = latest.remove(&(Ok(claim), true));
             latest.extend(claimed.map(|op| ((owner, true), op)));
         }
-        while let Some(&(_, payload)) = payloads.next_if(|&&(at, _)| at as usize == event.index()) {
-            let Payload { request, received, hash } = payload;
+        while let Some(((_, payload), position)) = payloads.next_if(|&(&(at, _), _)| at as usize == event.index()) {
+            let Payload { request, received, hash, .. } = *payload;
             if let Some(op) = latest.remove(&(request.ok_or(thread), received))
                 && process.outcome(event) != Some(&Outcome::Error)
             {
                 let event = if received { event } else { process.span(op).post };
-                found.push(Hashed { job, rank: process.rank(), op, received, event, hash });
+                found.push(Hashed { job, rank: process.rank(), op, received, event, hash, position });
             }
         }
     }

@@ -19,7 +19,7 @@ pub fn is_launched() -> bool {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let options = args.comparison.options()?;
+    let options = args.output.options(&args.comparison)?;
     let (universe, _) = mpi::initialize_with_threading(Threading::Funneled).context("cannot start MPI")?;
     let workers = Ranks(universe.world());
     match racetrace_analyzer::pipeline::analyze_in(&workers, &args.folders, &options, &|_, _| {}) {

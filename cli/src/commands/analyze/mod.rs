@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if cluster::is_launched() {
         return cluster::run(&args);
     }
-    args.output.show(&analysis_of_all(&args.folders, &args.comparison.options()?)?)
+    args.output.show(&analysis_of_all(&args.folders, &args.output.options(&args.comparison)?)?)
 }
 
 pub fn analysis(folder: &Path, options: &Options) -> Result<Analysis> {
@@ -64,6 +64,11 @@ fn analysis_of_all(folders: &[PathBuf], options: &Options) -> Result<Analysis> {
 }
 
 impl Output {
+    /// `--allow` has a part in the analysis, which searches on past the data that it names.
+    pub fn options(&self, comparison: &ComparisonArgs) -> Result<Options> {
+        Ok(Options { allowed: self.gate.allow.clone(), ..comparison.options()? })
+    }
+
     /// Whether standard output is for a program to read.
     pub fn is_data(&self) -> bool {
         self.json || self.csv.is_some()

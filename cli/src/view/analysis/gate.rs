@@ -1,21 +1,19 @@
 //! `--fail-on` and `--allow`: which findings fail a build.
 
 use super::{headline, notes, payloads};
-use racetrace_analyzer::compare::payloads::Difference;
 use racetrace_analyzer::compare::sources::Source;
 use racetrace_analyzer::detect::termination::{Cut, Termination};
-use racetrace_analyzer::pipeline::{Analysis, Doubt, Verdict};
-use racetrace_analyzer::symbols::Place;
-use std::path::Path;
+use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt};
+use racetrace_analyzer::symbols::PlaceName;
 
 #[derive(clap::Args)]
 pub struct Gate {
     /// Exit with status 1 on these findings, and when a run failed or hung; `races` covers differences too
     #[arg(long, value_name = "FINDINGS", value_delimiter = ',')]
     fail_on: Vec<FailOn>,
-    /// Accept the source at FILE:LINE or in a function, and what follows from it; may be repeated
+    /// Accept the source, and what follows from it, or the differing data at FILE:LINE or in a function; may be repeated
     #[arg(long, value_name = "FILE:LINE|FUNCTION")]
-    allow: Vec<PlaceName>,
+    pub allow: Vec<PlaceName>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -25,50 +23,10 @@ enum FailOn {
     Inconclusive,
 }
 
-/// A line or a function, as a user names it.
-#[derive(Clone, Debug, PartialEq, derive_more::Display)]
-pub enum PlaceName {
-    #[display("{file}:{line}")]
-    Line {
-        file: String,
-        line: u32,
-    },
-    Function(String),
-}
-
-impl From<&str> for PlaceName {
-    fn from(text: &str) -> Self {
-        match text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?))) {
-            Some((file, line)) => Self::Line { file: file.trim_start_matches("./").to_owned(), line },
-            None => Self::Function(text.to_owned()),
-        }
-    }
-}
-
-impl PlaceName {
-    /// A file may lack its leading folders, and a function its namespaces.
-    pub fn names(&self, place: &Place) -> bool {
-        match self {
-            Self::Line { file, line } => {
-                place.line == Some(*line) && place.file.as_ref().is_some_and(|path| Path::new(path).ends_with(file))
-            }
-            Self::Function(name) => place.function.as_deref().is_some_and(|function| {
-                function.strip_suffix(name.as_str()).is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
-            }),
-        }
-    }
-}
-
 impl Gate {
     /// Naming a caller is enough, if every stack that reaches the source passes through one that is named.
     pub fn allows(&self, source: &Source) -> bool {
         source.stacks.iter().all(|stack| stack.iter().any(|place| self.allow.iter().any(|site| site.names(place))))
-    }
-
-    /// Either the call that moves the data or the race before it may be named.
-    fn allows_data(&self, difference: &Difference) -> bool {
-        let mut places = difference.race.iter().chain([&difference.at]).flat_map(|call| &call.stack);
-        places.any(|place| self.allow.iter().any(|site| site.names(place)))
     }
 
     /// Why the build fails, if it does.
@@ -89,14 +47,15 @@ impl Gate {
             let what = if source.observed { "runs differ" } else { "there is a race" };
             return Some(format!("{what} at {} ({})", source.place, source.call));
         }
-        let mut data = analysis.settings.iter().flat_map(|setting| payloads::findings(analysis, setting));
-        if let Some(finding) = data.find(|finding| !self.allows_data(finding.difference)) {
-            return Some(format!("data differ: {}", finding.place()));
+        let mut data =
+            analysis.settings.iter().flat_map(|setting| payloads::SettingData::of(analysis, setting).origins);
+        if let Some(shared) = data.find(|shared| !shared.origin.is_allowed) {
+            return Some(format!("data differ: {}", payloads::place(&shared.origin.first)));
         }
         let is_explained = |runs: &[usize]| {
             analysis.sources.iter().any(|source| source.observed_in.iter().any(|run| runs.contains(run)))
         };
-        let mut differing = analysis.settings.iter().filter(|setting| setting.verdict == Verdict::NonDeterministic);
+        let mut differing = analysis.settings.iter().filter(|it| it.differs_in.iter().any(|&it| it != Aspect::Data));
         differing.any(|setting| !is_explained(&setting.runs)).then(|| "runs differ, and no source is known".to_owned())
     }
 
@@ -126,24 +85,4 @@ fn never_finished(analysis: &Analysis) -> Option<String> {
 fn gap(analysis: &Analysis) -> Option<String> {
     let doubt = analysis.settings.iter().find_map(|setting| setting.doubts.first())?;
     Some(format!("the evidence has a gap. {}", notes::on_doubt(doubt)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_site_is_named_by_whole_parts_of_its_path_or_function() {
-        let (function, file) =
-            (Some("(anonymous namespace)::Solver::gather".to_owned()), Some("/src/app/solver.c".to_owned()));
-        let place = Place { function, file, line: Some(88), ..Place::default() };
-        for name in
-            ["solver.c:88", "./app/solver.c:88", "gather", "Solver::gather", "(anonymous namespace)::Solver::gather"]
-        {
-            assert!(PlaceName::from(name).names(&place), "{name}");
-        }
-        for name in ["solver.c:8", "olver.c:88", "ather", "Solver", "solver.c"] {
-            assert!(!PlaceName::from(name).names(&place), "{name}");
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! The sentences that answer the user's question first: how runs failed, and what the verdict rests on.
 
-use super::{payloads, wording};
+use super::wording;
 use crate::view::text::{self, counted};
 use racetrace_analyzer::detect::termination::{Cut, Failure, FailureKind, Termination};
 use racetrace_analyzer::pipeline::{Analysis, Aspect, RunSummary, Setting, Verdict};
@@ -9,10 +9,7 @@ pub fn of(analysis: &Analysis) -> String {
     let failures = failures(analysis);
     // Beside a failure, that nothing else was found is no news.
     let judgement = (failures.is_none() || analysis.verdict != Verdict::Inconclusive).then(|| judgement(analysis));
-    let has_other_data = |setting: &Setting| setting.patterns == 1 && !payloads::findings(analysis, setting).is_empty();
-    let data = analysis.settings.iter().any(has_other_data);
-    let data = data.then(|| "But the data differ between runs that communicate alike.".to_owned());
-    [failures, judgement, data, cut_short(analysis)].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    [failures, judgement, cut_short(analysis)].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 /// Whether the run failed or hung, as far as can be told.
@@ -48,7 +45,12 @@ fn judgement(analysis: &Analysis) -> String {
     };
     let agree = if runs == analysis.settings.len() { "There is one run to look at" } else { "The runs agree" };
     match analysis.verdict {
-        Verdict::NonDeterministic if worst.iter().all(|setting| setting.differs_in == [Aspect::Ending]) => {
+        Verdict::NonDeterministic if worst.iter().all(|setting| setting.differs_in == [Aspect::Data]) => {
+            format!("The runs communicate alike, but their data differ{scope}.")
+        }
+        Verdict::NonDeterministic
+            if worst.iter().all(|setting| setting.differs_in.first() == Some(&Aspect::Ending)) =>
+        {
             format!("The runs differ in how they end{scope}.")
         }
         Verdict::NonDeterministic if scope.is_empty() => {

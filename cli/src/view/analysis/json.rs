@@ -4,7 +4,6 @@ use super::gate::Gate;
 use super::slice_json::{SlicesJson, active_stack};
 use super::{headline, notes, payloads, wording};
 use racetrace_analyzer::compare::kernel::Distance;
-use racetrace_analyzer::compare::payloads::PayloadCall;
 use racetrace_analyzer::compare::sources::{Effect, Source};
 use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::detect::races::Kind;
@@ -122,7 +121,7 @@ fn setting(analysis: &Analysis, setting: &Setting) -> Value {
         "verdict": setting.verdict,
         "differs_in": setting.differs_in,
         "patterns": setting.patterns,
-        "data": data(analysis, setting),
+        "data": payloads::SettingData::of(analysis, setting).json(analysis),
         "notes": notes.collect::<Vec<_>>(),
         "active_stacks": setting.slices.stacks.iter().map(active_stack).collect::<Vec<_>>(),
     })
@@ -175,22 +174,6 @@ fn of_jobs(run: &RunSummary, objects: fn(&Hang) -> Vec<Value>) -> Vec<Value> {
         own
     };
     run.hangs.iter().flat_map(of_job).collect()
-}
-
-/// Null unless two of the setting's runs were compared.
-fn data(analysis: &Analysis, setting: &Setting) -> Value {
-    let call = |at: &PayloadCall| call(at.rank, &at.function, &at.stack[0]);
-    match payloads::findings(analysis, setting).first() {
-        Some(&payloads::DifferingRun { runs, difference }) => json!({
-            "differs": true,
-            "runs": runs.map(|run| &run.name),
-            "cause": difference.cause,
-            "at": call(&difference.at),
-            "race": difference.race.as_ref().map(call),
-        }),
-        None if payloads::comparisons(analysis, setting) > 0 => json!({"differs": false}),
-        None => Value::Null,
-    }
 }
 
 fn call(rank: Rank, function: &str, place: &Place) -> Value {

@@ -6,11 +6,9 @@ use crate::view::text::counted;
 use itertools::Itertools;
 use racetrace_analyzer::compare::sources::Source;
 use racetrace_analyzer::pipeline::Analysis;
-use racetrace_analyzer::symbols::Place;
 
 const IN_FULL: usize = 2;
 const IN_BRIEF: usize = 8;
-const CALLERS: usize = 3;
 
 pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
     let sources = &analysis.sources;
@@ -48,16 +46,10 @@ fn details(analysis: &Analysis, source: &Source, all: bool) -> Vec<String> {
     }
     let shown = if all { usize::MAX } else { 2 };
     let stacks = source.stacks.iter().filter(|stack| stack.len() > 1);
-    lines.extend(stacks.clone().take(shown).map(|stack| callers(&stack[1..], all)));
+    lines.extend(stacks.clone().take(shown).map(|stack| wording::called_from(&stack[1..], all)));
     if let more @ 1.. = stacks.count().saturating_sub(shown) {
         lines.push(format!("and through {}", counted(more, "more call stack")));
     }
     lines.push(format!("Usual cure: {}", wording::cure(source)));
     lines
-}
-
-fn callers(callers: &[Place], all: bool) -> String {
-    let shown = if all { callers.len() } else { CALLERS };
-    let places = callers.iter().take(shown).map(wording::place).join(" < ");
-    format!("Called from {places}{}", if callers.len() > shown { " < ..." } else { "" })
 }

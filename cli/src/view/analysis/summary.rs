@@ -15,7 +15,7 @@ pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
     let sections = [
         verdict,
         format!("{}  {SETTINGS_NOTE}\n", text::table(&setting_rows(analysis))),
-        payloads::text(analysis),
+        payloads::text(analysis, all),
         source_text::of(analysis, gate, all),
         slice_text::of(analysis, all),
         hang_text::of(analysis, all),

@@ -71,6 +71,13 @@ pub fn callers(stack: &ActiveStack) -> Option<String> {
     (!callers.is_empty()).then(|| format!("from {}{more}", callers.join(", ")))
 }
 
+/// "Called from step.c:12 in step < main.c:40 in main".
+pub fn called_from(callers: &[Place], all: bool) -> String {
+    let shown = if all { callers.len() } else { 3 };
+    let places = callers.iter().take(shown).map(place).join(" < ");
+    format!("Called from {places}{}", if callers.len() > shown { " < ..." } else { "" })
+}
+
 /// What is known of a source, and how often it showed.
 pub fn evidence(source: &Source) -> String {
     let ranks = text::ranks(&source.ranks);

@@ -4,6 +4,7 @@ pub mod distances;
 pub mod event_style;
 pub mod events;
 pub mod figure;
+pub mod growth;
 pub mod matrix;
 pub mod scaling;
 pub mod slices;

@@ -64,7 +64,7 @@ pub fn stacks(analysis: &Analysis, setting: &Setting) -> Bars {
     }
 }
 
-fn titled(title: &str, analysis: &Analysis, setting: &Setting) -> String {
+pub(super) fn titled(title: &str, analysis: &Analysis, setting: &Setting) -> String {
     match analysis.settings.len() {
         1 => title.to_owned(),
         _ => format!("{title}: {}", wording::setting_name(analysis, setting)),

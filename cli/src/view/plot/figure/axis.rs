@@ -1,4 +1,4 @@
-//! Axes that start at zero and have round ticks.
+//! Axes that have round ticks.
 
 use super::canvas::{Area, Figure, MARGIN};
 use super::palette::{GRID, MUTED};
@@ -9,10 +9,12 @@ use plotters::coord::types::{RangedCoordf64, RangedCoordusize};
 /// Keeps marks at zero clear of the frame.
 const LIFT: f64 = 12.0;
 
-/// From zero to a round number.
+/// From zero to a round number, or from a power of ten to 1.
 pub struct Scale {
     step: f64,
     steps: u32,
+    /// Then `step` counts powers of ten.
+    is_logarithmic: bool,
 }
 
 impl Scale {
@@ -21,16 +23,28 @@ impl Scale {
         let largest = if largest > 0.0 { largest } else { 1.0 };
         // Plotters gives no second tick for a range that is all but empty.
         let step = RangedCoordf64::from(0.0..largest).key_points(7).get(1).copied().unwrap_or(largest);
-        Self { step, steps: (largest / step - 1e-9).ceil() as u32 }
+        Self { step, steps: (largest / step - 1e-9).ceil() as u32, is_logarithmic: false }
+    }
+
+    /// Logarithmic, from `least` or below, which lies between 0 and 1.
+    pub fn powers_of_ten(least: f64) -> Self {
+        let step = (-least.log10() / 9.0).ceil();
+        Self { step, steps: (-least.log10() / step).ceil() as u32, is_logarithmic: true }
     }
 
     /// How far along the scale `value` is, from 0 to 1.
     pub fn share(&self, value: f64) -> f64 {
-        value / (self.step * f64::from(self.steps))
+        let length = self.step * f64::from(self.steps);
+        if self.is_logarithmic { 1.0 + value.log10() / length } else { value / length }
     }
 
     /// Each tick's share of the scale, and its label.
     pub fn ticks(&self) -> Vec<(f64, String)> {
+        if self.is_logarithmic {
+            let values = (0..=self.steps).map(|tick| 10_f64.powf(-f64::from(tick) * self.step));
+            let label = |value: f64| if value < 1.0 { format!("{value:.0e}") } else { "1".to_owned() };
+            return values.map(|value| (self.share(value), label(value))).collect();
+        }
         let decimals = (-self.step.log10() - 1e-9).ceil().max(0.0) as usize;
         let label = |value: f64| match value {
             0.0 => "0".to_owned(),

@@ -4,6 +4,7 @@ pub mod axis;
 pub mod bars;
 pub mod canvas;
 pub mod distributions;
+pub mod growth;
 pub mod heat_map;
 pub mod palette;
 mod render;
