@@ -1,6 +1,6 @@
 //! Builds the recorder as a shared library, which the binary then carries inside it.
 //!
-//! Cargo cannot depend on another package's `cdylib`, so this writes a one-line package around
+//! Cargo cannot depend on another package's `cdylib`, so this writes a small package around
 //! the recorder and builds that: always optimised, since it runs inside the user's program.
 
 use std::path::{Path, PathBuf};
@@ -51,7 +51,10 @@ fn write_package(package: &Path, recorder: &str, trace: &str) -> io::Result<()> 
     );
     fs::create_dir_all(package)?;
     fs::write(package.join("Cargo.toml"), manifest)?;
-    fs::write(package.join("lib.rs"), "extern crate racetrace_recorder;\n")?;
+    fs::write(
+        package.join("lib.rs"),
+        "use racetrace_recorder::Heap;\n#[global_allocator]\nstatic HEAP: Heap = Heap;\n",
+    )?;
 
     // A packaged crate has a lock file of its own; in a checkout it is the workspace's.
     let here = PathBuf::from(variable("CARGO_MANIFEST_DIR"));

@@ -4,7 +4,8 @@
 //! - It never changes what the program computes, and sends no message of its own.
 //! - It lets no panic out (`host::containment`). When it cannot record, it says so once and lets the program run on.
 //! - It holds no lock while the program's MPI call runs.
-//! - It does nothing before `MPI_Init`, since launchers and shells load it too.
+//! - Launchers load it too, so before `MPI_Init` it notes only `inputs` and the names of written files.
+//! - It uses a heap of its own, so it can run inside the program's allocator or a signal handler.
 //! - It reads no argument that MPI would ignore.
 //!
 //! A call comes in through `entry`, which finds its row in the table. The row names one of the
@@ -27,6 +28,10 @@ pub const NOISE_VARIABLE: &str = "RACETRACE_NOISE";
 pub const HOLDS_VARIABLE: &str = "RACETRACE_HOLDS";
 /// The environment variable that holds the folder of a replay's plans.
 pub const PLAN_VARIABLE: &str = "RACETRACE_PLAN";
+/// If this variable is set, each process runs without address space randomisation.
+pub const FIXED_ADDRESSES_VARIABLE: &str = "RACETRACE_FIXED_ADDRESSES";
+/// If this variable is set, each new thread runs until it ends or blocks before its creator goes on.
+pub const SERIAL_THREADS_VARIABLE: &str = "RACETRACE_SERIAL_THREADS";
 /// Starts the name of each list, in a run's folder, of the files that a rank's arguments name. A list holds the
 /// rank's directory and then the files, with a NUL after each.
 pub const NAMED_FILES_PREFIX: &str = ".named-";
@@ -40,6 +45,8 @@ cfg_if::cfg_if! {
         mod entry;
         mod handlers;
         mod host;
+        #[cfg_attr(test, allow(unused))]
+        mod inputs;
         mod mpi;
         mod noise;
         mod payloads;
@@ -47,5 +54,7 @@ cfg_if::cfg_if! {
         mod session;
         mod stack;
         mod state;
+
+        pub use host::heap::Heap;
     }
 }

@@ -11,10 +11,10 @@ pub mod plan;
 mod reader;
 mod writer;
 
-pub use format::{MAX_RANKS, VERSION};
+pub use format::{BLOCKS_START as PREAMBLE_BYTES, MAX_RANKS, VERSION};
 pub use model::*;
-pub use reader::{ReadError, parse, read, read_header};
-pub use writer::{DeathRecord, Writer};
+pub use reader::{ReadError, parse, read, read_header, read_inputs};
+pub use writer::{DeathRecord, InputWriter, Writer};
 
 /// If this environment variable is set, a trace has a [`Payload`] for the data of each call.
 pub const PAYLOADS_VARIABLE: &str = "RACETRACE_PAYLOADS";

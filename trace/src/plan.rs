@@ -2,7 +2,8 @@
 //!
 //! A plan lasts for one command of one version of racetrace, so its bytes are no promise.
 
-use crate::{Frame, Operation, Rank, Site, TraceName};
+use crate::format::layout::*;
+use crate::{Frame, InputKind, InputSite, Operation, Rank, Readings, Site, TraceName};
 use bincode::config::standard;
 use bincode::{Decode, Encode};
 use rustc_hash::FxHasher;
@@ -36,6 +37,21 @@ pub struct ThreadPlan {
     pub script: Steps,
     /// After the script, the answers of each call site for as long as they fit it.
     pub sites: Vec<(SiteKey, Steps)>,
+}
+
+/// The readings that one process is to get. It has the name of the file that they were recorded in.
+#[derive(Clone, Debug, Default)]
+pub struct InputPlan {
+    /// Of the recorded program, or zero. Another build has other call stacks, and gets the readings by function.
+    pub build: u64,
+    pub sites: Vec<InputSite>,
+    /// Whether a clock may go back, as it must where only some sites get other readings.
+    pub may_go_back: bool,
+}
+
+reads_and_writes! { [AnyFormat] AnyFormat,
+    InputPlan { build: u64, sites: Vec<InputSite>, may_go_back: bool }
+    InputSite { kind: InputKind, site: Site, is_early: bool, readings: Readings }
 }
 
 /// A number of failed polls, and the call that follows them.
@@ -99,15 +115,20 @@ impl Plan {
         Self::path(run, trace).with_extension(stream)
     }
 
-    pub fn write(&self, path: &Path) -> io::Result<()> {
-        let mut file = BufWriter::new(File::create(path)?);
-        bincode::encode_into_std_write(self, &mut file, standard()).map_err(io::Error::other)?;
-        file.flush()
+    /// The file that names the rank's [`InputPlan`], for a process that has another command line than it had.
+    pub fn inputs_path(folder: &Path, trace: &TraceName) -> PathBuf {
+        Self::path(folder, trace).with_extension("inputs")
     }
+}
 
-    pub fn read(path: &Path) -> io::Result<Self> {
-        Ok(bincode::decode_from_slice(&fs::read(path)?, standard()).map_err(io::Error::other)?.0)
-    }
+pub fn write(plan: impl Encode, path: &Path) -> io::Result<()> {
+    let mut file = BufWriter::new(File::create(path)?);
+    bincode::encode_into_std_write(plan, &mut file, standard()).map_err(io::Error::other)?;
+    file.flush()
+}
+
+pub fn read<P: Decode<()>>(path: &Path) -> io::Result<P> {
+    Ok(bincode::decode_from_slice(&fs::read(path)?, standard()).map_err(io::Error::other)?.0)
 }
 
 impl Pin {

@@ -5,7 +5,6 @@ use crate::compare::sources::{Confirmation, Effect, Source};
 use crate::detect::races::Kind;
 use crate::store::files::{self, Versioned};
 use serde::{Deserialize, Serialize};
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 const FILE_NAME: &str = "effects.json";
@@ -37,12 +36,7 @@ impl Effects {
     pub fn read(folders: &[PathBuf]) -> Result<Self, Error> {
         let mut entries = Vec::new();
         for folder in folders {
-            let mut own = match files::read_json(&folder.join(FILE_NAME)) {
-                Ok(File { sources, .. }) => sources,
-                Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => continue,
-                Err(Error::Io { path, cause }) => return Err(Error::Findings { path, cause }),
-                Err(error) => return Err(error),
-            };
+            let Some(File { sources: mut own, .. }) = files::read_findings(&folder.join(FILE_NAME))? else { continue };
             own.iter_mut().flat_map(|entry| &mut entry.confirmation.witness).for_each(|it| *it = folder.join(&it));
             entries.append(&mut own);
         }
@@ -80,9 +74,7 @@ pub fn store(folder: &Path, sources: &[Source]) -> Result<(), Error> {
         Some(StoredConfirmation { kind: source.kind, stacks: stacks(source), confirmation })
     };
     let file = File { format: File::FORMAT, sources: sources.iter().filter_map(entry).collect() };
-    let path = folder.join(FILE_NAME);
-    let write = || files::replace(&path, &serde_json::to_vec_pretty(&file)?);
-    write().map_err(|cause| Error::Unwritable { path: path.clone(), cause })
+    files::write_json(&folder.join(FILE_NAME), &file)
 }
 
 fn stacks(source: &Source) -> Vec<String> {

@@ -2,6 +2,11 @@
 
 pub mod confirm;
 pub mod effects;
+pub mod explain;
 pub mod noise;
+pub mod readings;
 pub mod replay;
+mod replayer;
+pub mod settling;
+mod timings;
 pub mod trial;

@@ -6,7 +6,7 @@ use crate::compare::outputs::RunOutput;
 use crate::detect::AnalyzedRun;
 use crate::detect::hangs::{self, Blocked};
 use crate::matching::Run;
-use crate::store::{Exit, Manifest};
+use crate::store::{Exit, Manifest, RunInputs};
 use crate::symbols::Symbols;
 use racetrace_trace::Death;
 use std::mem::discriminant;
@@ -20,23 +20,38 @@ pub trait Launcher {
     type Error: From<Error>;
 
     /// Runs it under the plans that `plan` writes into the folder that it is given.
-    fn run(
-        &self,
-        patience: Patience,
-        timeout: Option<Duration>,
-        plan: impl FnOnce(&Path) -> Result<(), Error>,
-    ) -> Result<Trial, Self::Error>;
+    fn run(&self, conditions: &Conditions, plan: impl FnOnce(&Path) -> Result<(), Error>)
+    -> Result<Trial, Self::Error>;
 
     /// Keeps a trial as a witness, and gives its new path.
     fn keep(&self, trial: &Trial) -> Result<PathBuf, Self::Error>;
+}
+
+/// How a trial runs, apart from its plans.
+#[derive(Clone)]
+pub struct Conditions {
+    pub patience: Patience,
+    pub timeout: Option<Duration>,
+    /// Whether to hash its data, even if the recording did not.
+    pub payloads: bool,
+    /// OpenMP has one thread, and other threads run in turn.
+    pub has_serial_threads: bool,
+    pub has_fixed_addresses: bool,
+    /// What new memory from `malloc` holds.
+    pub heap_byte: Option<u8>,
+    /// It runs in a namespace of its own, where process ids count from 1.
+    pub has_own_process_ids: bool,
+    /// Files that are first removed, or get the contents of another.
+    pub earlier_files: Vec<(PathBuf, Option<PathBuf>)>,
 }
 
 pub struct Trial {
     pub analyzed: AnalyzedRun,
     pub manifest: Manifest,
     pub failure: Option<TrialFailure>,
-    /// The result files as it left them, and the first that it did not write.
-    pub results: RunOutput,
+    pub output: RunOutput,
+    pub inputs: RunInputs,
+    /// The first file of `--result` that it did not write.
     pub missing_result: Option<PathBuf>,
     /// The run is deleted with it, unless it was kept.
     pub scratch: TempDir,
@@ -75,7 +90,37 @@ impl TrialFailure {
     }
 }
 
+impl Conditions {
+    pub fn new(patience: Patience) -> Self {
+        Self {
+            patience,
+            timeout: None,
+            payloads: false,
+            has_serial_threads: false,
+            has_fixed_addresses: false,
+            heap_byte: None,
+            has_own_process_ids: false,
+            earlier_files: Vec::new(),
+        }
+    }
+}
+
 impl Trial {
+    pub fn new(
+        analyzed: AnalyzedRun,
+        manifest: Manifest,
+        failure: Option<TrialFailure>,
+        scratch: TempDir,
+    ) -> Result<Self, Error> {
+        let (output, inputs) = (RunOutput::of(&analyzed.run.folder)?, RunInputs::read(&analyzed.run.folder.path)?);
+        Ok(Self { analyzed, manifest, failure, output, inputs, missing_result: None, scratch })
+    }
+
+    /// Whether it kept to its plans, and ran to a good end.
+    pub fn has_followed(&self) -> bool {
+        self.is_sound() && self.failure.is_none()
+    }
+
     pub fn path(&self) -> &Path {
         &self.analyzed.run.folder.path
     }

@@ -36,6 +36,8 @@ pub enum Doubt {
         /// One that has the first, as a position in [`Analysis::runs`](super::Analysis::runs).
         run: usize,
     },
+    /// Outputs differ, and no control has shown whether only in timings.
+    UnsettledOutput,
     /// The runs are event graphs without traces.
     Imported,
 }

@@ -3,8 +3,10 @@
 mod distances;
 mod doubts;
 mod examination;
+mod explaining;
 #[cfg(test)]
 mod import_tests;
+mod outputs;
 mod payloads;
 mod record;
 mod setting;
@@ -13,6 +15,8 @@ mod stage;
 mod summary;
 
 pub use doubts::{Doubt, lone_ranks};
+pub use explaining::ExplainedRuns;
+pub use outputs::{DifferingOutput, OutputSummary};
 pub use payloads::{PayloadSummary, SharedOrigin};
 pub use record::ExaminedRun;
 pub use slice_sample::{SliceSample, SliceStage};
@@ -24,6 +28,7 @@ use crate::compare::kernel::{Distance, Kernel, Label};
 use crate::compare::slices::{Slices, Slicing};
 use crate::compare::sources::{Downstream, Evidence, Source};
 use crate::experiment::effects::Effects;
+use crate::experiment::explain::Explanation;
 use crate::store::settings::{self, Distinction, Group};
 use crate::store::{OnProgress, RunFolder, find_runs_in_all};
 use crate::symbols::{PlaceName, Symbols};
@@ -41,6 +46,8 @@ pub struct Options {
     pub slicing: Option<Slicing>,
     /// The search for differing data goes on past these.
     pub allowed: Vec<PlaceName>,
+    /// The streams and files that are left out when outputs are compared.
+    pub ignored: Vec<String>,
 }
 
 /// From the best to the worst.
@@ -59,6 +66,8 @@ pub enum Verdict {
 pub enum Aspect {
     Pattern,
     Ending,
+    Output,
+    Result,
     Data,
 }
 
@@ -88,6 +97,9 @@ pub struct Setting {
     /// Why the verdict may not be the whole truth.
     pub doubts: Vec<Doubt>,
     pub downstream: Option<Downstream>,
+    pub outputs: OutputSummary,
+    /// What `explain` found.
+    pub explanation: Option<Explanation>,
     /// Empty unless [`Options::slicing`] asks for them.
     pub slices: Slices,
 }

@@ -1,5 +1,6 @@
 //! What the analysis keeps of one run's payload hashes, and what those of a setting's runs show together.
 
+use crate::compare::outputs::OutputFindings;
 use crate::compare::payloads::{self, DataFindings, Differences, Origin};
 use crate::detect::AnalyzedRun;
 use crate::matching::Run;
@@ -44,7 +45,10 @@ impl PayloadSummary {
         allowed: &[PlaceName],
         symbols: &Symbols,
     ) -> Option<Self> {
-        let differences = Differences::of(runs)?;
+        let mut differences = Differences::of(runs)?;
+        // The comparison of outputs reports findings that cannot be read.
+        let controls = runs.map(|it| OutputFindings::read(&it.run.folder.path).unwrap_or_default().timing_data);
+        differences.ignore(|datum| controls.iter().any(|timings| timings.contains(&datum)));
         let findings = differences.findings(allowed, symbols);
         Some(Self { unhashed: self.unhashed, reference: Some(reference), findings })
     }

@@ -1,19 +1,21 @@
 //! From the records of a setting's runs to its verdict, distances and evidence.
 
 use super::distances::{self, Sketch};
-use super::doubts::Doubts;
+use super::doubts::{Doubt, Doubts};
 use super::examination::Examiner;
 use super::record::RunRecord;
 use super::stage::Stage;
-use super::{Aspect, Options, RunSummary, Setting, Verdict};
+use super::{Aspect, Options, OutputSummary, RunSummary, Setting, Verdict};
 use crate::Error;
 use crate::compare::kernel::Distance;
 use crate::compare::slices::{self, Sliced, SlicedRun, Slices, Slicing};
 use crate::compare::sources::{Downstream, Evidence};
 use crate::detect::termination::Termination;
-use crate::store::settings::Group;
+use crate::experiment::explain::Explanation;
+use crate::store::settings::{self, Group};
 use crate::symbols::Symbols;
 use crate::workers::Workers;
+use itertools::Itertools;
 
 pub(super) struct SettingResult {
     pub setting: Setting,
@@ -70,12 +72,19 @@ fn conclude(
     let patterns = runs.iter().map(|run| run.pattern + 1).max().unwrap_or(0);
     let abandoned = Vec::from_iter(runs.iter().flat_map(|run| run.abandoned_polls.iter().copied()));
     runs.iter_mut().for_each(|run| run.termination.excuse_polls(&abandoned));
-    let doubts = doubts.list(&runs, &evidence, &examiner.symbols);
+    let mut doubts = doubts.list(&runs, &evidence, &examiner.symbols);
+    let outputs = compare_outputs(examiner, &group, &runs)?;
+    doubts.extend(outputs.differences.iter().any(|it| !it.is_sure).then_some(Doubt::UnsettledOutput));
+    let stored = group.runs.iter().rev().map(|&run| Explanation::read(&examiner.folders[run].path));
+    let explanation = stored.flatten_ok().next().transpose()?;
+    let differs_in_stream = |is_result| outputs.sure().any(|it| it.difference.stream.is_result() == is_result);
     let endings_differ = Termination::any_differ(runs.iter().map(|run| &run.termination));
     let data_differ = runs.iter().any(|run| run.payloads.as_ref().is_some_and(|it| it.differs()));
     let differs_in: Vec<Aspect> = [
         (patterns > 1).then_some(Aspect::Pattern),
         endings_differ.then_some(Aspect::Ending),
+        differs_in_stream(false).then_some(Aspect::Output),
+        differs_in_stream(true).then_some(Aspect::Result),
         data_differ.then_some(Aspect::Data),
     ]
     .into_iter()
@@ -108,9 +117,27 @@ fn conclude(
         distances,
         doubts,
         downstream,
+        outputs,
+        explanation,
         slices,
     };
     Ok(SettingResult { setting, runs, evidence })
+}
+
+/// Runs that are only pooled are meant to have other results, so each is compared within its own setting.
+fn compare_outputs(examiner: &Examiner<'_>, group: &Group, summaries: &[RunSummary]) -> Result<OutputSummary, Error> {
+    let runs = Vec::from_iter(group.runs.iter().zip(summaries).map(|(&run, it)| (run, &examiner.folders[run], it)));
+    if !examiner.options.pool {
+        return OutputSummary::of(&runs, &examiner.options.ignored);
+    }
+    let mut all = OutputSummary::default();
+    for own in settings::group(&Vec::from_iter(runs.iter().map(|it| it.1.clone())), false) {
+        all.merge(OutputSummary::of(
+            &Vec::from_iter(own.runs.iter().map(|&place| runs[place])),
+            &examiner.options.ignored,
+        )?);
+    }
+    Ok(all)
 }
 
 pub(super) fn compare_slices(

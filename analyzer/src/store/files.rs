@@ -1,8 +1,8 @@
 //! The small files of a run folder, which readers and writers may use at the same time.
 
 use crate::Error;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -27,6 +27,22 @@ pub(crate) fn read_json<T: Versioned>(path: &Path) -> Result<T, Error> {
         Ok(_) => serde_json::from_slice(&bytes).map_err(|cause| unreadable(cause.into())),
         Err(cause) => Err(unreadable(cause.into())),
     }
+}
+
+/// What an experiment stored at `path`, if one did.
+pub(crate) fn read_findings<T: Versioned>(path: &Path) -> Result<Option<T>, Error> {
+    match read_json(path) {
+        Err(Error::Io { cause, .. }) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        Err(Error::Io { path, cause }) => Err(Error::Findings { path, cause }),
+        result => result.map(Some),
+    }
+}
+
+pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
+    let write = || replace(path, &serde_json::to_vec_pretty(value)?);
+    write().map_err(|cause| Error::Unwritable { path: path.to_owned(), cause })
 }
 
 /// A reader sees the old contents or the new, never a part.

@@ -33,6 +33,8 @@ pub struct Manifest {
     pub exit: Exit,
     /// When the command started, in nanoseconds since 1970. Format 1 lacks it.
     pub started: Option<u64>,
+    /// That of the command's first process. Format 1 lacks it.
+    pub process_id: Option<u32>,
     pub seconds: f64,
     /// The limit that `--timeout` set on `seconds`.
     pub timeout: Option<f64>,
@@ -55,6 +57,11 @@ impl Manifest {
 
     /// In format 1, only [`Self::scripts`] tells of them.
     pub(crate) fn lists_inputs(&self) -> bool {
+        self.format >= 2
+    }
+
+    /// Whether the run noted its readings of clocks, and the files that it wrote.
+    pub fn records_inputs(&self) -> bool {
         self.format >= 2
     }
 

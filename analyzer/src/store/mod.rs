@@ -2,13 +2,17 @@
 
 pub mod files;
 mod folder;
+mod inputs;
 mod manifest;
 mod poll_findings;
 mod provenance;
+mod results;
 pub mod settings;
 
 pub(crate) use folder::{GRAPH_FILE, batch_length, find_runs_in_all};
 pub use folder::{OnProgress, RunFolder, STDERR, STDIN, STDOUT, find_runs};
+pub use inputs::RunInputs;
 pub use manifest::{Exit, Manifest};
 pub use poll_findings::{PollFindings, Reaction};
 pub use provenance::Provenance;
+pub use results::{ResultFile, Results, digest_of};

@@ -4,7 +4,6 @@ use crate::Error;
 use crate::store::files::{self, Versioned};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::path::Path;
 
 const FILE_NAME: &str = "polls.json";
@@ -32,11 +31,7 @@ impl Versioned for PollFindings {
 
 impl PollFindings {
     pub fn read(run: &Path) -> Result<Self, Error> {
-        match files::read_json(&run.join(FILE_NAME)) {
-            Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => Ok(Self::default()),
-            Err(Error::Io { path, cause }) => Err(Error::Findings { path, cause }),
-            result => result,
-        }
+        Ok(files::read_findings(&run.join(FILE_NAME))?.unwrap_or_default())
     }
 
     pub fn reaction(&self, stack_digest: u64) -> Option<Reaction> {
@@ -46,9 +41,7 @@ impl PollFindings {
     pub fn add_to(run: &Path, reactions: &BTreeMap<u64, Reaction>) -> Result<(), Error> {
         let mut findings = Self { format: Self::FORMAT, ..Self::read(run)? };
         findings.polls.extend(reactions.iter().map(|(&digest, &reaction)| (key(digest), reaction)));
-        let path = run.join(FILE_NAME);
-        let write = || files::replace(&path, &serde_json::to_vec_pretty(&findings)?);
-        write().map_err(|cause| Error::Unwritable { path: path.clone(), cause })
+        files::write_json(&run.join(FILE_NAME), &findings)
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::digest::Digest;
 use bincode::{Decode, Encode};
 use derive_where::derive_where;
-use racetrace_trace::{Frame, SiteId, Trace};
+use racetrace_trace::{Frame, InputSite, Inputs, Site, SiteId, Trace};
 use std::sync::Arc;
 
 /// A call stack that is the same in every run and rank of one build.
@@ -38,10 +38,17 @@ pub struct Module {
 
 impl Stack {
     pub fn of(trace: &Trace, site: SiteId) -> Stack {
-        let site = &trace.sites[site.0 as usize];
+        Self::new(&trace.sites[site.index()], &trace.modules, trace.header.build)
+    }
+
+    pub fn of_input(inputs: &Inputs, site: &InputSite) -> Stack {
+        Self::new(&site.site, &inputs.modules, inputs.rank.as_ref().map_or(0, |&(_, build)| build))
+    }
+
+    fn new(site: &Site, modules: &[racetrace_trace::Module], build: u64) -> Stack {
         let frames = site.frames.iter().map(|frame| match frame.clone() {
             Frame::Native { module, return_offset } => {
-                let module = Module::new(&trace.modules[module.0 as usize], trace.header.build);
+                let module = Module::new(&modules[module.index()], build);
                 RawFrame::Native { module: Arc::new(module), return_offset }
             }
             Frame::Interpreted { function, file, line } => RawFrame::Interpreted { function, file, line },

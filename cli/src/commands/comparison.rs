@@ -28,6 +28,10 @@ pub struct ComparisonArgs {
     /// Compare runs even if their parameters, commands or builds differ
     #[arg(long)]
     pool: bool,
+    /// Do not compare this output: stdout, stderr, a file or folder that the runs write, or `files` for all of those;
+    /// may be repeated
+    #[arg(long, value_name = "NAME")]
+    ignore: Vec<String>,
     /// Give distances by slice: barriers, collectives, logical:N, wall:SECONDS, count:N, steps, regions or region:NAME
     #[arg(long, value_name = "HOW")]
     slice: Option<SliceRule>,
@@ -65,7 +69,7 @@ impl ComparisonArgs {
         if !picks.is_empty() {
             slicing.get_or_insert_with(|| Slicing::by(SliceRule::Barriers)).picks = picks;
         }
-        Ok(Options { label, kernel, pool: self.pool, slicing, ..Options::default() })
+        Ok(Options { label, kernel, pool: self.pool, slicing, ignored: self.ignore.clone(), ..Options::default() })
     }
 
     fn kernel(&self, (kernel, label): (Kernel, Label)) -> Result<(Kernel, Label)> {

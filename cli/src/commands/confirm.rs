@@ -3,7 +3,7 @@
 use crate::commands::analyze;
 use crate::commands::record::parse_seconds;
 use crate::launch::trial_runner::{ApprovedLaunch, OutOfTime, TrialOptions, TrialRunner};
-use crate::launch::{controls, protect, rerun};
+use crate::launch::{controls, protect};
 use crate::view::{self, text};
 use anyhow::{Result, bail};
 use indicatif::ProgressBar;
@@ -37,7 +37,7 @@ pub struct Args {
     /// Try alternatives for this long in all [default: up to 8 for each source, however long they take]
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     budget: Option<Duration>,
-    /// A file that the program writes, to compare along with its output; may be repeated
+    /// A file that each run must write; the files that a run writes are compared anyway. May be repeated
     #[arg(long, value_name = "FILE")]
     result: Vec<PathBuf>,
     /// A shell command that judges each run and fails if it is wrong; it reads the run's output, and $1 is the run
@@ -106,14 +106,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Tells whether any setting lacked one.
 fn make_controls(args: &Args, analysis: &Analysis) -> Result<bool> {
-    let mut any = false;
+    let (mut any, progress) = (false, view::progress::spinner("Making control runs"));
+    let runner = TrialRunner::new(TrialOptions::new(&args.folder, &args.protect, &progress), &analysis.symbols);
     for setting in &analysis.settings {
         for doubt in &setting.doubts {
             let &Doubt::UntriedPolls { run, .. } = doubt else { continue };
             let open = |&run: &usize| RunFolder::open(&analysis.runs[run].path);
             let (model, runs) = (open(&run)?, setting.runs.iter().map(open).collect::<Result<Vec<_>, _>>()?);
-            args.protect.approve(&rerun::launch_of(&model, &[])?, Some(&model))?;
-            controls::make(&model, &Vec::from_iter(&runs), &args.protect.protection(&args.folder), &args.folder)?;
+            controls::for_polls(&model, &Vec::from_iter(&runs), &runner, || runner.approve(&model))?;
             any = true;
         }
     }

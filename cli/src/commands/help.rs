@@ -4,6 +4,8 @@ pub const OVERVIEW: &str = "\
 Examples:
   # Do ten runs differ, and at which line?
   racetrace run --out runs -- mpirun -np 4 ./app
+  # Why do their results differ?
+  racetrace explain runs
   # Do the races matter?
   racetrace confirm runs
   # Make one of the runs happen again
@@ -100,12 +102,19 @@ Examples:
   # Repeat a colleague's run, after reading the command that it prints
   racetrace replay their-runs/run003 --yes";
 
+pub const EXPLAIN: &str = "\
+Examples:
+  # Name each cause, and the line to change
+  racetrace explain runs
+  # Stop after ten minutes, and keep what was found by then
+  racetrace explain runs --budget 600";
+
 pub const CONFIRM: &str = "\
 Examples:
   # Try up to eight alternatives for each racing line
   racetrace confirm runs
-  # Try for five minutes, and compare a file that the program writes
-  racetrace confirm runs --budget 300 --result field.dat
+  # Try for five minutes
+  racetrace confirm runs --budget 300
   # Count a run as failed unless it prints this word
   racetrace confirm runs --check 'grep -q CONVERGED'";
 

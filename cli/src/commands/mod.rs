@@ -5,6 +5,7 @@ mod comparison;
 mod completions;
 mod confirm;
 mod exec;
+mod explain;
 mod export;
 mod help;
 mod plot;
@@ -32,6 +33,9 @@ pub enum Command {
     /// Tell whether recorded runs differ, by how much, and at which lines
     #[command(after_help = help::ANALYZE)]
     Analyze(analyze::Args),
+    /// Find by experiment why the results of recorded runs differ
+    #[command(after_help = help::EXPLAIN)]
+    Explain(explain::Args),
     /// Tell where the time goes, and who made whom wait
     #[command(after_help = help::TIMING)]
     Timing(timing::Args),
@@ -62,6 +66,7 @@ impl Command {
             Self::Record(args) => record::run(args),
             Self::Exec(args) => exec::run(args),
             Self::Analyze(args) => analyze::run(args),
+            Self::Explain(args) => explain::run(args),
             Self::Timing(args) => timing::run(args),
             Self::Report(args) => report::run(args),
             Self::Plot(args) => plot::run(args),

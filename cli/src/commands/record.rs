@@ -42,7 +42,7 @@ pub struct Args {
     /// The random seed for --noise [default: a new one each time]
     #[arg(long, value_name = "N", requires = "noise")]
     pub seed: Option<u64>,
-    /// Skip the extra runs that force polls such as MPI_Test to fail or succeed, to see how the program reacts
+    /// Skip the extra runs that tell timings from results in the output, and show how the program reacts to its polls
     #[arg(long)]
     pub no_controls: bool,
     /// The launcher or script, with its arguments

@@ -8,10 +8,11 @@ use crate::launch::watchdog::Watchdog;
 use crate::view::{self, text};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
+use racetrace_analyzer::experiment::readings;
 use racetrace_analyzer::experiment::replay::{self, Patience, ReplayOutcome};
 use racetrace_analyzer::graph::{EventGraph, Fingerprint};
 use racetrace_analyzer::matching::Run;
-use racetrace_analyzer::store::{Exit, Manifest};
+use racetrace_analyzer::store::{Exit, Manifest, RunInputs};
 use racetrace_analyzer::symbols::PlaceName;
 use racetrace_analyzer::symbols::{Stack, Symbols};
 use racetrace_trace::plan::ReplayPolicy;
@@ -47,7 +48,7 @@ pub struct Args {
     command: Vec<String>,
 }
 
-struct Replayer<'a> {
+struct ReplaySeries<'a> {
     args: &'a Args,
     protection: Protection,
     recording: Run,
@@ -66,7 +67,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         text::warn(format_args!("the replay may not go as far as the run did: {fault}"));
     }
     let usual = recording.folder.duration();
-    let replayer = Replayer {
+    let replayer = ReplaySeries {
         args: &args,
         protection: args.protect.protection(&args.out),
         patience: Patience::of(&recording, usual),
@@ -88,10 +89,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-impl Replayer<'_> {
+impl ReplaySeries<'_> {
     fn plan(&self, folder: &Path) -> Result<()> {
         let policy = ReplayPolicy { site_patience: self.patience.site, ..ReplayPolicy::default() };
         if self.args.only.is_empty() {
+            match RunInputs::read(&self.args.folder) {
+                Ok(inputs) => readings::plan(&inputs, false, folder)?,
+                Err(error) => text::warn(format_args!("the replay gets the real time and new random numbers: {error}")),
+            }
             return Ok(replay::plan_whole(&self.recording, policy, folder)?);
         }
         let passes = |stack: &Stack, site: &PlaceName| self.symbols.places(stack).iter().any(|place| site.names(place));
@@ -117,7 +122,7 @@ impl Replayer<'_> {
         let (replayed, name) = (rerun::load(&path)?, path.display());
         replayed.store_symbols(&self.symbols).with_context(|| format!("cannot store the symbols of {name}"))?;
         let is_partial = !self.args.only.is_empty();
-        let outcome = ReplayOutcome::of(&self.recording, self.fingerprint, &replayed, is_partial, &self.symbols);
+        let outcome = ReplayOutcome::of(&self.recording, self.fingerprint, &replayed, is_partial, &self.symbols)?;
         let words = text::printable(&view::replay::outcome(&outcome, [&self.args.folder, &path], &manifest, was_stuck));
         ensure!(outcome.is_success(), words);
         Ok(words)

@@ -1,5 +1,6 @@
 //! Starts the user's command: to record it, or to run it again without harm to their files.
 
+pub mod conditions;
 pub mod controls;
 pub mod protect;
 pub mod record;

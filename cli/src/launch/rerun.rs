@@ -36,6 +36,7 @@ pub fn launch_of(run: &RunFolder, command: &[String]) -> Result<Launch> {
         input,
         recorder_settings,
         timeout: was_ended.then(|| Duration::from_secs(run.duration().as_secs().saturating_add(2))),
+        ..Launch::default()
     })
 }
 

@@ -2,19 +2,16 @@
 
 use crate::launch::protect::{self, Finished, Protection};
 use crate::launch::record::{Launch, NewRun};
-use crate::launch::rerun;
 use crate::launch::watchdog::Watchdog;
+use crate::launch::{conditions, rerun};
 use crate::view::text;
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use racetrace_analyzer::Error;
-use racetrace_analyzer::compare::outputs::ResultFiles;
 use racetrace_analyzer::detect::AnalyzedRun;
-use racetrace_analyzer::experiment::replay::Patience;
-use racetrace_analyzer::experiment::trial::{Launcher, Trial, TrialFailure};
+use racetrace_analyzer::experiment::trial::{Conditions, Launcher, Trial, TrialFailure};
 use racetrace_analyzer::store::{Exit, Manifest, RunFolder, STDOUT};
 use racetrace_analyzer::symbols::Symbols;
-use racetrace_recorder::PAYLOADS_VARIABLE;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -61,6 +58,12 @@ pub struct ApprovedLaunch<'a> {
 #[error("the budget ran out")]
 pub struct OutOfTime;
 
+impl<'a> TrialOptions<'a> {
+    pub fn new(folder: &'a Path, protect: &'a protect::ProtectionArgs, progress: &'a ProgressBar) -> Self {
+        Self { folder, budget: None, result_files: &[], check: None, protect, progress }
+    }
+}
+
 impl<'a> TrialRunner<'a> {
     pub fn new(options: TrialOptions<'a>, symbols: &'a Symbols) -> Self {
         let protection = options.protect.protection(options.folder);
@@ -76,14 +79,28 @@ impl<'a> TrialRunner<'a> {
 
     /// Shows the command of a run that is to be replayed, and fails if it may not or cannot safely run.
     pub fn approve(&'a self, run: &RunFolder) -> Result<ApprovedLaunch<'a>> {
-        let (mut launch, asks) = (rerun::launch_of(run, &[])?, self.options.protect.asks_about(run));
+        let (launch, asks) = (rerun::launch_of(run, &[])?, self.options.protect.asks_about(run));
         let command = (launch.command.clone(), launch.prepare.clone(), launch.working_directory.clone());
         if self.approved.borrow_mut().insert((command, asks)) {
             self.options.protect.approve(&launch, Some(run))?;
         }
+        self.trusting(run)
+    }
+
+    /// For a run of the command that the user has just given.
+    pub fn trusting(&'a self, run: &RunFolder) -> Result<ApprovedLaunch<'a>> {
+        let launch = Launch { result_files: self.options.result_files.to_vec(), ..rerun::launch_of(run, &[])? };
         self.protection.check(&launch, self.options.check.as_slice())?;
-        launch.recorder_settings.insert(PAYLOADS_VARIABLE.to_owned(), "1".to_owned());
         Ok(ApprovedLaunch { runner: self, launch })
+    }
+
+    pub fn protects_files(&self) -> bool {
+        self.protection.is_on()
+    }
+
+    /// Tells the user what is being done, without harm to the progress bar.
+    pub fn tell(&self, message: impl std::fmt::Display) {
+        self.options.progress.suspend(|| text::warn(message));
     }
 
     fn is_out_of_time(&self) -> bool {
@@ -106,19 +123,14 @@ impl<'a> TrialRunner<'a> {
 impl Launcher for ApprovedLaunch<'_> {
     type Error = anyhow::Error;
 
-    fn run(
-        &self,
-        patience: Patience,
-        timeout: Option<Duration>,
-        plan: impl FnOnce(&Path) -> Result<(), Error>,
-    ) -> Result<Trial> {
+    fn run(&self, conditions: &Conditions, plan: impl FnOnce(&Path) -> Result<(), Error>) -> Result<Trial> {
         let (runner, options) = (self.runner, &self.runner.options);
         anyhow::ensure!(!runner.is_out_of_time(), OutOfTime);
         let scratch = rerun::scratch_in(options.folder)?;
         plan(scratch.path())?;
-        let launch = Launch { timeout, ..rerun::with_plans(&self.launch, scratch.path())? };
-        let result_files = ResultFiles::before_a_run(&launch.working_directory, options.result_files);
-        let (mut watchdog, was_stuck, is_cut) = (Watchdog::new(patience), Cell::new(false), Cell::new(false));
+        let launch = rerun::with_plans(&conditions::apply(conditions, &self.launch), scratch.path())?;
+        let (mut watchdog, was_stuck, is_cut) =
+            (Watchdog::new(conditions.patience), Cell::new(false), Cell::new(false));
         let watch = |folder: &NewRun| {
             is_cut.set(runner.is_out_of_time());
             was_stuck.set(watchdog.is_stuck(folder.path()));
@@ -126,20 +138,27 @@ impl Launcher for ApprovedLaunch<'_> {
         };
         let inspect = |launch: &Launch, folder: &NewRun, manifest: &Manifest| {
             anyhow::ensure!(!is_cut.get(), OutOfTime);
-            let (analyzed, results) = (AnalyzedRun::of(&RunFolder::open(folder.path())?)?, result_files.written());
+            let analyzed = AnalyzedRun::of(&RunFolder::open(folder.path())?)?;
             let failure =
                 TrialFailure::of(&analyzed.run, manifest, was_stuck.get(), folder.first_complaint(), runner.symbols);
             let failure = if failure.is_some() { failure } else { runner.check(launch, folder.path())? };
-            Ok((analyzed, failure, results))
+            Ok((analyzed, failure))
         };
-        let Finished { manifest, inspected: (analyzed, failure, results), notes, .. } =
+        let Finished { manifest, inspected: (analyzed, failure), notes, .. } =
             runner.protection.run(&launch, scratch.path(), watch, inspect)?;
         for note in notes.into_iter().filter(|note| runner.told.borrow_mut().insert(note.clone())) {
-            options.progress.suspend(|| text::warn(note));
+            runner.tell(note);
         }
-        let missing_result = options.result_files.iter().find(|file| !results.has_file(file));
-        let missing_result = missing_result.map(|file| launch.working_directory.join(file));
-        Ok(Trial { analyzed, manifest, failure, results, missing_result, scratch })
+        let mut trial = Trial::new(analyzed, manifest, failure, scratch)?;
+        // Links are followed as they were when the results were listed.
+        let whole = |file: &Path| {
+            let path = launch.working_directory.join(file);
+            let beside = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+            path.canonicalize().ok().or_else(beside).unwrap_or(path.clone())
+        };
+        let is_written = |file: &PathBuf| trial.output.files().any(|name| whole(Path::new(name)) == *file);
+        trial.missing_result = options.result_files.iter().map(|file| whole(file)).find(|file| !is_written(file));
+        Ok(trial)
     }
 
     fn keep(&self, trial: &Trial) -> Result<PathBuf> {

@@ -1,10 +1,9 @@
 //! What the trials of one source have shown, in words.
 
-use super::analysis::wording;
+use super::analysis::{outputs, wording};
 use super::text::{self, counted, saying};
 use super::{actions, replay};
 use itertools::Itertools;
-use racetrace_analyzer::compare::outputs::OutputDifference;
 use racetrace_analyzer::compare::sources::{Confirmation, Effect};
 use racetrace_analyzer::detect::actions::Action;
 use racetrace_analyzer::experiment::confirm::{Conclusion, Consequence, ControlProblem, Observation, Remark};
@@ -12,9 +11,6 @@ use racetrace_analyzer::experiment::trial::TrialFailure;
 use racetrace_analyzer::store::Exit;
 use racetrace_trace::Rank;
 use std::path::Path;
-
-/// The most characters of a line that are quoted.
-const QUOTED: usize = 120;
 
 /// The error says why no effect can be named. The race was forced in the run `recorded`.
 pub fn of(
@@ -69,11 +65,7 @@ fn remark(remark: &Remark, recorded: &Path) -> String {
         Remark::Unverified(rank, forced) => {
             format!("{}, the output or data differed, but the replays to verify that failed.", when(rank, forced))
         }
-        Remark::OnlyTimesDiffer(rank, forced) => format!(
-            "{}, the output differed, but only in numbers that look like times. Judge those with --check.",
-            when(rank, forced)
-        ),
-        Remark::VariationIgnored => "What varies between unchanged replays, such as timings, was not compared.".into(),
+        Remark::VariationIgnored => "What varies between unchanged replays was not compared.".into(),
         Remark::NotForced(count) => format!(
             "{} could not be forced: the program did not get there as recorded, or the other message or request never came.",
             counted(*count, "alternative")
@@ -93,11 +85,7 @@ fn consequence(consequence: &Consequence, recorded: &Path) -> String {
     match consequence {
         Consequence::Fails(how) => failure(how),
         Consequence::Succeeds(how) => format!("succeeded, whereas {} {}", recorded.display(), failure(how)),
-        Consequence::Output(OutputDifference { stream, lines }) => {
-            let quote = |line: &String| format!("{:?}", String::from_iter(line.trim().chars().take(QUOTED)));
-            let [usual, forced] = lines.each_ref().map(|line| line.as_ref().map_or("nothing".to_owned(), quote));
-            format!("wrote {forced} in place of {usual} to {stream}")
-        }
+        Consequence::Output(difference) => outputs::in_brief(difference),
         Consequence::Data(first) => {
             let (verb, at) = (if first.received { "received" } else { "sent" }, &first.at);
             let place = wording::place(&at.stack[0]);

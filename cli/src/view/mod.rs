@@ -5,6 +5,7 @@ pub mod analysis;
 pub mod conclusion;
 pub mod confirm;
 pub mod destination;
+pub mod explain;
 pub mod export;
 pub mod plot;
 pub mod progress;

@@ -12,6 +12,11 @@ pub fn bar(activity: &str, length: u64, detail: &str) -> ProgressBar {
     ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
+/// For work of unknown length.
+pub fn spinner(activity: &'static str) -> ProgressBar {
+    ProgressBar::new_spinner().with_message(activity).with_finish(ProgressFinish::AndClear)
+}
+
 /// Nothing is known until the first run ends.
 fn write_time_left(state: &ProgressState, line: &mut dyn fmt::Write) {
     if state.pos() > 0 {

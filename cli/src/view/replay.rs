@@ -1,5 +1,6 @@
 //! How a replay went, in words.
 
+use super::analysis::outputs;
 use super::{actions, text};
 use racetrace_analyzer::experiment::replay::{DepartingCall, Departure, ReplayOutcome};
 use racetrace_analyzer::store::{Exit, Manifest};
@@ -30,6 +31,15 @@ pub fn outcome(outcome: &ReplayOutcome, runs: [&Path; 2], manifest: &Manifest, w
     };
     match outcome {
         ReplayOutcome::Repeats => format!("{name} repeats {original}{ending}"),
+        ReplayOutcome::EndsOtherwise if ending.is_empty() => {
+            format!("{name} made the calls of {original}, but did not fail")
+        }
+        ReplayOutcome::EndsOtherwise => {
+            format!("{name} made the calls of {original}, but ended in another way{ending}")
+        }
+        ReplayOutcome::WritesOtherwise(difference) => {
+            format!("{name} made the calls of {original}, but {}{ending}", outputs::in_brief(difference))
+        }
         ReplayOutcome::GoesFurther => format!("{name} ran to its end, beyond the last call of {original}{ending}"),
         ReplayOutcome::Departs(place) => {
             let how = place.as_ref().map_or("a rank polled for longer, or could not read its plan".into(), departure);

@@ -1,6 +1,7 @@
 //! The trampoline's frame, in words: the register arguments, a zero, the library's answer, the
 //! symbol, and at its end the return address. The caller's stack arguments follow it.
 
+use crate::host::Registers;
 use crate::mpi::Word;
 
 const REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
@@ -28,6 +29,19 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// # Safety
+    /// `arguments` are those that the `redirect` macro laid out, in their place.
+    #[cfg_attr(test, allow(dead_code))]
+    #[inline]
+    pub unsafe fn of_redirected(arguments: *const Registers) -> Self {
+        let words = if cfg!(target_arch = "x86_64") { 8 } else { 10 };
+        // SAFETY: that frame has this many words, and the last is the return address.
+        unsafe {
+            let end = arguments.cast::<Word>().add(words);
+            Self { return_address: *end.sub(1), stack: end.addr() }
+        }
+    }
+
     /// # Safety
     /// `frame` is the live frame of the trampoline.
     #[inline]

@@ -5,7 +5,7 @@
 
 use super::table::HANDLE_ENTRIES;
 use crate::host::{Jump, Registers, contained, modules, next_dlsym, redirect};
-use crate::mpi::Callee;
+use crate::mpi::{self, Callee};
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char, c_void};
 
@@ -39,6 +39,10 @@ unsafe extern "C" fn wrapped(handle: *mut c_void, name: *const c_char) -> *mut c
     // SAFETY: the arguments are the caller's.
     let (found, name) = unsafe { (next_dlsym()(handle, name), CStr::from_ptr(name)) };
     let stub = || {
+        // The exported clock finds the library's by itself.
+        if !found.is_null() && name.to_bytes().ends_with(b"MPI_Wtime") {
+            return mpi::find_global("PMPI_Wtime").map(|exported| exported.0 as *mut c_void);
+        }
         let mut entries = HANDLE_ENTRIES.iter().copied().flatten().copied().flatten();
         let entry = entries.find(|entry| entry.symbol.name.as_bytes() == name.to_bytes())?;
         // The handle of the executable finds the exported symbol, which is wrapped already.

@@ -4,8 +4,12 @@
 mod coverage_tests;
 mod dispatch;
 mod export;
+#[cfg(not(test))]
+mod files;
 #[cfg(test)]
 mod header_tests;
+#[cfg(not(test))]
+mod inputs;
 mod loading;
 mod lookup;
 mod marks;

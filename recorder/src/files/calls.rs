@@ -3,7 +3,7 @@
 use super::environment::{self, Variables};
 use super::location::Location;
 use super::save::{FileChange, Refused, Saver};
-use super::{find_on_path, why_unprotected};
+use super::{Writing, find_on_path, why_unprotected};
 use crate::host::Registers;
 use libc::{AT_FDCWD, O_ACCMODE, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_PATH, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY};
 use std::ffi::{CStr, OsStr, c_char, c_int};
@@ -58,7 +58,48 @@ unsafe extern "C" {
     static mut environ: Variables;
 }
 
+/// How a call uses the contents of a file.
+pub struct FileAccess<'a> {
+    pub location: Location<'a>,
+    pub writing: Option<Writing>,
+    /// Whether what the file holds, or that it exists, may bear on the program.
+    pub reads: bool,
+}
+
 impl FileCall {
+    /// # Safety
+    /// As for [`Self::prepare`].
+    pub unsafe fn access<'a>(self, arguments: &Registers) -> Option<FileAccess<'a>> {
+        // SAFETY: the table names only operands that the function has.
+        let at = |operand: Operand| unsafe { operand.location(arguments) };
+        let (operand, flags) = match self {
+            Self::Open(operand, flags) => (operand, arguments[flags] as c_int),
+            Self::OpenStream if arguments[0] != 0 => {
+                (Operand::Target(0), stream_flags(at(Operand::Name(1)).path.as_bytes()))
+            }
+            Self::Creat => (Operand::Target(0), O_WRONLY | O_TRUNC),
+            Self::Changes(FileChange::Overwrite, operand) => (operand, O_WRONLY | O_CREAT),
+            Self::Rename(_, new) | Self::Link(_, new) => (new, O_WRONLY | O_TRUNC),
+            Self::RenameAt2 | Self::LinkAt => (Operand::NameAt(2), O_WRONLY | O_TRUNC),
+            Self::OpenStream
+            | Self::Changes(..)
+            | Self::Fcntl
+            | Self::MakeTemporary
+            | Self::Bind
+            | Self::Execute(..) => return None,
+        };
+        let has = |wanted| flags & wanted == wanted;
+        let writing = match flags & O_ACCMODE {
+            _ if has(O_PATH) || has(libc::O_DIRECTORY) => return None,
+            _ if has(O_TRUNC) => Some(Writing::Replace),
+            O_RDONLY if !has(O_CREAT) => None,
+            _ if has(O_APPEND) => Some(Writing::Append),
+            _ => Some(Writing::Update),
+        };
+        let reads = !has(O_TRUNC) && (flags & O_ACCMODE != O_WRONLY || !has(O_CREAT) || has(O_EXCL));
+        Some(FileAccess { location: at(operand), writing, reads })
+    }
+
     /// Saves what the call would destroy. It may give a new program another environment.
     ///
     /// # Safety

@@ -5,13 +5,14 @@ use super::plain::done_unless_error;
 use crate::call::{Arguments, Caller, Family, Function, Symbol};
 use crate::host::containment::stop_recording;
 use crate::host::{contained, modules, report_fault};
+use crate::inputs::{self, Unobserved};
 use crate::mpi::{Code, Library, SUCCESS};
 use crate::replay::{self, forward};
 use crate::session::{Invocation, Recorder};
 use crate::stack::Python;
 use crate::state::{LauncherClaim, Log, MonotonicClock, ThreadState, allow_bias};
 use crate::{RUN_VARIABLE, noise, payloads};
-use racetrace_trace::{Call, Header, Nanos, Operation, Outcome, Rank, SiteId};
+use racetrace_trace::{Call, Header, Nanos, Operation, Outcome, Rank, SiteId, TraceName};
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -45,6 +46,7 @@ pub fn unrecorded(arguments: &Arguments, caller: Caller, thread: &ThreadState) -
 }
 
 fn init(arguments: &Arguments, caller: Caller, thread: &ThreadState, run: &Path) -> Code {
+    let _unobserved = Unobserved::begin();
     let python = Python::find().ok();
     // Before the library loads its plug-ins, which vary with the machine.
     let build = build(python.as_ref());
@@ -61,7 +63,10 @@ fn init(arguments: &Arguments, caller: Caller, thread: &ThreadState, run: &Path)
     });
     match opened {
         Ok((mpi, mut log)) => {
-            log.plan = replay::start(run, &log.path, mpi.size(mpi.world) as u32);
+            if let Some(name) = log.path.file_name().and_then(|name| TraceName::parse(name.to_str()?)) {
+                log.plan = replay::start(run, &name, mpi.size(mpi.world) as u32);
+                inputs::become_rank(name, build);
+            }
             begin(Recorder::new(mpi, python, log), arguments.symbol, caller, thread);
         }
         Err(cause) => report_fault(cause),

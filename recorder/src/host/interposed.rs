@@ -31,7 +31,7 @@ pub type Registers = [usize; 6];
 /// Returned in two registers.
 #[repr(C)]
 pub struct Jump {
-    /// The function to jump to. If it is zero, the call returns `result`.
+    /// The function to jump to. If it is zero, the call returns `result`, as an integer or the bits of a `double`.
     pub function: usize,
     pub result: usize,
 }
@@ -48,11 +48,24 @@ impl NextDefinition {
         Self { name, address: AtomicUsize::new(0) }
     }
 
+    pub fn name(&self) -> &'static str {
+        self.name.trim_end_matches('\0')
+    }
+
     /// Zero if the C library is too old to have it. Otherwise async-signal-safe from the second call on.
     pub fn address(&self) -> usize {
         if self.address.load(Ordering::Relaxed) == 0 {
-            // SAFETY: the name ends in a zero.
-            let address = unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr().cast()) };
+            // SAFETY: the names end in zeros.
+            let address = unsafe {
+                let name = self.name.as_ptr().cast();
+                match self.name {
+                    // Before glibc 2.36, `dlsym` gives a version for another layout of condition variables.
+                    "pthread_cond_timedwait\0" if cfg!(target_arch = "x86_64") => {
+                        libc::dlvsym(libc::RTLD_NEXT, name, c"GLIBC_2.3.2".as_ptr())
+                    }
+                    _ => libc::dlsym(libc::RTLD_NEXT, name),
+                }
+            };
             if address.is_null() {
                 // SAFETY: it has no preconditions. Reading the error keeps the program from taking it for its own.
                 unsafe { libc::dlerror() };
@@ -60,6 +73,17 @@ impl NextDefinition {
             self.address.store(address.addr(), Ordering::Relaxed);
         }
         self.address.load(Ordering::Relaxed)
+    }
+}
+
+/// The program must find `errno` as its own call left it.
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the address is that of this thread's `errno`.
+    unsafe {
+        let (place, errno) = (libc::__errno_location(), *libc::__errno_location());
+        let result = work();
+        *place = errno;
+        result
     }
 }
 
@@ -110,7 +134,7 @@ macro_rules! redirect {
         mov rcx, [rsp + 24]; mov r8, [rsp + 32]; mov r9, [rsp + 40]; mov rax, [rsp + 48]
         add rsp, 56; .cfi_adjust_cfa_offset -56
         test r11, r11; jz 2f; jmp r11
-        2: mov rax, r10; ret
+        2: mov rax, r10; movq xmm0, r10; ret
         .cfi_endproc"
     };
 }
@@ -128,7 +152,7 @@ macro_rules! redirect {
         ldp x2, x3, [sp, #16]; ldp x4, x5, [sp, #32]; ldp x6, x7, [sp, #48]; ldp x29, x30, [sp, #64]
         ldp x0, x1, [sp], #80; .cfi_adjust_cfa_offset -80; .cfi_restore x29; .cfi_restore x30
         cbz x16, 2f; br x16
-        2: mov x0, x17; ret
+        2: mov x0, x17; fmov d0, x17; ret
         .cfi_endproc"
     };
 }

@@ -1,9 +1,10 @@
 //! What it takes to live in someone else's process, whatever that does with MPI.
 
 pub mod containment;
+pub mod heap;
 mod interposed;
 pub mod modules;
 
 pub use containment::{contained, lock_anyway, report_fault};
-pub use interposed::{Jump, NextDefinition, Registers, next_dlsym};
+pub use interposed::{Jump, NextDefinition, Registers, keeping_errno, next_dlsym};
 pub(crate) use interposed::{on_load, redirect, stub};

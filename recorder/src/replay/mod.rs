@@ -15,7 +15,7 @@ use crate::mpi::{Code, SUCCESS};
 use crate::session::Invocation;
 use crate::state::{DepartureFlag, Directive, PlanCursor};
 use racetrace_trace::TraceName;
-use racetrace_trace::plan::{Pin, Plan};
+use racetrace_trace::plan::{self, Pin, Plan};
 use shared::{Replay, ReplayFunctions};
 use std::env;
 use std::fs::File;
@@ -26,18 +26,19 @@ use waiting::PinWait;
 
 static REPLAY: OnceLock<Replay> = OnceLock::new();
 
-/// Takes up this rank's plan, if the run has plans. `trace` is the path of its trace.
-pub fn start(run: &Path, trace: &Path, world_size: u32) -> Option<Box<PlanCursor>> {
-    let (folder, name) = (env::var_os(PLAN_VARIABLE)?, TraceName::parse(trace.file_name()?.to_str()?)?);
+/// Takes up this rank's plan, if the run has plans.
+pub fn start(run: &Path, name: &TraceName, world_size: u32) -> Option<Box<PlanCursor>> {
+    let folder = env::var_os(PLAN_VARIABLE)?;
     let departure_file = run.join(Plan::DEPARTURE_FILE);
-    let plan = Plan::read(&Plan::path(Path::new(&folder), &name)).ok().filter(|plan| plan.world_size == world_size);
+    let plan =
+        plan::read::<Plan>(&Plan::path(Path::new(&folder), name)).ok().filter(|plan| plan.world_size == world_size);
     let Some((Plan { threads, policy, .. }, library)) = plan.zip(ReplayFunctions::find().ok()) else {
         drop(File::create(departure_file));
         return None;
     };
     if policy.splits_output {
         for (stream, descriptor) in [("stdout", libc::STDOUT_FILENO), ("stderr", libc::STDERR_FILENO)] {
-            if let Ok(file) = File::create(Plan::output_path(run, &name, stream)) {
+            if let Ok(file) = File::create(Plan::output_path(run, name, stream)) {
                 // SAFETY: both descriptors are open.
                 unsafe { libc::dup2(file.as_raw_fd(), descriptor) };
             }

@@ -3,7 +3,7 @@
 //! The return address and the stack pointer alone would confuse two callers of one helper. So
 //! the cache keeps where each outer return address lay, and checks that it lies there still.
 
-use crate::call::{Caller, Symbol};
+use crate::call::Caller;
 use rustc_hash::FxHashMap;
 use std::ptr;
 
@@ -11,7 +11,7 @@ use std::ptr;
 const MOST_STACKS: usize = 1 << 13;
 const RECENT: usize = 1 << 10;
 
-/// The symbol's address and its immediate caller.
+/// The address of what describes the called symbol, and its immediate caller.
 type StackKey = (usize, Caller);
 
 struct CachedStack<T> {
@@ -37,12 +37,12 @@ impl<T> Default for StackCache<T> {
 impl<T: Copy> StackCache<T> {
     /// As [`get`](Self::get), but tries one candidate only.
     #[inline(always)]
-    pub fn recent(&self, symbol: &Symbol, caller: Caller) -> Option<T> {
+    pub fn recent<S>(&self, symbol: &S, caller: Caller) -> Option<T> {
         self.check(self.recent[slot(caller)], key(symbol, caller))
     }
 
     /// `caller` is a live frame of this thread.
-    pub fn get(&mut self, symbol: &Symbol, caller: Caller) -> Option<T> {
+    pub fn get<S>(&mut self, symbol: &S, caller: Caller) -> Option<T> {
         let key = key(symbol, caller);
         let (place, value) = self.by_key.get(&key)?.iter().find_map(|&place| Some((place, self.check(place, key)?)))?;
         self.recent[slot(caller)] = place;
@@ -50,7 +50,7 @@ impl<T: Copy> StackCache<T> {
     }
 
     /// `callers` is this thread's live stack.
-    pub fn insert(&mut self, symbol: &Symbol, callers: &[Caller], value: T) {
+    pub fn insert<S>(&mut self, symbol: &S, callers: &[Caller], value: T) {
         // Only x86-64 keeps a return address at a fixed place, and a signal frame does not.
         let Some((&caller, outer)) = callers.split_first().filter(|_| cfg!(target_arch = "x86_64")) else { return };
         if !callers.is_sorted_by_key(|frame| frame.stack) || !outer.iter().all(is_in_place) {
@@ -72,7 +72,7 @@ impl<T: Copy> StackCache<T> {
 }
 
 #[inline]
-fn key(symbol: &Symbol, caller: Caller) -> StackKey {
+fn key<S>(symbol: &S, caller: Caller) -> StackKey {
     (ptr::from_ref(symbol).addr(), caller)
 }
 

@@ -1,19 +1,18 @@
 //! Call stacks: from the place that a call came from to its site in the trace.
 
 mod cache;
+mod frames;
 mod python;
 pub mod unwind;
 
-pub use python::Python;
+pub use cache::StackCache;
+pub use frames::ModuleTable;
+pub use python::{Python, PythonLine};
 
 use crate::call::Function;
-use crate::host::modules;
 use crate::state::Log;
-use cache::StackCache;
-use python::PythonLine;
-use racetrace_trace::{Frame, ModuleId, Site, SiteId};
+use racetrace_trace::{Frame, Site, SiteId};
 use rustc_hash::FxHashMap;
-use std::ops::Range;
 
 /// Past this many sites the tables start afresh, which keeps memory flat under deep recursion.
 const MOST_SITES: usize = 1 << 14;
@@ -39,8 +38,7 @@ pub struct Sites {
     pub interpreted: FxHashMap<(&'static str, Vec<usize>, Vec<PythonLine>), SiteId>,
     /// For each site with Python code further out, the return addresses inside that code's callee.
     pub extensions: FxHashMap<SiteId, Vec<usize>>,
-    /// Each with its load bias.
-    modules: Vec<(Range<usize>, usize, ModuleId)>,
+    modules: ModuleTable,
 }
 
 impl Sites {
@@ -61,21 +59,11 @@ impl Sites {
             self.extensions.clear();
             self.cache = StackCache::default();
         }
-        let frames = addresses.iter().filter_map(|&address| self.frame(log, address)).chain(outer).collect();
+        let frames = addresses
+            .iter()
+            .filter_map(|&address| self.modules.frame(address, |it| log.define_module(it)))
+            .chain(outer)
+            .collect();
         log.define_site(Site { function: function.name.to_owned(), frames })
-    }
-
-    /// `None` for code that was generated at run time.
-    fn frame(&mut self, log: &mut Log, address: usize) -> Option<Frame> {
-        let (bias, module) = match self.modules.iter().find(|(addresses, ..)| addresses.contains(&address)) {
-            Some(&(_, bias, module)) => (bias, module),
-            None => {
-                let loaded = modules::containing(address)?;
-                let module = log.define_module(loaded.module);
-                self.modules.push((loaded.addresses, loaded.bias, module));
-                (loaded.bias, module)
-            }
-        };
-        Some(Frame::Native { module, return_offset: address.wrapping_sub(bias) as u64 })
     }
 }

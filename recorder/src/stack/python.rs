@@ -48,13 +48,19 @@ impl Python {
         modules::containing(self.is_initialized.0).map_or(0..0, |loaded| loaded.addresses)
     }
 
+    /// Whether the interpreter has started, and has not begun to shut down.
+    pub fn is_running(&self) -> bool {
+        // SAFETY: it may be called at any time.
+        unsafe { self.is_initialized.invoke([]) as i32 != 0 }
+    }
+
     /// With `may_wait`, takes the interpreter's lock if the thread has let go of it. That is for
     /// calls from mpi4py or ctypes, which held it a moment ago and takes it again after the call: the wait
     /// is one that the program could have had anyway.
     pub fn attach(&self, may_wait: bool) -> Option<Attached<'_>> {
         // SAFETY: the first two may be called at any time, the others once they have said yes.
         unsafe {
-            if self.is_initialized.invoke([]) as i32 == 0 || !(may_wait || self.holds_lock.invoke([]) as i32 != 0) {
+            if !self.is_running() || !(may_wait || self.holds_lock.invoke([]) as i32 != 0) {
                 return None;
             }
             let state = self.take_lock.invoke([]);

@@ -12,3 +12,16 @@ reads_and_writes! { [] Format2,
     FloatSums { format: FloatFormat, count: u64, exponent: i32, sums: [i128; 4], squares: u64, non_finite: u64 }
     FloatFormat [0 Single, 1 Double, 2 Extended]
 }
+
+// The files of inputs, which format 1 lacks.
+reads_and_writes! { [AnyFormat] AnyFormat,
+    InputRecord [
+        0 Module(module: Module),
+        1 Site { kind: InputKind, site: Site },
+        2 Time { site: SiteId, skipped: u64, changes: Vec<i64> },
+        3 Bytes { site: SiteId, bytes: Vec<u8> },
+        4 Rank { trace: String, build: u64 }
+    ]
+    InputKind [0 Clock(clock: Clock), 1 Random, 2 ProcessId, 3 HostName, 4 Thread, 5 File]
+    Clock [0 Calendar, 1 Monotonic, 2 Wtime, 3 Cpu]
+}

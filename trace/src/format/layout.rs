@@ -60,7 +60,7 @@ macro_rules! reads_and_writes {
     };
 }
 
-pub(super) use bincode::de::{Decode, Decoder};
-pub(super) use bincode::enc::{Encode, Encoder};
-pub(super) use bincode::error::{DecodeError, EncodeError};
-pub(super) use {reads, reads_and_writes, writes};
+pub(crate) use bincode::de::{Decode, Decoder};
+pub(crate) use bincode::enc::{Encode, Encoder};
+pub(crate) use bincode::error::{DecodeError, EncodeError};
+pub(crate) use {reads, reads_and_writes, writes};

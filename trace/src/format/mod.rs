@@ -10,7 +10,7 @@
 
 mod format_1;
 mod format_2;
-mod layout;
+pub(crate) mod layout;
 
 pub(crate) use layout::{Format1, Format2};
 
@@ -33,7 +33,7 @@ pub(crate) const COUNTERS_START: usize = 16;
 pub(crate) const COUNTED_THREADS: usize = 16;
 pub(crate) const COUNTER_BYTES: usize = 4 * 8;
 pub(crate) const DEATH_WORD: usize = COUNTERS_START + COUNTED_THREADS * COUNTER_BYTES;
-pub(crate) const BLOCKS_START: usize = DEATH_WORD + 8;
+pub const BLOCKS_START: usize = DEATH_WORD + 8;
 
 /// Format 1 has no word for the death.
 pub(crate) const FORMAT_1_BLOCKS_START: usize = DEATH_WORD;

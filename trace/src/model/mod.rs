@@ -5,9 +5,10 @@ mod context;
 mod ending;
 mod float_sums;
 mod ids;
+mod inputs;
 mod name;
 mod outcome;
 mod ranks;
 mod trace;
 
-pub use {call::*, context::*, ending::*, float_sums::*, ids::*, name::*, outcome::*, ranks::*, trace::*};
+pub use {call::*, context::*, ending::*, float_sums::*, ids::*, inputs::*, name::*, outcome::*, ranks::*, trace::*};

@@ -1,12 +1,13 @@
 //! Checks a trace file's preamble and blocks, and hands the sound ones to the decoder.
 
 mod decoder;
+mod inputs;
 
 use crate::format::{
     BLOCK_BYTES, BLOCKS_START, COUNTER_BYTES, COUNTERS_START, Checksum, DEATH_WORD, FORMAT_1_BLOCKS_START, MAGIC,
     VERSION, unseal,
 };
-use crate::{Damage, DamageCause, Death, Ending, Header, Nanos, Repeats, Trace};
+use crate::{Damage, DamageCause, Death, Ending, Header, Inputs, Nanos, Repeats, Trace};
 use decoder::Decoder;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -43,13 +44,10 @@ pub fn read_header(path: &Path) -> Result<Header, ReadError> {
 /// As [`read`], for the contents of the file at `path`.
 pub fn parse(path: &Path, bytes: &[u8]) -> Result<Trace, ReadError> {
     let damaged = |damage| ReadError::Damaged { path: path.to_owned(), damage };
-    let found = version(bytes).map_err(damaged)?;
-    if found > VERSION {
-        return Err(ReadError::NewerFormat { path: path.to_owned(), found });
-    }
+    let found = known_version(path, bytes)?;
     let mut decoder = Decoder::new(found, bytes.len());
     let death = decode_death(bytes, found);
-    let result = decode_blocks(bytes, blocks_start(found), &mut decoder)
+    let result = decode_blocks(bytes, blocks_start(found), |items| decoder.decode(items).map(|()| decoder.is_closed()))
         .and_then(|()| decode_counters(bytes, &mut decoder))
         .and(death.clone().map(drop));
     let ending = match &result {
@@ -59,6 +57,21 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Result<Trace, ReadError> {
     };
     let no_header = Damage { offset: blocks_start(found), cause: DamageCause::CutShort };
     decoder.into_trace(ending, death.unwrap_or_default()).ok_or_else(|| damaged(result.err().unwrap_or(no_header)))
+}
+
+/// Reads one file of a run's [`INPUTS_FOLDER`](crate::INPUTS_FOLDER).
+pub fn read_inputs(path: &Path) -> Result<Inputs, ReadError> {
+    let bytes = fs::read(path).map_err(|cause| ReadError::Io { path: path.to_owned(), cause })?;
+    let (start, mut inputs) = (blocks_start(known_version(path, &bytes)?), Inputs::default());
+    let result = decode_blocks(&bytes, start, |items| inputs::decode(items, &mut inputs).map(|()| false));
+    result.map(|()| inputs).map_err(|damage| ReadError::Damaged { path: path.to_owned(), damage })
+}
+
+fn known_version(path: &Path, bytes: &[u8]) -> Result<u32, ReadError> {
+    match version(bytes) {
+        Ok(found) if found > VERSION => Err(ReadError::NewerFormat { path: path.to_owned(), found }),
+        found => found.map_err(|damage| ReadError::Damaged { path: path.to_owned(), damage }),
+    }
 }
 
 fn version(bytes: &[u8]) -> Result<u32, Damage> {
@@ -82,7 +95,12 @@ fn decode_death(bytes: &[u8], version: u32) -> Result<Option<Death>, Damage> {
     Death::from_word(u64::from_le_bytes(word)).ok_or(Damage { offset: DEATH_WORD, cause: DamageCause::Checksum })
 }
 
-fn decode_blocks(bytes: &[u8], start: usize, decoder: &mut Decoder) -> Result<(), Damage> {
+/// `decode` tells whether its items end the file.
+fn decode_blocks(
+    bytes: &[u8],
+    start: usize,
+    mut decode: impl FnMut(&[u8]) -> Result<bool, DamageCause>,
+) -> Result<(), Damage> {
     let (mut offset, mut checksum) = (start, Checksum::EMPTY);
     loop {
         let damage = |cause| Damage { offset, cause };
@@ -97,9 +115,9 @@ fn decode_blocks(bytes: &[u8], start: usize, decoder: &mut Decoder) -> Result<()
         if checksum.0 != expected {
             return Err(damage(DamageCause::Checksum));
         }
-        decoder.decode(items).map_err(damage)?;
+        let is_closed = decode(items).map_err(damage)?;
         // A writer that died may have left uncommitted bytes after a block that was not yet full.
-        if decoder.is_closed() || end - offset < BLOCK_BYTES {
+        if is_closed || end - offset < BLOCK_BYTES {
             return Ok(());
         }
         offset = end.next_multiple_of(8);

@@ -133,6 +133,11 @@ impl BlockFile {
         unsafe { MmapOptions::new().len(BLOCKS_START).map_mut(&self.file) }.map(|preamble| DeathRecord { preamble })
     }
 
+    /// For a file with no record to end it: after a full block, an empty one tells a reader that nothing is missing.
+    pub fn keep_end_readable(&mut self) -> io::Result<()> {
+        self.make_room(0)
+    }
+
     /// Gives back the space that was reserved and not used.
     pub fn close(self) -> io::Result<()> {
         self.file.set_len(self.window_start + self.end as u64)

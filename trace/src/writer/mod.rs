@@ -2,9 +2,11 @@
 //! but for the entry of a poll that repeats a failed one.
 
 mod blocks;
+mod inputs;
 mod symbols;
 
 pub use blocks::DeathRecord;
+pub use inputs::InputWriter;
 
 use crate::format::{ENCODING, FIRST_SYMBOL, MAX_THREADS, RecordKind};
 use crate::{

@@ -1,88 +1,137 @@
-//! A line of output as its words and its numbers, so that a timing can be set aside and the result beside it kept.
+//! The lines of a stream, each reduced to what counts in it.
 
-/// Stands for a number in a line's shape.
-const NUMBER: char = '\0';
-const TIME_UNITS: [&str; 12] =
-    ["s", "sec", "secs", "second", "seconds", "ms", "msec", "us", "usec", "µs", "ns", "minutes"];
-/// So much per second is a speed of the machine. Metres per second are a result.
-const WORK_UNITS: [&str; 8] = ["B", "bit", "byte", "bytes", "flop", "flops", "step", "steps"];
-const TIME_WORDS: [&str; 8] = ["elapsed", "took", "time", "timing", "walltime", "wtime", "runtime", "seconds"];
+use super::rules::Matcher;
+use super::streams::Identity;
+use super::tokens::{Token, digest, tokens};
+use crate::store::digest_of;
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 
-pub struct OutputLine<'a> {
-    pub text: &'a str,
-    /// The text without its numbers and spaces.
-    pub shape: String,
-    /// `None` for a number that its surroundings show to be a time.
-    pub numbers: Vec<Option<&'a str>>,
+/// Stand for a host's name and a process id.
+const HOST: &str = "\u{1}";
+const PROCESS: &str = "\u{2}";
+
+/// With its line break, if it has one.
+pub(super) type Line<'a> = &'a [u8];
+
+/// Reduces the lines of two runs alike.
+pub(super) struct LineReader<'a> {
+    pub matcher: &'a Matcher,
+    /// Of both runs, so that a result which equals a process id of one is treated alike in the other.
+    identity: &'a Identity,
 }
 
-impl<'a> OutputLine<'a> {
-    pub fn parse(text: &'a str) -> Self {
-        let (mut shape, mut numbers, mut start, mut label_start) = (String::new(), Vec::new(), 0, 0);
-        while let Some(character) = text[start..].chars().next() {
-            let (before, rest) = text.split_at(start);
-            let length = clock_length(rest).unwrap_or_else(|| number_length(before, rest));
-            if length == 0 {
-                shape.extend((!character.is_whitespace()).then_some(character));
-                start += character.len_utf8();
-                continue;
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Essence {
+    pub digest: u64,
+    pub has_timings: bool,
+}
+
+pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = Line<'_>> + Clone {
+    text.split_inclusive(|&byte| byte == b'\n')
+}
+
+impl Identity {
+    pub fn joined(&self, other: &Self) -> Self {
+        Self { process_ids: &self.process_ids | &other.process_ids, hosts: &self.hosts | &other.hosts }
+    }
+}
+
+impl<'a> LineReader<'a> {
+    pub fn new(matcher: &'a Matcher, identity: &'a Identity) -> Self {
+        Self { matcher, identity }
+    }
+
+    /// The line with one sign for the name of any host.
+    pub fn text<'l>(&self, line: Line<'l>) -> Cow<'l, str> {
+        let text = String::from_utf8_lossy(line);
+        let is_in_name = |it: char| it.is_alphanumeric() || it == '-' || it == '.';
+        let without_host = |part: &'_ str| {
+            let name = part.trim_end_matches(|it| !is_in_name(it));
+            // The name may be followed by a point, as in a file's name, or follow one.
+            let starts = [0].into_iter().chain(name.match_indices(['.', '-']).map(|(at, _)| at + 1)).take(8);
+            let ends = [name.len()].into_iter().chain(name.rmatch_indices(['.', '-']).map(|(at, _)| at)).take(8);
+            let mut spans = starts.flat_map(|start| ends.clone().map(move |end| start..end));
+            let host = spans.find(|span| name.get(span.clone()).is_some_and(|it| self.identity.hosts.contains(it)))?;
+            Some([&part[..host.start], HOST, &part[host.end..]].concat())
+        };
+        let parts = text.split_inclusive(|it| !is_in_name(it));
+        let may_be_host = |part: &&str| part.contains(char::is_alphabetic);
+        if !parts.clone().filter(may_be_host).any(|part| without_host(part).is_some()) {
+            return text;
+        }
+        parts.map(|part| without_host(part).unwrap_or_else(|| part.to_owned())).collect::<String>().into()
+    }
+
+    /// `None` for a line that does not count at all.
+    pub fn essence(&self, line: Line<'_>) -> Option<Essence> {
+        let text = self.text(line);
+        let tokens = tokens(&text);
+        let mask = self.matcher.mask(&tokens);
+        if mask.as_ref().is_some_and(|mask| mask.is_optional) || is_the_librarys(&tokens) {
+            return None;
+        }
+        if mask.is_none() && !text.contains(HOST) && !tokens.iter().any(|&token| self.is_process_id(token)) {
+            return Some(Essence { digest: digest_of(line), has_timings: false });
+        }
+        let counts = |&(place, _): &(usize, _)| mask.as_ref().is_none_or(|mask| !mask.ignored[place]);
+        let kept = tokens.iter().enumerate().filter(counts).map(|(_, &it)| self.without_process_id(it));
+        Some(Essence { digest: digest(kept), has_timings: mask.is_some() })
+    }
+
+    /// By token of `text`, whether it is left out.
+    pub fn ignored(&self, tokens: &[Token<'_>]) -> Vec<bool> {
+        let mask = self.matcher.mask(tokens).map_or(vec![false; tokens.len()], |mask| mask.ignored);
+        mask.into_iter()
+            .zip(tokens)
+            .map(|(is_ignored, &it)| is_ignored || self.is_process_id(it) || it.text == HOST)
+            .collect()
+    }
+
+    pub fn is_process_id(&self, token: Token<'_>) -> bool {
+        token.is_number && token.text.parse().is_ok_and(|id| self.identity.process_ids.contains(&id))
+    }
+
+    fn without_process_id<'t>(&self, token: Token<'t>) -> &'t str {
+        if self.is_process_id(token) { PROCESS } else { token.text }
+    }
+
+    /// The lines of each text that the other lacks, with their numbers from 0. It takes memory for each line that
+    /// the two do not have in the same place.
+    pub fn leftovers<'t>(&self, texts: [&'t [u8]; 2]) -> [Vec<(usize, Line<'t>)>; 2] {
+        let (mut sides, mut apart) = (texts.map(|text| lines(text).enumerate()), [Vec::new(), Vec::new()]);
+        let mut surplus: FxHashMap<u64, i64> = FxHashMap::default();
+        loop {
+            let pair = sides.each_mut().map(Iterator::next);
+            match pair {
+                [None, None] => break,
+                [Some((_, own)), Some((_, theirs))] if own == theirs => continue,
+                _ => {}
             }
-            let (number, after) = rest.split_at(length);
-            numbers.push((!is_time(&before[label_start..], number, after)).then_some(number));
-            shape.push(NUMBER);
-            (start, label_start) = (start + length, start + length);
+            let digests = pair.map(|line| Some(self.essence(line?.1)?.digest));
+            for (side, sign) in [(0, 1), (1, -1)].into_iter().filter(|_| digests[0] != digests[1]) {
+                if let Some((line, digest)) = pair[side].zip(digests[side]) {
+                    *surplus.entry(digest).or_default() += sign;
+                    apart[side].push((line, digest));
+                }
+            }
         }
-        Self { text, shape, numbers }
+        let mut left = |side: usize, sign: i64| {
+            let is_left = |&(_, digest): &(_, u64)| {
+                surplus.get_mut(&digest).filter(|count| **count * sign > 0).map(|count| *count -= sign).is_some()
+            };
+            std::mem::take(&mut apart[side]).into_iter().filter(is_left).map(|(line, _)| line).collect()
+        };
+        [left(0, 1), left(1, -1)]
     }
 }
 
-/// Whether a number has so few digits that two timings often agree in them.
-pub fn is_coarse(number: &str) -> bool {
-    number.contains('.') && number.trim_start_matches(['-', '0', '.']).chars().filter(char::is_ascii_digit).count() <= 2
+/// UCX starts its warnings with `[TIME] [HOST:PID`, and Open MPI with `[HOST:PID]`.
+fn is_the_librarys(tokens: &[Token<'_>]) -> bool {
+    let texts = |count: usize| tokens.iter().take(count).map(|it| if it.is_number { "0" } else { it.text });
+    texts(7).eq(["[", "0", "]", "[", HOST, ":", "0"]) && tokens.iter().any(|it| it.text == "UCX")
+        || texts(5).eq(["[", HOST, ":", "0", "]"]) && tokens.iter().any(|it| OPEN_MPI_WORDS.contains(&it.text))
 }
 
-/// Where the bytes that fit end, from `start` on.
-fn run(text: &str, start: usize, fits: fn(&u8) -> bool) -> usize {
-    start + text.bytes().skip(start).take_while(fits).count()
-}
-
-/// Of the hours, minutes and seconds that `rest` starts with.
-fn clock_length(rest: &str) -> Option<usize> {
-    let field = |start: usize| {
-        (rest[start..].starts_with(':') && run(rest, start + 1, u8::is_ascii_digit) == start + 3).then_some(start + 3)
-    };
-    field(field(Some(run(rest, 0, u8::is_ascii_digit)).filter(|hours| (1..=2).contains(hours))?)?)
-}
-
-/// Of the number that `rest` starts with, or zero.
-fn number_length(before: &str, rest: &str) -> usize {
-    if rest.starts_with("0x") {
-        return run(rest, 2, u8::is_ascii_hexdigit);
-    }
-    let sign = usize::from(rest.starts_with('-') && !before.ends_with(char::is_alphanumeric));
-    let mut end = run(rest, sign, u8::is_ascii_digit);
-    if end == sign {
-        return 0;
-    }
-    for markers in [&["."][..], &["e+", "e-", "E+", "E-", "D+", "D-", "e", "E"]] {
-        if let Some(marker) = markers.iter().find(|marker| rest[end..].starts_with(**marker)) {
-            let digits = run(rest, end + marker.len(), u8::is_ascii_digit);
-            end = if digits > end + marker.len() { digits } else { end };
-        }
-    }
-    end
-}
-
-/// A forced order can change how long a run takes, so replays alone would not show such a number to be a timing.
-fn is_time(label: &str, number: &str, after: &str) -> bool {
-    let after = after.trim_start();
-    let unit = after.split(|it: char| !it.is_alphabetic() && it != '/').next().unwrap_or_default();
-    let is_work = |unit: &str| WORK_UNITS.iter().any(|it| unit.ends_with(it) || unit.to_lowercase().ends_with(it));
-    let has_unit = (TIME_UNITS.contains(&unit) || unit.strip_suffix("/s").is_some_and(is_work))
-        && !after[unit.len()..].trim_start().starts_with(['=', ':']);
-    let label = label.rsplit([',', ';']).next().unwrap_or_default();
-    let mut words = label.rsplit(|it: char| !it.is_alphabetic()).filter(|word| !word.is_empty()).take(2);
-    has_unit
-        || number.contains(':')
-        || number.contains('.') && words.any(|word| TIME_WORDS.iter().any(|it| it.eq_ignore_ascii_case(word)))
-}
+/// A program may start its own lines as Open MPI does, so one of these must follow.
+const OPEN_MPI_WORDS: [&str; 9] = ["mca", "MCA", "PMIX", "pmix", "OPAL", "ORTE", "PRTE", "btl", "help"];

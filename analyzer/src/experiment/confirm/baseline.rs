@@ -4,41 +4,37 @@
 //! the recorded one is.
 
 use super::conclusion::ControlProblem;
-use crate::compare::outputs::{self, OutputDifference, RunOutput};
+use super::output_trials::OutputTrials;
+use crate::compare::outputs::OutputDifference;
 use crate::compare::payloads::{Datum, Difference, Differences};
 use crate::compare::sources::Source;
 use crate::detect::AnalyzedRun;
-use crate::experiment::replay::{self, FirmPins, Forcing, Patience, time_limit, working_time};
+use crate::experiment::replay::{FirmPins, Forcing, Patience, time_limit, working_time};
+use crate::experiment::replayer::Replayer;
+use crate::experiment::timings::TimingStudy;
 use crate::experiment::trial::{Launcher, Trial, TrialFailure};
-use crate::matching::Run;
-use crate::store::Exit;
+use crate::store::{Exit, RunInputs};
 use crate::symbols::Symbols;
 use racetrace_trace::plan::ReplayPolicy;
 use std::cell::Cell;
-use std::collections::HashSet;
-use std::time::Duration;
+use std::collections::{BTreeSet, HashSet};
 
-/// How often both runs are replayed before a difference counts, if replays of one run vary at all.
-/// A coarse timing repeats itself by chance now and then, but seldom so often.
+/// How often both runs are replayed before a difference in data counts, if replays of one run vary at all.
 const ROUNDS: usize = 3;
 /// How often both runs are replayed before a failure counts. A hang is slow to show, and gets one round.
 const FAILURE_ROUNDS: usize = 2;
 
 pub struct Baseline<'a, L> {
-    pub(super) launcher: L,
+    pub(super) replayer: Replayer<L>,
     pub(super) symbols: &'a Symbols,
     pub analyzed: AnalyzedRun,
-    patience: Patience,
-    timeout: Option<Duration>,
     /// Made when it is first needed.
     control: Option<Result<Trial, ControlProblem>>,
-    /// Of unchanged replays, by [`OutputView`].
-    usual: [Vec<RunOutput>; 3],
+    outputs: OutputTrials,
     varying_data: HashSet<Datum>,
+    timing_data: Option<BTreeSet<Datum>>,
     /// Whether a replay that was to verify a difference has failed to follow its run.
     pub(super) was_unverified: Cell<bool>,
-    /// Whether a forced run has lastingly differed in numbers that were set aside only for looking like times.
-    pub(super) differed_in_times: bool,
     /// How an unchanged replay ended, if one did not end as the control.
     unsteady_ending: Option<Option<TrialFailure>>,
 }
@@ -59,35 +55,22 @@ pub struct Pinning {
     pub is_patient: bool,
 }
 
-/// A way to look at what a run wrote.
-#[derive(Clone, Copy, PartialEq)]
-enum OutputView {
-    /// As the launcher passed it on, with the lines of all ranks mixed by chance.
-    Mixed,
-    ByRank,
-    Results,
-}
-
 impl<'a, L: Launcher> Baseline<'a, L> {
     pub fn new(launcher: L, analyzed: AnalyzedRun, symbols: &'a Symbols) -> Self {
         let run = &analyzed.run;
+        let mut replayer = Replayer::new(launcher, run);
+        replayer.conditions.payloads = true;
         // Only the watchdog can tell a run that hung from one that was ended while it worked.
-        let timeout =
-            matches!(run.exit(), Exit::TimedOut | Exit::Interrupted).then(|| time_limit(run.folder.duration()));
-        let patience = Patience::of(run, working_time(run));
-        let recorded = Vec::from_iter((run.exit() == Exit::Code(0)).then(|| RunOutput::of_run(run)));
-        let usual = [recorded, Vec::new(), Vec::new()];
+        replayer.conditions.timeout.take_if(|_| !matches!(run.exit(), Exit::TimedOut | Exit::Interrupted));
         Self {
-            launcher,
+            replayer,
             symbols,
             analyzed,
-            patience,
-            timeout,
             control: None,
-            usual,
+            outputs: OutputTrials::default(),
             varying_data: HashSet::new(),
+            timing_data: None,
             was_unverified: Cell::new(false),
-            differed_in_times: false,
             unsteady_ending: None,
         }
     }
@@ -108,12 +91,15 @@ impl<'a, L: Launcher> Baseline<'a, L> {
         source: &Source,
         pinning: &mut Pinning,
     ) -> Result<Option<Trial>, L::Error> {
-        let Patience { script, site } = self.patience;
-        let patience = Patience { script, site: if pinning.is_patient { script.max(site) } else { site } };
-        let policy = ReplayPolicy { script_patience: Some(script), site_patience: patience.site, splits_output: false };
+        let Some(Ok(control)) = &self.control else { return Ok(None) };
+        let mut conditions = self.replayer.conditions.clone();
+        let Patience { script, site } = &mut conditions.patience;
+        *site = if pinning.is_patient { (*script).max(*site) } else { *site };
+        let script_patience = Some(*script);
         loop {
             let mut has_firm_pins = false;
-            let trial = self.launcher.run(patience, self.timeout, |folder| {
+            let trial = self.replayer.run(&conditions, &control.inputs, false, |policy, folder| {
+                let policy = ReplayPolicy { script_patience, ..policy };
                 has_firm_pins = forcing.plan(&self.analyzed, source, &pinning.firm_pins, policy, folder)?;
                 Ok(())
             })?;
@@ -132,10 +118,10 @@ impl<'a, L: Launcher> Baseline<'a, L> {
             if self.unsteady_ending.is_some() {
                 break;
             }
-            if !self.replay_anyhow(&trial.analyzed.run, false)?.ends_like(trial) {
+            if !self.replayer.repeat(trial)?.ends_like(trial) {
                 return Ok(Repetition::DoesNotRepeat);
             }
-            let unchanged = self.replay_anyhow(&self.analyzed.run, false)?;
+            let unchanged = self.replayer.replay(&self.analyzed.run, &control.inputs)?;
             if !unchanged.ends_like(control) {
                 self.unsteady_ending = Some(unchanged.failure);
             }
@@ -145,27 +131,30 @@ impl<'a, L: Launcher> Baseline<'a, L> {
 
     /// How the output or the results of `trial` differ from the recorded run's, if they do.
     pub(super) fn changed_output(&mut self, trial: &Trial) -> Result<Option<OutputDifference>, L::Error> {
-        for (glance, view) in [(OutputView::Results, OutputView::Results), (OutputView::Mixed, OutputView::ByRank)] {
-            if !outputs::is_unusual(&self.usual[glance as usize], &glance.of(trial)) {
-                self.differed_in_times |= self.differs_lastingly_in_times(trial, glance)?;
-            } else if let Some(difference) = self.lasting_difference(trial, view)? {
-                return Ok(Some(difference));
-            }
-        }
-        Ok(None)
+        let Some(Ok(control)) = &self.control else { return Ok(None) };
+        let verified = self.outputs.difference(&mut self.replayer, control, trial)?;
+        self.was_unverified.set(self.was_unverified.get() || verified.is_none());
+        Ok(verified.flatten())
     }
 
     /// Where `trial` first moves other data than the recorded run, if it does.
     pub(super) fn changed_data(&mut self, trial: &Trial) -> Result<Option<Difference>, L::Error> {
         let Some(Ok(control)) = &self.control else { return Ok(None) };
         let Some(mut differences) = Differences::of([&trial.analyzed, &control.analyzed]) else { return Ok(None) };
+        // Both had the same readings, but another order gives them to other work.
+        if differences.data().len() > 0 && control.inputs.has_clocks() && self.timing_data.is_none() {
+            let mut study = TimingStudy::default();
+            study.make(&self.replayer, control)?;
+            self.timing_data = Some(study.timing_data(control));
+        }
+        differences.ignore(|datum| self.timing_data.as_ref().is_some_and(|timings| timings.contains(&datum)));
         for round in 0..ROUNDS {
             differences.ignore(|datum| self.varying_data.contains(&datum));
             if differences.data().len() == 0 || round > 0 && self.varying_data.is_empty() {
                 break;
             }
             for original in [trial, control] {
-                let Some(again) = self.replay(&original.analyzed.run, false)? else { return Ok(None) };
+                let Some(again) = self.repeat(original)? else { return Ok(None) };
                 self.varying_data
                     .extend(Differences::of([&original.analyzed, &again.analyzed]).iter().flat_map(Differences::data));
             }
@@ -176,90 +165,26 @@ impl<'a, L: Launcher> Baseline<'a, L> {
 
     /// Whether unchanged replays printed or sent different things, which were then set aside.
     pub(super) fn varies(&self) -> bool {
-        !self.varying_data.is_empty() || self.usual.iter().any(|it| outputs::varies(it))
+        !self.varying_data.is_empty() || self.outputs.varies
     }
 
     fn make_control(&mut self) -> Result<Result<Trial, ControlProblem>, L::Error> {
         let recording = &self.analyzed.run;
-        let control = self.replay_anyhow(recording, false)?;
+        let control = self.replayer.replay(recording, &RunInputs::read(&recording.folder.path)?)?;
         if let Some(problem) = ControlProblem::of(recording, &control, self.symbols) {
             return Ok(Err(problem));
         }
         let run = &control.analyzed.run;
-        self.patience = Patience::of(run, working_time(run).max(working_time(recording)));
-        self.timeout = Some(time_limit(run.folder.duration().max(recording.folder.duration())));
-        self.learn(&control, false);
+        self.replayer.conditions.patience = Patience::of(run, working_time(run).max(working_time(recording)));
+        self.replayer.conditions.timeout = Some(time_limit(run.folder.duration().max(recording.folder.duration())));
         Ok(Ok(control))
     }
 
-    /// Replays `trial` between unchanged replays, so that a clock that differs in it differs between them too.
-    fn lasting_difference(&mut self, trial: &Trial, view: OutputView) -> Result<Option<OutputDifference>, L::Error> {
-        let splits = view == OutputView::ByRank;
-        if self.usual[view as usize].is_empty() && !self.replay_unchanged(splits)? {
-            return Ok(None);
-        }
-        let mut forced = Vec::from_iter((!splits).then(|| view.of(trial)));
-        for round in 1..=ROUNDS {
-            let Some(again) = self.replay(&trial.analyzed.run, splits)? else { break };
-            forced.push(view.of(&again));
-            if outputs::difference(&self.usual[view as usize], &forced).is_none() || !self.replay_unchanged(splits)? {
-                break;
-            }
-            let usual = &self.usual[view as usize];
-            let difference = outputs::difference(usual, &forced);
-            if difference.is_none() || round == ROUNDS || !(outputs::varies(usual) || outputs::varies(&forced)) {
-                return Ok(difference);
-            }
-        }
-        Ok(None)
-    }
-
-    /// For a `trial` that is usual but for its times: whether each of the two runs always writes the very same.
-    /// Such a number may be a simulated time, or a coarse timing that the forced order changes.
-    fn differs_lastingly_in_times(&mut self, trial: &Trial, view: OutputView) -> Result<bool, L::Error> {
-        let forced = view.of(trial);
-        for _ in 0..ROUNDS {
-            let usual = &self.usual[view as usize];
-            if outputs::varies(usual) || usual.contains(&forced) {
-                return Ok(false);
-            }
-            let is_repeated = self.replay(&trial.analyzed.run, false)?.is_some_and(|again| view.of(&again) == forced);
-            if !is_repeated || !self.replay_unchanged(false)? {
-                return Ok(false);
-            }
-        }
-        Ok(!outputs::varies(&self.usual[view as usize]))
-    }
-
-    fn replay_unchanged(&mut self, splits: bool) -> Result<bool, L::Error> {
-        Ok(self.replay(&self.analyzed.run, splits)?.inspect(|again| self.learn(again, splits)).is_some())
-    }
-
-    fn learn(&mut self, unchanged: &Trial, was_split: bool) {
-        let views: &[OutputView] =
-            if was_split { &[OutputView::ByRank] } else { &[OutputView::Mixed, OutputView::Results] };
-        views.iter().for_each(|&view| self.usual[view as usize].push(view.of(unchanged)));
-    }
-
-    /// `None` if the replay did not follow the run to its end.
-    fn replay(&self, run: &Run, splits_output: bool) -> Result<Option<Trial>, L::Error> {
-        let again = self.replay_anyhow(run, splits_output)?;
+    /// `None` if the replay did not follow the trial to its end.
+    fn repeat(&self, trial: &Trial) -> Result<Option<Trial>, L::Error> {
+        let again = self.replayer.repeat(trial)?;
         let has_followed = again.is_sound() && again.analyzed.run.is_complete();
         self.was_unverified.set(self.was_unverified.get() || !has_followed);
         Ok(has_followed.then_some(again))
-    }
-
-    fn replay_anyhow(&self, run: &Run, splits_output: bool) -> Result<Trial, L::Error> {
-        let policy = ReplayPolicy { script_patience: None, site_patience: self.patience.site, splits_output };
-        self.launcher.run(self.patience, self.timeout, |folder| replay::plan_whole(run, policy, folder))
-    }
-}
-
-impl OutputView {
-    fn of(self, trial: &Trial) -> RunOutput {
-        match self {
-            Self::Mixed | Self::ByRank => RunOutput::of_run(&trial.analyzed.run),
-            Self::Results => trial.results.clone(),
-        }
     }
 }

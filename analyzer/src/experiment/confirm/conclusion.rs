@@ -5,9 +5,9 @@ use crate::compare::payloads::Difference;
 use crate::compare::sources::Effect;
 use crate::detect::actions::Action;
 use crate::experiment::replay::{Departure, departure, same_build};
+use crate::experiment::replayer::has_succeeded;
 use crate::experiment::trial::{Trial, TrialFailure};
 use crate::matching::Run;
-use crate::store::Exit;
 use crate::symbols::{Place, Symbols};
 use racetrace_trace::Rank;
 use std::path::PathBuf;
@@ -38,7 +38,6 @@ pub enum Remark {
     Unsteady(Observation, Option<TrialFailure>),
     /// The replays that were to verify a difference did not follow their runs.
     Unverified(Rank, Action),
-    OnlyTimesDiffer(Rank, Action),
     /// What varies between unchanged replays was set aside.
     VariationIgnored,
     /// So many forced answers were not given.
@@ -93,10 +92,11 @@ impl ControlProblem {
         if !same_build(recording, run) {
             return Some(Self::Rebuilt);
         }
-        let has_succeeded = recording.exit() == Exit::Code(0) && recording.is_complete();
         match (departure(recording, run, symbols), &control.failure, &control.missing_result) {
             (Some(departure), ..) => Some(Self::Departs(departure)),
-            (_, Some(failure), _) if has_succeeded || run.jobs.is_empty() => Some(Self::Fails(failure.clone())),
+            (_, Some(failure), _) if has_succeeded(recording) || run.jobs.is_empty() => {
+                Some(Self::Fails(failure.clone()))
+            }
             (_, None, Some(file)) => Some(Self::LacksResult(file.clone())),
             _ => (!control.is_sound()).then_some(Self::Unsound),
         }

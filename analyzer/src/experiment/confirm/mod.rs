@@ -2,6 +2,7 @@
 
 mod baseline;
 mod conclusion;
+mod output_trials;
 mod source_trials;
 #[cfg(test)]
 mod tests;

@@ -82,11 +82,8 @@ impl SourceTrials {
             consequence = baseline.changed_data(&trial)?.map(|difference| Consequence::Data(difference.into()));
         }
         let (rank, forced) = forcing.action(&baseline.analyzed.run, baseline.symbols);
-        let (was_unverified, differed_in_times) =
-            (baseline.was_unverified.take(), take(&mut baseline.differed_in_times));
-        if consequence.is_none() && (was_unverified || differed_in_times) {
-            let doubt = if was_unverified { Remark::Unverified } else { Remark::OnlyTimesDiffer };
-            self.doubt.get_or_insert(doubt(rank, forced.clone()));
+        if baseline.was_unverified.take() && consequence.is_none() {
+            self.doubt.get_or_insert(Remark::Unverified(rank, forced.clone()));
         }
         if let Some(consequence) = consequence.filter(|it| self.is_news(it.effect(), &others)) {
             if !others.is_empty() && !was_patient {
@@ -165,7 +162,7 @@ impl SourceTrials {
         }
         let recorded = &baseline.analyzed.run.folder.path;
         let is_cured = matches!(seen.consequence, Consequence::Succeeds(_));
-        let witness = if is_cured { recorded.clone() } else { baseline.launcher.keep(trial)? };
+        let witness = if is_cured { recorded.clone() } else { baseline.replayer.launcher.keep(trial)? };
         if let Some((.., path)) = self.worst.replace((seen, others, witness)).filter(|(.., path)| path != recorded) {
             fs::remove_dir_all(&path).map_err(|cause| Error::Unwritable { path, cause })?;
         }

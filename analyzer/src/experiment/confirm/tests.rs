@@ -2,11 +2,10 @@
 
 use super::*;
 use crate::Error;
-use crate::compare::outputs::RunOutput;
 use crate::compare::sources::Effect;
 use crate::detect::AnalyzedRun;
-use crate::experiment::replay::{Forcing, Patience};
-use crate::experiment::trial::{Launcher, Trial, TrialFailure};
+use crate::experiment::replay::Forcing;
+use crate::experiment::trial::{Conditions, Launcher, Trial, TrialFailure};
 use crate::pipeline::{Options, analyze};
 use crate::store::{Exit, Manifest, RunFolder, STDOUT};
 use crate::symbols::Symbols;
@@ -16,7 +15,6 @@ use racetrace_trace::{Rank, TraceName};
 use std::cell::Cell;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 use tempfile::TempDir;
 
 const SUCCESS: Exit = Exit::Code(0);
@@ -47,20 +45,19 @@ impl<F: Fn(u32, bool) -> (String, Exit)> Gather<F> {
 impl<F: Fn(u32, bool) -> (String, Exit)> Launcher for Gather<F> {
     type Error = Error;
 
-    fn run(
-        &self,
-        _: Patience,
-        _: Option<Duration>,
-        plan: impl FnOnce(&Path) -> Result<(), Error>,
-    ) -> Result<Trial, Error> {
+    fn run(&self, _: &Conditions, plan: impl FnOnce(&Path) -> Result<(), Error>) -> Result<Trial, Error> {
         let scratch = TempDir::new().unwrap();
         plan(scratch.path())?;
-        let plan = Plan::read(&Plan::path(scratch.path(), &TraceName { job: "1".to_owned(), rank: Rank(0) })).unwrap();
+        let plan = racetrace_trace::plan::read::<Plan>(&Plan::path(
+            scratch.path(),
+            &TraceName { job: "1".to_owned(), rank: Rank(0) },
+        ))
+        .unwrap();
         let sender = |pin: &Pin| if let Pin::Sender(sender) = pin { *sender } else { None };
         let first = plan.threads[0].script.distinct.iter().find_map(|step| sender(&step.pin)).unwrap();
         let (analyzed, manifest) = self.write(&scratch.path().join("run"), first.0);
         let failure = TrialFailure::of(&analyzed.run, &manifest, false, None, &Symbols::new());
-        Ok(Trial { analyzed, manifest, failure, results: RunOutput::default(), missing_result: None, scratch })
+        Trial::new(analyzed, manifest, failure, scratch)
     }
 
     fn keep(&self, _: &Trial) -> Result<PathBuf, Error> {
@@ -125,9 +122,9 @@ fn output_that_differs_in_one_forced_run_alone_is_no_effect() {
 }
 
 #[test]
-fn a_lasting_change_in_what_looks_like_a_time_is_undecided() {
-    let conclusion = printing(|_, is_forced| format!("{}.5 s", u32::from(is_forced)));
-    assert_concludes!(conclusion, None, [Remark::OnlyTimesDiffer(..)]);
+fn a_result_that_looks_like_a_time_counts() {
+    let conclusion = printing(|_, is_forced| format!("elapsed time: {}.5 s", u32::from(is_forced)));
+    assert_concludes!(conclusion, Some(Effect::ChangesOutput), [Remark::Shown(_)]);
 }
 
 #[test]

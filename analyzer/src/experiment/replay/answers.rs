@@ -10,6 +10,20 @@ use std::hash::BuildHasher;
 /// By the digest of a stack and a process's place in the run, a hash of each answer in turn.
 pub struct SiteAnswers(FxHashMap<(u64, usize), Vec<u64>>);
 
+/// By the digest of a stack, how often each process's polls failed there.
+pub fn failed_polls(run: &Run) -> FxHashMap<u64, Vec<u64>> {
+    let (digests, processes) = (Vec::from_iter(run.stacks.iter().map(Stack::digest)), run.processes().count());
+    let mut counts: FxHashMap<u64, Vec<u64>> = FxHashMap::default();
+    for (place, process) in run.processes().enumerate() {
+        for event in process.events().filter(|&event| process.has_failed(event)) {
+            let repeats = process.trace.repeats_after(event.index() as u32).map_or(0, |repeats| repeats.count);
+            counts.entry(digests[process.stack(event).index()]).or_insert_with(|| vec![0; processes])[place] +=
+                1 + repeats;
+        }
+    }
+    counts
+}
+
 impl SiteAnswers {
     pub fn of(run: &Run) -> Self {
         let digests: Vec<u64> = run.stacks.iter().map(Stack::digest).collect();

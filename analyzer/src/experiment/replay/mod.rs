@@ -16,7 +16,7 @@ mod snapshot;
 mod tests;
 mod unanswered;
 
-pub use answers::SiteAnswers;
+pub use answers::{SiteAnswers, failed_polls};
 pub use departure::{DepartingCall, Departure, departure};
 pub use firm_pins::FirmPins;
 pub use forcing::Forcing;
@@ -29,7 +29,7 @@ pub use snapshot::Snapshot;
 use crate::matching::{Process, Run};
 use crate::symbols::Stack;
 use crate::{Error, ReceiveId};
-use racetrace_trace::plan::{Plan, ReplayPolicy, ThreadPlan};
+use racetrace_trace::plan::{self, Plan, ReplayPolicy, ThreadPlan};
 use racetrace_trace::{JobId, TraceName};
 use rayon::prelude::*;
 use routes::{Change, Draft};
@@ -49,10 +49,32 @@ pub fn plan_whole(run: &Run, policy: ReplayPolicy, folder: &Path) -> Result<(), 
 /// Writes the plans that pin the call stacks that are `chosen` and leave all others free.
 pub fn plan_only(run: &Run, chosen: impl Fn(&Stack) -> bool, policy: ReplayPolicy, folder: &Path) -> Result<(), Error> {
     let chosen: Vec<bool> = run.stacks.iter().map(chosen).collect();
-    write_plans(run, policy, folder, |_, process| {
-        let holds = |receive: ReceiveId| !process[receive].has_no_message();
-        Draft { in_script: &|_| false, pinned_stacks: &chosen, holds: &holds, ..Draft::whole(process) }.routes()
+    write_plans(run, policy, folder, |_, process| routes_by_site(process, &chosen))
+}
+
+/// Writes the plans that pin the `chosen` call stacks as `other` has them, and the rest as `run` has.
+pub fn plan_mixed(
+    run: &Run,
+    other: &Run,
+    chosen: impl Fn(&Stack) -> bool,
+    policy: ReplayPolicy,
+    folder: &Path,
+) -> Result<(), Error> {
+    let kept: Vec<bool> = run.stacks.iter().map(|stack| !chosen(stack)).collect();
+    let taken: Vec<bool> = other.stacks.iter().map(chosen).collect();
+    write_plans(run, policy, folder, |job, process| {
+        let mut threads = routes_by_site(process, &kept);
+        let theirs = other.jobs.get(job.index()).and_then(|job| job.processes.get(process.rank().index()));
+        for (own, theirs) in threads.iter_mut().zip(theirs.map(|it| routes_by_site(it, &taken)).unwrap_or_default()) {
+            own.sites.extend(theirs.sites);
+        }
+        threads
     })
+}
+
+fn routes_by_site(process: &Process, pinned_stacks: &[bool]) -> Vec<ThreadPlan> {
+    let holds = |receive: ReceiveId| !process[receive].has_no_message();
+    Draft { in_script: &|_| false, pinned_stacks, holds: &holds, ..Draft::whole(process) }.routes()
 }
 
 /// How many calls each rank of each job got to, failed polls aside. Two runs that stop at one place agree in this.
@@ -74,7 +96,7 @@ fn write_plans(
         job.processes.par_iter().try_for_each(|process| {
             let plan = Plan { world_size: job.processes.len() as u32, threads: routes(number, process), policy };
             let path = Plan::path(folder, &TraceName { job: job.name.clone(), rank: process.rank() });
-            plan.write(&path).map_err(|cause| Error::Unwritable { path, cause })
+            plan::write(plan, &path).map_err(|cause| Error::Unwritable { path, cause })
         })
     })
 }

@@ -1,15 +1,24 @@
 //! Whether a replay did what its recording did.
 
 use super::departure::{Departure, departure};
+use crate::Error;
+use crate::compare::outputs::{JudgedOutput, OutputDifference, RunOutput};
+use crate::detect::{hangs, termination::Termination};
 use crate::graph::{EventGraph, Fingerprint};
 use crate::matching::Run;
+use crate::store::Exit;
 use crate::symbols::Symbols;
 use racetrace_trace::plan::Plan;
 use std::path::Path;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ReplayOutcome {
+    /// Its calls, its ending, its output and its result files are the recording's.
     Repeats,
+    /// It made the same calls, and ended otherwise.
+    EndsOtherwise,
+    /// It made the same calls, and wrote something else.
+    WritesOtherwise(OutputDifference),
     /// It finished, and the recording had not.
     GoesFurther,
     /// `None` if a rank left its script, and its trace does not show where.
@@ -27,24 +36,46 @@ pub enum ReplayOutcome {
 
 impl ReplayOutcome {
     /// `fingerprint` is the recording's.
-    pub fn of(recording: &Run, fingerprint: Fingerprint, replay: &Run, is_partial: bool, symbols: &Symbols) -> Self {
+    pub fn of(
+        recording: &Run,
+        fingerprint: Fingerprint,
+        replay: &Run,
+        is_partial: bool,
+        symbols: &Symbols,
+    ) -> Result<Self, Error> {
         let has_same_pattern = EventGraph::of(replay).fingerprint() == fingerprint;
         if is_partial {
-            return if same_build(replay, recording) { Self::Partial { has_same_pattern } } else { Self::Rebuilt };
+            return Ok(if same_build(replay, recording) { Self::Partial { has_same_pattern } } else { Self::Rebuilt });
         }
         let departure = departure(recording, replay, symbols);
-        match (recording.is_complete(), replay.is_complete()) {
+        Ok(match (recording.is_complete(), replay.is_complete()) {
             _ if departure.is_some() || has_departed(&replay.folder.path) => Self::Departs(departure),
             (true, false) => Self::Unfinished,
             (true, true) if !has_same_pattern => Self::Reordered,
             (false, true) => Self::GoesFurther,
-            _ => Self::Repeats,
-        }
+            _ if ends_otherwise(recording, replay, symbols) => Self::EndsOtherwise,
+            // What a failed job has written depends on when its ranks were ended, and `exec` keeps no output.
+            _ if recording.exit() != Exit::Code(0) || !recording.is_complete() => Self::Repeats,
+            _ => {
+                let (recorded, replayed) = (JudgedOutput::of(&recording.folder)?, JudgedOutput::of(&replay.folder)?);
+                let difference =
+                    recorded.comparer(&replayed).first([&RunOutput::of(&recording.folder)?, &replayed.output])?;
+                difference.map_or(Self::Repeats, Self::WritesOtherwise)
+            }
+        })
     }
 
     pub fn is_success(&self) -> bool {
-        matches!(self, Self::Repeats | Self::GoesFurther | Self::Partial { .. })
+        matches!(
+            self,
+            Self::Repeats | Self::EndsOtherwise | Self::WritesOtherwise(_) | Self::GoesFurther | Self::Partial { .. }
+        )
     }
+}
+
+fn ends_otherwise(recording: &Run, replay: &Run, symbols: &Symbols) -> bool {
+    let endings = [recording, replay].map(|run| Termination::of(run, &hangs::find(run, symbols), symbols));
+    Termination::any_differ(endings.iter())
 }
 
 /// Whether a rank of the run in `folder` has left its script.

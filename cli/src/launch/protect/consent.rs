@@ -10,7 +10,7 @@ use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[group(id = "protection")]
 pub struct ProtectionArgs {
     /// Run the recorded command without asking, even if its folder has moved or is someone else's

@@ -4,7 +4,6 @@
 //! the command wrote moves into its run's folder, and the earlier state is put back.
 
 mod consent;
-mod kept;
 mod obstacles;
 mod pointer;
 mod recovery;
@@ -14,7 +13,7 @@ mod session;
 pub use consent::ProtectionArgs;
 pub use recovery::recover;
 
-use crate::launch::record::{self, Launch, NewRun};
+use crate::launch::record::{self, Launch, NewRun, kept};
 use anyhow::{Context, Result, bail};
 use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_recorder::files::{JOURNAL_VARIABLE, JOURNALS, REFUSAL};
@@ -47,6 +46,10 @@ impl Protection {
     /// Keeps its journals in `runs`, a folder of runs that every node sees and that outlasts the runs.
     pub fn new(runs: &Path) -> Self {
         Self { journals: Some(runs.join(JOURNALS)) }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.journals.is_some()
     }
 
     /// Fails if the command, or one of these further shell commands, is known to change files unseen.

@@ -1,7 +1,7 @@
 //! Makes every path in a journal what it was. If this is cut short, it can be done again.
 
-use super::kept::{EARLIER, Kept, WRITTEN};
 use super::pointer::Pointer;
+use crate::launch::record::kept::{EARLIER, Kept, WRITTEN};
 use crate::view::text::counted;
 use anyhow::{Context, Error, Result, anyhow};
 use racetrace_recorder::files::{Attributes, FileId, Journal, Name, Origin, SavedState};

@@ -20,6 +20,7 @@ pub struct EndedCommand {
     pub exit: Exit,
     pub duration: Duration,
     pub faults: Vec<String>,
+    pub process_id: u32,
 }
 
 /// `watch` is given the time so far, and ends the job by returning an exit. It is an error only if it cannot start.
@@ -40,7 +41,7 @@ pub fn run(
     };
     let duration = started.elapsed();
     end(&mut processes, linger, || _ = capture.pump(POLL));
-    Ok(EndedCommand { exit, duration, faults: capture.finish() })
+    Ok(EndedCommand { exit, duration, faults: capture.finish(), process_id: processes.command_id() })
 }
 
 /// Runs a command that is no MPI job. What it leaves running is left alone, unless Ctrl-C cuts it short,

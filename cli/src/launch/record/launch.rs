@@ -3,7 +3,7 @@
 use super::inputs::{FileUse, Inputs};
 use super::job::{self, EndedCommand};
 use super::output::Capture;
-use super::{Environment, NewRun, interrupt};
+use super::{Environment, NewRun, interrupt, results};
 use anyhow::{Context, Result, anyhow, ensure};
 use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_analyzer::store::{STDERR, STDOUT};
@@ -31,6 +31,10 @@ pub struct Launch {
     /// Environment variables for the recorder, which reach every rank.
     pub recorder_settings: BTreeMap<String, String>,
     pub timeout: Option<Duration>,
+    /// Files that count as results whoever writes them.
+    pub result_files: Vec<PathBuf>,
+    /// Files that are first removed, or get the contents of another. Only a protected run may have any.
+    pub earlier_files: Vec<(PathBuf, Option<PathBuf>)>,
 }
 
 impl Launch {
@@ -52,6 +56,9 @@ impl Launch {
     ) -> Result<(NewRun, Manifest)> {
         ensure!(self.working_directory.is_dir(), "cannot run in {}: no such folder", self.working_directory.display());
         self.run_preparation()?;
+        self.bring_back_earlier_files()?;
+        let named =
+            self.result_files.iter().map(|file| results::before_the_run(self.working_directory.join(file))).collect();
         let deferral = interrupt::defer()?;
         let folder = NewRun::claim(out)?;
         let watch = |elapsed| {
@@ -60,7 +67,7 @@ impl Launch {
             interrupted.then_some(Exit::Interrupted).or(timed_out.then_some(Exit::TimedOut)).or_else(|| watch(&folder))
         };
         let inputs = self.inputs();
-        let (mut manifest, EndedCommand { exit, duration, faults }) =
+        let (mut manifest, EndedCommand { exit, duration, mut faults, process_id }) =
             self.run_in(&folder, &inputs, watch).inspect_err(|_| folder.remove())?;
         // Ctrl-C reaches the launcher too, which may end before the signal is noticed here.
         manifest.exit = if deferral.check().is_err() && exit != Exit::Code(0) { Exit::Interrupted } else { exit };
@@ -68,6 +75,9 @@ impl Launch {
         let FileUse { further_inputs, written } = inputs.after_run(folder.path());
         manifest.inputs.extend(further_inputs);
         manifest.written = written;
+        manifest.process_id = Some(process_id);
+        let stored = results::store(folder.path(), &self.working_directory, named);
+        faults.extend(stored.err().map(|error| format!("{error:#}")));
         manifest.recorder_faults = faults;
         manifest.mpi_library = folder.mpi_library();
         folder.write_manifest(&manifest)?;
@@ -149,6 +159,23 @@ impl Launch {
         manifest.started = UNIX_EPOCH.elapsed().ok().map(|time| time.as_nanos() as u64);
         let ended = job::run(command, capture, watch).map_err(|error| cannot_start(&self.command[0], error))?;
         Ok((manifest, ended))
+    }
+
+    fn bring_back_earlier_files(&self) -> Result<()> {
+        /// Few enough for one command line.
+        const AT_ONCE: usize = 100;
+        const SCRIPT: &str = r#"while [ $# -gt 0 ]; do if [ -n "$2" ]; then cat -- "$2" >"$1"; else rm -f -- "$1"; fi || exit; shift 2; done"#;
+        ensure!(
+            self.earlier_files.is_empty() || self.recorder_settings.contains_key(JOURNAL_VARIABLE),
+            "cannot remove files that are not protected"
+        );
+        for files in self.earlier_files.chunks(AT_ONCE) {
+            let paths =
+                files.iter().flat_map(|(path, copy)| [path.as_path(), copy.as_deref().unwrap_or(Path::new(""))]);
+            let (status, said) = self.run_shell(SCRIPT, &Vec::from_iter(paths), Stdio::null())?;
+            ensure!(status.success(), "cannot set up the files of a replay: {}", String::from_utf8_lossy(&said).trim());
+        }
+        Ok(())
     }
 
     fn run_preparation(&self) -> Result<()> {

@@ -43,6 +43,10 @@ impl Processes {
         command_status
     }
 
+    pub fn command_id(&self) -> u32 {
+        Pid::as_raw(self.command).unsigned_abs()
+    }
+
     pub fn any_left(&self) -> bool {
         !self.ids().is_empty()
     }

@@ -3,7 +3,8 @@
 use super::{headline, notes, payloads};
 use racetrace_analyzer::compare::sources::Source;
 use racetrace_analyzer::detect::termination::{Cut, Termination};
-use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt};
+use racetrace_analyzer::experiment::explain::Cause;
+use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, Setting};
 use racetrace_analyzer::symbols::PlaceName;
 
 #[derive(clap::Args)]
@@ -52,11 +53,22 @@ impl Gate {
         if let Some(shared) = data.find(|shared| !shared.origin.is_allowed) {
             return Some(format!("data differ: {}", payloads::place(&shared.origin.first)));
         }
-        let is_explained = |runs: &[usize]| {
-            analysis.sources.iter().any(|source| source.observed_in.iter().any(|run| runs.contains(run)))
-        };
-        let mut differing = analysis.settings.iter().filter(|it| it.differs_in.iter().any(|&it| it != Aspect::Data));
-        differing.any(|setting| !is_explained(&setting.runs)).then(|| "runs differ, and no source is known".to_owned())
+        analysis.settings.iter().find_map(|setting| self.unexcused(analysis, setting))
+    }
+
+    /// A difference that follows neither from an allowed source nor from allowed causes.
+    fn unexcused(&self, analysis: &Analysis, setting: &Setting) -> Option<String> {
+        let is_named = |cause: &Cause| cause.stack.iter().any(|place| self.allow.iter().any(|site| site.names(place)));
+        if setting.explanation.as_ref().is_some_and(|it| it.is_finished && it.causes.iter().all(is_named)) {
+            return None;
+        }
+        if let Some(differing) = setting.outputs.sure().find(|it| it.has_one_pattern) {
+            return Some(format!("{} differs between runs", differing.difference.stream));
+        }
+        let mut observed_in = analysis.sources.iter().flat_map(|source| &source.observed_in);
+        let has_no_source = !observed_in.any(|run| setting.runs.contains(run));
+        (setting.differs_in.iter().any(|&it| it != Aspect::Data) && has_no_source)
+            .then(|| "runs differ, and no source is known".to_owned())
     }
 
     /// Why a pass proves little, if it does.

@@ -2,8 +2,9 @@
 
 use super::wording;
 use crate::view::text::{self, counted};
+use itertools::Itertools;
 use racetrace_analyzer::detect::termination::{Cut, Failure, FailureKind, Termination};
-use racetrace_analyzer::pipeline::{Analysis, Aspect, RunSummary, Setting, Verdict};
+use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, RunSummary, Setting, Verdict};
 
 pub fn of(analysis: &Analysis) -> String {
     let failures = failures(analysis);
@@ -44,7 +45,14 @@ fn judgement(analysis: &Analysis) -> String {
         all => format!(" in {} of the {all} settings", worst.len()),
     };
     let agree = if runs == analysis.settings.len() { "There is one run to look at" } else { "The runs agree" };
+    let results = [(Aspect::Output, "output"), (Aspect::Result, "result files")].into_iter();
+    let results = results
+        .filter(|(aspect, _)| worst.iter().any(|it| it.differs_in.contains(aspect)))
+        .map(|it| it.1)
+        .join(" and ");
+    let is_unsettled = worst.iter().any(|setting| setting.doubts.contains(&Doubt::UnsettledOutput));
     match analysis.verdict {
+        Verdict::Inconclusive if is_unsettled => format!("The outputs differ{scope}, but perhaps only in timings."),
         Verdict::NonDeterministic if worst.iter().all(|setting| setting.differs_in == [Aspect::Data]) => {
             format!("The runs communicate alike, but their data differ{scope}.")
         }
@@ -52,6 +60,16 @@ fn judgement(analysis: &Analysis) -> String {
             if worst.iter().all(|setting| setting.differs_in.first() == Some(&Aspect::Ending)) =>
         {
             format!("The runs differ in how they end{scope}.")
+        }
+        Verdict::NonDeterministic if !results.is_empty() => {
+            let messages = match worst[0].patterns {
+                _ if !scope.is_empty() => String::new(),
+                1 => ", although they communicate alike".to_owned(),
+                patterns => {
+                    format!(", and in their messages: {patterns} distinct patterns among {}", counted(runs, "run"))
+                }
+            };
+            format!("The runs differ in their {results}{scope}{messages}.")
         }
         Verdict::NonDeterministic if scope.is_empty() => {
             let patterns = counted(worst[0].patterns, "distinct pattern");

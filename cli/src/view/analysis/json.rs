@@ -2,7 +2,7 @@
 
 use super::gate::Gate;
 use super::slice_json::{SlicesJson, active_stack};
-use super::{headline, notes, payloads, wording};
+use super::{causes, headline, notes, outputs, payloads, wording};
 use racetrace_analyzer::compare::kernel::Distance;
 use racetrace_analyzer::compare::sources::{Effect, Source};
 use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};
@@ -25,6 +25,7 @@ pub struct AnalysisJson<'a> {
     normalised_distances: Vec<Vec<Option<f64>>>,
     slices: SlicesJson<'a>,
     sources: Vec<SourceJson>,
+    causes: Vec<Value>,
 }
 
 #[derive(Serialize)]
@@ -80,6 +81,7 @@ impl<'a> AnalysisJson<'a> {
             distances: matrix(|distance| distance.raw),
             normalised_distances: matrix(|distance| distance.normalised),
             slices: SlicesJson(analysis),
+            causes: causes::json(analysis),
             sources: analysis
                 .sources
                 .iter()
@@ -121,6 +123,7 @@ fn setting(analysis: &Analysis, setting: &Setting) -> Value {
         "verdict": setting.verdict,
         "differs_in": setting.differs_in,
         "patterns": setting.patterns,
+        "output": outputs::json(analysis, setting),
         "data": payloads::SettingData::of(analysis, setting).json(analysis),
         "notes": notes.collect::<Vec<_>>(),
         "active_stacks": setting.slices.stacks.iter().map(active_stack).collect::<Vec<_>>(),

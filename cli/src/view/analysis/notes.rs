@@ -53,6 +53,11 @@ pub fn on_doubt(doubt: &Doubt) -> String {
             "No poll at {} ever failed, so what the program does then is unknown. `racetrace confirm` finds out.",
             places.iter().join(" or ")
         ),
+        Doubt::UnsettledOutput => {
+            "The outputs differ, and no control run has shown whether only in timings or the mixing \
+            of ranks' lines. `racetrace explain` settles it."
+                .into()
+        }
         Doubt::CancelledSend => "A send was cancelled or failed, and in another run it may go through.".into(),
     }
 }

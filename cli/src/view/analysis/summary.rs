@@ -1,10 +1,11 @@
 //! The analysis as text. Unless all is asked for, it keeps to about one screen.
 
 use super::gate::Gate;
-use super::{hang_text, headline, notes, payloads, slice_text, source_text, wording};
+use super::{causes, hang_text, headline, notes, outputs, payloads, slice_text, source_text, wording};
 use crate::view::text::{self, figure};
 use racetrace_analyzer::median::median;
 use racetrace_analyzer::pipeline::{Analysis, Setting};
+use racetrace_analyzer::store::Exit;
 use std::collections::BTreeSet;
 
 pub const SETTINGS_NOTE: &str =
@@ -14,12 +15,15 @@ pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
     let verdict = format!("Verdict: {}. {}\n", analysis.verdict.name(), headline::of(analysis));
     let sections = [
         verdict,
+        outputs::text(analysis, all),
+        causes::text(analysis),
         format!("{}  {SETTINGS_NOTE}\n", text::table(&setting_rows(analysis))),
         payloads::text(analysis, all),
         source_text::of(analysis, gate, all),
         slice_text::of(analysis, all),
         hang_text::of(analysis, all),
         notes(analysis).into_iter().map(|note| format!("Note: {note}\n")).collect(),
+        causes::next_step(analysis).map(|(purpose, command)| format!("{purpose} {command}\n")).unwrap_or_default(),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
 }
@@ -60,6 +64,9 @@ fn row(analysis: &Analysis, setting: &Setting) -> Vec<String> {
 
 pub fn notes(analysis: &Analysis) -> BTreeSet<String> {
     let mut notes: BTreeSet<String> = analysis.settings.iter().flat_map(notes::on_setting).collect();
+    if analysis.runs.iter().any(|run| run.provenance.has_calls() && run.exit == Exit::Unobserved) {
+        notes.insert("`racetrace exec` keeps no output or result files, so those were not compared.".to_owned());
+    }
     if analysis.sources.iter().any(|source| source.place.line.is_none()) {
         notes.insert("To see files and lines, compile the program with -g.".to_owned());
     }

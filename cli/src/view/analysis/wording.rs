@@ -111,7 +111,7 @@ pub fn example(analysis: &Analysis, source: &Source) -> String {
 pub fn cure(source: &Source) -> &'static str {
     match source.kind {
         Kind::Program => {
-            "Look for what feeds this call: an unseeded random number, a clock, threads, or uninitialised memory."
+            "That depends on what made the program take another path, which `racetrace explain` finds out."
         }
         Kind::MatchOrder if source.contrast.round || source.contrast.tag => {
             "Give each phase a tag or communicator of its own and receive on that alone, or put a barrier between the phases."

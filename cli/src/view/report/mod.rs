@@ -10,6 +10,7 @@ mod hangs;
 mod overview;
 mod parts;
 mod payloads;
+mod results;
 mod secrets;
 mod sources;
 mod timing;
@@ -40,6 +41,7 @@ const SCRIPTS: [&str; 4] = [
 struct Page<'a> {
     overview: overview::Overview<'a>,
     hangs: Option<hangs::Hangs>,
+    results: Option<results::ResultSection>,
     sources: Option<sources::Sources<'a>>,
     data: Option<payloads::PayloadSection>,
     events: Option<events::Events>,
@@ -93,6 +95,7 @@ pub fn write(
     let page = Page {
         overview: overview::Overview::of(folder, analysis),
         hangs: hangs::Hangs::of(analysis),
+        results: results::ResultSection::of(analysis),
         sources: sources::Sources::of(folder, analysis),
         data: payloads::PayloadSection::of(analysis),
         events: events::Events::of(folder, analysis, &stages.windows.finish(analysis)),

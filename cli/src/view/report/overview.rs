@@ -67,7 +67,11 @@ impl<'a> Overview<'a> {
 
     fn meaning(&self) -> &'static str {
         let patterns_differ = self.analysis.settings.iter().any(|it| it.differs_in.contains(&Aspect::Pattern));
+        let mut aspects = self.analysis.settings.iter().flat_map(|it| &it.differs_in);
         match self.analysis.verdict {
+            Verdict::NonDeterministic if aspects.any(|it| matches!(it, Aspect::Output | Aspect::Result)) => {
+                "The same command did not give the same results each time. Timings and dates are not counted."
+            }
             Verdict::NonDeterministic if !patterns_differ => {
                 "The same command did not end in the same way each time, although its messages agree as far as each \
                  run got."

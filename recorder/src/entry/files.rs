@@ -2,13 +2,18 @@
 //!
 //! Each symbol is a stub that asks [`dispatch`] what to do, and then jumps to the real function.
 
-use super::calls::{self, FileCall, Operand, Program};
-use super::save::{FileChange, Saver};
-use crate::host::{Jump, NextDefinition, Registers, on_load, redirect, stub};
+use crate::call::Caller;
+use crate::files::WrittenFile;
+use crate::files::calls::{self, FileAccess, FileCall, Operand, Program};
+use crate::files::save::{FileChange, Saver};
+use crate::host::{Jump, NextDefinition, Registers, contained, keeping_errno, on_load, redirect, stub};
+use crate::inputs::{self, Request};
+use crate::mpi::Callee;
 use std::arch::naked_asm;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::{mem, panic};
+use std::mem;
+use std::os::unix::ffi::OsStrExt;
 
 struct LibcFunction {
     call: FileCall,
@@ -25,8 +30,8 @@ enum FailureValue {
 }
 
 thread_local! {
-    /// Set while this thread saves a file, for which it calls these same functions.
-    static IS_SAVING: Cell<bool> = const { Cell::new(false) };
+    /// Set while this thread saves or notes a file, for which it calls these same functions.
+    static IS_OUR_OWN: Cell<bool> = const { Cell::new(false) };
 }
 
 impl LibcFunction {
@@ -56,17 +61,22 @@ fn set_errno(error: c_int) {
 
 /// Whether the call may go on. It may if there is no journal, or if it is one of our own.
 fn saving(save: impl FnOnce(&Saver) -> bool) -> bool {
-    let Some(saver) = Saver::get().filter(|_| !IS_SAVING.replace(true)) else { return true };
-    let errno = std::io::Error::last_os_error().raw_os_error().unwrap_or_default();
+    Saver::get().and_then(|saver| as_our_own(|| save(saver))).is_none_or(|is_saved| is_saved == Some(true))
+}
+
+/// `None` if the thread is at such work already, and `Some(None)` if `work` panicked.
+fn as_our_own<T>(work: impl FnOnce() -> T) -> Option<Option<T>> {
+    if IS_OUR_OWN.replace(true) {
+        return None;
+    }
     let mut cancel_state = 0;
     // SAFETY: the place is valid. Cancelling a thread would unwind these frames.
     unsafe { pthread_setcancelstate(CANCEL_DISABLE, &mut cancel_state) };
-    let is_saved = panic::catch_unwind(panic::AssertUnwindSafe(|| save(saver))).unwrap_or(false);
+    let result = keeping_errno(|| contained(work));
     // SAFETY: as above.
     unsafe { pthread_setcancelstate(cancel_state, &mut cancel_state) };
-    set_errno(errno);
-    IS_SAVING.set(false);
-    is_saved
+    IS_OUR_OWN.set(false);
+    Some(result)
 }
 
 const CANCEL_DISABLE: c_int = 1;
@@ -74,7 +84,11 @@ unsafe extern "C" {
     fn pthread_setcancelstate(state: c_int, earlier: *mut c_int) -> c_int;
 }
 
-extern "C" fn dispatch(function: &LibcFunction, arguments: &mut Registers) -> Jump {
+/// # Safety
+/// Only the trampoline calls it.
+unsafe extern "C-unwind" fn dispatch(function: &'static LibcFunction, arguments: *mut Registers) -> Jump {
+    // SAFETY: the trampoline passes its own frame.
+    let (caller, arguments) = unsafe { (Caller::of_redirected(arguments), &mut *arguments) };
     let real = function.real.address();
     if real == 0 {
         return function.fail(libc::ENOSYS);
@@ -82,6 +96,22 @@ extern "C" fn dispatch(function: &LibcFunction, arguments: &mut Registers) -> Ju
     // SAFETY: the table pairs each function with its description.
     if !saving(|saver| unsafe { function.call.prepare(saver, arguments) }.is_ok()) {
         return function.fail(libc::EPERM);
+    }
+    // SAFETY: as above.
+    if let Some(FileAccess { location, writing, reads }) = unsafe { function.call.access(arguments) } {
+        if let Some(writing) = writing {
+            as_our_own(|| WrittenFile::note(location.descriptor, location.path.as_bytes(), writing));
+        }
+        if reads
+            && location.descriptor == libc::AT_FDCWD
+            && let Some(request) = Request::of(&function.real, caller)
+        {
+            if inputs::is_random_device(location.path.as_bytes()) {
+                // SAFETY: these are the function's own arguments.
+                return unsafe { open_random_device(function, arguments) };
+            }
+            inputs::note_file(&request, location.path.as_ref());
+        }
     }
     if !matches!(function.call, FileCall::MakeTemporary) || Saver::get().is_none() {
         return Jump { function: real, result: 0 };
@@ -93,6 +123,21 @@ extern "C" fn dispatch(function: &LibcFunction, arguments: &mut Registers) -> Ju
     };
     if !function.has_failed(result) {
         saving(|saver| saver.after_unnamed(made).is_ok());
+    }
+    Jump { function: 0, result }
+}
+
+/// # Safety
+/// `function` opens a file or a stream, and `arguments` are its arguments.
+unsafe fn open_random_device(function: &LibcFunction, arguments: &Registers) -> Jump {
+    // SAFETY: the caller vouches for the call.
+    let result = unsafe { Callee(function.real.address()).invoke(*arguments) };
+    match function.failure {
+        _ if function.has_failed(result) => {}
+        FailureValue::MinusOne => inputs::note_random_device(result as c_int),
+        // SAFETY: the result is a stream.
+        FailureValue::Null => inputs::note_random_device(unsafe { libc::fileno(result as *mut _) }),
+        FailureValue::ErrorNumber => {}
     }
     Jump { function: 0, result }
 }

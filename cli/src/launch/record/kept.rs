@@ -33,7 +33,7 @@ impl Kept<'_> {
         fs::rename(path, place).or_else(|_| self.copy(path, 0))
     }
 
-    /// Copies a file from byte `start` on, unless an earlier attempt to put the files back has kept it.
+    /// Copies a file from byte `start` on, unless it has been kept already.
     pub fn copy(&self, path: &Path, start: u64) -> io::Result<()> {
         let place = self.place(WRITTEN, path)?;
         if place.exists() {

@@ -1,0 +1,98 @@
+//! `racetrace explain`: finds by experiment why results differ.
+
+use crate::commands::analyze;
+use crate::commands::record::parse_seconds;
+use crate::launch::trial_runner::{OutOfTime, TrialOptions, TrialRunner};
+use crate::launch::{conditions, controls, protect};
+use crate::view;
+use anyhow::Result;
+use itertools::Itertools;
+use racetrace_analyzer::experiment::explain::{Abilities, Explainer};
+use racetrace_analyzer::experiment::settling::UnsettledOutputs;
+use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, ExplainedRuns, Options, Setting};
+use racetrace_analyzer::store::RunFolder;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+/// Without `--budget`, each setting gets the time of so many runs, and this much more.
+const RUNS_IN_BUDGET: u32 = 60;
+const SPARE_TIME: Duration = Duration::from_secs(120);
+
+#[derive(clap::Args)]
+#[group(id = "explain")]
+pub struct Args {
+    /// A folder of runs
+    #[arg(value_name = "DIR", default_value = crate::commands::record::DEFAULT_FOLDER)]
+    folder: PathBuf,
+    /// Stop after this long [default: for each setting, the time of 60 runs and two minutes]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    budget: Option<Duration>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    protect: protect::ProtectionArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut analysis = analyze::analysis(&args.folder, &Options::default())?;
+    if analysis.runs.iter().all(|run| !run.provenance.has_calls()) {
+        return Err(racetrace_analyzer::Error::OnlyAGraph { path: analysis.runs[0].path.clone() }.into());
+    }
+    let is_unsettled = |setting: &&Setting| setting.doubts.contains(&Doubt::UnsettledOutput);
+    let open = analysis.settings.iter().filter(|setting| is_unsettled(setting) || analysis.needs_explaining(setting));
+    let usual = |setting: &Setting| RunFolder::open(&analysis.runs[setting.runs[0]].path).map(|run| run.duration());
+    let default: Result<Duration, _> =
+        open.map(usual).map_ok(|it| it.saturating_mul(RUNS_IN_BUDGET).saturating_add(SPARE_TIME)).sum();
+    let budget = args.budget.map_or(default, Ok)?;
+    let progress = view::progress::bar("Explaining", budget.as_secs(), "s of the budget  {wide_msg}");
+    // The analysis may be made anew, and these stay.
+    let symbols = std::mem::take(&mut analysis.symbols);
+    let options = TrialOptions { budget: Some(budget), ..TrialOptions::new(&args.folder, &args.protect, &progress) };
+    let runner = TrialRunner::new(options, &symbols);
+
+    let mut ending = Ok(());
+    if analysis.settings.iter().any(|setting| is_unsettled(&setting)) {
+        ending =
+            analysis.settings.iter().filter(is_unsettled).try_for_each(|setting| settle(&analysis, setting, &runner));
+        analysis = progress.suspend(|| analyze::analysis(&args.folder, &Options::default()))?;
+    }
+    for number in 0..analysis.settings.len() {
+        let setting = &analysis.settings[number];
+        if ending.is_err() || !analysis.needs_explaining(setting) {
+            continue;
+        }
+        let ExplainedRuns { first, model, others } = analysis.runs_to_explain(setting)?;
+        let launch = progress.suspend(|| runner.approve(&model))?;
+        let abilities = Abilities {
+            addresses: conditions::can_fix_addresses(),
+            process_ids: model.headers().iter().map(|header| &header.host).all_equal()
+                && conditions::can_have_own_process_ids(),
+            files: runner.protects_files(),
+        };
+        progress.set_message(view::text::printable(&model.path.display().to_string()));
+        let counts_data = setting.differs_in.contains(&Aspect::Data);
+        let mut explainer = Explainer::new(launch, [&first, &model], others, counts_data, abilities, &symbols)?;
+        ending = explainer.search();
+        // What was found is kept even if an error or Ctrl-C cut the work short, unless an earlier search got further.
+        let explanation = explainer.conclude();
+        if explanation.is_finished
+            || explanation.runs > 0 && !setting.explanation.as_ref().is_some_and(|it| it.is_finished)
+        {
+            explanation.write(&model.path)?;
+        }
+        analysis.settings[number].explanation = Some(explanation);
+    }
+    progress.finish_and_clear();
+    ending.or_else(|error| error.downcast().map(|OutOfTime| ()))?;
+    view::explain::print(&analysis, args.json)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn settle<'a>(analysis: &Analysis, setting: &Setting, runner: &'a TrialRunner<'a>) -> Result<()> {
+    let runs: Vec<RunFolder> =
+        setting.runs.iter().map(|&run| RunFolder::open(&analysis.runs[run].path)).try_collect()?;
+    let Some(unsettled) = UnsettledOutputs::of(&Vec::from_iter(&runs))? else { return Ok(()) };
+    controls::for_outputs(&unsettled, runner.approve(unsettled.model())?, runner, u32::MAX)
+}

@@ -1,0 +1,216 @@
+//! What `explain` found, in words and as JSON.
+
+use super::{outputs, wording};
+use crate::view::text::{self, counted};
+use itertools::Itertools;
+use racetrace_analyzer::experiment::explain::{Cause, CauseKind, Change, Explanation};
+use racetrace_analyzer::pipeline::{Analysis, Doubt, Setting};
+use racetrace_analyzer::symbols::Place;
+use serde_json::{Value, json};
+
+const CALLERS: usize = 3;
+
+pub struct CauseText {
+    pub kind: CauseKind,
+    /// What and where.
+    pub title: String,
+    pub callers: Option<String>,
+    pub account: String,
+    pub cure: &'static str,
+}
+
+pub fn text(analysis: &Analysis) -> String {
+    let lines = |cause: CauseText| {
+        let lines = [
+            Some(format!("Cause: {}", cause.title)),
+            cause.callers,
+            Some(cause.account),
+            Some(format!("Cure: {}", cause.cure)),
+        ];
+        lines.into_iter().flatten().join("\n   ") + "\n"
+    };
+    all(analysis).into_iter().map(lines).collect()
+}
+
+/// Those of all settings that still differ. One that several have is given once.
+pub fn all(analysis: &Analysis) -> Vec<CauseText> {
+    let all = explained(analysis).flat_map(|(_, it)| it.causes.iter().map(|cause| CauseText::of(analysis, it, cause)));
+    all.unique_by(|cause| cause.title.clone()).collect()
+}
+
+/// With the position of each setting.
+pub fn explained(analysis: &Analysis) -> impl Iterator<Item = (usize, &Explanation)> {
+    let differing = analysis.settings.iter().enumerate().filter(|(_, setting)| analysis.needs_explaining(setting));
+    differing.filter_map(|(number, setting)| Some((number, setting.explanation.as_ref()?)))
+}
+
+/// The words before the command that the user should give next, and that command.
+pub fn next_step(analysis: &Analysis) -> Option<(&'static str, String)> {
+    let is_open =
+        |it: &&Setting| !it.differs_in.is_empty() && !it.explanation.as_ref().is_some_and(|it| it.is_finished);
+    let is_unsettled = |it: &&Setting| it.doubts.contains(&Doubt::UnsettledOutput);
+    let (purpose, setting) = match analysis.settings.iter().find(is_open) {
+        Some(setting) => ("To find by experiment what causes this:", setting),
+        None => ("To settle whether more than timings differ:", analysis.settings.iter().find(is_unsettled)?),
+    };
+    let run = Some(&analysis.runs[setting.runs[0]]).filter(|run| run.provenance.has_calls())?;
+    let folder = run.path.parent()?.to_string_lossy();
+    let folder = if folder.is_empty() { ".".into() } else { shlex::try_quote(&folder).ok()? };
+    Some((purpose, format!("racetrace explain {folder}")))
+}
+
+pub fn json(analysis: &Analysis) -> Vec<Value> {
+    let of_cause = |setting: usize, explanation, cause: &Cause| {
+        let (words, mut value) =
+            (CauseText::of(analysis, explanation, cause), json!(cause.stack.first().cloned().unwrap_or_default()));
+        (value["kind"], value["setting"], value["stack"]) = (json!(cause.kind), setting.into(), json!(cause.stack));
+        (value["call"], value["path"]) = (json!(Some(&cause.call).filter(|it| !it.is_empty())), json!(cause.file));
+        (value["account"], value["cure"]) = (words.account.into(), words.cure.into());
+        value
+    };
+    explained(analysis)
+        .flat_map(|(setting, it)| it.causes.iter().map(move |cause| of_cause(setting, it, cause)))
+        .collect()
+}
+
+impl CauseText {
+    fn of(analysis: &Analysis, explanation: &Explanation, cause: &Cause) -> Self {
+        let callers = cause.stack.iter().skip(1).take(CALLERS).map(wording::place).join(" < ");
+        let source = analysis
+            .sources
+            .iter()
+            .find(|source| cause.kind == CauseKind::Race && cause.stack.first() == Some(&source.place));
+        Self {
+            kind: cause.kind,
+            title: title(cause),
+            callers: (!callers.is_empty()).then(|| format!("Called from {callers}")),
+            account: account(explanation, cause),
+            cure: source.map_or(cure(cause.kind), wording::cure),
+        }
+    }
+}
+
+fn title(cause: &Cause) -> String {
+    let name = match (cause.kind, &cause.file) {
+        (CauseKind::Files, Some(file)) => format!("the file {file}, left by an earlier run"),
+        (CauseKind::Race, _) => "a race".to_owned(),
+        (CauseKind::Clock, _) => "a clock".to_owned(),
+        (CauseKind::Random, _) => "a random source".to_owned(),
+        (CauseKind::Process, _) if cause.call == "getpid" => "the process id".to_owned(),
+        (kind, _) => name(kind).to_owned(),
+    };
+    let at = |place: &Place| format!("{name}: {} at {}", cause.call, wording::place(place));
+    cause.stack.first().map_or(name.clone(), at)
+}
+
+pub fn name(kind: CauseKind) -> &'static str {
+    match kind {
+        CauseKind::Race => "races",
+        CauseKind::Clock => "clocks",
+        CauseKind::Random => "random sources",
+        CauseKind::Threads => "threads",
+        CauseKind::Addresses => "addresses",
+        CauseKind::Uninitialised => "uninitialised heap memory",
+        CauseKind::Files => "files left by an earlier run",
+        CauseKind::Process => "the process id or host",
+        CauseKind::Reduction => "the order within a reduction",
+        CauseKind::Unknown => "unknown",
+    }
+}
+
+fn account(explanation: &Explanation, cause: &Cause) -> String {
+    let (lender, came) =
+        (cause.lender.as_deref().unwrap_or_default(), cause.change.as_ref().map(change).unwrap_or_default());
+    let this = if cause.is_joint { "this line and the others named" } else { "only this line" };
+    match cause.kind {
+        CauseKind::Race => {
+            format!("When {this} got the messages and completions that it had in {lender}, the run {came}.")
+        }
+        CauseKind::Clock => format!("When {this} got the times that it read in {lender}, the run {came}."),
+        CauseKind::Random => format!("When {this} got the random bytes that it had in {lender}, the run {came}."),
+        CauseKind::Threads => {
+            format!(
+                "Runs repeat when threads take turns; when they ran at once, with all else fixed, the second run {came}."
+            )
+        }
+        CauseKind::Addresses => {
+            format!("Runs repeat at fixed addresses; when only those were random again, the run {came}.")
+        }
+        CauseKind::Uninitialised => {
+            format!("When new memory from malloc held other bytes, and nothing else changed, the run {came}.")
+        }
+        CauseKind::Files => format!("When only this file was as it had been earlier, the run {came}."),
+        CauseKind::Process => {
+            format!("Runs repeat with the same process ids; with others, and all else fixed, the run {came}.")
+        }
+        CauseKind::Reduction => {
+            format!("With all else fixed, it made another result of the same inputs, and the run {came}.")
+        }
+        CauseKind::Unknown => unknown(explanation),
+    }
+}
+
+fn unknown(explanation: &Explanation) -> String {
+    let opening = match &explanation.unsteadiness {
+        _ if !explanation.is_finished => format!("The budget ran out after {}.", counted(explanation.runs, "run")),
+        Some(came) => format!("With all that racetrace can hold fixed, a second run still {}.", change(came)),
+        None => "Runs repeat when everything is held fixed, and no one change made a difference.".to_owned(),
+    };
+    [Some(opening), ruled_out(explanation), suspects(explanation)].into_iter().flatten().join(" ")
+}
+
+pub fn ruled_out(explanation: &Explanation) -> Option<String> {
+    let names = explanation.ruled_out.iter().map(|&kind| name(kind)).join(", ");
+    (!names.is_empty()).then(|| format!("Ruled out: {names}."))
+}
+
+pub fn suspects(explanation: &Explanation) -> Option<String> {
+    const MOST: usize = 4;
+    let titles = explanation.suspects.iter().take(MOST).map(title).join("; ");
+    let more = explanation
+        .suspects
+        .len()
+        .checked_sub(MOST + 1)
+        .map(|more| format!("; and {}", text::grouped(more as u64 + 1) + " more"));
+    (!titles.is_empty()).then(|| format!("Neither proved nor ruled out: {titles}{}.", more.unwrap_or_default()))
+}
+
+/// Follows "the run".
+fn change(change: &Change) -> String {
+    match change {
+        Change::Output(difference) => outputs::in_brief(difference),
+        Change::Ending { has_failed: true } => "failed".to_owned(),
+        Change::Ending { has_failed: false } => "no longer failed".to_owned(),
+        Change::Data => "sent other data".to_owned(),
+        Change::Calls => "made other MPI calls".to_owned(),
+    }
+}
+
+fn cure(kind: CauseKind) -> &'static str {
+    match kind {
+        CauseKind::Race => {
+            "Wait for the message with a blocking call, or keep the number of failed polls out of the results."
+        }
+        CauseKind::Clock => "Take a seed from the input, and decide by counts of steps or work, not by the time.",
+        CauseKind::Random => "Take the seed from the input, and print it so that a run can be repeated.",
+        CauseKind::Threads => {
+            "Give each thread a fixed share of the work, as with schedule(static), and combine their results in a fixed order."
+        }
+        CauseKind::Addresses => {
+            "Sort and hash by an index or id, not by pointer, and print no address. If that is not it, look for an \
+             uninitialised variable on the stack with valgrind."
+        }
+        CauseKind::Uninitialised => {
+            "Initialise what malloc or new returns. valgrind --track-origins=yes names the line."
+        }
+        CauseKind::Files => "Remove or restore the file before each run, as with --prepare.",
+        CauseKind::Process => "Take a seed from the input and the rank, not from the process id.",
+        CauseKind::Reduction => {
+            "Choose a reproducible algorithm in the MPI library's settings, or gather the parts and add them in the order of ranks."
+        }
+        CauseKind::Unknown => {
+            "Record with --payloads to find the first call whose data differ. What racetrace cannot hold fixed includes a GPU, \
+             a cycle counter, the network, and programs that the command starts beside MPI."
+        }
+    }
+}

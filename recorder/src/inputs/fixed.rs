@@ -1,0 +1,68 @@
+//! What `explain` holds fixed inside a process: its addresses, and the order of its threads.
+
+use super::process::Request;
+use crate::host::{Registers, on_load};
+use crate::{FIXED_ADDRESSES_VARIABLE, SERIAL_THREADS_VARIABLE};
+use racetrace_trace::InputKind;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, fs, mem, thread};
+
+/// A thread that has had no CPU time for this long is taken to be blocked. A busy machine can delay one that is not.
+const IDLE: Duration = Duration::from_millis(200);
+/// A thread that spins, waiting for its creator, is never idle.
+const LONGEST_TURN: Duration = Duration::from_secs(10);
+
+on_load!(env::var_os(FIXED_ADDRESSES_VARIABLE).and_then(|_| restart_at_fixed_addresses()));
+
+/// The setting is inherited, so only the first process on each node starts again.
+fn restart_at_fixed_addresses() -> Option<()> {
+    const ASK: libc::c_ulong = 0xffff_ffff;
+    // SAFETY: the calls touch no memory.
+    let (before, after) = unsafe {
+        let before = libc::personality(ASK);
+        libc::personality((before | libc::ADDR_NO_RANDOMIZE) as libc::c_ulong);
+        (before, libc::personality(ASK))
+    };
+    (before != after).then_some(())?;
+    let line = fs::read("/proc/self/cmdline").ok()?;
+    let mut words = line.strip_suffix(&[0])?.split(|&byte| byte == 0).map(OsStr::from_bytes);
+    drop(Command::new(env::current_exe().ok()?).arg0(words.next()?).args(words).exec());
+    None
+}
+
+/// Notes a call of `pthread_create`. If threads are to take turns, it also makes the call, and gives its result.
+///
+/// # Safety
+/// `real` is that function, and `arguments` are its arguments.
+pub unsafe fn start_thread(request: &Request, real: usize, arguments: &Registers) -> Option<usize> {
+    request.at_site(InputKind::Thread, |_, _| ())?;
+    env::var_os(SERIAL_THREADS_VARIABLE)?;
+    let mut clock = 0;
+    // SAFETY: the caller vouches for the call. If it succeeds, its first argument points to the new thread's handle.
+    let (result, has_clock) = unsafe {
+        let create: extern "C" fn(usize, usize, usize, usize) -> libc::c_int = mem::transmute(real);
+        let result = create(arguments[0], arguments[1], arguments[2], arguments[3]);
+        (result, result == 0 && libc::pthread_getcpuclockid(*(arguments[0] as *const libc::pthread_t), &mut clock) == 0)
+    };
+    let (start, mut last_change) = (Instant::now(), (Instant::now(), None));
+    // The clock of a thread that has ended cannot be read.
+    while let Some(used) = cpu_time(clock).filter(|_| has_clock && start.elapsed() < LONGEST_TURN) {
+        if last_change.1 != Some(used) {
+            last_change = (Instant::now(), Some(used));
+        } else if last_change.0.elapsed() > IDLE {
+            break;
+        }
+        thread::sleep(Duration::from_micros(100));
+    }
+    Some(result as usize)
+}
+
+fn cpu_time(clock: libc::clockid_t) -> Option<(i64, i64)> {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it writes one `timespec`.
+    (unsafe { libc::clock_gettime(clock, &mut time) } == 0).then_some((time.tv_sec, time.tv_nsec))
+}

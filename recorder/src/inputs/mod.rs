@@ -1,0 +1,22 @@
+//! Records what a process asks of the world besides MPI, from its start to its end, and gives it back in a replay.
+//!
+//! Each process has a file of its own, with the readings by call stack. What the MPI library asks for itself is
+//! left out. `docs/inputs.md` gives the rules.
+
+mod clocks;
+mod deadlines;
+mod file;
+mod fixed;
+mod given;
+mod notes;
+mod owners;
+mod process;
+mod randomness;
+mod thinning;
+
+pub use clocks::ClockCall;
+pub use deadlines::Deadline;
+pub use fixed::start_thread;
+pub use notes::{note, note_file};
+pub use process::{Request, Unobserved, become_rank};
+pub use randomness::{RandomCall, is_random_device, note_random_device};

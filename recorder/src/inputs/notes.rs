@@ -1,0 +1,24 @@
+//! Notes where the program asks for what a replay cannot give back: its process id, its host, and files.
+
+use super::process::Request;
+use racetrace_trace::InputKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path};
+
+/// No run leaves files here for the next, and interpreters look at thousands.
+const SYSTEM_FOLDERS: [&str; 8] = ["/usr", "/lib", "/lib64", "/etc", "/proc", "/sys", "/bin", "/sbin"];
+const CODE_EXTENSIONS: [&str; 3] = ["py", "pyc", "so"];
+
+pub fn note(request: &Request, kind: InputKind) {
+    request.at_site(kind, |_, _| ());
+}
+
+/// The program reads the file at `path`, or asks whether there is one.
+pub fn note_file(request: &Request, path: &Path) {
+    let is_code = path.extension().is_some_and(|extension| CODE_EXTENSIONS.iter().any(|it| extension == *it));
+    if !is_code && !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
+        request.at_site(InputKind::File, |file, site| {
+            path::absolute(path).map(|path| file.path(site, path.as_os_str().as_bytes())).ok()
+        });
+    }
+}
