@@ -4,7 +4,7 @@ use super::grown;
 use super::timeline::Timeline;
 use crate::EventId;
 use crate::matching::Process;
-use racetrace_trace::{Operation, Repeats, ThreadId};
+use racetrace_trace::{Event, Operation, Repeats, ThreadId};
 use std::ops::Range;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,32 +60,33 @@ pub fn compute_time(process: &Process, timeline: &Timeline, wall: &Range<u64>) -
 /// record to their last.
 #[inline]
 pub fn intervals(process: &Process, timeline: &Timeline, wall: &Range<u64>, mut emit: impl FnMut(Interval)) {
-    let (trace, clamp) = (&process.trace, |time: u64| time.clamp(wall.start, wall.end));
+    let (trace, clamp) = (&process.trace, |time: u64| time.max(wall.start).min(wall.end));
     let mut threads = vec![ThreadClock::default(); process.threads.max(1) as usize];
     threads[0].last = Some((Activity::Compute, wall.start..wall.start));
     let vain_loops = vain_loops(process, timeline, wall);
     vain_loops.iter().for_each(|it| threads[process[it.start].thread.index()].vain_from = Some(it.start));
-    let (mut marks, mut repeats) = (trace.marks.iter().enumerate().peekable(), trace.repeats.iter().peekable());
-    for event in process.events().map(Some).chain([None]) {
-        let is_due = |before: u32| event.is_none_or(|event| before as usize <= event.index());
-        while let Some((position, mark)) = marks.next_if(|(_, mark)| is_due(mark.events_before)) {
+    let (mut marks, mut repeats) = (0, &trace.repeats[..]);
+    for index in 0.. {
+        let is_due = |before: u32| before as usize <= index || index == trace.events.len();
+        while let Some(mark) = trace.marks.get(marks).filter(|mark| is_due(mark.events_before)) {
             let (clock, time) = (grown(&mut threads, mark.thread.index()), clamp(timeline.mark(process, mark).0));
-            emit(clock.until(mark.thread, Anchor::BeforeMark(position), Activity::Compute, time));
+            emit(clock.until(mark.thread, Anchor::BeforeMark(marks), Activity::Compute, time));
+            marks += 1;
         }
-        let Some(event) = event else { break };
-        let (thread, entry) = (process[event].thread, clamp(timeline.entry(process, event).0));
+        let Some(&Event { thread, .. }) = trace.events.get(index) else { break };
+        let event = EventId::new(index);
+        let [entry, exit] = [clamp(timeline.entry(process, event).0), clamp(timeline.exit(process, event).0)];
         let clock = &mut threads[thread.index()];
         let is_spin = clock.is_spinning_at(entry) && process.operation(event).is_poll();
-        emit(clock.until(
-            thread,
-            Anchor::BeforeCall(event),
-            if is_spin { Activity::Spin } else { Activity::Compute },
-            entry,
-        ));
+        let before = if is_spin { Activity::Spin } else { Activity::Compute };
+        emit(clock.until(thread, Anchor::BeforeCall(event), before, entry));
         clock.is_in_vain |= clock.vain_from == Some(event);
         let activity = if process.has_failed(event) { Activity::Poll } else { Activity::Call };
-        emit(clock.until(thread, Anchor::Call(event), activity, clamp(timeline.exit(process, event).0)));
-        while let Some(entry @ (_, polls)) = repeats.next_if(|(after, _)| is_due(*after)) {
+        emit(clock.until(thread, Anchor::Call(event), activity, exit));
+        while let [entry @ (after, polls), later @ ..] = repeats
+            && is_due(*after)
+        {
+            repeats = later;
             let start = clock.last.as_ref().map_or(wall.start, |(_, time)| time.end);
             let end = timeline.end_of_repeats(process, entry).0.clamp(start, wall.end);
             let polling = polls.inside.0.saturating_add(polls.spinning.0).min(end - start);

@@ -11,9 +11,6 @@ use racetrace_trace::CollectiveKind;
 pub struct Cause<'a> {
     pub category: Category,
     pub entry: Entry,
-    /// Whether MPI forbids the call to return before `entry`. If not, as for a standard send, the
-    /// call waited only if it was still blocked by then.
-    pub is_binding: bool,
     /// The members of a collective among which `entry` is the last.
     pub members: Option<(Instance<'a>, Contributors<'a>)>,
 }
@@ -29,46 +26,54 @@ impl<'a> Causes<'a> {
         Self { job, timeline, arrivals: Arrivals::of(job, timeline) }
     }
 
+    /// The entries that MPI forbids the call to return before.
     #[inline]
-    pub fn of_call(&self, process: &'a Process, event: EventId) -> impl Iterator<Item = Cause<'a>> {
-        Semantics::COMMON.completed_by(process, event).filter_map(move |op| self.of_operation(process, op))
+    pub fn binding(&self, process: &'a Process, event: EventId) -> impl Iterator<Item = Cause<'a>> {
+        Semantics::GUARANTEED.completed_by(process, event).filter_map(move |op| self.binding_on(process, op))
     }
 
     /// The latest entry that held the call up, for each of [`Category::WAITS`]. None is after the call's exit.
     pub fn releases(&self, process: &'a Process, event: EventId) -> [Option<Entry>; 3] {
         let (mut latest, exit) = ([None; 3], self.timeline.exit(process, event).0);
-        for cause in self.of_call(process, event).filter(|cause| cause.is_binding || cause.entry.time <= exit) {
-            let slot = &mut latest[cause.category as usize - Category::LateSender as usize];
-            *slot = Some(Entry { time: cause.entry.time.min(exit), ..cause.entry }).max(*slot);
+        for op in Semantics::COMMON.completed_by(process, event) {
+            // What may return sooner, such as a standard send, waited only if it was still blocked by then.
+            if let Some(Cause { category, entry, .. }) = self.of_operation(Semantics::COMMON, process, op)
+                && (entry.time <= exit || self.binding_on(process, op).is_some())
+            {
+                let slot = &mut latest[category as usize - Category::LateSender as usize];
+                *slot = Some(Entry { time: entry.time.min(exit), ..entry }).max(*slot);
+            }
         }
         latest
     }
 
-    #[inline]
-    fn of_operation(&self, process: &Process, op: Op) -> Option<Cause<'a>> {
-        let is_guaranteed = || !matches!(Semantics::GUARANTEED.wait(self.job, process, op), Wait::Nothing);
-        let cause = |category, entry| Some(Cause { category, entry, is_binding: is_guaranteed(), members: None });
-        match Semantics::COMMON.wait(self.job, process, op) {
+    #[inline(always)]
+    fn binding_on(&self, process: &Process, op: Op) -> Option<Cause<'a>> {
+        // A library may skip a collective that has no data.
+        let is_skippable = |(Instance { collective, .. }, _): &(Instance, _)| {
+            collective.bytes == 0
+                && !matches!(collective.kind, CollectiveKind::Barrier | CollectiveKind::SplitCommunicator)
+        };
+        self.of_operation(Semantics::GUARANTEED, process, op).filter(|it| !it.members.as_ref().is_some_and(is_skippable))
+    }
+
+    #[inline(always)]
+    fn of_operation(&self, semantics: Semantics, process: &Process, op: Op) -> Option<Cause<'a>> {
+        let (category, entry, members) = match semantics.wait(self.job, process, op) {
             Wait::Message(receive) => {
                 let (sender, send) = self.job.matched_send(process, receive)?;
-                cause(Category::LateSender, self.arrivals.entry(sender, sender[send].span.post))
+                (Category::LateSender, self.arrivals.entry(sender, sender[send].span.post), None)
             }
             Wait::Receiver(send) => {
                 let (receiver, receive) = self.job.matched_receive(process, send)?;
-                cause(Category::LateReceiver, self.arrivals.entry(receiver, receiver[receive].span.post))
+                (Category::LateReceiver, self.arrivals.entry(receiver, receiver[receive].span.post), None)
             }
             Wait::Members(instance, members) => {
-                let (entry, collective) = (self.arrivals.last_among(&instance, &members)?, instance.collective);
-                // A library may skip a collective that has no data.
-                let is_skippable = collective.bytes == 0
-                    && !matches!(collective.kind, CollectiveKind::Barrier | CollectiveKind::SplitCommunicator);
-                let (is_binding, members) = (!is_skippable && is_guaranteed(), Some((instance, members)));
-                Some(Cause { category: Category::CollectiveWait, entry, is_binding, members })
+                (Category::CollectiveWait, self.arrivals.last_among(&instance, &members)?, Some((instance, members)))
             }
-            Wait::FileMembers(transfer) => {
-                cause(Category::CollectiveWait, self.arrivals.last_at_file(process, transfer)?)
-            }
-            Wait::Nothing | Wait::Unknown => None,
-        }
+            Wait::FileMembers(io) => (Category::CollectiveWait, self.arrivals.last_at_file(process, io)?, None),
+            Wait::Nothing | Wait::Unknown => return None,
+        };
+        Some(Cause { category, entry, members })
     }
 }

@@ -40,17 +40,17 @@ pub fn timelines(run: &Run) -> Vec<Timeline> {
 
 /// The sums of the ranks' compute times and of their times in MPI. Lengths of time need no aligned clocks.
 pub fn compute_and_mpi(run: &Run) -> [Nanos; 2] {
-    let (mut compute, mut inside) = (Time(0), Time(0));
+    let mut ranks: Vec<[u64; 2]> = Vec::new();
     for (job, number) in run.jobs.iter().zip(JobId::all()) {
         let mut timeline = clocks::first_guess(job).0;
         unfinished::extend(&mut timeline, run, number);
-        for (process, wall) in job.processes.iter().filter_map(|it| Some((it, wall_of(it, &timeline)?))) {
-            let own = compute_time(process, &timeline, &wall);
-            compute += Time(own);
-            inside += Time(wall.end - wall.start - own);
-        }
+        ranks.par_extend(job.processes.par_iter().filter_map(|process| {
+            let wall = wall_of(process, &timeline)?;
+            let compute = compute_time(process, &timeline, &wall);
+            Some([compute, wall.end - wall.start - compute])
+        }));
     }
-    [Nanos(compute.0), Nanos(inside.0)]
+    [0, 1].map(|part| Nanos(ranks.iter().map(|rank| Time(rank[part])).sum::<Time>().0))
 }
 
 fn measure_job(job: &Job, timeline: &Timeline, lines: &Lines, mut run: RunTiming) -> RunTiming {

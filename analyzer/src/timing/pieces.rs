@@ -41,7 +41,7 @@ pub struct ThreadPieces {
 pub fn by_thread(process: &Process, timeline: &Timeline, legend: &Legend, wall: &Range<u64>) -> Vec<ThreadPieces> {
     let mut cutters = vec![Cutter::default()];
     cutters[0].lane.pieces.reserve(2 * process.trace.events.len() / process.threads.max(1) as usize);
-    intervals(process, timeline, wall, |it| grown(&mut cutters, it.thread.index()).add(process, legend, &it));
+    intervals(process, timeline, wall, #[inline(always)] |it| grown(&mut cutters, it.thread.index()).add(process, legend, &it));
     for (after, repeats) in &process.trace.repeats {
         let poll = EventId::new(*after as usize);
         let calls = cutters[process[poll].thread.index()].lane.calls.entry(legend.lines.of_call(process, poll));
@@ -67,7 +67,7 @@ struct Cutter {
 }
 
 impl Cutter {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, process: &Process, legend: &Legend, interval: &Interval) {
         let event = match interval.record {
             Anchor::BeforeMark(mark) => {
@@ -124,14 +124,16 @@ impl Cutter {
         }
     }
 
+    #[inline(always)]
     fn between(&mut self, to: Boundary, line: Option<LineId>, interval: &Interval) {
         let from = self.from.replace(to).unwrap_or(Boundary::Edge);
         self.push(Stretch::Between { from, to, region: self.context.region }, line, None, interval);
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, stretch: Stretch, line: Option<LineId>, answer: Option<EventId>, interval: &Interval) {
-        let stretch = self.lane.stretches.insert_full(stretch).0 as u32;
+        let stretches = &mut self.lane.stretches;
+        let stretch = stretches.get_index_of(&stretch).unwrap_or_else(|| stretches.insert_full(stretch).0) as u32;
         let (start, end) = (self.unfinished.take().unwrap_or(interval.time.start), interval.time.end);
         let activity = if interval.is_in_vain { Activity::Spin } else { interval.activity };
         self.lane.pieces.push(Piece { start, end, activity, stretch, line, answer });

@@ -45,7 +45,7 @@ pub(super) struct Fit {
 /// How the time of a rank ends that was cut off by the end of its job.
 #[derive(Clone, Default)]
 pub(super) struct Cutoff {
-    /// The calls that never returned, which last until `end`; sorted.
+    /// The calls that never returned, which last until `end`.
     pub blocked: Vec<EventId>,
     pub end: u64,
     /// Whether the rank is known to have lived until `end`, though it wrote nothing.
@@ -61,10 +61,15 @@ impl Line {
 }
 
 impl Correction {
-    #[inline]
+    #[inline(always)]
     pub fn apply(&self, (time, order): Timestamp) -> u64 {
         let time = time.saturating_add(self.shift);
-        let Some(Fit { line, zero, first }) = self.fit else { return time };
+        self.fit.as_ref().map_or(time, |fit| self.fitted(fit, (time, order)))
+    }
+
+    /// Kept apart, so that a job with one clock pays only for the shift.
+    #[inline(never)]
+    fn fitted(&self, &Fit { line, zero, first }: &Fit, (time, order): Timestamp) -> u64 {
         after_jumps(&self.jumps, ((line.apply(time as f64 - zero) - first).round() as u64, order))
     }
 }
@@ -80,16 +85,16 @@ impl Timeline {
         &self.ranks[process.rank().index()]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn entry(&self, process: &Process, event: EventId) -> Nanos {
         Nanos(self.on(process).apply((process[event].entry.0, 2 * event.index() as u64)))
     }
 
     /// A call that the end of its job cut off lasts until then.
-    #[inline]
+    #[inline(always)]
     pub fn exit(&self, process: &Process, event: EventId) -> Nanos {
         let own = self.on(process);
-        if own.cutoff.blocked.binary_search(&event).is_ok() {
+        if process.outcome(event).is_none() && own.cutoff.blocked.contains(&event) {
             return Nanos(own.cutoff.end);
         }
         Nanos(own.apply((process[event].exit.0, 2 * event.index() as u64 + 1)))

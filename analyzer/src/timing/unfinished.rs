@@ -23,8 +23,7 @@ pub(super) fn extend(timeline: &mut Timeline, run: &Run, number: JobId) {
         let has_not_returned = |&call: &EventId| {
             process.outcome(call).is_none() && !matches!(process.operation(call), Operation::Abort { .. })
         };
-        let mut blocked: Vec<EventId> = process.blocked_calls().filter(has_not_returned).collect();
-        blocked.reverse();
+        let blocked = process.blocked_calls().filter(has_not_returned).collect();
         timeline.ranks[process.rank().index()].cutoff = Cutoff { blocked, end, was_alive: was_stopped, polls_in_vain };
     }
 }

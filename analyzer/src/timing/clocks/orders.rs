@@ -15,8 +15,7 @@ pub struct Orders<'a> {
 impl<'a> Orders<'a> {
     pub fn before_exit(&self, process: &'a Process, event: EventId) -> impl Iterator<Item = Cause<'a>> {
         let trusts = |rank: Rank| self.trusted[rank.index()];
-        let causes = self.causes.of_call(process, event);
-        causes.filter(move |cause| cause.is_binding && trusts(process.rank()) && trusts(cause.entry.rank))
+        self.causes.binding(process, event).filter(move |cause| trusts(process.rank()) && trusts(cause.entry.rank))
     }
 
     /// The ranks that seem to get a message before it was sent, among the pairs that `concerns` accepts.
