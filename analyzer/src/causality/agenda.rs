@@ -12,6 +12,8 @@ use std::collections::VecDeque;
 
 /// How many calls are looked up together. The tests' short programs must need several batches too.
 const BATCH: usize = if cfg!(test) { 3 } else { 64 };
+/// The sends that a rank's receives took lie all over memory, so each is fetched this many receives early.
+const LOOK_AHEAD: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(super) enum Need {
@@ -60,6 +62,10 @@ impl Agenda {
                     && own.queues.matched_before(receive).is_empty()
                     && let Some((sender, send)) = job.matched_send(process, receive)
                 {
+                    let later = ReceiveId::new((receive.index() + LOOK_AHEAD).min(process.receives.len() - 1));
+                    if let Some((sender, send)) = job.matched_send(process, later) {
+                        prefetch_index::prefetch_index(&sender.sends, send.index());
+                    }
                     let (post, sent) = (process[receive].span.post, sender[send].span.post);
                     self.needs.push_back((event, Need::Message { receive, post, sender: sender.rank(), sent }));
                     continue;

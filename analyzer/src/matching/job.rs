@@ -62,7 +62,7 @@ impl Job {
     }
 
     /// The receive that a send is paired with. It may never have completed.
-    #[inline]
+    #[inline(always)]
     pub fn matched_receive(&self, sender: &Process, send: SendId) -> Option<(&Process, ReceiveId)> {
         let receive = self.matching.receives_of(sender.rank())[send.index()]?;
         Some((&self[sender.outlets[sender[send].channel].peer], receive))

@@ -63,6 +63,11 @@ impl Breakdown {
             breakdown.threads.push(times);
             breakdown.waits.push(sorter.waits);
         }
+        let repeats = process.trace.repeats.iter().map(|(after, polls)| (EventId::new(*after as usize), polls.count));
+        for (call, times) in process.events().map(|call| (call, 1)).chain(repeats) {
+            let count = &mut breakdown.lines.entry(legend.lines.of_call(process, call)).or_default().count;
+            *count = count.saturating_add(times);
+        }
         Self { wall: Some(wall), ..breakdown }
     }
 
@@ -76,7 +81,7 @@ impl Breakdown {
             let (times, (total, passes)) = (sorter.sort(piece), &mut stretches[piece.stretch as usize]);
             *total += &times;
             passes.push(times.working().0);
-            if let Some(line) = piece.line {
+            if let Some(line) = piece.line.filter(|_| lane.stretches[piece.stretch as usize].line().is_none()) {
                 self.lines.entry(line).or_default().times += &times;
             }
             if let Some(step) = step {
@@ -86,13 +91,13 @@ impl Breakdown {
         let mut limits = Vec::new();
         for (stretch, (total, passes)) in lane.stretches.iter().zip(&mut stretches) {
             self.regions.entry(stretch.region()).or_default().times += total;
+            stretch.line().into_iter().for_each(|line| self.lines.entry(line).or_default().times += total);
             let usual = outliers::low_median(passes);
             self.usual.entry(*stretch).or_insert(usual);
             limits
                 .push(matches!(stretch, Stretch::Between { .. }).then(|| outliers::Limit::of(passes, usual)).flatten());
         }
         self.outliers.extend(outliers::outliers(lane, &limits));
-        lane.calls.iter().for_each(|(&line, count)| self.lines.entry(line).or_default().count += count);
         lane.entries.iter().for_each(|(&region, count)| self.regions.entry(region).or_default().count += count);
         stretches.iter().map(|(total, _)| total).sum()
     }

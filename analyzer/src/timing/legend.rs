@@ -33,6 +33,14 @@ impl Stretch {
         let (Self::Between { region, .. } | Self::Inside { region, .. }) = *self;
         region
     }
+
+    /// The call that it is part of or ends at. One that ends at a mark may lead up to another call in each pass.
+    pub fn line(&self) -> Option<LineId> {
+        match *self {
+            Self::Inside { call, .. } | Self::Between { to: Boundary::Call(call), .. } => Some(call),
+            Self::Between { .. } => None,
+        }
+    }
 }
 
 pub struct Lines {

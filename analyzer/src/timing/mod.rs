@@ -99,6 +99,7 @@ impl Timing {
 }
 
 /// The entry at `index`, made if need be.
+#[inline(always)]
 fn grown<T: Default>(table: &mut Vec<T>, index: usize) -> &mut T {
     if index >= table.len() {
         table.resize_with(index + 1, T::default);

@@ -6,7 +6,6 @@ use super::legend::{Boundary, Legend, LineId, Stretch};
 use super::regions::{RegionContext, RegionId};
 use super::timeline::Timeline;
 use crate::EventId;
-use crate::ids::FxIndexSet;
 use crate::matching::{Operands, Process};
 use racetrace_trace::{Mark, Operation};
 use rustc_hash::FxHashMap;
@@ -30,10 +29,9 @@ pub struct Piece {
 #[derive(Default)]
 pub struct ThreadPieces {
     pub pieces: Vec<Piece>,
-    pub stretches: FxIndexSet<Stretch>,
+    pub stretches: Vec<Stretch>,
     /// Each step holds from a position in `pieces` to the next in this list.
     pub steps: Vec<(usize, Option<u64>)>,
-    pub calls: FxHashMap<LineId, u64>,
     pub entries: FxHashMap<RegionId, u64>,
 }
 
@@ -42,11 +40,6 @@ pub fn by_thread(process: &Process, timeline: &Timeline, legend: &Legend, wall: 
     let mut cutters = vec![Cutter::default()];
     cutters[0].lane.pieces.reserve(2 * process.trace.events.len() / process.threads.max(1) as usize);
     intervals(process, timeline, wall, #[inline(always)] |it| grown(&mut cutters, it.thread.index()).add(process, legend, &it));
-    for (after, repeats) in &process.trace.repeats {
-        let poll = EventId::new(*after as usize);
-        let calls = cutters[process[poll].thread.index()].lane.calls.entry(legend.lines.of_call(process, poll));
-        calls.and_modify(|calls| *calls = calls.saturating_add(repeats.count));
-    }
     if !process.has_finished() {
         cutters.iter_mut().for_each(|cutter| cutter.answer_streak(cutter.last_poll));
     }
@@ -56,6 +49,8 @@ pub fn by_thread(process: &Process, timeline: &Timeline, legend: &Legend, wall: 
 #[derive(Default)]
 struct Cutter {
     lane: ThreadPieces,
+    /// Each piece is looked up here, and an `IndexSet` is slower at that.
+    numbers: FxHashMap<Stretch, u32>,
     /// The start of an interval that is to be joined to the next.
     unfinished: Option<u64>,
     from: Option<Boundary>,
@@ -93,9 +88,6 @@ impl Cutter {
             }
             Activity::Spin => self.from = Some(Boundary::Call(line)),
         }
-        if matches!(interval.record, Anchor::Call(_)) {
-            *self.lane.calls.entry(line).or_default() += 1;
-        }
         self.push(Stretch::Inside { call: line, region: self.context.region }, Some(line), answer, interval);
     }
 
@@ -132,8 +124,10 @@ impl Cutter {
 
     #[inline(always)]
     fn push(&mut self, stretch: Stretch, line: Option<LineId>, answer: Option<EventId>, interval: &Interval) {
-        let stretches = &mut self.lane.stretches;
-        let stretch = stretches.get_index_of(&stretch).unwrap_or_else(|| stretches.insert_full(stretch).0) as u32;
+        let stretch = *self.numbers.entry(stretch).or_insert_with(|| {
+            self.lane.stretches.push(stretch);
+            self.lane.stretches.len() as u32 - 1
+        });
         let (start, end) = (self.unfinished.take().unwrap_or(interval.time.start), interval.time.end);
         let activity = if interval.is_in_vain { Activity::Spin } else { interval.activity };
         self.lane.pieces.push(Piece { start, end, activity, stretch, line, answer });

@@ -139,7 +139,7 @@ impl<'a> Chain<'a> {
         let sent_from =
             |(sender, send): (&Process, SendId)| sender.stacks[sender.origin(&sender[send].span).site.0 as usize];
         let post = process[id].span.post;
-        let round = self.job.matched_receive(rival.0, rival.1).is_some_and(|(_, matched_receive)| {
+        let round = self.job.matching.receives_of(rival.0.rank())[rival.1.index()].is_some_and(|matched_receive| {
             let later = process[matched_receive].span.post;
             self.progress.has_cut_between(post, later) || !answers_each && self.progress.has_send_between(post, later)
         });
