@@ -54,7 +54,8 @@ impl<'a> Causes<'a> {
             collective.bytes == 0
                 && !matches!(collective.kind, CollectiveKind::Barrier | CollectiveKind::SplitCommunicator)
         };
-        self.of_operation(Semantics::GUARANTEED, process, op).filter(|it| !it.members.as_ref().is_some_and(is_skippable))
+        self.of_operation(Semantics::GUARANTEED, process, op)
+            .filter(|it| !it.members.as_ref().is_some_and(is_skippable))
     }
 
     #[inline(always)]

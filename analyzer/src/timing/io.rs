@@ -37,15 +37,7 @@ pub fn io(causes: &Causes, lines: &Lines, run: &RunTiming) -> Vec<IoTiming> {
                     writes: io.kind == IoKind::Write,
                     collective: io.collective.is_some(),
                     path: path.clone(),
-                    files: 0,
-                    ranks: 0,
-                    requests: 0,
-                    non_contiguous: 0,
-                    bytes: 0,
-                    seconds: Time(0),
-                    waiting: Time(0),
-                    line_seconds: Time(0),
-                    diagnoses: Vec::new(),
+                    ..IoTiming::default()
                 });
                 // A call that ends several requests is shared among them.
                 let sharers = if span.post == event { 1 } else { acts.len() };

@@ -1,7 +1,7 @@
-//! Numbers a run's call sites, and puts stretches of code into words.
+//! Numbers a run's call sites, and tells which code a stretch is.
 
 use super::regions::{RegionId, Regions};
-use super::{CodeSection, Site};
+use super::{Boundary, CodeSection, Site};
 use crate::EventId;
 use crate::ids::FxIndexSet;
 use crate::matching::{Process, Run};
@@ -11,20 +11,11 @@ use crate::symbols::{Stack, Symbols};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LineId(pub u32);
 
-/// What a stretch of code starts or ends at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Boundary {
-    Call(LineId),
-    Begin(RegionId),
-    End(RegionId),
-    Step,
-    /// The start or the end of the thread's records.
-    Edge,
-}
+pub type BoundaryId = Boundary<LineId, RegionId>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Stretch {
-    Between { from: Boundary, to: Boundary, region: RegionId },
+    Between { from: BoundaryId, to: BoundaryId, region: RegionId },
     Inside { call: LineId, region: RegionId },
 }
 
@@ -75,34 +66,18 @@ pub struct Legend<'a> {
 
 impl Legend<'_> {
     pub fn code(&self, stretch: Stretch) -> CodeSection {
-        let region = self.regions.path(stretch.region());
-        let within = region.as_ref().map_or(String::new(), |path| format!(" in “{path}”"));
-        match stretch {
-            Stretch::Inside { call, .. } => {
-                let site = self.lines.site(call);
-                let description = format!("{site}{within}");
-                CodeSection { description, region, from: Some(site.clone()), to: Some(site), in_mpi: true }
-            }
-            Stretch::Between { from, to, region: id } => {
-                let description = match &region {
-                    Some(path) if (from, to) == (Boundary::Begin(id), Boundary::End(id)) => format!("“{path}”"),
-                    _ => format!("the code from {} to {}{within}", self.words(from, "start"), self.words(to, "end")),
-                };
-                let site =
-                    |boundary| if let Boundary::Call(line) = boundary { Some(self.lines.site(line)) } else { None };
-                CodeSection { description, region, from: site(from), to: site(to), in_mpi: false }
-            }
-        }
-    }
-
-    fn words(&self, boundary: Boundary, edge: &str) -> String {
-        let name = |region: RegionId| &self.regions.tree[region.0 as usize].1;
-        match boundary {
-            Boundary::Call(line) => self.lines.site(line).to_string(),
-            Boundary::Begin(region) => format!("the start of “{}”", name(region)),
-            Boundary::End(region) => format!("the end of “{}”", name(region)),
-            Boundary::Step => "the start of a step".to_owned(),
-            Boundary::Edge => format!("the {edge} of the thread"),
-        }
+        let name = |region: RegionId| self.regions.tree[region.0 as usize].1.clone();
+        let named = |boundary| match boundary {
+            Boundary::Call(line) => Boundary::Call(self.lines.site(line)),
+            Boundary::Begin(region) => Boundary::Begin(name(region)),
+            Boundary::End(region) => Boundary::End(name(region)),
+            Boundary::Step => Boundary::Step,
+            Boundary::Edge => Boundary::Edge,
+        };
+        let (from, to, in_mpi) = match stretch {
+            Stretch::Inside { call, .. } => (Boundary::Call(call), Boundary::Call(call), true),
+            Stretch::Between { from, to, .. } => (from, to, false),
+        };
+        CodeSection { region: self.regions.path(stretch.region()), from: named(from), to: named(to), in_mpi }
     }
 }

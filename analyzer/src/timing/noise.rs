@@ -6,7 +6,7 @@
 use super::breakdown::Breakdown;
 use super::legend::Legend;
 use super::outliers::Outlier;
-use super::{HoldUp, NoiseTotal, RunTiming, Time};
+use super::{CodeSection, HoldUp, NoiseTotal, RunTiming, Time};
 use racetrace_trace::Rank;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -37,8 +37,8 @@ pub fn hold_ups(ranks: &[Breakdown], legend: &Legend, start: u64) -> Vec<HoldUp>
 }
 
 /// The same for one pass in all runs of a setting.
-fn key(hold_up: &HoldUp) -> (Rank, u64, &str) {
-    (hold_up.rank, hold_up.pass, &hold_up.code.description)
+fn key(hold_up: &HoldUp) -> (Rank, u64, &CodeSection) {
+    (hold_up.rank, hold_up.pass, &hold_up.code)
 }
 
 /// Gives each of these runs of one setting its noise: the hold-ups that most of them do not have in common.

@@ -1,10 +1,10 @@
 //! Tells for each interval of a thread's time which stretch of code it belongs to, and which call it waits for.
 
 use super::activity::{Activity, Anchor, Interval, intervals};
-use super::grown;
-use super::legend::{Boundary, Legend, LineId, Stretch};
+use super::legend::{BoundaryId, Legend, LineId, Stretch};
 use super::regions::{RegionContext, RegionId};
 use super::timeline::Timeline;
+use super::{Boundary, grown};
 use crate::EventId;
 use crate::matching::{Operands, Process};
 use racetrace_trace::{Mark, Operation};
@@ -39,7 +39,13 @@ pub struct ThreadPieces {
 pub fn by_thread(process: &Process, timeline: &Timeline, legend: &Legend, wall: &Range<u64>) -> Vec<ThreadPieces> {
     let mut cutters = vec![Cutter::default()];
     cutters[0].lane.pieces.reserve(2 * process.trace.events.len() / process.threads.max(1) as usize);
-    intervals(process, timeline, wall, #[inline(always)] |it| grown(&mut cutters, it.thread.index()).add(process, legend, &it));
+    intervals(
+        process,
+        timeline,
+        wall,
+        #[inline(always)]
+        |it| grown(&mut cutters, it.thread.index()).add(process, legend, &it),
+    );
     if !process.has_finished() {
         cutters.iter_mut().for_each(|cutter| cutter.answer_streak(cutter.last_poll));
     }
@@ -53,7 +59,7 @@ struct Cutter {
     numbers: FxHashMap<Stretch, u32>,
     /// The start of an interval that is to be joined to the next.
     unfinished: Option<u64>,
-    from: Option<Boundary>,
+    from: Option<BoundaryId>,
     context: RegionContext,
     /// The first piece of the current streak of failed polls.
     streak: Option<usize>,
@@ -117,7 +123,7 @@ impl Cutter {
     }
 
     #[inline(always)]
-    fn between(&mut self, to: Boundary, line: Option<LineId>, interval: &Interval) {
+    fn between(&mut self, to: BoundaryId, line: Option<LineId>, interval: &Interval) {
         let from = self.from.replace(to).unwrap_or(Boundary::Edge);
         self.push(Stretch::Between { from, to, region: self.context.region }, line, None, interval);
     }

@@ -30,14 +30,17 @@ pub struct RunTiming {
     /// Most time in MPI first.
     pub sites: Vec<SiteTiming>,
     /// The code that the waiting ranks were in the end waiting for, largest first.
+    #[serde(skip)]
     pub blame: Vec<Share>,
     /// The code on the chain of work that decides when the last rank finishes, largest first.
+    #[serde(skip)]
     pub critical_path: Vec<Share>,
     /// Only the pairs that exchanged messages, by sender and receiver.
     pub matrix: Vec<Traffic>,
     pub barriers: Vec<BarrierTiming>,
     pub blocks: Vec<TimedBlock>,
     /// The longest hold-ups, longest first.
+    #[serde(skip)]
     pub noise: Vec<HoldUp>,
     pub noise_total: NoiseTotal,
     #[serde(skip)]
@@ -171,7 +174,7 @@ pub struct StepTiming {
 }
 
 /// An MPI function at a line of the user's program.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, derive_more::Display)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, derive_more::Display)]
 #[display("{call} at {place}")]
 pub struct Site {
     pub call: String,
@@ -191,13 +194,22 @@ pub struct SiteTiming {
 /// A stretch of code between two calls or region marks, or the inside of one call.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct CodeSection {
-    /// A noun phrase, such as "the code from MPI_Recv at a.c:3 to MPI_Send at a.c:9".
-    pub description: String,
     pub region: Option<String>,
-    /// `None` where the stretch begins at a mark.
-    pub from: Option<Site>,
-    pub to: Option<Site>,
+    pub from: Boundary,
+    pub to: Boundary,
     pub in_mpi: bool,
+}
+
+/// What a stretch of code starts or ends at. It is serialised as its call, or as null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(untagged)]
+pub enum Boundary<Call = Site, Region = String> {
+    Call(Call),
+    Begin(#[serde(skip)] Region),
+    End(#[serde(skip)] Region),
+    Step,
+    /// The start or the end of the thread's records.
+    Edge,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -268,7 +280,7 @@ pub struct NoiseTotal {
 }
 
 /// The reads or the writes of one call site, summed over ranks.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct IoTiming {
     #[serde(flatten)]
     pub site: Site,
@@ -289,8 +301,9 @@ pub struct IoTiming {
     pub diagnoses: Vec<IoDiagnosis>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum IoDiagnosis {
     SmallRequests,
     NonContiguous,

@@ -83,17 +83,6 @@ impl Category {
     pub fn name(self) -> &'static str {
         Times::<Time>::NAMES[1 + self as usize]
     }
-
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Compute => "compute",
-            Self::Transfer => "transfer",
-            Self::LateSender => "late sender",
-            Self::LateReceiver => "late receiver",
-            Self::CollectiveWait => "collective wait",
-            Self::Io => "I/O",
-        }
-    }
 }
 
 /// `wall` is the sum of the six categories. `overlap` is a part of `compute`.

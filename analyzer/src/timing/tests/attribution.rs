@@ -14,10 +14,7 @@ fn blame_passes_through_a_rank_that_was_waiting_itself() {
         }
         _ => script.at(4).during(0, 112).recv(1, 0),
     });
-    let [first, second] = [
-        "the code from MPI_Init at app.c:0 to MPI_Send at app.c:1",
-        "the code from MPI_Recv at app.c:2 to MPI_Send at app.c:3",
-    ];
+    let [first, second] = ["MPI_Init at app.c:0 to MPI_Send at app.c:1", "MPI_Recv at app.c:2 to MPI_Send at app.c:3"];
     assert_eq!(listed(&run.blame), [(first, on(0, 200)), (second, on(1, 9)), ("MPI_Recv at app.c:2", on(1, 1))]);
     assert_eq!(run.ranks[2].waited_for, [on(1, 110)]);
     assert_eq!(
@@ -43,7 +40,7 @@ fn sweeps(slow: fn(u64) -> u32) -> Timing {
 #[test]
 fn the_sweep_that_took_longer_is_blamed_and_not_the_one_that_ran_during_the_wait() {
     let timing = sweeps(|_| 1);
-    assert_eq!(listed(&timing.runs[0].blame), [("“collide”", on(1, 120))]);
+    assert_eq!(listed(&timing.runs[0].blame), [("collide", on(1, 120))]);
     let findings = &timing.settings[0].findings;
     let [summary, region, blame] = findings[..] else { panic!("{findings:?}") };
     assert_eq!(summary.topic, Topic::Summary);
@@ -56,7 +53,7 @@ fn the_sweep_that_took_longer_is_blamed_and_not_the_one_that_ran_during_the_wait
 fn an_imbalance_that_moves_between_ranks_is_blamed_on_its_sweep_too() {
     let run = sweeps(|step| step as u32).runs.remove(0);
     assert_eq!(run.efficiency.load_balance, 1.0);
-    assert_eq!(listed(&run.blame), [0, 1, 2].map(|rank| ("“collide”", on(rank, 40))));
+    assert_eq!(listed(&run.blame), [0, 1, 2].map(|rank| ("collide", on(rank, 40))));
 }
 
 #[test]

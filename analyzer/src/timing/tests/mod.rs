@@ -8,7 +8,7 @@ mod twin;
 mod unfinished;
 mod waits;
 
-use super::{JobCaveat, RankTime, RunTiming, Share, Time, Times, Timing, TimingNote};
+use super::{Boundary, CodeSection, JobCaveat, RankTime, RunTiming, Share, Time, Times, Timing, TimingNote};
 use crate::store::find_runs;
 use racetrace_synthetic::{Script, write_run};
 use racetrace_trace::{Mark, Nanos, Rank};
@@ -81,6 +81,13 @@ fn on(rank: u32, milliseconds: u64) -> RankTime {
     RankTime { rank: Rank(rank), seconds: ms(milliseconds) }
 }
 
+/// Names a call by its line, the code between two calls by both, and a whole region by its name.
 fn listed(shares: &[Share]) -> Vec<(&str, RankTime)> {
-    shares.iter().flat_map(|share| share.ranks.iter().map(|&rank| (share.code.description.as_str(), rank))).collect()
+    let name = |code: &CodeSection| match (&code.from, &code.to) {
+        (Boundary::Call(call), _) if code.in_mpi => call.to_string(),
+        (Boundary::Call(from), Boundary::Call(to)) => format!("{from} to {to}"),
+        (Boundary::Begin(region), Boundary::End(_)) => region.clone(),
+        ends => format!("{ends:?}"),
+    };
+    shares.iter().flat_map(|share| share.ranks.iter().map(move |&rank| (&*name(&share.code).leak(), rank))).collect()
 }

@@ -32,7 +32,7 @@ pub fn write(run: Run, format: ExportFormat, out: &mut dyn Write) -> Result<()> 
         ExportFormat::Events => events::write(&EventGraph::of(&run), &places(&run), &mut out)?,
         ExportFormat::Graphml => write_graphml(&EventGraph::of(&run), run.is_complete(), &mut out)?,
         ExportFormat::Dot => dot::write(&EventGraph::of(&run), &places(&run), &mut out)?,
-        ExportFormat::Perfetto => perfetto::write(&places(&run), run, &mut out)?,
+        ExportFormat::Perfetto => perfetto::write(&run, &places(&run), &mut out)?,
     }
     Ok(out.flush()?)
 }

@@ -13,16 +13,16 @@ use std::io::Write;
 use std::ops::Range;
 
 /// `places` has the user's line for each of the run's stacks.
-pub fn write(places: &[Place], run: Run, mut out: impl Write) -> Result<()> {
+pub fn write(run: &Run, places: &[Place], mut out: impl Write) -> Result<()> {
     out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
     let processes = run.processes().count();
     let mut events = EventWriter { out: &mut out, processes, is_first: true, start: 0, first_process: 1, messages: 0 };
-    for ((number, job), times) in JobId::all().zip(&run.jobs).zip(&timelines(&run)) {
+    for ((number, job), times) in JobId::all().zip(&run.jobs).zip(&timelines(run)) {
         let prefix = if run.jobs.len() > 1 { format!("job {number}, ") } else { String::new() };
         let end = times.end(job);
         for process in job.processes.iter() {
             events.name(process, &format!("{prefix}rank {}", process.rank()))?;
-            events.calls_and_marks(process, times, &run, places, end)?;
+            events.calls_and_marks(process, times, places, end)?;
         }
         job.messages().try_for_each(|message| events.arrow(message, times))?;
         // Each job's clock starts at zero, so they are laid end to end.
@@ -53,32 +53,16 @@ impl<W: Write> EventWriter<W> {
     }
 
     /// In the order in which they happened, since a viewer nests what starts at one time by that order.
-    fn calls_and_marks(
-        &mut self,
-        process: &Process,
-        times: &Timeline,
-        run: &Run,
-        places: &[Place],
-        end: Nanos,
-    ) -> Result<()> {
+    fn calls_and_marks(&mut self, process: &Process, times: &Timeline, places: &[Place], end: Nanos) -> Result<()> {
         let (mut marks, mut depths) = (process.trace.marks.iter().peekable(), BTreeMap::new());
-        for event in process.events() {
-            while let Some(mark) = marks.next_if(|mark| mark.events_before as usize <= event.index()) {
+        for event in process.events().map(Some).chain([None]) {
+            while let Some(mark) = marks.next_if(|it| event.is_none_or(|at| it.events_before as usize <= at.index())) {
                 self.mark(process, mark, times.mark(process, mark), depths.entry(mark.thread).or_default())?;
             }
-            let stack = process.stack(event);
+            let Some(event) = event else { break };
             let exit = process.outcome(event).map_or(end, |_| times.exit(process, event));
-            self.call(
-                process,
-                event,
-                &run.stack(stack).call,
-                &places[stack.index()],
-                times.entry(process, event)..exit,
-            )?;
+            self.call(process, event, &places[process.stack(event).index()], times.entry(process, event)..exit)?;
         }
-        marks.try_for_each(|mark| {
-            self.mark(process, mark, times.mark(process, mark), depths.entry(mark.thread).or_default())
-        })?;
         for (thread, depth) in depths {
             (0..depth).try_for_each(|_| self.add(process, thread, end, json!({"ph": "E"})))?;
         }
@@ -102,7 +86,7 @@ impl<W: Write> EventWriter<W> {
         self.add(process, mark.thread, time, event)
     }
 
-    fn call(&mut self, process: &Process, event: EventId, name: &str, place: &Place, time: Range<Nanos>) -> Result<()> {
+    fn call(&mut self, process: &Process, event: EventId, place: &Place, time: Range<Nanos>) -> Result<()> {
         let mut about = json!({"at": place.to_string(), "function": place.function});
         if process.outcome(event).is_none() {
             about["returned"] = false.into();
@@ -111,12 +95,8 @@ impl<W: Write> EventWriter<W> {
             about["further_polls"] = repeats.count.into();
         }
         let length = microseconds(time.end.since(time.start).0);
-        self.add(
-            process,
-            process[event].thread,
-            time.start,
-            json!({"ph": "X", "cat": "mpi", "name": name, "dur": length, "args": about}),
-        )
+        let call = json!({"ph": "X", "cat": "mpi", "name": process.function(event), "dur": length, "args": about});
+        self.add(process, process[event].thread, time.start, call)
     }
 
     /// Each end is bound to the call that holds its time, so that time lies just inside the call.

@@ -3,7 +3,7 @@
 use super::figure::Figure;
 use super::figure::palette::{Colour, INK, SERIES, faded};
 use super::figure::stacks::Stacks;
-use crate::view::timing::setting_name;
+use crate::view::timing::{names, setting_name};
 use racetrace_analyzer::timing::{Category, RunTiming, Time, Times, Timing};
 use std::cmp::Reverse;
 
@@ -73,7 +73,7 @@ pub(super) fn stacks(title: &str, note: &str, quantity: &str, bars: Vec<(String,
         1_000_000..1_000_000_000 => ("ms", 1e6),
         _ => ("s", 1e9),
     };
-    let mut parts: Vec<_> = Category::ALL.map(Category::label).into_iter().zip(COLOURS).collect();
+    let mut parts: Vec<_> = Category::ALL.map(names::of_category).into_iter().zip(COLOURS).collect();
     parts.insert(1, ("compute with overlap", SERIES[5]));
     let divide = |(name, times): (String, Times)| {
         let mut parts = Category::ALL.map(|category| times[category]).to_vec();

@@ -1,5 +1,6 @@
 //! The findings about a setting's time, in words.
 
+use super::names;
 use crate::view::text::{bytes, counted, percent};
 use racetrace_analyzer::timing::{
     Category, IoDiagnosis, IoTiming, RankTime, RunTiming, Scaling, SettingTiming, Share, Time, TimedBlock, Timing,
@@ -73,7 +74,7 @@ pub fn on_scaling(Scaling { parameter, points, .. }: &Scaling) -> String {
     });
     if let Some(part) = last.grows {
         let (before, after) = (first.total[part], last.total[part]);
-        text += &format!(" Summed over ranks, {} grows most: from {before} to {after}.", part.label());
+        text += &format!(" Summed over ranks, {} grows most: from {before} to {after}.", names::of_category(part));
     }
     text
 }
@@ -110,7 +111,7 @@ fn summary(run: &RunTiming) -> String {
 }
 
 fn blame(run: &RunTiming, share: &Share, is_one_rank: bool, [agreeing, runs]: [usize; 2]) -> String {
-    let (RankTime { rank, seconds }, code, all) = (share.ranks[0], &share.code.description, share.seconds);
+    let (RankTime { rank, seconds }, code, all) = (share.ranks[0], names::of_code(&share.code), share.seconds);
     let who = if is_one_rank {
         format!("Rank {rank} makes the others wait {seconds} in all, because of {code}.")
     } else {
@@ -125,7 +126,7 @@ fn blame(run: &RunTiming, share: &Share, is_one_rank: bool, [agreeing, runs]: [u
 
 fn longest(run: &RunTiming, (site, kind): (usize, Category)) -> String {
     let site = &run.sites[site];
-    format!(" Ranks wait longest in {} ({}, {}).", site.site, kind.label(), site.tally.times[kind])
+    format!(" Ranks wait longest in {} ({}, {}).", site.site, names::of_category(kind), site.tally.times[kind])
 }
 
 fn transfer(run: &RunTiming, site: usize) -> String {
@@ -214,6 +215,6 @@ fn noise(run: &RunTiming) -> String {
         worst.rank,
         worst.seconds,
         worst.usual,
-        worst.code.description
+        names::of_code(&worst.code)
     )
 }

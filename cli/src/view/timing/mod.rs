@@ -2,11 +2,14 @@
 
 pub mod findings;
 pub mod json;
+pub mod names;
 mod notes;
 pub mod spreadsheet;
 pub mod summary;
 pub mod table;
 mod tables;
+#[cfg(test)]
+mod tests;
 
 pub use tables::TableKind;
 

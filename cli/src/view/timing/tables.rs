@@ -1,9 +1,11 @@
 //! The tables of `racetrace timing`.
 
+use super::names;
 use super::table::{Cell, Table};
 use crate::view::text;
+use itertools::Itertools;
 use racetrace_analyzer::timing::{
-    IoDiagnosis, RankTime, RegionTiming, RunTiming, Scaling, SettingTiming, Share, Spread, Tally, Time, Times,
+    RankTime, RegionTiming, RunTiming, Scaling, SettingTiming, Share, Spread, Tally, Time, Times,
 };
 use std::cmp::Reverse;
 
@@ -151,13 +153,8 @@ fn shares(title: &'static str, shares: &[Share]) -> Table {
     let total = shares.iter().map(|share| share.seconds).sum();
     let rows = shares.iter().map(|it| {
         let [rank, time] = worst(&it.ranks);
-        vec![
-            Cell::text(&it.code.description),
-            Cell::Time(it.seconds),
-            Cell::Share(it.seconds.share_of(total)),
-            rank,
-            time,
-        ]
+        let code = Cell::Text(names::of_code(&it.code));
+        vec![code, Cell::Time(it.seconds), Cell::Share(it.seconds.share_of(total)), rank, time]
     });
     Table::new(title, "code seconds share most_on_rank on_that_rank", rows)
 }
@@ -182,10 +179,7 @@ fn blocks(run: &RunTiming) -> Table {
     let rows = run.blocks.iter().map(|it| {
         let (least, most) = (it.least_without_first_barrier, it.most_without_first_barrier);
         let readings = [it.between_barriers, it.fastest_own, it.slowest_own, least, most].map(Cell::Time);
-        [Cell::text(&it.from.place), Cell::text(&it.to.place), Cell::Count(it.count)]
-            .into_iter()
-            .chain(readings)
-            .collect()
+        [&[Cell::text(&it.from.place), Cell::text(&it.to.place), Cell::Count(it.count)], &readings[..]].concat()
     });
     let columns =
         "from to count between_barriers fastest_own slowest_own least_without_first_barrier most_without_first_barrier";
@@ -194,22 +188,17 @@ fn blocks(run: &RunTiming) -> Table {
 
 fn noise(run: &RunTiming) -> Table {
     let rows = run.noise.iter().map(|it| {
-        let first = [Cell::text(&it.code.description), Cell::rank(it.rank), Cell::Count(it.pass)];
+        let first = [Cell::Text(names::of_code(&it.code)), Cell::rank(it.rank), Cell::Count(it.pass)];
         first.into_iter().chain([it.start, it.seconds, it.usual].map(Cell::Time)).collect()
     });
     Table::new("The longest hold-ups that may be noise", "code rank pass start seconds usual", rows)
 }
 
 fn io(run: &RunTiming) -> Table {
-    let name = |diagnosis: &IoDiagnosis| match diagnosis {
-        IoDiagnosis::SmallRequests => "small-requests",
-        IoDiagnosis::NonContiguous => "non-contiguous",
-        IoDiagnosis::CollectiveWaiting => "collective-waiting",
-    };
     let rows = run.io.iter().map(|it| {
         let counts = [Cell::Count(it.requests), Cell::Count(it.non_contiguous), Cell::Bytes(it.bytes)];
         let times = [it.seconds, it.line_seconds, it.waiting].map(Cell::Time);
-        let diagnosis = Cell::Text(it.diagnoses.iter().map(name).collect::<Vec<_>>().join(", "));
+        let diagnosis = Cell::Text(it.diagnoses.iter().join(", "));
         [Cell::text(&it.site), Cell::text(&it.path)].into_iter().chain(counts).chain(times).chain([diagnosis]).collect()
     });
     let columns = "site path requests non_contiguous bytes seconds line_seconds waiting diagnoses";
