@@ -9,14 +9,9 @@ pub struct Covered<T> {
     before: u64,
 }
 
+#[derive(Default)]
 pub struct Cover<T = ()> {
     intervals: Vec<Covered<T>>,
-}
-
-impl<T> Default for Cover<T> {
-    fn default() -> Self {
-        Self { intervals: Vec::new() }
-    }
 }
 
 impl<T: PartialEq> Cover<T> {

@@ -14,9 +14,6 @@ pub const SHADE_NAME: &str = "the lane differs";
 pub const PASSING: f64 = 0.35;
 
 impl Glyph {
-    /// In the order of their declaration.
-    pub const ALL: [Self; 6] = [Self::Edge, Self::Send, Self::Receive, Self::Collective, Self::Blocked, Self::Ring];
-
     /// Adds exactly one shape.
     pub fn draw(self, figure: &mut Figure, (x, y): Pixel) {
         match self {
@@ -34,9 +31,6 @@ impl Glyph {
 }
 
 impl Pen {
-    /// In the order of their declaration.
-    pub const ALL: [Self; 4] = [Self::Ordinary, Self::Racing, Self::Taken, Self::Rival];
-
     /// Its name in a legend, its colour and its width.
     pub fn style(self) -> (&'static str, Colour, f64) {
         match self {

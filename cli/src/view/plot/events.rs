@@ -6,6 +6,7 @@ use super::figure::canvas::{BELOW_TITLE, MARGIN, Pixel};
 use super::figure::palette::{GRID, faded};
 use super::figure::text::Text;
 use crate::view::window::{Focus, Glyph, Overlay, Pen, Reason, RunPanel, Spot, Window};
+use strum::VariantArray;
 
 const WIDTH: f64 = 1240.0;
 const GAP: f64 = 36.0;
@@ -19,8 +20,8 @@ pub fn figure(window: &Window) -> Figure {
     if window.rows.is_empty() {
         return figure;
     }
-    let pens = Pen::ALL.map(Pen::style).map(|(name, colour, _)| (name, colour));
-    let top = BELOW_TITLE + figure.legend(&[&pens[..], &[(SHADE_NAME, SHADE)]].concat(), BELOW_TITLE) + 52.0;
+    let pens = Pen::VARIANTS.iter().map(|pen| pen.style()).map(|(name, colour, _)| (name, colour));
+    let top = BELOW_TITLE + figure.legend(&Vec::from_iter(pens.chain([(SHADE_NAME, SHADE)])), BELOW_TITLE) + 52.0;
     let (pitch, name_room) = (window.pitch(), LANE_NAME.widest(names.iter().map(String::as_str)) + 10.0);
     let steps = panels.iter().flat_map(|it| it.markers()).map(|it| f64::from(it.step) + 2.0).fold(0.0, f64::max);
     let shown = steps.min(MOST_STEPS);

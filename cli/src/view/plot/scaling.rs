@@ -5,7 +5,7 @@ use super::figure::axis::{PlotArea, Scale};
 use super::figure::canvas::{BELOW_TITLE, WIDTH};
 use super::figure::palette::{MUTED, PLAIN};
 use super::figure::text::Text;
-use super::timing::stacks;
+use super::timing::draw_parts;
 use crate::view::text;
 use crate::view::text::percent;
 use anyhow::{Context, Result};
@@ -53,6 +53,6 @@ pub fn figure(series: &Scaling) -> Figure {
 
     let bars = points.iter().map(|point| (format!("{}={}", series.parameter, point.value), point.total));
     let below = figure.height + 10.0;
-    stacks("", "", "time summed over ranks", bars.collect()).draw(&mut figure, below);
+    draw_parts(&mut figure, below, "time summed over ranks", bars.collect());
     figure
 }

@@ -1,8 +1,8 @@
 //! Where the time goes: a divided bar for each rank, region or setting.
 
-use super::figure::Figure;
+use super::figure::canvas::{BELOW_TITLE, WIDTH};
 use super::figure::palette::{Colour, INK, SERIES, faded};
-use super::figure::stacks::Stacks;
+use super::figure::{Figure, stacks};
 use crate::view::timing::{names, setting_name};
 use racetrace_analyzer::timing::{Category, RunTiming, Time, Times, Timing};
 use std::cmp::Reverse;
@@ -22,26 +22,18 @@ pub fn breakdown(timing: &Timing) -> Figure {
     let settings = timing.settings.iter().enumerate();
     let bars = settings.map(|(position, setting)| (setting_name(timing, position), timing.typical(setting).mean()));
     let note = "The mean rank of each setting's median run.";
-    stacks("Where the time goes", note, "wall time", bars.collect()).figure()
+    titled("Where the time goes", note, bars.collect())
 }
 
 pub fn of_run(run: &RunTiming) -> Figure {
     let recorded: Vec<_> = run.ranks.iter().filter(|rank| rank.recorded).collect();
-    let pooled = recorded.len().div_ceil(MOST_RANKS).max(1);
-    let ranks = recorded.chunks(pooled).map(|ranks| {
-        let name = match ranks {
-            [first, .., last] => format!("ranks {}-{}", first.rank, last.rank),
-            _ => format!("rank {}", ranks[0].rank),
-        };
-        (name, ranks.iter().map(|rank| &rank.times).sum::<Times>().per(ranks.len()))
-    });
+    let mut bars = pooled(&recorded, MOST_RANKS, "rank", |it| (it.rank.0.into(), &it.times));
     let mut regions: Vec<_> = run.regions.iter().skip(1).collect();
     regions.sort_by_key(|region| Reverse(region.tally.times.wall));
     regions.truncate(MOST_REGIONS);
-    let mut bars: Vec<(String, Times)> = ranks.collect();
     let mut note =
         format!("{}{}, from MPI_Init to MPI_Finalize.", run.name, if run.complete { "" } else { " (incomplete)" });
-    if pooled > 1 {
+    if recorded.len() > MOST_RANKS {
         note += " A bar is the mean of its ranks.";
     }
     if !regions.is_empty() {
@@ -49,25 +41,37 @@ pub fn of_run(run: &RunTiming) -> Figure {
         bars.push(Default::default());
         bars.extend(regions.iter().map(|region| (region.name.clone(), region.tally.times.per(recorded.len()))));
     }
-    stacks("Where the time goes", &note, "wall time", bars).figure()
+    titled("Where the time goes", &note, bars)
 }
 
 /// `None` if the run marks no steps.
 pub fn of_steps(run: &RunTiming) -> Option<Figure> {
-    let pooled = run.steps.len().div_ceil(MOST_STEPS).max(1);
-    let bars = run.steps.chunks(pooled).map(|steps| {
-        let name = match steps {
-            [first, .., last] => format!("steps {}-{}", first.step, last.step),
-            _ => format!("step {}", steps[0].step),
-        };
-        (name, steps.iter().map(|step| &step.times).sum::<Times>().per(steps.len() * run.recorded_ranks()))
-    });
-    let note =
-        format!("{}, on the mean rank.{}", run.name, if pooled > 1 { " A bar is the mean of its steps." } else { "" });
-    (!run.steps.is_empty()).then(|| stacks("The time of each step", &note, "wall time", bars.collect()).figure())
+    let mut bars = pooled(&run.steps, MOST_STEPS, "step", |it| (it.step, &it.times));
+    bars.iter_mut().for_each(|(_, times)| *times = times.per(run.recorded_ranks()));
+    let pooling = if run.steps.len() > MOST_STEPS { " A bar is the mean of its steps." } else { "" };
+    let note = format!("{}, on the mean rank.{pooling}", run.name);
+    (!run.steps.is_empty()).then(|| titled("The time of each step", &note, bars))
 }
 
-pub(super) fn stacks(title: &str, note: &str, quantity: &str, bars: Vec<(String, Times)>) -> Stacks {
+/// At most `most` bars, each the mean of neighbouring rows. `of` gives a row's number and its times.
+fn pooled<T>(rows: &[T], most: usize, noun: &str, of: fn(&T) -> (u64, &Times)) -> Vec<(String, Times)> {
+    let bar = |rows: &[T]| {
+        let name = match rows {
+            [first, .., last] => format!("{noun}s {}-{}", of(first).0, of(last).0),
+            _ => format!("{noun} {}", of(&rows[0]).0),
+        };
+        (name, rows.iter().map(|row| of(row).1).sum::<Times>().per(rows.len()))
+    };
+    rows.chunks(rows.len().div_ceil(most).max(1)).map(bar).collect()
+}
+
+fn titled(title: &str, note: &str, bars: Vec<(String, Times)>) -> Figure {
+    let mut figure = Figure::titled(WIDTH, 0.0, title, note);
+    draw_parts(&mut figure, BELOW_TITLE, "wall time", bars);
+    figure
+}
+
+pub(super) fn draw_parts(figure: &mut Figure, top: f64, quantity: &str, bars: Vec<(String, Times)>) {
     let (unit, nanos) = match bars.iter().map(|(_, times)| times.wall.0).max().unwrap_or(0) {
         ..1_000_000 => ("µs", 1e3),
         1_000_000..1_000_000_000 => ("ms", 1e6),
@@ -80,11 +84,6 @@ pub(super) fn stacks(title: &str, note: &str, quantity: &str, bars: Vec<(String,
         parts.splice(..1, [Time(times.compute.0.saturating_sub(times.overlap.0)), times.overlap]);
         (name, parts.into_iter().map(|time| time.0 as f64 / nanos).collect())
     };
-    Stacks {
-        title: title.to_owned(),
-        note: note.to_owned(),
-        x_label: format!("{quantity} ({unit})"),
-        parts,
-        bars: bars.into_iter().map(divide).collect(),
-    }
+    let bars: Vec<_> = bars.into_iter().map(divide).collect();
+    stacks::draw(figure, top, &format!("{quantity} ({unit})"), &parts, &bars);
 }

@@ -11,6 +11,7 @@ use racetrace_analyzer::pipeline::Analysis;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::path::Path;
+use strum::VariantArray;
 
 /// How many events the page shows. Each takes some 45 bytes.
 pub const EVENT_ROOM: usize = 70_000;
@@ -19,7 +20,7 @@ pub const EVENT_ROOM: usize = 70_000;
 #[template(path = "events.html")]
 pub struct Events {
     data: Value,
-    /// An SVG with one shape for each of [`Glyph::ALL`], for the script to copy.
+    /// An SVG with one shape for each of [`Glyph::VARIANTS`], for the script to copy.
     glyphs: String,
     folder: String,
     left_out: Option<String>,
@@ -34,7 +35,7 @@ impl Events {
         let windows: Vec<_> = windows.map(|(setting, window)| pack(analysis, *setting, window, &mut calls)).collect();
         let calls: Vec<_> = calls.iter().map(|it| (&it.function, shortened(&wording::place(&it.place)))).collect();
         let mut glyphs = Figure::titled(0.0, 0.0, "", "");
-        Glyph::ALL.iter().for_each(|glyph| glyph.draw(&mut glyphs, (0.0, 0.0)));
+        Glyph::VARIANTS.iter().for_each(|glyph| glyph.draw(&mut glyphs, (0.0, 0.0)));
         (!windows.is_empty()).then(|| Self {
             data: json!({ "style": style(), "calls": calls, "windows": windows }),
             glyphs: glyphs.svg(),
@@ -45,12 +46,12 @@ impl Events {
 }
 
 fn style() -> Value {
-    let pens = Pen::ALL.map(|pen| {
+    let pens = Pen::VARIANTS.iter().map(|pen| {
         let (name, colour, width) = pen.style();
         json!({ "id": pen, "name": name, "colour": css(colour), "opacity": colour.3, "width": width })
     });
     let shade = json!({ "name": SHADE_NAME, "colour": css(SHADE), "opacity": SHADE.3 });
-    json!({ "glyphs": Glyph::ALL, "pens": pens, "shade": shade, "focusAt": FOCUS_AT, "passing": PASSING })
+    json!({ "glyphs": Glyph::VARIANTS, "pens": Vec::from_iter(pens), "shade": shade, "focusAt": FOCUS_AT, "passing": PASSING })
 }
 
 fn pack<'a>(analysis: &Analysis, setting: usize, window: &'a Window, calls: &mut IndexSet<&'a CallLabel>) -> Value {

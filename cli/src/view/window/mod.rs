@@ -78,7 +78,7 @@ pub struct Marker {
     pub message: Option<MessageEnd>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub enum Glyph {
     /// MPI_Init or MPI_Finalize.
@@ -91,7 +91,7 @@ pub enum Glyph {
     Ring,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub enum Pen {
     Ordinary,
