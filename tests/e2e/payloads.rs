@@ -134,6 +134,6 @@ fn process_ids_are_explained_and_round_off_is_measured_and_drawn_as_it_grows() {
     scratch.racetrace(&["plot", "runs", "--kind", "growth"]).success();
     scratch.racetrace(&["report", "runs"]).success();
     for file in ["runs/growth.svg", "runs/report.html"] {
-        assert!(scratch.read(file).contains("from MPI_Allreduce at rounding.c:23 on"), "{file}");
+        assert!(scratch.read(file).contains("It begins with MPI_Allreduce at rounding.c:23"), "{file}");
     }
 }

@@ -27,7 +27,7 @@ pub struct FloatSums {
 }
 
 /// The sums count in units of 2^(exponent - `SUM_BITS`), and the squared numbers in units of 2^(exponent - `NORM_BITS`).
-const SUM_BITS: u32 = 84;
+const SUM_BITS: u32 = 92;
 const NORM_BITS: u32 = 16;
 /// Weights lie between this and twice as much. They vary so that two equal differences cannot cancel.
 const LEAST_WEIGHT: u64 = 1 << 15;
@@ -77,10 +77,17 @@ impl FloatSums {
             if power == highest_power {
                 let kind = if fraction == 0 { u64::from(is_negative) } else { 2 };
                 self.non_finite = self.non_finite.wrapping_add(scramble(random ^ kind));
-            } else if let significand @ 1.. = fraction | u64::from(power > 0) << FRACTION_BITS {
-                let spare = significand.leading_zeros();
-                let exponent = power.max(1) - highest_power / 2 + 64 - (FRACTION_BITS + spare) as i32;
-                self.add(is_negative, significand << spare, exponent, random);
+            } else if power > 0 {
+                let significand = (fraction | 1 << FRACTION_BITS) << (63 - FRACTION_BITS);
+                self.add(is_negative, significand, power - highest_power / 2 + 1, random);
+            } else if fraction > 0 {
+                let spare = fraction.leading_zeros();
+                self.add(
+                    is_negative,
+                    fraction << spare,
+                    65 - highest_power / 2 - (FRACTION_BITS + spare) as i32,
+                    random,
+                );
             }
         }
     }
@@ -92,12 +99,14 @@ impl FloatSums {
             self.raise_exponent(exponent);
         }
         let below = (self.exponent - exponent) as u32;
-        let weighted = u128::from(significand) * u128::from(LEAST_WEIGHT | (random % LEAST_WEIGHT));
-        let term = ((weighted << (SUM_BITS - 64)) >> below.min(127)) as i128;
+        // The weight takes as much of the shift as it can, which spares a slow one of 128 bits.
+        let left = (SUM_BITS - 64).saturating_sub(below);
+        let weight = ((LEAST_WEIGHT | (random % LEAST_WEIGHT)) << left) as i64;
         // A branch on a random sign would be mispredicted every other time.
-        let sign = -i128::from(is_negative ^ (random >> 61 & 1 == 1));
+        let weight = weight * (1 - 2 * ((random >> 61 ^ u64::from(is_negative)) & 1) as i64);
+        let term = i128::from(significand.unbounded_shr(below + left - (SUM_BITS - 64))) * i128::from(weight);
         let sum = &mut self.sums[(random >> 62) as usize];
-        *sum = sum.wrapping_add((term ^ sign) - sign);
+        *sum = sum.wrapping_add(term);
         self.squares = self.squares.saturating_add((significand >> (64 - NORM_BITS) >> below.min(NORM_BITS)).pow(2));
     }
 

@@ -77,28 +77,34 @@ impl<'a> SettingData<'a> {
         for (shared, number) in self.origins.iter().sorted_by_key(|it| it.origin.is_allowed).take(in_brief).zip(1..) {
             let (Difference { at, cause, .. }, is_allowed) = (&shared.origin.first, shared.origin.is_allowed);
             let (place, mark) = (wording::place(&at.stack[0]), if is_allowed { ", allowed" } else { "" });
-            let mut lines = vec![format!("{number}. {} at {place} ({cause}{mark})", at.function)];
+            let mut lines =
+                vec![format!("{number}. {} at {place}{} ({cause}{mark})", at.function, self.parting_caller(at))];
             if number <= in_full && (all || !is_allowed) {
                 lines.extend(details(shared, all));
             }
             paragraphs.push(lines);
         }
         let more = format!("Add --all for the details of all {}.", counted(self.origins.len(), "origin"));
-        let closing = [(self.origins.len() > in_full).then_some(more), self.following()];
-        let closing = closing.into_iter().chain([explained.map(|it| format!("Left out: {it}."))]);
-        paragraphs.extend(closing.flatten().map(|line| vec![line]));
+        let closing = (self.origins.len() > in_full).then_some(more).into_iter().chain(self.following());
+        paragraphs.extend(closing.chain(explained.map(|it| format!("Left out: {it}."))).map(|line| vec![line]));
         paragraphs
     }
 
-    fn following(&self) -> Option<String> {
-        let count = Some(self.most(|it| it.following)).filter(|&count| count > 0)?;
-        let largest = self.largest().map_or(String::new(), |it| format!(" The largest difference is {}.", size(it)));
+    /// What tells the call from other origins at its place, if there are any.
+    fn parting_caller(&self, call: &PayloadCall) -> String {
+        let others = self.origins.iter().map(|it| &it.origin.first.at.stack).filter(|&stack| *stack != call.stack);
+        let shared = others.map(|stack| stack.iter().zip(&call.stack).take_while(|(a, b)| a == b).count()).max();
+        let caller = shared.filter(|&depth| depth > 0).and_then(|depth| call.stack.get(depth));
+        caller.map_or(String::new(), |caller| format!(", from {caller}"))
+    }
+
+    fn following(&self) -> Vec<String> {
+        let count @ 1.. = self.most(|it| it.following) else { return Vec::new() };
         let can_allow = self.origins.iter().any(|it| !it.origin.is_allowed && it.origin.first.race.is_none());
         let advice = if can_allow { " To look past an origin, give it to --allow." } else { "" };
-        Some(format!(
-            "Up to {} of a run may follow from there.{largest}{advice}",
-            counted(count, "more differing buffer")
-        ))
+        let buffers = counted(count, "more differing buffer");
+        let largest = self.largest().map(|it| format!("The largest difference is {}.", size(it)));
+        [format!("Up to {buffers} of a run may follow from there.{advice}")].into_iter().chain(largest).collect()
     }
 
     /// Null unless two of the setting's runs were compared.

@@ -6,7 +6,7 @@ use super::slices::titled;
 use crate::view::analysis::payloads::{ComparedRun, SettingData};
 use anyhow::{Context, Result};
 use itertools::Itertools;
-use racetrace_analyzer::pipeline::{Analysis, Setting, SharedOrigin};
+use racetrace_analyzer::pipeline::{Analysis, Setting};
 
 const MOST_ORIGINS: usize = 8;
 
@@ -34,14 +34,11 @@ fn chart(analysis: &Analysis, setting: &Setting) -> Option<GrowthChart> {
     let reference = &runs.first()?.runs[0].name;
     // Numbered as in the text, where those that are allowed come last.
     let open = || data.origins.iter().filter(|it| !it.origin.is_allowed);
-    let mark = |(SharedOrigin { origin, .. }, number): (&SharedOrigin, usize)| {
-        Some((number.to_string(), origin.first.progress, origin.first.size?.relative))
-    };
     let first = &open().chain(&data.origins).next()?.origin.first.at;
     Some(GrowthChart {
         title: titled(&format!("How far the data are from those of {reference}"), analysis, setting),
-        note: format!("Line: median. Dots: largest. Rings: origins, from {} at {} on.", first.function, first.stack[0]),
+        note: format!("It begins with {} at {}.", first.function, first.stack[0]),
         curves: runs.iter().map(|it| (it.runs[1].name.clone(), it.findings.growth.clone())).collect(),
-        origins: open().zip(1..=MOST_ORIGINS).filter_map(mark).collect(),
+        origins: open().take(MOST_ORIGINS).map(|it| it.origin.first.progress).collect(),
     })
 }
