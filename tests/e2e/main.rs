@@ -10,6 +10,7 @@ mod cluster;
 mod completions;
 mod confirm;
 mod controls;
+mod diff;
 mod endings;
 mod examples;
 mod export;

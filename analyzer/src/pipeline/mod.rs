@@ -1,5 +1,6 @@
 //! The whole analysis of a folder, as plain data.
 
+pub mod diff;
 mod distances;
 mod doubts;
 mod examination;

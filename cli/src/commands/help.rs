@@ -55,6 +55,15 @@ Examples:
   # In CI: exit with status 1 if the runs differ
   racetrace analyze runs --fail-on differences";
 
+pub const DIFF: &str = "\
+Examples:
+  # What did this commit change? Record each build into a folder first
+  racetrace diff before after
+  # The same as a page that opens offline
+  racetrace diff before after --html diff.html
+  # In CI: fail on any change from a stored baseline, but for one function
+  racetrace diff baseline runs --fail-on differences --allow checkpoint";
+
 pub const TIMING: &str = "\
 Examples:
   # The findings, and the time of each rank

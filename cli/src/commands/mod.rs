@@ -4,6 +4,7 @@ mod analyze;
 mod comparison;
 mod completions;
 mod confirm;
+mod diff;
 mod exec;
 mod explain;
 mod export;
@@ -36,6 +37,9 @@ pub enum Command {
     /// Find by experiment why the results of recorded runs differ
     #[command(after_help = help::EXPLAIN)]
     Explain(explain::Args),
+    /// Tell what changed between two builds, libraries, inputs or machines
+    #[command(after_help = help::DIFF)]
+    Diff(diff::Args),
     /// Tell where the time goes, and who made whom wait
     #[command(after_help = help::TIMING)]
     Timing(timing::Args),
@@ -67,6 +71,7 @@ impl Command {
             Self::Exec(args) => exec::run(args),
             Self::Analyze(args) => analyze::run(args),
             Self::Explain(args) => explain::run(args),
+            Self::Diff(args) => diff::run(args),
             Self::Timing(args) => timing::run(args),
             Self::Report(args) => report::run(args),
             Self::Plot(args) => plot::run(args),

@@ -6,6 +6,7 @@ pub mod conclusion;
 pub mod confirm;
 pub mod destination;
 pub mod explain;
+pub mod diff;
 pub mod export;
 pub mod plot;
 pub mod progress;

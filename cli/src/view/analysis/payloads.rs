@@ -188,7 +188,7 @@ fn details(SharedOrigin { origin, runs }: &SharedOrigin, all: bool) -> Vec<Strin
     lines.into_iter().flatten().collect()
 }
 
-fn explanation(difference: &Difference) -> String {
+pub fn explanation(difference: &Difference) -> String {
     let words = match (difference.cause, &difference.race) {
         (_, Some(PayloadCall { rank, function, stack })) => {
             return format!("It follows a race: rank {rank}'s {function} at {} had different results.", stack[0]);
@@ -206,7 +206,7 @@ fn explanation(difference: &Difference) -> String {
 }
 
 /// Follows "the difference is". The estimate is good for one digit.
-fn size(Size { relative, is_round_off }: Size) -> String {
+pub fn size(Size { relative, is_round_off }: Size) -> String {
     match relative {
         f64::INFINITY => "a NaN or an infinity in only one of the runs".to_owned(),
         0.0 => "too small to measure, as between 0 and -0".to_owned(),
@@ -217,7 +217,7 @@ fn size(Size { relative, is_round_off }: Size) -> String {
 }
 
 /// An infinite size comes out as null.
-fn size_json(size: Option<Size>) -> Value {
+pub fn size_json(size: Option<Size>) -> Value {
     json!(size.map(|it| json!({"relative": it.relative, "round_off": it.is_round_off})))
 }
 

@@ -8,10 +8,10 @@ mod distances;
 mod events;
 mod hangs;
 mod overview;
-mod parts;
+pub(super) mod parts;
 mod payloads;
 mod results;
-mod secrets;
+pub(super) mod secrets;
 mod sources;
 mod timing;
 mod waits;
@@ -26,11 +26,12 @@ use std::path::Path;
 
 pub const FILE_NAME: &str = "report.html";
 
-const STYLE: &str = include_str!("assets/report.css");
-const THEME_SCRIPT: &str = include_str!("assets/theme.js");
+pub(super) const STYLE: &str = include_str!("assets/report.css");
+pub(super) const THEME_SCRIPT: &str = include_str!("assets/theme.js");
+pub(super) const PAGE_SCRIPT: &str = include_str!("assets/page.js");
 /// In this order they make one module.
 const SCRIPTS: [&str; 4] = [
-    include_str!("assets/page.js"),
+    PAGE_SCRIPT,
     include_str!("assets/events-model.js"),
     include_str!("assets/events-drawing.js"),
     include_str!("assets/events-controls.js"),
