@@ -1,6 +1,6 @@
 //! The programs in `examples` do what their opening comments say.
 
-use crate::support::{Mpi, Scratch};
+use crate::support::{Mpi, Scratch, mpi_turn, run};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -27,6 +27,46 @@ fn assert_only_the_wildcard_is_blamed(scratch: &Scratch, example: &str) {
     let analysis = scratch.analysis();
     let blamed: Vec<_> = analysis["sources"].as_array().unwrap().iter().map(|source| &source["line"]).collect();
     assert_eq!(blamed, [wildcard]);
+}
+
+/// Holds back the first message of each tag on the rank that `LATE` names, so that the test chooses the order of arrival.
+const LATE_SENDER: &str = r#"
+#include <mpi.h>
+#include <stdlib.h>
+#include <unistd.h>
+static int late_send(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
+    static int last_tag = -1;
+    int rank;
+    MPI_Comm_rank(comm, &rank);
+    if (tag != last_tag && getenv("LATE") && rank == atoi(getenv("LATE"))) usleep(300000);
+    last_tag = tag;
+    return MPI_Send(data, count, type, to, tag, comm);
+}
+#define MPI_Send late_send
+"#;
+
+#[test]
+fn of_two_races_and_a_timing_only_the_sum_of_energies_is_the_cause() {
+    let (scratch, example) = (Scratch::new(), source("last-digits/energy.c"));
+    scratch.write("late.h", LATE_SENDER);
+    Mpi::OpenMpi.compile(&example, &scratch.path("example"), &["-include", scratch.path("late.h").to_str().unwrap()]);
+    let _turn = mpi_turn();
+    for late in ["1", "2"] {
+        run(scratch.record_command(&[], &["mpiexec.openmpi", "-n", "3", "./example"]).env("LATE", late)).success();
+    }
+
+    // The README, the guide and the tutorial quote these lines.
+    let analysis = scratch.analysis();
+    let raced: Vec<_> = analysis["sources"].as_array().unwrap().iter().map(|source| &source["line"]).collect();
+    assert_eq!(raced, [13, 22]);
+    let difference = &analysis["settings"][0]["output"]["differences"][0];
+    assert_eq!(difference["line"], 2);
+    assert_eq!(difference["differing_lines"], 1);
+
+    let explanation = scratch.racetrace(&["explain", "runs", "--json"]).json();
+    let [cause] = &explanation["causes"].as_array().unwrap()[..] else { panic!("not one cause: {explanation}") };
+    assert_eq!(cause["kind"], "race");
+    assert_eq!(cause["line"], 13);
 }
 
 #[test]
