@@ -70,7 +70,7 @@ fn a_harmless_race_is_blamed_neither_for_a_later_one_nor_for_timings_or_mixed_li
 
 #[test]
 fn another_order_of_one_ranks_lines_is_an_effect() {
-    assert_finding(&confirm(&recorded(Mpi::OpenMpi, "order"), &[]), "changes-output", "to rank 0's stdout");
+    assert_finding(&confirm(&recorded(Mpi::OpenMpi, "order"), &[]), "changes-output", "rank 0's stdout in another order");
 }
 
 #[test]
@@ -79,10 +79,10 @@ fn data_that_is_never_printed_is_compared_too() {
 }
 
 #[test]
-fn a_file_counts_once_it_is_named_or_checked() {
+fn a_file_counts_without_being_named_and_may_be_checked() {
     let scratch = recorded(Mpi::OpenMpi, "file");
     scratch.write("expected", &scratch.read("result"));
-    assert_finding(&confirm(&scratch, &[]), "none-seen", "1 alternative tried");
+    assert_finding(&confirm(&scratch, &[]), "changes-output", "to result");
     assert_finding(&confirm(&scratch, &["--result", "result"]), "changes-output", "to result");
     assert_finding(&confirm(&scratch, &["--check", "cmp result expected"]), "fails", "rejected by --check");
     in_turn(&scratch, &["confirm", "runs", "--result", "other"]).refused(&["wrote no", "other"]);
@@ -155,6 +155,6 @@ fn a_failure_that_unchanged_replays_have_too_is_not_blamed_on_the_race() {
 }
 
 #[test]
-fn a_lasting_change_in_what_looks_like_a_time_is_undecided() {
-    assert_undecided(&confirm(&recorded(Mpi::OpenMpi, "simulated_time"), &[]), "look like times");
+fn a_lasting_change_in_what_looks_like_a_time_is_an_effect() {
+    assert_finding(&confirm(&recorded(Mpi::OpenMpi, "simulated_time"), &[]), "changes-output", "impact at time 2.25");
 }

@@ -1,4 +1,4 @@
-// For plug_in_host.c. `greet` uses no call that is recorded.
+// For plug_in_host.c. `greet` only reads the clock.
 #include <mpi.h>
 
 void exchange(void) { MPI_Barrier(MPI_COMM_WORLD); }

@@ -29,7 +29,9 @@ pub fn note_missed_calls() {
             && !recorder.mpi.contains(*slot)
             && wrapper().is_some_and(|it| modules::is_in_recorder(it.0))
     };
-    let is_mpi = |name: &[u8]| name.starts_with(b"MPI") || name.starts_with(b"PMPI");
+    // These two send nothing. What they give could only show in the results, which are compared anyway.
+    let is_input = |name: &[u8]| name.ends_with(b"_Wtime") || name.ends_with(b"_Get_processor_name");
+    let is_mpi = |name: &[u8]| (name.starts_with(b"MPI") || name.starts_with(b"PMPI")) && !is_input(name);
     if thread.inside.get().is_none()
         && let Some(binding) = modules::bindings(is_mpi).into_iter().find(goes_past)
     {

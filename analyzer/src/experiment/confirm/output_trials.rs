@@ -13,7 +13,7 @@ pub(super) struct OutputTrials {
     /// What is a timing, or varies between replays of one run.
     rules: Rules,
     has_studied_control: bool,
-    /// Whether unchanged replays wrote different things.
+    /// Whether replays of one run wrote different things.
     pub varies: bool,
 }
 
@@ -62,9 +62,9 @@ impl OutputTrials {
             if varying.kind.may_be_mixing() {
                 return Ok(Some(Some(varying)));
             }
+            self.varies = true;
             if side == 0 {
                 self.rules.merge(&lessons.rules(&trial.output)?);
-                self.varies = true;
             }
             // No rule can set aside a part of a binary file, or an order that varies.
             let is_left = Comparer::new(&rules).first([&trial.output, &again.output])?.is_some();

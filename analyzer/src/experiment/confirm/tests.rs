@@ -118,7 +118,8 @@ fn output_that_varies_in_every_run_is_set_aside() {
 
 #[test]
 fn output_that_differs_in_one_forced_run_alone_is_no_effect() {
-    assert_concludes!(printing(|run, _| format!("sum {}", u32::from(run == 2))), Some(Effect::NoneSeen), []);
+    let conclusion = printing(|run, _| format!("sum {}", u32::from(run == 2)));
+    assert_concludes!(conclusion, Some(Effect::NoneSeen), [Remark::VariationIgnored]);
 }
 
 #[test]
