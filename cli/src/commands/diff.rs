@@ -1,10 +1,16 @@
 //! `racetrace diff`: what changed from one folder of runs to another.
 
+use crate::launch::controls;
+use crate::launch::protect::ProtectionArgs;
+use crate::launch::trial_runner::{TrialOptions, TrialRunner};
 use crate::view::diff::gate::DiffGate;
 use crate::view::diff::{json, page, summary};
 use crate::view::{destination, progress, text};
 use anyhow::{Context, Result, bail};
-use racetrace_analyzer::pipeline::diff::Diff;
+use racetrace_analyzer::experiment::settling::UnsettledOutputs;
+use racetrace_analyzer::pipeline::diff::{Diff, Exemptions, OutputDiff, OutputDoubt};
+use racetrace_analyzer::store::RunFolder;
+use racetrace_analyzer::symbols::Symbols;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -27,13 +33,29 @@ pub struct Args {
     /// Also write the changes into one HTML file that opens offline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Do not compare this output: stdout, stderr, a file or folder that the runs write, or `files` for all of those;
+    /// may be repeated
+    #[arg(long, value_name = "NAME")]
+    ignore: Vec<String>,
     #[command(flatten)]
     gate: DiffGate,
+    /// If the output differs, perhaps only in timings, replay B's last run a few times to tell
+    #[arg(long)]
+    settle: bool,
+    #[command(flatten)]
+    protect: ProtectionArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let folders = [&*args.before, &*args.after];
-    let mut diff = progress::while_reading(|progress| Diff::of(folders, &args.gate.allow, progress))?;
+    let exemptions = Exemptions { allowed: &args.gate.allow, ignored: &args.ignore };
+    let compare = || progress::while_reading(|progress| Diff::of(folders, exemptions, progress));
+    let mut diff = compare()?;
+    let unsettled = diff.settings.iter().map(|it| &it.output).filter(|it| it.has_doubt(OutputDoubt::Timing));
+    if args.settle && unsettled.clone().next().is_some() {
+        unsettled.clone().try_for_each(|output| settle(output, &args))?;
+        diff = compare()?;
+    }
     if diff.settings.is_empty() {
         bail!(summary::nothing_in_common(folders, &diff));
     }
@@ -54,4 +76,23 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Err(error) if !text::is_closed_pipe(&error) => Err(error),
         _ => Ok(ExitCode::from(u8::from(objection.is_some()))),
     }
+}
+
+/// Makes controls of B as if A's last run were one of its own, and stores the findings with B's runs.
+fn settle(output: &OutputDiff, args: &Args) -> Result<()> {
+    let ([.., earlier], [others @ .., model]) = (&output.runs[0][..], &output.runs[1][..]) else { return Ok(()) };
+    // Findings are written to each run, and a baseline must stay as it is. So a folder of links stands in for it.
+    let links = tempfile::tempdir()?;
+    for entry in std::fs::read_dir(earlier.path.canonicalize()?)? {
+        let entry = entry?;
+        if entry.file_name() != "outputs.json" {
+            std::os::unix::fs::symlink(entry.path(), links.path().join(entry.file_name()))?;
+        }
+    }
+    let stand_in = RunFolder::open(links.path())?;
+    let runs = Vec::from_iter(others.iter().chain([&stand_in, model]));
+    let Some(unsettled) = UnsettledOutputs::of(&runs)? else { return Ok(()) };
+    let (symbols, progress) = (Symbols::new(), progress::spinner("Making control runs"));
+    let runner = TrialRunner::new(TrialOptions::new(&args.after, &args.protect, &progress), &symbols);
+    controls::for_outputs(&unsettled, progress.suspend(|| runner.approve(model))?, &runner, u32::MAX)
 }

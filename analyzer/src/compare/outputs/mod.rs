@@ -3,9 +3,11 @@
 //! Nothing is guessed from words or units. `learning` finds the timings and dates in the output of control runs,
 //! and turns them into `rules`, which `comparer` follows.
 
+mod baseline;
 mod comparer;
 mod dates;
 mod difference;
+mod edits;
 mod findings;
 mod learning;
 mod lines;
@@ -17,7 +19,9 @@ mod streams;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod variation;
 
+pub use baseline::{Departure, StreamComparison, StreamVersions};
 pub use comparer::Comparer;
 pub use dates::ClockShift;
 pub use difference::{DifferenceKind, NumericChange, OutputDifference};

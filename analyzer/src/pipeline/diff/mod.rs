@@ -5,6 +5,7 @@
 mod calls;
 mod census;
 mod data;
+mod outputs;
 mod pairing;
 mod settings;
 mod significance;
@@ -15,6 +16,7 @@ mod times;
 
 pub use calls::{Change, ChangeKind, Scope};
 pub use data::{DataDoubt, DataFinding};
+pub use outputs::{OutputChange, OutputDiff, OutputDoubt};
 pub use settings::Conditions;
 pub use tally::{Link, Partner};
 pub use times::{LEAST_TIMED_RUNS, Measure, TimeChange};
@@ -23,11 +25,12 @@ use super::RunSummary;
 use crate::Error;
 use crate::detect::AnalyzedRun;
 use crate::detect::termination::Termination;
-use crate::store::{OnProgress, RunFolder, find_runs};
+use crate::store::{Exit, OnProgress, RunFolder, find_runs};
 use crate::symbols::{PlaceName, Symbols};
 use calls::Judge;
 use census::Census;
 use data::{DataComparison, DataSample};
+use outputs::OutputComparison;
 use std::path::Path;
 
 pub struct Diff {
@@ -49,7 +52,17 @@ pub struct SettingDiff {
     /// Whether the earlier side has a race.
     pub has_races: bool,
     pub data: DataFinding,
+    pub output: OutputDiff,
     pub times: Result<Vec<TimeChange>, Untimed>,
+}
+
+/// What is not to count as a change.
+#[derive(Clone, Copy, Default)]
+pub struct Exemptions<'a> {
+    /// Changes at these places are marked, and the search for other data goes on past them.
+    pub allowed: &'a [PlaceName],
+    /// The names of streams that are not compared.
+    pub ignored: &'a [String],
 }
 
 /// Why times were not compared.
@@ -69,14 +82,15 @@ struct Side {
     has_races: bool,
     totals: Vec<times::Totals>,
     data: DataSample,
+    /// Those that succeeded, and whose output was kept.
+    with_output: Vec<RunFolder>,
     /// Its own, since the two sides may disagree about the text of a line.
     symbols: Symbols,
 }
 
 impl Diff {
     /// Reads each run once. At most three are in memory at a time, and one if they have no payloads.
-    /// Changes at the `allowed` places are marked, and the search for other data goes on past them.
-    pub fn of(paths: [&Path; 2], allowed: &[PlaceName], progress: OnProgress<'_>) -> Result<Self, Error> {
+    pub fn of(paths: [&Path; 2], exemptions: Exemptions<'_>, progress: OnProgress<'_>) -> Result<Self, Error> {
         let folders = [find_runs(paths[0])?, find_runs(paths[1])?];
         if let Some(imported) = folders.iter().flatten().find(|folder| !folder.provenance.has_calls()) {
             return Err(Error::OnlyAGraph { path: imported.path.clone() });
@@ -93,7 +107,7 @@ impl Diff {
                     done += 1;
                 }
             }
-            settings.push(SettingDiff::of(conditions, sides, allowed));
+            settings.push(SettingDiff::of(conditions, sides, exemptions)?);
         }
         Ok(Self { settings, unpaired })
     }
@@ -112,6 +126,9 @@ impl Side {
         } else {
             self.incomplete.add(&analyzed.run, &self.symbols);
         }
+        if summary.termination.is_success() && summary.exit != Exit::Unobserved {
+            self.with_output.push(folder.clone());
+        }
         self.runs.push(summary);
         Ok(())
     }
@@ -123,7 +140,8 @@ impl Side {
 }
 
 impl SettingDiff {
-    fn of(conditions: [Conditions; 2], mut sides: [Side; 2], allowed: &[PlaceName]) -> Self {
+    fn of(conditions: [Conditions; 2], mut sides: [Side; 2], exemptions: Exemptions<'_>) -> Result<Self, Error> {
+        let Exemptions { allowed, ignored } = exemptions;
         let abandoned = Vec::from_iter(sides.iter().flat_map(|it| &it.runs).flat_map(|it| it.abandoned_polls.clone()));
         sides.iter_mut().flat_map(|side| &mut side.runs).for_each(|run| run.termination.excuse_polls(&abandoned));
         let [before, after] = &sides;
@@ -155,17 +173,19 @@ impl SettingDiff {
                 Ok(times::changes(&judge, &pairs, [&before.totals, &after.totals], ranks))
             }
         };
-        Self {
+        let output = OutputComparison { ignored, same_ranks: judge.same_ranks, has_races: before.has_races };
+        Ok(Self {
             ending: new_ending([&before.runs, &after.runs]),
             paired_sites: pairs.iter().filter(|pair| !pair.is_one_sided()).count(),
             has_races: before.has_races,
             data: data.finding(),
+            output: output.of(sides.each_ref().map(|side| side.with_output.clone()))?,
             runs: sides.map(|side| side.runs),
             conditions,
             changes,
             varying_sites,
             times,
-        }
+        })
     }
 
     /// How many runs of each side reached their end.

@@ -14,7 +14,7 @@ fn folder(runs: u32, ranks: u32, program: impl Fn(u32, u32, &mut Script)) -> Tem
 }
 
 fn diff(before: &TempDir, after: &TempDir) -> SettingDiff {
-    Diff::of([before.path(), after.path()], &[], &|_, _| {}).unwrap().settings.remove(0)
+    Diff::of([before.path(), after.path()], Exemptions::default(), &|_, _| {}).unwrap().settings.remove(0)
 }
 
 /// Each as "count MPI_Send 10 4 6": the line, and then the calls or bytes before and after.

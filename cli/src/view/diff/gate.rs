@@ -2,6 +2,7 @@
 
 use super::{calls, conditions, notes, results};
 use crate::view::analysis::headline::went_wrong;
+use crate::view::analysis::outputs::in_brief;
 use crate::view::analysis::payloads;
 use racetrace_analyzer::detect::termination::{Cut, Termination};
 use racetrace_analyzer::pipeline::RunSummary;
@@ -49,7 +50,8 @@ impl DiffGate {
         let call = call.map(|change| format!("{} changed ({})", calls::site(change), <&str>::from(change.kind)));
         let data = setting.data.change().filter(|origin| !origin.is_allowed);
         let data = data.map(|origin| payloads::place(&origin.first));
-        ending.or(call).or(data).filter(|_| self.fail_on.contains(&FailOn::Differences))
+        let output = setting.output.sure().next().map(|change| format!("B {}", in_brief(&change.difference)));
+        ending.or(call).or(data).or(output).filter(|_| self.fail_on.contains(&FailOn::Differences))
     }
 }
 

@@ -1,9 +1,11 @@
 //! The document that `diff --json` prints. Scripts rely on it: add fields, and change none.
 
 use super::{calls, conditions, notes, results, verdict};
+use crate::view::analysis::outputs::difference_json;
 use crate::view::analysis::payloads;
 use racetrace_analyzer::pipeline::diff::{
-    Change, ChangeKind, Conditions, DataFinding, Diff, Link, Measure, Partner, Scope, SettingDiff, TimeChange,
+    Change, ChangeKind, Conditions, DataFinding, Diff, Link, Measure, OutputChange, OutputDiff, Partner, Scope,
+    SettingDiff, TimeChange,
 };
 use racetrace_analyzer::symbols::Place;
 use serde_json::{Value, json};
@@ -29,6 +31,7 @@ pub fn of(folders: [&Path; 2], diff: &Diff) -> Value {
         "endings": of_settings(&|it| Vec::from_iter(ending(it))),
         "changes": of_settings(&|it| it.changes.iter().map(change).collect()),
         "data": of_settings(&|it| Vec::from_iter(data(it))),
+        "output": of_settings(&|it| it.output.changes.iter().map(|change| output(&it.output, change)).collect()),
         "times": of_settings(&|it| it.times.iter().flatten().map(time).collect()),
     })
 }
@@ -40,6 +43,8 @@ fn setting(setting: &SettingDiff) -> Value {
     let compared = [
         (complete != [0; 2], "calls"),
         (!matches!(setting.data, DataFinding::NotCompared(_)), "data"),
+        (setting.output.was_compared(), "output"),
+        (setting.output.knows_files == [true; 2], "result"),
         (setting.times.is_ok(), "times"),
     ];
     json!({
@@ -121,6 +126,15 @@ fn data(setting: &SettingDiff) -> Option<Value> {
         "account": results::data(setting).join(" "),
     });
     Some(merged(fields, json!(first.at.stack[0])))
+}
+
+fn output(output: &OutputDiff, change: &OutputChange) -> Value {
+    let fields = json!({
+        "runs": ([0, 1].map(|side| &output.runs[side][change.runs[side]].name)),
+        "certain": change.doubt.is_none(),
+        "doubt": change.doubt.map(<&str>::from),
+    });
+    merged(fields, difference_json(&change.difference))
 }
 
 fn time(time: &TimeChange) -> Value {

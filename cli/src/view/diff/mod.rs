@@ -5,6 +5,7 @@ mod conditions;
 pub mod gate;
 pub mod json;
 mod notes;
+mod outputs;
 pub mod page;
 mod results;
 pub mod summary;

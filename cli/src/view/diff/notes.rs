@@ -1,6 +1,6 @@
 //! What was not compared, or only in part.
 
-use super::{SIDES, conditions, results};
+use super::{SIDES, conditions, outputs, results};
 use crate::view::text::counted;
 use racetrace_analyzer::pipeline::diff::{DataDoubt, DataFinding, Diff, LEAST_TIMED_RUNS, SettingDiff, Untimed};
 
@@ -23,7 +23,9 @@ pub fn of(setting: &SettingDiff) -> Vec<String> {
         let runs = counted(setting.runs[side].len() - complete[side], "incomplete run");
         Some(format!("The figures leave out {runs} of {}: {}.", SIDES[side], results::ending_of(first)))
     });
-    let has_changed = !setting.changes.is_empty() || matches!(setting.data, DataFinding::Differs { .. });
+    let has_changed = !setting.changes.is_empty()
+        || matches!(setting.data, DataFinding::Differs { .. })
+        || setting.output.sure().next().is_some();
     let one_run = (has_changed && complete[0] == 1).then(|| {
         let races = if setting.has_races { ", and it has races" } else { "" };
         format!("A has one complete run{races}. Record more to tell a change from what varies anyway.")
@@ -44,7 +46,8 @@ pub fn of(setting: &SettingDiff) -> Vec<String> {
         }
         Untimed::OtherOptions => "Times were not compared: the sides were recorded with other options.".to_owned(),
     });
-    gaps(setting).into_iter().chain(left_out).chain([one_run, varying, data, times].into_iter().flatten()).collect()
+    let limits = [one_run, varying, outputs::omission(setting), data, times];
+    gaps(setting).into_iter().chain(left_out).chain(limits.into_iter().flatten()).collect()
 }
 
 fn gaps(setting: &SettingDiff) -> Vec<String> {
@@ -65,5 +68,5 @@ fn gaps(setting: &SettingDiff) -> Vec<String> {
     });
     let data = matches!(setting.data, DataFinding::Differs { doubt: Some(DataDoubt::Luck), .. })
         .then(|| "The data differ, but perhaps by luck. More runs on each side would tell.".to_owned());
-    incomplete.chain(ranks).chain(data).collect()
+    incomplete.chain(ranks).chain(data).chain(outputs::gaps(&setting.output)).collect()
 }

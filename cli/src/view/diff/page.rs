@@ -1,6 +1,7 @@
 //! A diff as one HTML file, in the style of the report. The template escapes all text.
 
-use super::{SIDES, calls, conditions, notes, results, verdict};
+use super::{SIDES, calls, conditions, notes, outputs, results, verdict};
+use crate::view::analysis::outputs::DifferenceText;
 use crate::view::analysis::wording;
 use crate::view::report::parts::{HtmlTable, left_out, shortened};
 use crate::view::report::secrets::Secrets;
@@ -12,6 +13,7 @@ use racetrace_analyzer::pipeline::diff::{Change, Diff, SettingDiff};
 use std::path::Path;
 
 const MOST_CHANGES: usize = 300;
+const MOST_STREAMS: usize = 20;
 /// With more, the cards start folded.
 const MOST_OPEN: usize = 4;
 
@@ -32,6 +34,8 @@ struct SettingSection<'a> {
     notes: Vec<String>,
     /// Each has a title, a line and its details.
     results: Vec<(&'static str, Vec<String>)>,
+    streams: Vec<(&'static str, DifferenceText)>,
+    streams_left_out: Option<String>,
     paired_sites: String,
     cards: Vec<ChangeCard<'a>>,
     left_out: Option<String>,
@@ -64,7 +68,13 @@ pub fn render(folders: [&Path; 2], diff: &mut Diff) -> Result<String> {
 
 impl<'a> SettingSection<'a> {
     fn of(setting: &'a SettingDiff) -> Self {
-        let results = [("Ending", Vec::from_iter(results::ending(setting))), ("Data", results::data(setting))];
+        let output = &setting.output;
+        let streams = output.changes.iter().map(|change| (outputs::heading(change), outputs::text(output, change)));
+        let results = [
+            ("Ending", Vec::from_iter(results::ending(setting))),
+            ("Data", results::data(setting)),
+            ("Output", Vec::from_iter(outputs::agreement(output))),
+        ];
         let table = |times: &Vec<_>| HtmlTable::new("Times that changed", calls::time_table(times), times.len());
         Self {
             name: shortened(&conditions::pair_name(setting)),
@@ -72,6 +82,8 @@ impl<'a> SettingSection<'a> {
             contrast: conditions::contrast(&setting.conditions),
             notes: notes::of(setting),
             results: results.into_iter().filter(|(_, lines)| !lines.is_empty()).collect(),
+            streams: streams.take(MOST_STREAMS).collect(),
+            streams_left_out: left_out(output.changes.len(), MOST_STREAMS, "differing file"),
             paired_sites: text::counted(setting.paired_sites, "call site"),
             cards: setting.changes.iter().take(MOST_CHANGES).map(ChangeCard::of).collect(),
             left_out: left_out(setting.changes.len(), MOST_CHANGES, "change"),
@@ -86,7 +98,6 @@ impl<'a> ChangeCard<'a> {
         Self {
             change,
             kind: change.kind.into(),
-
             code: lines.map(|(number, text)| (number, text.as_str(), change.place.line == Some(number))).collect(),
         }
     }

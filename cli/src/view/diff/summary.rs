@@ -1,13 +1,14 @@
 //! A diff as text.
 
-use super::{SIDES, calls, conditions, notes, results, verdict};
+use super::{SIDES, calls, conditions, notes, outputs, results, verdict};
 use crate::view::text::{self, counted};
 use itertools::Itertools;
-use racetrace_analyzer::pipeline::diff::{Change, Diff, SettingDiff};
+use racetrace_analyzer::pipeline::diff::{Change, Diff, OutputChange, OutputDiff, SettingDiff};
 use std::path::Path;
 
 /// Of each kind of change.
 const MOST_CHANGES: usize = 5;
+const MOST_STREAMS: usize = 3;
 const MOST_TIMES: usize = 9;
 
 pub fn of(folders: [&Path; 2], diff: &Diff, shows_all: bool) -> String {
@@ -20,6 +21,7 @@ pub fn of(folders: [&Path; 2], diff: &Diff, shows_all: bool) -> String {
         let contrast = conditions::contrast(&setting.conditions).map(|line| line + "\n");
         blocks.push(title.into_iter().chain([0, 1].map(side)).chain(contrast).collect());
         blocks.push(paragraph("Ending", Vec::from_iter(results::ending(setting))));
+        blocks.push(output(&setting.output, if shows_all { usize::MAX } else { MOST_STREAMS }));
         blocks.push(changes(setting, if shows_all { usize::MAX } else { MOST_CHANGES }));
         blocks.push(paragraph("Data", results::data(setting)));
         blocks.push(times(setting, if shows_all { usize::MAX } else { MOST_TIMES }));
@@ -42,6 +44,19 @@ fn paragraph(title: &str, lines: Vec<String>) -> String {
 
 fn note_lines(notes: Vec<String>) -> String {
     notes.iter().map(|note| format!("Note: {note}\n")).collect()
+}
+
+fn output(output: &OutputDiff, most: usize) -> String {
+    let of_change = |change: &OutputChange| {
+        let words = outputs::text(output, change);
+        let width = words.lines.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+        let lines = words.lines.iter().map(|(name, line)| format!("{name:width$} | {line}"));
+        paragraph(outputs::heading(change), [words.opening].into_iter().chain(lines).chain(words.size).collect())
+    };
+    let more = output.changes.len().checked_sub(most).filter(|&more| more > 0);
+    let more = more.map(|more| format!("  and {more} more; --all lists them\n"));
+    let agreement = paragraph("Output", Vec::from_iter(outputs::agreement(output)));
+    output.changes.iter().take(most).map(of_change).chain(more).chain([agreement]).collect()
 }
 
 fn changes(setting: &SettingDiff, most: usize) -> String {

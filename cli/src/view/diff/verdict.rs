@@ -1,6 +1,6 @@
 //! The word and the sentence that answer first: did anything change?
 
-use super::notes;
+use super::{notes, outputs};
 use crate::view::text::{self, counted};
 use itertools::Itertools;
 use racetrace_analyzer::pipeline::diff::{Diff, Measure, SettingDiff, TimeChange};
@@ -11,6 +11,8 @@ pub fn aspects(setting: &SettingDiff) -> Vec<&'static str> {
         (setting.ending.is_some(), "ending"),
         (!setting.changes.is_empty(), "calls"),
         (setting.data.change().is_some(), "data"),
+        (setting.output.sure().any(|it| !it.difference.stream.is_result()), "output"),
+        (setting.output.sure().any(|it| it.difference.stream.is_result()), "result"),
     ];
     all.into_iter().filter_map(|(has_changed, name)| has_changed.then_some(name)).collect()
 }
@@ -30,7 +32,11 @@ pub fn headline(diff: &Diff) -> String {
         all if changed == 0 || changed == all => format!(" in the {all} settings"),
         all => format!(" in {changed} of the {all} settings"),
     };
-    let judgement = match &diff.settings.iter().flat_map(aspects).unique().collect_vec()[..] {
+    let respects = diff.settings.iter().flat_map(aspects).map(|it| if it == "result" { "result files" } else { it });
+    let judgement = match &respects.unique().collect_vec()[..] {
+        [] if diff.settings.iter().any(|setting| !outputs::gaps(&setting.output).is_empty()) => {
+            "The output differs, but it is not known whether that is a change.".to_owned()
+        }
         [] if word(diff) == "inconclusive" => format!("No change was found{scope}, but not all could be compared."),
         [] => {
             let sites = diff.settings.iter().map(|setting| setting.paired_sites).max().unwrap_or(0);
