@@ -6,8 +6,8 @@ use std::fs;
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../analyzer/tests/format-1");
 
-/// Builds `versions.c`, with each of `edits` made to its text, and records two runs of it into `out`.
-fn record(scratch: &Scratch, mpi: Mpi, out: &str, flags: &[&str], edits: &[(&str, &str)]) {
+/// Builds `versions.c`, with each of `edits` made to its text.
+fn build(scratch: &Scratch, mpi: Mpi, flags: &[&str], edits: &[(&str, &str)]) {
     let source = fs::read_to_string(format!("{PROGRAMS}/versions.c")).unwrap();
     let edit = |source: String, &(old, new): &(&str, &str)| {
         assert!(source.contains(old), "{old}");
@@ -15,6 +15,11 @@ fn record(scratch: &Scratch, mpi: Mpi, out: &str, flags: &[&str], edits: &[(&str
     };
     scratch.write("app.c", &edits.iter().fold(source, edit));
     mpi.compile(&scratch.path("app.c"), &scratch.path("app"), flags);
+}
+
+/// Two runs of that build.
+fn record(scratch: &Scratch, mpi: Mpi, out: &str, flags: &[&str], edits: &[(&str, &str)]) {
+    build(scratch, mpi, flags, edits);
     scratch.record(&["--runs", "2", "--payloads", "--out", out], &[&mpi.tool("mpiexec"), "-n", "3", "./app"]).success();
 }
 
@@ -77,12 +82,76 @@ fn other_data_and_another_ending_fail_the_gate() {
     let found = diff(&scratch, "baseline", "other-data");
     assert_eq!(changes(&found), json!([]));
     assert_eq!(json!([found["data"][0]["call"], found["data"][0]["certain"]]), json!(["MPI_Allreduce", true]));
-    assert_eq!(gate(&scratch, "other-data", &[]), Some(1));
+    assert_eq!(found["settings"][0]["differs_in"], json!(["data", "output"]));
+    assert_eq!(gate(&scratch, "other-data", &["--ignore", "stdout"]), Some(1));
 
     scratch.record(&["--out", "failing"], &["sh", "-c", "mpiexec.openmpi -n 3 ./app; exit 3"]);
     let found = diff(&scratch, "baseline", "failing");
     assert_eq!(found["endings"][0]["after"], "run001 failed with exit status 3", "{found}");
     assert_eq!(gate(&scratch, "failing", &[]), Some(1));
+}
+
+#[test]
+fn other_output_and_result_files_are_shown_and_fail_the_gate_of_a_moved_baseline() {
+    let scratch = Scratch::new();
+    let writes = |words| format!(r#"if (rank == 0) fputs("{words}\n", fopen("result.txt", "w")); MPI_Finalize"#);
+    record(&scratch, Mpi::OpenMpi, "stored", &[], &[("MPI_Finalize", &writes("mass 1.5"))]);
+    fs::rename(scratch.path("stored"), scratch.path("baseline")).unwrap();
+    record(&scratch, Mpi::Mpich, "same", &["-O2"], &[("MPI_Finalize", &writes("mass 1.5"))]);
+    record(&scratch, Mpi::OpenMpi, "edited", &[], &[("sum %g", "<b>sum %g"), ("MPI_Finalize", &writes("mass 2.5"))]);
+    assert_eq!(diff(&scratch, "baseline", "same")["verdict"], "unchanged");
+
+    let found = diff(&scratch, "baseline", "edited");
+    let brief = |it: &Value| json!([it["stream"], it["line"], it["lines"], it["absolute"], it["certain"]]);
+    let expected = json!([
+        ["stdout", 1, ["sum 3", "<b>sum 3"], null, true],
+        ["result.txt", 1, ["mass 1.5", "mass 2.5"], 1.0, true]
+    ]);
+    assert_eq!(Value::from_iter(found["output"].as_array().unwrap().iter().map(brief)), expected);
+    assert_eq!(gate(&scratch, "edited", &["--ignore", "stdout"]), Some(1));
+    assert_eq!(gate(&scratch, "edited", &["--ignore", "stdout", "--ignore", "files"]), Some(0));
+    let text = scratch.racetrace(&["diff", "baseline", "edited", "--html", "diff.html"]).success().stdout;
+    assert!(text.contains("B (run002) | mass 2.5"), "{text}");
+    assert!(scratch.read("diff.html").contains("&#60;b&#62;sum 3"));
+}
+
+#[test]
+fn a_difference_that_may_be_a_timing_is_inconclusive_until_controls_settle_it() {
+    let scratch = Scratch::new();
+    let record_once = |out, own| {
+        let timed = r#"printf("sum %g in %.9f\n", sum, MPI_Wtime() - start)"#;
+        let start = format!("double start = MPI_Wtime(), own = {own}");
+        build(&scratch, Mpi::OpenMpi, &[], &[(r#"printf("sum %g\n", sum)"#, timed), ("double own = rank", &start)]);
+        scratch.record(&["--runs", "1", "--out", out], &["mpiexec.openmpi", "-n", "3", "./app"]).success();
+    };
+    let settled = |after| scratch.racetrace(&["diff", "baseline", after, "--settle", "--json"]).json();
+    record_once("baseline", "rank");
+    record_once("stale", "rank");
+    record_once("same", "rank");
+    let open = diff(&scratch, "baseline", "same");
+    assert_eq!([&open["verdict"], &open["output"][0]["doubt"]], ["inconclusive", "timing"]);
+    assert!(open["settings"][0]["notes"][0].as_str().unwrap().contains("--settle"), "{open}");
+    assert_eq!(gate(&scratch, "same", &[]), Some(0));
+    assert_eq!(gate(&scratch, "same", &["--fail-on", "inconclusive"]), Some(1));
+    assert_eq!(settled("same")["verdict"], "unchanged");
+    assert_eq!(diff(&scratch, "baseline", "same")["verdict"], "unchanged");
+
+    record_once("edited", "2 * rank");
+    let changed = settled("edited");
+    assert_eq!(json!([changed["verdict"], changed["output"][0]["absolute"]]), json!(["changed", 3.0]));
+    // The program is no longer the one that these ran.
+    assert_eq!(settled("stale")["verdict"], "inconclusive");
+    assert!(["baseline", "stale"].iter().all(|out| !scratch.path(&format!("{out}/run001/outputs.json")).exists()));
+}
+
+#[test]
+fn other_ranks_are_compared_as_far_as_that_makes_sense() {
+    let scratch = Scratch::new();
+    record(&scratch, Mpi::OpenMpi, "baseline", &[], &[]);
+    scratch.record(&["--runs", "1", "--out", "wider"], &["mpiexec.openmpi", "-n", "4", "./app"]).success();
+    let found = diff(&scratch, "baseline", "wider");
+    assert_eq!([&found["verdict"], &found["output"][0]["doubt"]], ["inconclusive", "other-ranks"]);
+    assert_eq!(changes(&found), json!([]));
 }
 
 #[test]

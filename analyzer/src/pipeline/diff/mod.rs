@@ -5,6 +5,8 @@
 mod calls;
 mod census;
 mod data;
+#[cfg(test)]
+mod output_tests;
 mod outputs;
 mod pairing;
 mod settings;

@@ -17,6 +17,8 @@ pub struct OutputDiff {
     pub knows_files: [bool; 2],
     /// How many result files both sides have, apart from those that are ignored.
     pub files: usize,
+    /// Whether some stream was left out by its name.
+    pub has_ignored: bool,
     /// Whether all runs wrote the very same bytes.
     pub is_identical: bool,
     /// The streams that vary within the earlier side, in more than timings and the order of lines.
@@ -87,11 +89,20 @@ impl OutputComparison<'_> {
         sides.iter().copied().flatten().for_each(|run| rules.merge(&run.findings.rules));
         let comparer = Comparer::new(&rules);
         let mut streams = StreamVersions::all(&comparer, sides);
+        let all = streams.len();
         streams.retain(|stream| !self.ignored.iter().any(|name| stream.name().is_named(name)));
+        let has_ignored = streams.len() < all;
         let files = streams.iter().filter(|stream| matches!(stream.name(), StreamName::File(_))).count();
         streams.retain(|stream| !stream.are_identical());
         let knows_files = runs.each_ref().map(|runs| runs.last().is_some_and(records_inputs));
-        let mut diff = OutputDiff { runs, knows_files, files, is_identical: streams.is_empty(), ..Default::default() };
+        let mut diff = OutputDiff {
+            runs,
+            knows_files,
+            files,
+            has_ignored,
+            is_identical: streams.is_empty(),
+            ..Default::default()
+        };
         if diff.is_identical {
             return Ok(diff);
         }

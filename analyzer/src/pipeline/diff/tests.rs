@@ -91,7 +91,8 @@ fn a_change_is_allowed_by_its_line_or_function() {
     let program = |line, count| folder(2, 2, move |_, rank, script| messages(script, rank, line, count));
     let (before, after) = (program(10, 1), program(20, 2));
     let allowed = |name: &str| {
-        let diff = Diff::of([before.path(), after.path()], &[name.into()], &|_, _| {}).unwrap();
+        let exemptions = Exemptions { allowed: &[name.into()], ..Exemptions::default() };
+        let diff = Diff::of([before.path(), after.path()], exemptions, &|_, _| {}).unwrap();
         Vec::from_iter(diff.settings[0].changes.iter().map(|change| change.is_allowed))
     };
     assert_eq!(["app.c:21", "main", "other"].map(allowed), [[false, true], [true; 2], [false; 2]]);
@@ -226,7 +227,7 @@ fn settings_are_paired_by_their_parameters() {
         folder
     };
     let (before, after) = (sweep(&["cg", "lu", "qr"]), sweep(&["qr", "cg", "gs"]));
-    let diff = Diff::of([before.path(), after.path()], &[], &|_, _| {}).unwrap();
+    let diff = Diff::of([before.path(), after.path()], Exemptions::default(), &|_, _| {}).unwrap();
     let solver = |side: &Conditions| side.group.parameters["solver"].clone();
     assert_eq!(
         Vec::from_iter(diff.settings.iter().map(|it| it.conditions.each_ref().map(solver))),

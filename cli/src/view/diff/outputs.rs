@@ -39,20 +39,23 @@ pub fn heading(change: &OutputChange) -> &'static str {
 
 /// What was found equal, if nothing differs.
 pub fn agreement(output: &OutputDiff) -> Option<String> {
-    let files = (output.files > 0).then(|| {
-        format!(", as {} {}", ["is", "are"][usize::from(output.files > 1)], counted(output.files, "result file"))
-    });
-    let apart = match &output.varying[..] {
-        _ if output.is_identical => String::new(),
-        [] => ", apart from timings, dates, process ids, host names and the mixing of ranks' lines".to_owned(),
-        varying => {
-            let more = if varying.len() > MOST_VARYING { ", ..." } else { "" };
-            let names = varying.iter().take(MOST_VARYING).join(", ");
-            format!(", apart from timings and from what also varies between A's own runs (in {names}{more})")
-        }
-    };
-    (output.was_compared() && output.changes.is_empty())
-        .then(|| format!("The same{}{apart}.", files.unwrap_or_default()))
+    if !output.was_compared() || !output.changes.is_empty() {
+        return None;
+    }
+    let files = (output.files > 0).then(|| format!(", with {}", counted(output.files, "result file")));
+    let more = if output.varying.len() > MOST_VARYING { ", ..." } else { "" };
+    let varying = format!(
+        " What varies between A's own runs was left out, in {}{more}.",
+        output.varying.iter().take(MOST_VARYING).join(", ")
+    );
+    let remarks = [
+        (!output.is_identical, ", apart from any timings, dates, process ids, host names and mixing of ranks' lines"),
+        (true, "."),
+        (!output.varying.is_empty(), &varying),
+        (output.has_ignored, " What --ignore names was left out."),
+    ];
+    let remarks = String::from_iter(remarks.into_iter().filter_map(|(applies, words)| applies.then_some(words)));
+    Some(format!("The same{}{remarks}", files.unwrap_or_default()))
 }
 
 /// For each doubt, what would settle it.

@@ -1,16 +1,13 @@
 //! `racetrace diff`: what changed from one folder of runs to another.
 
-use crate::launch::controls;
+mod settling;
+
 use crate::launch::protect::ProtectionArgs;
-use crate::launch::trial_runner::{TrialOptions, TrialRunner};
 use crate::view::diff::gate::DiffGate;
 use crate::view::diff::{json, page, summary};
 use crate::view::{destination, progress, text};
 use anyhow::{Context, Result, bail};
-use racetrace_analyzer::experiment::settling::UnsettledOutputs;
-use racetrace_analyzer::pipeline::diff::{Diff, Exemptions, OutputDiff, OutputDoubt};
-use racetrace_analyzer::store::RunFolder;
-use racetrace_analyzer::symbols::Symbols;
+use racetrace_analyzer::pipeline::diff::{Diff, Exemptions, OutputDoubt};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -53,7 +50,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut diff = compare()?;
     let unsettled = diff.settings.iter().map(|it| &it.output).filter(|it| it.has_doubt(OutputDoubt::Timing));
     if args.settle && unsettled.clone().next().is_some() {
-        unsettled.clone().try_for_each(|output| settle(output, &args))?;
+        unsettled.clone().try_for_each(|output| settling::settle(output, &args.after, &args.protect))?;
         diff = compare()?;
     }
     if diff.settings.is_empty() {
@@ -76,23 +73,4 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Err(error) if !text::is_closed_pipe(&error) => Err(error),
         _ => Ok(ExitCode::from(u8::from(objection.is_some()))),
     }
-}
-
-/// Makes controls of B as if A's last run were one of its own, and stores the findings with B's runs.
-fn settle(output: &OutputDiff, args: &Args) -> Result<()> {
-    let ([.., earlier], [others @ .., model]) = (&output.runs[0][..], &output.runs[1][..]) else { return Ok(()) };
-    // Findings are written to each run, and a baseline must stay as it is. So a folder of links stands in for it.
-    let links = tempfile::tempdir()?;
-    for entry in std::fs::read_dir(earlier.path.canonicalize()?)? {
-        let entry = entry?;
-        if entry.file_name() != "outputs.json" {
-            std::os::unix::fs::symlink(entry.path(), links.path().join(entry.file_name()))?;
-        }
-    }
-    let stand_in = RunFolder::open(links.path())?;
-    let runs = Vec::from_iter(others.iter().chain([&stand_in, model]));
-    let Some(unsettled) = UnsettledOutputs::of(&runs)? else { return Ok(()) };
-    let (symbols, progress) = (Symbols::new(), progress::spinner("Making control runs"));
-    let runner = TrialRunner::new(TrialOptions::new(&args.after, &args.protect, &progress), &symbols);
-    controls::for_outputs(&unsettled, progress.suspend(|| runner.approve(model))?, &runner, u32::MAX)
 }
