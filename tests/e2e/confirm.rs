@@ -70,7 +70,11 @@ fn a_harmless_race_is_blamed_neither_for_a_later_one_nor_for_timings_or_mixed_li
 
 #[test]
 fn another_order_of_one_ranks_lines_is_an_effect() {
-    assert_finding(&confirm(&recorded(Mpi::OpenMpi, "order"), &[]), "changes-output", "rank 0's stdout in another order");
+    assert_finding(
+        &confirm(&recorded(Mpi::OpenMpi, "order"), &[]),
+        "changes-output",
+        "rank 0's stdout in another order",
+    );
 }
 
 #[test]

@@ -27,7 +27,9 @@ fn objects(path: &str, value: &Value, found: &mut BTreeSet<String>) {
 fn commands_options_fields_and_columns_keep_their_names() {
     let (scratch, mut found) = (Scratch::new(), BTreeSet::new());
     let output = |words: &[&str]| scratch.racetrace(words).success().stdout;
-    for command in "run record exec analyze timing plot report export replay confirm explain diff completions".split(' ') {
+    for command in
+        "run record exec analyze timing plot report export replay confirm explain diff completions".split(' ')
+    {
         let help = output(&[command, "-h"]);
         let options = help.lines().map(str::trim_start).filter(|line| line.starts_with('-'));
         let names = options.flat_map(|line| {

@@ -37,7 +37,8 @@ fn assert_causes(mpi: Mpi, how: &str, kinds: &[&str]) -> Scratch {
     assert_eq!(verdict(&scratch)[0], "non-deterministic", "{how}");
     let marked = |kind: &&str| text.lines().position(|it| it.ends_with(&format!("cause: {kind}"))).map(|it| it + 1);
     let explained = explain(&scratch);
-    let found = Vec::from_iter(explained["causes"].as_array().unwrap().iter().map(|it| json!([it["kind"], it["line"]])));
+    let found =
+        Vec::from_iter(explained["causes"].as_array().unwrap().iter().map(|it| json!([it["kind"], it["line"]])));
     assert_eq!(found, Vec::from_iter(kinds.iter().map(|kind| json!([kind, marked(kind)]))), "{explained}");
     scratch
 }
@@ -92,7 +93,7 @@ fn both_of_two_causes_are_named_and_stored_for_analyze_and_the_report() {
     let scratch = assert_causes(Mpi::OpenMpi, "timer race random", &["race", "random"]);
     assert_eq!(scratch.analysis()["causes"][1]["kind"], "random");
     scratch.racetrace(&["report", "runs", "--out", "page.html"]).success();
-    assert!(scratch.read("page.html").contains("a random source: getrandom at"));
+    assert!(scratch.read("page.html").contains("a random source, in getrandom at"));
 }
 
 #[test]
@@ -105,6 +106,7 @@ fn what_surrounds_the_program_is_named() {
     for kind in ["files", "addresses", "uninitialised"] {
         assert_causes(Mpi::Mpich, &format!("timer {kind}"), &[kind]);
     }
+    assert_causes(Mpi::OpenMpi, "innocent-race heap", &["addresses"]);
 }
 
 /// A container may forbid the namespace that proves it.
@@ -122,4 +124,23 @@ fn the_process_id_is_named_or_left_as_a_suspect() {
 #[test]
 fn a_cause_out_of_reach_is_unknown() {
     assert_causes(Mpi::Mpich, "unknown", &["unknown"]);
+}
+
+#[test]
+fn what_is_ignored_does_not_keep_the_controls_from_settling_the_rest() {
+    let scratch = record(Mpi::Mpich, "timer files", &["--no-controls"]);
+    let (_turn, ignoring) = (mpi_turn(), |command| [command, "runs", "--json", "--ignore", "count"]);
+    assert_eq!(scratch.racetrace(&ignoring("explain")).json()["verdict"], "deterministic");
+    assert_eq!(scratch.racetrace(&ignoring("analyze")).json()["verdict"], "deterministic");
+    assert_eq!(verdict(&scratch)[0], "inconclusive");
+}
+
+#[test]
+fn an_allowed_race_does_not_excuse_another_cause() {
+    let scratch = record(Mpi::Mpich, "race random", &[]);
+    let gate = || scratch.racetrace(&["analyze", "runs", "--fail-on", "differences", "--allow", "race"]);
+    assert!(gate().success().stderr.contains("racetrace explain"));
+    explain(&scratch);
+    let refused = gate();
+    assert!(refused.code == Some(1) && refused.stderr.contains("getrandom"), "{refused:?}");
 }

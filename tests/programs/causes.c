@@ -100,6 +100,7 @@ int main(int count, char **arguments) {
         if (!strcmp(*how, "saved-random")) random_seed(1);
         if (!strcmp(*how, "files")) earlier_file();
         if (!strcmp(*how, "addresses")) printf("key %llu\n", (unsigned long long)(uintptr_t)&count * 31);
+        if (!strcmp(*how, "heap")) printf("blocks %p %p\n", malloc(8), malloc(3000));
         if (!strcmp(*how, "uninitialised")) unset_memory();
         if (!strcmp(*how, "process")) printf("key %ld\n", getpid() * 1000003L); // cause: process
         if (!strcmp(*how, "unknown")) out_of_reach();

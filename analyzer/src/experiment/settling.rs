@@ -26,6 +26,7 @@ const MOST_UNSTEADY_STREAMS: usize = 4;
 pub struct UnsettledOutputs {
     /// The last is the model, since the files are now as it left them.
     runs: Vec<RunOutput>,
+    ignored: Vec<String>,
 }
 
 struct Settling<'a, L> {
@@ -35,6 +36,7 @@ struct Settling<'a, L> {
     timing_data: BTreeSet<Datum>,
     /// With the model last.
     runs: &'a [RunOutput],
+    ignored: &'a [String],
     most_controls: u32,
     rules: Rules,
     /// By run.
@@ -53,11 +55,12 @@ enum Settlement {
 
 impl UnsettledOutputs {
     /// `None` if controls would add nothing.
-    pub fn of(setting: &[&RunFolder]) -> Result<Option<Self>, Error> {
+    pub fn of(setting: &[&RunFolder], ignored: &[String]) -> Result<Option<Self>, Error> {
         let has_succeeded = |run: &&&RunFolder| {
             run.manifest.as_ref().is_ok_and(|it| it.exit == Exit::Code(0)) && !run.traces.is_empty()
         };
-        let judged: Vec<_> = setting.iter().filter(has_succeeded).map(|run| JudgedOutput::of(run)).try_collect()?;
+        let judged: Vec<_> =
+            setting.iter().filter(has_succeeded).map(|run| JudgedOutput::ignoring(run, ignored)).try_collect()?;
         let Some((model, others)) = judged.split_last() else { return Ok(None) };
         let mut is_needed = others.last().map_or(Ok(false), |other| may_send_timings([model, other]))?;
         for other in others {
@@ -66,8 +69,10 @@ impl UnsettledOutputs {
                 comparer.differences([&model.output, &other.output]).filter_ok(|it| !model.is_sure_of(it.kind, other));
             is_needed = is_needed || unsure.next().transpose()?.is_some();
         }
-        let runs = judged.iter().map(|it| RunOutput::of(it.output.folder()));
-        (is_needed && model.findings.unsteady.is_empty()).then(|| Ok(Self { runs: runs.try_collect()? })).transpose()
+        let runs = judged.iter().map(|it| RunOutput::ignoring(it.output.folder(), ignored));
+        (is_needed && model.findings.unsteady.is_empty())
+            .then(|| Ok(Self { runs: runs.try_collect()?, ignored: ignored.to_vec() }))
+            .transpose()
     }
 
     /// The run that the controls replay.
@@ -84,6 +89,7 @@ impl UnsettledOutputs {
             recording,
             timing_data: BTreeSet::new(),
             runs,
+            ignored: &self.ignored,
             most_controls,
             rules: Rules::default(),
             equivalents: vec![BTreeMap::new(); runs.len()],
@@ -110,7 +116,7 @@ impl UnsettledOutputs {
                 }
                 Settlement::Unsteady(_) | Settlement::Failed | Settlement::Jumbled => continue,
             };
-            OutputFindings { controls, ..findings }.write(&run.folder().path)?;
+            OutputFindings { controls, ignored: self.ignored.clone(), ..findings }.write(&run.folder().path)?;
         }
         Ok(controls)
     }
@@ -203,7 +209,7 @@ impl<L: Launcher> Settling<'_, L> {
                 self.equivalents[place].extend(study.lessons.equivalents(model, &control.output, run)?);
             }
             // The verdict is known, and any difference that is left in a later run may as well count.
-            let mut cleared = RunOutput::of(run.folder())?;
+            let mut cleared = RunOutput::ignoring(run.folder(), self.ignored)?;
             cleared.adopt(&self.equivalents[place]);
             if !self.content_differences(&cleared)?.is_empty() {
                 self.is_open[place + 1..self.runs.len() - 1].fill(true);

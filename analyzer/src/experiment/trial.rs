@@ -110,9 +110,11 @@ impl Trial {
         analyzed: AnalyzedRun,
         manifest: Manifest,
         failure: Option<TrialFailure>,
+        ignored: &[String],
         scratch: TempDir,
     ) -> Result<Self, Error> {
-        let (output, inputs) = (RunOutput::of(&analyzed.run.folder)?, RunInputs::read(&analyzed.run.folder.path)?);
+        let folder = &analyzed.run.folder;
+        let (output, inputs) = (RunOutput::ignoring(folder, ignored)?, RunInputs::read(&folder.path)?);
         Ok(Self { analyzed, manifest, failure, output, inputs, missing_result: None, scratch })
     }
 

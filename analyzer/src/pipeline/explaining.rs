@@ -28,11 +28,11 @@ impl Analysis {
             || in_runs.any(|run| setting.runs.contains(run))
     }
 
-    pub fn runs_to_explain(&self, setting: &Setting) -> Result<ExplainedRuns, Error> {
+    pub fn runs_to_explain(&self, setting: &Setting, ignored: &[String]) -> Result<ExplainedRuns, Error> {
         let open = |run: usize| RunFolder::open(&self.runs[run].path);
         let succeeded = |run: usize| self.runs[run].termination.is_success();
         let model = setting.runs.iter().copied().max_by_key(|&run| succeeded(run)).unwrap_or_default();
-        let output = JudgedOutput::of(&open(model)?)?;
+        let output = JudgedOutput::ignoring(&open(model)?, ignored)?;
         let is_named = |run: &usize| setting.outputs.sure().any(|it| it.runs.contains(run));
         let has_ended =
             |&run: &usize| run != model && (succeeded(run) || self.runs[run].termination.failure().is_some());
@@ -40,7 +40,7 @@ impl Analysis {
             setting.runs.iter().copied().filter(has_ended).sorted_by_key(|run| (succeeded(*run), !is_named(run)));
         let mut ranked = Vec::new();
         for run in candidates.take(CANDIDATES) {
-            let own = JudgedOutput::of(&open(run)?)?;
+            let own = JudgedOutput::ignoring(&open(run)?, ignored)?;
             let is_alike = output.comparer(&own).first([&output.output, &own.output])?.is_none();
             ranked.push((succeeded(run), is_alike, self.runs[run].pattern == self.runs[model].pattern, run));
         }

@@ -78,6 +78,8 @@ pub struct Analysis {
     pub settings: Vec<Setting>,
     pub runs: Vec<RunSummary>,
     pub sources: Vec<Source>,
+    /// Those of [`Options::ignored`] that name nothing which a run wrote.
+    pub ignored_in_vain: Vec<String>,
     /// Knows the call stacks of all the runs.
     pub symbols: Symbols,
 }
@@ -164,7 +166,9 @@ fn analyze_runs_in(
     let mut sources = evidence.into_sources(&symbols, folders);
     effects.attach(&mut sources);
     settings.iter_mut().for_each(|setting| setting.slices.mark_sources(&sources));
+    let is_vain = |name: &&String| settings.iter().all(|it| !it.outputs.left_out.contains(*name));
     Ok(Some(Analysis {
+        ignored_in_vain: options.ignored.iter().filter(is_vain).cloned().collect(),
         verdict: settings.iter().map(|setting| setting.verdict).max().unwrap_or(Verdict::Inconclusive),
         settings,
         runs: runs.into_iter().map(|(_, summary)| summary).collect(),

@@ -34,8 +34,7 @@ impl Results {
 
     /// A run that wrote no file has no list.
     pub fn read(run: &Path) -> Result<Self, Error> {
-        let path = run.join(Self::FILE_NAME);
-        if path.exists() { files::read_json(&path) } else { Ok(Self::default()) }
+        Ok(files::read_findings(&run.join(Self::FILE_NAME))?.unwrap_or_default())
     }
 
     pub fn write(run: &Path, files: BTreeMap<String, ResultFile>) -> Result<(), Error> {

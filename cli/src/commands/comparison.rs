@@ -28,10 +28,8 @@ pub struct ComparisonArgs {
     /// Compare runs even if their parameters, commands or builds differ
     #[arg(long)]
     pool: bool,
-    /// Do not compare this output: stdout, stderr, a file or folder that the runs write, or `files` for all of those;
-    /// may be repeated
-    #[arg(long, value_name = "NAME")]
-    ignore: Vec<String>,
+    #[command(flatten)]
+    ignore: IgnoreArgs,
     /// Give distances by slice: barriers, collectives, logical:N, wall:SECONDS, count:N, steps, regions or region:NAME
     #[arg(long, value_name = "HOW")]
     slice: Option<SliceRule>,
@@ -42,6 +40,14 @@ pub struct ComparisonArgs {
     /// An ANACIN-X policy file (JSON) for slicing, kernels or anomaly detection; may be repeated
     #[arg(long, value_name = "FILE")]
     policy: Vec<PathBuf>,
+}
+
+#[derive(Default, PartialEq, clap::Args)]
+pub struct IgnoreArgs {
+    /// Do not compare this output: stdout, stderr, a file or folder that the runs write, or `files` for all of those;
+    /// may be repeated
+    #[arg(long = "ignore", value_name = "NAME")]
+    pub names: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -69,7 +75,14 @@ impl ComparisonArgs {
         if !picks.is_empty() {
             slicing.get_or_insert_with(|| Slicing::by(SliceRule::Barriers)).picks = picks;
         }
-        Ok(Options { label, kernel, pool: self.pool, slicing, ignored: self.ignore.clone(), ..Options::default() })
+        Ok(Options {
+            label,
+            kernel,
+            pool: self.pool,
+            slicing,
+            ignored: self.ignore.names.clone(),
+            ..Options::default()
+        })
     }
 
     fn kernel(&self, (kernel, label): (Kernel, Label)) -> Result<(Kernel, Label)> {

@@ -43,6 +43,8 @@ pub struct Args {
     /// A shell command that judges each run and fails if it is wrong; it reads the run's output, and $1 is the run
     #[arg(long, value_name = "COMMAND")]
     check: Option<String>,
+    #[command(flatten)]
+    ignore: super::comparison::IgnoreArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -67,6 +69,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         folder,
         budget: *budget,
         result_files: result,
+        ignored: &args.ignore.names,
         check: check.as_deref(),
         protect,
         progress: &progress,

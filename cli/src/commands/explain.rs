@@ -28,6 +28,8 @@ pub struct Args {
     /// Stop after this long [default: for each setting, the time of 60 runs and two minutes]
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     budget: Option<Duration>,
+    #[command(flatten)]
+    ignore: super::comparison::IgnoreArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -36,7 +38,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut analysis = analyze::analysis(&args.folder, &Options::default())?;
+    let ignored = &args.ignore.names[..];
+    let analyze = || analyze::analysis(&args.folder, &Options { ignored: ignored.to_vec(), ..Options::default() });
+    let mut analysis = analyze()?;
     if analysis.runs.iter().all(|run| !run.provenance.has_calls()) {
         return Err(racetrace_analyzer::Error::OnlyAGraph { path: analysis.runs[0].path.clone() }.into());
     }
@@ -49,21 +53,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let progress = view::progress::bar("Explaining", budget.as_secs(), "s of the budget  {wide_msg}");
     // The analysis may be made anew, and these stay.
     let symbols = std::mem::take(&mut analysis.symbols);
-    let options = TrialOptions { budget: Some(budget), ..TrialOptions::new(&args.folder, &args.protect, &progress) };
+    let options =
+        TrialOptions { budget: Some(budget), ignored, ..TrialOptions::new(&args.folder, &args.protect, &progress) };
     let runner = TrialRunner::new(options, &symbols);
 
     let mut ending = Ok(());
     if analysis.settings.iter().any(|setting| is_unsettled(&setting)) {
-        ending =
-            analysis.settings.iter().filter(is_unsettled).try_for_each(|setting| settle(&analysis, setting, &runner));
-        analysis = progress.suspend(|| analyze::analysis(&args.folder, &Options::default()))?;
+        ending = analysis
+            .settings
+            .iter()
+            .filter(is_unsettled)
+            .try_for_each(|setting| settle(&analysis, setting, ignored, &runner));
+        analysis = progress.suspend(analyze)?;
     }
     for number in 0..analysis.settings.len() {
         let setting = &analysis.settings[number];
         if ending.is_err() || !analysis.needs_explaining(setting) {
             continue;
         }
-        let ExplainedRuns { first, model, others } = analysis.runs_to_explain(setting)?;
+        let ExplainedRuns { first, model, others } = analysis.runs_to_explain(setting, ignored)?;
         let launch = progress.suspend(|| runner.approve(&model))?;
         let abilities = Abilities {
             addresses: conditions::can_fix_addresses(),
@@ -90,9 +98,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn settle<'a>(analysis: &Analysis, setting: &Setting, runner: &'a TrialRunner<'a>) -> Result<()> {
+fn settle<'a>(analysis: &Analysis, setting: &Setting, ignored: &[String], runner: &'a TrialRunner<'a>) -> Result<()> {
     let runs: Vec<RunFolder> =
         setting.runs.iter().map(|&run| RunFolder::open(&analysis.runs[run].path)).try_collect()?;
-    let Some(unsettled) = UnsettledOutputs::of(&Vec::from_iter(&runs))? else { return Ok(()) };
+    let Some(unsettled) = UnsettledOutputs::of(&Vec::from_iter(&runs), ignored)? else { return Ok(()) };
     controls::for_outputs(&unsettled, runner.approve(unsettled.model())?, runner, u32::MAX)
 }

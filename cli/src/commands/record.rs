@@ -51,12 +51,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    record(&args).map(|_| ExitCode::SUCCESS)
+    record(&args, &[]).map(|_| ExitCode::SUCCESS)
 }
 
 /// Records the runs, and returns their folders. Runs that fail are recorded like
 /// any other; it is an error when no run got as far as MPI.
-pub fn record(args: &Args) -> Result<Vec<RunFolder>> {
+pub fn record(args: &Args, ignored: &[String]) -> Result<Vec<RunFolder>> {
     let launches = launches(args)?;
     let mut series = RunSeries::new(&args.out, args.runs, launches.len());
     let seed = args.seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 32);
@@ -65,7 +65,7 @@ pub fn record(args: &Args) -> Result<Vec<RunFolder>> {
     }
     let runs = series.finish()?.iter().map(|path| RunFolder::open(path)).collect::<Result<Vec<_>, _>>()?;
     if !args.no_controls {
-        crate::launch::controls::make_for_new(&runs, &args.out)?;
+        crate::launch::controls::make_for_new(&runs, &args.out, ignored)?;
     }
     Ok(runs)
 }

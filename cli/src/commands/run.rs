@@ -27,7 +27,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let options = args.output.options(&args.comparison)?;
-    let (folder, runs) = (&args.record.out, record::record(&args.record)?);
+    let (folder, runs) = (&args.record.out, record::record(&args.record, &options.ignored)?);
     let mut stages = ReportStages::new(&options);
     let analysis = analyze::staged(folder, &runs, &options, &mut stages.all())?;
     // The files are written even if the reader of the text has left.

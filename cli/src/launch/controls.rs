@@ -18,10 +18,10 @@ const MOST_OUTPUT_CONTROLS: u32 = 16;
 
 /// For each setting that has some of the `new` runs, which are in the folder `out`. A control that cannot be made
 /// leaves a gap and a warning.
-pub fn make_for_new(new: &[RunFolder], out: &Path) -> Result<()> {
+pub fn make_for_new(new: &[RunFolder], out: &Path, ignored: &[String]) -> Result<()> {
     let (symbols, protect, progress) =
         (Symbols::new(), ProtectionArgs::default(), progress::spinner("Making control runs"));
-    let runner = TrialRunner::new(TrialOptions::new(out, &protect, &progress), &symbols);
+    let runner = TrialRunner::new(TrialOptions { ignored, ..TrialOptions::new(out, &protect, &progress) }, &symbols);
     let tolerate = |result: Result<()>| match result {
         Err(error) if !error.is::<Interrupted>() => Ok(runner.tell(format_args!("no control run was made: {error:#}"))),
         result => result,
@@ -37,7 +37,7 @@ pub fn make_for_new(new: &[RunFolder], out: &Path) -> Result<()> {
     for setting in
         by_setting(&find_runs(out).unwrap_or(new.to_vec())).into_iter().filter(|it| it.iter().any(|it| is_new(it)))
     {
-        tolerate(UnsettledOutputs::of(&setting).map_err(Into::into).and_then(|unsettled| match unsettled {
+        tolerate(UnsettledOutputs::of(&setting, ignored).map_err(Into::into).and_then(|unsettled| match unsettled {
             Some(it) if is_new(it.model()) => {
                 for_outputs(&it, runner.trusting(it.model())?, &runner, MOST_OUTPUT_CONTROLS)
             }
@@ -85,10 +85,10 @@ pub fn for_outputs(
 ) -> Result<()> {
     let model = unsettled.model().path.display();
     runner.tell(format_args!(
-        "the outputs differ; replaying {model} a few times, as controls, to tell timings from results"
+        "what the runs wrote or sent differs; replaying {model} a few times, as controls, to tell timings from results"
     ));
     let made = unsettled.settle(launch, most)?;
-    runner.tell(format_args!("made {}; they do not count among your runs", text::counted(made, "control run")));
+    runner.tell(format_args!("made {}; controls do not count among your runs", text::counted(made, "control run")));
     Ok(())
 }
 

@@ -29,6 +29,8 @@ pub struct TrialOptions<'a> {
     pub folder: &'a Path,
     pub budget: Option<Duration>,
     pub result_files: &'a [PathBuf],
+    /// The streams and files that are not compared.
+    pub ignored: &'a [String],
     /// A shell command that judges each run.
     pub check: Option<&'a str>,
     pub protect: &'a protect::ProtectionArgs,
@@ -60,7 +62,7 @@ pub struct OutOfTime;
 
 impl<'a> TrialOptions<'a> {
     pub fn new(folder: &'a Path, protect: &'a protect::ProtectionArgs, progress: &'a ProgressBar) -> Self {
-        Self { folder, budget: None, result_files: &[], check: None, protect, progress }
+        Self { folder, budget: None, result_files: &[], ignored: &[], check: None, protect, progress }
     }
 }
 
@@ -149,7 +151,7 @@ impl Launcher for ApprovedLaunch<'_> {
         for note in notes.into_iter().filter(|note| runner.told.borrow_mut().insert(note.clone())) {
             runner.tell(note);
         }
-        let mut trial = Trial::new(analyzed, manifest, failure, scratch)?;
+        let mut trial = Trial::new(analyzed, manifest, failure, options.ignored, scratch)?;
         // Links are followed as they were when the results were listed.
         let whole = |file: &Path| {
             let path = launch.working_directory.join(file);

@@ -37,6 +37,9 @@ fn words(analysis: &Analysis) -> String {
         () if analysis.settings.iter().any(|it| it.doubts.contains(&Doubt::UnsettledOutput)) => {
             "The controls could not settle this: the budget ran out, or the program could not be replayed."
         }
+        () if analysis.settings.iter().all(|it| it.outputs.compared < 2) => {
+            "There are no two outputs to compare. `racetrace record` keeps those of the runs that succeed; `exec` keeps none."
+        }
         () if analysis.sources.is_empty() => "No result differs, so there is nothing to explain.",
         () => {
             "No result differs, so there is nothing to explain. `racetrace confirm` tests whether a race could change one."

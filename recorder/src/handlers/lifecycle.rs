@@ -71,6 +71,7 @@ fn init(arguments: &Arguments, caller: Caller, thread: &ThreadState, run: &Path)
         }
         Err(cause) => report_fault(cause),
     }
+    inputs::level_heap();
     code
 }
 

@@ -34,6 +34,25 @@ fn restart_at_fixed_addresses() -> Option<()> {
     None
 }
 
+/// `MPI_Init` leaves the heap in another shape in every run. With its holes filled and its end at a round address,
+/// what the program allocates next is at the same addresses again.
+pub fn level_heap() {
+    const ROUND: usize = 1 << 28;
+    const SMALLEST_BLOCK: usize = 24;
+    const MOST_BLOCKS: usize = 1 << 22;
+    if env::var_os(FIXED_ADDRESSES_VARIABLE).is_none() {
+        return;
+    }
+    // SAFETY: the blocks are never used, and the C library's allocator copes with another caller of `sbrk`.
+    unsafe {
+        let end = libc::sbrk(0).addr();
+        libc::sbrk((ROUND - end % ROUND) as isize);
+        // The allocator goes beyond the old end only when nothing is left before it.
+        let blocks = std::iter::repeat_with(|| std::hint::black_box(libc::malloc(SMALLEST_BLOCK)).addr());
+        blocks.take(MOST_BLOCKS).find(|&block| block == 0 || block > end);
+    }
+}
+
 /// Notes a call of `pthread_create`. If threads are to take turns, it also makes the call, and gives its result.
 ///
 /// # Safety

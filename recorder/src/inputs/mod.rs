@@ -16,7 +16,7 @@ mod thinning;
 
 pub use clocks::ClockCall;
 pub use deadlines::Deadline;
-pub use fixed::start_thread;
+pub use fixed::{level_heap, start_thread};
 pub use notes::{note, note_file};
 pub use process::{Request, Unobserved, become_rank};
 pub use randomness::{RandomCall, is_random_device, note_random_device};

@@ -95,13 +95,14 @@ impl Comparer {
                 (kind, [first.copied(), left[1].iter().take(SEARCHED_LINES).min_by_key(is_like).copied()])
             }
         };
+        let has_size = !left[0].is_empty() && *name != StreamName::FileNames;
         Ok(Some(OutputDifference {
             stream: name.clone(),
             kind,
             lines: excerpts(pair.map(|line| line.map(|it| it.1))),
             number: pair[0].or(pair[1]).map_or(0, |(number, _)| number + 1),
             differing_lines: left[0].len().max(left[1].len()),
-            size: pair[0].zip(pair[1]).filter(|_| !left[0].is_empty()).and_then(|(a, b)| size(&reader, [a.1, b.1])),
+            size: pair[0].zip(pair[1]).filter(|_| has_size).and_then(|(a, b)| size(&reader, [a.1, b.1])),
         }))
     }
 }
@@ -127,7 +128,9 @@ fn is_jumbled(left: &[Vec<(usize, Line<'_>)>; 2]) -> bool {
         left[side].iter().fold(0_u64, |sum, it| sum.wrapping_add(skeleton(&tokens(&String::from_utf8_lossy(it.1)))))
     };
     let is_in_number = |byte: usize| b"0123456789.+-eE ".contains(&(byte as u8));
-    own == theirs || (0..256).all(|byte| own[byte] == theirs[byte] || is_in_number(byte)) && shapes(0) != shapes(1)
+    let has_same_letters = || (0..256).all(|byte| own[byte] == theirs[byte] || is_in_number(byte));
+    // It takes two lines to mix, and the last digits of one number may well be the same ones in another order.
+    left[0].len().max(left[1].len()) > 1 && own == theirs || has_same_letters() && shapes(0) != shapes(1)
 }
 
 fn size(reader: &LineReader<'_>, lines: [Line<'_>; 2]) -> Option<NumericChange> {

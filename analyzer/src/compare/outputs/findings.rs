@@ -22,6 +22,8 @@ pub struct OutputFindings {
     pub controls: u32,
     /// The runs that share this number were settled together: any difference that is left between them counts.
     pub series: Option<u64>,
+    /// What `--ignore` kept out of the controls.
+    pub ignored: Vec<String>,
     pub rules: Rules,
     /// The digests of this run's streams that differ from another's only by timings or mixing, each with the other's.
     pub equivalents: BTreeMap<u64, u64>,
@@ -53,7 +55,13 @@ impl OutputFindings {
 
 impl JudgedOutput {
     pub fn of(folder: &RunFolder) -> Result<Self, Error> {
-        let (mut output, findings) = (RunOutput::of(folder)?, OutputFindings::read(&folder.path)?);
+        Self::ignoring(folder, &[])
+    }
+
+    pub fn ignoring(folder: &RunFolder, ignored: &[String]) -> Result<Self, Error> {
+        let (mut output, mut findings) = (RunOutput::ignoring(folder, ignored)?, OutputFindings::read(&folder.path)?);
+        findings.series.take_if(|_| findings.ignored.iter().any(|name| !ignored.contains(name)));
+        findings.unsteady.retain(|it| !ignored.iter().any(|name| it.stream.is_named(name)));
         output.adopt(&findings.equivalents);
         Ok(Self { output, findings })
     }

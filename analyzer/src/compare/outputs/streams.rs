@@ -31,6 +31,8 @@ pub enum StreamName {
 pub struct RunOutput {
     pub(super) streams: Vec<Stream>,
     folder: RunFolder,
+    /// Those of the names to be ignored that name something which the run wrote.
+    left_out: BTreeSet<String>,
     identity: OnceLock<Identity>,
     /// Whether the ranks wrote to streams of their own.
     pub(super) is_split: bool,
@@ -66,6 +68,15 @@ impl StreamName {
         matches!(self, Self::FileNames | Self::File(_))
     }
 
+    /// `files` names all of them, and a folder those beneath it.
+    pub fn is_named(&self, name: &str) -> bool {
+        match self {
+            Self::Standard(own) | Self::OfRank(_, own) => own == name,
+            Self::FileNames => name == "files",
+            Self::File(path) => name == "files" || Path::new(path).starts_with(name.trim_start_matches("./")),
+        }
+    }
+
     /// Streams with one key share their rules: those of all ranks, and files whose names differ only in numbers.
     pub(super) fn key(&self) -> String {
         match self {
@@ -81,7 +92,17 @@ impl StreamName {
 
 impl RunOutput {
     pub fn of(folder: &RunFolder) -> Result<Self, Error> {
-        let mut streams = Vec::new();
+        Self::ignoring(folder, &[])
+    }
+
+    /// Without the streams that these names [name](StreamName::is_named).
+    pub fn ignoring(folder: &RunFolder, ignored: &[String]) -> Result<Self, Error> {
+        let (mut streams, mut left_out) = (Vec::new(), BTreeSet::new());
+        let mut counts = |stream: &StreamName| {
+            let names = ignored.iter().filter(|name| stream.is_named(name));
+            left_out.extend(names.clone().cloned());
+            names.count() == 0
+        };
         for name in [STDOUT, STDERR] {
             streams.push(Stream::in_file(StreamName::Standard(name.to_owned()), folder.path.join(name))?);
         }
@@ -91,7 +112,8 @@ impl RunOutput {
             streams.push(Stream::in_file(StreamName::OfRank(trace.rank, name.to_owned()), own(trace, name))?);
         }
         if folder.manifest.as_ref().is_ok_and(|manifest| manifest.records_inputs()) {
-            let files = Results::read(&folder.path)?.files;
+            let mut files = Results::read(&folder.path)?.files;
+            files.retain(|name, _| counts(&StreamName::File(name.clone())));
             let names = Vec::from_iter(files.keys().flat_map(|name| name.bytes().chain([b'\n'])));
             streams.push(Stream {
                 name: StreamName::FileNames,
@@ -104,7 +126,12 @@ impl RunOutput {
                 streams.push(Stream { name: StreamName::File(name), digest: file.digest, source });
             }
         }
-        Ok(Self { streams, folder: folder.clone(), identity: OnceLock::new(), is_split })
+        streams.retain(|stream| counts(&stream.name));
+        Ok(Self { streams, folder: folder.clone(), left_out, identity: OnceLock::new(), is_split })
+    }
+
+    pub fn left_out(&self) -> &BTreeSet<String> {
+        &self.left_out
     }
 
     pub fn files(&self) -> impl Iterator<Item = &str> {

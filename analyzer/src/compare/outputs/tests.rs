@@ -101,3 +101,8 @@ fn another_order_and_jumbled_lines_are_told_from_other_content() {
     assert_eq!(kind("rank 0rank 1 ok\n ok\n"), Some(DifferenceKind::Jumbled));
     assert_eq!(kind("rank 0 ok\nrank 2 ok\n"), Some(DifferenceKind::Content));
 }
+
+#[test]
+fn the_same_digits_in_another_order_are_another_number() {
+    assert_eq!(plain_difference(["sum 0.8293\n", "sum 0.8329\n"]).unwrap().kind, DifferenceKind::Content);
+}

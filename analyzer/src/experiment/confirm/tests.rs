@@ -57,7 +57,7 @@ impl<F: Fn(u32, bool) -> (String, Exit)> Launcher for Gather<F> {
         let first = plan.threads[0].script.distinct.iter().find_map(|step| sender(&step.pin)).unwrap();
         let (analyzed, manifest) = self.write(&scratch.path().join("run"), first.0);
         let failure = TrialFailure::of(&analyzed.run, &manifest, false, None, &Symbols::new());
-        Trial::new(analyzed, manifest, failure, scratch)
+        Trial::new(analyzed, manifest, failure, &[], scratch)
     }
 
     fn keep(&self, _: &Trial) -> Result<PathBuf, Error> {

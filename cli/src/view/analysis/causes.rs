@@ -56,7 +56,9 @@ pub fn next_step(analysis: &Analysis) -> Option<(&'static str, String)> {
     let run = Some(&analysis.runs[setting.runs[0]]).filter(|run| run.provenance.has_calls())?;
     let folder = run.path.parent()?.to_string_lossy();
     let folder = if folder.is_empty() { ".".into() } else { shlex::try_quote(&folder).ok()? };
-    Some((purpose, format!("racetrace explain {folder}")))
+    let ignored = setting.outputs.left_out.iter().flat_map(|name| ["--ignore", name]);
+    let options = shlex::try_join(ignored).ok()?;
+    Some((purpose, format!("racetrace explain {folder} {options}").trim_end().to_owned()))
 }
 
 pub fn json(analysis: &Analysis) -> Vec<Value> {
@@ -85,12 +87,16 @@ impl CauseText {
             title: title(cause),
             callers: (!callers.is_empty()).then(|| format!("Called from {callers}")),
             account: account(explanation, cause),
-            cure: source.map_or(cure(cause.kind), wording::cure),
+            cure: match source {
+                Some(source) => wording::cure(source),
+                None if cause.kind == CauseKind::Unknown && !explanation.is_finished => "Give a larger --budget.",
+                None => cure(cause.kind),
+            },
         }
     }
 }
 
-fn title(cause: &Cause) -> String {
+pub fn title(cause: &Cause) -> String {
     let name = match (cause.kind, &cause.file) {
         (CauseKind::Files, Some(file)) => format!("the file {file}, left by an earlier run"),
         (CauseKind::Race, _) => "a race".to_owned(),
@@ -99,7 +105,7 @@ fn title(cause: &Cause) -> String {
         (CauseKind::Process, _) if cause.call == "getpid" => "the process id".to_owned(),
         (kind, _) => name(kind).to_owned(),
     };
-    let at = |place: &Place| format!("{name}: {} at {}", cause.call, wording::place(place));
+    let at = |place: &Place| format!("{name}, in {} at {}", cause.call, wording::place(place));
     cause.stack.first().map_or(name.clone(), at)
 }
 

@@ -1,9 +1,9 @@
 //! `--fail-on` and `--allow`: which findings fail a build.
 
-use super::{headline, notes, payloads};
+use super::{causes, headline, notes, payloads};
 use racetrace_analyzer::compare::sources::Source;
 use racetrace_analyzer::detect::termination::{Cut, Termination};
-use racetrace_analyzer::experiment::explain::Cause;
+use racetrace_analyzer::experiment::explain::{Cause, CauseKind};
 use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, Setting};
 use racetrace_analyzer::symbols::PlaceName;
 
@@ -12,7 +12,7 @@ pub struct Gate {
     /// Exit with status 1 on these findings, and when a run failed or hung; `races` covers differences too
     #[arg(long, value_name = "FINDINGS", value_delimiter = ',')]
     fail_on: Vec<FailOn>,
-    /// Accept the source, and what follows from it, or the differing data at FILE:LINE or in a function; may be repeated
+    /// Accept the source and what follows from it, the cause, or the differing data at FILE:LINE or in a function; may be repeated
     #[arg(long, value_name = "FILE:LINE|FUNCTION")]
     pub allow: Vec<PlaceName>,
 }
@@ -59,8 +59,13 @@ impl Gate {
     /// A difference that follows neither from an allowed source nor from allowed causes.
     fn unexcused(&self, analysis: &Analysis, setting: &Setting) -> Option<String> {
         let is_named = |cause: &Cause| cause.stack.iter().any(|place| self.allow.iter().any(|site| site.names(place)));
-        if setting.explanation.as_ref().is_some_and(|it| it.is_finished && it.causes.iter().all(is_named)) {
-            return None;
+        if let Some(explanation) = setting.explanation.as_ref().filter(|_| analysis.needs_explaining(setting)) {
+            let mut refused = explanation.causes.iter().filter(|cause| !is_named(cause));
+            match refused.find(|cause| cause.kind != CauseKind::Unknown) {
+                Some(cause) => return Some(format!("results differ because of {}", causes::title(cause))),
+                None if explanation.is_finished && explanation.causes.iter().all(is_named) => return None,
+                None => {}
+            }
         }
         if let Some(differing) = setting.outputs.sure().find(|it| it.has_one_pattern) {
             return Some(format!("{} differs between runs", differing.difference.stream));
@@ -73,9 +78,14 @@ impl Gate {
 
     /// Why a pass proves little, if it does.
     pub fn reservation(&self, analysis: &Analysis) -> Option<&'static str> {
+        let is_unexplained =
+            |it: &Setting| !self.allow.is_empty() && it.outputs.sure().next().is_some() && it.explanation.is_none();
         let mut doubts = analysis.settings.iter().flat_map(|setting| &setting.doubts).peekable();
         match doubts.peek().is_some() {
             _ if self.fail_on.is_empty() => None,
+            _ if analysis.settings.iter().any(is_unexplained) => Some(
+                "--fail-on takes it that results differ only through the allowed races; `racetrace explain` tests that",
+            ),
             _ if doubts.any(|doubt| matches!(doubt, Doubt::NothingToCompare { .. })) => {
                 Some("--fail-on may have missed a difference: a setting has fewer than two complete runs")
             }

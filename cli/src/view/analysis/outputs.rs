@@ -2,6 +2,7 @@
 
 use super::wording;
 use crate::view::text::counted;
+use itertools::Itertools;
 use racetrace_analyzer::compare::outputs::{DifferenceKind, NumericChange, OutputDifference, StreamName};
 use racetrace_analyzer::pipeline::{Analysis, DifferingOutput, Setting};
 use serde_json::{Value, json};
@@ -55,13 +56,15 @@ pub fn agreement(analysis: &Analysis) -> Option<String> {
     };
     let apart = match (all().any(|it| it.varies), all().map(|it| it.controls).sum::<u32>()) {
         (false, _) => String::new(),
-        (true, 0) => ", apart from process ids, host names and what --ignore names".to_owned(),
+        (true, 0) => ", apart from process ids and host names".to_owned(),
         (true, controls) => format!(
             ", apart from timings, dates, process ids and the mixing of ranks' lines, as {} showed",
             counted(controls, "control run")
         ),
     };
-    Some(format!("{what}: the same {scope}{apart}."))
+    let left_out = all().flat_map(|it| &it.left_out).unique().join(", ");
+    let left_out = if left_out.is_empty() { left_out } else { format!(" Not compared: {left_out}.") };
+    Some(format!("{what}: the same {scope}{apart}.{left_out}"))
 }
 
 impl DifferenceText {
@@ -109,7 +112,11 @@ pub fn size(NumericChange { absolute, relative }: NumericChange) -> String {
 }
 
 fn amount(value: f64) -> String {
-    if (0.01..1e6).contains(&value) { crate::view::text::figure(value) } else { format!("{value:.1e}") }
+    match value {
+        1.0..1e6 if value.fract() == 0.0 => value.to_string(),
+        0.01..1e6 => crate::view::text::figure(value),
+        _ => format!("{value:.1e}"),
+    }
 }
 
 /// Follows "the run", of the second of the two.

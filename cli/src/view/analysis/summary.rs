@@ -67,6 +67,8 @@ pub fn notes(analysis: &Analysis) -> BTreeSet<String> {
     if analysis.runs.iter().any(|run| run.provenance.has_calls() && run.exit == Exit::Unobserved) {
         notes.insert("`racetrace exec` keeps no output or result files, so those were not compared.".to_owned());
     }
+    notes
+        .extend(analysis.ignored_in_vain.iter().map(|name| format!("--ignore {name} names nothing that a run wrote.")));
     if analysis.sources.iter().any(|source| source.place.line.is_none()) {
         notes.insert("To see files and lines, compile the program with -g.".to_owned());
     }
