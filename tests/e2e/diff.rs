@@ -161,5 +161,9 @@ fn a_folder_of_format_1_serves_as_a_baseline() {
     assert_eq!((same["settings"].as_array().unwrap().len(), changes(&same)), (3, json!([])), "{same}");
     let other = diff(&scratch, &format!("{FORMAT_1}/run003"), &format!("{FORMAT_1}/run001"));
     assert_eq!(other["verdict"], "changed");
+    let notes = same["settings"].as_array().unwrap().iter().map(|it| it["notes"].to_string());
+    assert!(notes.collect::<String>().contains("Result files were not compared"), "{same}");
+    fs::create_dir(scratch.path("empty")).unwrap();
+    scratch.racetrace(&["diff", "empty", FORMAT_1]).refused(&["empty holds no runs"]);
     scratch.racetrace(&["diff", FORMAT_1, "missing"]).refused(&["cannot read missing"]);
 }

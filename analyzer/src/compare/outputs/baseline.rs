@@ -8,7 +8,7 @@ use super::streams::{Stream, StreamName};
 use super::variation::{Novelty, Variation};
 use crate::Error;
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
@@ -45,6 +45,8 @@ pub struct Departure {
     pub runs: [usize; 2],
     /// Whether every later run has it.
     pub is_constant: bool,
+    /// Whether a number that varies in the baseline is far outside its spread there.
+    pub is_beyond_spread: bool,
     /// If all its lines have the shape of lines that vary in the baseline, how many it has for each of those.
     pub share_of_varying: Option<f64>,
 }
@@ -111,7 +113,13 @@ impl<'a> StreamVersions<'a> {
         found.departure = self.in_lines(&by_line, later.len())?.or_else(|| {
             let is_constant = whole.len() == later.len();
             let (version, difference) = whole.into_iter().next()?;
-            Some(Departure { difference, runs: [self.last(0).run, version.run], is_constant, share_of_varying: None })
+            Some(Departure {
+                difference,
+                runs: [self.last(0).run, version.run],
+                is_constant,
+                is_beyond_spread: false,
+                share_of_varying: None,
+            })
         });
         Ok(found)
     }
@@ -138,11 +146,11 @@ impl<'a> StreamVersions<'a> {
             let departure = self.with_edits(*version, |all| {
                 let (constant, mut rest): (Vec<_>, Vec<_>) =
                     unknown(&variation, all).partition(|it| versions_with.get(&key(it.0)) == Some(&later));
-                rest.retain(|it| it.1 == Novelty::New);
+                rest.retain(|it| it.1 >= Novelty::New);
                 let is_constant = !constant.is_empty();
                 let lines = if is_constant { constant } else { rest };
                 let place = |edit: &Edit<'_>| edit.lines.iter().flatten().next().map(|it| it.0);
-                let &(first, novelty) = lines.iter().min_by_key(|it| (it.1 != Novelty::New, place(it.0)))?;
+                let &(first, novelty) = lines.iter().min_by_key(|it| (it.1 < Novelty::New, place(it.0)))?;
                 let varying: usize =
                     lines.iter().map(|it| it.0.shape).unique().map(|it| variation.lines_like(it)).sum();
                 let is_mixing = may_be_mixing(difference) && (variation.is_empty() || lines.len() > 1);
@@ -155,7 +163,13 @@ impl<'a> StreamVersions<'a> {
                     size: first.numbers.iter().map(|it| it.1).max_by(|a, b| a.relative.total_cmp(&b.relative)),
                 };
                 let share_of_varying = (novelty == Novelty::Alike).then(|| lines.len() as f64 / varying as f64);
-                Some(Departure { difference, runs: [self.last(0).run, version.run], is_constant, share_of_varying })
+                Some(Departure {
+                    difference,
+                    runs: [self.last(0).run, version.run],
+                    is_constant,
+                    is_beyond_spread: novelty == Novelty::Beyond,
+                    share_of_varying,
+                })
             })?;
             if let Some(departure) = departure.flatten() {
                 return Ok(Some(departure));
@@ -202,8 +216,13 @@ impl<'a> StreamVersions<'a> {
 
 /// A line that varies may change so much that it seems to have gone, and another to have come.
 fn unknown<'e, 't>(variation: &Variation, all: &'e [Edit<'t>]) -> impl Iterator<Item = (&'e Edit<'t>, Novelty)> {
-    let mut gone = 0_usize;
-    all.iter().map(|edit| (edit, variation.novelty(edit))).filter(move |&(edit, novelty)| {
+    let (mut gone, mut shapes) = (0_usize, FxHashSet::default());
+    // Round-off can grow without bound along a table, so only its first row that differs can leave the spread.
+    let judged = all.iter().map(move |edit| match (variation.novelty(edit), shapes.insert(edit.shape)) {
+        (Novelty::Beyond, false) => (edit, Novelty::Alike),
+        (novelty, _) => (edit, novelty),
+    });
+    judged.filter(move |&(edit, novelty)| {
         gone += usize::from(novelty == Novelty::Known && edit.lines[1].is_none());
         let replaces = novelty != Novelty::Known && edit.lines[0].is_none() && gone > 0;
         gone -= usize::from(replaces);

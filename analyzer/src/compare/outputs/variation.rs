@@ -29,6 +29,8 @@ pub(super) enum Novelty {
     /// Others of its shape do, so it may have been stable by luck.
     Alike,
     New,
+    /// A number that varies has left its spread.
+    Beyond,
 }
 
 impl Variation {
@@ -58,7 +60,7 @@ impl Variation {
             return Novelty::Known;
         }
         let of_numbers = edit.numbers.iter().map(|&(place, change)| match self.spreads.get(&(edit.shape, place)) {
-            Some(spread) if change.relative > FAR_BEYOND * spread => Novelty::New,
+            Some(spread) if change.relative > FAR_BEYOND * spread => Novelty::Beyond,
             Some(_) if self.numbers.contains(&(edit.digest, place)) => Novelty::Known,
             Some(_) => Novelty::Alike,
             None if is_optional => Novelty::Alike,

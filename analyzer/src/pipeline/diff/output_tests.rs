@@ -51,6 +51,22 @@ fn a_number_that_varies_by_round_off_has_changed_if_it_leaves_that_spread() {
 }
 
 #[test]
+fn round_off_that_grows_along_a_table_is_not_taken_for_a_change() {
+    let racy = |texts: [&str; 2]| folder_of(&texts, racing_gather(3, 1, 0, 1));
+    let before = racy(["e 1.00000000001|e 2.00000000001", "e 1.00000000002|e 2.00000000002"]);
+    assert!(found_in(&before, &racy(["e 1.00000000003|e 2.1"; 2])).ends_with("(luck)"));
+    assert_eq!(found_in(&before, &racy(["e 1.1|e 2.1"; 2])), "1 e 1.00000000002 > e 1.1");
+}
+
+#[test]
+fn a_damaged_run_does_not_change_the_number_of_ranks() {
+    let after = folder(&["sum 4"; 2]);
+    let files = fs::read_dir(after.path().join("run1")).unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|path| path.extension().is_some_and(|it| it == "trace")).for_each(|it| fs::write(it, "").unwrap());
+    assert_eq!(found_in(&folder(&["sum 3"; 2]), &after), "1 sum 3 > sum 4");
+}
+
+#[test]
 fn a_line_that_varies_in_its_words_or_in_being_there_is_no_change() {
     assert_eq!(found(&["id 3fa9c|end", "id b7e21|end"], &["id 0-x-0-y-0-z|end"]), "");
     assert_eq!(found(&["retry 1|end", "end"], &["retry 2|retry 3|end"]), "");

@@ -125,7 +125,7 @@ impl OutputComparison<'_> {
         // What varies between two values agrees within both sides now and then, and less often with each run.
         let chance = 0.5_f64.powf((before + after) as f64 - 4.0);
         let may_be_luck = !departure.is_constant && !is_steady
-            || self.has_races && !is_convincing
+            || self.has_races && !is_convincing && !(departure.is_beyond_spread && after > 1)
             || before == 1 && found.varies[1]
             || departure.share_of_varying.is_some_and(|share| share <= chance)
             // No control looks for a date in a binary file, and a few quick runs may share one.

@@ -27,7 +27,13 @@ impl Conditions {
     fn of(group: Group, folders: &[RunFolder]) -> Self {
         let runs = || group.runs.iter().map(|&run| &folders[run]);
         let manifests = || runs().flat_map(|run| &run.manifest);
-        let headers = runs().max_by_key(|run| run.traces.len()).map(RunFolder::headers).unwrap_or_default();
+        // A run that was cut short or is damaged may lack some.
+        let (most, mut headers) = (runs().map(|run| run.traces.len()).max().unwrap_or(0), Vec::new());
+        for run in runs().rev() {
+            if headers.len() < most {
+                headers = std::cmp::max_by_key(run.headers(), headers, Vec::len);
+            }
+        }
         let mut inputs = manifests().next().map(|manifest| manifest.inputs.clone()).unwrap_or_default();
         inputs.retain(|name, _| !manifests().any(|manifest| manifest.written.contains(name)));
         Self {
