@@ -45,10 +45,10 @@ pub struct Departure {
     pub runs: [usize; 2],
     /// Whether every later run has it.
     pub is_constant: bool,
-    /// Whether a number that varies in the baseline is far outside its spread there.
-    pub is_beyond_spread: bool,
-    /// If all its lines have the shape of lines that vary in the baseline, how many it has for each of those.
-    pub share_of_varying: Option<f64>,
+    /// Of its first line.
+    pub novelty: Novelty,
+    /// How many lines of the stream vary in the baseline.
+    pub varying_lines: usize,
 }
 
 impl StreamName {
@@ -117,8 +117,8 @@ impl<'a> StreamVersions<'a> {
                 difference,
                 runs: [self.last(0).run, version.run],
                 is_constant,
-                is_beyond_spread: false,
-                share_of_varying: None,
+                novelty: Novelty::New,
+                varying_lines: 0,
             })
         });
         Ok(found)
@@ -151,9 +151,7 @@ impl<'a> StreamVersions<'a> {
                 let lines = if is_constant { constant } else { rest };
                 let place = |edit: &Edit<'_>| edit.lines.iter().flatten().next().map(|it| it.0);
                 let &(first, novelty) = lines.iter().min_by_key(|it| (it.1 < Novelty::New, place(it.0)))?;
-                let varying: usize =
-                    lines.iter().map(|it| it.0.shape).unique().map(|it| variation.lines_like(it)).sum();
-                let is_mixing = may_be_mixing(difference) && (variation.is_empty() || lines.len() > 1);
+                let is_mixing = may_be_mixing(difference) && (variation.lines() == 0 || lines.len() > 1);
                 let difference = OutputDifference {
                     stream: difference.stream.clone(),
                     kind: if is_mixing { DifferenceKind::Jumbled } else { DifferenceKind::Content },
@@ -162,14 +160,8 @@ impl<'a> StreamVersions<'a> {
                     differing_lines: lines.len(),
                     size: first.numbers.iter().map(|it| it.1).max_by(|a, b| a.relative.total_cmp(&b.relative)),
                 };
-                let share_of_varying = (novelty == Novelty::Alike).then(|| lines.len() as f64 / varying as f64);
-                Some(Departure {
-                    difference,
-                    runs: [self.last(0).run, version.run],
-                    is_constant,
-                    is_beyond_spread: novelty == Novelty::Beyond,
-                    share_of_varying,
-                })
+                let runs = [self.last(0).run, version.run];
+                Some(Departure { difference, runs, is_constant, novelty, varying_lines: variation.lines() })
             })?;
             if let Some(departure) = departure.flatten() {
                 return Ok(Some(departure));

@@ -30,3 +30,4 @@ pub use learning::Lessons;
 pub use mixing::Mixing;
 pub use rules::Rules;
 pub use streams::{RunOutput, StreamName};
+pub use variation::Novelty;

@@ -21,9 +21,9 @@ pub(super) struct Variation {
     optional: FxHashSet<u64>,
 }
 
-/// How an edit stands to a [`Variation`].
+/// How a line that differs stands to what varies in a baseline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Novelty {
+pub enum Novelty {
     /// The line varies in this way.
     Known,
     /// Others of its shape do, so it may have been stable by luck.
@@ -45,13 +45,9 @@ impl Variation {
         self.optional.extend(edit.lines.contains(&None).then_some(edit.shape));
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.lines.is_empty()
-    }
-
-    /// How many lines of this shape vary.
-    pub fn lines_like(&self, shape: u64) -> usize {
-        self.lines.get(&shape).map_or(0, FxHashSet::len)
+    /// How many lines vary.
+    pub fn lines(&self) -> usize {
+        self.lines.values().map(FxHashSet::len).sum()
     }
 
     pub fn novelty(&self, edit: &Edit<'_>) -> Novelty {

@@ -1,6 +1,7 @@
 //! Judges what changed at call sites that are known to belong together.
 
 use super::census::{Caller, Census, Site};
+use super::luck::CONVINCING_RUNS;
 use super::significance;
 use super::tally::{Link, Tally};
 use crate::symbols::{Excerpt, Place, PlaceName};
@@ -10,9 +11,6 @@ use racetrace_trace::Rank;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-
-/// So many runs that agree despite races are taken to have done so by more than luck.
-pub(super) const CONVINCING_RUNS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -39,6 +37,8 @@ pub struct Change {
     pub has_lost_callers: bool,
     /// Whether each call stack that changed passes through an allowed place.
     pub is_allowed: bool,
+    /// If so, it does not count as a change.
+    pub may_be_luck: bool,
     pub excerpt: Option<Excerpt>,
     /// Those on which it changed.
     pub ranks: Vec<Rank>,
@@ -219,6 +219,7 @@ impl Judge<'_> {
             callers: caller.stack[1..].to_vec(),
             has_lost_callers: side != pair.shown_side(),
             is_allowed: is_named(&site.place) || changed.iter().all(|(_, _, caller)| caller.stack.iter().any(is_named)),
+            may_be_luck: false,
             excerpt: site.excerpt.clone(),
             ranks: ranks.sorted().dedup().collect(),
             scope,

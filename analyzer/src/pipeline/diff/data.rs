@@ -1,6 +1,6 @@
 //! The first data that differ between two folders and not within them.
 
-use super::calls::CONVINCING_RUNS;
+use super::luck::{self, CONVINCING_RUNS};
 use crate::compare::payloads::{DataCause, Datum, Difference, Differences, Origin, has_payloads};
 use crate::detect::AnalyzedRun;
 use crate::symbols::{PlaceName, Symbols};
@@ -78,9 +78,7 @@ impl DataComparison<'_> {
         differences.ignore(|datum| self.sides.iter().any(|side| side.varying.contains(&datum)));
         let varying = self.sides[0].varying.union(&self.sides[1].varying).count();
         let runs = self.sides.map(|side| side.runs);
-        // What varies between two values agrees within both sides now and then, and less often with each run.
-        let are_few =
-            differences.data().len() as f64 <= varying as f64 * 0.5_f64.powf((runs[0] + runs[1]) as f64 - 4.0);
+        let are_few = differences.data().len() as f64 <= luck::unseen(varying, runs);
         let within = || self.sides.iter().flat_map(|side| &side.origins);
         let varies = |origin: &Origin| within().any(|other| other.at.stack == origin.first.at.stack);
         let origins = differences.findings(self.allowed, self.symbols).origins.into_iter();

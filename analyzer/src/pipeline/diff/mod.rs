@@ -5,6 +5,7 @@
 mod calls;
 mod census;
 mod data;
+mod luck;
 #[cfg(test)]
 mod output_tests;
 mod outputs;
@@ -160,6 +161,7 @@ impl SettingDiff {
         pairs.sort_by_key(|pair| (pair.shown_side(), pair.shown().number));
         let mut changes = Vec::from_iter(pairs.iter().flat_map(|pair| judge.changes(pair)));
         changes.sort_by_key(|change| change.kind);
+        luck::mark(&mut changes, before.has_races, varying_sites, judge.censuses.map(|census| census.runs));
         let data = DataComparison {
             sides: [&before.data, &after.data],
             same_ranks: judge.same_ranks,

@@ -79,6 +79,7 @@ fn a_row_among_rows_that_vary_needs_more_runs_to_count() {
     let with_runs = |runs| found_in(&folder(&table(runs, 1)), &folder(&table(runs, 2)));
     assert_eq!(with_runs(2), "1 row 0: 1 > row 0: 2 (luck)");
     assert_eq!(with_runs(3), "1 row 0: 1 > row 0: 2");
+    assert_eq!(found_in(&folder(&table(2, 1)), &folder(&table(8, 2))), "1 row 0: 1 > row 0: 2 (luck)");
     assert_eq!(found(&["row 0: 1|row 1: 5", "row 0: 1|row 1: 6"], &["row 0: 1|row 1: 7", "row 0: 2|row 1: 5"]), "");
 }
 
@@ -87,6 +88,16 @@ fn with_races_a_few_runs_may_agree_by_luck() {
     let racy = |runs, text| folder_of(&vec![text; runs], racing_gather(3, 1, 0, 1));
     assert_eq!(found_in(&racy(2, "first 1"), &racy(2, "first 2")), "1 first 1 > first 2 (luck)");
     assert_eq!(found_in(&racy(3, "first 1"), &racy(3, "first 2")), "1 first 1 > first 2");
+}
+
+#[test]
+fn among_many_lines_that_vary_one_of_another_shape_may_have_agreed_by_luck() {
+    let log = |runs: u32, most| {
+        let text = |run| String::from_iter((0..20).map(|step| format!("step {step}: {}|", 30 + run))) + most;
+        folder_of(&Vec::from_iter((0..runs).map(text)), racing_gather(3, 1, 0, 1))
+    };
+    assert_eq!(found_in(&log(3, "most 3"), &log(3, "most 1")), "21 most 3 > most 1 (luck)");
+    assert_eq!(found_in(&log(5, "most 3"), &log(5, "most 1")), "21 most 3 > most 1");
 }
 
 #[test]

@@ -1,13 +1,16 @@
 //! Whether output and result files changed, and how sure that is.
 
-use super::calls::CONVINCING_RUNS;
+use super::luck;
 use crate::Error;
 use crate::compare::outputs::{
-    Comparer, Departure, DifferenceKind, JudgedOutput, OutputDifference, OutputFindings, Rules, RunOutput,
+    Comparer, Departure, DifferenceKind, JudgedOutput, Novelty, OutputDifference, OutputFindings, Rules, RunOutput,
     StreamComparison, StreamName, StreamVersions,
 };
 use crate::store::{RunFolder, RunInputs};
 use rayon::prelude::*;
+
+/// With no race to connect them, a line seldom varies along with lines of another shape.
+const UNRELATED_SHARE: f64 = 0.25;
 
 #[derive(Default)]
 pub struct OutputDiff {
@@ -120,14 +123,20 @@ impl OutputComparison<'_> {
 
     fn doubt(&self, departure: &Departure, found: &StreamComparison, evidence: &Evidence) -> Option<OutputDoubt> {
         let (kind, [before, after]) = (departure.difference.kind, evidence.runs);
-        let is_convincing = before >= CONVINCING_RUNS && before + after >= 2 * CONVINCING_RUNS;
+        let is_convincing = luck::are_convincing(evidence.runs);
         let is_steady = before > 1 && !self.has_races && !found.varies[0];
-        // What varies between two values agrees within both sides now and then, and less often with each run.
-        let chance = 0.5_f64.powf((before + after) as f64 - 4.0);
+        let unseen = luck::unseen(departure.varying_lines, evidence.runs);
+        let lucky_lines = match departure.novelty {
+            Novelty::Beyond => 0.0,
+            Novelty::New if !self.has_races => unseen * UNRELATED_SHARE,
+            Novelty::New => unseen,
+            // Such a line is known to be able to vary, so many runs of one side do not make up for few of the other.
+            Novelty::Alike | Novelty::Known => luck::unseen(departure.varying_lines, [before.min(after).max(2); 2]),
+        };
         let may_be_luck = !departure.is_constant && !is_steady
-            || self.has_races && !is_convincing && !(departure.is_beyond_spread && after > 1)
+            || self.has_races && !is_convincing && !(departure.novelty == Novelty::Beyond && after > 1)
             || before == 1 && found.varies[1]
-            || departure.share_of_varying.is_some_and(|share| share <= chance)
+            || departure.difference.differing_lines.max(1) as f64 <= lucky_lines
             // No control looks for a date in a binary file, and a few quick runs may share one.
             || kind == DifferenceKind::Digest && !evidence.is_timeless && (!is_convincing || found.varies[1]);
         match kind {

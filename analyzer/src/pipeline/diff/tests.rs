@@ -235,3 +235,15 @@ fn settings_are_paired_by_their_parameters() {
     );
     assert_eq!(diff.unpaired.map(|left| Vec::from_iter(left.iter().map(solver))), [["lu"], ["gs"]]);
 }
+
+#[test]
+fn with_races_a_small_change_of_size_needs_three_runs_to_count() {
+    let racy = |runs, bytes| {
+        folder(runs, 3, move |_, rank, script| {
+            racetrace_synthetic::racing_gather(3, 1, 0, 1)(rank, script);
+            reduce(script, 40, bytes);
+        })
+    };
+    let may_be_luck = |runs, bytes| diff(&racy(runs, 1000), &racy(runs, bytes)).changes[0].may_be_luck;
+    assert_eq!([may_be_luck(2, 1008), may_be_luck(2, 2000), may_be_luck(3, 1008)], [true, false, false]);
+}

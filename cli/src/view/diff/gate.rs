@@ -46,7 +46,7 @@ impl DiffGate {
 
     fn difference(&self, setting: &SettingDiff) -> Option<String> {
         let ending = results::ending(setting).map(|words| format!("the ending changed. {words}"));
-        let call = setting.changes.iter().find(|change| !change.is_allowed);
+        let call = setting.changes.iter().find(|change| !change.is_allowed && !change.may_be_luck);
         let call = call.map(|change| format!("{} changed ({})", calls::site(change), <&str>::from(change.kind)));
         let data = setting.data.change().filter(|origin| !origin.is_allowed);
         let data = data.map(|origin| payloads::place(&origin.first));

@@ -96,6 +96,7 @@ fn change(change: &Change) -> Value {
         "places_after": change.places[1],
         "callers": change.callers,
         "allowed": change.is_allowed,
+        "certain": !change.may_be_luck,
         "account": calls::account(change),
     });
     merged(fields, json!(change.place))

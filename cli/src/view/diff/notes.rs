@@ -68,5 +68,7 @@ fn gaps(setting: &SettingDiff) -> Vec<String> {
     });
     let data = matches!(setting.data, DataFinding::Differs { doubt: Some(DataDoubt::Luck), .. })
         .then(|| "The data differ, but perhaps by luck. More runs on each side would tell.".to_owned());
-    incomplete.chain(ranks).chain(data).chain(outputs::gaps(&setting.output)).collect()
+    let calls = (setting.changes.iter().any(|change| change.may_be_luck && !change.is_allowed))
+        .then(|| "Some calls differ a little, but perhaps by luck. More runs on each side would tell.".to_owned());
+    incomplete.chain(ranks).chain(calls).chain(data).chain(outputs::gaps(&setting.output)).collect()
 }

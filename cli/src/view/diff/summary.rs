@@ -62,7 +62,8 @@ fn output(output: &OutputDiff, most: usize) -> String {
 fn changes(setting: &SettingDiff, most: usize) -> String {
     let lines = |change: &Change| {
         let allowed = if change.is_allowed { " (allowed)" } else { "" };
-        let opening = format!("  {:8} {}{allowed}", <&str>::from(change.kind), calls::site(change));
+        let luck = if change.may_be_luck { " (perhaps luck)" } else { "" };
+        let opening = format!("  {:8} {}{allowed}{luck}", <&str>::from(change.kind), calls::site(change));
         [opening, calls::account(change)].into_iter().chain(calls::whereabouts(change)).join("\n             ") + "\n"
     };
     let of_kind = |all: &[Change]| {

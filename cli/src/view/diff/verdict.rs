@@ -9,7 +9,7 @@ use racetrace_analyzer::pipeline::diff::{Diff, Measure, SettingDiff, TimeChange}
 pub fn aspects(setting: &SettingDiff) -> Vec<&'static str> {
     let all = [
         (setting.ending.is_some(), "ending"),
-        (!setting.changes.is_empty(), "calls"),
+        (setting.changes.iter().any(|change| !change.may_be_luck), "calls"),
         (setting.data.change().is_some(), "data"),
         (setting.output.sure().any(|it| !it.difference.stream.is_result()), "output"),
         (setting.output.sure().any(|it| it.difference.stream.is_result()), "result"),
