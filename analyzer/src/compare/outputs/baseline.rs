@@ -10,7 +10,6 @@ use crate::Error;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 /// The most characters of a line that are kept, from a little before its first difference.
 const KEPT_CHARACTERS: usize = 400;
@@ -49,17 +48,6 @@ pub struct Departure {
     pub novelty: Novelty,
     /// How many lines of the stream vary in the baseline.
     pub varying_lines: usize,
-}
-
-impl StreamName {
-    /// By `--ignore`. `files` names all of them, and a folder those beneath it.
-    pub fn is_named(&self, name: &str) -> bool {
-        match self {
-            Self::Standard(own) | Self::OfRank(_, own) => own == name,
-            Self::FileNames => name == "files",
-            Self::File(path) => name == "files" || Path::new(path).starts_with(name.trim_start_matches("./")),
-        }
-    }
 }
 
 impl<'a> StreamVersions<'a> {
