@@ -110,6 +110,7 @@ fn other_output_and_result_files_are_shown_and_fail_the_gate_of_a_moved_baseline
     assert_eq!(Value::from_iter(found["output"].as_array().unwrap().iter().map(brief)), expected);
     assert_eq!(gate(&scratch, "edited", &["--ignore", "stdout"]), Some(1));
     assert_eq!(gate(&scratch, "edited", &["--ignore", "stdout", "--ignore", "files"]), Some(0));
+    assert!(scratch.racetrace(&["diff", "baseline", "same", "--ignore", "typo"]).stderr.contains("--ignore typo"));
     let text = scratch.racetrace(&["diff", "baseline", "edited", "--html", "diff.html"]).success().stdout;
     assert!(text.contains("B (run002) | mass 2.5"), "{text}");
     assert!(scratch.read("diff.html").contains("&#60;b&#62;sum 3"));

@@ -146,7 +146,12 @@ impl<'a> StreamVersions<'a> {
                     lines: excerpts(first),
                     number: place(first)? + 1,
                     differing_lines: lines.len(),
-                    size: first.numbers.iter().map(|it| it.1).max_by(|a, b| a.relative.total_cmp(&b.relative)),
+                    size: first
+                        .numbers
+                        .iter()
+                        .map(|it| it.1)
+                        .max_by(|a, b| a.relative.total_cmp(&b.relative))
+                        .filter(|_| difference.stream != StreamName::FileNames),
                 };
                 let runs = [self.last(0).run, version.run];
                 Some(Departure { difference, runs, is_constant, novelty, varying_lines: variation.lines() })

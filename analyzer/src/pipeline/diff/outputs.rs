@@ -3,11 +3,12 @@
 use super::luck;
 use crate::Error;
 use crate::compare::outputs::{
-    Comparer, Departure, DifferenceKind, JudgedOutput, Novelty, OutputDifference, OutputFindings, Rules, RunOutput,
-    StreamComparison, StreamName, StreamVersions,
+    Comparer, Departure, DifferenceKind, JudgedOutput, Novelty, OutputDifference, Rules, RunOutput, StreamComparison,
+    StreamName, StreamVersions,
 };
 use crate::store::{RunFolder, RunInputs};
 use rayon::prelude::*;
+use std::collections::BTreeSet;
 
 /// With no race to connect them, a line seldom varies along with lines of another shape.
 const UNRELATED_SHARE: f64 = 0.25;
@@ -20,8 +21,8 @@ pub struct OutputDiff {
     pub knows_files: [bool; 2],
     /// How many result files both sides have, apart from those that are ignored.
     pub files: usize,
-    /// Whether some stream was left out by its name.
-    pub has_ignored: bool,
+    /// The names to be ignored that name something.
+    pub ignored: BTreeSet<String>,
     /// Whether all runs wrote the very same bytes.
     pub is_identical: bool,
     /// The streams that vary within the earlier side, in more than timings and the order of lines.
@@ -84,7 +85,11 @@ impl OutputDiff {
 impl OutputComparison<'_> {
     pub fn of(&self, runs: [Vec<RunFolder>; 2]) -> Result<OutputDiff, Error> {
         let read = |run: &RunFolder| {
-            Ok(JudgedOutput { output: RunOutput::of(run)?, findings: OutputFindings::read(&run.path)? })
+            // Without its equivalents, which would hide that a file varies.
+            Ok(JudgedOutput {
+                output: RunOutput::ignoring(run, self.ignored)?,
+                ..JudgedOutput::ignoring(run, self.ignored)?
+            })
         };
         let [before, after] = runs.each_ref().map(|runs| runs.par_iter().map(read).collect::<Result<Vec<_>, Error>>());
         let sides = [&before?[..], &after?[..]];
@@ -92,20 +97,12 @@ impl OutputComparison<'_> {
         sides.iter().copied().flatten().for_each(|run| rules.merge(&run.findings.rules));
         let comparer = Comparer::new(&rules);
         let mut streams = StreamVersions::all(&comparer, sides);
-        let all = streams.len();
-        streams.retain(|stream| !self.ignored.iter().any(|name| stream.name().is_named(name)));
-        let has_ignored = streams.len() < all;
+        let ignored = sides.iter().copied().flatten().flat_map(|run| run.output.left_out()).cloned().collect();
         let files = streams.iter().filter(|stream| matches!(stream.name(), StreamName::File(_))).count();
         streams.retain(|stream| !stream.are_identical());
         let knows_files = runs.each_ref().map(|runs| runs.last().is_some_and(records_inputs));
-        let mut diff = OutputDiff {
-            runs,
-            knows_files,
-            files,
-            has_ignored,
-            is_identical: streams.is_empty(),
-            ..Default::default()
-        };
+        let mut diff =
+            OutputDiff { runs, knows_files, files, ignored, is_identical: streams.is_empty(), ..Default::default() };
         if diff.is_identical {
             return Ok(diff);
         }

@@ -2,6 +2,7 @@
 
 mod settling;
 
+use crate::commands::comparison::IgnoreArgs;
 use crate::launch::protect::ProtectionArgs;
 use crate::view::diff::gate::DiffGate;
 use crate::view::diff::{json, page, summary};
@@ -30,10 +31,8 @@ pub struct Args {
     /// Also write the changes into one HTML file that opens offline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Do not compare this output: stdout, stderr, a file or folder that the runs write, or `files` for all of those;
-    /// may be repeated
-    #[arg(long, value_name = "NAME")]
-    ignore: Vec<String>,
+    #[command(flatten)]
+    ignore: IgnoreArgs,
     #[command(flatten)]
     gate: DiffGate,
     /// If the output differs, perhaps only in timings, replay B's last run a few times to tell
@@ -45,16 +44,22 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let folders = [&*args.before, &*args.after];
-    let exemptions = Exemptions { allowed: &args.gate.allow, ignored: &args.ignore };
+    let exemptions = Exemptions { allowed: &args.gate.allow, ignored: &args.ignore.names };
     let compare = || progress::while_reading(|progress| Diff::of(folders, exemptions, progress));
     let mut diff = compare()?;
     let unsettled = diff.settings.iter().map(|it| &it.output).filter(|it| it.has_doubt(OutputDoubt::Timing));
     if args.settle && unsettled.clone().next().is_some() {
-        unsettled.clone().try_for_each(|output| settling::settle(output, &args.after, &args.protect))?;
+        unsettled
+            .clone()
+            .try_for_each(|output| settling::settle(output, &args.after, &args.ignore.names, &args.protect))?;
         diff = compare()?;
     }
     if diff.settings.is_empty() {
         bail!(summary::nothing_in_common(folders, &diff));
+    }
+    let is_vain = |name: &&String| !diff.settings.iter().any(|setting| setting.output.ignored.contains(*name));
+    for name in args.ignore.names.iter().filter(is_vain) {
+        text::warn(format_args!("--ignore {name} names nothing that the runs wrote"));
     }
     let objection = args.gate.objection(&diff);
     let warning = objection.clone().or_else(|| args.gate.reservation(&diff));

@@ -16,16 +16,16 @@ use std::path::Path;
 
 /// Settling writes findings to every run. A baseline must stay as it is, and so must B if its program has been
 /// changed since. So it works on stand-ins, and only findings that settle B are kept.
-pub fn settle(output: &OutputDiff, folder: &Path, protect: &ProtectionArgs) -> Result<()> {
+pub fn settle(output: &OutputDiff, folder: &Path, ignored: &[String], protect: &ProtectionArgs) -> Result<()> {
     let ([.., earlier], [others @ .., model]) = (&output.runs[0][..], &output.runs[1][..]) else { return Ok(()) };
     let scratch = tempfile::tempdir()?;
     let runs = Vec::from_iter(others.iter().chain([earlier, model]));
     let place = |number: usize| scratch.path().join(number.to_string());
     let stand_ins: Vec<_> = runs.iter().enumerate().map(|(number, run)| stand_in(run, &place(number))).try_collect()?;
-    let Some(unsettled) = UnsettledOutputs::of(&Vec::from_iter(&stand_ins))? else { return Ok(()) };
+    let Some(unsettled) = UnsettledOutputs::of(&Vec::from_iter(&stand_ins), ignored)? else { return Ok(()) };
 
     let (symbols, progress) = (Symbols::new(), progress::spinner("Making control runs"));
-    let runner = TrialRunner::new(TrialOptions::new(folder, protect, &progress), &symbols);
+    let runner = TrialRunner::new(TrialOptions { ignored, ..TrialOptions::new(folder, protect, &progress) }, &symbols);
     let launch = progress.suspend(|| runner.approve(model))?;
     runner.tell(format_args!(
         "replaying {} a few times, as controls, to tell timings from results",

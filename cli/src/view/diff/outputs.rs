@@ -52,7 +52,7 @@ pub fn agreement(output: &OutputDiff) -> Option<String> {
         (!output.is_identical, ", apart from any timings, dates, process ids, host names and mixing of ranks' lines"),
         (true, "."),
         (!output.varying.is_empty(), &varying),
-        (output.has_ignored, " What --ignore names was left out."),
+        (!output.ignored.is_empty(), " What --ignore names was left out."),
     ];
     let remarks = String::from_iter(remarks.into_iter().filter_map(|(applies, words)| applies.then_some(words)));
     Some(format!("The same{}{remarks}", files.unwrap_or_default()))
