@@ -1,7 +1,7 @@
 //! Verdicts, sources and hangs on constructed runs.
 
 use racetrace_analyzer::detect::actions::ActionKind;
-use racetrace_analyzer::detect::hangs::Mismatch;
+use racetrace_analyzer::detect::hangs::NearMiss;
 use racetrace_analyzer::detect::races::Kind;
 use racetrace_analyzer::graph::EventGraph;
 use racetrace_analyzer::matching::Run;
@@ -292,7 +292,7 @@ fn a_hang_shows_its_cycle_and_the_near_misses() {
     assert_eq!((&hang.cycle[..], hang.outside[0].rank), (&[Rank(0), Rank(1)][..], Rank(2)));
     let near_misses =
         hang.unreceived.iter().filter_map(|it| it.near_miss.as_ref().map(|(at, what)| (at.place.line.unwrap(), *what)));
-    assert_eq!(near_misses.collect::<Vec<_>>(), [(3, Mismatch::Tag), (4, Mismatch::Tag), (3, Mismatch::Communicator)]);
+    assert_eq!(near_misses.collect::<Vec<_>>(), [(3, NearMiss::Tag), (4, NearMiss::Tag), (3, NearMiss::Communicator)]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod confirm;
 mod controls;
 mod diff;
 mod endings;
+mod errors;
 mod examples;
 mod export;
 mod gate;

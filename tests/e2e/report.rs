@@ -3,7 +3,6 @@
 use crate::browser::Browser;
 use crate::support::{Mpi, Scratch, mpi_turn};
 use racetrace_analyzer::compare::sources::{Confirmation, Effect};
-use racetrace_analyzer::experiment::effects;
 use racetrace_analyzer::pipeline::{Options, analyze};
 use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_synthetic::{Script, racing_gather, write_manifest, write_run};
@@ -180,7 +179,7 @@ fn users_text_stays_text() {
                 let operation = Operation::Receive { pattern: script.pattern(None, Some(0)), form: Form::Blocking };
                 let (thread, clock, outcome) =
                     (script.thread, script.clock, Outcome::Message(script.envelope(from, 0)));
-                script.writer().enter(thread, &Call { site, operation }, clock).unwrap();
+                script.writer().enter(thread, &Call::new(site, operation), clock).unwrap();
                 script.writer().exit(thread, &outcome, clock).unwrap();
             }
             (rank > 0).then(|| script.send(0, 0));
@@ -207,10 +206,10 @@ fn users_text_stays_text() {
 #[test]
 fn a_confirmed_source_has_its_effect_and_the_replay_of_its_witness() {
     let scratch = racy();
-    let mut sources = analyze(&[scratch.path("runs")], &Options::default(), &|_, _| ()).unwrap().sources;
+    let mut analysis = analyze(&[scratch.path("runs")], &Options::default(), &|_, _| ()).unwrap();
     let (account, witness) = (vec!["It aborted.".to_owned()], Some("witnesses/one".into()));
-    sources[0].confirmation = Some(Confirmation { effect: Effect::Fails, alternatives: 1, account, witness });
-    effects::store(&scratch.path("runs"), &sources).unwrap();
+    analysis.sources[0].confirmation = Some(Confirmation { effect: Effect::Fails, alternatives: 1, account, witness });
+    analysis.store_findings(&scratch.path("runs"), Vec::new()).unwrap();
     let page = fs::read_to_string(report(&scratch)).unwrap();
     assert!([">fails<", "It aborted.", "racetrace replay runs/witnesses/one<"].iter().all(|it| page.contains(it)));
     assert!(!page.contains("Not tried yet"));

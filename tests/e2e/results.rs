@@ -144,3 +144,18 @@ fn an_allowed_race_does_not_excuse_another_cause() {
     let refused = gate();
     assert!(refused.code == Some(1) && refused.stderr.contains("getrandom"), "{refused:?}");
 }
+
+#[test]
+fn a_result_that_is_computed_from_a_duration_is_no_timing() {
+    for how in ["timer seeded-by-duration", "timer rounded-by-duration"] {
+        let scratch = record(Mpi::Mpich, how, &[]);
+        assert_eq!(verdict(&scratch), json!(["non-deterministic", ["output"]]), "{how}");
+        assert_eq!(explain(&scratch)["causes"][0]["kind"], "clock", "{how}");
+    }
+}
+
+#[test]
+fn the_timings_of_threads_and_the_mixing_of_a_shared_log_are_no_difference() {
+    let scratch = record_with(&Mpi::OpenMpi.launch(2, "timed_threads.c"), &[], "FIRST", ["1", "0"]);
+    assert_eq!(verdict(&scratch), json!(["deterministic", []]), "{}", scratch.analysis());
+}

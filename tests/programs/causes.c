@@ -53,6 +53,15 @@ static void clock_seed(void) {
     printf("time to solution: %.12f s\n", 1.0 / (1 + (now.tv_nsec * 2654435761u + now.tv_sec) % 1000000007 / 1e9));
 }
 
+// Both are computed from a duration, and neither is one.
+static void steered(int is_seed) {
+    double before = MPI_Wtime();
+    sleep_ms(2);
+    unsigned long long nanos = (MPI_Wtime() - before) * 1e9;
+    if (is_seed) for (int i = 1; i < 9; i++) printf("mean %.15f\n", 0.5 + nanos * nanos * i % 1000003 / 3e7);
+    else printf("energy %.17g\n", 1 + nanos % 1000003 * 1e-15);
+}
+
 static void random_seed(int is_saved) {
     unsigned long long seed, unused;
     getrandom(&unused, sizeof unused, 0);
@@ -96,6 +105,8 @@ int main(int count, char **arguments) {
         if (!strcmp(*how, "timer")) timer();
         if (!strcmp(*how, "stamp")) stamp();
         if (!strcmp(*how, "clock")) clock_seed();
+        if (!strcmp(*how, "seeded-by-duration")) steered(1);
+        if (!strcmp(*how, "rounded-by-duration")) steered(0);
         if (!strcmp(*how, "random")) random_seed(0);
         if (!strcmp(*how, "saved-random")) random_seed(1);
         if (!strcmp(*how, "files")) earlier_file();

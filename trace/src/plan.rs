@@ -3,7 +3,7 @@
 //! A plan lasts for one command of one version of racetrace, so its bytes are no promise.
 
 use crate::format::layout::*;
-use crate::{Frame, InputKind, InputSite, Operation, Rank, Readings, Site, TraceName};
+use crate::{CommId, Frame, InputKind, InputSite, Operation, Rank, Readings, Site, TraceName};
 use bincode::config::standard;
 use bincode::{Decode, Encode};
 use rustc_hash::FxHasher;
@@ -19,6 +19,18 @@ pub struct Plan {
     /// By recorded thread.
     pub threads: Vec<ThreadPlan>,
     pub policy: ReplayPolicy,
+    pub strict: StrictCalls,
+}
+
+/// The calls of one rank that are to wait as long as MPI allows.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct StrictCalls {
+    /// Each with the number of calls at its site before it. A send becomes synchronous, and a Wait or Test waits
+    /// for all members of the nonblocking `collectives`.
+    pub calls: Vec<(SiteKey, u64)>,
+    /// Each with the number of collectives on its communicator before it, constructors and persistent ones aside.
+    pub collectives: Vec<(CommId, u64)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Encode, Decode)]
@@ -98,6 +110,7 @@ pub struct Signature([u8; 4]);
 
 /// Names a call stack alike in all runs of one build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct SiteKey(u64);
 
 impl Plan {

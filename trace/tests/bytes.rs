@@ -51,7 +51,7 @@ fn the_writer_writes_the_example_of_the_manual() {
     let mut writer = Writer::create(&path, Header { rank: Rank(1), world_size: 2, ..Header::default() }).unwrap();
     let site = writer.define_site(Site { function: "MPI_Send".to_owned(), frames: Vec::new() }).unwrap();
     let send = Outgoing { comm: CommId::WORLD, to: Some(Rank(0)), tag: Tag(7), bytes: 4, mode: SendMode::Standard };
-    let call = Call { site, operation: Operation::Send { send, form: Form::Blocking } };
+    let call = Call::new(site, Operation::Send { send, form: Form::Blocking });
     for (entry, exit) in [(100, 150), (1150, 1200)] {
         writer.enter(ThreadId(0), &call, Nanos(entry)).unwrap();
         writer.exit(ThreadId(0), &Outcome::Done, Nanos(exit)).unwrap();

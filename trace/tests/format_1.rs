@@ -32,7 +32,7 @@ fn read_items(items: &[&[u8]]) -> Trace {
 
 #[track_caller]
 fn assert_operation(bytes: &[u8], operation: Operation) {
-    assert_eq!(read_items(&[ENTER, bytes, DELAY]).calls, [Call { site: SiteId(0), operation }]);
+    assert_eq!(read_items(&[ENTER, bytes, DELAY]).calls, [Call::new(SiteId(0), operation)]);
 }
 
 #[track_caller]

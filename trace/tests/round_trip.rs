@@ -71,7 +71,7 @@ impl Recording {
             self.writer.exit(thread, &answer, self.now).unwrap();
             (*outcome, *exit) = (Some(answer), self.now);
         } else {
-            self.writer.enter(thread, &Call { site: self.site, operation: step.operation.clone() }, self.now).unwrap();
+            self.writer.enter(thread, &Call::new(self.site, step.operation.clone()), self.now).unwrap();
             given.push((step.operation, None, self.now, self.now));
         }
     }
@@ -208,7 +208,7 @@ fn a_death_between_copying_and_committing_leaves_a_sound_trace() {
 fn a_million_failed_polls_take_a_few_bytes() {
     let size_with = |polls: u64| {
         let mut recording = Recording::new();
-        let call = Call { site: recording.site, operation: poll(0) };
+        let call = Call::new(recording.site, poll(0));
         for number in 0..polls {
             recording.writer.enter(ThreadId(0), &call, Nanos(100 * number)).unwrap();
             recording.writer.exit(ThreadId(0), &Outcome::NotYet, Nanos(100 * number + 30)).unwrap();

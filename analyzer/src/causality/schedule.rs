@@ -19,6 +19,11 @@ pub trait Lanes {
 
     /// Does the lane's steps until one needs a step that is not done, and gives that. It goes on without the `waived`.
     fn advance(&mut self, lane: usize, waived: &[LaneStep<Self::Position>]) -> Result<(), LaneStep<Self::Position>>;
+
+    /// Tells whether it has made some step of the cycle need less, so that nothing is to be waived.
+    fn breaks(&mut self, _cycle: &[LaneStep<Self::Position>]) -> bool {
+        false
+    }
 }
 
 /// Does all steps, and returns the cycles that were in the way: blocked steps, of which each waits for the lane of
@@ -43,8 +48,14 @@ pub fn schedule<L: Lanes>(lanes: &mut L) -> Vec<Vec<LaneStep<L::Position>>> {
             depths[lane] = Some(stack.len() - 1);
             if let Some(depth) = depths[needed.lane] {
                 let blocked = |&(lane, _): &(usize, _)| Some(LaneStep { lane, position: lanes.position(lane)? });
-                cycles.push(stack[depth..].iter().filter_map(blocked).collect());
-                waived.push(needed);
+                let cycle: Vec<_> = stack[depth..].iter().filter_map(blocked).collect();
+                if lanes.breaks(&cycle) {
+                    stack.drain(depth + 1..).for_each(|(lane, _)| depths[lane] = None);
+                    waived.clear();
+                } else {
+                    cycles.push(cycle);
+                    waived.push(needed);
+                }
             } else {
                 stack.push((needed.lane, Some(needed.position)));
                 waived.clear();

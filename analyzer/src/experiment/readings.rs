@@ -11,6 +11,7 @@ use std::hash::BuildHasher;
 use std::path::Path;
 
 const SECOND: i64 = 1_000_000_000;
+const CLOCKS: [Clock; 4] = [Clock::Monotonic, Clock::Wtime, Clock::Cpu, Clock::Calendar];
 /// A clock that counts from the start of the process may be printed as it is, so it is shifted only by this much.
 const SMALL_SHIFT: i64 = 1_000;
 /// These put the date into the files that they write, where it cannot be told from a result.
@@ -97,14 +98,27 @@ pub(super) fn shifted(inputs: &RunInputs) -> (RunInputs, ClockShift) {
     (shifted, ClockShift::of(calendar.flat_map(|(_, site)| site.readings.times.iter().copied())))
 }
 
+/// Makes all durations longer by this share of themselves, which keeps their order and their ratios.
+pub(super) fn scaled(inputs: &RunInputs, growth: f64) -> RunInputs {
+    let mut scaled = inputs.clone();
+    for Inputs { sites, .. } in scaled.0.values_mut() {
+        for clock in CLOCKS {
+            let origin = first_time(sites, clock).filter(|&time| !counts_from_start(clock, time)).unwrap_or(0);
+            for site in sites.iter_mut().filter(|site| site.kind == InputKind::Clock(clock)) {
+                move_times(site, |time| (time.saturating_sub(origin) as f64 * growth) as i64);
+            }
+        }
+    }
+    scaled
+}
+
 pub(super) fn stretched(inputs: &RunInputs, stretch: &Stretch) -> RunInputs {
     // A loop turns as often as before only if what is added rounds no `double` otherwise.
     let quantum = if stretch.spared.is_empty() { 1 } else { SECOND / 64 };
     let mut stretched = inputs.clone();
     for (file, inputs) in &mut stretched.0 {
         let process = process_name(file, inputs);
-        let clocks = [Clock::Monotonic, Clock::Wtime, Clock::Cpu, Clock::Calendar];
-        for clock in clocks.into_iter().filter(|&clock| clock != Clock::Calendar || !stretch.spares_calendar) {
+        for clock in CLOCKS.into_iter().filter(|&clock| clock != Clock::Calendar || !stretch.spares_calendar) {
             let mut sites = Vec::from_iter(inputs.sites.iter_mut().filter(|site| site.kind == InputKind::Clock(clock)));
             let mut times = Vec::new();
             for site in &sites {
@@ -114,7 +128,7 @@ pub(super) fn stretched(inputs: &RunInputs, stretch: &Stretch) -> RunInputs {
             times.sort_unstable();
             times.dedup_by_key(|&mut (time, _)| time);
             let share = stretch.extra as f64 / times.iter().filter(|it| it.1).count().max(1) as f64;
-            let is_from_start = |time: i64| clock == Clock::Cpu || clock == Clock::Wtime && time < SECOND;
+            let is_from_start = |time: i64| counts_from_start(clock, time);
             let (mut previous, mut sum) =
                 (times.first().map(|it| it.0).filter(|&it| !is_from_start(it)).unwrap_or(0), 0_i64);
             let mut added = Vec::with_capacity(times.len());
@@ -176,6 +190,10 @@ fn process_name(file: &str, inputs: &Inputs) -> String {
 
 fn is_reading(kind: InputKind) -> bool {
     matches!(kind, InputKind::Clock(_) | InputKind::Random)
+}
+
+fn counts_from_start(clock: Clock, time: i64) -> bool {
+    clock == Clock::Cpu || clock == Clock::Wtime && time < SECOND
 }
 
 fn first_time(sites: &[InputSite], clock: Clock) -> Option<i64> {

@@ -2,6 +2,7 @@
 //! ids, hosts and the mixing of ranks' lines. `docs/results.md` gives the rules.
 
 use super::readings;
+use super::replay::same_build;
 use super::replayer::{Replayer, has_succeeded};
 use super::timings::TimingStudy;
 use super::trial::{Launcher, Trial};
@@ -97,6 +98,11 @@ impl UnsettledOutputs {
         };
         let mut settlement =
             if has_succeeded(&settling.recording.run) { settling.attempt()? } else { Settlement::Failed };
+        // Threads that run at once take each other's readings, so their timings repeat only if they take turns.
+        if matches!(settlement, Settlement::Unsteady(_)) && has_timed_threads(self.model())? {
+            settling.replayer.conditions.has_serial_threads = true;
+            settlement = Some(settling.attempt()?).filter(|it| !matches!(it, Settlement::Failed)).unwrap_or(settlement);
+        }
         if matches!(settlement, Settlement::Jumbled) {
             settling.replayer.splits_output = true;
             settlement = settling.attempt()?;
@@ -129,8 +135,17 @@ impl<L: Launcher> Settling<'_, L> {
         let mut split = None;
         if inputs.has_clocks() || !is_recorded {
             let base = self.replayer.replay(&self.recording.run, &inputs)?;
-            let is_exact = is_recorded && inputs.is_exact() && !self.replayer.splits_output;
+            let is_exact = is_recorded && inputs.is_exact() && self.is_as_recorded();
             let again = if is_exact || !base.has_followed() { None } else { Some(self.replayer.repeat(&base)?) };
+            // After an input was edited, a replay says nothing about the runs.
+            let is_edited = self.recording.run.folder.manifest.as_ref().is_ok_and(|it| {
+                it.inputs.iter().any(|(name, digest)| {
+                    base.manifest.inputs.get(name).is_some_and(|now| now != digest) && !it.written.contains(name)
+                })
+            });
+            if is_edited || !same_build(&self.recording.run, &base.analyzed.run) {
+                return Ok(Settlement::Failed);
+            }
             if !base.has_followed() || again.as_ref().is_some_and(|it| !it.has_followed()) {
                 return Ok(Settlement::Failed);
             }
@@ -205,7 +220,7 @@ impl<L: Launcher> Settling<'_, L> {
                 .replay(&base.analyzed.run, &readings::borrowed(&base.inputs, &theirs, is_clock, false))?;
             if study.learn_from(base, &control)? {
                 self.rules = study.rules(base)?;
-                let model = if self.replayer.splits_output { &base.output } else { self.model };
+                let model = if self.is_as_recorded() { self.model } else { &base.output };
                 self.equivalents[place].extend(study.lessons.equivalents(model, &control.output, run)?);
             }
             // The verdict is known, and any difference that is left in a later run may as well count.
@@ -244,6 +259,10 @@ impl<L: Launcher> Settling<'_, L> {
         Ok(())
     }
 
+    fn is_as_recorded(&self) -> bool {
+        !self.replayer.splits_output && !self.replayer.conditions.has_serial_threads
+    }
+
     fn content_differences(&self, run: &RunOutput) -> Result<Vec<OutputDifference>, Error> {
         Comparer::new(&self.rules)
             .differences([self.model, run])
@@ -266,6 +285,11 @@ impl<L: Launcher> Settling<'_, L> {
             Some(Settlement::Unsteady(content))
         })
     }
+}
+
+fn has_timed_threads(run: &RunFolder) -> Result<bool, Error> {
+    let inputs = RunInputs::read(&run.path)?;
+    Ok(inputs.has_clocks() && inputs.sites().any(|(_, site)| site.kind == InputKind::Thread))
 }
 
 /// Whether the data of two runs with `--payloads` differ, and no control has told whether the clocks are why.

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// Each stretch is tried if the program took another path under the one before: its growth and extra nanoseconds.
 const STRETCHES: [(f64, i64); 3] = [(20.0, 8_000_000_000), (20.0, 8_000_000_000), (0.5, 0)];
+const NUDGE: f64 = 1.0 / 64.0;
 
 #[derive(Default)]
 pub(super) struct TimingStudy {
@@ -34,6 +35,9 @@ impl TimingStudy {
         self.lessons.learn_from_shifted([&base.output, &shifted.output], &shift)?;
         self.shifted = Some(shifted).filter(|it| it.has_followed() == base.has_followed() || it.has_followed());
 
+        if let Some(nudged) = self.scale(replayer, base, NUDGE)? {
+            self.lessons.learn_from_nudged([&base.output, &nudged.output])?;
+        }
         let mut spared = FxHashSet::default();
         for (attempt, (growth, extra)) in STRETCHES.into_iter().enumerate() {
             let spares_calendar = self.shifted.is_none() || attempt > 0 && self.lessons.has_seeded_results();
@@ -46,14 +50,37 @@ impl TimingStudy {
             }
             spared.extend(self.read_otherwise(base, &stretched));
         }
+        if self.lessons.needs_doubling()
+            && let Some(doubled) = self.scale(replayer, base, 1.0)?
+        {
+            self.lessons.learn_from_doubled([&base.output, &doubled.output])?;
+        }
         Ok(())
+    }
+
+    /// `None` if the program took another path.
+    fn scale<L: Launcher>(
+        &mut self,
+        replayer: &Replayer<L>,
+        base: &Trial,
+        growth: f64,
+    ) -> Result<Option<Trial>, L::Error> {
+        let trial = replayer.replay(&base.analyzed.run, &readings::scaled(&base.inputs, growth))?;
+        Ok(self.admits(base, &trial)?.then_some(trial))
+    }
+
+    fn admits(&mut self, base: &Trial, other: &Trial) -> Result<bool, Error> {
+        let is_admissible = other.has_followed() && self.read_otherwise(base, other).is_empty();
+        if is_admissible {
+            self.note_jumbling(base, other)?;
+        }
+        Ok(is_admissible)
     }
 
     /// Takes in a replay of `base` under other clocks, unless the program acted on them. Tells whether it did not.
     pub fn learn_from(&mut self, base: &Trial, other: &Trial) -> Result<bool, Error> {
-        let is_admissible = other.has_followed() && self.read_otherwise(base, other).is_empty();
+        let is_admissible = self.admits(base, other)?;
         if is_admissible {
-            self.note_jumbling(base, other)?;
             self.lessons.learn_from_stretched([&base.output, &other.output])?;
         }
         Ok(is_admissible)
@@ -71,11 +98,14 @@ impl TimingStudy {
     pub fn timing_data(&self, base: &Trial) -> BTreeSet<Datum> {
         /// A shift may round a timing otherwise. That changes it by this much less than stretching does.
         const ROUNDING_SHARE: f64 = 1e-3;
+        /// Stretching changes a timing by more, even one that counts from 1970.
+        const ROUND_OFF: f64 = 1e-11;
         let sizes = |other: &Option<Trial>| {
             let differences = other.as_ref().and_then(|other| Differences::of([&base.analyzed, &other.analyzed]));
             BTreeMap::from_iter(differences.iter().flat_map(Differences::sizes))
         };
         let (shifted, mut stretched) = (sizes(&self.shifted), sizes(&self.stretched));
+        stretched.retain(|_, size| size.is_none_or(|size| size.relative > ROUND_OFF));
         stretched.retain(|datum, size| match shifted.get(datum) {
             Some(moved) => {
                 moved.zip(*size).is_some_and(|(moved, size)| moved.relative <= ROUNDING_SHARE * size.relative)

@@ -20,6 +20,21 @@ pub struct Instance<'a> {
 }
 
 impl Job {
+    pub fn series_count(&self) -> usize {
+        self.series.len()
+    }
+
+    /// In the order of their numbers, each with the parts of its members by group rank.
+    pub fn all_series(&self) -> impl Iterator<Item = (&CommGroup, Vec<(&Process, &[PartId])>)> {
+        self.series.iter().map(|series| {
+            let members = series.group.members.iter().zip(&series.own).map_while(|(rank, own)| {
+                let process = self.processes.get(rank.index())?;
+                Some((process, own.map_or(&[][..], |own| &process.series[own as usize].parts)))
+            });
+            (&*series.group, members.collect())
+        })
+    }
+
     /// `None` if the communicator is unknown.
     #[inline(always)]
     pub fn instance(&self, process: &Process, part: PartId) -> Option<Instance<'_>> {

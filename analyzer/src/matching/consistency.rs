@@ -18,6 +18,13 @@ pub enum Unpaired {
     Collective,
 }
 
+impl Unpaired {
+    /// Whether no program can do this, so that some call must have gone past the recorder.
+    pub fn is_impossible(self) -> bool {
+        matches!(self, Self::Receive | Self::SynchronousSend)
+    }
+}
+
 impl Job {
     /// The first call of each kind on each rank.
     pub fn unpaired_calls(&self) -> impl Iterator<Item = (Unpaired, &Process, EventId)> {

@@ -26,6 +26,8 @@ pub struct Process {
     /// The first call that delivers a message whose place on its channel is unknown, because an
     /// earlier receive never told what it took.
     pub uncertain_from: Option<EventId>,
+    /// The operations whose requests were neither completed nor freed, in the order of posting.
+    pub left_active: Vec<Op>,
     /// The receives that were cancelled and then freed, and so never told whether they took a message.
     pub(super) abandoned: Vec<ReceiveId>,
     /// What each Cancel was aimed at.

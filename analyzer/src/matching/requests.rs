@@ -5,6 +5,7 @@ use super::operands::{Operands, pattern_of};
 use super::operations::{Act, Op, Part, Phase, Receive, ReceiveKind, Send, Span};
 use super::process::{OwnSeries, Process};
 use crate::{ChannelId, EventId, PartId, ReceiveId, SendId};
+use itertools::Itertools;
 use racetrace_trace::{
     CommId, Completion, Form, Operation, Outcome, Outgoing, Pattern, RequestId, Sender, Status, Trace,
 };
@@ -82,6 +83,8 @@ impl<'a> Tracker<'a> {
             tracker.process.threads = tracker.process.threads.max(event.thread.0 + 1);
         }
         let mut process = tracker.process;
+        let active = tracker.requests.values().filter(|it| !it.is_told).flat_map(|it| it.active).flatten();
+        process.left_active = active.sorted_by_key(|&op| process.span(op).post).collect();
         process.acts.shrink_to_fit();
         process.sends.shrink_to_fit();
         process.receives.shrink_to_fit();

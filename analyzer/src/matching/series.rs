@@ -43,8 +43,11 @@ impl CommGroup {
 
     /// The group ranks that send to `group_rank`: the other group, if there is one.
     pub fn opposite(&self, group_rank: u32) -> Range<u32> {
-        let is_inter = (self.split as usize) < self.members.len();
-        self.side(if is_inter && group_rank < self.split { self.split } else { 0 })
+        self.side(if self.is_inter() && group_rank < self.split { self.split } else { 0 })
+    }
+
+    pub fn is_inter(&self) -> bool {
+        (self.split as usize) < self.members.len()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::RunSummary;
 use crate::compare::sources::Evidence;
+use crate::detect::defects::has_unseen_calls;
 use crate::detect::termination::Termination;
 use crate::detect::{AnalyzedRun, races};
 use crate::matching::{Job, Process, Run, Unpaired};
@@ -143,7 +144,10 @@ pub fn lone_ranks(header: &Header) -> Option<u32> {
 
 fn unpaired(run: &Run) -> BTreeMap<Unpaired, Stack> {
     let mut found = BTreeMap::new();
-    for (kind, process, call) in run.jobs.iter().filter(|_| run.is_complete()).flat_map(Job::unpaired_calls) {
+    // Where all calls are on record, one without a counterpart is an error and no gap.
+    for (kind, process, call) in
+        run.jobs.iter().filter(|it| run.is_complete() && has_unseen_calls(it)).flat_map(Job::unpaired_calls)
+    {
         found.entry(kind).or_insert_with(|| run.stack(process.stack(call)).clone());
     }
     found

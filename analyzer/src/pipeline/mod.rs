@@ -1,5 +1,6 @@
 //! The whole analysis of a folder, as plain data.
 
+mod defects;
 pub mod diff;
 mod distances;
 mod doubts;
@@ -15,6 +16,7 @@ mod slice_sample;
 mod stage;
 mod summary;
 
+pub use defects::{DefectGroup, DefectVariant};
 pub use doubts::{Doubt, lone_ranks};
 pub use explaining::ExplainedRuns;
 pub use outputs::{DifferingOutput, OutputSummary};
@@ -28,7 +30,7 @@ use crate::Error;
 use crate::compare::kernel::{Distance, Kernel, Label};
 use crate::compare::slices::{Slices, Slicing};
 use crate::compare::sources::{Downstream, Evidence, Source};
-use crate::experiment::effects::Effects;
+use crate::experiment::effects::{self, Effects, StoredDefect};
 use crate::experiment::explain::Explanation;
 use crate::store::settings::{self, Distinction, Group};
 use crate::store::{OnProgress, RunFolder, find_runs_in_all};
@@ -78,6 +80,8 @@ pub struct Analysis {
     pub settings: Vec<Setting>,
     pub runs: Vec<RunSummary>,
     pub sources: Vec<Source>,
+    /// Errors and warnings, and the errors that were withdrawn.
+    pub defects: Vec<DefectGroup>,
     /// Those of [`Options::ignored`] that name nothing which a run wrote.
     pub ignored_in_vain: Vec<String>,
     /// Knows the call stacks of all the runs.
@@ -162,6 +166,15 @@ fn analyze_runs_in(
         return Ok(None);
     }
     runs.sort_unstable_by_key(|&(position, _)| position);
+    let runs = Vec::from_iter(runs.into_iter().map(|(_, summary)| summary));
+    let defects = defects::gather(&runs, effects);
+    for run in defects.iter().filter(|it| it.is_error() && !it.kind().is_failure()).flat_map(DefectGroup::runs) {
+        // Runs that all fail alike are inconclusive.
+        let setting = &mut settings[runs[run].setting];
+        if setting.runs.iter().any(|&run| runs[run].termination.is_success()) {
+            setting.verdict = setting.verdict.max(Verdict::Latent);
+        }
+    }
     let symbols = examiner.symbols;
     let mut sources = evidence.into_sources(&symbols, folders);
     effects.attach(&mut sources);
@@ -171,13 +184,32 @@ fn analyze_runs_in(
         ignored_in_vain: options.ignored.iter().filter(is_vain).cloned().collect(),
         verdict: settings.iter().map(|setting| setting.verdict).max().unwrap_or(Verdict::Inconclusive),
         settings,
-        runs: runs.into_iter().map(|(_, summary)| summary).collect(),
+        runs,
+        defects,
         sources,
         symbols,
     }))
 }
 
 impl Analysis {
+    pub fn errors(&self) -> impl Iterator<Item = &DefectGroup> {
+        self.defects.iter().filter(|group| group.is_error())
+    }
+
+    /// Takes in what `confirm` has found of the defects, and stores all its findings in `folder`.
+    pub fn store_findings(&mut self, folder: &Path, defects: Vec<DefectGroup>) -> Result<(), Error> {
+        self.defects = defects::group(defects.into_iter().flat_map(|group| group.variants));
+        let confirmed = self.defects.iter().flat_map(|group| &group.variants).filter_map(|it| {
+            let replayed = self.runs[it.runs[0]].path.file_name().filter(|_| it.is_from_replay);
+            Some(StoredDefect::new(
+                &it.defect,
+                it.confirmation.clone()?,
+                replayed.map(|name| name.to_string_lossy().into()),
+            ))
+        });
+        effects::store(folder, &self.sources, confirmed.collect())
+    }
+
     /// Between two of [`Self::runs`]; `None` if their settings differ.
     pub fn distance(&self, a: usize, b: usize) -> Option<Distance> {
         let setting = &self.settings[self.runs[a].setting];

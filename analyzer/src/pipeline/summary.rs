@@ -5,10 +5,11 @@ use crate::VertexId;
 use crate::compare::divergence::Comparison;
 use crate::detect::AnalyzedRun;
 use crate::detect::actions::Action;
+use crate::detect::defects::{self, Defect};
 use crate::detect::hangs::{self, Hang};
 use crate::detect::termination::{Termination, abandoned_polls};
 use crate::graph::{EventGraph, Fingerprint, VertexKind};
-use crate::matching::{Job, Process};
+use crate::matching::{Job, Operands, Process};
 use crate::store::{Exit, Provenance};
 use crate::symbols::Symbols;
 use crate::timing::compute_and_mpi;
@@ -41,6 +42,9 @@ pub struct RunSummary {
     pub compute: Nanos,
     pub inside_mpi: Nanos,
     pub hangs: Vec<Hang>,
+    pub defects: Vec<Defect>,
+    /// Whether a buffer is MPI's while the program goes on.
+    pub has_requests: bool,
     pub divergence: Option<Divergence>,
     pub payloads: Option<PayloadSummary>,
 }
@@ -63,7 +67,14 @@ impl RunSummary {
         let messages = run.jobs.iter().map(Job::message_count).sum();
         let sum = |count: fn(&Process) -> usize| run.processes().map(count).sum::<usize>();
         let [compute, inside_mpi] = compute_and_mpi(run);
-        let hangs = hangs::find(run, symbols);
+        let mut hangs = hangs::find(run, symbols);
+        let termination = Termination::of(run, &hangs, symbols);
+        // In a run that was still making progress, a message without a receive is only under way.
+        if matches!(termination, Termination::CutShort(_)) {
+            hangs.iter_mut().for_each(|hang| (hang.unreceived, hang.cycle) = (Vec::new(), Vec::new()));
+        }
+        let has_requests =
+            |it: &Process| it.trace.calls.iter().any(|call| Operands::of(&call.operation).request.is_some());
         let summary = Self {
             name: run.folder.name.clone(),
             path: run.folder.path.clone(),
@@ -73,7 +84,9 @@ impl RunSummary {
             complete: run.is_complete(),
             provenance: run.folder.provenance,
             exit: run.exit(),
-            termination: Termination::of(run, &hangs, symbols),
+            defects: defects::find(analyzed, &hangs, &termination, symbols),
+            has_requests: run.processes().any(has_requests),
+            termination,
             abandoned_polls: abandoned_polls(run),
             faults: run.faults.clone(),
             ranks: run.processes().count(),

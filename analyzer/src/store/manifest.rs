@@ -36,6 +36,9 @@ pub struct Manifest {
     /// That of the command's first process. Format 1 lacks it.
     pub process_id: Option<u32>,
     pub seconds: f64,
+    /// Why it timed out before any `--timeout` had passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standstill: Option<Standstill>,
     /// The limit that `--timeout` set on `seconds`.
     pub timeout: Option<f64>,
     /// What the recorder reported, such as a full disk. Any entry makes the run incomplete.
@@ -87,6 +90,15 @@ pub enum Exit {
     Interrupted,
     /// The run was made by `racetrace exec`, which does not see the launcher end.
     Unobserved,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standstill {
+    /// The traces proved that no rank could go on.
+    Deadlock,
+    /// No rank had made a new call for as long as `--stall` allows.
+    Stall,
 }
 
 impl Exit {

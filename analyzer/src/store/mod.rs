@@ -2,6 +2,7 @@
 
 pub mod files;
 mod folder;
+mod footprint;
 mod inputs;
 mod manifest;
 mod poll_findings;
@@ -11,8 +12,9 @@ pub mod settings;
 
 pub(crate) use folder::{GRAPH_FILE, batch_length, find_runs_in_all};
 pub use folder::{OnProgress, RunFolder, STDERR, STDIN, STDOUT, find_runs};
+pub use footprint::Footprint;
 pub use inputs::RunInputs;
-pub use manifest::{Exit, Manifest};
+pub use manifest::{Exit, Manifest, Standstill};
 pub use poll_findings::{PollFindings, Reaction};
 pub use provenance::Provenance;
 pub use results::{ResultFile, Results, digest_of};

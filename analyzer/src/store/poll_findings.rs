@@ -3,7 +3,7 @@
 use crate::Error;
 use crate::store::files::{self, Versioned};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 const FILE_NAME: &str = "polls.json";
@@ -23,6 +23,9 @@ pub struct PollFindings {
     format: u32,
     /// By the digest of the poll's call stack, in hexadecimal.
     polls: BTreeMap<String, Reaction>,
+    /// Those that were tried again with no other call between.
+    #[serde(default)]
+    lone_loops: BTreeSet<String>,
 }
 
 impl Versioned for PollFindings {
@@ -38,9 +41,14 @@ impl PollFindings {
         self.polls.get(&key(stack_digest)).copied()
     }
 
-    pub fn add_to(run: &Path, reactions: &BTreeMap<u64, Reaction>) -> Result<(), Error> {
+    pub fn is_lone_loop(&self, stack_digest: u64) -> bool {
+        self.reaction(stack_digest) == Some(Reaction::Retries) && self.lone_loops.contains(&key(stack_digest))
+    }
+
+    pub fn add_to(run: &Path, reactions: &BTreeMap<u64, Reaction>, lone_loops: &[u64]) -> Result<(), Error> {
         let mut findings = Self { format: Self::FORMAT, ..Self::read(run)? };
         findings.polls.extend(reactions.iter().map(|(&digest, &reaction)| (key(digest), reaction)));
+        findings.lone_loops.extend(lone_loops.iter().map(|&digest| key(digest)));
         files::write_json(&run.join(FILE_NAME), &findings)
     }
 }

@@ -23,6 +23,8 @@ pub struct ResultFile {
     /// Whether the file did not exist before the run.
     pub is_new: bool,
     pub is_appended: bool,
+    /// Whether several processes appended to it.
+    pub is_shared: bool,
 }
 
 impl Versioned for Results {

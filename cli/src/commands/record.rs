@@ -24,6 +24,9 @@ pub struct Args {
     /// End a run after this long, and keep what it recorded
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,
+    /// End a run in which no rank has made a new MPI call for this long; a proven deadlock is ended anyway
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    pub stall: Option<Duration>,
     /// Record the command once for each value, with the value in place of {NAME}; several parameters make a grid
     #[arg(long, num_args = 2, value_names = ["NAME", "V1,V2"], allow_hyphen_values = true)]
     pub parameter: Vec<String>,
@@ -82,7 +85,8 @@ fn launches(args: &Args) -> Result<Vec<Launch>> {
             let (prepare, input) = (args.prepare.as_ref().map(fill), args.input.as_ref().map(fill).map(PathBuf::from));
             let payloads = args.payloads.then(|| (PAYLOADS_VARIABLE.to_owned(), "1".to_owned()));
             let recorder_settings = payloads.into_iter().collect();
-            Ok(Launch { parameters, prepare, input, recorder_settings, timeout: args.timeout, ..launch })
+            let (timeout, stall) = (args.timeout, args.stall);
+            Ok(Launch { parameters, prepare, input, recorder_settings, timeout, ends_deadlocks: true, stall, ..launch })
         })
         .collect()
 }

@@ -6,6 +6,7 @@ use crate::launch::trial_runner::{ApprovedLaunch, TrialOptions, TrialRunner};
 use crate::view::{progress, text};
 use anyhow::Result;
 use racetrace_analyzer::detect::AnalyzedRun;
+use racetrace_analyzer::detect::prediction::lone_polling_loops;
 use racetrace_analyzer::experiment::replay::{PollTrials, time_limit};
 use racetrace_analyzer::experiment::settling::UnsettledOutputs;
 use racetrace_analyzer::experiment::trial::{Conditions, Launcher};
@@ -61,12 +62,15 @@ pub fn for_polls<'a>(
             trials.learn_from_recorded(&AnalyzedRun::of(other)?);
         }
     }
+    let mut lone_loops = Vec::new();
     while let Some(control) = trials.next_control() {
         let launch = launch()?;
         runner.tell(format_args!("making a control run to see whether {} acts on its polls", model.path.display()));
         let conditions =
             Conditions { timeout: Some(time_limit(model.duration())), ..Conditions::new(control.patience()) };
         let trial = launch.run(&conditions, |folder| control.plan(folder))?;
+        let run = &trial.analyzed.run;
+        lone_loops.extend(lone_polling_loops(run).into_iter().map(|stack| run.stack(stack).digest()));
         trials.learn_from(control, &trial.analyzed);
     }
     if trials.is_unsteady() {
@@ -74,7 +78,7 @@ pub fn for_polls<'a>(
     }
     let reactions = trials.conclude();
     let mut runs = setting.iter().filter(|_| !reactions.is_empty());
-    Ok(runs.try_for_each(|run| PollFindings::add_to(&run.path, &reactions))?)
+    Ok(runs.try_for_each(|run| PollFindings::add_to(&run.path, &reactions, &lone_loops))?)
 }
 
 pub fn for_outputs(

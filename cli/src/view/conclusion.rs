@@ -6,11 +6,13 @@ use super::{actions, replay};
 use itertools::Itertools;
 use racetrace_analyzer::compare::sources::{Confirmation, Effect};
 use racetrace_analyzer::detect::actions::Action;
-use racetrace_analyzer::experiment::confirm::{Conclusion, Consequence, ControlProblem, Observation, Remark};
+use racetrace_analyzer::experiment::confirm::{
+    Conclusion, Consequence, ControlProblem, DeadlockOutcome, Observation, Remark,
+};
 use racetrace_analyzer::experiment::trial::TrialFailure;
 use racetrace_analyzer::store::Exit;
 use racetrace_trace::Rank;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The error says why no effect can be named. The race was forced in the run `recorded`.
 pub fn of(
@@ -23,6 +25,31 @@ pub fn of(
         account.insert(0, format!("No effect showed in the {tried} tried. Others may have one."));
     }
     Ok(Confirmation { effect: effect.ok_or_else(|| account.join(" "))?, alternatives, account, witness })
+}
+
+/// The error says why nothing was decided.
+pub fn of_deadlock(outcome: DeadlockOutcome, recorded: &Path) -> Result<Confirmation, String> {
+    let (effect, account, witness) = match outcome {
+        DeadlockOutcome::Fails(how, witness) => {
+            (Effect::Fails, format!("When that was forced, the run {}.", failure(&how)), Some(witness))
+        }
+        DeadlockOutcome::Finishes => {
+            let words = "When that was forced, the program took another path and finished, so the error is withdrawn.";
+            (Effect::NoneSeen, words.to_owned(), None)
+        }
+        DeadlockOutcome::Unforceable => return Err("racetrace cannot make a call of this form wait.".into()),
+        DeadlockOutcome::Disobeyed => return Err("It could not be forced: the other message never came.".into()),
+        DeadlockOutcome::Strayed(how) => {
+            return Err(format!("The run did not get there as recorded, and {}.", failure(&how)));
+        }
+        DeadlockOutcome::NoControl(it) => return Err(problem(&it, recorded)),
+    };
+    Ok(Confirmation { effect, alternatives: 1, account: vec![account], witness })
+}
+
+pub fn of_overwrite(witness: PathBuf) -> Confirmation {
+    let account = vec!["An unchanged replay that hashed its data showed this.".to_owned()];
+    Confirmation { effect: Effect::ChangesData, alternatives: 0, account, witness: Some(witness) }
 }
 
 /// For a confirmation that an earlier one outweighs.

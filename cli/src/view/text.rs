@@ -1,7 +1,7 @@
 //! Numbers, lists and tables as people read them, and users' text made harmless.
 
 use itertools::Itertools;
-use racetrace_analyzer::store::{Exit, Manifest};
+use racetrace_analyzer::store::{Exit, Manifest, Standstill};
 use racetrace_analyzer::timing::Time;
 use racetrace_trace::Rank;
 use std::borrow::Cow;
@@ -129,6 +129,8 @@ pub fn ending(manifest: &Manifest) -> String {
     match manifest.exit {
         Exit::Code(code) => format!("failed with exit status {code}"),
         Exit::Signal(signal) => ended_by(signal),
+        Exit::TimedOut if manifest.standstill == Some(Standstill::Deadlock) => "deadlocked, and was ended".to_owned(),
+        Exit::TimedOut if manifest.standstill.is_some() => "made no progress within --stall, and was ended".to_owned(),
         Exit::TimedOut => format!("timed out after {} s", manifest.timeout.unwrap_or(manifest.seconds)),
         Exit::Interrupted | Exit::Unfinished | Exit::Unobserved => "did not finish".to_owned(),
     }

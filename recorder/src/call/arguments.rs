@@ -48,8 +48,9 @@ impl Arguments {
         self.blocks = blocks;
     }
 
+    /// `callee` must take the same arguments as the function that the program called.
     #[inline(always)]
-    pub(super) fn call(&self, callee: mpi::Callee) -> Code {
+    pub fn call(&self, callee: mpi::Callee) -> Code {
         // SAFETY: `callee` is the function that the program called with these arguments. The frame
         // holds them all, and all six that may come in registers.
         self.note_answer(unsafe { callee.call(self.function.arity, |position| *self.frame.add(place_of(position))) })

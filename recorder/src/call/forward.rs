@@ -16,9 +16,14 @@ impl Arguments {
 
     /// Calls the library with other values for some arguments, and then puts the program's back.
     pub fn call_library_with<const N: usize>(&self, changes: [(Param, Word); N]) -> Code {
+        self.with_arguments(changes, || self.call_library())
+    }
+
+    /// The same for any way of making the call.
+    pub fn with_arguments<const N: usize>(&self, changes: [(Param, Word); N], make: impl FnOnce() -> Code) -> Code {
         let (mut same_frame, originals) = (Self { ..*self }, changes.map(|(param, _)| (param, self.word(param))));
         changes.into_iter().for_each(|(param, word)| same_frame.set(param, word));
-        let code = self.call_library();
+        let code = make();
         originals.into_iter().for_each(|(param, word)| same_frame.set(param, word));
         code
     }

@@ -38,6 +38,7 @@ pub enum Param {
     Source,
     ReceiveTag,
     Root,
+    Operator,
     /// The hints of a persistent collective.
     CollectiveInfo,
     Comm,
@@ -101,6 +102,8 @@ pub enum Family {
     /// Makes an intercommunicator of two groups that have no parent in common.
     Connect,
     FreeComm,
+    /// It is not recorded.
+    FreeType,
     File(IoKind, Access),
     Local,
     Unmodelled,

@@ -5,7 +5,7 @@ use crate::handlers::{handle, lifecycle};
 use crate::mpi::{Code, Word};
 use crate::noise::{self, DELAYER};
 use crate::session::{Invocation, Recorder};
-use crate::state::ThreadState;
+use crate::state::{DatatypeTable, ThreadState};
 
 /// An error handler may throw a C++ exception through this frame.
 ///
@@ -15,6 +15,10 @@ pub unsafe extern "C-unwind" fn dispatch(symbol: &'static Symbol, frame: *mut Wo
     let function = symbol.function;
     // SAFETY: the trampoline passes its own frame.
     let (mut arguments, caller) = unsafe { (Arguments::new(symbol, frame), Caller::of(frame)) };
+    if function.family == Family::FreeType {
+        DatatypeTable::forget_derived();
+        return arguments.call_library();
+    }
     let thread = ThreadState::current();
     let Some(recorder) = Recorder::active() else { return lifecycle::unrecorded(&arguments, caller, thread) };
     if let Some(outer) = thread.inside.get() {

@@ -37,7 +37,8 @@ fn constants(abi: &Abi) -> Vec<(String, i64)> {
         ("offsetof(MPI_Status, MPI_ERROR)", source + 8),
         ("MPI_ANY_SOURCE", abi.any_source.into()),
         ("MPI_ANY_TAG", abi.any_tag.into()),
-        ("MPI_PROC_NULL < 0", 1),
+        ("MPI_PROC_NULL", abi.proc_null.into()),
+        ("MPI_THREAD_MULTIPLE", abi.thread_multiple.into()),
         ("MPI_ROOT", abi.root.into()),
         ("MPI_STATUS_IGNORE", abi.status_ignore as i64),
         ("MPI_STATUSES_IGNORE", abi.status_ignore as i64),
@@ -63,7 +64,11 @@ fn constants(abi: &Abi) -> Vec<(String, i64)> {
         (handle("Type", "MPI_DATATYPE_NULL"), predefined.datatype_null),
     ];
     let plain = plain.map(|(expression, value)| (expression.to_owned(), value));
-    plain.into_iter().chain(handles.map(|(expression, value)| (expression, value as i64))).collect()
+    let operators = abi::OPERATORS.into_iter().map(|name| handle("Op", name)).zip(abi.operators);
+    plain
+        .into_iter()
+        .chain(handles.into_iter().chain(operators).map(|(expression, value)| (expression, value as i64)))
+        .collect()
 }
 
 #[test]
@@ -99,6 +104,7 @@ fn c_type(param: Param, large: bool) -> Option<&'static str> {
         Destination | SendTag | Source | ReceiveTag | Root | GroupTag => "int",
         SendCounts | ReceiveCounts | SendOffsets | ReceiveOffsets | Flag | Index | Outcount | Indices => "int*",
         SizePlace => "int*",
+        Operator => "MPI_Op",
         SendAddresses | ReceiveAddresses => "MPI_Count*",
         SendType | ReceiveType | Type | ElementType | FileType => "MPI_Datatype",
         SendTypes | ReceiveTypes => "MPI_Datatype*",

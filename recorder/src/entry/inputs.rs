@@ -30,6 +30,7 @@ enum InputCall {
     /// With the position of the path.
     Probe(usize),
     StartThread,
+    JoinThread,
     Syscall,
 }
 
@@ -103,6 +104,7 @@ unsafe fn observe(
                 request().inspect(|request| inputs::note_file(request, path.as_ref())).and(None)
             }
             InputCall::StartThread => inputs::start_thread(&request()?, real, arguments),
+            InputCall::JoinThread => request().inspect(inputs::note_join).and(None),
             InputCall::Random(_) | InputCall::Wait(_) | InputCall::Probe(_) | InputCall::Syscall => None,
         }
     }
@@ -172,6 +174,7 @@ functions! {
         access stat stat64 lstat lstat64 opendir => Probe(0);
         faccessat fstatat fstatat64 statx => Probe(1);
         pthread_create => StartThread;
+        pthread_join => JoinThread;
     }
     true {
         MPI_Wtime PMPI_Wtime => Clock(Wtime);

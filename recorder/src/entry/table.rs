@@ -168,12 +168,12 @@ functions! {
         Ineighbor_alltoallw (NewRequest) => Collective(NeighborAlltoall);
         Neighbor_alltoallw_init (CollectiveInfo NewPersistent) => Collective(NeighborAlltoall);
     }
-    MPI large (SendBuffer ReceiveBuffer Count Type Other Root Comm) {
+    MPI large (SendBuffer ReceiveBuffer Count Type Operator Root Comm) {
         Reduce () => Collective(Reduce);
         Ireduce (NewRequest) => Collective(Reduce);
         Reduce_init (CollectiveInfo NewPersistent) => Collective(Reduce);
     }
-    MPI large (SendBuffer ReceiveBuffer Count Type Other Comm) {
+    MPI large (SendBuffer ReceiveBuffer Count Type Operator Comm) {
         Allreduce () => Collective(Allreduce);
         Iallreduce (NewRequest) => Collective(Allreduce);
         Allreduce_init (CollectiveInfo NewPersistent) => Collective(Allreduce);
@@ -187,13 +187,13 @@ functions! {
         Ireduce_scatter_block (NewRequest) => Collective(ReduceScatter);
         Reduce_scatter_block_init (CollectiveInfo NewPersistent) => Collective(ReduceScatter);
     }
-    MPI large (SendBuffer ReceiveBuffer ReceiveCounts Type Other Comm) {
+    MPI large (SendBuffer ReceiveBuffer ReceiveCounts Type Operator Comm) {
         Reduce_scatter () => Collective(ReduceScatter);
         Ireduce_scatter (NewRequest) => Collective(ReduceScatter);
         Reduce_scatter_init (CollectiveInfo NewPersistent) => Collective(ReduceScatter);
     }
 
-    // Communicators.
+    // Communicators and datatypes.
     MPI plain (Comm) {
         Comm_dup (NewComm) => Construct(CreateCommunicator);
         Comm_dup_with_info (Other NewComm) => Construct(CreateCommunicator);
@@ -216,6 +216,7 @@ functions! {
         Intercomm_create_from_groups (Other Other Other Other GroupName Other Other NewComm) => Connect;
         Comm_free (OldComm) => FreeComm;
         Comm_disconnect (OldComm) => FreeComm;
+        Type_free (Other) => FreeType;
     }
 
     // Files.

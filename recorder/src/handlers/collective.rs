@@ -4,10 +4,10 @@ use super::posting::post;
 use crate::call::Param::*;
 use crate::call::{Direction, RECEIVED, SENT};
 use crate::mpi::Code;
-use crate::session::{Invocation, Role};
+use crate::session::{Invocation, Recording, Role};
 use crate::state::Comm;
 use racetrace_trace::CollectiveKind::{self, *};
-use racetrace_trace::{Collective, Operation, Ranks};
+use racetrace_trace::{BlockSizes, Collective, CollectiveArguments, DataArguments, Operation, Party, Ranks};
 
 pub fn collective(call: &mut Invocation, comm: &Comm, kind: CollectiveKind) -> Code {
     if call.has(SendCounts) || call.has(ReceiveCounts) {
@@ -16,7 +16,9 @@ pub fn collective(call: &mut Invocation, comm: &Comm, kind: CollectiveKind) -> C
     let (root, role) = call.role(comm);
     let (bytes, hears_only) = Flow { call, comm }.describe(kind, role);
     let collective = Collective { kind, comm: comm.id, root, bytes, hears_only };
-    post(call, None, |form| Operation::Collective { collective, form })
+    post(call, None, |call, recording, form| {
+        (Operation::Collective { collective, form }, Flow { call, comm }.arguments(recording, kind, role))
+    })
 }
 
 struct Flow<'a> {
@@ -60,6 +62,53 @@ impl Flow<'_> {
                     neighbors.sources.iter().enumerate().filter(|&(place, _)| self.block(&RECEIVED, place) > 0);
                 (self.total(&SENT, blocks), Some(sources.filter_map(|(_, &source)| comm.peer(source)).collect()))
             }
+        }
+    }
+
+    /// Only those that MPI reads on this rank.
+    fn arguments(&self, recording: &mut Recording, kind: CollectiveKind, role: Role) -> DataArguments {
+        let Self { call, comm } = *self;
+        let is_given = |direction: &Direction| call.word(direction.buffer) != call.mpi.abi.in_place;
+        let input = if is_given(&SENT) { &SENT } else { &RECEIVED };
+        // What this rank sends and receives, each with whether it has a block for every member.
+        let (sent, received) = match (kind, role) {
+            _ if comm.is_inter() => (None, None),
+            (Broadcast, Role::Root) | (Gather | Reduce, Role::Member) => (Some((&SENT, false)), None),
+            (Broadcast | Scatter, Role::Member) => (None, Some((&RECEIVED, false))),
+            (Reduce | Allreduce | Scan | Exscan, _) => (Some((&SENT, false)), Some((&RECEIVED, false))),
+            (ReduceScatter, _) => (Some((&RECEIVED, false)), Some((&RECEIVED, true))),
+            (Scatter, _) => (Some((&SENT, true)), is_given(&RECEIVED).then_some((&RECEIVED, false))),
+            (Gather | Allgather, _) => (Some((input, false)), Some((&RECEIVED, true))),
+            (Alltoall, _) => (Some((input, true)), Some((&RECEIVED, true))),
+            (
+                Broadcast | Barrier | NeighborAllgather | NeighborAlltoall | SplitCommunicator | CreateCommunicator,
+                _,
+            ) => (None, None),
+        };
+        let mut datatype = |side: Option<(&Direction, bool)>| {
+            let (direction, _) = side.filter(|(it, _)| !call.has(it.datatypes))?;
+            let places = if call.has(direction.counts) { comm.peers().len() } else { 1 };
+            let items = (0..places).map(|place| direction.items(call, place)).find(|&items| items > 0)?;
+            recording.datatypes.describe(&mut recording.log, items, direction.item_type(call, call.mpi, 0)).1
+        };
+        let (sent_type, received_type) = (datatype(sent), datatype(received));
+        let sizes = |side: Option<(&Direction, bool)>, peers| side.filter(|it| it.1).map(|it| self.sizes(it.0, peers));
+        let operator = call.has(Operator) && role != Role::Bystander;
+        let operator = operator.then(|| call.mpi.operator_name(call.handle(Operator)));
+        let collective = CollectiveArguments {
+            operator: operator.map(|name| recording.log.name(name.unwrap_or(CollectiveArguments::OWN_OPERATOR))),
+            sent: sizes(sent, Party::Receiver),
+            expected: sizes(received, Party::Sender),
+        };
+        let collective = (collective != CollectiveArguments::default()).then(|| Box::new(collective));
+        DataArguments { sent_type, received_type, capacity: None, collective }
+    }
+
+    fn sizes(&self, direction: &Direction, peers: Party) -> BlockSizes {
+        if self.call.has(direction.counts) {
+            BlockSizes::varied((0..self.comm.peers().len()).map(|place| self.block(direction, place)), peers)
+        } else {
+            BlockSizes::Each(self.block(direction, 0))
         }
     }
 

@@ -75,7 +75,7 @@ pub fn free(call: &mut Invocation) -> Code {
 
 fn take_part(call: &mut Invocation, comm: &Comm, kind: CollectiveKind) -> Code {
     let collective = Collective { kind, comm: comm.id, root: None, bytes: 0, hears_only: None };
-    post(call, None, |form| Operation::Collective { collective, form })
+    post(call, None, |_, _, form| (Operation::Collective { collective, form }, Default::default()))
 }
 
 /// Learns the communicator that the call has returned.

@@ -136,7 +136,7 @@ fn enter(call: &Invocation, quorum: Quorum, blocking: bool, ends: bool) -> Optio
     let requests = edits.map_or_else(|| Requests::Listed(mem::take(&mut scratch.ids)), Requests::Edited);
     let operation =
         if ends { Operation::Complete { quorum, blocking, requests } } else { Operation::Peek { quorum, requests } };
-    let entry = Call { site: call.site, operation };
+    let entry = Call::new(call.site, operation);
     call.enter_borrowed(recording, &entry);
     if let Operation::Complete { requests: Requests::Listed(ids), .. }
     | Operation::Peek { requests: Requests::Listed(ids), .. } = entry.operation

@@ -15,7 +15,7 @@ pub fn operate(call: &mut Invocation, kind: IoKind, access: Access) -> Code {
     let collective = file.comm.filter(|_| matches!(access, Access::Together | Access::Ordered));
     let contiguous = is_contiguous(call, handle, file.view, access, bytes);
     let io = Io { kind, path: file.path, collective, bytes, contiguous };
-    let code = post(call, None, |form| Operation::Io { io, form });
+    let code = post(call, None, |_, _, form| (Operation::Io { io, form }, Default::default()));
     let changed = match (kind, code) {
         (IoKind::Open, SUCCESS) => Some((call.element(Param::FilePlace, 0), file)),
         (IoKind::SetView, SUCCESS) => Some((handle, OpenFile { view: view(call), ..file })),

@@ -106,12 +106,13 @@ fn begin(recorder: &'static Recorder, symbol: &Symbol, caller: Caller, thread: &
     recorder.mpi.at_finalize(enter_finalize);
     {
         let log = &mut recorder.lock().log;
-        log.enter_at(thread, &Call { site, operation: Operation::Init }, Nanos(0));
+        log.enter_at(thread, &Call::new(site, Operation::Init), Nanos(0));
         log.exit(thread, &Outcome::Done);
     }
     if let Some(&(function, return_address)) = EARLY_SESSION.get() {
         recorder.note_unmodelled(thread, function, return_address);
     }
+    inputs::note_threads(recorder);
     payloads::start_if_wanted(recorder.mpi);
     noise::start_if_wanted(recorder.rank);
     recorder.start();
@@ -140,7 +141,7 @@ extern "C" fn enter_finalize() -> Code {
     {
         let thread = ThreadState::current();
         thread.inside.set(Some(function));
-        contained(|| recorder.lock().log.enter(thread.id(), &Call { site, operation: Operation::Finalize }));
+        contained(|| recorder.lock().log.enter(thread.id(), &Call::new(site, Operation::Finalize)));
     }
     SUCCESS
 }

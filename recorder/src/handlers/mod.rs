@@ -39,6 +39,7 @@ pub fn handle(call: &mut Invocation) -> Code {
         Family::Connect => communicator::connect(call),
         Family::FreeComm => communicator::free(call),
         Family::File(kind, access) => file::operate(call, kind, access),
+        Family::FreeType => call.call_library(),
         // MPI answers a second Init with an error.
         Family::Local | Family::Init => simple(call, Operation::Local),
         Family::Unmodelled | Family::Session => unmodelled(call),

@@ -5,14 +5,23 @@ use super::posting::{post, received, want_status};
 use crate::call::Param::{self, *};
 use crate::mpi::{Code, SUCCESS};
 use crate::replay::forward;
-use crate::session::Invocation;
+use crate::session::{Invocation, Recording};
 use crate::state::{CommRef, Expected, ExpectedSender};
-use racetrace_trace::{Envelope, Operation, Outcome, Outgoing, Pattern, SendMode, Sender, Tag};
+use racetrace_trace::{
+    DataArguments, DatatypeId, Envelope, Operation, Outcome, Outgoing, Pattern, SendMode, Sender, Tag,
+};
 
 #[inline(never)]
 pub fn send(call: &mut Invocation, comm: &CommRef, mode: SendMode) -> Code {
-    let send = outgoing(call, comm, mode);
-    post(call, None, |form| Operation::Send { send, form })
+    post(
+        call,
+        None,
+        #[inline(always)]
+        |call, recording, form| {
+            let (send, sent_type) = outgoing(call, recording, comm, mode);
+            (Operation::Send { send, form }, DataArguments { sent_type, ..DataArguments::default() })
+        },
+    )
 }
 
 #[inline(never)]
@@ -21,13 +30,18 @@ pub fn receive(call: &mut Invocation, comm: &CommRef) -> Code {
     let mut expected = expected(pattern, comm);
     if let Some(expected) = expected.as_mut().filter(|_| call.has(Partitions)) {
         // Both sides must give the same size, and libraries leave it out of the status.
-        expected.bytes = Some(total_bytes(call, ReceiveCount, ReceiveType));
+        expected.bytes = Some(call.bytes(ReceiveCount, ReceiveType).saturating_mul(call.partitions() as u64));
     }
-    post(call, expected, |form| Operation::Receive { pattern, form })
+    post(
+        call,
+        expected,
+        #[inline(always)]
+        |call, recording, form| (Operation::Receive { pattern, form }, room(call, recording)),
+    )
 }
 
 pub fn send_receive(call: &mut Invocation, comm: &CommRef) -> Code {
-    let (send, pattern) = (outgoing(call, comm, SendMode::Standard), pattern(call, comm));
+    let pattern = pattern(call, comm);
     let mut expected = expected(pattern, comm);
     if let Some(expected) = expected.as_mut().filter(|_| call.has(NewRequest) && !call.mpi.abi.exchange_has_status) {
         if pattern.from == Sender::Any || expected.tag.is_none() {
@@ -35,7 +49,10 @@ pub fn send_receive(call: &mut Invocation, comm: &CommRef) -> Code {
         }
         expected.bytes = Some(call.bytes(call.either(ReceiveCount, Count), call.either(ReceiveType, Type)));
     }
-    post(call, expected, |form| Operation::SendReceive { send, pattern, form })
+    post(call, expected, |call, recording, form| {
+        let (send, sent_type) = outgoing(call, recording, comm, SendMode::Standard);
+        (Operation::SendReceive { send, pattern, form }, DataArguments { sent_type, ..room(call, recording) })
+    })
 }
 
 pub fn probe(call: &mut Invocation, comm: &CommRef) -> Code {
@@ -70,7 +87,9 @@ pub fn receive_claimed(call: &mut Invocation) -> Code {
         let claim = requests.take_claim(call.handle_at(Message, 0));
         (claim, claim.and_then(|id| requests.get(id).expected.take()))
     };
-    let code = post(call, expected, |form| Operation::ReceiveClaimed { claim, form });
+    let code = post(call, expected, |call, recording, form| {
+        (Operation::ReceiveClaimed { claim, form }, room(call, recording))
+    });
     if let Some(id) = claim {
         call.lock().requests.release(id);
     }
@@ -78,14 +97,29 @@ pub fn receive_claimed(call: &mut Invocation) -> Code {
 }
 
 #[inline(always)]
-fn outgoing(call: &Invocation, comm: &CommRef, mode: SendMode) -> Outgoing {
-    let bytes = total_bytes(call, call.either(SendCount, Count), call.either(SendType, Type));
-    Outgoing { comm: comm.id, to: comm.peer(call.int(Destination)), tag: Tag(call.int(SendTag) as u32), bytes, mode }
+fn outgoing(
+    call: &Invocation,
+    recording: &mut Recording,
+    comm: &CommRef,
+    mode: SendMode,
+) -> (Outgoing, Option<DatatypeId>) {
+    let (bytes, datatype) = items(call, recording, SendCount, SendType);
+    let (to, tag) = (comm.peer(call.int(Destination)), Tag(call.int(SendTag) as u32));
+    (Outgoing { comm: comm.id, to, tag, bytes, mode }, datatype)
+}
+
+/// What a receive has room for.
+#[inline(always)]
+fn room(call: &Invocation, recording: &mut Recording) -> DataArguments {
+    let (bytes, received_type) = items(call, recording, ReceiveCount, ReceiveType);
+    DataArguments { received_type, capacity: Some(bytes), ..DataArguments::default() }
 }
 
 #[inline(always)]
-fn total_bytes(call: &Invocation, count: Param, datatype: Param) -> u64 {
-    call.bytes(count, datatype).saturating_mul(call.partitions() as u64)
+fn items(call: &Invocation, recording: &mut Recording, count: Param, datatype: Param) -> (u64, Option<DatatypeId>) {
+    let (count, datatype) = (call.count(call.either(count, Count)), call.handle(call.either(datatype, Type)));
+    let (bytes, id) = recording.datatypes.describe(&mut recording.log, count, datatype);
+    (bytes.saturating_mul(call.partitions() as u64), id)
 }
 
 #[inline(always)]

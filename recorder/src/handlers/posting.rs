@@ -7,15 +7,20 @@ use crate::payloads;
 use crate::replay::forward;
 use crate::session::{Invocation, Recording};
 use crate::state::{Expected, ExpectedSender};
-use racetrace_trace::{Envelope, Form, Operation, Outcome, Status, Tag};
+use racetrace_trace::{Call, DataArguments, Envelope, Form, Operation, Outcome, Status, Tag};
 
 /// Records and forwards an operation. `expected` describes the message that it receives, if any.
 #[inline(always)]
-pub fn post(call: &mut Invocation, expected: Option<Expected>, operation: impl FnOnce(Form) -> Operation) -> Code {
+pub fn post(
+    call: &mut Invocation,
+    expected: Option<Expected>,
+    describe: impl FnOnce(&Invocation, &mut Recording, Form) -> (Operation, DataArguments),
+) -> Code {
     let (form, place) = {
         let recording = &mut call.lock();
         let (form, place) = form(call, recording);
-        call.enter(recording, operation(form));
+        let (operation, data) = describe(call, recording, form);
+        call.enter_borrowed(recording, &Call { site: call.site, operation, data });
         payloads::posting(call, recording, form);
         (form, place)
     };

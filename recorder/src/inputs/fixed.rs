@@ -11,8 +11,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, mem, thread};
 
-/// A thread that has had no CPU time for this long is taken to be blocked. A busy machine can delay one that is not.
-const IDLE: Duration = Duration::from_millis(200);
+/// A thread that gets less CPU time than this in so long is taken to be blocked: one that waits may wake now and then.
+/// A busy machine can delay one that is not.
+const IDLE: (Duration, Duration) = (Duration::from_millis(4), Duration::from_millis(200));
 /// A thread that spins, waiting for its creator, is never idle.
 const LONGEST_TURN: Duration = Duration::from_secs(10);
 
@@ -59,7 +60,9 @@ pub fn level_heap() {
 /// `real` is that function, and `arguments` are its arguments.
 pub unsafe fn start_thread(request: &Request, real: usize, arguments: &Registers) -> Option<usize> {
     request.at_site(InputKind::Thread, |_, _| ())?;
+    super::threads::count_threads(1);
     env::var_os(SERIAL_THREADS_VARIABLE)?;
+    keep_to_one_core();
     let mut clock = 0;
     // SAFETY: the caller vouches for the call. If it succeeds, its first argument points to the new thread's handle.
     let (result, has_clock) = unsafe {
@@ -67,12 +70,12 @@ pub unsafe fn start_thread(request: &Request, real: usize, arguments: &Registers
         let result = create(arguments[0], arguments[1], arguments[2], arguments[3]);
         (result, result == 0 && libc::pthread_getcpuclockid(*(arguments[0] as *const libc::pthread_t), &mut clock) == 0)
     };
-    let (start, mut last_change) = (Instant::now(), (Instant::now(), None));
+    let (start, mut last_change) = (Instant::now(), (Instant::now(), Duration::ZERO));
     // The clock of a thread that has ended cannot be read.
     while let Some(used) = cpu_time(clock).filter(|_| has_clock && start.elapsed() < LONGEST_TURN) {
-        if last_change.1 != Some(used) {
-            last_change = (Instant::now(), Some(used));
-        } else if last_change.0.elapsed() > IDLE {
+        if used > last_change.1 + IDLE.0 {
+            last_change = (Instant::now(), used);
+        } else if last_change.0.elapsed() > IDLE.1 {
             break;
         }
         thread::sleep(Duration::from_micros(100));
@@ -80,8 +83,22 @@ pub unsafe fn start_thread(request: &Request, real: usize, arguments: &Registers
     Some(result as usize)
 }
 
-fn cpu_time(clock: libc::clockid_t) -> Option<(i64, i64)> {
+/// Threads that wake together, as at a barrier, then run one after the other. New threads inherit both settings.
+fn keep_to_one_core() {
+    // SAFETY: zeros are valid for both structs, and the calls only read them.
+    unsafe {
+        let mut cores: libc::cpu_set_t = mem::zeroed();
+        if let Some(core) = usize::try_from(libc::sched_getcpu()).ok().filter(|&it| it < libc::CPU_SETSIZE as usize) {
+            libc::CPU_SET(core, &mut cores);
+            libc::sched_setaffinity(0, size_of_val(&cores), &cores);
+        }
+        libc::sched_setscheduler(0, libc::SCHED_BATCH, &mem::zeroed());
+    }
+}
+
+fn cpu_time(clock: libc::clockid_t) -> Option<Duration> {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: it writes one `timespec`.
-    (unsafe { libc::clock_gettime(clock, &mut time) } == 0).then_some((time.tv_sec, time.tv_nsec))
+    (unsafe { libc::clock_gettime(clock, &mut time) } == 0)
+        .then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }

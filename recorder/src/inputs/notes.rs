@@ -22,3 +22,10 @@ pub fn note_file(request: &Request, path: &Path) {
         });
     }
 }
+
+/// Only the threads that the program starts are counted, so only those that it joins may be.
+pub fn note_join(request: &Request) {
+    if request.at_site(InputKind::Join, |_, _| ()).is_some() {
+        super::threads::count_threads(-1);
+    }
+}

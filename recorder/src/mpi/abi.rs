@@ -15,6 +15,12 @@ pub const SUCCESS: Code = 0;
 pub const ERR_COUNT: Code = 2;
 pub const UNDEFINED: i32 = -32766;
 
+#[rustfmt::skip]
+pub const OPERATORS: [&str; 12] = [
+    "MPI_MAX", "MPI_MIN", "MPI_SUM", "MPI_PROD", "MPI_LAND", "MPI_BAND", "MPI_LOR", "MPI_BOR", "MPI_LXOR", "MPI_BXOR",
+    "MPI_MAXLOC", "MPI_MINLOC",
+];
+
 /// The predefined handles that the recorder needs.
 #[derive(Clone, Copy)]
 pub struct Predefined {
@@ -36,6 +42,8 @@ pub struct Abi {
     pub any_source: i32,
     pub any_tag: i32,
     pub root: i32,
+    pub proc_null: i32,
+    pub thread_multiple: i32,
     pub status_ignore: Word,
     pub in_place: Word,
     pub err_truncate: Code,
@@ -53,6 +61,8 @@ pub struct Abi {
     /// Whether `predefined` holds Fortran handles, because the C ones are addresses.
     pub via_fortran: bool,
     pub predefined: Predefined,
+    /// The handles of [`OPERATORS`], of the same sort as `predefined`.
+    pub operators: [Word; OPERATORS.len()],
 }
 
 pub const OPEN_MPI: Abi = Abi {
@@ -62,6 +72,9 @@ pub const OPEN_MPI: Abi = Abi {
     any_source: -1,
     any_tag: -1,
     root: -4,
+    proc_null: -2,
+    thread_multiple: 3,
+    operators: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12],
     status_ignore: 0,
     in_place: 1,
     err_truncate: 15,
@@ -92,6 +105,13 @@ pub const MPICH: Abi = Abi {
     any_source: -2,
     any_tag: -1,
     root: -3,
+    proc_null: -1,
+    thread_multiple: 3,
+    #[rustfmt::skip]
+    operators: [
+        0x5800_0001, 0x5800_0002, 0x5800_0003, 0x5800_0004, 0x5800_0005, 0x5800_0006, 0x5800_0007, 0x5800_0008,
+        0x5800_0009, 0x5800_000a, 0x5800_000c, 0x5800_000b,
+    ],
     status_ignore: 1,
     in_place: Word::MAX,
     err_truncate: 14,
@@ -123,6 +143,9 @@ pub const STANDARD: Abi = Abi {
     any_source: -1,
     any_tag: -2,
     root: -4,
+    proc_null: -3,
+    thread_multiple: 4096,
+    operators: [0x23, 0x22, 0x21, 0x24, 0x30, 0x28, 0x31, 0x29, 0x32, 0x2a, 0x39, 0x38],
     status_ignore: 0,
     in_place: 1,
     err_truncate: 15,

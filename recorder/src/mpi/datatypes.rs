@@ -1,4 +1,4 @@
-//! Takes datatypes apart and packs data by them. Only payload hashes need this.
+//! Takes datatypes apart and packs data by them.
 //!
 //! Every pointer that is passed is to a local variable or array, zeroed and at least as large as what
 //! MPI writes there; the targets are little-endian. Each `SAFETY` note below relies on that.

@@ -38,6 +38,7 @@ callees! {
     get_count: "PMPI_Get_count",
     get_elements: "PMPI_Get_elements_x",
     test_cancelled: "PMPI_Test_cancelled",
+    query_thread: "PMPI_Query_thread",
     error_class: "PMPI_Error_class",
     file_get_position: "PMPI_File_get_position",
     file_get_byte_offset: "PMPI_File_get_byte_offset",
@@ -55,6 +56,8 @@ pub struct Library {
     pub(super) byte: Handle,
     pub(super) datatype_null: Handle,
     pub(super) queries: Queries,
+    operators: Vec<Handle>,
+    thread_level: i32,
     addresses: Range<usize>,
 }
 
@@ -107,8 +110,13 @@ impl Library {
             find(converter).map(|f2c| Handle(unsafe { f2c.invoke([handle]) })).ok_or_else(|| lacks(converter))
         };
         let queries = Queries::find().map_err(lacks)?;
+        let mut thread_level = abi.thread_multiple;
+        // SAFETY: it writes one integer.
+        unsafe { queries.query_thread.invoke([out(&mut thread_level)]) };
         Ok(Self {
             abi,
+            thread_level,
+            operators: abi.operators.iter().map(|&it| predefined("PMPI_Op_f2c", it)).collect::<Result<_, _>>()?,
             status_effect: StatusEffect::of(&Self::version()),
             world: predefined("PMPI_Comm_f2c", abi.predefined.world)?,
             own: predefined("PMPI_Comm_f2c", abi.predefined.own)?,
@@ -120,6 +128,16 @@ impl Library {
             addresses: modules::containing(queries.comm_rank.0).map_or(0..0, |loaded| loaded.addresses),
             queries,
         })
+    }
+
+    /// Whether several threads may be in MPI at once.
+    pub fn is_multithreaded(&self) -> bool {
+        self.thread_level >= self.abi.thread_multiple
+    }
+
+    /// `None` for an operator of the program's own.
+    pub fn operator_name(&self, operator: Handle) -> Option<&'static str> {
+        self.operators.iter().position(|&it| it == operator).map(|place| abi::OPERATORS[place])
     }
 
     /// Whether the code at `address` is the library's own. Its language bindings are not.

@@ -7,6 +7,7 @@ mod failed_waitall;
 mod handles;
 mod library;
 mod queries;
+mod signatures;
 mod status;
 
 pub use abi::{Code, ERR_COUNT, Handle, SUCCESS, StatusEffect, UNDEFINED, Word};

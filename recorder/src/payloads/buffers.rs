@@ -14,6 +14,8 @@ use std::sync::Arc;
 pub struct Buffers {
     pub sent: Option<Vec<Block>>,
     pub received: Option<Vec<Block>>,
+    /// Whether the call may receive into the memory that it sends.
+    pub is_in_place: bool,
 }
 
 struct Reader<'a> {
@@ -36,9 +38,10 @@ impl Buffers {
                 Self {
                     sent: sends.then(|| reader.one(SENT)),
                     received: (receives && is_told).then(|| reader.one(RECEIVED)),
+                    is_in_place: call.has(Buffer),
                 }
             }
-            (Family::ReceiveClaimed, _) => Self { sent: None, received: Some(reader.one(RECEIVED)) },
+            (Family::ReceiveClaimed, _) => Self { received: Some(reader.one(RECEIVED)), ..Self::default() },
             _ => Self::default(),
         }
     }
@@ -80,7 +83,7 @@ impl Reader<'_> {
                 )
             }
         };
-        Buffers { sent, received }
+        Buffers { sent, received, is_in_place: call.has(SendBuffer) && in_place(SendBuffer) }
     }
 
     /// A buffer that is not divided among peers.

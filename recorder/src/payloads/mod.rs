@@ -44,6 +44,8 @@ struct Transfer {
     is_collective: bool,
     /// Started, and not yet reported complete. After a peek the buffer is the program's again.
     is_pending: bool,
+    /// Of what a request sends, when it was started. `None` if MPI itself may write there.
+    posted_hash: Option<u64>,
 }
 
 pub fn start_if_wanted(mpi: &'static Library) {
@@ -109,7 +111,8 @@ impl PayloadHasher {
             Form::Blocking => Owner::Thread(call.thread_id),
             Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id) => Owner::Request(id),
         };
-        lock_anyway(&self.transfers).insert(owner, Transfer { buffers, form, is_collective, is_pending: false });
+        lock_anyway(&self.transfers)
+            .insert(owner, Transfer { buffers, form, is_collective, is_pending: false, posted_hash: None });
         if matches!(form, Form::Blocking | Form::Nonblocking(_)) {
             self.start(&mut recording.log, call.thread_id, owner);
         }
@@ -120,7 +123,8 @@ impl PayloadHasher {
         let Some(transfer) = transfers.get_mut(&owner) else { return };
         transfer.is_pending = true;
         if !matches!(transfer.form, Form::Partitioned(_)) {
-            write(log, thread, owner, false, transfer.buffers.sent.as_deref(), usize::MAX);
+            let hash = write(log, thread, owner, false, transfer.buffers.sent.as_deref(), usize::MAX);
+            transfer.posted_hash = hash.filter(|_| !transfer.buffers.is_in_place);
         }
     }
 
@@ -129,24 +133,37 @@ impl PayloadHasher {
         let mut transfers = lock_anyway(&self.transfers);
         let Some(transfer) = transfers.get_mut(&owner).filter(|transfer| transfer.is_pending) else { return };
         transfer.is_pending = false;
-        let Buffers { sent, received } = &transfer.buffers;
-        match status {
+        let Buffers { sent, received, .. } = &transfer.buffers;
+        if let (Owner::Request(request), Some(posted)) = (owner, transfer.posted_hash)
+            && sent.as_deref().and_then(|blocks| block::hash(blocks, usize::MAX)).is_none_or(|(now, _)| now != posted)
+        {
+            log.overwrite(thread, request);
+        }
+        _ = match status {
             Status::Message(Envelope { bytes, .. }) => write(log, thread, owner, true, received.as_deref(), bytes as _),
             Status::Done if transfer.is_collective => write(log, thread, owner, true, received.as_deref(), usize::MAX),
             // The program fills the partitions after the start.
             Status::Done if matches!(transfer.form, Form::Partitioned(_)) => {
-                write(log, thread, owner, false, sent.as_deref(), usize::MAX);
+                write(log, thread, owner, false, sent.as_deref(), usize::MAX)
             }
-            _ => {}
-        }
+            _ => None,
+        };
         if matches!(transfer.form, Form::Blocking | Form::Nonblocking(_)) {
             transfers.remove(&owner);
         }
     }
 }
 
-fn write(log: &mut Log, thread: ThreadId, owner: Owner, received: bool, blocks: Option<&[Block]>, limit: usize) {
-    let Some((hash, sums)) = blocks.and_then(|blocks| block::hash(blocks, limit)) else { return };
+fn write(
+    log: &mut Log,
+    thread: ThreadId,
+    owner: Owner,
+    received: bool,
+    blocks: Option<&[Block]>,
+    limit: usize,
+) -> Option<u64> {
+    let (hash, sums) = block::hash(blocks?, limit)?;
     let request = if let Owner::Request(id) = owner { Some(id) } else { None };
     log.payload(thread, Payload { request, received, hash, sums: sums.map(Box::new) });
+    Some(hash)
 }

@@ -7,6 +7,7 @@ mod completions;
 mod persistent;
 mod receives;
 mod shared;
+mod strictness;
 mod waiting;
 
 use crate::PLAN_VARIABLE;
@@ -32,7 +33,7 @@ pub fn start(run: &Path, name: &TraceName, world_size: u32) -> Option<Box<PlanCu
     let departure_file = run.join(Plan::DEPARTURE_FILE);
     let plan =
         plan::read::<Plan>(&Plan::path(Path::new(&folder), name)).ok().filter(|plan| plan.world_size == world_size);
-    let Some((Plan { threads, policy, .. }, library)) = plan.zip(ReplayFunctions::find().ok()) else {
+    let Some((Plan { threads, policy, strict, .. }, library)) = plan.zip(ReplayFunctions::find().ok()) else {
         drop(File::create(departure_file));
         return None;
     };
@@ -45,7 +46,9 @@ pub fn start(run: &Path, name: &TraceName, world_size: u32) -> Option<Box<PlanCu
         }
     }
     let departure = DepartureFlag { file: departure_file, is_known: false.into() };
-    let replay = REPLAY.get_or_init(|| Replay { policy, departure, library, persistents: Default::default() });
+    let strictness = strictness::Strictness::of(strict);
+    let replay =
+        REPLAY.get_or_init(|| Replay { policy, departure, library, persistents: Default::default(), strictness });
     Some(Box::new(PlanCursor::new(threads.leak(), policy.site_patience, &replay.departure)))
 }
 
@@ -67,11 +70,20 @@ pub fn repeat_miss(call: &Invocation) -> Option<Code> {
 #[inline(always)]
 pub fn forward(call: &Invocation) -> Code {
     match REPLAY.get() {
-        // No pin bears on sends and collectives, and they are half of all calls.
-        Some(replay) if !matches!(call.function.family, Family::Send(_) | Family::Collective(_)) => {
-            call.note_answer(apply_pin(replay, call))
+        None => call.call_library(),
+        Some(replay @ Replay { strictness: Some(strictness), .. }) => {
+            call.note_answer(strictness.forward(call, replay.departure.is_known(), || pinned(replay, call)))
         }
-        _ => call.call_library(),
+        Some(replay) => pinned(replay, call),
+    }
+}
+
+#[inline(always)]
+fn pinned(replay: &Replay, call: &Invocation) -> Code {
+    match call.function.family {
+        // No pin bears on sends and collectives, and they are half of all calls.
+        Family::Send(_) | Family::Collective(_) => call.call_library(),
+        _ => call.note_answer(apply_pin(replay, call)),
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a replay keeps for the whole process.
 
+use super::strictness::Strictness;
 use crate::mpi::{Handle, Word, callees};
 use crate::state::{CommRef, DepartureFlag};
 use racetrace_trace::plan::ReplayPolicy;
@@ -12,6 +13,7 @@ pub struct Replay {
     pub departure: DepartureFlag,
     pub library: ReplayFunctions,
     pub persistents: Persistents,
+    pub strictness: Option<Strictness>,
 }
 
 callees! {

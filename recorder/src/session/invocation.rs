@@ -54,7 +54,7 @@ impl<'a> Invocation<'a> {
 
     #[inline(always)]
     pub fn enter(&self, recording: &mut Recording, operation: Operation) {
-        self.enter_borrowed(recording, &Call { site: self.site, operation });
+        self.enter_borrowed(recording, &Call::new(self.site, operation));
     }
 
     /// As [`enter`](Self::enter), for a handler that uses the operation's memory again.

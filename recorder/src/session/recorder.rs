@@ -5,7 +5,8 @@ use crate::host::containment::{RECORDER, stop_recording};
 use crate::mpi::{Library, Word};
 use crate::stack::{Python, Sites};
 use crate::state::{
-    Comm, Communicators, CompletionBuffers, Guard, Lineage, Lock, Log, OpenFile, RequestTable, ThreadState,
+    Comm, Communicators, CompletionBuffers, DatatypeTable, Guard, Lineage, Lock, Log, OpenFile, RequestTable,
+    ThreadState,
 };
 use racetrace_trace::{Rank, ThreadId};
 use rustc_hash::FxHashMap;
@@ -28,6 +29,7 @@ pub struct Recording {
     pub sites: Sites,
     pub communicators: Communicators,
     pub requests: RequestTable,
+    pub datatypes: DatatypeTable,
     pub files: FxHashMap<Word, OpenFile>,
     pub completions: CompletionBuffers,
 }
@@ -43,6 +45,7 @@ impl Recorder {
             sites: Sites::default(),
             communicators,
             requests: RequestTable::default(),
+            datatypes: DatatypeTable::new(mpi),
             files: FxHashMap::default(),
             completions: CompletionBuffers::default(),
         };

@@ -4,8 +4,8 @@ use super::{MonotonicClock, PlanCursor, job};
 use crate::death;
 use crate::host::report_fault;
 use racetrace_trace::{
-    Call, Communicator, Header, Mark, Module, ModuleId, NameId, Nanos, Operation, Outcome, Payload, Site, SiteId,
-    ThreadId, Writer,
+    Call, Communicator, Datatype, DatatypeId, Header, Mark, Module, ModuleId, NameId, Nanos, Operation, Outcome,
+    Payload, RequestId, Site, SiteId, ThreadId, Writer,
 };
 use rustc_hash::FxHashMap;
 use std::io;
@@ -74,7 +74,7 @@ impl Log {
 
     /// Has the trace count a call at `site` as not modelled.
     pub fn unmodelled(&mut self, thread: ThreadId, site: SiteId) {
-        self.enter(thread, &Call { site, operation: Operation::Unmodelled });
+        self.enter(thread, &Call::new(site, Operation::Unmodelled));
         self.exit(thread, &Outcome::Done);
     }
 
@@ -85,6 +85,18 @@ impl Log {
 
     pub fn payload(&mut self, thread: ThreadId, payload: Payload) {
         self.write(|writer| writer.payload(thread, payload));
+    }
+
+    pub fn overwrite(&mut self, thread: ThreadId, request: RequestId) {
+        self.write(|writer| writer.overwrite(thread, request));
+    }
+
+    pub fn note_threads(&mut self, count: u32) {
+        self.write(|writer| writer.live_threads(count));
+    }
+
+    pub fn define_datatype(&mut self, datatype: Datatype) -> DatatypeId {
+        self.write(|writer| writer.define_datatype(datatype))
     }
 
     pub fn define_module(&mut self, module: Module) -> ModuleId {

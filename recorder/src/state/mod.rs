@@ -3,6 +3,7 @@
 mod clock;
 mod communicators;
 mod completions;
+mod datatypes;
 mod files;
 mod job;
 mod launch;
@@ -16,6 +17,7 @@ mod thread;
 pub use clock::MonotonicClock;
 pub use communicators::{Comm, CommRef, Communicators, Lineage};
 pub use completions::{CompletionBuffers, Scratch};
+pub use datatypes::DatatypeTable;
 pub use files::{FileView, OpenFile};
 pub use launch::LauncherClaim;
 pub use lock::{Guard, Lock, allow_bias};

@@ -3,9 +3,9 @@
 //! It panics when it cannot write.
 
 use racetrace_trace::{
-    Call, Collective, CollectiveKind, CommId, Communicator, Completion, Envelope, Form, Frame, Header, Mark, NameId,
-    Nanos, Operation, Outcome, Outgoing, Pattern, Quorum, Rank, RequestId, Requests, SendMode, Sender, Site, SiteId,
-    Status, Tag, ThreadId, TraceName, Writer,
+    Call, Collective, CollectiveKind, CommId, Communicator, Completion, DataArguments, Envelope, Form, Frame, Header,
+    Mark, NameId, Nanos, Operation, Outcome, Outgoing, Pattern, Quorum, Rank, RequestId, Requests, SendMode, Sender,
+    Site, SiteId, Status, Tag, ThreadId, TraceName, Writer,
 };
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -56,6 +56,7 @@ pub fn write_manifest(folder: &Path, manifest: &impl Serialize) {
 pub struct Script {
     pub comm: CommId,
     pub bytes: u64,
+    pub data: DataArguments,
     pub thread: ThreadId,
     /// When the next call is entered.
     pub clock: Nanos,
@@ -80,6 +81,7 @@ impl Script {
         let mut script = Self {
             comm: CommId::WORLD,
             bytes: 8,
+            data: DataArguments::default(),
             thread: ThreadId(0),
             clock: Nanos(0),
             duration: start,
@@ -261,6 +263,6 @@ impl Script {
             let frame = Frame::Interpreted { function: "main".to_owned(), file: "app.c".to_owned(), line: self.line };
             self.writer.define_site(Site { function: function.to_owned(), frames: vec![frame] }).unwrap()
         });
-        self.writer.enter(self.thread, &Call { site, operation }, self.clock).unwrap();
+        self.writer.enter(self.thread, &Call { site, operation, data: self.data.clone() }, self.clock).unwrap();
     }
 }

@@ -13,6 +13,8 @@ reads!([] Format1, Header {
 
 reads!([] Format1, Payload { request: Option<RequestId>, received: bool, hash: u64; Payload::default() });
 
+reads!([] Format1, Call { site: SiteId, operation: Operation; Call::new(SiteId(0), Operation::Init) });
+
 reads_and_writes! { [AnyFormat] AnyFormat,
     Definition [0 Module(module: Module), 1 Site(site: Site), 2 Name(name: String), 3 Communicator(comm: Communicator)]
     Module { path: String, build_id: Vec<u8> }
@@ -22,7 +24,6 @@ reads_and_writes! { [AnyFormat] AnyFormat,
     Mark [0 Begin(name: NameId), 1 End, 2 Step(step: u64)]
     Repeats { count: u64, inside: Nanos, spinning: Nanos, end: Nanos }
 
-    Call { site: SiteId, operation: Operation }
     Operation [
         0 Init, 1 Finalize, 2 Abort { code: i32 },
         3 Send { send: Outgoing, form: Form },

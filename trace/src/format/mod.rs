@@ -66,6 +66,11 @@ pub(crate) enum RecordKind {
     Payload,
     /// The writer closed the file.
     End,
+    Datatype,
+    /// A request of the thread's last call, whose data had changed since it was posted.
+    Overwrite,
+    /// How many threads could be in MPI at once from here on.
+    LiveThreads,
 }
 
 /// 32-bit FNV-1a, running over the items of all blocks. It can be extended a byte at a time,

@@ -1,11 +1,20 @@
 //! What a program asked of MPI: all that is known on entry to a call.
 
-use crate::{CommId, NameId, Rank, Ranks, RequestId, SiteId, Tag};
+use crate::{CommId, DataArguments, NameId, Rank, Ranks, RequestId, SiteId, Tag};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Call {
     pub site: SiteId,
     pub operation: Operation,
+    pub data: DataArguments,
+}
+
+impl Call {
+    /// One without data arguments.
+    #[inline(always)]
+    pub fn new(site: SiteId, operation: Operation) -> Self {
+        Self { site, operation, data: DataArguments::default() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -181,6 +190,12 @@ pub enum CollectiveKind {
     SplitCommunicator,
     /// Any other constructor. MPI does not promise that it synchronises.
     CreateCommunicator,
+}
+
+impl CollectiveKind {
+    pub fn is_constructor(self) -> bool {
+        matches!(self, Self::SplitCommunicator | Self::CreateCommunicator)
+    }
 }
 
 /// An MPI-IO call.

@@ -51,6 +51,8 @@ ids! {
     ModuleId(u32)
     /// The position of a region's name or a file's path among one trace's definitions.
     NameId(u32)
+    /// The position of a [`Datatype`](crate::Datatype) among one trace's definitions.
+    DatatypeId(u32)
     /// A duration, or a time since [`Header::monotonic_origin`](crate::Header).
     Nanos(u64)
 }

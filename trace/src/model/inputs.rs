@@ -32,6 +32,8 @@ pub enum InputKind {
     HostName,
     /// It started a thread.
     Thread,
+    /// It waited for one to end.
+    Join,
     /// It opened a file to read it, or asked whether one exists.
     File,
 }

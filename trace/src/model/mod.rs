@@ -1,5 +1,6 @@
 //! What a trace says. The order of fields and variants is free: `format` gives them their bytes.
 
+mod arguments;
 mod call;
 mod context;
 mod ending;
@@ -11,4 +12,7 @@ mod outcome;
 mod ranks;
 mod trace;
 
-pub use {call::*, context::*, ending::*, float_sums::*, ids::*, inputs::*, name::*, outcome::*, ranks::*, trace::*};
+pub use {
+    arguments::*, call::*, context::*, ending::*, float_sums::*, ids::*, inputs::*, name::*, outcome::*, ranks::*,
+    trace::*,
+};

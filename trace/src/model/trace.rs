@@ -1,10 +1,11 @@
 //! One rank's trace in memory.
 
 use crate::{
-    Call, Communicator, Death, Ending, Header, Mark, Module, Nanos, Outcome, Payload, Repeats, Site, ThreadId,
+    Call, Communicator, Datatype, Death, Ending, Header, Mark, Module, Nanos, Outcome, Payload, Repeats, RequestId,
+    Site, ThreadId,
 };
 
-/// Every site, module and name id in it is defined.
+/// Every site, module, name and datatype id in it is defined.
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
     pub header: Header,
@@ -12,6 +13,7 @@ pub struct Trace {
     pub sites: Vec<Site>,
     pub names: Vec<String>,
     pub communicators: Vec<Communicator>,
+    pub datatypes: Vec<Datatype>,
     /// Shared between the events that repeat them.
     pub calls: Vec<Call>,
     pub outcomes: Vec<Outcome>,
@@ -21,6 +23,10 @@ pub struct Trace {
     pub repeats: Vec<(u32, Repeats)>,
     /// Each with the position of its call in `events`; sorted by that.
     pub payloads: Vec<(u32, Payload)>,
+    /// The calls that completed a request whose data had changed since it was posted, as positions in `events`.
+    pub overwrites: Vec<(u32, RequestId)>,
+    /// How many threads could be in MPI at once where the trace ends, at most. Format 1 does not tell.
+    pub live_threads: Option<u32>,
     pub marks: Vec<TimedMark>,
     pub ending: Ending,
     pub death: Option<Death>,

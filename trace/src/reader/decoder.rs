@@ -3,7 +3,8 @@
 use crate::DamageCause::{self, Inconsistent, OverLimit, Undecodable};
 use crate::format::{ENCODING, FIRST_SYMBOL, Format1, Format2, MAX_RANKS, MAX_THREADS, RecordKind};
 use crate::{
-    Call, Death, Definition, Ending, Event, Frame, Header, Mark, Nanos, Operation, Repeats, ThreadId, TimedMark, Trace,
+    Call, Datatype, Death, Definition, Ending, Event, Frame, Header, Mark, Nanos, Operation, Repeats, ThreadId,
+    TimedMark, Trace,
 };
 use bincode::Decode;
 
@@ -126,6 +127,16 @@ impl Decoder {
                 self.trace.payloads.push((event, self.take(items)?));
             }
             RecordKind::End => self.closed = true,
+            RecordKind::Datatype => {
+                let datatype: Datatype = self.take(items)?;
+                require(!datatype.runs.is_empty() && datatype.runs.iter().all(|run| run.1 > 0), Inconsistent)?;
+                self.trace.datatypes.push(datatype);
+            }
+            RecordKind::Overwrite => {
+                let event = self.threads[self.current].last_event.ok_or(Inconsistent)?;
+                self.trace.overwrites.push((event, self.take(items)?));
+            }
+            RecordKind::LiveThreads => self.trace.live_threads = Some(self.take(items)?),
         }
         Ok(())
     }
@@ -150,8 +161,10 @@ impl Decoder {
     }
 
     fn is_defined(&self, call: &Call) -> bool {
-        let trace = &self.trace;
+        let (trace, data) = (&self.trace, &call.data);
         (call.site.0 as usize) < trace.sites.len()
+            && data.sent_type.into_iter().chain(data.received_type).all(|id| id.index() < trace.datatypes.len())
+            && data.collective.as_ref().and_then(|it| it.operator).is_none_or(|id| id.index() < trace.names.len())
             && match &call.operation {
                 Operation::Io { io, .. } => (io.path.0 as usize) < trace.names.len(),
                 Operation::Collective { collective, .. } => {

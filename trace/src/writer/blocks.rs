@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 const WORD: usize = 8;
 /// Windows double from the first size to the second: small traces stay small, and memory flat.
 const FIRST_WINDOW: usize = 16 << 10;
-const LARGEST_WINDOW: usize = 256 << 10;
+pub const LARGEST_WINDOW: usize = 256 << 10;
 
 pub(crate) struct BlockFile {
     file: File,

@@ -5,13 +5,13 @@ mod blocks;
 mod inputs;
 mod symbols;
 
-pub use blocks::DeathRecord;
+pub use blocks::{DeathRecord, LARGEST_WINDOW};
 pub use inputs::InputWriter;
 
 use crate::format::{ENCODING, FIRST_SYMBOL, MAX_THREADS, RecordKind};
 use crate::{
-    Call, Communicator, Definition, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome, Payload, Repeats, Site,
-    SiteId, ThreadId,
+    Call, Communicator, Datatype, DatatypeId, Definition, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome,
+    Payload, Repeats, RequestId, Site, SiteId, ThreadId,
 };
 use bincode::Encode;
 use blocks::BlockFile;
@@ -51,6 +51,7 @@ pub struct Writer {
     modules: u32,
     sites: u32,
     names: u32,
+    datatypes: u32,
     /// Encoded and not yet committed.
     items: Vec<u8>,
 }
@@ -68,6 +69,7 @@ impl Writer {
             modules: 0,
             sites: 0,
             names: 0,
+            datatypes: 0,
             items: Vec::new(),
         };
         writer.write((RecordKind::Header, header))?;
@@ -91,6 +93,15 @@ impl Writer {
     pub fn define_name(&mut self, name: String) -> io::Result<NameId> {
         self.write((RecordKind::Define, Definition::Name(name)))?;
         Ok(NameId(next(&mut self.names)))
+    }
+
+    pub fn define_datatype(&mut self, datatype: Datatype) -> io::Result<DatatypeId> {
+        self.write((RecordKind::Datatype, datatype))?;
+        Ok(DatatypeId(next(&mut self.datatypes)))
+    }
+
+    pub fn live_threads(&mut self, count: u32) -> io::Result<()> {
+        self.write((RecordKind::LiveThreads, count))
     }
 
     pub fn define_communicator(&mut self, communicator: Communicator) -> io::Result<()> {
@@ -144,6 +155,12 @@ impl Writer {
         self.switch_to(thread)?;
         self.resume()?;
         self.write((RecordKind::Payload, payload))
+    }
+
+    pub fn overwrite(&mut self, thread: ThreadId, request: RequestId) -> io::Result<()> {
+        self.switch_to(thread)?;
+        self.resume()?;
+        self.write((RecordKind::Overwrite, request))
     }
 
     pub fn finish(mut self) -> io::Result<()> {

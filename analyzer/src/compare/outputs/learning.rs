@@ -1,13 +1,11 @@
 //! Learns from control runs which tokens of one run's output are timings or dates.
-//!
-//! A timing changes when durations are stretched, and not when the clocks are shifted. What changes with the shift
-//! is a date if it spells the shifted date, and otherwise a result that the clock seeds.
 
 use super::comparer::Comparer;
 use super::dates::ClockShift;
 use super::difference::DifferenceKind;
 use super::lines::{LineReader, lines};
 use super::pairing::{self, Fate};
+use super::responses::Responses;
 use super::rules::{IGNORED, Mask, Matcher, NUMBER, OPTIONAL, Rules, SPAN, StreamRules};
 use super::streams::{RunOutput, Stream};
 use super::tokens::{Token, digest, skeleton, tokens};
@@ -16,14 +14,12 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A shift may round a timing otherwise. That changes it by this much less than stretching does.
-const ROUNDING_SHARE: f32 = 1e-3;
-/// A number that stretching changes by less than this share of itself is a result, such as a sum in another order.
-const LEAST_TIMING_CHANGE: f64 = 1e-7;
-
 /// What controls have shown of one run, the base. All must be given the same.
 #[derive(Clone, Default)]
-pub struct Lessons(BTreeMap<String, StreamLessons>);
+pub struct Lessons {
+    streams: BTreeMap<String, StreamLessons>,
+    was_nudged: bool,
+}
 
 #[derive(Clone, Default)]
 struct StreamLessons {
@@ -38,18 +34,8 @@ struct StreamLessons {
 
 #[derive(Clone, Default)]
 struct LineLessons {
-    tokens: Vec<TokenLessons>,
+    tokens: Vec<Responses>,
     may_be_missing: bool,
-}
-
-#[derive(Clone, Copy, Default)]
-struct TokenLessons {
-    /// By how much it changed in each kind of control, in units of its last digit. Infinite if it is no number.
-    shifted: f32,
-    stretched: f32,
-    has_decimals: bool,
-    is_date: bool,
-    is_reworded: bool,
 }
 
 /// What one control did to the base's lines.
@@ -64,27 +50,15 @@ enum LineChange<'a> {
     Digest,
 }
 
-impl TokenLessons {
-    fn is_seeded(self) -> bool {
-        let is_rounding = self.shifted <= ROUNDING_SHARE * self.stretched && self.shifted.is_finite()
-            || self.has_decimals && self.shifted < 1.5 && self.stretched > 10.0;
-        self.shifted > 0.0 && !self.is_date && !is_rounding
-    }
-
-    fn is_ignored(self) -> bool {
-        self.is_date || self.stretched > 0.0 && !self.is_seeded()
-    }
-}
-
 impl Lessons {
     /// `control` had all its clocks moved by `shift`.
     pub fn learn_from_shifted(&mut self, [base, control]: [&RunOutput; 2], shift: &ClockShift) -> Result<(), Error> {
         let paired: FxHashSet<*const Stream> = base.pairs(control).iter().map(|pair| &raw const *pair[0]).collect();
         for stream in base.streams.iter().filter(|&stream| !paired.contains(&(&raw const *stream))) {
-            self.0.entry(stream.name.key()).or_default().is_reshaped_by_shift = true;
+            self.streams.entry(stream.name.key()).or_default().is_reshaped_by_shift = true;
         }
         changes([base, control], |stream, change| {
-            let lessons = self.0.entry(stream.name.key()).or_default();
+            let lessons = self.streams.entry(stream.name.key()).or_default();
             let (old, fates) = match change {
                 LineChange::Edited { old, fates } => (old, fates),
                 LineChange::Removed(old) => (old, vec![Fate::Reworded; old.len()]),
@@ -97,19 +71,31 @@ impl Lessons {
                 // The names of months and days, in any language.
                 let is_name = has_date && matches!(fate, Fate::Becomes(new) if new.is_word() && old.is_word());
                 known.is_date |= is_name || is_date((old, fate));
-                known.shifted = known.shifted.max(change_of(*old, *fate));
+                known.note_shift(*old, *fate);
             }
         })
     }
 
-    /// `control` had other durations, and nothing else.
+    /// In the control, all durations were a little longer by one factor. It comes before any that stretches them.
+    pub fn learn_from_nudged(&mut self, runs: [&RunOutput; 2]) -> Result<(), Error> {
+        self.was_nudged = true;
+        self.learn_of_tokens(runs, Responses::note_nudge)
+    }
+
+    /// In the control, all durations were twice as long.
+    pub fn learn_from_doubled(&mut self, runs: [&RunOutput; 2]) -> Result<(), Error> {
+        self.learn_of_tokens(runs, Responses::note_doubling)
+    }
+
+    /// The control had other durations, and nothing else.
     pub fn learn_from_stretched(&mut self, runs: [&RunOutput; 2]) -> Result<(), Error> {
-        self.learn(runs, LEAST_TIMING_CHANGE)
+        let was_nudged = self.was_nudged;
+        self.learn(runs, |known, old, fate| known.note_stretch(old, fate, was_nudged))
     }
 
     /// Sets aside whatever differs between the two, whatever the cause.
     pub fn learn_from_repeat(&mut self, runs: [&RunOutput; 2]) -> Result<(), Error> {
-        self.learn(runs, 0.0)
+        self.learn(runs, |known, _, fate| known.varies |= fate != Fate::Stays)
     }
 
     /// Call it if replays of the base keep their order of lines, and `stretched` keeps its own.
@@ -117,7 +103,7 @@ impl Lessons {
         for difference in Comparer::new(&self.rules(base)?).differences([base, stretched]) {
             let difference = difference?;
             if difference.differing_lines == 0 && difference.kind != DifferenceKind::Digest {
-                self.0.entry(difference.stream.key()).or_default().is_sorted_by_time = true;
+                self.streams.entry(difference.stream.key()).or_default().is_sorted_by_time = true;
             }
         }
         Ok(())
@@ -125,20 +111,25 @@ impl Lessons {
 
     /// Whether the shift changed more than dates.
     pub fn has_seeded_results(&self) -> bool {
-        self.0.values().any(StreamLessons::is_seeded)
+        self.streams.values().any(|it| it.is_reshaped_by_shift || it.has_token(Responses::is_seeded))
     }
 
-    /// Whether `other` differs from the base where the shift changed more than dates.
-    pub fn differs_in_seeded_results(&self, runs: [&RunOutput; 2]) -> Result<bool, Error> {
+    /// Whether it takes a control with doubled durations to tell some timing from a result.
+    pub fn needs_doubling(&self) -> bool {
+        self.streams.values().any(|it| it.has_token(Responses::seems_chaotic))
+    }
+
+    /// Whether `other` differs from the base in a result that the clocks are known to change.
+    pub fn differs_in_clocked_results(&self, runs: [&RunOutput; 2]) -> Result<bool, Error> {
         let mut differs = false;
         changes(runs, |stream, change| {
-            let Some(lessons) = self.0.get(&stream.name.key()) else { return };
+            let Some(lessons) = self.streams.get(&stream.name.key()) else { return };
             let known = |old| lessons.lines.get(&line_key(old)).into_iter().flat_map(|line| &line.tokens);
             differs |= match change {
                 LineChange::Edited { old, fates } => {
-                    known(old).zip(fates).any(|(it, fate)| it.is_seeded() && fate != Fate::Stays)
+                    known(old).zip(fates).any(|(it, fate)| it.is_result() && fate != Fate::Stays)
                 }
-                LineChange::Removed(old) => known(old).any(|it| it.is_seeded()),
+                LineChange::Removed(old) => known(old).any(|it| it.is_result()),
                 LineChange::Added(_) | LineChange::Digest => lessons.is_reshaped_by_shift,
             };
         })?;
@@ -154,7 +145,10 @@ impl Lessons {
         run: &RunOutput,
     ) -> Result<Vec<(u64, u64)>, Error> {
         let differing: Vec<_> = Comparer::default().differences([run, control]).map_ok(|it| it.stream).try_collect()?;
-        let is_clear = |stream: &Stream| self.0.get(&stream.name.key()).is_none_or(|lessons| !lessons.is_seeded());
+        // Where the durations change a result that can be read, they may well change one in a binary file.
+        let is_steered = self.streams.values().any(|it| it.has_token(|it| it.is_result() && !it.is_seeded()));
+        let is_clear =
+            |stream: &Stream| !is_steered && self.streams.get(&stream.name.key()).is_none_or(|it| !it.has_results());
         let pairs =
             run.pairs(base).into_iter().filter(|[own, theirs]| !differing.contains(&own.name) && is_clear(theirs));
         Ok(pairs.map(|[own, theirs]| (own.digest, theirs.digest)).filter(|(own, theirs)| own != theirs).collect())
@@ -177,7 +171,7 @@ impl Lessons {
 
     pub fn rules(&self, base: &RunOutput) -> Result<Rules, Error> {
         let (mut rules, comparer) = (Rules::default(), Comparer::default());
-        for (key, lessons) in &self.0 {
+        for (key, lessons) in &self.streams {
             let streams = Vec::from_iter(base.streams.iter().filter(|stream| stream.name.key() == *key));
             let Some(first) = streams.first() else { continue };
             let texts: Vec<_> = streams.iter().map(|stream| stream.text()).flatten_ok().try_collect()?;
@@ -190,16 +184,36 @@ impl Lessons {
         Ok(rules)
     }
 
-    fn learn(&mut self, runs: [&RunOutput; 2], least_change: f64) -> Result<(), Error> {
+    fn learn_of_tokens(
+        &mut self,
+        runs: [&RunOutput; 2],
+        note: impl Fn(&mut Responses, Token<'_>, Fate<'_>),
+    ) -> Result<(), Error> {
         changes(runs, |stream, change| {
-            let lessons = self.0.entry(stream.name.key()).or_default();
+            let LineChange::Edited { old, fates } = change else { return };
+            // Another unit makes another number of the same timing.
+            if old.iter().zip(&fates).all(|(old, &fate)| old.is_number || fate == Fate::Stays) {
+                let known = &mut self.streams.entry(stream.name.key()).or_default().line(old).tokens;
+                known.iter_mut().zip(old).zip(fates).for_each(|((known, &old), fate)| note(known, old, fate));
+            }
+        })
+    }
+
+    fn learn(
+        &mut self,
+        runs: [&RunOutput; 2],
+        note: impl Fn(&mut Responses, Token<'_>, Fate<'_>),
+    ) -> Result<(), Error> {
+        changes(runs, |stream, change| {
+            let lessons = self.streams.entry(stream.name.key()).or_default();
             match change {
                 LineChange::Edited { old, fates } => {
-                    for ((known, &old), fate) in lessons.line(old).tokens.iter_mut().zip(old).zip(fates) {
-                        let units = change_of(old, fate);
-                        let least = old.value().map_or(0.0, |value| value.abs() * least_change / old.last_place());
-                        known.stretched = known.stretched.max(if f64::from(units) > least { units } else { 0.0 });
-                        known.is_reworded |= fate == Fate::Reworded;
+                    let is_timed_integer =
+                        |at: usize| old[at].is_number && !old[at].text.contains('.') && fates[at] != Fate::Stays;
+                    for (place, known) in lessons.line(old).tokens.iter_mut().enumerate() {
+                        note(known, old[place], fates[place]);
+                        known.is_reworded |= fates[place] == Fate::Reworded;
+                        known.is_lesser_field |= place.checked_sub(2).is_some_and(is_timed_integer);
                     }
                 }
                 LineChange::Removed(old) => lessons.line(old).may_be_missing = true,
@@ -215,14 +229,16 @@ impl Lessons {
 
 impl StreamLessons {
     fn line(&mut self, tokens: &[Token<'_>]) -> &mut LineLessons {
-        let new =
-            |token: &Token<'_>| TokenLessons { has_decimals: token.text.contains('.'), ..TokenLessons::default() };
-        let line = || LineLessons { tokens: tokens.iter().map(new).collect(), may_be_missing: false };
+        let line = || LineLessons { tokens: tokens.iter().map(Responses::of).collect(), may_be_missing: false };
         self.lines.entry(line_key(tokens)).or_insert_with(line)
     }
 
-    fn is_seeded(&self) -> bool {
-        self.is_reshaped_by_shift || self.lines.values().flat_map(|line| &line.tokens).any(|token| token.is_seeded())
+    fn has_token(&self, test: impl Fn(Responses) -> bool) -> bool {
+        self.lines.values().flat_map(|line| &line.tokens).any(|&token| test(token))
+    }
+
+    fn has_results(&self) -> bool {
+        self.is_reshaped_by_shift || self.has_token(Responses::is_result)
     }
 
     /// One rule serves all the lines of a shape if they have their timings in the same places. Otherwise each line has
@@ -247,7 +263,7 @@ impl StreamLessons {
             lines: general.values().flatten().cloned().collect(),
             is_sorted_by_time: self.is_sorted_by_time,
         };
-        rules.lines.extend(self.extra_lines.iter().filter(|_| !self.is_seeded()).cloned());
+        rules.lines.extend(self.extra_lines.iter().filter(|_| !self.has_results()).cloned());
         for_each_line(&mut |tokens| {
             if general.get(&skeleton(tokens)) == Some(&None) && self.mask(tokens).is_some() {
                 rules.lines.insert(self.rule(tokens, false, reader));
@@ -265,7 +281,7 @@ impl StreamLessons {
     fn mask(&self, tokens: &[Token<'_>]) -> Option<Mask> {
         let line = self.lines.get(&line_key(tokens))?;
         let is_optional =
-            line.may_be_missing && !self.is_reshaped_by_shift && !line.tokens.iter().any(|it| it.is_seeded());
+            line.may_be_missing && !self.is_reshaped_by_shift && !line.tokens.iter().any(|it| it.is_result());
         let ignored = Vec::from_iter(line.tokens.iter().map(|token| token.is_ignored()));
         (is_optional || ignored.contains(&true)).then_some(Mask { ignored, is_optional })
     }
@@ -285,20 +301,6 @@ impl StreamLessons {
 
 fn line_key(tokens: &[Token<'_>]) -> u64 {
     digest(tokens.iter().map(|token| token.text))
-}
-
-/// In units of the last digit.
-fn change_of(old: Token<'_>, fate: Fate<'_>) -> f32 {
-    match fate {
-        Fate::Stays => 0.0,
-        Fate::Becomes(new) => match old.value().zip(new.value()) {
-            Some((before, after)) => {
-                (((after - before).abs() / old.last_place()) as f32).clamp(f32::MIN_POSITIVE, f32::MAX)
-            }
-            None => f32::INFINITY,
-        },
-        Fate::Reworded => f32::INFINITY,
-    }
 }
 
 /// Tells `visit` of each change from the first run to the second, apart from process ids and hosts.

@@ -49,7 +49,7 @@ impl Mixing {
             let [Some(others), Some(model_others)] = both.map(|text| ranks.lines_of_others(text, &reader)) else {
                 continue;
             };
-            let mut answers = vec![Some(difference.differing_lines == 0 && others == model_others)];
+            let mut answers = vec![Some(difference.differing_lines == 0 && (own.is_shared || others == model_others))];
             // The stream may have got either of the ranks' streams, or both.
             for sources in
                 [&[STDOUT][..], &[STDERR], &[STDOUT, STDERR]].into_iter().filter(|_| difference.differing_lines > 0)

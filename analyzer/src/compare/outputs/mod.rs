@@ -14,6 +14,7 @@ mod lines;
 mod mixing;
 mod pairing;
 mod reassembly;
+mod responses;
 mod rules;
 mod streams;
 #[cfg(test)]

@@ -41,6 +41,8 @@ pub struct RunOutput {
 pub(super) struct Stream {
     pub name: StreamName,
     pub digest: u64,
+    /// Whether it is a file to which several processes appended.
+    pub is_shared: bool,
     source: TextSource,
 }
 
@@ -118,12 +120,18 @@ impl RunOutput {
             streams.push(Stream {
                 name: StreamName::FileNames,
                 digest: digest_of(&names),
+                is_shared: false,
                 source: TextSource::Memory(names),
             });
             for (name, file) in files {
                 let copy = file.copy.map(|copy| folder.path.join(copy)).filter(|copy| copy.is_file());
                 let source = copy.map_or(TextSource::None, TextSource::File);
-                streams.push(Stream { name: StreamName::File(name), digest: file.digest, source });
+                streams.push(Stream {
+                    name: StreamName::File(name),
+                    digest: file.digest,
+                    is_shared: file.is_shared,
+                    source,
+                });
             }
         }
         streams.retain(|stream| counts(&stream.name));
@@ -191,7 +199,7 @@ impl RunOutput {
 
 impl Stream {
     fn in_file(name: StreamName, path: PathBuf) -> Result<Self, Error> {
-        Ok(Self { name, digest: digest_of(&map(&path)?), source: TextSource::File(path) })
+        Ok(Self { name, digest: digest_of(&map(&path)?), is_shared: false, source: TextSource::File(path) })
     }
 
     /// `None` if only its digest is known.

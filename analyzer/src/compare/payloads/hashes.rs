@@ -3,9 +3,9 @@
 use crate::EventId;
 use crate::causality::{Node, Point};
 use crate::digest::Digest;
-use crate::matching::{Channel, Op, Process, Run};
-use racetrace_trace::{FloatSums, Form, JobId, Operation, Outcome, Payload, Rank, RequestId};
-use rustc_hash::{FxHashMap, FxHashSet};
+use crate::matching::{Channel, HashedOp, Op, Process, Run};
+use racetrace_trace::{FloatSums, JobId, Rank};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 /// Names what a rank sent or received in the k-th message of a channel, or in the k-th collective
@@ -61,33 +61,11 @@ pub(crate) fn unhashed(run: &Run) -> usize {
 }
 
 fn of_process(job: JobId, process: &Process) -> Vec<Hashed> {
-    let mut payloads = process.trace.payloads.iter().zip(0..).peekable();
-    // The latest operation under each request, or of each thread's blocking call, by direction.
-    let mut latest: FxHashMap<(Result<RequestId, u32>, bool), Op> = FxHashMap::default();
-    let mut found = Vec::new();
-    for event in process.events() {
-        let thread = process[event].thread.0;
-        for op in process.posted(event) {
-            let owner = process.request(op).ok_or(thread);
-            latest.extend((!matches!(op, Op::Receive(_))).then_some(((owner, false), op)));
-            latest.extend((!matches!(op, Op::Send(_))).then_some(((owner, true), op)));
-        }
-        if let Operation::ReceiveClaimed { claim: Some(claim), form } = *process.operation(event) {
-            let owner = if let Form::Nonblocking(request) = form { Ok(request) } else { Err(thread) };
-            let claimed = latest.remove(&(Ok(claim), true));
-            latest.extend(claimed.map(|op| ((owner, true), op)));
-        }
-        while let Some(((_, payload), position)) = payloads.next_if(|&(&(at, _), _)| at as usize == event.index()) {
-            let Payload { request, received, hash, .. } = *payload;
-            if let Some(op) = latest.remove(&(request.ok_or(thread), received))
-                && process.outcome(event) != Some(&Outcome::Error)
-            {
-                let event = if received { event } else { process.span(op).post };
-                found.push(Hashed { job, rank: process.rank(), op, received, event, hash, position });
-            }
-        }
-    }
-    found
+    let hashed = |HashedOp { op, received, event, position }| {
+        let hash = process.trace.payloads[position as usize].1.hash;
+        Hashed { job, rank: process.rank(), op, received, event, hash, position }
+    };
+    process.hashed_ops().into_iter().map(hashed).collect()
 }
 
 /// `None` for a message that went nowhere, or whose place on its channel is unknown.

@@ -2,9 +2,10 @@
 
 mod unreceived;
 
-pub use unreceived::{Mismatch, Unreceived};
+pub use unreceived::{NearMiss, Unreceived};
 
 use crate::causality::{Semantics, Wait, awaited_by};
+use crate::detect::mismatches::{CollectiveChecks, Mismatch};
 use crate::matching::{Channel, Instance, Job, Op, Operands, Process, Run};
 use crate::symbols::{Place, Symbols};
 use crate::{EventId, ReceiveId};
@@ -30,7 +31,7 @@ pub struct Hang {
     pub unreceived: Vec<Unreceived>,
 }
 
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode, serde::Serialize, serde::Deserialize)]
 pub struct Stop {
     pub rank: Rank,
     pub call: String,
@@ -49,8 +50,8 @@ pub struct Blocked {
     pub waits_for_anyone: bool,
     /// It cannot return until some rank makes a call that it has not made.
     pub needs_others: bool,
-    /// A member that called another collective, or gave another root, in the same turn.
-    pub mismatch: Option<Stop>,
+    /// Whether the members disagree about this collective or an earlier one on its communicator.
+    pub is_mismatched: bool,
 }
 
 impl Stop {
@@ -74,12 +75,20 @@ struct Scene<'a> {
     /// By series and ordinal, the members that have not posted a collective.
     absent: FxHashMap<(u32, u32), Vec<Rank>>,
     spare: FxHashMap<Rank, FxHashSet<Channel>>,
+    mismatches: Vec<Mismatch>,
 }
 
 /// One for each job that did not finish.
 pub fn find(run: &Run, symbols: &Symbols) -> Vec<Hang> {
     let unfinished = JobId::all().zip(&run.jobs).filter(|(_, job)| job.processes.iter().any(was_stopped));
-    let scene = |job| Scene { run, job, symbols, absent: FxHashMap::default(), spare: spare_messages(job) };
+    let scene = |job| Scene {
+        run,
+        job,
+        symbols,
+        absent: FxHashMap::default(),
+        spare: spare_messages(job),
+        mismatches: CollectiveChecks::of(job).mismatches,
+    };
     unfinished.map(|(number, job)| scene(job).hang(number)).collect()
 }
 
@@ -113,7 +122,7 @@ impl Scene<'_> {
             waits_for: Vec::new(),
             waits_for_anyone: false,
             needs_others: false,
-            mismatch: None,
+            is_mismatched: false,
         };
         if process.operation(call) == &Operation::Finalize {
             let is_busy = |other: &&Process| {
@@ -139,14 +148,16 @@ impl Scene<'_> {
                 },
                 Wait::Members(instance, _) => {
                     blocked.waits_for.extend(self.absent_from(&instance));
-                    blocked.mismatch = mismatch(&instance).map(|(other, call)| self.stop(other, call));
+                    let precedes =
+                        |it: &Mismatch| it.series == instance.series_number && it.ordinal <= instance.ordinal;
+                    blocked.is_mismatched |= self.mismatches.iter().any(precedes);
                 }
                 Wait::Unknown => {}
                 Wait::Nothing | Wait::Message(_) | Wait::Receiver(_) | Wait::FileMembers(_) => any_is_ready = true,
             }
         }
         let needs_all = Operands::of(process.operation(call)).array.is_none_or(|(quorum, _)| quorum == Quorum::All);
-        let lacks_one = !blocked.waits_for.is_empty() || blocked.waits_for_anyone || blocked.mismatch.is_some();
+        let lacks_one = !blocked.waits_for.is_empty() || blocked.waits_for_anyone || blocked.is_mismatched;
         blocked.needs_others = lacks_one && (needs_all || !any_is_ready);
         blocked.waits_for.sort_unstable();
         blocked.waits_for.dedup();
@@ -157,7 +168,16 @@ impl Scene<'_> {
     /// Whether a receive has its message, or has not told its answer and fits one that nothing else took.
     fn has_message(&self, process: &Process, receive: ReceiveId) -> bool {
         let mut spare = self.spare.get(&process.rank()).into_iter().flatten();
+        let is_unanswered =
+            |it: &ReceiveId| process[*it].takes() && process[*it].channel.is_none() && process[*it].span.end.is_none();
+        // An earlier wildcard may have taken it, and has yet to tell.
+        let is_contested = |channel: &Channel| {
+            let earlier =
+                process.left_active.iter().filter_map(|&op| if let Op::Receive(it) = op { Some(it) } else { None });
+            earlier.filter(|it| *it < receive && is_unanswered(it)).any(|it| channel.fits(process.pattern(it)))
+        };
         self.job.matched_send(process, receive).is_some()
+            && !process[receive].channel.is_some_and(|it| is_contested(&process.inlets[it]))
             || process[receive].channel.is_none() && spare.any(|channel| channel.fits(process.pattern(receive)))
     }
 
@@ -167,17 +187,6 @@ impl Scene<'_> {
             members.filter(|&(_, it)| instance.part(it).is_none()).map(|(&rank, _)| rank).take(LISTED).collect()
         })
     }
-}
-
-/// A member that called another collective, or gave another root.
-fn mismatch<'a>(instance: &Instance<'a>) -> Option<(&'a Process, EventId)> {
-    let own = instance.collective;
-    let mut parts = (0..instance.group().members.len() as u32).take(LISTED).filter_map(|it| instance.part(it));
-    let (other, part) = parts.find(|(other, part)| {
-        let theirs = other.collective(*part);
-        theirs.kind != own.kind || theirs.root.zip(own.root).is_some_and(|(a, b)| a != b)
-    })?;
-    Some((other, other[part].span.post))
 }
 
 /// By receiver, the incoming channels that hold a message which no receive is known to have taken.

@@ -13,17 +13,17 @@ pub struct Unreceived {
     pub tag: Tag,
     pub bytes: u64,
     /// A pending receive that it would fit but for one thing.
-    pub near_miss: Option<(Stop, Mismatch)>,
+    pub near_miss: Option<(Stop, NearMiss)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub enum Mismatch {
+pub enum NearMiss {
     Tag,
     Communicator,
 }
 
-type NearMiss = Option<(ReceiveId, Mismatch)>;
+type NearestReceive = Option<(ReceiveId, NearMiss)>;
 
 impl Scene<'_> {
     pub(super) fn unreceived(&self) -> Vec<Unreceived> {
@@ -36,7 +36,7 @@ impl Scene<'_> {
             .iter()
             .map(|it| it.receive_ids().filter(|&id| is_pending(it, id)).take(LISTED).collect())
             .collect();
-        let mut found: Vec<(&Process, SendId, NearMiss)> = Vec::new();
+        let mut found: Vec<(&Process, SendId, NearestReceive)> = Vec::new();
         for sender in self.job.processes.iter() {
             for send in self.job.unmatched_sends(sender) {
                 let channel = sender.outlets[sender[send].channel];
@@ -46,16 +46,16 @@ impl Scene<'_> {
                     && !waiting.iter().any(|&id| arriving.fits(receiver.pattern(id)));
                 let near_miss = waiting.iter().find_map(|&id| {
                     let pattern = *receiver.pattern(id);
-                    let tag = arriving.fits(&Pattern { tag: None, ..pattern }).then_some((id, Mismatch::Tag));
+                    let tag = arriving.fits(&Pattern { tag: None, ..pattern }).then_some((id, NearMiss::Tag));
                     tag.or(arriving
                         .fits(&Pattern { comm: channel.comm, ..pattern })
-                        .then_some((id, Mismatch::Communicator)))
+                        .then_some((id, NearMiss::Communicator)))
                 });
                 found.extend(is_lost.then_some((sender, send, near_miss)));
             }
         }
         found.sort_by_key(|(.., near_miss)| near_miss.is_none());
-        let describe = |(sender, send, near_miss): (&Process, SendId, NearMiss)| {
+        let describe = |(sender, send, near_miss): (&Process, SendId, NearestReceive)| {
             let (outgoing, receiver) = (sender.outgoing(send), &self.job[sender.outlets[sender[send].channel].peer]);
             Unreceived {
                 sent: self.stop(sender, sender[send].span.post),

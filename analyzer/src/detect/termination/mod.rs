@@ -5,6 +5,7 @@ mod polling;
 mod progress;
 
 pub(crate) use polling::abandoned_polls;
+pub use progress::proven_deadlock;
 
 use crate::detect::hangs::{Hang, Stop};
 use crate::matching::{Process, Run};

@@ -1,14 +1,19 @@
 //! Whether a run that was ended had stopped moving, and whether its traces show that it never would have moved again.
 
 use super::polling;
-use crate::detect::hangs::{Blocked, Hang, Stop};
-use crate::matching::{Job, Process, Run};
+use crate::causality::awaited_by;
+use crate::detect::hangs::{self, Blocked, Hang, Stop};
+use crate::matching::{Job, Op, Process, Run};
 use crate::store::Exit;
+use crate::symbols::Symbols;
 use racetrace_trace::{Nanos, Rank};
 use rustc_hash::FxHashSet;
+use std::time::Duration;
 
 /// Ending a job can catch its ranks in calls that were about to return. No such call lasts this long.
 const PASSING_WAIT: Nanos = Nanos(200_000_000);
+const LEAST_DEADLOCK: Duration = Duration::from_secs(2);
+const SLOWEST_BYTES_PER_SECOND: u64 = 20_000_000;
 /// A job has stalled when it has been silent for longer than this, and for twice its longest earlier silence.
 const LEAST_STALL: Nanos = Nanos(1_000_000_000);
 /// How long a launcher may outlast the order to end, or the death of a rank. Open MPI's sleeps twice for a second.
@@ -32,6 +37,29 @@ pub(super) fn deadlocked(run: &Run, hangs: &[Hang]) -> Option<(Stop, Vec<u64>)> 
     [false, true].into_iter().find_map(|with_polling| sound.iter().find_map(|hang| of_job(hang, with_polling)))
 }
 
+/// For a run that is still going: how long its traces must stay as they are to prove that no rank can go on, if
+/// they would. A send may be about to return, and a large transfer takes time.
+pub fn proven_deadlock(run: &Run) -> Option<Duration> {
+    let unfinished = || run.processes().filter(|process| !process.has_finished());
+    let is_in_call = |it: &Process| {
+        it.blocked_calls().next().is_some() && it.blocked_calls().all(|call| !it.operation(call).is_poll())
+    };
+    unfinished().all(is_in_call).then_some(())?;
+    let hangs = hangs::find(run, &Symbols::new());
+    let stuck: usize = hangs.iter().map(|hang| stuck_ranks(&run[hang.job], hang, None, |_| false).len()).sum();
+    let in_transfer = |process: &Process| {
+        let ops = process.blocked_calls().flat_map(|call| awaited_by(process, call));
+        let size = |op| match op {
+            Op::Send(send) => process.outgoing(send).bytes,
+            Op::Part(part) => process.collective(part).bytes,
+            Op::Receive(_) | Op::Io(_) => 0,
+        };
+        ops.map(size).fold(0, u64::saturating_add)
+    };
+    let bytes = unfinished().map(in_transfer).max()?;
+    (stuck == unfinished().count()).then(|| LEAST_DEADLOCK + Duration::from_secs(bytes / SLOWEST_BYTES_PER_SECOND))
+}
+
 /// The largest set of blocked ranks that wait only for each other, or for ranks that have finished.
 fn stuck_ranks(
     job: &Job,
@@ -44,7 +72,9 @@ fn stuck_ranks(
     waiting.retain(|threads| {
         let process = &job[threads[0].at.rank];
         let is_blocked = |it: &Blocked| it.needs_others && (!it.is_polling || counts_polling(process));
-        threads.len() == process.threads as usize && threads.iter().all(is_blocked) && has_waited(process)
+        threads.len() >= threads_that_could_send(process, threads)
+            && threads.iter().all(is_blocked)
+            && has_waited(process)
     });
     loop {
         let stuck: FxHashSet<Rank> = waiting.iter().map(|threads| threads[0].at.rank).collect();
@@ -57,6 +87,12 @@ fn stuck_ranks(
             return stuck;
         }
     }
+}
+
+/// Below `MPI_THREAD_MULTIPLE` a blocking call keeps all other threads out of MPI, and a polling loop does not.
+fn threads_that_could_send(process: &Process, blocked: &[Blocked]) -> usize {
+    let seen = if blocked.iter().any(|it| it.is_polling) { process.threads } else { 0 };
+    process.trace.live_threads.map_or(process.threads, |live| live.max(seen)) as usize
 }
 
 /// Whether the rank polled for long, and for most of the time between its last progress and the `end`.
@@ -77,6 +113,9 @@ fn told_to_end(run: &Run) -> Option<Nanos> {
 }
 
 pub(super) fn has_stalled(run: &Run) -> bool {
+    if run.folder.manifest.as_ref().is_ok_and(|it| it.standstill.is_some()) {
+        return true;
+    }
     let Some(end) = told_to_end(run) else { return run.exit() == Exit::TimedOut };
     let mut times: Vec<Nanos> = run
         .processes()

@@ -29,7 +29,7 @@ pub struct Baseline<'a, L> {
     pub(super) symbols: &'a Symbols,
     pub analyzed: AnalyzedRun,
     /// Made when it is first needed.
-    control: Option<Result<Trial, ControlProblem>>,
+    pub(super) control: Option<Result<Trial, ControlProblem>>,
     outputs: OutputTrials,
     varying_data: HashSet<Datum>,
     timing_data: Option<BTreeSet<Datum>>,

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod conclusion;
+mod defect_trials;
 mod output_trials;
 mod source_trials;
 #[cfg(test)]
@@ -9,4 +10,5 @@ mod tests;
 
 pub use baseline::Baseline;
 pub use conclusion::{Conclusion, Consequence, ControlProblem, Observation, Remark};
+pub use defect_trials::DeadlockOutcome;
 pub use source_trials::SourceTrials;

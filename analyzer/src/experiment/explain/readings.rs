@@ -70,7 +70,7 @@ impl<L: Launcher> Explainer<'_, L> {
                 // A timer whose start and end come from two runs may print anything.
                 let is_elsewhere = is_seeded
                     && study.shifted.is_some()
-                    && !study.lessons.differs_in_seeded_results([&base.output, &trial.output])?;
+                    && !study.lessons.differs_in_clocked_results([&base.output, &trial.output])?;
                 let change = own.change_beyond_timings(base, &trial)?;
                 Ok::<_, L::Error>(change.filter(|it| !is_elsewhere || matches!(it, Change::Data)))
             };
@@ -118,7 +118,7 @@ impl<L: Launcher> Explainer<'_, L> {
     fn change_beyond_timings(&mut self, base: &Trial, trial: &Trial) -> Result<Option<Change>, L::Error> {
         let study = self.study_timings(base)?;
         let is_admissible = study.learn_from(base, trial)?;
-        let is_seeded = study.lessons.differs_in_seeded_results([&base.output, &trial.output])?;
+        let is_seeded = study.lessons.differs_in_clocked_results([&base.output, &trial.output])?;
         let rules = study.rules(base)?;
         self.rules.merge(&rules);
         let change = self.judge(base, trial, true)?;

@@ -45,14 +45,30 @@ impl<L: Launcher> Explainer<'_, L> {
 
     /// Several threads may give another result than one does, and still the same every time. So two such runs are compared.
     fn try_threads(&mut self, base: &Trial, free: &Conditions, mut uses: Vec<Cause>) -> Result<(), L::Error> {
+        self.study_timings(base)?;
         let held = std::mem::replace(&mut self.replayer.conditions, free.clone());
         let mut threaded = self.replayer.repeat(base)?;
+        // Threads that share a line take each other's readings there, which would show as their own doing.
+        let may_swap_causes = self.found.causes.iter().any(|cause| self.is_read_in_threads(&threaded, cause));
         let change = self.first_change(&mut threaded, free, THREAD_TRIES - 1)?;
         self.replayer.conditions = held;
+        if change.is_some() && may_swap_causes {
+            self.found.suspects.push(Cause::new(CauseKind::Threads));
+            return Ok(());
+        }
         // A pool of threads starts at its first use, which need not be the one to blame.
         let cause = uses.pop().filter(|_| uses.is_empty()).unwrap_or(Cause::new(CauseKind::Threads));
         self.note_change(cause, change);
         Ok(())
+    }
+
+    /// A thread's stack does not start where those of the calls that start threads do.
+    fn is_read_in_threads(&self, trial: &Trial, cause: &Cause) -> bool {
+        let starts = trial.inputs.sites().filter(|(_, site)| site.kind == InputKind::Thread);
+        let roots = Vec::from_iter(starts.map(|(inputs, site)| Stack::of_input(inputs, site).frames.pop()));
+        let mut stacks = trial.inputs.sites().map(|(inputs, site)| Stack::of_input(inputs, site));
+        matches!(cause.kind, CauseKind::Clock | CauseKind::Random)
+            && stacks.any(|it| !roots.contains(&it.frames.last().cloned()) && self.symbols.place(&it) == cause.stack[0])
     }
 
     fn try_files(&mut self, base: &mut Trial, held: &Conditions) -> Result<(), L::Error> {

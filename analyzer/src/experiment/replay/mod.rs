@@ -4,6 +4,8 @@
 mod answers;
 mod departure;
 mod firm_pins;
+mod forced_deadlock;
+mod forced_waits;
 mod forcing;
 mod outcome;
 mod patience;
@@ -19,6 +21,7 @@ mod unanswered;
 pub use answers::{SiteAnswers, failed_polls};
 pub use departure::{DepartingCall, Departure, departure};
 pub use firm_pins::FirmPins;
+pub use forced_deadlock::ForcedDeadlock;
 pub use forcing::Forcing;
 pub use outcome::{ReplayOutcome, has_departed, same_build};
 pub use patience::{Patience, time_limit, working_time};
@@ -29,6 +32,7 @@ pub use snapshot::Snapshot;
 use crate::matching::{Process, Run};
 use crate::symbols::Stack;
 use crate::{Error, ReceiveId};
+use forced_waits::ForcedWaits;
 use racetrace_trace::plan::{self, Plan, ReplayPolicy, ThreadPlan};
 use racetrace_trace::{JobId, TraceName};
 use rayon::prelude::*;
@@ -92,9 +96,20 @@ fn write_plans(
     folder: &Path,
     routes: impl Fn(JobId, &Process) -> Vec<ThreadPlan> + Sync,
 ) -> Result<(), Error> {
+    write_plans_with(run, policy, &ForcedWaits::load(run)?, folder, routes)
+}
+
+fn write_plans_with(
+    run: &Run,
+    policy: ReplayPolicy,
+    waits: &ForcedWaits,
+    folder: &Path,
+    routes: impl Fn(JobId, &Process) -> Vec<ThreadPlan> + Sync,
+) -> Result<(), Error> {
     JobId::all().zip(&run.jobs).try_for_each(|(number, job)| {
         job.processes.par_iter().try_for_each(|process| {
-            let plan = Plan { world_size: job.processes.len() as u32, threads: routes(number, process), policy };
+            let (threads, strict) = (routes(number, process), waits.on(number, process.rank()));
+            let plan = Plan { world_size: job.processes.len() as u32, threads, policy, strict };
             let path = Plan::path(folder, &TraceName { job: job.name.clone(), rank: process.rank() });
             plan::write(plan, &path).map_err(|cause| Error::Unwritable { path, cause })
         })

@@ -125,8 +125,13 @@ fn a_binary_file_goes_by_its_digest_unless_that_varies() {
     let writing = |name: &str, contents: [&str; 2]| {
         let folder = folder(&[""; 2]);
         for (run, contents) in contents.iter().enumerate() {
-            let file =
-                ResultFile { digest: digest_of(contents.as_bytes()), copy: None, is_new: true, is_appended: false };
+            let file = ResultFile {
+                digest: digest_of(contents.as_bytes()),
+                copy: None,
+                is_new: true,
+                is_appended: false,
+                is_shared: false,
+            };
             Results::write(&folder.path().join(format!("run{run}")), [(name.to_owned(), file)].into()).unwrap();
         }
         folder

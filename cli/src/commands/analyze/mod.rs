@@ -5,8 +5,8 @@ mod cluster;
 
 use super::comparison::ComparisonArgs;
 use crate::view::analysis::gate::Gate;
-use crate::view::analysis::{json, summary, tables};
-use crate::view::{progress, text};
+use crate::view::analysis::{json, sarif, summary, tables};
+use crate::view::{destination, progress, text};
 use anyhow::{Context, Result};
 use racetrace_analyzer::pipeline::{Analysis, Options, Stage, analyze_some};
 use racetrace_analyzer::store::RunFolder;
@@ -38,6 +38,9 @@ pub struct Output {
     /// Show every source, call stack, slice and run, however long the text gets
     #[arg(long, conflicts_with_all = ["json", "csv"])]
     all: bool,
+    /// Also write the findings to this file as SARIF, with paths relative to the current directory
+    #[arg(long, value_name = "FILE")]
+    sarif: Option<PathBuf>,
     #[command(flatten)]
     gate: Gate,
 }
@@ -78,6 +81,12 @@ impl Output {
     pub fn show(&self, analysis: &Analysis) -> Result<ExitCode> {
         let objection = self.gate.objection(analysis);
         let printed = self.print(analysis);
+        if let Some(path) = &self.sarif {
+            let root = std::env::current_dir().context("cannot find the current directory")?;
+            destination::write(path, |out| {
+                Ok(serde_json::to_writer_pretty(out, &sarif::of(analysis, &self.gate, &root))?)
+            })?;
+        }
         // A reader that leaves early must not turn a finding into a pass.
         let Some(objection) = objection else {
             self.gate.reservation(analysis).iter().for_each(text::warn);

@@ -23,11 +23,12 @@ pub struct EndedCommand {
     pub process_id: u32,
 }
 
-/// `watch` is given the time so far, and ends the job by returning an exit. It is an error only if it cannot start.
+/// `watch` is given the time so far and whether a recorder has reported a fault, and ends the job by returning an exit.
+/// It is an error only if it cannot start.
 pub fn run(
     command: Command,
     mut capture: Capture,
-    mut watch: impl FnMut(Duration) -> Option<Exit>,
+    mut watch: impl FnMut(Duration, bool) -> Option<Exit>,
 ) -> io::Result<EndedCommand> {
     let (started, mut processes) = (Instant::now(), Processes::spawn(command)?);
     let (exit, linger) = loop {
@@ -35,7 +36,7 @@ pub fn run(
         if let Some(status) = processes.reap() {
             break (exit_of(status), LINGER);
         }
-        if let Some(exit) = watch(started.elapsed()) {
+        if let Some(exit) = watch(started.elapsed(), capture.has_faults()) {
             break (exit, Duration::ZERO);
         }
     };

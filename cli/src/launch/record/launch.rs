@@ -3,6 +3,7 @@
 use super::inputs::{FileUse, Inputs};
 use super::job::{self, EndedCommand};
 use super::output::Capture;
+use super::standstill::StandstillWatch;
 use super::{Environment, NewRun, interrupt, results};
 use anyhow::{Context, Result, anyhow, ensure};
 use racetrace_analyzer::store::{Exit, Manifest};
@@ -31,6 +32,9 @@ pub struct Launch {
     /// Environment variables for the recorder, which reach every rank.
     pub recorder_settings: BTreeMap<String, String>,
     pub timeout: Option<Duration>,
+    /// Whether the run is ended when its traces prove a deadlock, or after `stall` without progress.
+    pub ends_deadlocks: bool,
+    pub stall: Option<Duration>,
     /// Files that count as results whoever writes them.
     pub result_files: Vec<PathBuf>,
     /// Files that are first removed, or get the contents of another. Only a protected run may have any.
@@ -61,8 +65,11 @@ impl Launch {
             self.result_files.iter().map(|file| results::before_the_run(self.working_directory.join(file))).collect();
         let deferral = interrupt::defer()?;
         let folder = NewRun::claim(out)?;
-        let watch = |elapsed| {
-            let timed_out = self.timeout.is_some_and(|timeout| elapsed >= timeout);
+        let (mut stillness, mut standstill) = (StandstillWatch::new(self.stall), None);
+        let watch = |elapsed, has_faults: bool| {
+            // The trace of a rank whose recorder has given up stands still while the rank goes on.
+            standstill = (self.ends_deadlocks && !has_faults).then(|| stillness.check(folder.path())).flatten();
+            let timed_out = standstill.is_some() || self.timeout.is_some_and(|timeout| elapsed >= timeout);
             let interrupted = deferral.check().is_err();
             interrupted.then_some(Exit::Interrupted).or(timed_out.then_some(Exit::TimedOut)).or_else(|| watch(&folder))
         };
@@ -71,6 +78,7 @@ impl Launch {
             self.run_in(&folder, &inputs, watch).inspect_err(|_| folder.remove())?;
         // Ctrl-C reaches the launcher too, which may end before the signal is noticed here.
         manifest.exit = if deferral.check().is_err() && exit != Exit::Code(0) { Exit::Interrupted } else { exit };
+        manifest.standstill = standstill.filter(|_| manifest.exit == Exit::TimedOut);
         manifest.seconds = duration.as_secs_f64();
         let FileUse { further_inputs, written } = inputs.after_run(folder.path());
         manifest.inputs.extend(further_inputs);
@@ -135,7 +143,7 @@ impl Launch {
         &self,
         folder: &NewRun,
         inputs: &Inputs,
-        watch: impl FnMut(Duration) -> Option<Exit>,
+        watch: impl FnMut(Duration, bool) -> Option<Exit>,
     ) -> Result<(Manifest, EndedCommand)> {
         let stdin = match &self.input {
             Some(input) => Stdio::from(folder.keep_input(input)?),

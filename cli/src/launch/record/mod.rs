@@ -12,6 +12,7 @@ mod output;
 mod processes;
 mod results;
 mod series;
+mod standstill;
 pub mod sweep;
 mod unpack;
 

@@ -56,6 +56,10 @@ impl Capture {
         ready > 0
     }
 
+    pub fn has_faults(&self) -> bool {
+        !self.faults.found.is_empty()
+    }
+
     /// Copies what is left in the pipes, and returns the faults. It does not wait for their end,
     /// since a process outside the job, such as a shared ssh connection, may hold them open.
     pub fn finish(mut self) -> Vec<String> {

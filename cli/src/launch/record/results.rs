@@ -28,11 +28,13 @@ pub fn store(run: &Path, directory: &Path, named: Vec<WrittenFile>) -> Result<()
     let directory = &directory.canonicalize().unwrap_or(directory.to_owned());
     let (scope, kept) = (Scope::new(directory, None), Kept { run, directory });
     let mut written: BTreeMap<PathBuf, (Writing, Option<FileStamp>)> = BTreeMap::new();
+    let mut appenders: BTreeMap<PathBuf, u32> = BTreeMap::new();
     for WrittenFile { path, writing, before } in WrittenFile::take_all(run).into_iter().chain(named) {
         // A folder that was renamed into place brings its files.
         let depth = if writing == Writing::Replace { usize::MAX } else { 0 };
         let found = path.canonicalize().into_iter().flat_map(|path| WalkDir::new(path).max_depth(depth)).flatten();
         for path in found.filter(|it| it.file_type().is_file()).map(walkdir::DirEntry::into_path) {
+            *appenders.entry(path.clone()).or_default() += u32::from(writing == Writing::Append);
             let known = written.entry(path).or_insert((writing, before));
             *known = (known.0.max(writing), known.1.min(before));
         }
@@ -61,7 +63,10 @@ pub fn store(run: &Path, directory: &Path, named: Vec<WrittenFile>) -> Result<()
         room -= if copy.is_some() { now.bytes - start } else { 0 };
         let copy = copy.and_then(|copy| Some(copy.strip_prefix(run).ok()?.to_str()?.into()));
         let name = path.strip_prefix(directory).unwrap_or(&path).to_string_lossy().into_owned();
-        files.insert(name, ResultFile { digest, copy, is_new: before.is_none(), is_appended });
+        files.insert(
+            name,
+            ResultFile { digest, copy, is_new: before.is_none(), is_appended, is_shared: appenders[&path] > 1 },
+        );
     }
     Ok(if files.is_empty() { Ok(()) } else { Results::write(run, files) }?)
 }

@@ -54,11 +54,9 @@ pub fn next_step(analysis: &Analysis) -> Option<(&'static str, String)> {
         None => ("To settle whether more than timings differ:", analysis.settings.iter().find(is_unsettled)?),
     };
     let run = Some(&analysis.runs[setting.runs[0]]).filter(|run| run.provenance.has_calls())?;
-    let folder = run.path.parent()?.to_string_lossy();
-    let folder = if folder.is_empty() { ".".into() } else { shlex::try_quote(&folder).ok()? };
     let ignored = setting.outputs.left_out.iter().flat_map(|name| ["--ignore", name]);
     let options = shlex::try_join(ignored).ok()?;
-    Some((purpose, format!("racetrace explain {folder} {options}").trim_end().to_owned()))
+    Some((purpose, format!("{} {options}", wording::command("explain", run.path.parent()?)).trim_end().to_owned()))
 }
 
 pub fn json(analysis: &Analysis) -> Vec<Value> {
@@ -76,7 +74,7 @@ pub fn json(analysis: &Analysis) -> Vec<Value> {
 }
 
 impl CauseText {
-    fn of(analysis: &Analysis, explanation: &Explanation, cause: &Cause) -> Self {
+    pub fn of(analysis: &Analysis, explanation: &Explanation, cause: &Cause) -> Self {
         let callers = cause.stack.iter().skip(1).take(CALLERS).map(wording::place).join(" < ");
         let source = analysis
             .sources
@@ -90,10 +88,17 @@ impl CauseText {
             cure: match source {
                 Some(source) => wording::cure(source),
                 None if cause.kind == CauseKind::Unknown && !explanation.is_finished => "Give a larger --budget.",
+                None if cause.kind == CauseKind::Random && is_the_interpreters(&cause.stack[0]) => {
+                    "Python draws the seed of its hashes here, which orders its sets: sort them, or set PYTHONHASHSEED."
+                }
                 None => cure(cause.kind),
             },
         }
     }
+}
+
+fn is_the_interpreters(place: &Place) -> bool {
+    place.line.is_none() && place.module.as_ref().is_some_and(|module| module.contains("python"))
 }
 
 pub fn title(cause: &Cause) -> String {

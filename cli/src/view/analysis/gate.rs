@@ -1,33 +1,49 @@
 //! `--fail-on` and `--allow`: which findings fail a build.
 
+use super::defects::DefectText;
 use super::{causes, headline, notes, payloads};
-use racetrace_analyzer::compare::sources::Source;
+use racetrace_analyzer::compare::sources::{Effect, Source};
 use racetrace_analyzer::detect::termination::{Cut, Termination};
 use racetrace_analyzer::experiment::explain::{Cause, CauseKind};
-use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, Setting};
-use racetrace_analyzer::symbols::PlaceName;
+use racetrace_analyzer::pipeline::{Analysis, Aspect, DefectGroup, DefectVariant, Doubt, Setting};
+use racetrace_analyzer::symbols::{Place, PlaceName};
 
 #[derive(clap::Args)]
 pub struct Gate {
-    /// Exit with status 1 on these findings, and when a run failed or hung; `races` covers differences too
+    /// Exit with status 1 on these findings, and when a run failed or hung; `races` covers differences and errors too
     #[arg(long, value_name = "FINDINGS", value_delimiter = ',')]
     fail_on: Vec<FailOn>,
-    /// Accept the source and what follows from it, the cause, or the differing data at FILE:LINE or in a function; may be repeated
+    /// Accept the source and what follows from it, the error, the cause, or the differing data at FILE:LINE or in a function; may be repeated
     #[arg(long, value_name = "FILE:LINE|FUNCTION")]
     pub allow: Vec<PlaceName>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum FailOn {
+    /// Errors, results that differ, and races with a confirmed effect
+    Harm,
+    /// Runs that differ in any way
     Differences,
+    /// Those, errors, and any race
     Races,
+    /// Evidence with a gap
     Inconclusive,
 }
 
 impl Gate {
     /// Naming a caller is enough, if every stack that reaches the source passes through one that is named.
     pub fn allows(&self, source: &Source) -> bool {
-        source.stacks.iter().all(|stack| stack.iter().any(|place| self.allow.iter().any(|site| site.names(place))))
+        source.stacks.iter().all(|stack| self.passes_through_allowed(stack))
+    }
+
+    /// Naming any of its calls is enough. A run that failed is never accepted.
+    pub fn allows_defect(&self, group: &DefectGroup) -> bool {
+        let is_named = |it: &DefectVariant| it.defect.calls.iter().any(|call| self.passes_through_allowed(&call.stack));
+        !group.kind().is_failure() && group.variants.iter().all(is_named)
+    }
+
+    pub fn passes_through_allowed(&self, stack: &[Place]) -> bool {
+        stack.iter().any(|place| self.allow.iter().any(|site| site.names(place)))
     }
 
     /// Why the build fails, if it does.
@@ -37,9 +53,32 @@ impl Gate {
         let of_races = || self.difference_or_race(analysis, fails_on(FailOn::Races));
         let objection = (!self.fail_on.is_empty()).then(of_runs)?;
         let objection = objection
+            .or_else(|| (fails_on(FailOn::Harm) || fails_on(FailOn::Races)).then(|| self.error(analysis))?)
+            .or_else(|| fails_on(FailOn::Harm).then(|| self.harm(analysis))?)
             .or_else(|| (fails_on(FailOn::Races) || fails_on(FailOn::Differences)).then(of_races)?)
             .or_else(|| fails_on(FailOn::Inconclusive).then(|| gap(analysis))?);
         objection.map(|objection| format!("--fail-on: {objection}"))
+    }
+
+    fn error(&self, analysis: &Analysis) -> Option<String> {
+        let error = analysis.errors().find(|error| !self.allows_defect(error))?;
+        Some(format!("there is an error, {}", DefectText::of(analysis, error, false).title()))
+    }
+
+    fn harm(&self, analysis: &Analysis) -> Option<String> {
+        let mut confirmed = analysis.sources.iter().filter_map(|it| Some((it, it.confirmation.as_ref()?.effect)));
+        if let Some((source, effect)) = confirmed.find(|&(it, effect)| effect != Effect::NoneSeen && !self.allows(it)) {
+            return Some(format!("the race at {} ({}) has an effect: {effect}", source.place, source.call));
+        }
+        analysis.settings.iter().find_map(|setting| {
+            let differing = setting.outputs.sure().next()?;
+            let mut observed =
+                analysis.sources.iter().filter(|it| it.observed_in.iter().any(|run| setting.runs.contains(run)));
+            let is_explained = setting.explanation.as_ref().is_some_and(|it| it.is_finished);
+            let is_suspect = !is_explained && observed.any(|source| !self.allows(source));
+            let unexcused = is_suspect.then(|| format!("{} differs between runs", differing.difference.stream));
+            unexcused.or_else(|| self.unexcused(analysis, setting))
+        })
     }
 
     fn difference_or_race(&self, analysis: &Analysis, counts_latent: bool) -> Option<String> {
@@ -58,7 +97,7 @@ impl Gate {
 
     /// A difference that follows neither from an allowed source nor from allowed causes.
     fn unexcused(&self, analysis: &Analysis, setting: &Setting) -> Option<String> {
-        let is_named = |cause: &Cause| cause.stack.iter().any(|place| self.allow.iter().any(|site| site.names(place)));
+        let is_named = |cause: &Cause| self.passes_through_allowed(&cause.stack);
         if let Some(explanation) = setting.explanation.as_ref().filter(|_| analysis.needs_explaining(setting)) {
             let mut refused = explanation.causes.iter().filter(|cause| !is_named(cause));
             match refused.find(|cause| cause.kind != CauseKind::Unknown) {

@@ -3,6 +3,7 @@
 use super::wording;
 use crate::view::text::{self, counted};
 use itertools::Itertools;
+use racetrace_analyzer::detect::defects::DefectKind;
 use racetrace_analyzer::detect::termination::{Cut, Failure, FailureKind, Termination};
 use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, RunSummary, Setting, Verdict};
 
@@ -10,7 +11,29 @@ pub fn of(analysis: &Analysis) -> String {
     let failures = failures(analysis);
     // Beside a failure, that nothing else was found is no news.
     let judgement = (failures.is_none() || analysis.verdict != Verdict::Inconclusive).then(|| judgement(analysis));
-    [failures, judgement, cut_short(analysis)].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    let errors = errors(analysis);
+    // Nor is a race that there is not.
+    let judgement =
+        judgement.filter(|_| errors.is_none() || analysis.verdict != Verdict::Latent || !analysis.sources.is_empty());
+    [failures, errors, judgement, cut_short(analysis)].into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+/// "There is an error: a potential deadlock at ring.c:12."
+fn errors(analysis: &Analysis) -> Option<String> {
+    let errors = Vec::from_iter(analysis.errors().filter(|it| !it.kind().is_failure()));
+    let first = errors.first()?;
+    let opening = if errors.len() == 1 {
+        "There is an error:".to_owned()
+    } else {
+        format!("There are {} errors, first", errors.len())
+    };
+    let what = match first.kind() {
+        DefectKind::CollectiveMismatch => "a mismatch of collectives".to_owned(),
+        DefectKind::Truncation => "a message that is too long for its receive".to_owned(),
+        DefectKind::BufferOverwritten => "a buffer that is overwritten while MPI has it".to_owned(),
+        kind => format!("a {}", kind.to_string().replace('-', " ")),
+    };
+    Some(format!("{opening} {what}, at {}.", first.first().defect.calls[0].stack[0]))
 }
 
 /// Whether the run failed or hung, as far as can be told.
@@ -88,9 +111,23 @@ fn judgement(analysis: &Analysis) -> String {
 
 fn cut_short(analysis: &Analysis) -> Option<String> {
     let runs = analysis.runs.len();
-    match analysis.runs.iter().filter(|run| matches!(run.termination, Termination::CutShort(_))).count() {
+    let cuts = Vec::from_iter(
+        analysis
+            .runs
+            .iter()
+            .filter_map(|run| if let Termination::CutShort(cut) = run.termination { Some(cut) } else { None }),
+    );
+    let was_at_work = cuts.iter().all(|cut| matches!(cut, Cut::Timeout | Cut::Interrupt));
+    match cuts.len() {
         0 => None,
+        _ if runs == 1 && was_at_work => {
+            Some("The run is incomplete: it was still making progress when it was ended.".to_owned())
+        }
         _ if runs == 1 => Some("The run is incomplete.".to_owned()),
+        cut if was_at_work => Some(format!(
+            "{cut} of the {runs} runs {} incomplete: still making progress when ended.",
+            if cut == 1 { "is" } else { "are" }
+        )),
         cut => Some(format!("{cut} of the {runs} runs {} incomplete.", if cut == 1 { "is" } else { "are" })),
     }
 }
@@ -111,7 +148,7 @@ pub fn ending(run: &RunSummary) -> Option<String> {
             format!("was ended long after its last progress in MPI{}", stall(run).unwrap_or_default())
         }
         Termination::CutShort(Cut::Timeout) => "timed out while it was still making progress".to_owned(),
-        Termination::CutShort(Cut::Interrupt) => "was interrupted".to_owned(),
+        Termination::CutShort(Cut::Interrupt) => "was interrupted while it was still making progress".to_owned(),
         Termination::CutShort(Cut::Kill(Some(signal))) => format!("{} from outside", text::ended_by(*signal)),
         Termination::CutShort(Cut::Kill(None)) => "was ended from outside".to_owned(),
         Termination::CutShort(Cut::Unfinished) => "is still being recorded, or its recording was killed".to_owned(),
@@ -140,7 +177,20 @@ fn failure(run: &RunSummary, Failure { kind, at, polls }: &Failure) -> String {
             let mut blocked = run.hangs.iter().flat_map(|hang| &hang.blocked);
             let state = blocked.find(|it| it.at == *at).map_or(last_call, wording::blockage);
             let caveat = if polls.is_empty() { "" } else { " unless a polling loop gives up later" };
-            format!("deadlocked{caveat}, with rank {rank} {state}")
+            let awaited = run
+                .hangs
+                .iter()
+                .flat_map(|hang| &hang.blocked)
+                .find(|it| it.at == *at)
+                .and_then(|it| it.waits_for.first());
+            let other = run
+                .hangs
+                .iter()
+                .flat_map(|hang| &hang.blocked)
+                .find(|it| Some(&it.at.rank) == awaited && it.at.rank != rank);
+            let other =
+                other.map(|it| format!(", and rank {} {}", it.at.rank, wording::blockage(it))).unwrap_or_default();
+            format!("deadlocked{caveat}, with rank {rank} {state}{other}")
         }
     }
 }

@@ -2,13 +2,13 @@
 
 use super::gate::Gate;
 use super::slice_json::{SlicesJson, active_stack};
-use super::{causes, headline, notes, outputs, payloads, wording};
+use super::{causes, defects, headline, notes, outputs, payloads, wording};
 use racetrace_analyzer::compare::kernel::Distance;
 use racetrace_analyzer::compare::sources::{Effect, Source};
 use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::detect::races::Kind;
 use racetrace_analyzer::detect::termination::{FailureKind, Termination};
-use racetrace_analyzer::pipeline::{Analysis, RunSummary, Setting, Verdict};
+use racetrace_analyzer::pipeline::{Analysis, DefectGroup, RunSummary, Setting, Verdict};
 use racetrace_analyzer::store::Exit;
 use racetrace_analyzer::symbols::Place;
 use racetrace_trace::Rank;
@@ -24,6 +24,9 @@ pub struct AnalysisJson<'a> {
     distances: Vec<Vec<Option<f64>>>,
     normalised_distances: Vec<Vec<Option<f64>>>,
     slices: SlicesJson<'a>,
+    errors: Vec<Value>,
+    warnings: Vec<Value>,
+    withdrawn: Vec<Value>,
     sources: Vec<SourceJson>,
     causes: Vec<Value>,
 }
@@ -73,7 +76,14 @@ impl<'a> AnalysisJson<'a> {
         let matrix = |value: fn(Distance) -> f64| {
             runs.clone().map(|a| runs.clone().map(|b| analysis.distance(a, b).map(value)).collect()).collect()
         };
+        let defects = |is_wanted: fn(&DefectGroup) -> bool| {
+            let groups = analysis.defects.iter().filter(|group| is_wanted(group));
+            groups.map(|group| defects::json(analysis, group, Some(gate.allows_defect(group)))).collect()
+        };
         Self {
+            errors: defects(DefectGroup::is_error),
+            warnings: defects(|group| group.kind().is_warning()),
+            withdrawn: defects(DefectGroup::is_withdrawn),
             schema: 1,
             verdict: analysis.verdict,
             settings: analysis.settings.iter().map(|it| setting(analysis, it)).collect(),

@@ -1,6 +1,8 @@
 //! An analysis as text, JSON and CSV.
 
 pub mod causes;
+mod defect_wording;
+pub mod defects;
 pub mod gate;
 mod hang_text;
 pub mod headline;
@@ -8,9 +10,10 @@ pub mod json;
 pub mod notes;
 pub mod outputs;
 pub mod payloads;
+pub mod sarif;
 mod slice_json;
 mod slice_text;
-mod source_text;
+pub mod source_text;
 pub mod summary;
 pub mod tables;
 pub mod wording;

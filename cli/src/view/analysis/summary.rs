@@ -1,7 +1,7 @@
 //! The analysis as text. Unless all is asked for, it keeps to about one screen.
 
 use super::gate::Gate;
-use super::{causes, hang_text, headline, notes, outputs, payloads, slice_text, source_text, wording};
+use super::{causes, defects, hang_text, headline, notes, outputs, payloads, slice_text, source_text, wording};
 use crate::view::text::{self, figure};
 use racetrace_analyzer::median::median;
 use racetrace_analyzer::pipeline::{Analysis, Setting};
@@ -15,13 +15,15 @@ pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
     let verdict = format!("Verdict: {}. {}\n", analysis.verdict.name(), headline::of(analysis));
     let sections = [
         verdict,
+        defects::text(analysis, true, |it| gate.allows_defect(it), all),
+        hang_text::of(analysis, all),
         outputs::text(analysis, all),
         causes::text(analysis),
         format!("{}  {SETTINGS_NOTE}\n", text::table(&setting_rows(analysis))),
         payloads::text(analysis, all),
         source_text::of(analysis, gate, all),
         slice_text::of(analysis, all),
-        hang_text::of(analysis, all),
+        defects::text(analysis, false, |it| gate.allows_defect(it), all),
         notes(analysis).into_iter().map(|note| format!("Note: {note}\n")).collect(),
         causes::next_step(analysis).map(|(purpose, command)| format!("{purpose} {command}\n")).unwrap_or_default(),
     ];

@@ -12,7 +12,7 @@ use racetrace_analyzer::store::settings::Distinction;
 use racetrace_analyzer::symbols::Place;
 use racetrace_trace::Rank;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Its parameters, and what else tells it from the others.
 pub fn setting_name(analysis: &Analysis, setting: &Setting) -> String {
@@ -141,11 +141,14 @@ pub fn warning(source: &Source) -> Option<String> {
 
 /// What `confirm` forced and saw, and the command that makes it happen again.
 pub fn confirmation(confirmation: &Confirmation) -> Vec<String> {
-    let command = |witness: &PathBuf| {
-        let witness = witness.to_string_lossy();
-        format!("To repeat it: racetrace replay {}", shlex::try_quote(&witness).unwrap_or(witness.clone()))
-    };
+    let command = |witness: &PathBuf| format!("To repeat it: {}", command("replay", witness));
     confirmation.account.iter().cloned().chain(confirmation.witness.as_ref().map(command)).collect()
+}
+
+/// As it is typed into a shell.
+pub fn command(subcommand: &str, folder: &Path) -> String {
+    let folder = Some(folder.to_string_lossy()).filter(|it| !it.is_empty()).unwrap_or(".".into());
+    format!("racetrace {subcommand} {}", shlex::try_quote(&folder).unwrap_or(folder.clone()))
 }
 
 pub fn downstream(analysis: &Analysis) -> Option<String> {
@@ -168,8 +171,8 @@ pub fn blockage(blocked: &Blocked) -> String {
         (true, true) => words += ", waiting for any sender",
         (true, false) => {}
     }
-    if let Some(other) = &blocked.mismatch {
-        words += &format!("; it does not match rank {}'s {}", other.rank, stop(other));
+    if blocked.is_mismatched {
+        words += ", after a mismatch of collectives";
     }
     words
 }

@@ -4,6 +4,7 @@
 //! which is escaped where it is drawn, and other templates go in as they are.
 
 mod along;
+mod defects;
 mod distances;
 mod events;
 mod hangs;
@@ -41,6 +42,7 @@ const SCRIPTS: [&str; 4] = [
 #[template(path = "page.html")]
 struct Page<'a> {
     overview: overview::Overview<'a>,
+    defects: Option<defects::DefectSection>,
     hangs: Option<hangs::Hangs>,
     results: Option<results::ResultSection>,
     sources: Option<sources::Sources<'a>>,
@@ -95,6 +97,7 @@ pub fn write(
     let analysis = &analysis;
     let page = Page {
         overview: overview::Overview::of(folder, analysis),
+        defects: defects::DefectSection::of(analysis),
         hangs: hangs::Hangs::of(analysis),
         results: results::ResultSection::of(analysis),
         sources: sources::Sources::of(folder, analysis),

@@ -1,4 +1,6 @@
-//! `racetrace confirm`: decides each race the other way, and reports what comes of it.
+//! `racetrace confirm`: decides each race the other way, forces each predicted deadlock, and reports what comes of it.
+
+mod defects;
 
 use crate::commands::analyze;
 use crate::commands::record::parse_seconds;
@@ -81,7 +83,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let (run, forcings) = choose_run(&analysis, source, limit, &runner, &mut baselines)?;
         all_trials.push((run, SourceTrials::new(source, forcings)));
     }
-    let ending = take_turns(&args, &analysis, &mut all_trials, &mut baselines, &progress);
+    let mut defects = defects::DefectTrials { groups: analysis.defects.clone(), reasons: BTreeMap::new() };
+    progress.set_message("errors");
+    let ending = defects
+        .force_deadlocks(&analysis, &runner, &mut baselines)
+        .and_then(|()| take_turns(&args, &analysis, &mut all_trials, &mut baselines, &progress))
+        .and_then(|()| defects.check_buffers(&analysis, &runner, &mut baselines));
     drop(baselines);
     progress.finish_and_clear();
 
@@ -99,11 +106,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
     effects::sort(&mut analysis.sources);
-    if reasons.len() < analysis.sources.len() {
-        effects::store(&args.folder, &analysis.sources)?;
-    }
+    analysis.store_findings(&args.folder, defects.groups)?;
     ending.or_else(|error| error.downcast().map(|OutOfTime| ()))?;
-    view::confirm::print(&analysis, |source| reasons.get(&key(source)).map(String::as_str), args.json)?;
+    let reason = |source: &Source| reasons.get(&key(source)).map(String::as_str);
+    view::confirm::print(&analysis, reason, &defects.reasons, args.json)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,0 +1,105 @@
+//! Which wildcards a search may give another message, with the program going on as recorded.
+
+use crate::detect::AnalyzedRun;
+use crate::matching::{Op, Process, ReceiveKind};
+use crate::{EventId, ReceiveId, StackId};
+use racetrace_trace::{JobId, Pattern, Sender};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// How many calls after a wildcard are searched for one that names a rank.
+const SEARCHED_CALLS: usize = 8;
+
+pub(super) struct Wildcards {
+    /// By stack, whether the program is seen to steer by the sender there, as when it replies to it.
+    steering: Vec<bool>,
+    /// By stack, whether a message that fits there was taken at another.
+    robbing: Vec<bool>,
+}
+
+/// What followed the wildcards of one stack.
+#[derive(Default)]
+struct Sequels {
+    replies: u32,
+    further_receives: u32,
+    others: u32,
+}
+
+impl Wildcards {
+    /// Unless it `heeds_steering`, every wildcard counts as one whose answer the program ignores.
+    pub fn of(analyzed: &AnalyzedRun, job: JobId, heeds_steering: bool) -> Self {
+        let stacks = analyzed.run.stacks.len();
+        let mut wildcards = Self { steering: vec![false; stacks], robbing: vec![false; stacks] };
+        let mut sequels: FxHashMap<StackId, Sequels> = FxHashMap::default();
+        for process in analyzed.run[job].processes.iter().filter(|it| has_wildcards(it)) {
+            // By pattern, the stacks that use it.
+            let mut users: FxHashSet<(Pattern, StackId)> = FxHashSet::default();
+            // By channel, the one stack that takes its messages, or `None` if several do.
+            let mut takers: Vec<Option<Option<StackId>>> = vec![None; process.inlets.all().len()];
+            for receive in process.receive_ids().filter(|&it| process[it].takes()) {
+                let (stack, Some(channel)) = (stack_of(process, receive), process[receive].channel) else { continue };
+                takers[channel.index()].get_or_insert(Some(stack)).take_if(|known| *known != stack);
+                if process.pattern(receive).from == Sender::Any {
+                    users.insert((*process.pattern(receive), stack));
+                    sequels.entry(stack).or_default().note(process, receive);
+                    wildcards.steering[stack.index()] |= process.operation(process[receive].span.post).is_poll();
+                }
+            }
+            let users = itertools::Itertools::into_group_map(users.into_iter());
+            for (channel, taker) in process.inlets.all().iter().zip(takers) {
+                for &stack in channel.patterns().iter().filter_map(|pattern| users.get(pattern)).flatten() {
+                    wildcards.robbing[stack.index()] |= taker.is_some_and(|taker| taker != Some(stack));
+                }
+            }
+        }
+        for (stack, Sequels { replies, further_receives, others }) in sequels.into_iter().filter(|_| heeds_steering) {
+            // One receive that names the same sender may be chance, and the very one that starves.
+            let follows = replies + further_receives;
+            wildcards.steering[stack.index()] |= (replies > 0 || follows > 1) && follows >= 3 * others;
+        }
+        wildcards
+    }
+
+    pub fn is_free(&self, process: &Process, receive: ReceiveId) -> bool {
+        process.pattern(receive).from == Sender::Any
+            && process[receive].takes()
+            && !self.steering[stack_of(process, receive).index()]
+    }
+
+    pub fn may_rob(&self, process: &Process, receive: ReceiveId) -> bool {
+        self.robbing[stack_of(process, receive).index()]
+    }
+}
+
+impl Sequels {
+    fn note(&mut self, process: &Process, receive: ReceiveId) {
+        let Some((answered, channel)) = process[receive].answered().zip(process[receive].channel) else { return };
+        let later = (answered.index() + 1..process.trace.events.len()).take(SEARCHED_CALLS).map(EventId::new);
+        for op in later.flat_map(|call| process.posted(call)) {
+            let (peer, count) = match op {
+                Op::Send(send) => (process.outlets[process[send].channel].peer, &mut self.replies),
+                Op::Receive(next) => match process.pattern(next).from {
+                    Sender::Rank(peer) => (peer, &mut self.further_receives),
+                    // The program may post its next wildcard before it deals with this message.
+                    _ if process[next].kind == ReceiveKind::Miss
+                        || process[next].answered() != Some(process[next].span.post) =>
+                    {
+                        continue;
+                    }
+                    _ => return,
+                },
+                Op::Part(_) => return,
+                Op::Io(_) => continue,
+            };
+            return if peer == process.inlets[channel].peer { *count += 1 } else { self.others += 1 };
+        }
+    }
+}
+
+pub(super) fn has_wildcards(process: &Process) -> bool {
+    let mut patterns = process.trace.calls.iter().filter_map(|call| crate::matching::pattern_of(&call.operation));
+    patterns.any(|pattern| pattern.from == Sender::Any)
+}
+
+pub(super) fn stack_of(process: &Process, receive: ReceiveId) -> StackId {
+    process.stacks[process.origin(&process[receive].span).site.index()]
+}

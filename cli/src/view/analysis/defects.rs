@@ -1,0 +1,138 @@
+//! The errors and warnings, as text and as JSON.
+
+use super::{defect_wording, source_text, wording};
+use crate::view::text::{self, counted};
+use itertools::Itertools;
+use racetrace_analyzer::detect::defects::{DefectCall, DefectKind};
+use racetrace_analyzer::pipeline::{Analysis, DefectGroup};
+use racetrace_analyzer::symbols::Excerpt;
+use serde_json::{Value, json};
+
+const IN_FULL: usize = 2;
+const IN_BRIEF: usize = 8;
+
+/// What the summary and the report say of one.
+pub struct DefectText {
+    pub kind: DefectKind,
+    /// "Error", "Warning" or "Withdrawn".
+    pub grade: &'static str,
+    /// The call to blame.
+    pub call: DefectCall,
+    pub sentence: String,
+    pub details: Vec<String>,
+    pub excerpt: Option<Excerpt>,
+    pub callers: Option<String>,
+    pub cure: Option<&'static str>,
+    /// The words before a command that shows it, and that command.
+    pub command: (&'static str, String),
+}
+
+impl DefectText {
+    pub fn of(analysis: &Analysis, group: &DefectGroup, all: bool) -> Self {
+        let (variant, call) = (group.first(), group.calls().swap_remove(0));
+        let (run, detail) = (&analysis.runs[variant.runs[0]], &variant.defect.detail);
+        let mut details = defect_wording::waits(detail, all);
+        let witness = variant.confirmation.as_ref().and_then(|found| {
+            details.retain(|line| !line.contains("racetrace confirm"));
+            details.extend(found.account.iter().cloned());
+            found.witness.as_ref()
+        });
+        if !variant.is_from_replay && analysis.runs.len() > 1 {
+            let count = group.runs().len();
+            details.push(format!("Found in {count} of {}, on {}.", counted(analysis.runs.len(), "run"), ranks(&call)));
+        }
+        let command = match witness {
+            None if group.kind() == DefectKind::PotentialDeadlock => {
+                ("To make it hang:", wording::command("confirm", run.path.parent().unwrap_or(&run.path)))
+            }
+            witness => ("To repeat it:", wording::command("replay", witness.unwrap_or(&run.path))),
+        };
+        Self {
+            kind: group.kind(),
+            grade: if group.is_withdrawn() {
+                "Withdrawn"
+            } else if group.is_error() {
+                "Error"
+            } else {
+                "Warning"
+            },
+            sentence: defect_wording::sentence(detail, run),
+            details,
+            excerpt: analysis.symbols.excerpt_in_run(&run.path, &call.stack[0]),
+            callers: (call.stack.len() > 1).then(|| wording::called_from(&call.stack[1..], all)),
+            cure: defect_wording::cure(detail),
+            command,
+            call,
+        }
+    }
+
+    pub fn title(&self) -> String {
+        format!("{}: {} at {}", self.kind, self.call.call, wording::place(&self.call.stack[0]))
+    }
+
+    fn lines(self, is_in_full: bool, all: bool) -> Vec<String> {
+        let mut lines = vec![self.sentence];
+        if is_in_full {
+            lines.extend(self.details);
+            lines.extend(source_text::code(self.excerpt.as_ref(), &self.call.stack[0], all));
+            lines.extend(self.callers.into_iter().chain(self.cure.map(|cure| format!("Cure: {cure}"))));
+            lines.push(format!("{} {}", self.command.0, self.command.1));
+        }
+        lines
+    }
+}
+
+fn ranks(call: &DefectCall) -> String {
+    text::ranks(&call.ranks.iter().copied().collect_vec())
+}
+
+/// The errors, or else the warnings and the errors that were withdrawn.
+pub fn text(analysis: &Analysis, errors: bool, is_allowed: impl Fn(&DefectGroup) -> bool, all: bool) -> String {
+    let groups =
+        analysis.defects.iter().filter(|it| it.is_error() == errors).sorted_by_key(|it| is_allowed(it)).collect_vec();
+    let (in_full, in_brief) = if all { (usize::MAX, usize::MAX) } else { (if errors { IN_FULL } else { 0 }, IN_BRIEF) };
+    let mut lines = Vec::new();
+    for (place, group) in groups.iter().enumerate().take(in_brief) {
+        let words = DefectText::of(analysis, group, all);
+        let marks = [
+            group.first().confirmation.as_ref().filter(|_| errors).map(|_| " (confirmed)"),
+            is_allowed(group).then_some(" (allowed)"),
+        ];
+        lines.push(format!("{}, {}{}", words.grade, words.title(), marks.into_iter().flatten().join("")));
+        let details = match &group.first().confirmation {
+            Some(found) if group.is_withdrawn() => found.account.clone(),
+            _ => words.lines(place < in_full && (all || !is_allowed(group)), all),
+        };
+        lines.extend(details.into_iter().map(|line| format!("   {line}")));
+    }
+    if groups.len() > if errors { in_full } else { in_brief } {
+        lines.push(format!(
+            "Add --all for the details of all {}.",
+            counted(groups.len(), if errors { "error" } else { "warning" })
+        ));
+    }
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+pub fn json(analysis: &Analysis, group: &DefectGroup, is_allowed: Option<bool>) -> Value {
+    let call = |call: &DefectCall| {
+        let mut value = json!(call.stack[0]);
+        (value["call"], value["ranks"], value["stack"]) = (json!(call.call), json!(call.ranks), json!(call.stack));
+        value
+    };
+    let (variant, words) = (group.first(), DefectText::of(analysis, group, true));
+    let (found, waits) = (variant.confirmation.as_ref(), defect_wording::waits(&variant.defect.detail, true));
+    let waits = waits.into_iter().map(|line| line[..1].to_uppercase() + line[1..].trim_end_matches('.') + ".");
+    json!({
+        "kind": group.kind(),
+        "calls": group.calls().iter().map(call).collect_vec(),
+        "example": std::iter::once(words.sentence).chain(waits).join(" "),
+        "cure": words.cure,
+        "runs": group.runs().into_iter().map(|run| &analysis.runs[run].name).collect_vec(),
+        "observed": group.kind() != DefectKind::PotentialDeadlock,
+        "allowed": is_allowed,
+        "effect": found.map(|it| it.effect),
+        "account": found.map(|it| it.account.join(" ")),
+        "witness": found.and_then(|it| Some(it.witness.as_ref()?.display().to_string())),
+    })
+}
