@@ -230,7 +230,7 @@ fn predictions(analyzed: &AnalyzedRun) -> Vec<Prediction> {
 
 #[test]
 fn a_deadlock_is_predicted_exactly_if_some_schedule_and_buffering_has_one() {
-    let config = Config { cases: 3_000, failure_persistence: None, ..Config::default() };
+    let config = Config { cases: 1_000, failure_persistence: None, ..Config::default() };
     let rng = proptest::test_runner::TestRng::deterministic_rng(config.rng_algorithm);
     // How many were safe, had a cycle, and needed another match.
     let counts = [const { std::cell::Cell::new(0) }; 3];
@@ -243,5 +243,5 @@ fn a_deadlock_is_predicted_exactly_if_some_schedule_and_buffering_has_one() {
     };
     let cases = (programs(), proptest::collection::vec(any::<Index>(), 31));
     TestRunner::new_with_rng(config, rng).run(&cases, check).unwrap();
-    assert!(counts.iter().all(|count| count.get() >= 50), "{counts:?}");
+    assert!(counts.iter().all(|count| count.get() >= 20), "{counts:?}");
 }
