@@ -84,6 +84,20 @@ fn the_mended_exchange_runs_clean_and_keeps_its_harmless_race() {
 }
 
 #[test]
+fn one_small_run_of_the_ring_predicts_its_hang_and_the_mended_ring_passes_when_large() {
+    let scratch = built("head-to-head/ring.c", &[]);
+    assert_eq!(record(&scratch, "runs", &["10"]), "rank 0 got 10 cells from rank 2\n");
+    let analysis = scratch.analysis();
+    let [error] = &analysis["errors"].as_array().unwrap()[..] else { panic!("not one error: {analysis}") };
+    assert_eq!(error["kind"], "potential-deadlock");
+    // The manual and the tutorial quote this line.
+    assert_eq!(error["calls"][0]["line"], 15);
+
+    assert_eq!(record(&scratch, "mended", &["100000", "mended"]), "rank 0 got 100000 cells from rank 2\n");
+    scratch.racetrace(&["analyze", "mended", "--fail-on", "harm"]).success();
+}
+
+#[test]
 fn both_ways_of_reading_get_the_right_values_when_the_ranks_have_unequal_parts() {
     let scratch = built("pnetcdf/read_planes.c", &["-lpnetcdf"]);
     record(&scratch, "create", &["create", "data.nc"]);
