@@ -33,8 +33,9 @@ fn blamed(analysis: &Analysis) -> Vec<(u32, Kind, bool)> {
 
 fn ring(rank: u32, script: &mut Script, steps: u32) {
     for _ in 0..steps {
-        script.at(20).send((rank + 1) % 3, 7);
+        let request = script.at(20).isend((rank + 1) % 3, 7);
         script.at(21).recv((rank + 2) % 3, 7);
+        script.at(22).wait(request, racetrace_trace::Status::Done);
     }
 }
 
@@ -424,7 +425,7 @@ fn runs_of_several_folders_are_compared_once_each_and_go_by_their_paths() {
 fn a_newer_manifest_and_damaged_findings_are_refused_by_name() {
     for (file, text, remedy) in [
         ("run0/manifest.json", r#"{"format": 3, "exit": "a later kind"}"#, "upgrade racetrace"),
-        ("effects.json", r#"{"format": 2}"#, "upgrade racetrace"),
+        ("effects.json", r#"{"format": 3}"#, "upgrade racetrace"),
         ("effects.json", r#"{"format": 1, "sour"#, "move the file away"),
     ] {
         let folder = record(1, 3, |_, rank, script| ring(rank, script, 1));

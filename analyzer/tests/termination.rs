@@ -113,7 +113,7 @@ fn ranks_that_wait_only_for_each_other_are_deadlocked_whatever_ends_the_job() {
         assert!(is_deadlock(beside_good_runs(exit, pair)), "{exit:?}");
     }
     assert!(is_deadlock(beside_good_runs(Exit::TimedOut, |_, script| wait_for(script, None))));
-    let for_one_that_left = |rank, script: &mut Script| (rank == 0).then(|| wait_for(script, Some(1))).unwrap_or(());
+    let for_one_that_left = |rank, script: &mut Script| (rank..1).for_each(|_| wait_for(script, Some(1)));
     assert!(is_deadlock(beside_good_runs(Exit::TimedOut, for_one_that_left)));
 }
 
@@ -142,7 +142,7 @@ fn a_timeout_during_progress_is_no_difference_even_if_it_catches_the_ranks_in_a_
         script.hang("MPI_Send", Operation::Send { send, form: Form::Blocking });
     });
     assert!(matches!(result.runs[2].termination, Termination::CutShort(Cut::Timeout)));
-    assert_eq!(result.verdict, Verdict::Deterministic);
+    assert!(result.settings[0].differs_in.is_empty() && result.runs[2].hangs[0].unreceived.is_empty());
 }
 
 /// Polls in vain a hundred times, `gap` nanoseconds apart.
@@ -191,8 +191,9 @@ fn a_loop_that_gives_up_in_another_run_is_no_deadlock() {
 }
 
 #[test]
-fn a_call_without_its_counterpart_is_a_gap() {
-    let calls: [(Unpaired, fn(&mut Script)); 4] = [
+fn a_call_without_its_counterpart_is_a_gap_if_no_program_could_have_made_it_and_else_an_error() {
+    type Calls = fn(&mut Script);
+    let calls: [(Unpaired, Calls); 4] = [
         (Unpaired::Receive, |script| script.recv_any(1, 0)),
         (Unpaired::SynchronousSend, |script| script.ssend(1, 0)),
         (Unpaired::Send, |script| script.send(1, 0)),
@@ -201,6 +202,11 @@ fn a_call_without_its_counterpart_is_a_gap() {
     for (expected, call) in calls {
         let result = analysis(&[Exit::Code(0); 2], 2, |_, rank, script| (rank..1).for_each(|_| call(script.at(5))));
         let doubts = &result.settings[0].doubts;
+        if !expected.is_impossible() {
+            let lines = Vec::from_iter(result.errors().map(|error| error.calls()[0].stack[0].line));
+            assert_eq!((result.verdict, lines, doubts.len()), (Verdict::Latent, vec![Some(5)], 0));
+            continue;
+        }
         assert!(matches!(&doubts[..], [Doubt::Unpaired(kind, _, at)] if (*kind, at.line) == (expected, Some(5))));
         assert_eq!(result.verdict, Verdict::Inconclusive);
     }

@@ -26,9 +26,10 @@ pub struct Plan {
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct StrictCalls {
-    /// Each with the number of calls at its site before it. A send becomes synchronous, and a Wait or Test waits
+    /// Each is a function, with the number of its calls before it, so that it holds in another build.
+    /// A send becomes synchronous, and a Wait or Test waits
     /// for all members of the nonblocking `collectives`.
-    pub calls: Vec<(SiteKey, u64)>,
+    pub calls: Vec<(String, u64)>,
     /// Each with the number of collectives on its communicator before it, constructors and persistent ones aside.
     pub collectives: Vec<(CommId, u64)>,
 }
@@ -110,7 +111,6 @@ pub struct Signature([u8; 4]);
 
 /// Names a call stack alike in all runs of one build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct SiteKey(u64);
 
 impl Plan {

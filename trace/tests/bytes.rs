@@ -57,7 +57,15 @@ fn the_writer_writes_the_example_of_the_manual() {
         writer.exit(ThreadId(0), &Outcome::Done, Nanos(exit)).unwrap();
     }
     writer.finish().unwrap();
-    let items = [HEADER, SITE, &[3, 0, 3, 0, 1, 0, 7, 4, 0, 0, 100], &[4, 0, 50], &[16, 251, 0xe8, 3], &[17, 50], &[9]];
+    let items = [
+        HEADER,
+        SITE,
+        &[3, 0, 3, 0, 1, 0, 7, 4, 0, 0, 0, 0, 0, 0, 100],
+        &[4, 0, 50],
+        &[16, 251, 0xe8, 3],
+        &[17, 50],
+        &[9],
+    ];
     assert_eq!(std::fs::read(path).unwrap(), file(2, &items));
 }
 
@@ -106,7 +114,8 @@ fn sizes_past_the_limits_are_refused_without_taking_the_memory() {
 #[test]
 fn records_that_refer_to_nothing_are_refused() {
     assert_eq!(cause(&[SITE]), DamageCause::Inconsistent, "no header");
-    assert_eq!(cause(&[HEADER, &[3, 0, 0, 1]]), DamageCause::Inconsistent, "a site");
+    assert_eq!(cause(&[HEADER, &[3, 0, 0, 0, 0, 0, 0, 1]]), DamageCause::Inconsistent, "a site");
+    assert_eq!(cause(&[HEADER, SITE, &[3, 0, 0, 1, 0, 0, 0, 0, 1]]), DamageCause::Inconsistent, "a datatype");
     assert_eq!(cause(&[HEADER, &[16, 1]]), DamageCause::Inconsistent, "a symbol");
     assert_eq!(cause(&[HEADER, &[4, 0, 1]]), DamageCause::Inconsistent, "an exit without an entry");
     assert_eq!(cause(&[HEADER, &[7, 0, 0, 1]]), DamageCause::Inconsistent, "a region's name");

@@ -11,19 +11,21 @@ use rustc_hash::FxHashSet;
 /// How far a member's later collectives are searched for the one that it skipped.
 const SEARCHED_CALLS: usize = 8;
 
+pub type CallPair = [(Rank, EventId); 2];
+
 #[derive(Default)]
 pub struct CollectiveChecks {
     /// The first of each series. What follows it there means nothing.
     pub mismatches: Vec<Mismatch>,
     /// A call that sends and one that receives, with their types.
-    pub type_conflicts: Vec<([(Rank, EventId); 2], [String; 2])>,
+    pub type_conflicts: Vec<(CallPair, [String; 2])>,
 }
 
 pub struct Mismatch {
     pub series: u32,
     pub ordinal: u32,
     /// Two calls that disagree.
-    pub pair: [(Rank, EventId); 2],
+    pub pair: CallPair,
     /// Those of all members.
     pub calls: Vec<(Rank, EventId)>,
     pub disagreement: Disagreement,

@@ -79,7 +79,7 @@ impl TrialFailure {
         symbols: &Symbols,
     ) -> Option<Self> {
         match manifest.exit {
-            _ if was_stuck => {
+            _ if was_stuck || manifest.standstill.is_some() => {
                 let blocked = hangs::find(run, symbols).into_iter().flat_map(|hang| hang.blocked);
                 Some(Self::Hang(blocked.min_by_key(|it| (!it.is_polling, it.at.call == "MPI_Finalize")).map(Box::new)))
             }

@@ -22,7 +22,7 @@ Examples:
   # Five runs for each number of ranks
   racetrace run --runs 5 --parameter np 2,4,8 -- mpirun -np {np} ./app
   # In CI: fail on any race but a known one
-  racetrace run --fail-on races --allow farm.c:88 -- mpirun -np 4 ./app";
+  racetrace run --fail-on harm --sarif racetrace.sarif -- mpirun -np 4 ./app";
 
 pub const RECORD: &str = "\
 Examples:

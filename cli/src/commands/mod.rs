@@ -55,7 +55,7 @@ pub enum Command {
     /// Run a recorded command again, and force its races to go as they did
     #[command(after_help = help::REPLAY)]
     Replay(replay::Args),
-    /// Force each race to go the other way, and tell whether it matters
+    /// Force each race the other way and each predicted deadlock, and tell whether they matter
     #[command(after_help = help::CONFIRM)]
     Confirm(confirm::Args),
     /// Print a completion script for a shell

@@ -24,7 +24,10 @@ pub fn make_for_new(new: &[RunFolder], out: &Path, ignored: &[String]) -> Result
         (Symbols::new(), ProtectionArgs::default(), progress::spinner("Making control runs"));
     let runner = TrialRunner::new(TrialOptions { ignored, ..TrialOptions::new(out, &protect, &progress) }, &symbols);
     let tolerate = |result: Result<()>| match result {
-        Err(error) if !error.is::<Interrupted>() => Ok(runner.tell(format_args!("no control run was made: {error:#}"))),
+        Err(error) if !error.is::<Interrupted>() => {
+            runner.tell(format_args!("no control run was made: {error:#}"));
+            Ok(())
+        }
         result => result,
     };
     let has_succeeded = |run: &&RunFolder| run.manifest.as_ref().is_ok_and(|it| it.exit == Exit::Code(0));

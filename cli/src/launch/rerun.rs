@@ -3,7 +3,7 @@
 use crate::launch::record::Launch;
 use anyhow::{Context, Result, anyhow, ensure};
 use racetrace_analyzer::matching::Run;
-use racetrace_analyzer::store::{Exit, RunFolder, STDIN};
+use racetrace_analyzer::store::{Exit, RunFolder, STDIN, Standstill};
 use racetrace_recorder::files::SCRATCH_PREFIX;
 use racetrace_recorder::{PAYLOADS_VARIABLE, PLAN_VARIABLE};
 use std::fs;
@@ -27,7 +27,8 @@ pub fn launch_of(run: &RunFolder, command: &[String]) -> Result<Launch> {
          `racetrace replay {0} -- COMMAND`",
         run.path.display()
     );
-    let was_ended = matches!(manifest.exit, Exit::TimedOut | Exit::Interrupted);
+    let was_ended = matches!(manifest.exit, Exit::TimedOut | Exit::Interrupted)
+        && manifest.standstill != Some(Standstill::Deadlock);
     Ok(Launch {
         command: manifest.command.clone(),
         working_directory: manifest.working_directory.clone(),
@@ -35,6 +36,7 @@ pub fn launch_of(run: &RunFolder, command: &[String]) -> Result<Launch> {
         prepare: manifest.prepare.clone(),
         input,
         recorder_settings,
+        ends_deadlocks: true,
         timeout: was_ended.then(|| Duration::from_secs(run.duration().as_secs().saturating_add(2))),
         ..Launch::default()
     })

@@ -46,15 +46,6 @@ pub fn print<'a>(
         )?);
     }
     let tried = Vec::from_iter(errors.filter(|it| it.first().confirmation.is_some() || undecided(it).is_some()));
-    for &group in &tried {
-        let (found, words) = (group.first().confirmation.as_ref(), DefectText::of(analysis, group, false));
-        let effect = found.map_or("undecided".into(), |it| {
-            if group.is_withdrawn() { "withdrawn".into() } else { it.effect.to_string() }
-        });
-        let mut lines = vec![format!("{effect}, {}", words.title()), words.sentence];
-        lines.extend(found.into_iter().flat_map(wording::confirmation).chain(undecided(group).map(str::to_owned)));
-        writeln!(out, "{}", text::printable(&lines.join("\n   ")))?;
-    }
     if analysis.sources.is_empty() && tried.is_empty() {
         writeln!(out, "There is no race to force. Verdict: {}. {}", analysis.verdict.name(), headline::of(analysis))?;
     }
@@ -67,6 +58,23 @@ pub fn print<'a>(
             Some(_) => format!("That is an earlier finding. {reason}"),
             None => reason.to_owned(),
         }));
+        writeln!(out, "{}", text::printable(&lines.join("\n   ")))?;
+    }
+    for (&group, number) in tried.iter().zip(analysis.sources.len() + 1..) {
+        let (found, words) = (group.first().confirmation.as_ref(), DefectText::of(analysis, group, false));
+        let effect = found.map_or("undecided".into(), |it| {
+            if group.is_withdrawn() { "withdrawn".into() } else { it.effect.to_string() }
+        });
+        let mut lines = vec![
+            format!(
+                "{number}. {effect}: {} at {} ({})",
+                words.call.call,
+                wording::place(&words.call.stack[0]),
+                words.kind
+            ),
+            words.sentence,
+        ];
+        lines.extend(found.into_iter().flat_map(wording::confirmation).chain(undecided(group).map(str::to_owned)));
         writeln!(out, "{}", text::printable(&lines.join("\n   ")))?;
     }
     Ok(())

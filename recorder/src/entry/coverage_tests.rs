@@ -42,7 +42,8 @@ fn is_local(function: &str) -> bool {
 }
 
 fn is_wrapped(function: &str) -> bool {
-    ROWS.iter().any(|&(name, _, _, own)| {
+    // This one is local, and only watched.
+    ROWS.iter().filter(|row| row.0 != "MPI_Type_free").any(|&(name, _, _, own)| {
         name == function || own.contains(&Param::CollectiveInfo) && name == function.replace("MPIX_", "MPI_")
     })
 }

@@ -56,5 +56,7 @@ extern "C" fn after_fork() {
     }
 }
 
-// SAFETY: the handler stays loaded.
-on_load!(unsafe { libc::pthread_atfork(None, None, Some(after_fork)) });
+on_load!({
+    // SAFETY: the handler stays loaded.
+    unsafe { libc::pthread_atfork(None, None, Some(after_fork)) }
+});

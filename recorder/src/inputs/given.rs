@@ -137,8 +137,11 @@ mod tests {
         }
     }
 
-    fn given(sites: &[(u64, &[i64], &[(u32, u64)])]) -> Given {
-        let source = |&(offset, times, skips): &(u64, &[i64], &[(u32, u64)])| {
+    /// Its return offset, its times and its skips.
+    type Source<'a> = (u64, &'a [i64], &'a [(u32, u64)]);
+
+    fn given(sites: &[Source<'_>]) -> Given {
+        let source = |&(offset, times, skips): &Source<'_>| {
             let readings = Readings { times: times.to_vec(), skips: skips.to_vec(), ..Readings::default() };
             InputSite { kind: KIND, site: site(offset), is_early: false, readings }
         };

@@ -47,12 +47,15 @@ struct Process {
     state: Mutex<State>,
 }
 
+/// A function, what it gives, and the call stack.
+type Key = (&'static str, InputKind, Vec<usize>, Vec<PythonLine>);
+
 #[derive(Default)]
 struct State {
     /// For each kind of clock, and then for all else. One helper may read several clocks.
     caches: [StackCache<Origin>; 5],
     modules: ModuleTable,
-    sites: FxHashMap<(&'static str, InputKind, Vec<usize>, Vec<PythonLine>), SiteId>,
+    sites: FxHashMap<Key, SiteId>,
     /// The return addresses inside what Python code called.
     extensions: Vec<Vec<usize>>,
     file: InputFile,
@@ -202,11 +205,7 @@ impl Request {
 }
 
 impl State {
-    fn site(
-        &mut self,
-        mut key: (&'static str, InputKind, Vec<usize>, Vec<PythonLine>),
-        mut outer: Vec<Frame>,
-    ) -> Option<SiteId> {
+    fn site(&mut self, mut key: Key, mut outer: Vec<Frame>) -> Option<SiteId> {
         if self.sites.len() >= MOST_SITES && !self.sites.contains_key(&key) {
             key.2.truncate(1);
             key.3.truncate(1);
@@ -264,8 +263,10 @@ extern "C" fn in_child() {
     in_parent();
 }
 
-// SAFETY: the handlers stay loaded.
-on_load!(unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) });
+on_load!({
+    // SAFETY: the handlers stay loaded.
+    unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) }
+});
 
 extern "C" fn on_exit() {
     // SAFETY: as in `Process::get`.

@@ -75,11 +75,11 @@ impl Thinner {
 
     pub fn flush(&mut self, mut write: impl FnMut(u64, &[i64]) -> io::Result<()>) -> io::Result<()> {
         let waiting = std::mem::take(&mut self.waiting);
-        let mut skipped = waiting.saturating_sub(2);
+        let skipped = waiting.saturating_sub(2);
         for number in skipped..waiting {
             let values = &self.held[number as usize % 2];
             self.last_stored = values[0];
-            write(std::mem::take(&mut skipped), values)?;
+            write(if number == skipped { skipped } else { 0 }, values)?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use crate::call::{Family, Param};
 use crate::host::lock_anyway;
 use crate::mpi::{self, Callee, Code, SUCCESS, Word, out};
 use crate::session::Invocation;
-use racetrace_trace::plan::{SiteKey, StrictCalls};
+use racetrace_trace::plan::StrictCalls;
 use racetrace_trace::{CommId, SendMode};
 use rustc_hash::FxHashMap;
 use std::sync::Mutex;
@@ -16,7 +16,7 @@ pub struct Strictness {
 
 #[derive(Default)]
 struct Counts {
-    calls: FxHashMap<SiteKey, u64>,
+    calls: FxHashMap<&'static str, u64>,
     collectives: FxHashMap<CommId, u64>,
     /// The requests of the barriers that were started beside nonblocking collectives.
     barriers: Vec<Word>,
@@ -30,8 +30,9 @@ impl Strictness {
     /// `usual` makes the call in the ordinary way.
     #[cold]
     pub fn forward(&self, call: &Invocation, has_departed: bool, usual: impl FnOnce() -> Code) -> Code {
-        let Some(site) = call.lock().log.plan.as_ref().and_then(|plan| plan.key(call.site)) else { return usual() };
-        let is_chosen = self.plan.calls.contains(&(site, next(&mut lock_anyway(&self.counts).calls, site)));
+        let name = call.function.name;
+        let earlier = next(&mut lock_anyway(&self.counts).calls, name);
+        let is_chosen = self.plan.calls.iter().any(|(function, count)| function == name && *count == earlier);
         match call.function.family {
             Family::Collective(_) if !call.has(Param::NewPersistent) => _ = self.before_collective(call),
             Family::Send(SendMode::Standard | SendMode::Ready) if is_chosen => {

@@ -103,10 +103,6 @@ impl PlanCursor {
         self.keys.push(SiteKey::of(site));
     }
 
-    pub fn key(&self, site: SiteId) -> Option<SiteKey> {
-        self.keys.get(site.index()).copied()
-    }
-
     /// Holds a call against the plan, and decides on its [`Directive`].
     #[inline(never)]
     pub fn note_entry(&mut self, thread: ThreadId, call: &Call) {

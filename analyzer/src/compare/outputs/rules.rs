@@ -33,11 +33,14 @@ enum Role {
     Span,
 }
 
+/// The roles, and by a digest of the literals whether the line is optional.
+type Layout = (Vec<Role>, FxHashMap<u64, bool>);
+
 /// The rules of one stream, ready to be looked up.
 #[derive(Default)]
 pub(super) struct Matcher {
-    /// By number of tokens, the most literal first: the roles, and by a digest of the literals whether the line is optional.
-    layouts: FxHashMap<usize, Vec<(Vec<Role>, FxHashMap<u64, bool>)>>,
+    /// By number of tokens, the most literal first.
+    layouts: FxHashMap<usize, Vec<Layout>>,
     with_spans: Vec<(Vec<(Role, String)>, bool)>,
     pub is_sorted_by_time: bool,
 }
@@ -88,7 +91,7 @@ impl Matcher {
 
     /// `None` if all of the line counts.
     pub fn mask(&self, tokens: &[Token<'_>]) -> Option<Mask> {
-        let of_layout = |(roles, lines): &(Vec<Role>, FxHashMap<u64, bool>)| {
+        let of_layout = |(roles, lines): &Layout| {
             let with =
                 |wanted| tokens.iter().zip(roles).filter(move |&(_, &role)| role == wanted).map(|(token, _)| token);
             let &is_optional = lines.get(&digest(with(Role::Literal).map(|token| token.text)))?;

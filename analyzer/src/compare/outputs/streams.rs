@@ -169,7 +169,8 @@ impl RunOutput {
     /// The streams that both have. A file whose name has a date or a process id in it is paired with its like.
     pub(super) fn pairs<'a>(&'a self, other: &'a Self) -> Vec<[&'a Stream; 2]> {
         let (mut pairs, mut left) = (Vec::new(), [self, other].map(|output| Vec::from_iter(&output.streams)));
-        let keys: [fn(&Stream) -> (StreamName, u64); 3] = [
+        type Key = fn(&Stream) -> (StreamName, u64);
+        let keys: [Key; 3] = [
             |it| (it.name.clone(), 0),
             |it| (StreamName::File(it.name.key()), it.digest),
             |it| (StreamName::File(it.name.key()), 0),
@@ -177,7 +178,7 @@ impl RunOutput {
         for key in keys {
             let mut theirs: BTreeMap<_, Vec<&Stream>> = BTreeMap::new();
             left[1].drain(..).rev().for_each(|stream| theirs.entry(key(stream)).or_default().push(stream));
-            let mut pair = |own: &'a Stream| Some(pairs.push([own, theirs.get_mut(&key(own))?.pop()?]));
+            let mut pair = |own: &'a Stream| theirs.get_mut(&key(own))?.pop().map(|like| pairs.push([own, like]));
             left[0].retain(|&own| pair(own).is_none());
             left[1].extend(theirs.into_values().flat_map(|streams| streams.into_iter().rev()));
             left.iter_mut().for_each(|side| side.retain(|it| matches!(it.name, StreamName::File(_))));

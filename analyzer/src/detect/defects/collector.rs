@@ -16,11 +16,13 @@ const MOST: usize = 100;
 
 pub(super) type RankCall<'a> = (&'a Process, EventId);
 
+type Key = (DefectKind, Vec<StackId>);
+
 pub(super) struct Collector<'a> {
     run: &'a Run,
     symbols: &'a Symbols,
     /// By kind and the stacks of the calls, with the ranks at each of those.
-    found: IndexMap<(DefectKind, Vec<StackId>), (Vec<BTreeSet<Rank>>, Detail), FxBuildHasher>,
+    found: IndexMap<Key, (Vec<BTreeSet<Rank>>, Detail), FxBuildHasher>,
 }
 
 impl<'a> Collector<'a> {

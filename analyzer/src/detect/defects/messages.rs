@@ -17,13 +17,9 @@ pub(super) fn find(job: &Job, termination: &Termination, collector: &mut Collect
             spare.entry(sender.outlets[sender[send].channel].peer).or_default().push((sender, send));
         }
     }
-    let is_truncation = |kind: &FailureKind| matches!(kind, FailureKind::MpiError(it) if it == "MPI_ERR_TRUNCATE" || it == "MPI_ERR_IN_STATUS");
-    let failures = if let Termination::Failed(failures) = termination { &failures[..] } else { &[] };
     for receiver in job.processes.iter() {
         let (claims, spare) = (receives_of_claims(receiver), spare.remove(&receiver.rank()).unwrap_or_default());
-        let was_killed = failures
-            .iter()
-            .any(|it| is_truncation(&it.kind) && it.at.as_ref().is_none_or(|at| at.rank == receiver.rank()));
+        let was_killed = termination.may_be_truncation_on(receiver);
         for receive in receiver.receive_ids().filter(|&it| receiver[it].takes()) {
             let span = &receiver[receive].span;
             let (origin, room) = match receiver[receive].kind {

@@ -1,6 +1,6 @@
 //! Gives predicted deadlocks their places and sizes.
 
-use super::collector::Collector;
+use super::collector::{Collector, RankCall};
 use super::defect::{DefectKind, Detail, OtherMatch, Waiter, WaitingOp};
 use crate::detect::prediction::{BlockedCall, Deviation, Prediction};
 use crate::matching::{Job, Op};
@@ -12,6 +12,8 @@ pub(super) fn describe(job: &Job, number: JobId, predictions: &[Prediction], col
     for (place, Prediction { chain, deviations, .. }) in predictions.iter().enumerate() {
         let blamed = deviations.iter().take(1).map(wildcard).chain(chain.iter().filter(|it| it.is_optional).map(post));
         let calls = blamed.chain(chain.iter().flat_map(|it| [post(it), (&job[it.rank], it.call)]));
+        // What each waits for has not been reached, and may be the line to move.
+        let calls = calls.chain(chain.iter().filter_map(|it| counterpart(job, it)));
         collector.add(calls, DefectKind::PotentialDeadlock, |collector| {
             let waiter = |it: &BlockedCall| Waiter {
                 at: collector.stop((&job[it.rank], it.call)),
@@ -39,5 +41,20 @@ pub(super) fn describe(job: &Job, number: JobId, predictions: &[Prediction], col
                 other_matches: deviations.iter().filter_map(other_match).collect(),
             }
         });
+    }
+}
+
+fn counterpart<'a>(job: &'a Job, blocked: &BlockedCall) -> Option<RankCall<'a>> {
+    let process = &job[blocked.rank];
+    match blocked.op {
+        Op::Send(send) => job.matched_receive(process, send).map(|(to, it)| (to, to[it].span.post)),
+        Op::Receive(receive) => job.matched_send(process, receive).map(|(from, it)| (from, from[it].span.post)),
+        Op::Part(part) => {
+            let instance = job.instance(process, part)?;
+            instance
+                .part(instance.group().group_rank(blocked.awaited?)?)
+                .map(|(member, it)| (member, member[it].span.post))
+        }
+        Op::Io(_) => None,
     }
 }

@@ -34,7 +34,7 @@ struct Fork {
     checkpoint: Checkpoint,
     first: Decision,
     /// The best comes last. `None` until the search returns here.
-    others: Option<Box<Vec<Decision>>>,
+    others: Option<Vec<Decision>>,
 }
 
 /// `races` are by rank. `has_open_cycles` tells that the recorded path needs a buffer where a wildcard has a choice.
@@ -93,7 +93,7 @@ impl Search<'_> {
             let decision = loop {
                 let fork = forks.last_mut().filter(|_| self.machine.work < most_work)?;
                 self.machine.go_back(fork.checkpoint);
-                let others = fork.others.get_or_insert_with(|| self.other_decisions(fork.first).into());
+                let others = fork.others.get_or_insert_with(|| self.other_decisions(fork.first));
                 match std::iter::from_fn(|| others.pop()).find(|&other| self.is_worth_trying(other)) {
                     Some(decision) => break decision,
                     None => drop(forks.pop()),

@@ -105,6 +105,19 @@ impl Termination {
         }
     }
 
+    /// MPICH's launcher may lose the library's message, and then only its exit status tells.
+    pub(crate) fn may_be_truncation_on(&self, process: &Process) -> bool {
+        let Self::Failed(failures) = self else { return false };
+        failures.iter().filter(|it| it.at.as_ref().is_none_or(|at| at.rank == process.rank())).any(|failure| {
+            let class = match &failure.kind {
+                FailureKind::MpiError(class) => Some(class.clone()),
+                &FailureKind::Exit(status) => mpi_error::class_of_status(&process.trace.header.library, status),
+                FailureKind::Signal(_) | FailureKind::Abort(_) | FailureKind::Deadlock => None,
+            };
+            class.is_some_and(|class| class == "MPI_ERR_TRUNCATE" || class == "MPI_ERR_IN_STATUS")
+        })
+    }
+
     pub fn is_success(&self) -> bool {
         matches!(self, Self::Success)
     }

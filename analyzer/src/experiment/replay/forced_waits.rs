@@ -5,7 +5,7 @@ use crate::EventId;
 use crate::detect::prediction::BlockedCall;
 use crate::matching::{Job, Op, Process, Run};
 use crate::store::files::{self, Versioned};
-use racetrace_trace::plan::{SiteKey, StrictCalls};
+use racetrace_trace::plan::StrictCalls;
 use racetrace_trace::{CommId, Form, JobId, Operation, Rank};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -46,7 +46,7 @@ impl ForcedWaits {
                 }
                 _ => return None,
             };
-            ranks.entry(blocked.rank).or_default().calls.extend(chosen.map(|call| by_site(process, call)));
+            ranks.entry(blocked.rank).or_default().calls.extend(chosen.map(|call| by_function(process, call)));
         }
         Some(Self { format: Self::FORMAT, job: number, ranks })
     }
@@ -72,8 +72,7 @@ fn counted_collective(operation: &Operation) -> Option<CommId> {
     (!collective.kind.is_constructor()).then_some(collective.comm)
 }
 
-fn by_site(process: &Process, call: EventId) -> (SiteKey, u64) {
-    let keys = Vec::from_iter(process.trace.sites.iter().map(SiteKey::of));
-    let key = |event: EventId| keys[process.trace.call(&process[event]).site.index()];
-    (key(call), process.events().take(call.index()).filter(|&earlier| key(earlier) == key(call)).count() as u64)
+fn by_function(process: &Process, call: EventId) -> (String, u64) {
+    let earlier = process.events().take(call.index()).filter(|&it| process.function(it) == process.function(call));
+    (process.function(call).to_owned(), earlier.count() as u64)
 }

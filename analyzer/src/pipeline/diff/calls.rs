@@ -1,8 +1,8 @@
 //! Judges what changed at call sites that are known to belong together.
 
 use super::census::{Caller, Census, Site};
-use super::luck::CONVINCING_RUNS;
 use super::significance;
+use super::significance::CONVINCING_RUNS;
 use super::tally::{Link, Tally};
 use crate::symbols::{Excerpt, Place, PlaceName};
 use crate::timing::Spread;

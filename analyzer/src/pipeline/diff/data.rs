@@ -1,6 +1,7 @@
 //! The first data that differ between two folders and not within them.
 
-use super::luck::{self, CONVINCING_RUNS};
+use super::luck;
+use super::significance::CONVINCING_RUNS;
 use crate::compare::payloads::{DataCause, Datum, Difference, Differences, Origin, has_payloads};
 use crate::detect::AnalyzedRun;
 use crate::symbols::{PlaceName, Symbols};

@@ -3,9 +3,8 @@
 //! `runs` are the numbers of runs of the two sides.
 
 use super::calls::{Change, ChangeKind};
+use super::significance::CONVINCING_RUNS;
 
-/// So many runs that agree despite races are taken to have done so by more than luck.
-pub(super) const CONVINCING_RUNS: usize = 3;
 /// Races shift counts and sizes by a little, as when they move a boundary. An edit usually does more.
 const SMALL_SHARE: f64 = 0.1;
 

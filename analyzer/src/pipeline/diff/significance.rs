@@ -1,5 +1,8 @@
 //! Whether two samples differ by more than their own spread explains.
 
+/// So many runs that agree despite races are taken to have done so by more than luck.
+pub(super) const CONVINCING_RUNS: usize = 3;
+
 use crate::timing::Spread;
 
 /// Student's t that chance exceeds once in a thousand (two-sided), by the least degrees of freedom.

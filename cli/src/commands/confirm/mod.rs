@@ -85,9 +85,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let mut defects = defects::DefectTrials { groups: analysis.defects.clone(), reasons: BTreeMap::new() };
     progress.set_message("errors");
-    let ending = defects
-        .force_deadlocks(&analysis, &runner, &mut baselines)
+    // Races take all of a budget, so deadlocks then come first.
+    let force_deadlocks = |is_turn: bool, defects: &mut defects::DefectTrials, baselines: &mut _| match is_turn {
+        true => defects.force_deadlocks(&analysis, &runner, baselines),
+        false => Ok(()),
+    };
+    let ending = force_deadlocks(budget.is_some(), &mut defects, &mut baselines)
         .and_then(|()| take_turns(&args, &analysis, &mut all_trials, &mut baselines, &progress))
+        .and_then(|()| force_deadlocks(budget.is_none(), &mut defects, &mut baselines))
         .and_then(|()| defects.check_buffers(&analysis, &runner, &mut baselines));
     drop(baselines);
     progress.finish_and_clear();

@@ -3,7 +3,7 @@
 use super::{headline, wording};
 use crate::view::text::{self, counted};
 use itertools::Itertools;
-use racetrace_analyzer::detect::defects::{Detail, OtherMatch, Waiter, WaitingOp};
+use racetrace_analyzer::detect::defects::{Defect, DefectCall, DefectKind, Detail, OtherMatch, Waiter, WaitingOp};
 use racetrace_analyzer::detect::hangs::Stop;
 use racetrace_analyzer::detect::mismatches::Disagreement;
 use racetrace_analyzer::pipeline::RunSummary;
@@ -71,8 +71,12 @@ pub fn waits(detail: &Detail, all: bool) -> Vec<String> {
     lines
 }
 
-pub fn cure(detail: &Detail) -> Option<&'static str> {
-    Some(match detail {
+pub fn cure(defect: &Defect) -> Option<&'static str> {
+    let is_send = |it: &DefectCall| it.call == "MPI_Send" || it.call == "MPI_Isend";
+    Some(match &defect.detail {
+        Detail::Failure if defect.kind == DefectKind::Deadlock && defect.calls.iter().any(is_send) => {
+            "A send may wait for its receive, and a large one does. Post the receive first with MPI_Irecv, or use MPI_Sendrecv."
+        }
         Detail::Failure => return None,
         Detail::PotentialDeadlock { other_matches, .. } if !other_matches.is_empty() => {
             "Name the sender, or give the messages that are not for this receive another tag."
@@ -164,7 +168,7 @@ fn conditions(chain: &[Waiter], other_matches: &[OtherMatch]) -> String {
     } else {
         ", as MPI allows"
     };
-    taken.chain(waits.unique()).join(" and ") + reason
+    taken.chain(waits.unique()).join(if other_matches.is_empty() { " and " } else { ", and if " }) + reason
 }
 
 fn waiter(Waiter { at, posted, op, awaited, .. }: &Waiter, has_finished: bool) -> String {

@@ -1,6 +1,6 @@
 //! The errors and warnings, as text and as JSON.
 
-use super::{defect_wording, source_text, wording};
+use super::{defect_wording, wording};
 use crate::view::text::{self, counted};
 use itertools::Itertools;
 use racetrace_analyzer::detect::defects::{DefectCall, DefectKind};
@@ -43,7 +43,7 @@ impl DefectText {
         }
         let command = match witness {
             None if group.kind() == DefectKind::PotentialDeadlock => {
-                ("To make it hang:", wording::command("confirm", run.path.parent().unwrap_or(&run.path)))
+                ("To test it:", wording::command("confirm", run.path.parent().unwrap_or(&run.path)))
             }
             witness => ("To repeat it:", wording::command("replay", witness.unwrap_or(&run.path))),
         };
@@ -60,7 +60,7 @@ impl DefectText {
             details,
             excerpt: analysis.symbols.excerpt_in_run(&run.path, &call.stack[0]),
             callers: (call.stack.len() > 1).then(|| wording::called_from(&call.stack[1..], all)),
-            cure: defect_wording::cure(detail),
+            cure: defect_wording::cure(&variant.defect),
             command,
             call,
         }
@@ -71,10 +71,11 @@ impl DefectText {
     }
 
     fn lines(self, is_in_full: bool, all: bool) -> Vec<String> {
-        let mut lines = vec![self.sentence];
+        // How a run failed is in the headline, and again beside the state of its ranks.
+        let mut lines = Vec::from_iter((!self.kind.is_failure()).then_some(self.sentence));
         if is_in_full {
             lines.extend(self.details);
-            lines.extend(source_text::code(self.excerpt.as_ref(), &self.call.stack[0], all));
+            lines.extend(wording::code(self.excerpt.as_ref(), &self.call.stack[0], all));
             lines.extend(self.callers.into_iter().chain(self.cure.map(|cure| format!("Cure: {cure}"))));
             lines.push(format!("{} {}", self.command.0, self.command.1));
         }

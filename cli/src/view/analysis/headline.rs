@@ -12,9 +12,8 @@ pub fn of(analysis: &Analysis) -> String {
     // Beside a failure, that nothing else was found is no news.
     let judgement = (failures.is_none() || analysis.verdict != Verdict::Inconclusive).then(|| judgement(analysis));
     let errors = errors(analysis);
-    // Nor is a race that there is not.
-    let judgement =
-        judgement.filter(|_| errors.is_none() || analysis.verdict != Verdict::Latent || !analysis.sources.is_empty());
+    // Nor is it beside an error that the runs agree.
+    let judgement = judgement.filter(|_| errors.is_none() || analysis.verdict != Verdict::Latent);
     [failures, errors, judgement, cut_short(analysis)].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 

@@ -13,7 +13,7 @@ pub mod payloads;
 pub mod sarif;
 mod slice_json;
 mod slice_text;
-pub mod source_text;
+mod source_text;
 pub mod summary;
 pub mod tables;
 pub mod wording;

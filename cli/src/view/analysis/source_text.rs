@@ -6,7 +6,6 @@ use crate::view::text::counted;
 use itertools::Itertools;
 use racetrace_analyzer::compare::sources::Source;
 use racetrace_analyzer::pipeline::Analysis;
-use racetrace_analyzer::symbols::{Excerpt, Place};
 
 const IN_FULL: usize = 2;
 const IN_BRIEF: usize = 8;
@@ -39,7 +38,7 @@ fn details(analysis: &Analysis, source: &Source, all: bool) -> Vec<String> {
     let mut lines = vec![wording::evidence(source), wording::example(analysis, source)];
     lines.extend(wording::warning(source));
     lines.extend(source.confirmation.iter().flat_map(wording::confirmation));
-    lines.extend(code(source.excerpt.as_ref(), &source.place, all));
+    lines.extend(wording::code(source.excerpt.as_ref(), &source.place, all));
     let shown = if all { usize::MAX } else { 2 };
     let stacks = source.stacks.iter().filter(|stack| stack.len() > 1);
     lines.extend(stacks.clone().take(shown).map(|stack| wording::called_from(&stack[1..], all)));
@@ -48,14 +47,4 @@ fn details(analysis: &Analysis, source: &Source, all: bool) -> Vec<String> {
     }
     lines.push(format!("Usual cure: {}", wording::cure(source)));
     lines
-}
-
-/// The line of `place`, marked, with its neighbours or with `all` of the excerpt.
-pub fn code(excerpt: Option<&Excerpt>, place: &Place, all: bool) -> Vec<String> {
-    let line = |(text, number): (&String, u32)| {
-        let distance = place.line.map_or(0, |line| line.abs_diff(number));
-        (all || distance <= 1)
-            .then(|| format!("{} {number:>4} | {}", if distance == 0 { '>' } else { ' ' }, text.trim_end()))
-    };
-    excerpt.iter().flat_map(|excerpt| excerpt.lines.iter().zip(excerpt.first_line..)).filter_map(line).collect()
 }

@@ -9,7 +9,7 @@ use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};
 use racetrace_analyzer::detect::races::Kind;
 use racetrace_analyzer::pipeline::{Analysis, RunSummary, Setting};
 use racetrace_analyzer::store::settings::Distinction;
-use racetrace_analyzer::symbols::Place;
+use racetrace_analyzer::symbols::{Excerpt, Place};
 use racetrace_trace::Rank;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -225,4 +225,14 @@ pub fn divergence(analysis: &Analysis, run: &RunSummary) -> Option<String> {
     let (reference, [theirs, own]) =
         (&analysis.runs[divergence.reference].name, divergence.actions.each_ref().map(actions::did));
     Some(format!("It first differs from {reference} where rank {} {own}; in {reference} it {theirs}.", divergence.rank))
+}
+
+/// The line of `place`, marked, with its neighbours or with `all` of the excerpt.
+pub fn code(excerpt: Option<&Excerpt>, place: &Place, all: bool) -> Vec<String> {
+    let line = |(text, number): (&String, u32)| {
+        let distance = place.line.map_or(0, |line| line.abs_diff(number));
+        (all || distance <= 1)
+            .then(|| format!("{} {number:>4} | {}", if distance == 0 { '>' } else { ' ' }, text.trim_end()))
+    };
+    excerpt.iter().flat_map(|excerpt| excerpt.lines.iter().zip(excerpt.first_line..)).filter_map(line).collect()
 }
