@@ -65,7 +65,7 @@ fn other_forms_of_sends_and_collectives_are_made_to_hang() {
 
 #[test]
 fn a_starved_receive_is_confirmed_or_withdrawn() {
-    for (case, effect, left) in [("starved", "fails", 1), ("adapts", "none-seen", 0)] {
+    for (case, effect, left) in [("starved", "fails", 1), ("probed", "fails", 1), ("adapts", "none-seen", 0)] {
         let scratch = record(Mpi::OpenMpi, 3, case, &[]);
         assert!(assert_found(&scratch.analysis()["errors"], case, "potential-deadlock", 1).contains("assumes"));
         assert_eq!(confirmed(&scratch)[0]["effect"], effect, "{case}");
@@ -78,6 +78,13 @@ fn a_program_that_steers_by_the_sender_or_receives_while_it_polls_is_no_error() 
     let scratch = record(Mpi::OpenMpi, 4, "safe", &["--runs", "3", "--no-controls"]);
     assert_eq!(scratch.analysis()["errors"], json!([]));
     scratch.racetrace(&["analyze", "runs", "--fail-on", "harm"]).success();
+}
+
+#[test]
+fn requests_that_share_a_handle_are_not_taken_for_each_other() {
+    for mpi in Mpi::ALL {
+        assert_eq!(record(mpi, 2, "copied_handles", &["--payloads"]).analysis()["errors"], json!([]));
+    }
 }
 
 #[test]

@@ -46,16 +46,18 @@ static void early_broadcast(void) {
 }
 
 // Rank 2 sends only once the wildcard has rank 1's message, unless a replay wants it otherwise.
-static void starve(int adapts) {
+static void starve(int adapts, int probes) {
     MPI_Status status;
     while (rank == 2 && !getenv("RACETRACE_PLAN") && unlink("go") != 0) sleep_ms(1);
     if (rank > 0) return send_to(0, 0);
-    MPI_Recv(in, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &status); // starved adapts
+    if (probes) MPI_Probe(MPI_ANY_SOURCE, 0, WORLD, &status); // probed
+    MPI_Recv(in, 1, MPI_INT, probes ? status.MPI_SOURCE : MPI_ANY_SOURCE, 0, WORLD, &status); // starved adapts
     if (!getenv("RACETRACE_PLAN")) fclose(fopen("go", "w"));
     receive_from(adapts ? 3 - status.MPI_SOURCE : 2, 0);
 }
-static void starved(void) { starve(0); }
-static void adapts(void) { starve(1); }
+static void starved(void) { starve(0, 0); }
+static void adapts(void) { starve(1, 0); }
+static void probed(void) { starve(0, 1); }
 
 // A farm with headers and bodies under one tag, and a send that is polled between receives.
 static void safe(void) {
@@ -73,6 +75,21 @@ static void safe(void) {
         if (found) receive_from(MPI_ANY_SOURCE, 2), is_received = 1;
     }
     if (!is_received) receive_from(MPI_ANY_SOURCE, 2);
+}
+
+static MPI_Request started(int *buffer, int tag) {
+    MPI_Request request;
+    return MPI_Isend(buffer, 1, MPI_INT, other, tag, WORLD, &request), request;
+}
+
+// Small sends share one handle, and a copy of it does not tell which of them is waited for.
+static void copied_handles(void) {
+    requests[0] = started(out, 0);
+    for (int step = 0; step < 3; step++, out[1]++) {
+        requests[1] = started(out + 1, 1);
+        receive_from(other, 1), MPI_Wait(requests + 1, IGNORE);
+    }
+    receive_from(other, 0), MPI_Wait(requests, IGNORE);
 }
 
 static void gathered(void) {
@@ -146,6 +163,6 @@ int main(int count, char **arguments) {
     other = 1 - rank;
     CASE(two_cycles); CASE(persistent); CASE(polled); CASE(exchange); CASE(early_broadcast); CASE(starved);
     CASE(adapts); CASE(safe); CASE(gathered); CASE(exchanged); CASE(absent); CASE(too_long); CASE(overwritten);
-    CASE(types); CASE(deadlock); CASE(late_thread); CASE(endless);
+    CASE(types); CASE(deadlock); CASE(late_thread); CASE(endless); CASE(probed); CASE(copied_handles);
     return MPI_Finalize();
 }

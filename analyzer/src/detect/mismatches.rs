@@ -197,7 +197,15 @@ fn disagreement<'a>(group: &CommGroup, parts: &[Part<'a>]) -> Found<'a> {
     let operators = |names: [&str; 2]| Disagreement::Operator(names.map(str::to_owned));
     first_unequal(parts, |it| it.collective.root, Disagreement::Root)
         .or_else(|| first_unequal(parts, Part::operator, operators))
-        .or_else(|| unequal_sizes(parts, parts.len() == group.members.len()).filter(|_| !group.is_inter()))
+        .or_else(|| match (group.is_inter(), parts[0].collective.kind) {
+            (false, _) => unequal_sizes(parts, parts.len() == group.members.len()),
+            // The rest of the root's group takes no part.
+            (true, CollectiveKind::Broadcast) => {
+                first_unequal(parts, |it| it.collective.root.map(|_| it.collective.bytes), Disagreement::Size)
+            }
+            (true, CollectiveKind::Allreduce) => unequal_sizes(parts, false),
+            (true, _) => None,
+        })
 }
 
 fn first_unequal<'a, T: PartialEq + Copy>(

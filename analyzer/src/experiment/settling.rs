@@ -98,14 +98,22 @@ impl UnsettledOutputs {
         };
         let mut settlement =
             if has_succeeded(&settling.recording.run) { settling.attempt()? } else { Settlement::Failed };
-        // Threads that run at once take each other's readings, so their timings repeat only if they take turns.
-        if matches!(settlement, Settlement::Unsteady(_)) && has_timed_threads(self.model())? {
-            settling.replayer.conditions.has_serial_threads = true;
-            settlement = Some(settling.attempt()?).filter(|it| !matches!(it, Settlement::Failed)).unwrap_or(settlement);
-        }
-        if matches!(settlement, Settlement::Jumbled) {
-            settling.replayer.splits_output = true;
-            settlement = settling.attempt()?;
+        loop {
+            let replayer = &mut settling.replayer;
+            match settlement {
+                Settlement::Jumbled if !replayer.splits_output => replayer.splits_output = true,
+                // Threads that run at once take each other's readings, so their timings repeat only if they take turns.
+                Settlement::Unsteady(_)
+                    if !replayer.conditions.has_serial_threads && has_timed_threads(self.model())? =>
+                {
+                    replayer.conditions.has_serial_threads = true;
+                }
+                _ => break,
+            }
+            settlement = match (settling.attempt()?, settlement) {
+                (Settlement::Failed, unsteady @ Settlement::Unsteady(_)) => unsteady,
+                (later, _) => later,
+            };
         }
         let (controls, series) = (settling.replayer.runs.get(), RandomState::new().hash_one(()) >> 16);
         for (place, run) in runs.iter().enumerate() {

@@ -31,6 +31,8 @@ enum InputCall {
     Probe(usize),
     StartThread,
     JoinThread,
+    /// The C library may start a thread for it.
+    HiddenThread,
     Syscall,
 }
 
@@ -104,6 +106,7 @@ unsafe fn observe(
                 request().inspect(|request| inputs::note_file(request, path.as_ref())).and(None)
             }
             InputCall::StartThread => inputs::start_thread(&request()?, real, arguments),
+            InputCall::HiddenThread => request().inspect(inputs::note_hidden_thread).and(None),
             InputCall::JoinThread => request().inspect(inputs::note_join).and(None),
             InputCall::Random(_) | InputCall::Wait(_) | InputCall::Probe(_) | InputCall::Syscall => None,
         }
@@ -175,6 +178,7 @@ functions! {
         faccessat fstatat fstatat64 statx => Probe(1);
         pthread_create => StartThread;
         pthread_join => JoinThread;
+        thrd_create timer_create mq_notify aio_read aio_write lio_listio => HiddenThread;
     }
     true {
         MPI_Wtime PMPI_Wtime => Clock(Wtime);

@@ -74,6 +74,10 @@ impl HeldRequests<'_> {
         }
         scratch.ids.iter().flatten().for_each(|&id| recording.requests.let_go(id));
         if let Outcome::Completed(completions) = outcome {
+            if recording.requests.may_be_others(&completions) {
+                recording.log.guess(call.thread_id);
+                payloads::excuse(recording.requests.candidates());
+            }
             payloads::completed(call, recording, &completions);
             if self.ends {
                 for completion in &completions {

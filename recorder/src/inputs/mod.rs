@@ -18,7 +18,7 @@ mod threads;
 pub use clocks::ClockCall;
 pub use deadlines::Deadline;
 pub use fixed::{level_heap, start_thread};
-pub use notes::{note, note_file, note_join};
+pub use notes::{note, note_file, note_hidden_thread, note_join};
 pub use process::{Request, Unobserved, become_rank};
 pub use randomness::{RandomCall, is_random_device, note_random_device};
 pub use threads::note_threads;

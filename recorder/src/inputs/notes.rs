@@ -4,6 +4,7 @@ use super::process::Request;
 use racetrace_trace::InputKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// No run leaves files here for the next, and interpreters look at thousands.
 const SYSTEM_FOLDERS: [&str; 8] = ["/usr", "/lib", "/lib64", "/etc", "/proc", "/sys", "/bin", "/sbin"];
@@ -25,7 +26,15 @@ pub fn note_file(request: &Request, path: &Path) {
 
 /// Only the threads that the program starts are counted, so only those that it joins may be.
 pub fn note_join(request: &Request) {
-    if request.at_site(InputKind::Join, |_, _| ()).is_some() {
+    if request.at_site(InputKind::OtherThread, |_, _| ()).is_some() {
         super::threads::count_threads(-1);
+    }
+}
+
+/// Its end is never seen.
+pub fn note_hidden_thread(request: &Request) {
+    static IS_COUNTED: AtomicBool = AtomicBool::new(false);
+    if request.at_site(InputKind::OtherThread, |_, _| ()).is_some() && !IS_COUNTED.swap(true, Ordering::Relaxed) {
+        super::threads::count_threads(super::threads::UNKNOWN);
     }
 }

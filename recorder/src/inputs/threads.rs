@@ -8,6 +8,9 @@ use std::sync::atomic::{AtomicI32, Ordering};
 /// still counts.
 static THREADS: AtomicI32 = AtomicI32::new(1);
 
+/// Stands for any number.
+pub const UNKNOWN: i32 = 1 << 20;
+
 /// The program starts or joins this many threads.
 pub fn count_threads(change: i32) {
     THREADS.fetch_add(change, Ordering::Relaxed);

@@ -92,6 +92,14 @@ pub fn completed(call: &Invocation, recording: &mut Recording, completions: &[Co
     }
 }
 
+/// Any of these may have been completed, so that its buffer is the program's again.
+pub fn excuse(requests: impl Iterator<Item = RequestId>) {
+    let Some(mut transfers) = HASHER.get().map(|payloads| lock_anyway(&payloads.transfers)) else { return };
+    for request in requests {
+        transfers.entry(Owner::Request(request)).and_modify(|transfer| transfer.posted_hash = None);
+    }
+}
+
 /// The program has freed a request, or failed to make it.
 pub fn forget(request: RequestId) {
     if let Some(payloads) = HASHER.get() {

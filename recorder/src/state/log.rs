@@ -91,6 +91,10 @@ impl Log {
         self.write(|writer| writer.overwrite(thread, request));
     }
 
+    pub fn guess(&mut self, thread: ThreadId) {
+        self.write(|writer| writer.guess(thread));
+    }
+
     pub fn note_threads(&mut self, count: u32) {
         self.write(|writer| writer.live_threads(count));
     }

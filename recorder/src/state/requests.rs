@@ -7,7 +7,7 @@
 
 use super::CommRef;
 use crate::mpi::{Handle, Word};
-use racetrace_trace::{Rank, RequestId, Tag};
+use racetrace_trace::{Completion, Rank, RequestId, Tag};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -45,6 +45,8 @@ struct RequestSlot {
     /// The handle's place in `queues`, while it is bound.
     queue: usize,
     held: bool,
+    /// Whether another request with its handle was stored at its address too, as in a variable of a language binding.
+    shares_address: bool,
     older: Option<RequestId>,
     newer: Option<RequestId>,
 }
@@ -71,6 +73,8 @@ pub struct RequestTable {
     by_address: FxHashMap<Word, RequestId>,
     /// For the call that is taking hold: the last request that it took in turn from each queue.
     cursors: Vec<(Handle, RequestId)>,
+    /// The queues from which that call took a request that its address did not tell.
+    guessed: Vec<usize>,
     claims: FxHashMap<Handle, RequestId>,
 }
 
@@ -103,7 +107,7 @@ impl RequestTable {
         self.latest = Some((handle, queue));
         let older = self.queues[queue].newest.replace(id);
         let slot = self.slot(id);
-        (slot.bound, slot.queue, slot.older) = (Some((handle, address)), queue, older);
+        (slot.bound, slot.queue, slot.older, slot.shares_address) = (Some((handle, address)), queue, older, false);
         match older {
             None => self.queues[queue].oldest = Some(id),
             Some(older) => self.line_up(id, older, address),
@@ -113,7 +117,12 @@ impl RequestTable {
     #[inline(never)]
     fn line_up(&mut self, id: RequestId, older: RequestId, address: Word) {
         self.slot(older).newer = Some(id);
-        self.by_address.insert(address, id);
+        let (bound, oldest) = (self.slot(id).bound, self.queues[self.slots[id.index()].queue].oldest);
+        for other in self.by_address.insert(address, id).into_iter().chain(oldest).filter(|&other| other != id) {
+            if self.slot(other).bound == bound {
+                (self.slot(other).shares_address, self.slot(id).shares_address) = (true, true);
+            }
+        }
     }
 
     #[inline(always)]
@@ -146,6 +155,7 @@ impl RequestTable {
     #[inline(always)]
     pub fn start_holding(&mut self) {
         self.cursors.clear();
+        self.guessed.clear();
     }
 
     /// The request that the program means by `handle` at `address`. No other call gets it until
@@ -159,6 +169,33 @@ impl RequestTable {
 
     #[inline(never)]
     fn choose(&mut self, handle: Handle, address: Word, oldest: RequestId) -> Option<RequestId> {
+        let id = self.likeliest(handle, address, oldest)?;
+        let RequestSlot { bound, shares_address, queue, .. } = *self.slot(id);
+        if (bound != Some((handle, address)) || shares_address) && !self.guessed.contains(&queue) {
+            self.guessed.push(queue);
+        }
+        Some(id)
+    }
+
+    /// Whether the last call that took hold had to guess among more requests than it has completed.
+    #[inline(always)]
+    pub fn may_be_others(&self, completions: &[Completion]) -> bool {
+        self.guessed.iter().any(|&queue| {
+            let completed = completions.iter().filter(|it| self.slots[it.request.index()].queue == queue).count();
+            completed > 0 && self.members(queue).nth(completed).is_some()
+        })
+    }
+
+    /// All that the call may have meant.
+    pub fn candidates(&self) -> impl Iterator<Item = RequestId> {
+        self.guessed.iter().flat_map(|&queue| self.members(queue))
+    }
+
+    fn members(&self, queue: usize) -> impl Iterator<Item = RequestId> {
+        std::iter::successors(self.queues.get(queue).and_then(|it| it.oldest), |id| self.slots[id.index()].newer)
+    }
+
+    fn likeliest(&mut self, handle: Handle, address: Word, oldest: RequestId) -> Option<RequestId> {
         if let Some(&id) = self.by_address.get(&address)
             && self.slot(id).bound == Some((handle, address))
             && !self.slot(id).held

@@ -30,6 +30,6 @@ reads_and_writes! { [AnyFormat] AnyFormat,
         3 Bytes { site: SiteId, bytes: Vec<u8> },
         4 Rank { trace: String, build: u64 }
     ]
-    InputKind [0 Clock(clock: Clock), 1 Random, 2 ProcessId, 3 HostName, 4 Thread, 5 File, 6 Join]
+    InputKind [0 Clock(clock: Clock), 1 Random, 2 ProcessId, 3 HostName, 4 Thread, 5 File, 6 OtherThread]
     Clock [0 Calendar, 1 Monotonic, 2 Wtime, 3 Cpu]
 }

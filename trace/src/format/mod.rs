@@ -71,6 +71,8 @@ pub(crate) enum RecordKind {
     Overwrite,
     /// How many threads could be in MPI at once from here on.
     LiveThreads,
+    /// The thread's last call may have completed other requests than it says.
+    Guess,
 }
 
 /// 32-bit FNV-1a, running over the items of all blocks. It can be extended a byte at a time,

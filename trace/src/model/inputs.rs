@@ -32,8 +32,8 @@ pub enum InputKind {
     HostName,
     /// It started a thread.
     Thread,
-    /// It waited for one to end.
-    Join,
+    /// It waited for one to end, or asked for what the C library may start one for.
+    OtherThread,
     /// It opened a file to read it, or asked whether one exists.
     File,
 }

@@ -25,6 +25,9 @@ pub struct Trace {
     pub payloads: Vec<(u32, Payload)>,
     /// The calls that completed a request whose data had changed since it was posted, as positions in `events`.
     pub overwrites: Vec<(u32, RequestId)>,
+    /// Sends that complete at once share a handle. These calls completed some of them, and the recorder could only
+    /// guess which. They are positions in `events`, and sorted.
+    pub guesses: Vec<u32>,
     /// How many threads could be in MPI at once where the trace ends, at most. Format 1 does not tell.
     pub live_threads: Option<u32>,
     pub marks: Vec<TimedMark>,

@@ -76,6 +76,7 @@ impl Decoder {
     pub fn into_trace(mut self, ending: Ending, death: Option<Death>) -> Option<Trace> {
         self.trace.repeats.sort_by_key(|&(event, _)| event);
         self.trace.payloads.sort_by_key(|&(event, _)| event);
+        self.trace.guesses.sort_unstable();
         self.trace.events.shrink_to_fit();
         self.trace.calls.shrink_to_fit();
         self.trace.outcomes.shrink_to_fit();
@@ -136,6 +137,7 @@ impl Decoder {
                 let event = self.threads[self.current].last_event.ok_or(Inconsistent)?;
                 self.trace.overwrites.push((event, self.take(items)?));
             }
+            RecordKind::Guess => self.trace.guesses.push(self.threads[self.current].last_event.ok_or(Inconsistent)?),
             RecordKind::LiveThreads => self.trace.live_threads = Some(self.take(items)?),
         }
         Ok(())

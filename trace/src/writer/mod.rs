@@ -163,6 +163,12 @@ impl Writer {
         self.write((RecordKind::Overwrite, request))
     }
 
+    pub fn guess(&mut self, thread: ThreadId) -> io::Result<()> {
+        self.switch_to(thread)?;
+        self.resume()?;
+        self.write(RecordKind::Guess)
+    }
+
     pub fn finish(mut self) -> io::Result<()> {
         for thread in 0..self.threads.len() {
             self.switch_to(ThreadId(thread as u32))?;

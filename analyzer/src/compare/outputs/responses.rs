@@ -12,6 +12,8 @@ const LEAST_TIMING_CHANGE: f32 = 1e-7;
 /// The same for a number that does not follow the scale of the durations, and has this many digits or more.
 const LEAST_SHARE_CHANGE: f32 = 1e-3;
 const MANY_DIGITS: f64 = 1e5;
+/// No share of time is larger, even in per cent.
+const LARGEST_SHARE: f64 = 100.0;
 /// A nudge changes a timing by far less than this part of what stretching does, and a seeded result by as much.
 const CHAOS: f32 = 1.0 / 8.0;
 
@@ -24,6 +26,7 @@ pub(super) struct Responses {
     defies_scale: bool,
     /// Whether it has many digits, and a nudge has had the chance to move it.
     is_fine: bool,
+    is_large: bool,
     /// Whether it follows a timed integer, as seconds follow minutes.
     pub is_lesser_field: bool,
     has_decimals: bool,
@@ -62,7 +65,11 @@ impl Change {
 
 impl Responses {
     pub fn of(token: &Token<'_>) -> Self {
-        Self { has_decimals: token.text.contains('.'), ..Self::default() }
+        Self {
+            has_decimals: token.text.contains('.'),
+            is_large: token.value().is_some_and(|it| it.abs() > LARGEST_SHARE),
+            ..Self::default()
+        }
     }
 
     pub fn note_shift(&mut self, old: Token<'_>, fate: Fate<'_>) {
@@ -103,7 +110,11 @@ impl Responses {
 
     /// Whether the clocks change it, and yet it is no date and no timing.
     pub fn is_result(self) -> bool {
-        let least = if self.is_fine && self.nudged.digits == 0.0 { LEAST_SHARE_CHANGE } else { LEAST_TIMING_CHANGE };
+        let least = match (self.is_fine && self.nudged.digits == 0.0, self.is_large && self.has_decimals) {
+            (true, true) => f32::INFINITY,
+            (true, false) => LEAST_SHARE_CHANGE,
+            (false, _) => LEAST_TIMING_CHANGE,
+        };
         let is_steered = self.stretched.digits > 0.0 && self.stretched.factor < least && !self.is_date;
         self.is_seeded() || is_steered || self.seems_chaotic() && self.defies_scale
     }

@@ -53,7 +53,9 @@ pub(super) fn find_garbled(job: &Job, collector: &mut Collector<'_>) {
             && !sender.trace.overwrites.iter().any(is_known)
         {
             let calls = [(sender, sender[send].span.post), (receiver, receiver[receive].span.post)];
-            collector.add(calls, DefectKind::BufferOverwritten, |it| {
+            // The sender's buffer was checked, or was never the program's to touch.
+            let blamed = (receiver[receive].span.end != Some(calls[1].1)).then_some(calls[1]);
+            collector.add(blamed.into_iter().chain(calls), DefectKind::BufferOverwritten, |it| {
                 Detail::GarbledMessage(calls.map(|call| it.stop(call)))
             });
         }

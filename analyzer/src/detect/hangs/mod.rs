@@ -12,7 +12,7 @@ use crate::{EventId, ReceiveId};
 use bincode::{Decode, Encode};
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
-use racetrace_trace::{Ending, JobId, Operation, Quorum, Rank, Sender};
+use racetrace_trace::{Ending, JobId, Operation, Quorum, Rank, SendMode, Sender};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The most messages that are listed, and the most ranks named for one blocked call.
@@ -129,6 +129,11 @@ impl Scene<'_> {
                 other.events().next_back().is_none_or(|last| other.operation(last) != &Operation::Finalize)
             };
             blocked.waits_for.extend(self.job.processes.iter().filter(is_busy).map(Process::rank).take(LISTED));
+        }
+        if process.function(call) == "MPI_Buffer_detach" {
+            let buffered =
+                self.job.unmatched_sends(process).filter(|&it| process.outgoing(it).mode == SendMode::Buffered);
+            blocked.waits_for.extend(buffered.map(|send| process.outlets[process[send].channel].peer));
         }
         let mut any_is_ready = false;
         for op in awaited_by(process, call) {

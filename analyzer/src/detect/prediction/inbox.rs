@@ -1,6 +1,7 @@
 //! The matching of one rank's receives, made anew as a search goes, and taken back as it returns.
 
 use super::progress::Progress;
+use super::steering::pattern_of;
 use crate::matching::{Job, Process};
 use crate::{ChannelId, ReceiveId, SendId};
 use racetrace_trace::{Pattern, Sender};
@@ -37,7 +38,7 @@ impl<'a> Inbox<'a> {
 
     /// The channels that a receive fits: all of them, or else those of its recorded sender.
     pub fn channels(&self, receive: ReceiveId, from_anyone: bool) -> &[ChannelId] {
-        let (pattern, recorded) = (*self.process.pattern(receive), &self.process[receive].channel);
+        let (pattern, recorded) = (*pattern_of(self.process, receive), &self.process[receive].channel);
         match recorded {
             Some(_) if from_anyone => self.fitting(&pattern),
             &Some(channel) if pattern.tag.is_none() => self.of_sender(pattern, channel),
@@ -47,7 +48,7 @@ impl<'a> Inbox<'a> {
 
     /// Whether MPI may now give the channel's next message to the receive at this place among the pending ones.
     pub fn offers(&self, progress: &Progress<'_>, place: usize, channel: ChannelId, work: &mut u64) -> bool {
-        let (process, pattern) = (self.process, *self.process.pattern(self.pending[place]));
+        let (process, pattern) = (self.process, *pattern_of(self.process, self.pending[place]));
         *work += 1;
         let Some(send) = self.next(channel) else { return false };
         let sender = &progress.job[process.inlets[channel].peer];

@@ -5,7 +5,7 @@
 use super::inbox::Inbox;
 use super::outcome::{BlockedCall, Deviation, PredictedPath};
 use super::progress::{Progress, call_after};
-use super::steering::{Wildcards, has_wildcards};
+use super::steering::{Wildcards, chooser, chosen_by, has_wildcards, pattern_of};
 use crate::causality::Semantics;
 use crate::digest::Digest;
 use crate::matching::{Op, Operands, Process};
@@ -138,7 +138,11 @@ impl<'a> Machine<'a> {
             Decision::Match(rank, receive, channel) => {
                 let Some(inbox) = &self.inboxes[rank.index()] else { return };
                 if inbox.recorded_taker(channel) != Some(receive) {
-                    self.deviations.push(Deviation { rank, receive, sender: inbox.process.inlets[channel].peer });
+                    self.deviations.push(Deviation {
+                        rank,
+                        receive: chooser(inbox.process, receive),
+                        sender: inbox.process.inlets[channel].peer,
+                    });
                 }
                 self.take(rank, receive, channel);
                 self.wake(rank);
@@ -191,7 +195,8 @@ impl<'a> Machine<'a> {
     /// Whether the rank could go on in a way that no trace tells.
     pub fn may_go_astray(&self, rank: Rank) -> bool {
         let (process, call) = (&self.progress.job[rank], self.progress.calls[rank.index()]);
-        let steers = |&it: &ReceiveId| process.pattern(it).from == Sender::Any && !self.wildcards.is_free(process, it);
+        let steers =
+            |&it: &ReceiveId| pattern_of(process, it).from == Sender::Any && !self.wildcards.is_free(process, it);
         call != EventId::LAST
             && (process.operation(call).is_poll()
                 || Operands::of(process.operation(call)).array.is_some_and(|(quorum, _)| quorum != Quorum::All)
@@ -200,8 +205,11 @@ impl<'a> Machine<'a> {
     }
 
     pub fn path(&self) -> PredictedPath {
-        let pending =
-            self.inboxes.iter().flatten().flat_map(|inbox| inbox.pending.iter().map(|&it| (inbox.process.rank(), it)));
+        let pending = self
+            .inboxes
+            .iter()
+            .flatten()
+            .flat_map(|inbox| inbox.pending.iter().map(|&it| (inbox.process.rank(), chooser(inbox.process, it))));
         PredictedPath { calls: self.progress.calls.clone(), pending: pending.collect() }
     }
 
@@ -269,6 +277,7 @@ impl<'a> Machine<'a> {
     /// `None` if the operation can complete, and `Some(None)` if it waits for any sender.
     fn awaited(&mut self, process: &Process, op: Op, is_released: bool) -> Option<Option<Rank>> {
         match op {
+            Op::Receive(probe) if chosen_by(process, probe).is_some() => return None,
             Op::Receive(receive) => {
                 if let Some(inbox) = self.inboxes[process.rank().index()].as_ref().filter(|it| it.has(receive)) {
                     inbox.pending.binary_search(&receive).ok()?;

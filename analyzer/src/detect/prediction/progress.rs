@@ -95,9 +95,12 @@ impl<'a> Progress<'a> {
         self.relaxed[stack.index()] = true;
     }
 
+    /// So is a send that the program may have waited for only later.
     #[inline]
     pub fn is_relaxed(&self, process: &Process, op: Op) -> bool {
-        self.relaxed[process.stacks[process.origin(process.span(op)).site.index()].index()]
+        let is_guess = |end: EventId| process.trace.guesses.binary_search(&(end.index() as u32)).is_ok();
+        matches!(op, Op::Send(_)) && process.span(op).end.is_some_and(is_guess)
+            || self.relaxed[process.stacks[process.origin(process.span(op)).site.index()].index()]
     }
 
     /// Under the recorded matching. What no trace has is taken to be there. A call that `is_released` waits only

@@ -6,7 +6,7 @@
 use super::machine::{Checkpoint, Decision, Machine};
 use super::outcome::{BlockedCall, Prediction};
 use super::progress::Progress;
-use super::steering::{Wildcards, stack_of};
+use super::steering::{Wildcards, chosen_by, pattern_of, stack_of};
 use crate::StackId;
 use crate::detect::races::Race;
 use crate::matching::Process;
@@ -52,7 +52,8 @@ pub(super) fn find(
             .iter()
             .zip(races)
             .flat_map(|(it, races)| races.iter().filter_map(move |race| Some((it, race.receive?))));
-        all.filter(|(process, receive)| process[*receive].takes() && process.pattern(*receive).from == Sender::Any)
+        let all = all.map(|(process, receive)| (process, chosen_by(process, receive).unwrap_or(receive)));
+        all.filter(|&(process, receive)| process[receive].takes() && pattern_of(process, receive).from == Sender::Any)
     };
     let is_plain = |it: &Process| {
         it.threads == 1 && it.has_finished() && !it.has_unseen_receive() && job.unmatched_sends(it).next().is_none()

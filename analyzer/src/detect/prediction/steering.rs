@@ -3,7 +3,7 @@
 use crate::detect::AnalyzedRun;
 use crate::matching::{Op, Process, ReceiveKind};
 use crate::{EventId, ReceiveId, StackId};
-use racetrace_trace::{JobId, Pattern, Sender};
+use racetrace_trace::{JobId, Operation, Pattern, Sender};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How many calls after a wildcard are searched for one that names a rank.
@@ -38,8 +38,8 @@ impl Wildcards {
             for receive in process.receive_ids().filter(|&it| process[it].takes()) {
                 let (stack, Some(channel)) = (stack_of(process, receive), process[receive].channel) else { continue };
                 takers[channel.index()].get_or_insert(Some(stack)).take_if(|known| *known != stack);
-                if process.pattern(receive).from == Sender::Any {
-                    users.insert((*process.pattern(receive), stack));
+                if pattern_of(process, receive).from == Sender::Any {
+                    users.insert((*pattern_of(process, receive), stack));
                     sequels.entry(stack).or_default().note(process, receive);
                     wildcards.steering[stack.index()] |= process.operation(process[receive].span.post).is_poll();
                 }
@@ -60,7 +60,7 @@ impl Wildcards {
     }
 
     pub fn is_free(&self, process: &Process, receive: ReceiveId) -> bool {
-        process.pattern(receive).from == Sender::Any
+        pattern_of(process, receive).from == Sender::Any
             && process[receive].takes()
             && !self.steering[stack_of(process, receive).index()]
     }
@@ -101,5 +101,31 @@ pub(super) fn has_wildcards(process: &Process) -> bool {
 }
 
 pub(super) fn stack_of(process: &Process, receive: ReceiveId) -> StackId {
-    process.stacks[process.origin(&process[receive].span).site.index()]
+    process.stacks[process.origin(&process[chooser(process, receive)].span).site.index()]
+}
+
+/// The blocking wildcard probe whose message a receive goes on to take, or else the receive itself. The two choose as one.
+#[inline]
+pub(super) fn chooser(process: &Process, receive: ReceiveId) -> ReceiveId {
+    let is_its_probe = |&probe: &ReceiveId| {
+        let (found, own) = (&process[probe], &process[receive]);
+        found.kind == ReceiveKind::Probe
+            && (found.channel, found.ordinal, found.span.post.index() + 1)
+                == (own.channel, own.ordinal, own.span.post.index())
+            && matches!(process.origin(&found.span).operation, Operation::Probe { blocking: true, pattern, .. } if pattern.from == Sender::Any)
+            && own.takes()
+            && process.pattern(receive).from != Sender::Any
+    };
+    receive.index().checked_sub(1).map(ReceiveId::new).filter(is_its_probe).unwrap_or(receive)
+}
+
+/// The receive that a probe is the [`chooser`] of.
+pub(super) fn chosen_by(process: &Process, probe: ReceiveId) -> Option<ReceiveId> {
+    Some(ReceiveId::new(probe.index() + 1))
+        .filter(|&next| next.index() < process.receives.len() && chooser(process, next) == probe)
+}
+
+#[inline]
+pub(super) fn pattern_of(process: &Process, receive: ReceiveId) -> &Pattern {
+    process.pattern(chooser(process, receive))
 }

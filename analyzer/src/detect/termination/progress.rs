@@ -6,7 +6,7 @@ use crate::detect::hangs::{self, Blocked, Hang, Stop};
 use crate::matching::{Job, Op, Process, Run};
 use crate::store::Exit;
 use crate::symbols::Symbols;
-use racetrace_trace::{Nanos, Rank};
+use racetrace_trace::{Nanos, Rank, SendMode};
 use rustc_hash::FxHashSet;
 use std::time::Duration;
 
@@ -54,7 +54,11 @@ pub fn proven_deadlock(run: &Run) -> Option<Duration> {
             Op::Part(part) => process.collective(part).bytes,
             Op::Receive(_) | Op::Io(_) => 0,
         };
-        ops.map(size).fold(0, u64::saturating_add)
+        let detaches = process.blocked_calls().any(|call| process.function(call) == "MPI_Buffer_detach");
+        let buffered = process.send_ids().filter(|&it| detaches && process.outgoing(it).mode == SendMode::Buffered);
+        ops.chain(buffered.max_by_key(|&it| process.outgoing(it).bytes).map(Op::Send))
+            .map(size)
+            .fold(0, u64::saturating_add)
     };
     let bytes = unfinished().map(in_transfer).max()?;
     (stuck == unfinished().count()).then(|| LEAST_DEADLOCK + Duration::from_secs(bytes / SLOWEST_BYTES_PER_SECOND))

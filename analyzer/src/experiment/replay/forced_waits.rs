@@ -35,6 +35,8 @@ impl ForcedWaits {
                 (_, Operation::SendReceive { .. }) if process.function(span.origin) == "MPI_Sendrecv" => {
                     Some(span.origin)
                 }
+                // Libraries let the members of a constructor agree on the new communicator, so it waits anyway.
+                (_, Operation::Collective { collective, .. }) if collective.kind.is_constructor() => None,
                 (Op::Part(part), operation) if !process.operation(blocked.call).is_poll() => {
                     let comm = counted_collective(operation)?;
                     let earlier = process.events().take(span.post.index());

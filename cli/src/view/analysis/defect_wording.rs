@@ -122,6 +122,13 @@ pub fn mismatch([first, second]: &[Stop; 2], disagreement: &Disagreement) -> Str
         Disagreement::Operator([a, b]) => {
             format!("{own} reduces with {}, but {theirs} with {}", operator(a), operator(b))
         }
+        Disagreement::Size([a, b]) if first.rank == second.rank => {
+            format!(
+                "{own} gives the block that it passes to itself as both {} and {}",
+                text::grouped(*a),
+                counted(*b, "byte")
+            )
+        }
         Disagreement::Size([a, b]) => {
             format!("{own} is for {}, but {theirs} for {}", counted(*a, "byte"), text::grouped(*b))
         }
