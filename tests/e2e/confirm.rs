@@ -45,7 +45,7 @@ fn one_clean_run_of_the_shared_tag_gives_a_failing_witness_and_the_mended_versio
     let scratch = record(&[]);
     let text = in_turn(&scratch, &["confirm", "runs"]).success().stdout;
     assert!(text.starts_with("1. fails: MPI_Recv at exchange.c:31"), "{text}");
-    let (_, command) = text.trim_end().split_once("To repeat it: racetrace ").unwrap();
+    let command = text.lines().find_map(|line| line.trim().strip_prefix("To repeat it: racetrace ")).unwrap();
     let replayed = in_turn(&scratch, &command.split(' ').collect::<Vec<_>>()).success().stdout;
     assert!(replayed.contains("repeats") && replayed.contains("failed with exit status 1"), "{replayed}");
     assert!(scratch.read("racetrace-replays/run001/stderr").contains("is in round 1, but took"));
