@@ -28,7 +28,7 @@ fn analysis(folder: &TempDir) -> Analysis {
 }
 
 fn blamed(analysis: &Analysis) -> Vec<(u32, Kind, bool)> {
-    analysis.sources.iter().map(|source| (source.place.line.unwrap(), source.kind, source.observed)).collect()
+    analysis.sources.iter().map(|source| (source.place.line.unwrap(), source.kind, source.is_observed())).collect()
 }
 
 fn ring(rank: u32, script: &mut Script, steps: u32) {
@@ -66,7 +66,7 @@ fn a_race_is_latent_until_runs_answer_it_differently() {
     assert_eq!((result.verdict, blamed(&result)), (Verdict::Latent, vec![(10, Kind::MatchOrder, false)]));
     let result = analysis(&record(2, 3, |run, rank, script| _ = gather(run, rank, script)));
     assert_eq!((result.verdict, blamed(&result)), (Verdict::NonDeterministic, vec![(10, Kind::MatchOrder, true)]));
-    let example = &result.sources[0].example;
+    let example = &result.sources[0].worst().example;
     assert_eq!((example.rank, example.runs), (Rank(0), [0, 1]));
     for (action, from) in example.actions.iter().zip([Rank(1), Rank(2)]) {
         assert_eq!(action.kind, ActionKind::Matched { from, sent: Some((Tag(0), 8)), is_probe: false });
@@ -95,7 +95,7 @@ fn a_difference_that_precedes_a_race_is_the_programs_and_comes_first() {
         gather(run, rank, script);
     }));
     assert_eq!(blamed(&result), [(3, Kind::Program, true), (10, Kind::MatchOrder, true)]);
-    assert_eq!(result.sources[0].ranks, [Rank(1)]);
+    assert_eq!(result.sources[0].worst().ranks, [Rank(1)]);
 }
 
 #[test]
@@ -288,11 +288,14 @@ fn a_hang_shows_its_cycle_and_the_near_misses() {
         script.at(5).hang("MPI_Wait", Operation::Complete { quorum: Quorum::All, blocking: true, requests });
     }));
     let hang = &result.runs[0].hangs[0];
-    let blocked: Vec<_> = hang.blocked.iter().map(|it| (it.at.place.line.unwrap(), it.waits_for.clone())).collect();
+    let blocked: Vec<_> =
+        hang.blocked.iter().map(|it| (it.at.stack.own().line.unwrap(), it.waits_for.clone())).collect();
     assert_eq!(blocked, [(4, vec![Rank(1)]), (5, vec![Rank(0)])]);
     assert_eq!((&hang.cycle[..], hang.outside[0].rank), (&[Rank(0), Rank(1)][..], Rank(2)));
-    let near_misses =
-        hang.unreceived.iter().filter_map(|it| it.near_miss.as_ref().map(|(at, what)| (at.place.line.unwrap(), *what)));
+    let near_misses = hang
+        .unreceived
+        .iter()
+        .filter_map(|it| it.near_miss.as_ref().map(|(at, what)| (at.stack.own().line.unwrap(), *what)));
     assert_eq!(near_misses.collect::<Vec<_>>(), [(3, NearMiss::Tag), (4, NearMiss::Tag), (3, NearMiss::Communicator)]);
 }
 

@@ -32,13 +32,13 @@ fn runs_of_format_1_keep_their_fingerprints_distances_and_sources() {
     let sources: Vec<_> = analysis.sources.iter().map(|source| (source.place.to_string(), source.kind)).collect();
     let stored = [("polling_order.c:12", Kind::CompletionOrder), ("polling_order.c:17", Kind::MatchOrder)];
     assert_eq!(sources, stored.map(|(place, kind)| (place.to_owned(), kind)));
-    let finding = analysis.sources[0].confirmation.as_ref().unwrap();
+    let finding = analysis.sources[0].confirmation().unwrap();
     assert_eq!((finding.effect, &finding.witness), (Effect::ChangesOutput, &Some(Path::new(FOLDER).join("run004"))));
 }
 
 #[test]
 fn runs_of_format_1_keep_their_times_and_regions() {
-    let timing = Timing::of(&find_runs(Path::new(FOLDER)).unwrap(), &|_, _| {}).unwrap();
+    let timing = Timing::of(&find_runs(Path::new(FOLDER)).unwrap(), &[], &|_, _| {}).unwrap();
     assert_eq!(timing.runs[0].ranks[0].times.wall.0, 1_433_099);
     assert_eq!(timing.runs[2].regions[2].name, "solve / sum");
 }

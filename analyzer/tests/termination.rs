@@ -203,7 +203,7 @@ fn a_call_without_its_counterpart_is_a_gap_if_no_program_could_have_made_it_and_
         let result = analysis(&[Exit::Code(0); 2], 2, |_, rank, script| (rank..1).for_each(|_| call(script.at(5))));
         let doubts = &result.settings[0].doubts;
         if !expected.is_impossible() {
-            let lines = Vec::from_iter(result.errors().map(|error| error.calls()[0].stack[0].line));
+            let lines = Vec::from_iter(result.errors().map(|error| error.calls()[0].stack.own().line));
             assert_eq!((result.verdict, lines, doubts.len()), (Verdict::Latent, vec![Some(5)], 0));
             continue;
         }

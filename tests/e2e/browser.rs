@@ -87,12 +87,32 @@ impl Browser {
         self.wait_for(|event| event["method"] == "Page.loadEventFired");
     }
 
+    pub fn emulate_printing(&mut self) {
+        let features = json!([{"name": "prefers-color-scheme", "value": "dark"}]);
+        self.call("Emulation.setEmulatedMedia", json!({"media": "print", "features": features}));
+    }
+
+    /// Goes to this address, and then to an empty page and back.
+    pub fn open_leave_and_return(&mut self, address: &str) {
+        for url in ["about:blank", address, "about:blank"] {
+            self.page = address.split('#').next().unwrap().to_owned();
+            self.events.clear();
+            self.call("Page.navigate", json!({"url": url}));
+            self.wait_for(|event| event["method"] == "Page.loadEventFired");
+        }
+        self.events.clear();
+        self.evaluate("history.back()");
+        self.wait_for(|event| event["method"] == "Page.frameNavigated");
+        self.evaluate("new Promise(function look(done) { document.readyState === 'complete' ? setTimeout(done) : setTimeout(look, 10, done) })");
+    }
+
     /// The value of an expression, in which `$` and `$$` find elements.
     #[track_caller]
     pub fn evaluate(&mut self, expression: &str) -> Value {
         let finders = "const $ = (s) => document.querySelector(s), $$ = (s) => [...document.querySelectorAll(s)];";
         let expression = format!("{{ {finders} {expression} }}");
-        let answer = self.call("Runtime.evaluate", json!({"expression": expression, "returnByValue": true}));
+        let answer = self
+            .call("Runtime.evaluate", json!({"expression": expression, "returnByValue": true, "awaitPromise": true}));
         assert!(answer["exceptionDetails"].is_null(), "{expression}: {answer}");
         answer["result"]["value"].clone()
     }

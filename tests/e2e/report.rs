@@ -10,10 +10,10 @@ use racetrace_trace::{Call, Form, Frame, Mark, Nanos, Operation, Outcome, Site, 
 use std::fs;
 use std::path::PathBuf;
 
-const NO_FAULTS: [&str; 0] = [];
+pub const NO_FAULTS: [&str; 0] = [];
 
 /// Each rank waits for the next, whose message has the wrong tag.
-fn deadlock(ranks: u32) -> impl Fn(u32, &mut Script) {
+pub fn deadlock(ranks: u32) -> impl Fn(u32, &mut Script) {
     move |rank, script| {
         let pattern = script.pattern(Some((rank + 1) % ranks), Some(0));
         script.at(6).send((rank + ranks - 1) % ranks, 9);
@@ -21,7 +21,7 @@ fn deadlock(ranks: u32) -> impl Fn(u32, &mut Script) {
     }
 }
 
-fn runs_of<P: Fn(u32, &mut Script)>(ranks: u32, programs: impl IntoIterator<Item = P>) -> Scratch {
+pub fn runs_of<P: Fn(u32, &mut Script)>(ranks: u32, programs: impl IntoIterator<Item = P>) -> Scratch {
     let scratch = Scratch::new();
     for (program, number) in programs.into_iter().zip(1..) {
         write_run(&scratch.path(&format!("runs/run{number:03}")), ranks, program);
@@ -30,23 +30,23 @@ fn runs_of<P: Fn(u32, &mut Script)>(ranks: u32, programs: impl IntoIterator<Item
 }
 
 /// The second run parts from the first in round 5, and the third from both in round 2.
-fn racy() -> Scratch {
+pub fn racy() -> Scratch {
     runs_of(4, [racing_gather(4, 12, 0, 1), racing_gather(4, 12, 5, 3), racing_gather(4, 12, 2, 2)])
 }
 
-fn report(scratch: &Scratch) -> PathBuf {
+pub fn report(scratch: &Scratch) -> PathBuf {
     assert_eq!(scratch.racetrace(&["report", "runs"]).success().stdout, "runs/report.html\n");
     scratch.path("runs/report.html")
 }
 
-fn opened(scratch: &Scratch) -> Browser {
+pub fn opened(scratch: &Scratch) -> Browser {
     let (page, mut browser) = (report(scratch), Browser::start());
     browser.open(&page);
     browser
 }
 
 #[track_caller]
-fn assert_says(browser: &mut Browser, selector: &str, phrases: &[&str]) {
+pub fn assert_says(browser: &mut Browser, selector: &str, phrases: &[&str]) {
     let text = browser.text(selector);
     phrases.iter().for_each(|phrase| assert!(text.contains(phrase), "no {phrase:?} in {selector}: {text}"));
 }
@@ -56,7 +56,7 @@ fn assert_is_xml(svg: &str) {
     while reader.read_event().unwrap() != quick_xml::events::Event::Eof {}
 }
 
-fn marks_in_view(browser: &mut Browser) -> u64 {
+pub fn marks_in_view(browser: &mut Browser) -> u64 {
     browser.evaluate("$$('#graphs .lanes > circle').length").as_u64().unwrap()
 }
 
@@ -72,7 +72,7 @@ fn a_reader_can_click_and_type_through_the_report_of_a_race() {
         &["Distances between runs", "Each cell compares two runs", "along the run", "cut at barriers"],
     );
     assert_says(browser, "#timing", &["on 4 ranks", "Where the time goes"]);
-    let divergence = ["first part on rank 0", "run001 it receives from rank 1", "run002 it receives from rank 3"];
+    let divergence = ["first differ on rank 0", "run001 it receives from rank 1", "run002 it receives from rank 3"];
     assert_says(browser, "#events-summary", &divergence);
 
     let ring = browser.locate("#graphs .ring");
@@ -136,7 +136,7 @@ fn the_reports_of_a_deterministic_a_hung_and_a_large_case_say_what_happened() {
     assert_eq!(browser.evaluate("$$('#sources, #hangs, .ring').length"), 0);
 
     browser.open(&report(&runs_of(20, [deadlock(20)])));
-    assert_says(browser, "#hangs", &["8 -> 9 -> (9 more ranks) -> 19 -> 0.", "Left out: 12 more ranks"]);
+    assert_says(browser, "#hangs", &["8 -> 9 -> (9 more ranks) -> 19 -> 0.", "9 more ranks"]);
     browser.open(&report(&runs_of(3, [deadlock(3)])));
     assert_says(browser, "#hangs", &["run001 deadlocked", "0 -> 1 -> 2 -> 0", "would take it but for its tag"]);
     assert_says(browser, "#hangs svg", &["Who waits for whom", "app.c:7"]);
@@ -198,7 +198,7 @@ fn users_text_stays_text() {
     assert_eq!(browser.evaluate("$$('#odd, i').length"), 0);
     assert_is_xml(&browser.download("#events .save", "events.svg"));
     assert_eq!(shlex::split(&browser.text(".recorded")).unwrap(), [ODD]);
-    let replay = browser.evaluate("$$('.command').at(-1).textContent");
+    let replay = browser.evaluate("$$('#sources .command').at(1).textContent");
     assert_eq!(shlex::split(replay.as_str().unwrap()).unwrap()[2], format!("runs/{}", name(1)));
     assert_eq!(browser.faults(), NO_FAULTS);
 }
@@ -208,7 +208,8 @@ fn a_confirmed_source_has_its_effect_and_the_replay_of_its_witness() {
     let scratch = racy();
     let mut analysis = analyze(&[scratch.path("runs")], &Options::default(), &|_, _| ()).unwrap();
     let (account, witness) = (vec!["It aborted.".to_owned()], Some("witnesses/one".into()));
-    analysis.sources[0].confirmation = Some(Confirmation { effect: Effect::Fails, alternatives: 1, account, witness });
+    analysis.sources[0].callers[0].confirmation =
+        Some(Confirmation { effect: Effect::Fails, alternatives: 1, account, witness });
     analysis.store_findings(&scratch.path("runs"), Vec::new()).unwrap();
     let page = fs::read_to_string(report(&scratch)).unwrap();
     assert!([">fails<", "It aborted.", "racetrace replay runs/witnesses/one<"].iter().all(|it| page.contains(it)));
@@ -224,7 +225,7 @@ fn event_graphs_without_traces_have_a_report_too() {
         imported.write(&format!("{run}/event_graph.graphml"), &graph);
     }
     let browser = &mut opened(&imported);
-    assert_says(browser, "#events-summary", &["first part on rank 0", "run002 it receives from rank 3"]);
+    assert_says(browser, "#events-summary", &["first differ on rank 0", "run002 it receives from rank 3"]);
     assert_says(browser, "#distances", &["along the run"]);
     assert_eq!(browser.evaluate("$$('#timing').length"), 0);
     assert_eq!(browser.faults(), NO_FAULTS);

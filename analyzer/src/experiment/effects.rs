@@ -1,7 +1,7 @@
 //! What `racetrace confirm` found for each source and error, as kept in `effects.json` beside the runs.
 
 use crate::Error;
-use crate::compare::sources::{Confirmation, Effect, Source};
+use crate::compare::sources::{Caller, Confirmation, Effect, Source};
 use crate::detect::defects::{Defect, DefectKind};
 use crate::detect::races::Kind;
 use crate::store::files::{self, Versioned};
@@ -31,7 +31,7 @@ pub(crate) struct StoredDefect {
 #[derive(Serialize, Deserialize)]
 struct StoredConfirmation {
     kind: Kind,
-    /// The digests of the source's call stacks, which a rebuild changes.
+    /// The digests of the call stacks that it is about, which a rebuild changes.
     stacks: Vec<String>,
     #[serde(flatten)]
     confirmation: Confirmation,
@@ -79,38 +79,45 @@ impl Effects {
         self.errors.iter().flat_map(|it| &it.replayed).map(|(run, defect)| (run.as_str(), defect))
     }
 
-    /// Gives each source its worst finding, and puts the worst source first.
+    /// Gives each caller its worst finding.
     pub fn attach(&self, sources: &mut [Source]) {
-        for source in sources.iter_mut() {
-            // That no effect showed says nothing of a call stack that later runs added.
-            let stacks = stacks(source);
-            let fits = |entry: &&StoredConfirmation| match entry.confirmation.effect {
-                Effect::NoneSeen => stacks.iter().all(|stack| entry.stacks.contains(stack)),
-                _ => stacks.iter().any(|stack| entry.stacks.contains(stack)),
-            };
-            source.confirmation =
-                self.sources.iter().filter(|it| it.kind == source.kind).find(fits).map(|it| it.confirmation.clone());
+        for source in sources {
+            let callers = Vec::from_iter(source.callers.iter().map(|caller| stacks([caller])));
+            let entries = self.sources.iter().filter(|it| it.kind == source.kind);
+            let is_joint = |entry: &&StoredConfirmation| callers.iter().filter(|it| entry.touches(it)).count() > 1;
+            let (joint, own): (Vec<_>, Vec<_>) = entries.partition(is_joint);
+            source.joint_confirmation = finding(&joint, &callers.concat());
+            source
+                .callers
+                .iter_mut()
+                .zip(&callers)
+                .for_each(|(caller, stacks)| caller.confirmation = finding(&own, stacks));
         }
-        sort(sources);
     }
 }
 
-/// A source that was never tried may be harmful, so it comes before those that showed no effect.
-pub fn sort(sources: &mut [Source]) {
-    sources
-        .sort_by_key(|source| source.confirmation.as_ref().map_or((Effect::NoneSeen, false), |it| (it.effect, true)));
+impl StoredConfirmation {
+    fn touches(&self, stacks: &[String]) -> bool {
+        stacks.iter().any(|stack| self.stacks.contains(stack))
+    }
+}
+
+/// `entries` have the worst first. That no effect showed says nothing of a call stack that later runs added.
+fn finding(entries: &[&StoredConfirmation], stacks: &[String]) -> Option<Confirmation> {
+    let worst = &entries.iter().find(|entry| entry.touches(stacks))?.confirmation;
+    let is_covered = stacks.iter().all(|stack| entries.iter().any(|entry| entry.stacks.contains(stack)));
+    (worst.effect != Effect::NoneSeen || is_covered).then(|| worst.clone())
 }
 
 /// Replaces the folder's findings. A folder without any gets no file.
 pub(crate) fn store(folder: &Path, sources: &[Source], errors: Vec<StoredDefect>) -> Result<(), Error> {
-    let entry = |source: &Source| {
-        Some(StoredConfirmation {
-            kind: source.kind,
-            stacks: stacks(source),
-            confirmation: source.confirmation.clone()?,
-        })
-    };
-    let mut file = File { format: File::FORMAT, sources: sources.iter().filter_map(entry).collect(), errors };
+    let mut file = File { format: File::FORMAT, sources: Vec::new(), errors };
+    for source in sources {
+        let own = source.callers.iter().filter_map(|caller| Some((stacks([caller]), caller.confirmation.clone()?)));
+        let joint = source.joint_confirmation.clone().map(|found| (stacks(&source.callers), found));
+        let entry = |(stacks, confirmation)| StoredConfirmation { kind: source.kind, stacks, confirmation };
+        file.sources.extend(own.chain(joint).map(entry));
+    }
     file.witnesses().for_each(|path| *path = path.strip_prefix(folder).unwrap_or(path).to_owned());
     if file.sources.is_empty() && file.errors.is_empty() {
         Ok(())
@@ -126,8 +133,8 @@ impl File {
     }
 }
 
-fn stacks(source: &Source) -> Vec<String> {
-    hexadecimal(source.digests.iter().copied())
+fn stacks<'a>(callers: impl IntoIterator<Item = &'a Caller>) -> Vec<String> {
+    hexadecimal(callers.into_iter().flat_map(|caller| &caller.digests).copied())
 }
 
 fn hexadecimal(digests: impl IntoIterator<Item = u64>) -> Vec<String> {

@@ -43,7 +43,7 @@ impl DefectGroup {
     pub fn calls(&self) -> Vec<DefectCall> {
         let mut calls: IndexMap<_, DefectCall> = IndexMap::new();
         for call in self.variants.iter().flat_map(|it| &it.defect.calls) {
-            calls.entry((&call.call, &call.stack[0])).or_insert_with(|| call.clone()).ranks.extend(&call.ranks);
+            calls.entry((&call.call, call.stack.own())).or_insert_with(|| call.clone()).ranks.extend(&call.ranks);
         }
         calls.into_values().collect()
     }
@@ -90,11 +90,19 @@ pub(super) fn gather(runs: &[RunSummary], effects: &Effects) -> Vec<DefectGroup>
 pub(super) fn group(variants: impl Iterator<Item = DefectVariant>) -> Vec<DefectGroup> {
     let mut groups: IndexMap<_, DefectGroup> = IndexMap::new();
     for variant in variants.sorted_by_key(|it| (it.defect.kind, it.confirmation.is_none())) {
-        let lines = BTreeSet::from_iter(variant.defect.calls.iter().map(|it| (it.call.clone(), it.stack[0].clone())));
+        let lines =
+            BTreeSet::from_iter(variant.defect.calls.iter().map(|it| (it.call.clone(), it.stack.own().clone())));
         let group = groups.entry((variant.defect.kind, variant.is_withdrawn(), lines));
         group.or_insert(DefectGroup { variants: Vec::new() }).variants.push(variant);
     }
     groups.into_values().collect()
+}
+
+/// The digests of the wildcards at which another match is predicted to end in a deadlock.
+pub(super) fn starving_wildcards(groups: &[DefectGroup]) -> BTreeSet<u64> {
+    let defects = groups.iter().filter(|it| it.is_error()).flat_map(|it| &it.variants).map(|it| &it.defect);
+    let starves = |it: &&Defect| matches!(&it.detail, Detail::PotentialDeadlock { other_matches, .. } if !other_matches.is_empty());
+    defects.filter(starves).map(|defect| defect.calls[0].digest).collect()
 }
 
 /// Whether a run that succeeded had the very match that is said to lead to a deadlock. Its own prediction tells.

@@ -38,7 +38,14 @@ struct SettingPass<'a> {
 
 impl<'a> Examiner<'a> {
     pub fn new(folders: &'a [RunFolder], settings: usize, options: &'a Options, progress: OnProgress<'a>) -> Self {
-        Self { folders, options, symbols: Symbols::new(), settings, progress, done: AtomicUsize::new(0) }
+        Self {
+            folders,
+            options,
+            symbols: Symbols::through(&options.helpers),
+            settings,
+            progress,
+            done: AtomicUsize::new(0),
+        }
     }
 
     /// The records of this member's share of `runs`.

@@ -23,7 +23,7 @@ impl Analysis {
     /// Whether the setting's runs differ in more than an order of messages, of which a race is the known cause.
     pub fn needs_explaining(&self, setting: &Setting) -> bool {
         let is_the_programs = |source: &&crate::compare::sources::Source| source.kind == Kind::Program;
-        let mut in_runs = self.sources.iter().filter(is_the_programs).flat_map(|source| &source.observed_in);
+        let mut in_runs = self.sources.iter().filter(is_the_programs).flat_map(|source| source.observed_in());
         setting.differs_in.iter().any(|&aspect| aspect != Aspect::Pattern)
             || in_runs.any(|run| setting.runs.contains(run))
     }

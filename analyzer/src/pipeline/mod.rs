@@ -29,12 +29,12 @@ pub use summary::{Divergence, RunSummary};
 use crate::Error;
 use crate::compare::kernel::{Distance, Kernel, Label};
 use crate::compare::slices::{Slices, Slicing};
-use crate::compare::sources::{Downstream, Evidence, Source};
+use crate::compare::sources::{self, Downstream, Evidence, Source};
 use crate::experiment::effects::{self, Effects, StoredDefect};
 use crate::experiment::explain::Explanation;
 use crate::store::settings::{self, Distinction, Group};
 use crate::store::{OnProgress, RunFolder, find_runs_in_all};
-use crate::symbols::{PlaceName, Symbols};
+use crate::symbols::{HelperName, PlaceName, Symbols};
 use crate::workers::{Alone, Workers};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -49,6 +49,8 @@ pub struct Options {
     pub slicing: Option<Slicing>,
     /// The search for differing data goes on past these.
     pub allowed: Vec<PlaceName>,
+    /// Their callers are shown in their place.
+    pub helpers: Vec<HelperName>,
     /// The streams and files that are left out when outputs are compared.
     pub ignored: Vec<String>,
 }
@@ -178,6 +180,11 @@ fn analyze_runs_in(
     let symbols = examiner.symbols;
     let mut sources = evidence.into_sources(&symbols, folders);
     effects.attach(&mut sources);
+    let starving = defects::starving_wildcards(&defects);
+    for caller in sources.iter_mut().flat_map(|source| &mut source.callers) {
+        caller.starves = caller.digests.iter().any(|digest| starving.contains(digest));
+    }
+    sources::rank(&mut sources);
     settings.iter_mut().for_each(|setting| setting.slices.mark_sources(&sources));
     let is_vain = |name: &&String| settings.iter().all(|it| !it.outputs.left_out.contains(*name));
     Ok(Some(Analysis {
@@ -194,6 +201,12 @@ fn analyze_runs_in(
 impl Analysis {
     pub fn errors(&self) -> impl Iterator<Item = &DefectGroup> {
         self.defects.iter().filter(|group| group.is_error())
+    }
+
+    /// Those of [`Options::helpers`] that name no frame of any run.
+    pub fn unused_helpers(&self) -> impl Iterator<Item = &HelperName> {
+        let of_first = self.runs.iter().take(1).flat_map(|run| &run.unused_helpers);
+        of_first.filter(|helper| self.runs.iter().all(|run| run.unused_helpers.contains(helper)))
     }
 
     /// Takes in what `confirm` has found of the defects, and stores all its findings in `folder`.

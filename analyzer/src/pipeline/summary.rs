@@ -1,8 +1,7 @@
 //! What the analysis keeps of one run.
 
 use super::PayloadSummary;
-use crate::VertexId;
-use crate::compare::divergence::Comparison;
+use crate::compare::divergence::{Comparison, ForkSite};
 use crate::detect::AnalyzedRun;
 use crate::detect::actions::Action;
 use crate::detect::defects::{self, Defect};
@@ -11,7 +10,7 @@ use crate::detect::termination::{Termination, abandoned_polls};
 use crate::graph::{EventGraph, Fingerprint, VertexKind};
 use crate::matching::{Job, Operands, Process};
 use crate::store::{Exit, Provenance};
-use crate::symbols::Symbols;
+use crate::symbols::{HelperName, Symbols};
 use crate::timing::compute_and_mpi;
 use bincode::{Decode, Encode};
 use racetrace_trace::{Nanos, Rank};
@@ -47,6 +46,7 @@ pub struct RunSummary {
     pub has_requests: bool,
     pub divergence: Option<Divergence>,
     pub payloads: Option<PayloadSummary>,
+    pub(super) unused_helpers: Vec<HelperName>,
 }
 
 /// Where a run first differs from the one that its setting's runs are held against: a complete one if there is any.
@@ -57,8 +57,7 @@ pub struct Divergence {
     pub rank: Rank,
     /// What the rank did there in each.
     pub actions: [Action; 2],
-    /// `None` where the lane has ended.
-    pub vertices: [Option<VertexId>; 2],
+    pub site: ForkSite,
 }
 
 impl RunSummary {
@@ -99,6 +98,7 @@ impl RunSummary {
             hangs,
             divergence: None,
             payloads: PayloadSummary::of(run),
+            unused_helpers: symbols.unused_helpers(&run.stacks),
         };
         if summary.provenance.has_calls() { summary } else { summary.counted_in(&analyzed.graph) }
     }
@@ -121,6 +121,6 @@ impl Divergence {
         let fork = &comparison.roots[0].fork;
         let actions = [0, 1].map(|side| Action::of_vertex(comparison.runs[side], fork.vertices[side]).located(symbols));
         let rank = fork.pair.lanes.iter().flatten().next().map_or(Rank(0), |lane| lane.rank);
-        Self { reference, rank, actions, vertices: fork.vertices }
+        Self { reference, rank, actions, site: comparison.first_fork(symbols) }
     }
 }

@@ -1,13 +1,13 @@
 //! What is known so far about addresses and lines, from stored runs and from files on this machine.
 
-use super::debug_file::{DebugFile, SYSTEM_DEBUG_FOLDER};
-use super::plumbing::{is_plumbing_module, users_places};
+use super::debug_file::{DebugFile, DebugFolders};
+use super::helpers::{self, Frame};
+use super::plumbing::{is_plumbing_module, users_frames};
 use super::resolver::Resolver;
 use super::stack::Module;
 use super::stored::Stored;
-use super::{Excerpt, Place, RawFrame, Stack};
+use super::{CallPath, Excerpt, HelperName, Place, RawFrame, Stack};
 use rustc_hash::FxHashMap;
-use std::path::Path;
 use std::time::SystemTime;
 
 #[derive(Default)]
@@ -16,6 +16,8 @@ pub(super) struct Cache {
     modules: FxHashMap<String, KnownModule>,
     /// By path.
     sources: FxHashMap<String, KnownSource>,
+    /// By a stack's digest. A run that tells something new makes them stale.
+    paths: FxHashMap<u64, CallPath>,
     /// When the earliest run without stored symbols began.
     run_start: Option<SystemTime>,
 }
@@ -46,6 +48,9 @@ impl Cache {
             *stored_with_lines |= places.values().any(|places| has_lines(places));
             for (address, places) in places {
                 if !places.is_empty() && !known.get(&address).is_some_and(|known| has_lines(known)) {
+                    if known.get(&address) != Some(&places) {
+                        self.paths.clear();
+                    }
                     known.insert(address, places);
                 }
             }
@@ -68,29 +73,44 @@ impl Cache {
         self.run_start = Some(start);
         self.modules.retain(|identity, _| Module::is_build_id(identity));
         self.sources.clear();
+        self.paths.clear();
     }
 
-    pub fn places(&mut self, stack: &Stack) -> Vec<Place> {
-        let mut places = Vec::new();
-        let mut called_the_c_library = false;
-        for (depth, frame) in stack.frames.iter().enumerate() {
-            let module = match frame {
-                RawFrame::Native { module, .. } => Some(module),
-                RawFrame::Interpreted { .. } => None,
-            };
+    pub fn path(&mut self, stack: &Stack, named: &[HelperName]) -> CallPath {
+        let digest = stack.digest();
+        if let Some(path) = self.paths.get(&digest) {
+            return path.clone();
+        }
+        let frames = self.frames(stack);
+        let (wrappers, own) = helpers::step_over(&stack.call, &frames, named, |place| self.excerpt(place));
+        let bare_module = frames[own].module.filter(|_| frames[own].place.line.is_none()).map(str::to_owned);
+        let places = frames.into_iter().map(|frame| frame.place).collect();
+        let path = CallPath { places, wrappers, own, is_cut: stack.is_cut(), bare_module };
+        self.paths.insert(digest, path.clone());
+        path
+    }
+
+    /// Innermost first. It is never empty.
+    pub fn frames<'a>(&mut self, stack: &'a Stack) -> Vec<Frame<'a>> {
+        let (mut frames, mut called_the_c_library) = (Vec::new(), false);
+        let mut resolve = |raw: &'a RawFrame| {
+            let module = raw.module().map(|module| module.path.as_str());
+            self.places_of_frame(raw).into_iter().map(move |place| Frame { place, module })
+        };
+        for (depth, raw) in stack.frames.iter().enumerate() {
             // That is `_start`, which a stripped program does not name.
             let is_entry_point = called_the_c_library && depth + 1 == stack.frames.len();
-            if !module.is_some_and(|module| is_entry_point || is_plumbing_module(module)) {
-                places.extend(self.places_of_frame(frame));
+            if !raw.module().is_some_and(|module| is_entry_point || is_plumbing_module(module)) {
+                frames.extend(resolve(raw));
             }
-            called_the_c_library = module.is_some_and(|module| module.name().starts_with("libc.so"));
+            called_the_c_library = raw.is_in_c_library();
         }
-        let users = users_places(&places);
-        if !users.is_empty() {
-            return users;
+        let mut frames = users_frames(frames);
+        if frames.is_empty() {
+            let innermost = stack.frames.first().and_then(|raw| resolve(raw).next());
+            frames.push(innermost.unwrap_or(Frame { place: Place::default(), module: None }));
         }
-        let innermost = stack.frames.first().and_then(|frame| self.places_of_frame(frame).into_iter().next());
-        vec![innermost.unwrap_or_default()]
+        frames
     }
 
     pub fn excerpt(&self, place: &Place) -> Option<Excerpt> {
@@ -101,7 +121,7 @@ impl Cache {
 
     /// Adds all that is needed to give the places and excerpts of `stack` again.
     pub fn copy_into(&mut self, stored: &mut Stored, stack: &Stack) {
-        for place in self.places(stack) {
+        for Frame { place, .. } in self.frames(stack) {
             if let Some((file, line)) = place.file.clone().zip(place.line)
                 && !stored.excerpts.get(&file).is_some_and(|excerpts| excerpts.contains_key(&line))
                 && let Some(excerpt) = self.excerpt(&place)
@@ -141,7 +161,7 @@ impl Cache {
         if !known.is_some_and(|known| *stored_with_lines || has_lines(known)) {
             let resolver = resolvers.entry(module.path.clone()).or_insert_with(|| {
                 let run_start = self.run_start.unwrap_or(SystemTime::UNIX_EPOCH);
-                DebugFile::find(module, run_start, Path::new(SYSTEM_DEBUG_FOLDER)).map(Resolver::new)
+                DebugFile::find(module, run_start, &DebugFolders::of_this_machine()).map(Resolver::new)
             });
             // Debug information may have been installed since a bare name was stored.
             if let Some(resolver) = resolver.as_ref().filter(|resolver| known.is_none() || resolver.file.has_lines)

@@ -3,13 +3,36 @@
 use super::stack::{Module, hexadecimal};
 use memmap2::Mmap;
 use object::Object;
+use std::env;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-pub(super) const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
+pub(super) struct DebugFolders {
+    /// Where debug packages install.
+    system: PathBuf,
+    /// Where debuginfod's clients keep what they have downloaded.
+    downloads: Option<PathBuf>,
+}
+
+impl DebugFolders {
+    pub fn of_this_machine() -> Self {
+        let named = |variable: &str| env::var_os(variable).filter(|it| !it.is_empty()).map(PathBuf::from);
+        let cache = || named("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+        let downloads = named("DEBUGINFOD_CACHE_PATH").or_else(|| Some(cache()?.join("debuginfod_client")));
+        Self { system: "/usr/lib/debug".into(), downloads }
+    }
+
+    /// Where the debug file of a build may be.
+    fn paths(&self, build_id: &[u8]) -> impl Iterator<Item = PathBuf> {
+        let name = hexadecimal(build_id);
+        let installed =
+            name.split_at_checked(2).map(|(first, rest)| self.system.join(format!(".build-id/{first}/{rest}.debug")));
+        installed.into_iter().chain(self.downloads.iter().map(move |folder| folder.join(&name).join("debuginfo")))
+    }
+}
 
 /// A module itself or its separate debug file, known to be of the build that ran.
 pub(super) struct DebugFile {
@@ -23,16 +46,16 @@ pub(super) struct DebugFile {
 
 impl DebugFile {
     /// A module without a build id counts as the one that ran unless it changed after `run_start`.
-    pub fn find(module: &Module, run_start: SystemTime, debug_folder: &Path) -> Option<Self> {
+    pub fn find(module: &Module, run_start: SystemTime, folders: &DebugFolders) -> Option<Self> {
         let open = |path: &Path| Elf::open(path).filter(|elf| elf.build_id == module.build_id);
         let itself = open(Path::new(&module.path)).filter(|elf| !elf.build_id.is_empty() || elf.modified <= run_start);
         let separate = || {
-            let by_id = path_by_build_id(debug_folder, &module.build_id).and_then(|path| open(&path));
-            by_id.filter(|elf| elf.has_lines).or_else(|| itself.as_ref()?.follow_debug_link(debug_folder))
+            let by_id = folders.paths(&module.build_id).filter_map(|path| open(&path)).find(|elf| elf.has_lines);
+            by_id.or_else(|| itself.as_ref()?.follow_debug_link(&folders.system))
         };
         let separate = if itself.as_ref().is_some_and(|elf| elf.has_lines) { None } else { separate() };
         let elf = separate.or(itself)?;
-        let supplement = elf.find_supplement(debug_folder);
+        let supplement = elf.find_supplement(folders);
         Some(Self { path: elf.path, has_lines: elf.has_lines, supplement, modified: elf.modified })
     }
 }
@@ -84,18 +107,13 @@ impl Elf {
             .find(|elf| elf.has_lines && same_build(elf))
     }
 
-    fn find_supplement(&self, debug_folder: &Path) -> Option<PathBuf> {
+    fn find_supplement(&self, folders: &DebugFolders) -> Option<PathBuf> {
         let (path, build_id) = self.supplement_link.as_ref()?;
-        [Some(self.path.parent()?.join(path)), path_by_build_id(debug_folder, build_id)]
+        [self.path.parent()?.join(path)]
             .into_iter()
-            .flatten()
+            .chain(folders.paths(build_id))
             .find(|path| Self::open(path).is_some_and(|elf| elf.build_id == *build_id))
     }
-}
-
-fn path_by_build_id(debug_folder: &Path, build_id: &[u8]) -> Option<PathBuf> {
-    let (first, rest) = build_id.split_at_checked(1)?;
-    Some(debug_folder.join(format!(".build-id/{}/{}.debug", hexadecimal(first), hexadecimal(rest))))
 }
 
 #[cfg(test)]
@@ -108,13 +126,15 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let script = "mkdir -p .build-id/ab; echo 'int main() {}' > app.c
                       gcc -g -Wl,--build-id=0xabcdef01 app.c -o .build-id/ab/cdef01.debug
-                      cp .build-id/ab/cdef01.debug .build-id/ab/cdef02.debug";
+                      cp .build-id/ab/cdef01.debug .build-id/ab/cdef02.debug
+                      mkdir abcdef03; gcc -g -Wl,--build-id=0xabcdef03 app.c -o abcdef03/debuginfo";
         assert!(Command::new("sh").args(["-ec", script]).current_dir(&folder).status().unwrap().success());
         let find = |last| {
             let module = racetrace_trace::Module { path: "gone".to_owned(), build_id: vec![0xab, 0xcd, 0xef, last] };
-            DebugFile::find(&Module::new(&module, 0), SystemTime::now(), folder.path())
+            let folders = DebugFolders { system: folder.path().into(), downloads: Some(folder.path().into()) };
+            DebugFile::find(&Module::new(&module, 0), SystemTime::now(), &folders)
         };
-        assert!(find(1).unwrap().has_lines);
+        assert!(find(1).unwrap().has_lines && find(3).unwrap().has_lines);
         assert!(find(2).is_none());
     }
 }

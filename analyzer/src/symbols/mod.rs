@@ -1,8 +1,10 @@
 //! From the call stacks in traces to the user's functions, lines and source text.
 
 mod cache;
+mod call_path;
 mod debug_file;
 mod excerpt;
+mod helpers;
 mod names;
 mod place;
 mod place_name;
@@ -11,7 +13,9 @@ mod resolver;
 mod stack;
 mod stored;
 
+pub use call_path::CallPath;
 pub use excerpt::Excerpt;
+pub use helpers::HelperName;
 pub use place::Place;
 pub use place_name::PlaceName;
 pub use stack::{Module, RawFrame, Stack};
@@ -30,11 +34,17 @@ use stored::Stored;
 #[derive(Default)]
 pub struct Symbols {
     cache: Mutex<Cache>,
+    helpers: Vec<HelperName>,
 }
 
 impl Symbols {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// It steps over these `helpers` too.
+    pub fn through(helpers: &[HelperName]) -> Self {
+        Self { helpers: helpers.to_vec(), ..Self::default() }
     }
 
     /// Takes in what [`Symbols::store`] left in a run's folder. Call it before resolving that run's
@@ -49,18 +59,30 @@ impl Symbols {
         }
     }
 
-    /// Innermost first, with inlined frames and without those of bindings and start-up code.
-    /// The first is the user's line. Never empty.
-    pub fn places(&self, stack: &Stack) -> Vec<Place> {
-        self.cache().places(stack)
+    /// With inlined frames, and without those of bindings and start-up code.
+    pub fn path(&self, stack: &Stack) -> CallPath {
+        self.cache().path(stack, &self.helpers)
     }
 
     /// The user's line.
     pub fn place(&self, stack: &Stack) -> Place {
-        self.places(stack).swap_remove(0)
+        self.path(stack).own().clone()
     }
 
-    /// The lines around a place that [`Symbols::places`] gave. `None` where the text may not be
+    /// The helpers that name no frame of these stacks.
+    pub fn unused_helpers(&self, stacks: &[Stack]) -> Vec<HelperName> {
+        let mut unused = self.helpers.clone();
+        for stack in stacks {
+            if unused.is_empty() {
+                break;
+            }
+            let frames = self.cache().frames(stack);
+            unused.retain(|helper| !frames.iter().any(|frame| helper.names(frame)));
+        }
+        unused
+    }
+
+    /// The lines around a place that [`Symbols::path`] gave. `None` where the text may not be
     /// what ran, as when runs of two builds were loaded that disagree about it.
     pub fn excerpt(&self, place: &Place) -> Option<Excerpt> {
         self.cache().excerpt(place)

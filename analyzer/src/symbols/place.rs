@@ -26,6 +26,21 @@ impl Place {
     pub(super) fn in_module(function: Option<String>, module: &Module, offset: u64) -> Self {
         Self { function, module: Some(module.name().to_owned()), offset: Some(offset), ..Self::default() }
     }
+
+    /// Without the template arguments that make a C++ name long.
+    pub fn plain_function(&self) -> Option<String> {
+        let (mut plain, mut depth) = (String::new(), 0);
+        for character in self.function.as_ref()?.chars() {
+            let follows_a_name = plain.ends_with(|it: char| it.is_alphanumeric() || it == '_');
+            match character {
+                '<' if depth > 0 || follows_a_name && !plain.ends_with("operator") => depth += 1,
+                '>' if depth > 0 => depth -= 1,
+                _ if depth == 0 => plain.push(character),
+                _ => {}
+            }
+        }
+        Some(plain)
+    }
 }
 
 impl fmt::Display for Place {

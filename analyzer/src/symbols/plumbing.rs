@@ -1,6 +1,7 @@
 //! Tells the user's frames from those of bindings, I/O libraries, language runtimes and start-up code.
 
 use super::Place;
+use super::helpers::Frame;
 use super::names::FORTRAN_MAIN;
 use super::stack::{Module, file_name};
 
@@ -12,14 +13,19 @@ const LIBRARIES: &[&str] = &[
     "ld", "libc", "libpthread", "libstdc++", "libc++", "libstd", "libgfortran", "libgomp", "libomp", "libiomp5",
     "python", "python3", "libpython3", "libffi",
 ];
-const MODULE_PATHS: &[&str] = &["/mpi4py/", "/h5py/", "/netCDF4/", "/lib-dynload/", "/libboost_mpi"];
+#[rustfmt::skip]
+const MODULE_PATHS: &[&str] = &[
+    "/mpi4py/MPI.", "/h5py/h5", "/h5py/_", "/h5py/defs.", "/netCDF4/_netCDF4.", "/lib-dynload/", "/libboost_mpi",
+];
 
 #[rustfmt::skip]
 const SOURCE_PATHS: &[&str] = &[
     "/ompi/mpi/cxx/", "/mpicxx.h", "/boost/mpi/", "/include/c++/",
     "/library/std/src/", "/library/core/src/", "/library/alloc/src/",
-    "/mpi4py/", "/h5py/", "/runpy.py", "/threading.py", "/concurrent/futures/", "<frozen ",
+    "-packages/mpi4py/", "/mpi4py/futures/_", "/mpi4py/util/pkl5.py", "-packages/h5py/", "/h5py/_hl/", "<frozen ",
 ];
+/// Files and folders of Python's standard library.
+const PYTHON_PATHS: &[&str] = &["/runpy.py", "/threading.py", "/concurrent/futures/"];
 const CRATES: &[&str] = &["mpi", "mpi-sys", "timeloop"];
 
 /// For frames without a source file only: a user's own namespace may be called `mpi`.
@@ -36,13 +42,16 @@ pub(super) fn is_plumbing_module(module: &Module) -> bool {
     let stem = name.split(['.', '-', '_']).next().unwrap_or(name);
     // A program called `mca_test` or `python_demo` is the user's.
     let is_library = name.contains(".so") || name.split('.').next() == Some(stem);
-    is_library && LIBRARIES.contains(&stem) || MODULE_PATHS.iter().any(|part| module.path.contains(part))
+    is_library && (LIBRARIES.contains(&stem) || MODULE_PATHS.iter().any(|part| module.path.contains(part)))
 }
 
-/// The user's own among the places of a stack, which come innermost first.
-pub(super) fn users_places(places: &[Place]) -> Vec<Place> {
-    let start_up = (0..places.len()).find(|&depth| is_start_up(&places[depth], places[..depth].last()));
-    places[..start_up.unwrap_or(places.len())].iter().filter(|place| !is_plumbing(place)).cloned().collect()
+/// The user's own among the frames of a stack, which come innermost first.
+pub(super) fn users_frames(mut frames: Vec<Frame<'_>>) -> Vec<Frame<'_>> {
+    let is_first_of_start_up =
+        |&depth: &usize| is_start_up(&frames[depth].place, frames[..depth].last().map(|it| &it.place));
+    frames.truncate((0..frames.len()).find(is_first_of_start_up).unwrap_or(usize::MAX));
+    frames.retain(|frame| !is_plumbing(&frame.place));
+    frames
 }
 
 fn is_start_up(place: &Place, callee: Option<&Place>) -> bool {
@@ -65,7 +74,10 @@ fn is_plumbing(place: &Place) -> bool {
     let function = place.function.as_deref().unwrap_or_default();
     IO_FUNCTIONS.iter().any(|prefix| function.starts_with(prefix))
         || match &place.file {
-            Some(file) => SOURCE_PATHS.iter().any(|part| file.contains(part)) || is_in_plumbing_crate(file),
+            Some(file) => {
+                let has = |parts: &[&str]| parts.iter().any(|part| file.contains(part));
+                has(SOURCE_PATHS) || has(PYTHON_PATHS) && file.contains("/python3") || is_in_plumbing_crate(file)
+            }
             None => FUNCTIONS.iter().any(|prefix| owner(function).starts_with(prefix)),
         }
 }
@@ -111,7 +123,14 @@ mod tests {
         ] {
             assert!(is_plumbing_module(&module(path)), "{path}");
         }
-        for path in ["/lib/liblammps.so.0", "/lib/libcp2k.so", "/lib/libmpisolver.so", "/mca_test", "/python_demo"] {
+        for path in [
+            "/lib/liblammps.so.0",
+            "/lib/libcp2k.so",
+            "/lib/libmpisolver.so",
+            "/mca_test",
+            "/python_demo",
+            "/mpi4py/app",
+        ] {
             assert!(!is_plumbing_module(&module(path)), "{path}");
         }
     }
@@ -122,6 +141,9 @@ mod tests {
         assert!(is_plumbing(&at("receive", "/cargo/registry/src/index/mpi-0.8.2/src/point_to_point.rs")));
         assert!(is_plumbing(&at("MPI::Comm::Recv", "/include/openmpi/ompi/mpi/cxx/comm_inln.h")));
         assert!(is_plumbing(&at("ncmpio_read_write", "/build/ncmpio_file_io.c")));
+        assert!(is_plumbing(&at("run", "/usr/lib/python3/dist-packages/mpi4py/run.py")));
+        assert!(!is_plumbing(&at("gather", "/home/course/mpi4py/gather.py")));
+        assert!(!is_plumbing(&at("work", "/home/course/threading.py")));
         assert!(!is_plumbing(&at("mpi::exchange", "/home/mpi/src/halo.cpp")));
         assert!(!is_plumbing(&at("main", "/home/mpi/src/main.rs")));
         assert!(!is_plumbing(&at("main", "/home/mpi-1/src/main.rs")));

@@ -3,7 +3,7 @@
 use crate::digest::Digest;
 use bincode::{Decode, Encode};
 use derive_where::derive_where;
-use racetrace_trace::{Frame, InputSite, Inputs, Site, SiteId, Trace};
+use racetrace_trace::{Frame, InputSite, Inputs, Site, SiteId, StackLimits, Trace};
 use std::sync::Arc;
 
 /// A call stack that is the same in every run and rank of one build.
@@ -56,6 +56,17 @@ impl Stack {
         Stack { call: site.function.clone(), frames: frames.collect() }
     }
 
+    /// Whether it ends at a limit of the recorder, and not where its thread began.
+    pub(super) fn is_cut(&self) -> bool {
+        let native = self.frames.iter().filter(|frame| frame.module().is_some()).count();
+        let begins_a_thread = self.frames.iter().rev().take(2).any(|frame| match frame {
+            RawFrame::Native { .. } => frame.is_in_c_library(),
+            RawFrame::Interpreted { function, .. } => function == "<module>" || function == "_bootstrap",
+        });
+        let is_at = |limits: &StackLimits| native == limits.native || self.frames.len() - native == limits.interpreted;
+        !begins_a_thread && [StackLimits::CURRENT, StackLimits::FORMAT_1].iter().any(is_at)
+    }
+
     /// The same on every machine, wherever the program lies.
     pub fn digest(&self) -> u64 {
         let mut digest = Digest::default();
@@ -73,6 +84,19 @@ impl Stack {
             }
         }
         digest.0
+    }
+}
+
+impl RawFrame {
+    pub fn module(&self) -> Option<&Arc<Module>> {
+        match self {
+            Self::Native { module, .. } => Some(module),
+            Self::Interpreted { .. } => None,
+        }
+    }
+
+    pub(super) fn is_in_c_library(&self) -> bool {
+        self.module().is_some_and(|module| module.name().starts_with("libc.so"))
     }
 }
 

@@ -4,7 +4,7 @@ use super::activity::{Activity, wall_of};
 use super::arrivals::Entry;
 use super::causes::Causes;
 use super::cover::Cover;
-use super::legend::{Legend, LineId, Stretch};
+use super::legend::{Legend, Stretch};
 use super::outliers::{self, Outlier};
 use super::pieces::{self, Piece, ThreadPieces};
 use super::regions::RegionId;
@@ -15,7 +15,7 @@ use crate::EventId;
 use crate::matching::{Op, Process, ReceiveKind};
 use racetrace_trace::{Form, Operation, Rank, ThreadId};
 use rustc_hash::FxHashMap;
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 
 /// The entry that ended a wait.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -34,6 +34,13 @@ pub struct Counted {
     pub times: Times,
 }
 
+impl AddAssign<&Self> for Counted {
+    fn add_assign(&mut self, other: &Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.times += &other.times;
+    }
+}
+
 #[derive(Default)]
 pub struct Breakdown {
     /// `None` if the rank never left MPI_Init.
@@ -42,7 +49,8 @@ pub struct Breakdown {
     /// By thread.
     pub waits: Vec<Waits>,
     pub regions: FxHashMap<RegionId, Counted>,
-    pub lines: FxHashMap<LineId, Counted>,
+    /// By site of the rank's trace.
+    pub sites: Vec<Counted>,
     pub steps: FxHashMap<u64, Times>,
     /// The median pass through each stretch, without its waits.
     pub usual: FxHashMap<Stretch, u64>,
@@ -53,6 +61,7 @@ impl Breakdown {
     pub fn of<'a>(process: &'a Process, causes: &Causes<'a>, legend: &Legend) -> Self {
         let Some(wall) = wall_of(process, causes.timeline) else { return Self::default() };
         let (mut breakdown, outstanding) = (Self::default(), outstanding(process, causes.timeline));
+        breakdown.sites.resize(process.trace.sites.len(), Counted::default());
         for lane in pieces::by_thread(process, causes.timeline, legend, &wall) {
             let mut sorter = Sorter { process, causes, outstanding: &outstanding, waits: Waits::default(), last: None };
             let mut times = breakdown.add(&lane, &mut sorter);
@@ -65,7 +74,7 @@ impl Breakdown {
         }
         let repeats = process.trace.repeats.iter().map(|(after, polls)| (EventId::new(*after as usize), polls.count));
         for (call, times) in process.events().map(|call| (call, 1)).chain(repeats) {
-            let count = &mut breakdown.lines.entry(legend.lines.of_call(process, call)).or_default().count;
+            let count = &mut breakdown.sites[process.trace.call(&process[call]).site.index()].count;
             *count = count.saturating_add(times);
         }
         Self { wall: Some(wall), ..breakdown }
@@ -81,8 +90,8 @@ impl Breakdown {
             let (times, (total, passes)) = (sorter.sort(piece), &mut stretches[piece.stretch as usize]);
             *total += &times;
             passes.push(times.working().0);
-            if let Some(line) = piece.line.filter(|_| lane.stretches[piece.stretch as usize].line().is_none()) {
-                self.lines.entry(line).or_default().times += &times;
+            if let Some(site) = piece.site {
+                self.sites[site.index()].times += &times;
             }
             if let Some(step) = step {
                 *self.steps.entry(step).or_default() += &times;
@@ -91,7 +100,6 @@ impl Breakdown {
         let mut limits = Vec::new();
         for (stretch, (total, passes)) in lane.stretches.iter().zip(&mut stretches) {
             self.regions.entry(stretch.region()).or_default().times += total;
-            stretch.line().into_iter().for_each(|line| self.lines.entry(line).or_default().times += total);
             let usual = outliers::low_median(passes);
             self.usual.entry(*stretch).or_insert(usual);
             limits

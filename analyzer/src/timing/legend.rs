@@ -2,10 +2,10 @@
 
 use super::regions::{RegionId, Regions};
 use super::{Boundary, CodeSection, Site};
-use crate::EventId;
 use crate::ids::FxIndexSet;
 use crate::matching::{Process, Run};
-use crate::symbols::{Stack, Symbols};
+use crate::symbols::{CallPath, Stack, Symbols};
+use crate::{EventId, StackId};
 
 /// An MPI function at one of the user's lines, whatever stack led there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,34 +24,36 @@ impl Stretch {
         let (Self::Between { region, .. } | Self::Inside { region, .. }) = *self;
         region
     }
-
-    /// The call that it is part of or ends at. One that ends at a mark may lead up to another call in each pass.
-    pub fn line(&self) -> Option<LineId> {
-        match *self {
-            Self::Inside { call, .. } | Self::Between { to: Boundary::Call(call), .. } => Some(call),
-            Self::Between { .. } => None,
-        }
-    }
 }
 
 pub struct Lines {
     sites: FxIndexSet<Site>,
-    of_stack: Vec<LineId>,
+    of_stack: Vec<(LineId, CallPath)>,
 }
 
 impl Lines {
     pub fn of(run: &Run, symbols: &Symbols) -> Self {
         let mut sites = FxIndexSet::default();
         let number = |stack: &Stack| {
-            LineId(sites.insert_full(Site { call: stack.call.clone(), place: symbols.place(stack) }).0 as u32)
+            let path = symbols.path(stack);
+            (LineId(sites.insert_full(Site { call: stack.call.clone(), place: path.own().clone() }).0 as u32), path)
         };
         let of_stack = run.stacks.iter().map(number).collect();
         Self { sites, of_stack }
     }
 
     #[inline]
+    pub fn of_stack(&self, stack: StackId) -> LineId {
+        self.of_stack[stack.index()].0
+    }
+
+    pub fn path(&self, stack: StackId) -> &CallPath {
+        &self.of_stack[stack.index()].1
+    }
+
+    #[inline]
     pub fn of_call(&self, process: &Process, event: EventId) -> LineId {
-        self.of_stack[process.stack(event).index()]
+        self.of_stack(process.stack(event))
     }
 
     pub fn site(&self, line: LineId) -> Site {

@@ -7,7 +7,7 @@ use super::legend::{Legend, Lines, Stretch};
 use super::regions::Regions;
 use super::timeline::Timeline;
 use super::{
-    RankTiming, RunTiming, Time, barriers, blame, clocks, critical, io, noise, notes, pieces, tables, unfinished,
+    RankTiming, RunTiming, Time, barriers, blame, clocks, critical, io, noise, notes, pieces, sites, tables, unfinished,
 };
 use crate::matching::{Job, Process, Run};
 use crate::symbols::Symbols;
@@ -79,7 +79,7 @@ fn measure_job(job: &Job, timeline: &Timeline, lines: &Lines, mut run: RunTiming
     run.startup_skew = Time(starts().max().unwrap_or(0) - start);
     run.regions = tables::regions(&ranks, &legend);
     run.steps = tables::steps(&ranks);
-    run.sites = tables::sites(&ranks, &legend);
+    (run.sites, run.tree) = sites::of(job, &ranks, lines);
     run.blame = tables::shares(charges.iter().map(|rank| &rank.blame), &legend);
     run.critical_path = tables::shares(charges.iter().map(|rank| &rank.critical), &legend);
     run.matrix = tables::matrix(job);

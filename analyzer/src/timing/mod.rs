@@ -22,6 +22,7 @@ mod regions;
 mod result;
 mod scaling;
 mod setting;
+mod sites;
 mod spread;
 mod tables;
 #[cfg(test)]
@@ -43,7 +44,7 @@ use crate::Error;
 use crate::matching::Run;
 use crate::store::settings::Group;
 use crate::store::{OnProgress, RunFolder, batch_length, settings};
-use crate::symbols::Symbols;
+use crate::symbols::{HelperName, Symbols};
 use rayon::prelude::*;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -52,26 +53,33 @@ pub struct Timing {
     pub settings: Vec<SettingTiming>,
     pub scaling: Vec<Scaling>,
     pub runs: Vec<RunTiming>,
+    /// The helpers that [`Timing::of`] was given, and that name no frame of any run.
+    pub unused_helpers: Vec<HelperName>,
 }
 
 impl Timing {
-    pub fn of(folders: &[RunFolder], progress: OnProgress<'_>) -> Result<Self, Error> {
+    pub fn of(folders: &[RunFolder], helpers: &[HelperName], progress: OnProgress<'_>) -> Result<Self, Error> {
         let done = AtomicUsize::new(0);
-        let symbols = Symbols::new();
+        let symbols = Symbols::through(helpers);
         progress(0, folders.len());
         let measure = |folder: &RunFolder| {
             symbols.load_stored(&folder.path);
             let run = Run::load(folder)?;
             let jobs = measure::measure(&run, &timelines(&run), &symbols);
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, folders.len());
-            Ok(jobs)
+            Ok((jobs, symbols.unused_helpers(&run.stacks)))
         };
         let (mut measured, mut rest) = (Vec::new(), folders);
         while !rest.is_empty() {
             let batch = rest.split_off(..batch_length(rest.iter())).unwrap_or_default();
             measured.extend(batch.par_iter().map(measure).collect::<Result<Vec<_>, Error>>()?);
         }
-        Ok(Self::of_measured(settings::group(folders, false), measured))
+        let unused_helpers =
+            helpers.iter().filter(|it| measured.iter().all(|run| run.1.contains(it))).cloned().collect();
+        Ok(Self {
+            unused_helpers,
+            ..Self::of_measured(settings::group(folders, false), measured.into_iter().map(|it| it.0))
+        })
     }
 
     /// Takes what [`measure`] gave for each run, and the runs' settings.
@@ -89,7 +97,7 @@ impl Timing {
                 settings.push(SettingTiming::of(&group, own, &runs));
             }
         }
-        Self { scaling: scaling::series(&settings, &runs), settings, runs }
+        Self { scaling: scaling::series(&settings, &runs), settings, runs, unused_helpers: Vec::new() }
     }
 
     /// The run whose tables stand for the setting.

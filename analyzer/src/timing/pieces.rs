@@ -1,13 +1,13 @@
 //! Tells for each interval of a thread's time which stretch of code it belongs to, and which call it waits for.
 
 use super::activity::{Activity, Anchor, Interval, intervals};
-use super::legend::{BoundaryId, Legend, LineId, Stretch};
+use super::legend::{BoundaryId, Legend, Stretch};
 use super::regions::{RegionContext, RegionId};
 use super::timeline::Timeline;
 use super::{Boundary, grown};
 use crate::EventId;
 use crate::matching::{Operands, Process};
-use racetrace_trace::{Mark, Operation};
+use racetrace_trace::{Mark, Operation, SiteId};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -19,7 +19,7 @@ pub struct Piece {
     /// A position in [`ThreadPieces::stretches`].
     pub stretch: u32,
     /// The call that it is part of or leads up to. `None` on a thread that makes no calls.
-    pub line: Option<LineId>,
+    pub site: Option<SiteId>,
     /// The call whose end it is waiting for: its own, or the one that ends its loop of polls. In a loop that
     /// was cut short, it is the last poll.
     pub answer: Option<EventId>,
@@ -78,9 +78,10 @@ impl Cutter {
             Anchor::BeforeEnd => return self.between(Boundary::Edge, None, interval),
             Anchor::BeforeCall(event) | Anchor::Call(event) | Anchor::Repeats(event) => event,
         };
-        let (line, mut answer) = (legend.lines.of_call(process, event), None);
+        let site = process.trace.call(&process[event]).site;
+        let (line, mut answer) = (legend.lines.of_stack(process.stacks[site.index()]), None);
         match interval.activity {
-            Activity::Compute => return self.between(Boundary::Call(line), Some(line), interval),
+            Activity::Compute => return self.between(Boundary::Call(line), Some(site), interval),
             Activity::Call => {
                 let operation = process.operation(event);
                 let is_answer = Operands::of(operation).array.is_some()
@@ -94,7 +95,7 @@ impl Cutter {
             }
             Activity::Spin => self.from = Some(Boundary::Call(line)),
         }
-        self.push(Stretch::Inside { call: line, region: self.context.region }, Some(line), answer, interval);
+        self.push(Stretch::Inside { call: line, region: self.context.region }, Some(site), answer, interval);
     }
 
     fn mark(&mut self, mark: Mark, context: RegionContext, interval: &Interval) {
@@ -123,28 +124,28 @@ impl Cutter {
     }
 
     #[inline(always)]
-    fn between(&mut self, to: BoundaryId, line: Option<LineId>, interval: &Interval) {
+    fn between(&mut self, to: BoundaryId, site: Option<SiteId>, interval: &Interval) {
         let from = self.from.replace(to).unwrap_or(Boundary::Edge);
-        self.push(Stretch::Between { from, to, region: self.context.region }, line, None, interval);
+        self.push(Stretch::Between { from, to, region: self.context.region }, site, None, interval);
     }
 
     #[inline(always)]
-    fn push(&mut self, stretch: Stretch, line: Option<LineId>, answer: Option<EventId>, interval: &Interval) {
+    fn push(&mut self, stretch: Stretch, site: Option<SiteId>, answer: Option<EventId>, interval: &Interval) {
         let stretch = *self.numbers.entry(stretch).or_insert_with(|| {
             self.lane.stretches.push(stretch);
             self.lane.stretches.len() as u32 - 1
         });
         let (start, end) = (self.unfinished.take().unwrap_or(interval.time.start), interval.time.end);
         let activity = if interval.is_in_vain { Activity::Spin } else { interval.activity };
-        self.lane.pieces.push(Piece { start, end, activity, stretch, line, answer });
+        self.lane.pieces.push(Piece { start, end, activity, stretch, site, answer });
     }
 
     /// Compute that ends at a mark leads up to the next call, or follows the last.
     fn finish(mut self) -> ThreadPieces {
-        let mut next = self.lane.pieces.iter().rev().find_map(|piece| piece.line);
+        let mut next = self.lane.pieces.iter().rev().find_map(|piece| piece.site);
         for piece in self.lane.pieces.iter_mut().rev() {
-            next = piece.line.or(next);
-            piece.line = next;
+            next = piece.site.or(next);
+            piece.site = next;
         }
         self.lane
     }

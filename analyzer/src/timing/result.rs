@@ -2,7 +2,7 @@
 
 use super::{Time, Times};
 use crate::store::Exit;
-use crate::symbols::Place;
+use crate::symbols::{CallPath, Place};
 use racetrace_trace::{JobId, Rank};
 use serde::Serialize;
 
@@ -29,6 +29,7 @@ pub struct RunTiming {
     pub steps: Vec<StepTiming>,
     /// Most time in MPI first.
     pub sites: Vec<SiteTiming>,
+    pub tree: Vec<FunctionTiming>,
     /// The code that the waiting ranks were in the end waiting for, largest first.
     #[serde(skip)]
     pub blame: Vec<Share>,
@@ -189,6 +190,32 @@ pub struct SiteTiming {
     /// Its `compute` is the time that led up to the call, since the call before.
     #[serde(flatten)]
     pub tally: Tally,
+    /// Most time in MPI first. It is never empty.
+    pub callers: Vec<CallerTiming>,
+}
+
+/// The call stacks of a site that agree at the first frame where any of them part, summed over ranks.
+#[derive(Clone, Debug, Serialize)]
+pub struct CallerTiming {
+    #[serde(flatten)]
+    pub place: Place,
+    /// The one with the most time in MPI.
+    #[serde(skip)]
+    pub stack: CallPath,
+    pub count: u64,
+    #[serde(flatten)]
+    pub times: Times,
+}
+
+/// A node of the call tree, with the MPI calls beneath it, summed over ranks. Its leaves are the MPI functions.
+#[derive(Clone, Debug, Serialize)]
+pub struct FunctionTiming {
+    pub function: String,
+    /// It is called by the last row before it that is less deep.
+    pub depth: usize,
+    pub count: u64,
+    #[serde(flatten)]
+    pub times: Times,
 }
 
 /// A stretch of code between two calls or region marks, or the inside of one call.

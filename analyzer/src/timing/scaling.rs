@@ -36,6 +36,16 @@ pub struct ScalingPoint {
     pub grows: Option<Category>,
 }
 
+impl Scaling {
+    /// Whether its parameter is an amount of hardware, so that a speed-up means something.
+    pub fn adds_workers(&self) -> bool {
+        let name = self.parameter.to_lowercase();
+        self.points[0].efficiency.is_some()
+            || ["nt", "omp"].contains(&&*name)
+            || ["thread", "omp_", "core", "cpu", "gpu", "node"].iter().any(|it| name.contains(it))
+    }
+}
+
 /// Only complete runs count. Of two settings with the same parameters, the later does.
 pub fn series(settings: &[SettingTiming], runs: &[RunTiming]) -> Vec<Scaling> {
     let mut series: BTreeMap<_, Vec<(String, usize)>> = BTreeMap::new();

@@ -1,11 +1,9 @@
 //! Joins the ranks' breakdowns into the tables of a run.
 
 use super::breakdown::{Breakdown, Counted};
-use super::legend::{Legend, LineId, Stretch};
+use super::legend::{Legend, Stretch};
 use super::regions::RegionId;
-use super::{
-    Efficiency, RankPart, RankTime, RankTiming, RegionTiming, Share, SiteTiming, StepTiming, Tally, Time, Traffic,
-};
+use super::{Efficiency, RankPart, RankTime, RankTiming, RegionTiming, Share, StepTiming, Tally, Time, Traffic};
 use crate::matching::Job;
 use racetrace_trace::Rank;
 use rayon::prelude::*;
@@ -29,7 +27,7 @@ pub fn regions(ranks: &[Breakdown], legend: &Legend) -> Vec<RegionTiming> {
     if tree.len() == 1 {
         return Vec::new();
     }
-    let mut tallies = tallies(ranks, |rank| &rank.regions);
+    let mut tallies = tallies(ranks.iter().map(|rank| &rank.regions));
     let describe = |region| {
         let (name, tally) = (legend.regions.path(region), tallies.remove(&region).unwrap_or_default());
         RegionTiming { name: name.unwrap_or_default(), inclusive: tally.times.wall, tally }
@@ -42,20 +40,11 @@ pub fn regions(ranks: &[Breakdown], legend: &Legend) -> Vec<RegionTiming> {
     regions
 }
 
-pub fn sites(ranks: &[Breakdown], legend: &Legend) -> Vec<SiteTiming> {
-    let describe = |(line, tally): (LineId, Tally)| SiteTiming { site: legend.lines.site(line), tally };
-    let mut sites: Vec<SiteTiming> = tallies(ranks, |rank| &rank.lines).into_iter().map(describe).collect();
-    sites.sort_by_key(|site| Reverse(site.tally.times.in_mpi()));
-    sites
-}
-
-fn tallies<K: Copy + Ord>(
-    ranks: &[Breakdown],
-    of: impl Fn(&Breakdown) -> &FxHashMap<K, Counted>,
-) -> BTreeMap<K, Tally> {
+/// Takes each rank's figures.
+pub fn tallies<'a, K: Copy + Ord + 'a>(ranks: impl Iterator<Item = &'a FxHashMap<K, Counted>>) -> BTreeMap<K, Tally> {
     let mut tallies: BTreeMap<K, Tally> = BTreeMap::new();
-    for (breakdown, rank) in ranks.iter().zip(Rank::all()) {
-        for (&key, &Counted { count, times }) in of(breakdown) {
+    for (own, rank) in ranks.zip(Rank::all()) {
+        for (&key, &Counted { count, times }) in own {
             let tally = tallies.entry(key).or_default();
             tally.count = tally.count.saturating_add(count);
             tally.times += &times;

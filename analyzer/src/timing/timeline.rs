@@ -116,7 +116,7 @@ impl Timeline {
     }
 
     /// The last moment at which the rank is known to have lived.
-    pub(super) fn end_of(&self, process: &Process) -> Nanos {
+    pub fn end_of(&self, process: &Process) -> Nanos {
         let (trace, cutoff) = (&process.trace, &self.on(process).cutoff);
         let exits = process.events().map(|event| self.exit(process, event));
         let marks = trace.marks.iter().map(|mark| self.mark(process, mark));

@@ -21,7 +21,7 @@ fn inlined_frames_are_expanded_and_library_and_start_up_frames_dropped() {
     let run = workshop.build_and_run(BUILD);
     assert_eq!(run.described(), SOLVER);
     let symbols = run.symbols();
-    let excerpt = symbols.excerpt(&symbols.places(&run.stack)[1]).unwrap();
+    let excerpt = symbols.excerpt(&symbols.path(&run.stack).all()[1]).unwrap();
     assert_eq!(excerpt.first_line, 8);
     assert_eq!(excerpt.lines[2..], ["    receive();", "    steps++;", "}"]);
 }
@@ -59,12 +59,12 @@ fn rust_names_are_demangled_and_the_runtime_is_skipped() {
 fn without_debug_information_there_is_a_function_or_an_offset_that_addr2line_takes() {
     let workshop = Workshop::new();
     let run = workshop.build_and_run(&format!("{BUILD}; cp app full; strip --strip-debug app"));
-    let place = run.symbols().places(&run.stack).remove(0);
+    let place = run.symbols().place(&run.stack);
     let offset = place.offset.unwrap();
     assert_eq!(place.to_string(), format!("exchange (app+{offset:#x})"));
     assert!(workshop.shell(&format!("addr2line -e full {offset:#x}")).contains("solver.c:5"));
     workshop.shell("strip app");
-    assert_eq!(run.symbols().places(&run.stack)[0].to_string(), format!("app+{offset:#x}"));
+    assert_eq!(run.symbols().place(&run.stack).to_string(), format!("app+{offset:#x}"));
     assert_eq!(run.described(), UNKNOWN);
 }
 
@@ -125,7 +125,7 @@ fn stored_runs_of_two_builds_read_without_the_program_or_its_sources() {
         let both = runs[0].symbols();
         both.load_stored(&runs[1].folder);
         for (run, line) in runs.iter().zip([5, 6]) {
-            assert_eq!(both.places(&run.stack)[0].line, Some(line));
+            assert_eq!(both.place(&run.stack).line, Some(line));
             assert_eq!(run.source_line().unwrap(), "print_stack();");
         }
     }
@@ -140,7 +140,7 @@ fn a_line_mended_in_place_is_quoted_as_each_run_saw_it() {
         analysis.load_stored(&run.folder);
         run
     });
-    let place = analysis.places(&runs[0].stack).remove(0);
+    let place = analysis.place(&runs[0].stack);
     assert_eq!(analysis.excerpt(&place), None);
     let lines = runs.map(|run| analysis.excerpt_in_run(&run.folder, &place).unwrap().lines.remove(2));
     assert_eq!(lines, ["    print_stack();", "    print_stack(); steps--;"]);
@@ -194,5 +194,5 @@ fn a_python_line_replaces_mpi4py_and_the_interpreter() {
 fn a_stack_without_frames_still_has_a_place() {
     let workshop = Workshop::new();
     let run = workshop.record(0, |_| Vec::new());
-    assert_eq!(run.symbols().places(&run.stack)[0].to_string(), "an unknown place");
+    assert_eq!(run.symbols().place(&run.stack).to_string(), "an unknown place");
 }

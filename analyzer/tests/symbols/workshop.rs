@@ -87,7 +87,7 @@ impl Run {
 
     /// Each place as "FUNCTION LINE", with `?` for what is unknown.
     pub fn described(&self) -> Vec<String> {
-        let places = self.symbols().places(&self.stack).into_iter();
+        let places = self.symbols().path(&self.stack).all().to_vec().into_iter();
         let described = places.map(|place| {
             let line = if place.line.is_some() { place.to_string() } else { "?".to_owned() };
             format!("{} {line}", place.function.as_deref().unwrap_or("?"))
@@ -98,7 +98,7 @@ impl Run {
     /// The text of the user's line.
     pub fn source_line(&self) -> Option<String> {
         let symbols = self.symbols();
-        let place = symbols.places(&self.stack).remove(0);
+        let place = symbols.place(&self.stack);
         let excerpt = symbols.excerpt(&place)?;
         Some(excerpt.lines[(place.line? - excerpt.first_line) as usize].trim().to_owned())
     }

@@ -35,12 +35,17 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     protect: protect::ProtectionArgs,
+    #[command(flatten)]
+    project: super::project::ProjectArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let ignored = &args.ignore.names[..];
-    let analyze = || analyze::analysis(&args.folder, &Options { ignored: ignored.to_vec(), ..Options::default() });
+    let project = args.project.read()?;
+    let options = project.applied_to(Options { ignored: ignored.to_vec(), ..Options::default() });
+    let analyze = || analyze::analysis(&args.folder, &options);
     let mut analysis = analyze()?;
+    project.warn_of(analysis.unused_helpers());
     if analysis.runs.iter().all(|run| !run.provenance.has_calls()) {
         return Err(racetrace_analyzer::Error::OnlyAGraph { path: analysis.runs[0].path.clone() }.into());
     }

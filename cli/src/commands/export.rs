@@ -5,6 +5,7 @@ use crate::view::{destination, text};
 use anyhow::Result;
 use racetrace_analyzer::matching::Run;
 use racetrace_analyzer::store::RunFolder;
+use racetrace_analyzer::symbols::Symbols;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,14 +22,20 @@ pub struct Args {
     /// Write to this file, and not to standard output
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    project: super::project::ProjectArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let run = Run::load(&RunFolder::open(&args.run)?)?;
     run.faults.iter().for_each(|fault| text::warn(format_args!("warning: {fault}")));
+    let project = args.project.read()?;
+    let symbols = Symbols::through(&project.helpers);
+    symbols.load_stored(&run.folder.path);
+    project.warn_of(&symbols.unused_helpers(&run.stacks));
     match &args.out {
-        Some(path) => destination::write(path, |out| write(run, args.format, out))?,
-        None => write(run, args.format, &mut text::Guarded::stdout(io::stdout().lock()))?,
+        Some(path) => destination::write(path, |out| write(run, args.format, &symbols, out))?,
+        None => write(run, args.format, &symbols, &mut text::Guarded::stdout(io::stdout().lock()))?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -10,6 +10,7 @@ mod explain;
 mod export;
 mod help;
 mod plot;
+mod project;
 pub mod record;
 pub mod replay;
 mod report;

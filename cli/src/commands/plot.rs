@@ -40,6 +40,8 @@ pub struct Args {
     out: Option<PathBuf>,
     #[command(flatten)]
     comparison: super::comparison::ComparisonArgs,
+    #[command(flatten)]
+    project: super::project::ProjectArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum, strum::Display)]
@@ -51,7 +53,7 @@ enum Kind {
     Box,
     /// The distance between each two runs
     Heatmap,
-    /// Two runs' event graphs side by side, where they first part
+    /// Two runs' event graphs side by side, where they first differ
     Events,
     /// Where each rank's and each region's time goes
     Timing,
@@ -76,9 +78,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 impl Args {
+    fn options(&self) -> Result<Options> {
+        Ok(self.project.read()?.applied_to(self.comparison.options()?))
+    }
+
     fn figure(&self) -> Result<Figure> {
-        let analysis = || analyze::analysis(&self.folder, &self.comparison.options()?);
-        let times = || super::timing::timing(&self.folder);
+        let analysis = || analyze::analysis(&self.folder, &self.options()?);
+        let times = || super::timing::timing(&self.folder, &self.project.read()?);
         let measure = if self.normalised { Measure::Normalised } else { Measure::Raw };
         let against = self.against.as_deref();
         let has_one_setting = matches!(self.kind, Kind::Slices | Kind::Stacks | Kind::Growth);
@@ -104,7 +110,7 @@ impl Args {
             {
                 bail!("the options that say how runs are compared have no bearing on times")
             }
-            Kind::Events => events_of(&self.folder, &self.pair, &self.comparison.options()?)?,
+            Kind::Events => events_of(&self.folder, &self.pair, &self.options()?)?,
             Kind::Timing => timing::breakdown(&times()?),
             Kind::Matrix => matrix::figure(matrix::choose(&times()?)),
             Kind::Scaling => scaling::figure(scaling::choose(&times()?, against)?),
@@ -115,7 +121,7 @@ impl Args {
 
     fn of_slices(&self, measure: Measure) -> Result<Figure> {
         ensure!(self.against.is_none(), "--against is for violins and boxes; choose a setting with --setting-of");
-        let mut options = self.comparison.options()?;
+        let mut options = self.options()?;
         options.slicing.get_or_insert_with(|| Slicing::by(SliceRule::Barriers));
         let analysis = analyze::analysis(&self.folder, &options)?;
         let setting = slices::setting(&analysis, self.setting_of.as_deref())?;
@@ -148,7 +154,7 @@ fn events_of(folder: &Path, names: &[String], options: &Options) -> Result<Figur
             let analysis = analyze::staged(folder, &runs, options, &mut [&mut stage])?;
             stage.finish(&analysis).swap_remove(0).1
         }
-        [first, second] => window::of_pair([named(first)?, named(second)?])?,
+        [first, second] => window::of_pair([named(first)?, named(second)?], &options.helpers)?,
         _ => bail!("--pair takes the names of two runs, as in --pair run001,run002"),
     };
     Ok(events::figure(&window))

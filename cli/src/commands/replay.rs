@@ -99,7 +99,7 @@ impl ReplaySeries<'_> {
             }
             return Ok(replay::plan_whole(&self.recording, policy, folder)?);
         }
-        let passes = |stack: &Stack, site: &PlaceName| self.symbols.places(stack).iter().any(|place| site.names(place));
+        let passes = |stack: &Stack, site: &PlaceName| site.is_on(&self.symbols.path(stack));
         let answers = replay::SiteAnswers::of(&self.recording);
         for site in &self.args.only {
             ensure!(

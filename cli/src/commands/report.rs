@@ -1,6 +1,7 @@
 //! `racetrace report`: one HTML file that opens offline.
 
 use crate::commands::analyze;
+use crate::view::analysis::allowances::Allowances;
 use crate::view::destination;
 use crate::view::report::{FILE_NAME, ReportStages, write};
 use anyhow::Result;
@@ -19,13 +20,18 @@ pub struct Args {
     out: Option<PathBuf>,
     #[command(flatten)]
     comparison: super::comparison::ComparisonArgs,
+    #[command(flatten)]
+    project: super::project::ProjectArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let out = args.out.unwrap_or_else(|| args.folder.join(FILE_NAME));
-    let options = args.comparison.options()?;
-    let (runs, mut stages) = (find_runs(&args.folder)?, ReportStages::new(&options));
+    let project = args.project.read()?;
+    let options = project.applied_to(args.comparison.options()?);
+    let (runs, mut stages) =
+        (find_runs(&args.folder)?, ReportStages::new(&options, Allowances(project.allowed.clone())));
     let analysis = analyze::staged(&args.folder, &runs, &options, &mut stages.all())?;
+    project.warn_of(analysis.unused_helpers());
     write(&args.folder, &runs, analysis, stages, &out)?;
     destination::announce(&out)?;
     Ok(ExitCode::SUCCESS)

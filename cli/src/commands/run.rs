@@ -22,16 +22,19 @@ pub struct Args {
     #[command(flatten)]
     comparison: super::comparison::ComparisonArgs,
     #[command(flatten)]
+    project: super::project::ProjectArgs,
+    #[command(flatten)]
     output: analyze::Output,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let options = args.output.options(&args.comparison)?;
+    let project = args.project.read()?;
+    let options = args.output.options(&args.comparison, &project)?;
     let (folder, runs) = (&args.record.out, record::record(&args.record, &options.ignored)?);
-    let mut stages = ReportStages::new(&options);
+    let mut stages = ReportStages::new(&options, args.output.gate.gate(&project.allowed).allowed);
     let analysis = analyze::staged(folder, &runs, &options, &mut stages.all())?;
     // The files are written even if the reader of the text has left.
-    let shown = args.output.show(&analysis);
+    let shown = args.output.show(&analysis, &project);
     let paths = text::printable(&(earlier_runs(folder, runs.len()) + &write_files(folder, &runs, analysis, stages)?));
     let told = if args.output.is_data() { write!(io::stderr(), "{paths}") } else { write!(io::stdout(), "\n{paths}") };
     match shown? {

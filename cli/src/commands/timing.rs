@@ -1,5 +1,6 @@
 //! `racetrace timing`: where the time goes, as text, JSON or CSV.
 
+use super::project::Project;
 use crate::view::timing::{TableKind, json, spreadsheet, summary};
 use crate::view::{progress, text};
 use anyhow::Result;
@@ -24,10 +25,12 @@ pub struct Args {
     /// Print JSON
     #[arg(long, conflicts_with = "show")]
     json: bool,
+    #[command(flatten)]
+    project: super::project::ProjectArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let timing = timing(&args.folder)?;
+    let timing = timing(&args.folder, &args.project.read()?)?;
     let mut out = BufWriter::new(text::Guarded::stdout(io::stdout().lock()));
     if args.json {
         serde_json::to_writer(&mut out, &json::of(&timing))?;
@@ -42,7 +45,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn timing(folder: &Path) -> Result<Timing> {
+pub fn timing(folder: &Path, project: &Project) -> Result<Timing> {
     let folders = find_runs(folder)?;
-    Ok(progress::while_reading(|progress| Timing::of(&folders, progress))?)
+    let timing = progress::while_reading(|progress| Timing::of(&folders, &project.helpers, progress))?;
+    project.warn_of(&timing.unused_helpers);
+    Ok(timing)
 }

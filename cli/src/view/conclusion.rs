@@ -1,8 +1,9 @@
-//! What the trials of one source have shown, in words.
+//! What the trials of one caller have shown, in words.
 
 use super::analysis::{outputs, wording};
 use super::text::{self, counted, saying};
 use super::{actions, replay};
+use crate::view::places;
 use itertools::Itertools;
 use racetrace_analyzer::compare::sources::{Confirmation, Effect};
 use racetrace_analyzer::detect::actions::Action;
@@ -115,7 +116,7 @@ fn consequence(consequence: &Consequence, recorded: &Path) -> String {
         Consequence::Output(difference) => outputs::in_brief(difference),
         Consequence::Data(first) => {
             let (verb, at) = (if first.received { "received" } else { "sent" }, &first.at);
-            let place = wording::place(&at.stack[0]);
+            let place = places::place(at.stack.own());
             format!("moved other data: first, what rank {} {verb} with {} at {place}", at.rank, at.function)
         }
     }
@@ -126,9 +127,16 @@ fn failure(failure: &TrialFailure) -> String {
     match failure {
         TrialFailure::Hang(None) => "hung".to_owned(),
         TrialFailure::Hang(Some(it)) if it.is_polling => {
-            format!("made no progress until it was ended, with rank {} {}", it.at.rank, wording::blockage(it))
+            format!(
+                "made no progress until it was ended, with rank {} {}{}",
+                it.at.rank,
+                wording::blockage(it),
+                places::aside(&it.at.stack)
+            )
         }
-        TrialFailure::Hang(Some(it)) => format!("hung, with rank {} {}", it.at.rank, wording::blockage(it)),
+        TrialFailure::Hang(Some(it)) => {
+            format!("hung, with rank {} {}{}", it.at.rank, wording::blockage(it), places::aside(&it.at.stack))
+        }
         TrialFailure::Overrun { seconds } => format!("was still going after {}", text::duration(*seconds)),
         TrialFailure::Rejected { status, said } => {
             format!("was rejected by --check ({status}){}", saying(said.as_deref()))

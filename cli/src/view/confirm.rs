@@ -2,20 +2,24 @@
 
 use crate::view::analysis::defects::{self, DefectText};
 use crate::view::analysis::json::SourceJson;
-use crate::view::analysis::{headline, wording};
+use crate::view::analysis::{headline, source_wording, wording};
+use crate::view::places;
 use crate::view::text;
 use anyhow::Result;
-use racetrace_analyzer::compare::sources::Source;
+use itertools::Itertools;
+use racetrace_analyzer::compare::sources::{Caller, Effect, Source};
 use racetrace_analyzer::detect::defects::DefectKind;
 use racetrace_analyzer::pipeline::{Analysis, DefectGroup};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-/// `reason` tells why this command found no effect to name for a source, if it did not.
+const MOST_NAMED: usize = 6;
+
+/// `reason` tells why this command found no effect to name for a caller, if it did not.
 pub fn print<'a>(
     analysis: &Analysis,
-    reason: impl Fn(&Source) -> Option<&'a str>,
+    reason: impl Fn(&Source, &Caller) -> Option<&'a str>,
     undecided_defects: &BTreeMap<Vec<u64>, String>,
     as_json: bool,
 ) -> Result<()> {
@@ -36,7 +40,10 @@ pub fn print<'a>(
         let mut sources = Vec::new();
         for source in &analysis.sources {
             let mut value = serde_json::to_value(SourceJson::of(analysis, source, None))?;
-            value["undecided"] = reason(source).into();
+            value["undecided"] = source.callers.iter().find_map(|caller| reason(source, caller)).into();
+            for (position, caller) in source.callers.iter().enumerate() {
+                value["callers"][position]["undecided"] = reason(source, caller).into();
+            }
             sources.push(value);
         }
         return Ok(writeln!(
@@ -50,14 +57,34 @@ pub fn print<'a>(
         writeln!(out, "There is no race to force. Verdict: {}. {}", analysis.verdict.name(), headline::of(analysis))?;
     }
     for (source, number) in analysis.sources.iter().zip(1..) {
-        let effect = source.confirmation.as_ref().map_or("undecided".into(), |finding| finding.effect.to_string());
-        let (place, kind) = (wording::place(&source.place), source.kind);
-        let mut lines = vec![format!("{number}. {effect}: {} at {place} ({kind})", source.call)];
-        lines.extend(source.confirmation.iter().flat_map(wording::confirmation));
-        lines.extend(reason(source).map(|reason| match source.confirmation {
-            Some(_) => format!("That is an earlier finding. {reason}"),
-            None => reason.to_owned(),
-        }));
+        let (worst, effect) =
+            (source.worst(), source.confirmation().map_or("undecided".into(), |it| it.effect.to_string()));
+        let mut lines = vec![format!(
+            "{number}. {effect}: {} at {} ({})",
+            source.call,
+            source_wording::location(worst),
+            source.kind
+        )];
+        let account = |caller: &Caller| {
+            let reason = reason(source, caller).map(|reason| match caller.confirmation {
+                Some(_) => format!("That is an earlier finding. {reason}"),
+                None => reason.to_owned(),
+            });
+            Vec::from_iter(caller.confirmation.iter().flat_map(wording::confirmation).chain(reason))
+        };
+        lines.extend(account(worst));
+        lines.extend(source.joint_confirmation.iter().flat_map(wording::confirmation));
+        lines.extend(places::around(&worst.stacks[0], worst.line(), false));
+        let (quiet, others): (Vec<_>, Vec<_>) = source.callers[1..].iter().partition(|it| is_harmless(it));
+        for caller in others {
+            let effect = caller.confirmation.as_ref().map_or("undecided".into(), |it| it.effect.to_string());
+            lines.push(format!("Another caller, {effect}: {}", places::place(&caller.place)));
+            lines.extend(account(caller).into_iter().map(|line| format!("   {line}")));
+        }
+        let names = quiet.iter().take(MOST_NAMED).map(|it| places::place(&it.place));
+        let more = (quiet.len() > MOST_NAMED).then(|| format!("and {} more", quiet.len() - MOST_NAMED));
+        lines
+            .extend((!quiet.is_empty()).then(|| format!("Other callers, none-seen: {}", names.chain(more).join(", "))));
         writeln!(out, "{}", text::printable(&lines.join("\n   ")))?;
     }
     for (&group, number) in tried.iter().zip(analysis.sources.len() + 1..) {
@@ -69,7 +96,7 @@ pub fn print<'a>(
             format!(
                 "{number}. {effect}: {} at {} ({})",
                 words.call.call,
-                wording::place(&words.call.stack[0]),
+                places::place(words.call.stack.own()),
                 words.kind
             ),
             words.sentence,
@@ -78,4 +105,8 @@ pub fn print<'a>(
         writeln!(out, "{}", text::printable(&lines.join("\n   ")))?;
     }
     Ok(())
+}
+
+fn is_harmless(caller: &Caller) -> bool {
+    caller.confirmation.as_ref().is_some_and(|it| it.effect == Effect::NoneSeen)
 }

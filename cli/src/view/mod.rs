@@ -8,6 +8,7 @@ pub mod destination;
 pub mod diff;
 pub mod explain;
 pub mod export;
+pub mod places;
 pub mod plot;
 pub mod progress;
 pub mod replay;

@@ -1,9 +1,9 @@
-//! Exports `dlopen` and `dlclose`, only to watch for `RTLD_DEEPBIND`.
+//! Exports `dlopen` and `dlclose`, to watch for `RTLD_DEEPBIND` and for a module that replaces another.
 //!
 //! Each jumps to the real function, since `dlopen` searches the paths of the module that it returns to.
 
 use crate::handlers::deep_binding;
-use crate::host::{Jump, NextDefinition, Registers, contained, redirect};
+use crate::host::{Jump, NextDefinition, Registers, contained, modules, redirect};
 use std::arch::naked_asm;
 use std::ffi::c_int;
 
@@ -26,11 +26,13 @@ extern "C" fn before_open(_: usize, arguments: &Registers) -> Jump {
     if arguments[1] as c_int & libc::RTLD_DEEPBIND != 0 {
         deep_binding::note_use();
     }
+    modules::note_load();
     Jump { function: REAL.address(), result: 0 }
 }
 
 extern "C" fn before_close(_: usize, _: &Registers) -> Jump {
     static REAL: NextDefinition = NextDefinition::new("dlclose\0");
     contained(deep_binding::note_missed_calls);
+    modules::note_unload();
     Jump { function: REAL.address(), result: 0 }
 }

@@ -14,7 +14,9 @@ use std::ffi::c_void;
 #[cfg(target_arch = "x86_64")]
 macro_rules! instructions {
     () => {
-        "push r11; .cfi_adjust_cfa_offset 8
+        "push rbp; .cfi_adjust_cfa_offset 8
+        push rbp; .cfi_adjust_cfa_offset 8
+        push r11; .cfi_adjust_cfa_offset 8
         push -1; .cfi_adjust_cfa_offset 8
         push 0; .cfi_adjust_cfa_offset 8
         push r9; .cfi_adjust_cfa_offset 8
@@ -27,14 +29,14 @@ macro_rules! instructions {
         mov rsi, rsp
         call {dispatch}
         .cfi_remember_state
-        add rsp, 72; .cfi_adjust_cfa_offset -72
+        add rsp, 88; .cfi_adjust_cfa_offset -88
         ret
         .cfi_restore_state
         .Lafter_panic_{number}:
         mov rdi, rax
         mov rsi, rsp
         call {recover}
-        add rsp, 72; .cfi_def_cfa_offset 8
+        add rsp, 88; .cfi_def_cfa_offset 8
         ret"
     };
 }

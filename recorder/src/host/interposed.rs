@@ -123,16 +123,16 @@ macro_rules! stub {
 macro_rules! redirect {
     () => {
         ".cfi_startproc
-        sub rsp, 56; .cfi_adjust_cfa_offset 56
+        sub rsp, 72; .cfi_adjust_cfa_offset 72
         mov [rsp], rdi; mov [rsp + 8], rsi; mov [rsp + 16], rdx
         mov [rsp + 24], rcx; mov [rsp + 32], r8; mov [rsp + 40], r9
-        mov [rsp + 48], rax
+        mov [rsp + 48], rax; mov [rsp + 64], rbp
         mov rdi, r11; mov rsi, rsp
         call {dispatch}
         mov r11, rax; mov r10, rdx
         mov rdi, [rsp]; mov rsi, [rsp + 8]; mov rdx, [rsp + 16]
         mov rcx, [rsp + 24]; mov r8, [rsp + 32]; mov r9, [rsp + 40]; mov rax, [rsp + 48]
-        add rsp, 56; .cfi_adjust_cfa_offset -56
+        add rsp, 72; .cfi_adjust_cfa_offset -72
         test r11, r11; jz 2f; jmp r11
         2: mov rax, r10; movq xmm0, r10; ret
         .cfi_endproc"

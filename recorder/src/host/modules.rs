@@ -7,6 +7,7 @@ use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::{env, fs, slice};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -20,8 +21,14 @@ const DT_RELASZ: usize = 8;
 const DT_STRSZ: usize = 10;
 const DT_JMPREL: usize = 23;
 
+/// Counts the loads that followed an unload, and so may have reused its addresses.
+static GENERATION: AtomicUsize = AtomicUsize::new(0);
+static HAS_UNLOADED: AtomicBool = AtomicBool::new(false);
+
 pub struct Loaded {
     pub module: Module,
+    /// The loader's, which does not depend on the working directory.
+    name: CString,
     /// What the loader added to the addresses in the file.
     pub bias: usize,
     pub addresses: Range<usize>,
@@ -31,11 +38,34 @@ impl Loaded {
     pub fn file_name(&self) -> &str {
         self.module.path.rsplit('/').next().unwrap_or_default()
     }
+
+    pub fn is_still_loaded(&self) -> bool {
+        let is_same = |object: Object<'_>| {
+            (object.addresses(), object.name(), object.build_id())
+                == (self.addresses.clone(), &self.name, &self.module.build_id)
+        };
+        inspect_at(self.addresses.start, is_same) == Some(true)
+    }
+}
+
+pub fn note_unload() {
+    HAS_UNLOADED.store(true, Ordering::Relaxed);
+}
+
+pub fn note_load() {
+    GENERATION.fetch_add(HAS_UNLOADED.load(Ordering::Relaxed).into(), Ordering::Relaxed);
+}
+
+/// While it stays the same, no module has taken the place of another.
+#[inline(always)]
+pub fn generation() -> usize {
+    GENERATION.load(Ordering::Relaxed)
 }
 
 pub fn containing(address: usize) -> Option<Loaded> {
     inspect_at(address, |object| Loaded {
         module: Module { path: object.path(), build_id: object.build_id().to_vec() },
+        name: object.name().to_owned(),
         bias: object.0.dlpi_addr as usize,
         addresses: object.addresses(),
     })

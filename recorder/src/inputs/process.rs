@@ -124,6 +124,9 @@ impl Request {
         let work = || {
             let mut state = lock_anyway(&self.process.state);
             let is_covered = is_reading || self.process.coverage == Coverage::Everything || state.file.is_of_a_rank();
+            if !state.modules.is_current() {
+                state.forget_unloaded();
+            }
             let cache = &mut state.caches[cache_of(kind)];
             let cached = cache.recent(self.function, self.caller).or_else(|| cache.get(self.function, self.caller));
             let site = match cached {
@@ -205,6 +208,14 @@ impl Request {
 }
 
 impl State {
+    #[cold]
+    fn forget_unloaded(&mut self) {
+        if let Some(remains) = self.modules.drop_unloaded() {
+            self.sites.retain(|key, _| remains(&key.2));
+            self.caches = Default::default();
+        }
+    }
+
     fn site(&mut self, mut key: Key, mut outer: Vec<Frame>) -> Option<SiteId> {
         if self.sites.len() >= MOST_SITES && !self.sites.contains_key(&key) {
             key.2.truncate(1);

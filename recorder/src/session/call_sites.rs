@@ -8,13 +8,13 @@ use crate::state::ThreadState;
 use racetrace_trace::{Frame, SiteId};
 
 /// In the paths of the modules that call MPI straight from Python code: mpi4py, and what ctypes and cffi call through.
-const BINDINGS: [&str; 4] = ["/mpi4py/", "/libffi", "/_ctypes.", "/_cffi_backend."];
+const BINDINGS: [&str; 4] = ["/mpi4py/MPI.", "/libffi", "/_ctypes.", "/_cffi_backend."];
 
 impl Recorder {
     /// `None` for a call that the MPI library makes itself.
     #[inline(always)]
     pub fn site(&self, thread: &ThreadState, symbol: &Symbol, caller: Caller) -> Option<SiteId> {
-        let recent = self.lock_as(thread).sites.cache.recent(symbol, caller);
+        let recent = self.lock_as(thread).sites.recent(symbol, caller);
         if let Some(StackOrigin::Native(site)) = recent {
             Some(site)
         } else {
@@ -24,7 +24,7 @@ impl Recorder {
 
     #[inline(never)]
     fn site_in_full(&self, thread: &ThreadState, symbol: &Symbol, caller: Caller) -> Option<SiteId> {
-        let cached = self.lock_as(thread).sites.cache.get(symbol, caller);
+        let cached = self.lock_as(thread).sites.cached(symbol, caller);
         match cached.unwrap_or_else(|| self.origin(symbol, caller)) {
             StackOrigin::Library => None,
             StackOrigin::Native(site) => Some(site),

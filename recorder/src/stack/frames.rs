@@ -4,9 +4,25 @@ use crate::host::modules::{self, Loaded};
 use racetrace_trace::{Frame, Module, ModuleId};
 
 #[derive(Default)]
-pub struct ModuleTable(Vec<(Loaded, Option<ModuleId>)>);
+pub struct ModuleTable {
+    known: Vec<(Loaded, Option<ModuleId>)>,
+    generation: usize,
+}
 
 impl ModuleTable {
+    /// Whether an address still means what it did.
+    #[inline(always)]
+    pub fn is_current(&self) -> bool {
+        self.generation == modules::generation()
+    }
+
+    /// Makes it current. If any module has gone, it gives a test for whether addresses are all in those that remain.
+    pub fn drop_unloaded(&mut self) -> Option<impl Fn(&[usize]) -> bool + use<>> {
+        self.generation = modules::generation();
+        let gone = Vec::from_iter(self.known.extract_if(.., |it| !it.0.is_still_loaded()).map(|it| it.0.addresses));
+        (!gone.is_empty()).then_some(move |all: &[usize]| !all.iter().any(|it| gone.iter().any(|at| at.contains(it))))
+    }
+
     /// `None` for code that was generated at run time.
     pub fn containing(&mut self, address: usize) -> Option<&Loaded> {
         self.entry(address).map(|(loaded, _)| &*loaded)
@@ -19,11 +35,11 @@ impl ModuleTable {
     }
 
     fn entry(&mut self, address: usize) -> Option<&mut (Loaded, Option<ModuleId>)> {
-        let known = self.0.iter().position(|(loaded, _)| loaded.addresses.contains(&address));
+        let known = self.known.iter().position(|(loaded, _)| loaded.addresses.contains(&address));
         if known.is_none() {
-            self.0.push((modules::containing(address)?, None));
+            self.known.push((modules::containing(address)?, None));
         }
-        let place = known.unwrap_or(self.0.len() - 1);
-        self.0.get_mut(place)
+        let place = known.unwrap_or(self.known.len() - 1);
+        self.known.get_mut(place)
     }
 }

@@ -9,13 +9,14 @@ pub use cache::StackCache;
 pub use frames::ModuleTable;
 pub use python::{Python, PythonLine};
 
-use crate::call::Function;
+use crate::call::{Caller, Function, Symbol};
 use crate::state::Log;
 use racetrace_trace::{Frame, Site, SiteId};
 use rustc_hash::FxHashMap;
 
-/// Past this many sites the tables start afresh, which keeps memory flat under deep recursion.
+/// Past this many sites or frames the tables start afresh, which keeps memory flat under deep recursion.
 const MOST_SITES: usize = 1 << 14;
+const MOST_FRAMES: usize = 1 << 20;
 
 /// What a native stack says about a call.
 #[derive(Clone, Copy)]
@@ -39,9 +40,26 @@ pub struct Sites {
     /// For each site with Python code further out, the return addresses inside that code's callee.
     pub extensions: FxHashMap<SiteId, Vec<usize>>,
     modules: ModuleTable,
+    frames: usize,
 }
 
 impl Sites {
+    #[inline(always)]
+    pub fn recent(&self, symbol: &Symbol, caller: Caller) -> Option<StackOrigin> {
+        self.cache.recent(symbol, caller).filter(|_| self.modules.is_current())
+    }
+
+    pub fn cached(&mut self, symbol: &Symbol, caller: Caller) -> Option<StackOrigin> {
+        if !self.modules.is_current()
+            && let Some(remains) = self.modules.drop_unloaded()
+        {
+            self.native.retain(|key, _| remains(&key.1));
+            self.interpreted.retain(|key, _| remains(&key.1));
+            self.cache = StackCache::default();
+        }
+        self.cache.get(symbol, caller)
+    }
+
     pub fn native(&mut self, log: &mut Log, function: &'static Function, addresses: Vec<usize>) -> SiteId {
         let key = (function.name, addresses);
         if let Some(&site) = self.native.get(&key) {
@@ -53,7 +71,9 @@ impl Sites {
     }
 
     pub fn define(&mut self, log: &mut Log, function: &Function, addresses: &[usize], outer: Vec<Frame>) -> SiteId {
-        if self.native.len() + self.interpreted.len() >= MOST_SITES {
+        self.frames += addresses.len() + outer.len();
+        if self.native.len() + self.interpreted.len() >= MOST_SITES || self.frames > MOST_FRAMES {
+            self.frames = 0;
             self.native.clear();
             self.interpreted.clear();
             self.extensions.clear();

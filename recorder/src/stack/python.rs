@@ -1,12 +1,11 @@
 //! Reads the Python stack through the interpreter's stable C interface (Python 3.9 and later).
 
+use super::unwind::LIMITS;
 use crate::host::modules;
 use crate::mpi::{Word, callees, out};
 use racetrace_trace::Frame;
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
-
-const MOST_FRAMES: usize = 32;
 
 callees! {
     Python by find_global,
@@ -79,7 +78,7 @@ impl Attached<'_> {
         unsafe {
             let mut frame = python.current_frame.invoke([]);
             python.retain.invoke([frame]);
-            while frame != 0 && lines.len() < MOST_FRAMES {
+            while frame != 0 && lines.len() < LIMITS.interpreted {
                 let code = python.frame_code.invoke([frame]);
                 lines.push(PythonLine { code, number: (python.frame_line.invoke([frame]) as i32).max(0) as u32 });
                 python.release.invoke([code]);

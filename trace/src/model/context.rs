@@ -52,6 +52,18 @@ pub struct Site {
     pub frames: Vec<Frame>,
 }
 
+/// The most frames of each kind that a site holds. The outermost are left out.
+#[derive(Clone, Copy)]
+pub struct StackLimits {
+    pub native: usize,
+    pub interpreted: usize,
+}
+
+impl StackLimits {
+    pub const CURRENT: Self = Self { native: 1024, interpreted: 1024 };
+    pub const FORMAT_1: Self = Self { native: 48, interpreted: 32 };
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Frame {
     /// A return address less the module's load bias: an address as the ELF file states them.

@@ -13,7 +13,8 @@ pub use lanes::{Outline, Pair};
 
 use crate::VertexId;
 use crate::detect::AnalyzedRun;
-use crate::symbols::Stack;
+use crate::symbols::{Place, Stack, Symbols};
+use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 
 /// The first difference between two lanes.
@@ -50,9 +51,18 @@ pub(crate) struct Comparison<'a> {
     pub roots: Vec<Root<'a>>,
 }
 
-/// The vertices at which two runs first differ; `None` where a lane has ended. Both runs must have their calls.
-pub fn first_vertices(runs: [&AnalyzedRun; 2], outlines: [&Outline; 2]) -> Option<[Option<VertexId>; 2]> {
-    Comparison::of(runs, outlines).map(|comparison| comparison.roots[0].fork.vertices)
+/// Where two runs first differ.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct ForkSite {
+    /// `None` where a lane has ended.
+    pub vertices: [Option<VertexId>; 2],
+    /// The call of that lane whose answer made the difference, such as a probe before the receive.
+    pub choice: Option<(String, Place)>,
+}
+
+/// Both runs must have their calls.
+pub fn first_fork(runs: [&AnalyzedRun; 2], outlines: [&Outline; 2], symbols: &Symbols) -> Option<ForkSite> {
+    Comparison::of(runs, outlines).map(|comparison| comparison.first_fork(symbols))
 }
 
 impl<'a> Comparison<'a> {
@@ -71,6 +81,17 @@ impl<'a> Comparison<'a> {
         let disputes = choices::disputes(runs, &pairs);
         let roots = causes::roots(runs, &forks, &disputes);
         Some(Self { runs, pairs, disputes, roots })
+    }
+
+    pub fn first_fork(&self, symbols: &Symbols) -> ForkSite {
+        let Root { fork, cause, .. } = self.roots[0];
+        let dispute = if let RootCause::Choice(it) = cause { Some(&self.disputes[it]) } else { None };
+        let is_own = |it: &&Dispute<'_>| fork.pair.lanes[0].is_some_and(|lane| std::ptr::eq(lane, it.lanes[0]));
+        let choice = dispute.filter(is_own).map(|Dispute { lanes: [lane, _], answers }| {
+            let stack = self.runs[0].run.stack(self.runs[0].process(lane.job, lane.rank).stack(answers[0].call));
+            (stack.call.clone(), symbols.place(stack))
+        });
+        ForkSite { vertices: fork.vertices, choice }
     }
 
     /// For each call stack's digest, how many of its vertices differ, taking the k-th of one run with the k-th of the other.

@@ -10,7 +10,7 @@ use super::growth::{self, GrowthPoint};
 use super::hashes::Hashed;
 use crate::compare::divergence::Outline;
 use crate::detect::AnalyzedRun;
-use crate::symbols::{Place, PlaceName, Symbols};
+use crate::symbols::{CallPath, PlaceName, Symbols};
 use crate::{EventId, StackId};
 use bincode::{Decode, Encode};
 use indexmap::IndexMap;
@@ -63,7 +63,7 @@ pub struct PayloadCall {
     /// The MPI function.
     pub function: String,
     /// Innermost first, and never empty.
-    pub stack: Vec<Place>,
+    pub stack: CallPath,
 }
 
 /// The first run's calls, as a user names them.
@@ -155,14 +155,14 @@ impl Calls<'_> {
 
     fn allows(&mut self, stack: StackId) -> bool {
         let is_named = || {
-            let places = self.symbols.places(self.analyzed.run.stack(stack));
-            places.iter().any(|place| self.allowed.iter().any(|name| name.names(place)))
+            let path = self.symbols.path(self.analyzed.run.stack(stack));
+            self.allowed.iter().any(|name| name.is_on(&path))
         };
         !self.allowed.is_empty() && *self.is_allowed.entry(stack).or_insert_with(is_named)
     }
 
     fn call(&self, rank: Rank, stack: StackId) -> PayloadCall {
         let stack = self.analyzed.run.stack(stack);
-        PayloadCall { rank, function: stack.call.clone(), stack: self.symbols.places(stack) }
+        PayloadCall { rank, function: stack.call.clone(), stack: self.symbols.path(stack) }
     }
 }

@@ -20,7 +20,7 @@ fn runs(program: impl Fn(u64, u32, &mut Script)) -> [AnalyzedRun; 2] {
 fn first(program: impl Fn(u64, u32, &mut Script)) -> Option<(DataCause, u32, u32, Option<u32>)> {
     let runs = runs(program);
     let Difference { cause, at, race, .. } = Differences::of(runs.each_ref()).unwrap().first(&Symbols::new())?;
-    Some((cause, at.rank.0, at.stack[0].line.unwrap(), race.and_then(|race| race.stack[0].line)))
+    Some((cause, at.rank.0, at.stack.own().line.unwrap(), race.and_then(|race| race.stack.own().line)))
 }
 
 fn hash(script: &mut Script, request: Option<RequestId>, received: bool, hash: u64) {
@@ -149,7 +149,7 @@ fn a_run_without_payloads_is_not_compared() {
 fn origins(runs: &[AnalyzedRun; 2], allowed: &[u32]) -> Vec<(u32, DataCause, bool)> {
     let allowed = Vec::from_iter(allowed.iter().map(|&line| PlaceName::Line { file: "app.c".to_owned(), line }));
     let found = Differences::of(runs.each_ref()).unwrap().findings(&allowed, &Symbols::new());
-    found.origins.iter().map(|it| (it.first.at.stack[0].line.unwrap(), it.first.cause, it.is_allowed)).collect()
+    found.origins.iter().map(|it| (it.first.at.stack.own().line.unwrap(), it.first.cause, it.is_allowed)).collect()
 }
 
 fn allreduce_at(script: &mut Script, line: u32, input: u64, result: u64) {
@@ -190,7 +190,7 @@ fn the_search_goes_on_past_explained_data_and_what_is_only_made_of_them() {
     let mut differences = Differences::of(runs.each_ref()).unwrap();
     differences.ignore(|datum| timings.contains(&datum));
     let found = differences.findings(&[], &Symbols::new());
-    assert_eq!((found.explained, found.origins.len(), found.origins[0].first.at.stack[0].line), (6, 1, Some(2)));
+    assert_eq!((found.explained, found.origins.len(), found.origins[0].first.at.stack.own().line), (6, 1, Some(2)));
 }
 
 #[test]

@@ -55,13 +55,13 @@ pub(super) fn active_stacks<'a>(counts: impl Iterator<Item = (&'a Stack, u64)>, 
     counts.for_each(|(stack, count)| *by_stack.entry(stack).or_default() += count);
     let mut by_text: BTreeMap<_, (u64, Vec<u64>)> = BTreeMap::new();
     for (stack, count) in by_stack {
-        let (events, digests) = by_text.entry((symbols.places(stack), stack.call.as_str())).or_default();
+        let (events, digests) = by_text.entry((symbols.path(stack), stack.call.as_str())).or_default();
         *events += count;
         digests.push(stack.digest());
     }
-    let active = by_text.into_iter().map(|((places, call), (events, digests))| ActiveStack {
+    let active = by_text.into_iter().map(|((path, call), (events, digests))| ActiveStack {
         call: call.to_owned(),
-        places,
+        path,
         events,
         source: None,
         digests,

@@ -20,7 +20,7 @@ pub(crate) use sliced::Sliced;
 
 use crate::compare::kernel::Distance;
 use crate::compare::sources::Source;
-use crate::symbols::Place;
+use crate::symbols::CallPath;
 use bincode::{Decode, Encode};
 use serde::Serialize;
 
@@ -64,8 +64,7 @@ pub struct Slice {
 pub struct ActiveStack {
     /// The MPI function.
     pub call: String,
-    /// Innermost first. Never empty.
-    pub places: Vec<Place>,
+    pub path: CallPath,
     /// In all runs together.
     pub events: u64,
     /// A position in [`Analysis::sources`](crate::pipeline::Analysis::sources), if the call is to blame.
@@ -76,7 +75,7 @@ pub struct ActiveStack {
 impl Slices {
     pub(crate) fn mark_sources(&mut self, sources: &[Source]) {
         for stack in &mut self.stacks {
-            stack.source = sources.iter().position(|it| stack.digests.iter().any(|own| it.digests.contains(own)));
+            stack.source = sources.iter().position(|it| stack.digests.iter().any(|own| it.has_stack(*own)));
         }
     }
 }

@@ -1,12 +1,14 @@
 //! Gathers what single runs and pairs of runs show about each call stack, and merges it by line.
 
-use super::{Example, Source};
+use super::caller::Standing;
+use super::{Caller, Example, Source};
 use crate::compare::divergence::{Comparison, Dispute, Root, RootCause};
 use crate::detect::AnalyzedRun;
 use crate::detect::actions::Action;
 use crate::detect::races::{Contrast, Kind, Race};
+use crate::ids::FxIndexSet;
 use crate::store::RunFolder;
-use crate::symbols::{Stack, Symbols};
+use crate::symbols::{CallPath, Place, Stack, Symbols};
 use crate::{EventId, StackId, VertexId};
 use bincode::{Decode, Encode};
 use itertools::Itertools;
@@ -17,16 +19,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default, Encode, Decode)]
 pub(crate) struct Evidence(BTreeMap<(u64, Kind), Clue>);
-
-/// How much a clue shows. The best is the least.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
-enum Standing {
-    /// Runs first differ here, at this level.
-    First(u32),
-    Observed(u32),
-    /// How harmless its rivals look, and its level.
-    Latent(u8, u32),
-}
 
 #[derive(Encode, Decode)]
 struct Clue {
@@ -98,39 +90,20 @@ impl Evidence {
         self.0.range((digest, Kind::MatchOrder)..=(digest, Kind::Program)).next().is_some()
     }
 
-    /// The place where runs first differ comes first, and races that no run has shown come last.
     pub fn into_sources(self, symbols: &Symbols, folders: &[RunFolder]) -> Vec<Source> {
-        let mut lines: BTreeMap<_, (Clue, Vec<_>, Vec<u64>)> = BTreeMap::new();
+        let mut lines: BTreeMap<_, Vec<(CallPath, u64, Clue)>> = BTreeMap::new();
         for ((digest, kind), clue) in self.0.into_iter().sorted_by_key(|(_, clue)| Reverse(clue.races)) {
-            let places = symbols.places(&clue.stack);
-            let key = (kind, clue.stack.call.clone(), places[0].clone());
-            match lines.get_mut(&key) {
-                Some((merged, stacks, digests)) => {
-                    merged.absorb(clue);
-                    stacks.extend((!stacks.contains(&places)).then_some(places));
-                    digests.push(digest);
-                }
-                None => drop(lines.insert(key, (clue, vec![places], vec![digest]))),
-            }
+            let path = symbols.path(&clue.stack);
+            let key = (kind, clue.stack.call.clone(), path.own().clone(), path.library_place().cloned());
+            lines.entry(key).or_default().push((path, digest, clue));
         }
-        let source = |((kind, call, place), (clue, stacks, digests)): (_, (Clue, _, _))| Source {
-            kind,
-            call,
-            excerpt: clue.runs.first().and_then(|&run| symbols.excerpt_in_run(&folders[run].path, &place)),
-            place,
-            stacks,
-            digests,
-            ranks: clue.ranks.into_iter().collect(),
-            runs: clue.runs.into_iter().collect(),
-            observed_in: clue.observed_in.into_iter().collect(),
-            races: clue.races,
-            observed: !matches!(clue.standing, Standing::Latent(..)),
-            is_first: matches!(clue.standing, Standing::First(_)),
-            contrast: clue.contrast,
-            confirmation: None,
-            example: clue.example.located(symbols),
+        let excerpt = |runs: &[usize], place: &Place| symbols.excerpt_in_run(&folders[*runs.first()?].path, place);
+        let source = |((kind, call, place, _), stacks)| {
+            let mut callers = callers(stacks, symbols);
+            callers.iter_mut().for_each(|caller| caller.excerpt = excerpt(&caller.runs, caller.line()));
+            Source { kind, call, excerpt: excerpt(&callers[0].runs, &place), place, callers, joint_confirmation: None }
         };
-        lines.into_iter().sorted_by_key(|(_, (clue, ..))| clue.standing).map(source).collect()
+        lines.into_iter().map(source).collect()
     }
 
     fn add_dispute(
@@ -185,6 +158,36 @@ impl Evidence {
             None => drop(self.0.insert((clue.stack.digest(), kind), clue)),
         }
     }
+}
+
+fn callers(stacks: Vec<(CallPath, u64, Clue)>, symbols: &Symbols) -> Vec<Caller> {
+    let places = Vec::from_iter(CallPath::parting_places(stacks.iter().map(|it| &it.0)).into_iter().cloned());
+    let mut callers: BTreeMap<Place, (Clue, FxIndexSet<CallPath>, Vec<u64>)> = BTreeMap::new();
+    for (place, (path, digest, clue)) in places.into_iter().zip(stacks) {
+        if let Some((merged, paths, digests)) = callers.get_mut(&place) {
+            merged.absorb(clue);
+            paths.insert(path);
+            digests.push(digest);
+        } else {
+            callers.insert(place, (clue, FxIndexSet::from_iter([path]), vec![digest]));
+        }
+    }
+    let caller = |(place, (clue, paths, digests)): (_, (Clue, FxIndexSet<_>, _))| Caller {
+        place,
+        stacks: paths.into_iter().collect(),
+        digests,
+        ranks: clue.ranks.into_iter().collect(),
+        runs: clue.runs.into_iter().collect(),
+        observed_in: clue.observed_in.into_iter().collect(),
+        races: clue.races,
+        contrast: clue.contrast,
+        starves: false,
+        example: clue.example.located(symbols),
+        excerpt: None,
+        confirmation: None,
+        standing: clue.standing,
+    };
+    callers.into_iter().map(caller).collect()
 }
 
 /// How many vertices a run may insert before it rejoins the other.

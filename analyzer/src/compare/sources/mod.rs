@@ -1,8 +1,10 @@
 //! The call sites to blame: races and the places where runs differ, gathered by source line.
 
+mod caller;
 mod confirmation;
 mod evidence;
 
+pub use caller::{Caller, Hazard};
 pub use confirmation::{Confirmation, Effect};
 pub(crate) use evidence::Evidence;
 
@@ -11,33 +13,64 @@ use crate::detect::races::{Contrast, Kind};
 use crate::symbols::{Excerpt, Place};
 use bincode::{Decode, Encode};
 use racetrace_trace::Rank;
+use std::collections::BTreeSet;
 
+/// The calls of one MPI function at one of the user's lines.
 #[derive(Clone, Debug)]
 pub struct Source {
     pub kind: Kind,
-    /// The MPI function.
     pub call: String,
     pub place: Place,
-    /// The call stacks that reach it, each innermost first; the busiest first.
-    pub stacks: Vec<Vec<Place>>,
-    /// Their [`Stack::digest`](crate::symbols::Stack::digest)s.
-    pub digests: Vec<u64>,
-    pub ranks: Vec<Rank>,
-    /// The runs in which it raced or differed, as positions in [`Analysis::runs`](crate::pipeline::Analysis::runs).
-    pub runs: Vec<usize>,
-    /// Those of them that were seen to answer it differently.
-    pub observed_in: Vec<usize>,
-    /// Its choices that had another answer, in all runs together.
-    pub races: u64,
-    /// Whether runs that differ answered it differently.
-    pub observed: bool,
-    /// Whether two runs first differ here, with no other difference in its past.
-    pub is_first: bool,
-    pub contrast: Contrast,
-    pub example: Example,
     pub excerpt: Option<Excerpt>,
-    /// What `racetrace confirm` found, once it has.
-    pub confirmation: Option<Confirmation>,
+    /// The worst first. It is never empty.
+    pub callers: Vec<Caller>,
+    /// A stored finding that does not tell which of several callers it is about.
+    pub joint_confirmation: Option<Confirmation>,
+}
+
+impl Source {
+    pub fn worst(&self) -> &Caller {
+        &self.callers[0]
+    }
+
+    pub fn has_stack(&self, digest: u64) -> bool {
+        self.callers.iter().any(|caller| caller.digests.contains(&digest))
+    }
+
+    pub fn races(&self) -> u64 {
+        self.callers.iter().map(|caller| caller.races).sum()
+    }
+
+    pub fn ranks(&self) -> BTreeSet<Rank> {
+        self.callers.iter().flat_map(|caller| &caller.ranks).copied().collect()
+    }
+
+    pub fn observed_in(&self) -> impl Iterator<Item = &usize> {
+        self.callers.iter().flat_map(|caller| &caller.observed_in)
+    }
+
+    pub fn is_observed(&self) -> bool {
+        self.callers.iter().any(Caller::is_observed)
+    }
+
+    pub fn contrast(&self) -> Contrast {
+        self.callers.iter().fold(Contrast::default(), |all, caller| all.or(caller.contrast))
+    }
+
+    /// The worst that `confirm` found. That no effect showed holds for the source only if it does for every caller.
+    pub fn confirmation(&self) -> Option<Confirmation> {
+        let found = || self.callers.iter().flat_map(|caller| &caller.confirmation);
+        let is_complete = self.callers.iter().all(|caller| caller.confirmation.is_some() || caller.races == 0);
+        let worst = found().min_by_key(|it| it.effect).filter(|it| is_complete || it.effect != Effect::NoneSeen);
+        let own = worst.map(|it| Confirmation { alternatives: found().map(|it| it.alternatives).sum(), ..it.clone() });
+        own.into_iter().chain(self.joint_confirmation.clone()).min_by_key(|it| it.effect)
+    }
+}
+
+/// Puts the worst source first, and the worst caller first in each.
+pub fn rank(sources: &mut [Source]) {
+    sources.iter_mut().for_each(|source| source.callers.sort_by_key(|it| it.mildness(it.confirmation.as_ref())));
+    sources.sort_by_cached_key(|source| source.worst().mildness(source.confirmation().as_ref()));
 }
 
 /// What one rank did in each of two runs.

@@ -58,7 +58,7 @@ impl<'a> Collector<'a> {
     pub fn finish(self) -> Vec<Defect> {
         let call = |(stack, ranks): (StackId, _)| {
             let stack = self.run.stack(stack);
-            DefectCall { call: stack.call.clone(), stack: self.symbols.places(stack), digest: stack.digest(), ranks }
+            DefectCall { call: stack.call.clone(), stack: self.symbols.path(stack), digest: stack.digest(), ranks }
         };
         let defect = |((kind, stacks), (ranks, detail)): ((_, Vec<_>), (Vec<_>, _))| Defect {
             kind,

@@ -2,7 +2,7 @@
 
 use crate::detect::hangs::Stop;
 use crate::detect::mismatches::Disagreement;
-use crate::symbols::Place;
+use crate::symbols::CallPath;
 use bincode::{Decode, Encode};
 use racetrace_trace::{JobId, Rank, Tag};
 use serde::{Deserialize, Serialize};
@@ -38,8 +38,7 @@ pub struct Defect {
 #[derive(Clone, Debug, Encode, Decode, Serialize, Deserialize)]
 pub struct DefectCall {
     pub call: String,
-    /// Innermost first. It is never empty.
-    pub stack: Vec<Place>,
+    pub stack: CallPath,
     pub digest: u64,
     pub ranks: BTreeSet<Rank>,
 }

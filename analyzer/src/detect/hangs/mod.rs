@@ -7,7 +7,7 @@ pub use unreceived::{NearMiss, Unreceived};
 use crate::causality::{Semantics, Wait, awaited_by};
 use crate::detect::mismatches::{CollectiveChecks, Mismatch};
 use crate::matching::{Channel, Instance, Job, Op, Operands, Process, Run};
-use crate::symbols::{Place, Symbols};
+use crate::symbols::{CallPath, Symbols};
 use crate::{EventId, ReceiveId};
 use bincode::{Decode, Encode};
 use petgraph::algo::tarjan_scc;
@@ -35,7 +35,7 @@ pub struct Hang {
 pub struct Stop {
     pub rank: Rank,
     pub call: String,
-    pub place: Place,
+    pub stack: CallPath,
     pub has_returned: bool,
 }
 
@@ -57,7 +57,7 @@ pub struct Blocked {
 impl Stop {
     pub fn at(run: &Run, process: &Process, call: EventId, symbols: &Symbols) -> Self {
         let (stack, has_returned) = (run.stack(process.stack(call)), process.outcome(call).is_some());
-        Self { rank: process.rank(), call: stack.call.clone(), place: symbols.place(stack), has_returned }
+        Self { rank: process.rank(), call: stack.call.clone(), stack: symbols.path(stack), has_returned }
     }
 }
 

@@ -29,10 +29,11 @@ pub(crate) fn follow_polls(run: &mut Run) {
 }
 
 fn is_one_loop(symbols: &Symbols, first: &Stack, second: &Stack) -> bool {
-    let (own, theirs) = (symbols.places(first), symbols.places(second));
+    let paths = [first, second].map(|stack| symbols.path(stack));
+    let [own, theirs] = paths.each_ref().map(|path| path.all());
     let mut callee = Some(&first.call);
     own.len() == theirs.len()
-        && own.iter().zip(&theirs).enumerate().all(|(depth, places @ (own, theirs))| {
+        && own.iter().zip(theirs).enumerate().all(|(depth, places @ (own, theirs))| {
             let callee = std::mem::replace(&mut callee, own.function.as_ref());
             let Some((text, lines)) = Text::around(symbols, places) else { return own == theirs };
             let call = callee.map(|name| format!("{}(", name.to_lowercase()));

@@ -2,10 +2,11 @@
 
 use super::progress::Progress;
 use super::rivals::{Era, Mail, Moment, Rivals};
+use super::rounds::Rounds;
 use super::{Alternative, Contrast, Found, Kind, Race};
 use crate::causality::{Node, Search, UNKNOWN};
-use crate::matching::{Job, Poll, Process, ReceiveKind, pattern_of};
-use crate::{ChannelId, ReceiveId, SendId};
+use crate::matching::{Job, Poll, Process, ReceiveKind, Span, pattern_of};
+use crate::{ChannelId, ReceiveId, SendId, StackId};
 use racetrace_trace::{Pattern, Rank, Sender, ThreadId};
 use rustc_hash::FxHashMap;
 
@@ -16,11 +17,14 @@ const SAMPLE: usize = 3;
 /// For each receive that was cancelled in time, the sending of some messages that it could have had.
 pub(super) type Missed = FxHashMap<ReceiveId, Vec<Node>>;
 
+type SentMessage<'a> = (&'a Process, SendId);
+
 /// The receives and probes that one thread posts with one pattern. They match in that order.
 struct Chain<'a> {
     job: &'a Job,
     process: &'a Process,
     progress: &'a Progress<'a>,
+    rounds: &'a Rounds,
     is_wildcard: bool,
     members: &'a [ReceiveId],
 }
@@ -52,7 +56,8 @@ pub(super) fn find(search: &mut Search<'_>, mail: &Mail, process: &Process, foun
         chains.entry((process.pattern(receive), process.thread(process[receive].span.post))).or_default().push(receive);
     }
     for ((pattern, _), members) in &chains {
-        let chain = Chain { job, process, progress, is_wildcard: pattern.from == Sender::Any, members };
+        let is_wildcard = pattern.from == Sender::Any;
+        let chain = Chain { job, process, progress, rounds: &mail.rounds, is_wildcard, members };
         chain.walk(search, Rivals::new(job, process, &channels[pattern]), &mut missed, found);
     }
     missed
@@ -85,8 +90,9 @@ impl<'a> Chain<'a> {
             let race = |alternative, contrast| Race { kind, call, receive: Some(id), alternative, contrast };
             let own = search.job.matched_send(process, id);
             let races = sample.iter().map(|&(sender, send)| {
-                let contrast = own.map(|own| self.contrast(id, own, (sender, send), answers_each));
-                race(Alternative::Message { from: sender.rank(), send }, contrast.unwrap_or_default())
+                let round = self.is_of_another_round(id, own, (sender, send), &rivals, answers_each);
+                let contrast = own.map(|own| self.contrast(id, own, (sender, send))).unwrap_or_default();
+                race(Alternative::Message { from: sender.rank(), send }, Contrast { round, ..contrast })
             });
             let failure = super::could_be_given_up(search.job, process, call)
                 .then(|| race(Alternative::Nothing, Contrast::default()));
@@ -124,30 +130,71 @@ impl<'a> Chain<'a> {
     fn answers_each(&self) -> bool {
         let posts =
             self.members.iter().map(|&id| &self.process[id]).filter(|it| !it.has_no_message()).map(|it| it.span.post);
-        posts.clone().zip(posts.skip(1)).all(|(first, next)| self.progress.has_send_between(first, next))
+        posts.clone().zip(posts.skip(1)).all(|(first, next)| self.progress.between(first, next).send)
     }
 
-    fn contrast(
-        &self,
-        id: ReceiveId,
-        own: (&Process, SendId),
-        rival: (&Process, SendId),
-        answers_each: bool,
-    ) -> Contrast {
-        let process = self.process;
+    /// All but the round.
+    fn contrast(&self, id: ReceiveId, own: SentMessage<'_>, rival: SentMessage<'_>) -> Contrast {
         let (taken, other) = (own.0.outgoing(own.1), rival.0.outgoing(rival.1));
-        let sent_from =
-            |(sender, send): (&Process, SendId)| sender.stacks[sender.origin(&sender[send].span).site.0 as usize];
-        let post = process[id].span.post;
-        let round = self.job.matching.receives_of(rival.0.rank())[rival.1.index()].is_some_and(|matched_receive| {
-            let later = process[matched_receive].span.post;
-            self.progress.has_cut_between(post, later) || !answers_each && self.progress.has_send_between(post, later)
-        });
+        let capacity = self.process.origin(&self.process[id].span).data.capacity;
         Contrast {
             tag: taken.tag != other.tag,
             size: taken.bytes != other.bytes,
             line: sent_from(own) != sent_from(rival),
-            round,
+            round: false,
+            overflows: capacity.is_some_and(|room| taken.bytes <= room && room < other.bytes),
+            ignores_probe: self.is_wildcard && self.ignores_probe(id),
         }
     }
+
+    /// Whether it is a probe, or the receive after one, where that receive does not name the sender that was found.
+    fn ignores_probe(&self, id: ReceiveId) -> bool {
+        let process = self.process;
+        let probe = id.index().wrapping_sub(usize::from(process[id].kind != ReceiveKind::Probe));
+        let Some([found, taken]) = process.receives.get(probe..probe.wrapping_add(2)) else { return false };
+        found.kind == ReceiveKind::Probe
+            && taken.takes()
+            && process.pattern(ReceiveId::new(probe + 1)).from == Sender::Any
+            && process.pattern(ReceiveId::new(probe + 1)).comm == process.pattern(ReceiveId::new(probe)).comm
+    }
+
+    /// Both sides must show it: the receiver moves on between the two messages, and their senders had got unequally far.
+    /// A probe that found nothing has no message of its `own`, and is itself held against the rival.
+    fn is_of_another_round(
+        &self,
+        id: ReceiveId,
+        own: Option<SentMessage<'_>>,
+        rival: SentMessage<'_>,
+        rivals: &Rivals<'_>,
+        answers_each: bool,
+    ) -> bool {
+        let (process, post) = (self.process, self.process[id].span.post);
+        let round_at = |process, call| self.rounds.at(self.job, process, self.process.pattern(id).comm, call);
+        let round_of = |(sender, send): SentMessage<'_>| {
+            self.rounds.at(self.job, sender, process.pattern(id).comm, sender[send].span.post)
+        };
+        let later = self.job.matching.receives_of(rival.0.rank())[rival.1.index()].map(|it| &process[it].span);
+        let between = later.map(|later| self.progress.between(post, later.end.unwrap_or(later.post)));
+        let has_met = between.as_ref().is_none_or(|it| it.collective);
+        let Some(own) = own else { return has_met && round_of(rival).number > round_at(process, post).number };
+        if has_met && round_of(own).number != round_of(rival).number {
+            return true;
+        }
+        let Some(later) = later else { return false };
+        let between = self.progress.between(post, later.post);
+        let has_moved_on = between.step
+            || between.initiative && !answers_each
+            || sent_from(own) != sent_from(rival)
+                && stack_of(process, later) != stack_of(process, &process[id].span)
+                && process[id].takes();
+        has_moved_on && rivals.sent_before(own, round_of(own).after) != rivals.sent_before(rival, round_of(rival).after)
+    }
+}
+
+fn sent_from((sender, send): SentMessage<'_>) -> StackId {
+    stack_of(sender, &sender[send].span)
+}
+
+fn stack_of(process: &Process, span: &Span) -> StackId {
+    process.stacks[process.origin(span).site.index()]
 }

@@ -3,15 +3,18 @@
 mod answers;
 mod candidates;
 mod completions;
+mod contrast;
 mod loops;
 mod matches;
 mod progress;
 mod rivals;
+mod rounds;
 #[cfg(test)]
 mod tests;
 mod unfailed;
 
 pub(crate) use answers::{Answer, Answers};
+pub use contrast::Contrast;
 pub(crate) use loops::follow_polls;
 pub use unfailed::{PollPass, poll_passes, spinning_polls, unfailed_polls, unsettled_polls};
 
@@ -69,37 +72,6 @@ pub enum Alternative {
     Request { index: u32, op: Op },
     /// The poll fails, or the cancel comes before the message.
     Nothing,
-}
-
-/// How a rival message differs from the one taken. Any of these makes a bug likely.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
-pub struct Contrast {
-    pub tag: bool,
-    pub size: bool,
-    pub line: bool,
-    pub round: bool,
-}
-
-impl Contrast {
-    pub fn names(self) -> impl Iterator<Item = &'static str> {
-        let all = [(self.round, "round"), (self.tag, "tag"), (self.line, "line"), (self.size, "size")];
-        all.into_iter().filter_map(|(differs, name)| differs.then_some(name))
-    }
-
-    /// Higher is more suspicious.
-    pub fn weight(self) -> u8 {
-        u8::from(self.round) << 3 | u8::from(self.tag) << 2 | u8::from(self.line) << 1 | u8::from(self.size)
-    }
-
-    #[must_use]
-    pub fn or(self, other: Self) -> Self {
-        Self {
-            tag: self.tag || other.tag,
-            size: self.size || other.size,
-            line: self.line || other.line,
-            round: self.round || other.round,
-        }
-    }
 }
 
 /// Whether MPI may answer such a call in more than one way.

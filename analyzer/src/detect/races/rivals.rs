@@ -4,6 +4,7 @@
 //! after some call of the receiver sleeps until the receives get past that call, so each message
 //! is searched for a few times at most, however many senders there are.
 
+use super::rounds::Rounds;
 use crate::causality::{HappensBefore, Node, Search, UNKNOWN};
 use crate::matching::{Job, Process};
 use crate::{ChannelId, EventId, ReceiveId, SendId};
@@ -13,8 +14,11 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-/// By receiver, every channel on which it was sent a message, received or not; sorted by sender.
-pub(super) struct Mail(Vec<Vec<(Rank, ChannelId)>>);
+pub(super) struct Mail {
+    /// By receiver, every channel on which it was sent a message, received or not; sorted by sender.
+    boxes: Vec<Vec<(Rank, ChannelId)>>,
+    pub rounds: Rounds,
+}
 
 impl Mail {
     pub fn of(job: &Job) -> Self {
@@ -27,11 +31,11 @@ impl Mail {
                     .for_each(|to| to.push((sender.rank(), ChannelId::new(index))));
             }
         }
-        Self(boxes)
+        Self { boxes, rounds: Rounds::of(job) }
     }
 
     pub fn to(&self, receiver: Rank) -> &[(Rank, ChannelId)] {
-        &self.0[receiver.index()]
+        &self.boxes[receiver.index()]
     }
 }
 
@@ -98,6 +102,14 @@ impl<'a> Rivals<'a> {
         };
         let streams: Vec<Stream<'a>> = channels.chunk_by(|a, b| a.0 == b.0).map(stream).collect();
         Self { receiver, awake: (0..streams.len()).collect(), streams, asleep: BinaryHeap::new() }
+    }
+
+    /// How many messages that fit the pattern its sender had sent before this one, since the call `after`.
+    pub fn sent_before(&self, (sender, send): (&Process, SendId), after: Option<EventId>) -> usize {
+        let Ok(stream) = self.streams.binary_search_by_key(&sender.rank(), |it| it.sender.rank()) else { return 0 };
+        let sends = &self.streams[stream].sends;
+        let earlier = &sends[..sends.partition_point(|&it| it < send)];
+        earlier.len() - after.map_or(0, |after| earlier.partition_point(|&it| sender[it].span.post < after))
     }
 
     /// Replaces `found` by up to `limit` rivals. Moments must come in the order of posting.

@@ -7,7 +7,7 @@ use super::conclusion::ControlProblem;
 use super::output_trials::OutputTrials;
 use crate::compare::outputs::OutputDifference;
 use crate::compare::payloads::{Datum, Difference, Differences};
-use crate::compare::sources::Source;
+use crate::compare::sources::Caller;
 use crate::detect::AnalyzedRun;
 use crate::experiment::replay::{FirmPins, Forcing, Patience, time_limit, working_time};
 use crate::experiment::replayer::Replayer;
@@ -88,7 +88,7 @@ impl<'a, L: Launcher> Baseline<'a, L> {
     pub(super) fn force(
         &self,
         forcing: &Forcing,
-        source: &Source,
+        caller: &Caller,
         pinning: &mut Pinning,
     ) -> Result<Option<Trial>, L::Error> {
         let Some(Ok(control)) = &self.control else { return Ok(None) };
@@ -100,7 +100,7 @@ impl<'a, L: Launcher> Baseline<'a, L> {
             let mut has_firm_pins = false;
             let trial = self.replayer.run(&conditions, &control.inputs, false, |policy, folder| {
                 let policy = ReplayPolicy { script_patience, ..policy };
-                has_firm_pins = forcing.plan(&self.analyzed, source, &pinning.firm_pins, policy, folder)?;
+                has_firm_pins = forcing.plan(&self.analyzed, caller, &pinning.firm_pins, policy, folder)?;
                 Ok(())
             })?;
             if !has_firm_pins || pinning.firm_pins.accepts(&trial.analyzed) {

@@ -1,4 +1,4 @@
-//! What the trials of one source have shown.
+//! What the trials of one caller have shown.
 
 use crate::compare::outputs::OutputDifference;
 use crate::compare::payloads::Difference;
@@ -26,7 +26,7 @@ pub struct Conclusion {
 pub enum Remark {
     /// It came back in every replay.
     Shown(Observation),
-    /// Other sources were answered differently too.
+    /// Other callers were answered differently too.
     SharedWith(Vec<Place>),
     /// A failure that did not come back, and whose alternative was then forced again.
     Dismissed(Observation),

@@ -70,10 +70,10 @@ fn confirm(behaviour: impl Fn(u32, bool) -> (String, Exit)) -> Conclusion {
     let (analyzed, _) = program.write(&folder.path().join("recording"), 1);
     let analysis = analyze(&[folder.path()], &Options::default(), &|_, _| {}).unwrap();
     let source = &analysis.sources[0];
-    let mut trials = SourceTrials::new(source, Forcing::candidates(&analyzed, source, 8));
+    let mut trials = CallerTrials::new(source.kind, Forcing::candidates(&analyzed, source.kind, source.worst(), 8));
     let mut baseline = Baseline::new(program, analyzed, &analysis.symbols);
     while trials.remaining() > 0 {
-        trials.try_next(&mut baseline, source, &analysis.sources).unwrap();
+        trials.try_next(&mut baseline, source.worst(), &analysis.sources).unwrap();
     }
     trials.conclude()
 }

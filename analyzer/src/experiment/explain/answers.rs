@@ -7,7 +7,7 @@ use crate::experiment::replay::{SiteAnswers, failed_polls, plan_mixed};
 use crate::experiment::replayer::has_succeeded;
 use crate::experiment::trial::{Launcher, Trial};
 use crate::matching::Run;
-use crate::symbols::{Place, Stack};
+use crate::symbols::{CallPath, Place, Stack};
 use itertools::Itertools;
 
 const MOST_RACES: usize = 8;
@@ -18,7 +18,7 @@ impl<L: Launcher> Explainer<'_, L> {
         for folder in self.others.clone() {
             let other = Run::load(&folder)?;
             let mut suspects = self.answered_otherwise(&base.analyzed.run, &other);
-            suspects.retain(|(place, _)| causes.iter().all(|cause| cause.stack[0] != *place));
+            suspects.retain(|(place, _)| causes.iter().all(|cause| cause.place() != Some(place)));
             let culprits = culprits::find(suspects.len(), MOST_RACES, |range| {
                 let is_chosen =
                     |stack: &Stack| suspects[range.clone()].iter().any(|(_, stacks)| stacks.contains(stack));
@@ -42,7 +42,7 @@ impl<L: Launcher> Explainer<'_, L> {
         Ok(())
     }
 
-    /// By line, the call stacks at which `other` got other answers, or had another number of failed polls.
+    /// By line and caller, the call stacks at which `other` got other answers, or had another number of failed polls.
     fn answered_otherwise(&self, run: &Run, other: &Run) -> Vec<(Place, Vec<Stack>)> {
         let contradicted = SiteAnswers::of(run).contradicted_by(&SiteAnswers::of(other));
         let [own, theirs] = [run, other].map(failed_polls);
@@ -51,6 +51,11 @@ impl<L: Launcher> Explainer<'_, L> {
         };
         let by_place =
             other.stacks.iter().filter(differs).cloned().into_group_map_by(|stack| self.symbols.place(stack));
-        by_place.into_iter().sorted().collect()
+        let by_caller = |(place, stacks): (Place, Vec<Stack>)| {
+            let paths = Vec::from_iter(stacks.iter().map(|stack| self.symbols.path(stack)));
+            let groups = CallPath::parting_places(paths.iter()).into_iter().zip(stacks).into_group_map();
+            Vec::from_iter(groups.into_values().map(|stacks| (place.clone(), stacks)))
+        };
+        by_place.into_iter().flat_map(by_caller).sorted().collect()
     }
 }

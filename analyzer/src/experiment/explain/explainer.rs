@@ -89,8 +89,7 @@ impl<'a, L: Launcher> Explainer<'a, L> {
     }
 
     pub fn conclude(mut self) -> Explanation {
-        let causes =
-            self.found.causes.into_iter().unique_by(|it| (it.kind as u8, it.stack.first().cloned(), it.file.clone()));
+        let causes = self.found.causes.into_iter().unique_by(|it| (it.kind as u8, it.stack.clone(), it.file.clone()));
         self.found.causes = causes.sorted_by_key(|cause| cause.kind).collect();
         self.found.causes.extend(self.found.causes.is_empty().then(|| Cause::new(CauseKind::Unknown)));
         Explanation { runs: self.replayer.runs.get(), ..self.found }
@@ -163,8 +162,8 @@ impl<'a, L: Launcher> Explainer<'a, L> {
     pub(super) fn uses_of(&self, input: InputKind, kind: CauseKind) -> Vec<Cause> {
         let sites = self.inputs.sites().filter(|(inputs, site)| site.kind == input && inputs.rank.is_some());
         let stacks = sites.map(|(inputs, site)| Stack::of_input(inputs, site)).unique();
-        let causes = stacks.map(|stack| Cause::at(kind, &stack, self.symbols)).unique_by(|it| it.stack[0].clone());
-        causes.sorted_by_key(|cause| cause.stack[0].line.is_none()).collect()
+        let causes = stacks.map(|stack| Cause::at(kind, &stack, self.symbols)).unique_by(|it| it.place().cloned());
+        causes.sorted_by_key(|cause| cause.place().is_none_or(|place| place.line.is_none())).collect()
     }
 
     /// Notes the causes of one kind, or that there are none.

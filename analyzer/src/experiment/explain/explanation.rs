@@ -3,7 +3,7 @@
 use crate::Error;
 use crate::compare::outputs::OutputDifference;
 use crate::store::files::{self, Versioned};
-use crate::symbols::{Place, Stack, Symbols};
+use crate::symbols::{CallPath, Place, Stack, Symbols};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -46,9 +46,9 @@ pub enum CauseKind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cause {
     pub kind: CauseKind,
-    /// The function that was called, and its callers from the user's line on. Empty if no line applies.
+    /// The function that was called, and its call stack, if a line applies.
     pub call: String,
-    pub stack: Vec<Place>,
+    pub stack: Option<CallPath>,
     pub file: Option<String>,
     /// The recorded run whose answers or readings were given.
     pub lender: Option<String>,
@@ -84,10 +84,14 @@ impl Explanation {
 
 impl Cause {
     pub(super) fn new(kind: CauseKind) -> Self {
-        Self { kind, call: String::new(), stack: Vec::new(), file: None, lender: None, change: None, is_joint: false }
+        Self { kind, call: String::new(), stack: None, file: None, lender: None, change: None, is_joint: false }
     }
 
     pub(super) fn at(kind: CauseKind, stack: &Stack, symbols: &Symbols) -> Self {
-        Self { call: stack.call.clone(), stack: symbols.places(stack), ..Self::new(kind) }
+        Self { call: stack.call.clone(), stack: Some(symbols.path(stack)), ..Self::new(kind) }
+    }
+
+    pub fn place(&self) -> Option<&Place> {
+        self.stack.as_ref().map(CallPath::own)
     }
 }

@@ -26,7 +26,7 @@ impl<L: Launcher> Explainer<'_, L> {
             let (own, trouble) = self.first_steady(None)?;
             if trouble.is_none() && own.failure.is_some() == base.failure.is_some() {
                 // With several such lines, no trial can tell which one matters.
-                let has_line = |cause: &&Cause| cause.stack[0].line.is_some();
+                let has_line = |cause: &&Cause| cause.place().is_some_and(|place| place.line.is_some());
                 let sole = uses.iter().filter(has_line).exactly_one().ok().or(uses.iter().exactly_one().ok());
                 let cause = sole.cloned().unwrap_or(Cause::new(CauseKind::Process));
                 self.found.suspects.extend(uses.iter().filter(|_| sole.is_none()).cloned());
@@ -89,7 +89,7 @@ impl<L: Launcher> Explainer<'_, L> {
             if let Some(first) = first.filter(|first| first.cause == DataCause::Reduction) {
                 return Ok(Some(Cause {
                     call: first.at.function,
-                    stack: first.at.stack,
+                    stack: Some(first.at.stack),
                     ..Cause::new(CauseKind::Reduction)
                 }));
             }

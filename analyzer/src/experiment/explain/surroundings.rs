@@ -68,7 +68,9 @@ impl<L: Launcher> Explainer<'_, L> {
         let roots = Vec::from_iter(starts.map(|(inputs, site)| Stack::of_input(inputs, site).frames.pop()));
         let mut stacks = trial.inputs.sites().map(|(inputs, site)| Stack::of_input(inputs, site));
         matches!(cause.kind, CauseKind::Clock | CauseKind::Random)
-            && stacks.any(|it| !roots.contains(&it.frames.last().cloned()) && self.symbols.place(&it) == cause.stack[0])
+            && stacks.any(|it| {
+                !roots.contains(&it.frames.last().cloned()) && Some(&self.symbols.place(&it)) == cause.place()
+            })
     }
 
     fn try_files(&mut self, base: &mut Trial, held: &Conditions) -> Result<(), L::Error> {

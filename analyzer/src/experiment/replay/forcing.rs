@@ -9,16 +9,17 @@ use super::poll_control::LONGEST_HOLD;
 use super::routes::{Change, Draft};
 use super::unanswered::{self, ForcedMatch};
 use crate::causality::{Fold, Node, NodeMap};
-use crate::compare::sources::Source;
+use crate::compare::sources::Caller;
 use crate::detect::AnalyzedRun;
 use crate::detect::actions::Action;
-use crate::detect::races::{self, Alternative, Race};
+use crate::detect::races::{self, Alternative, Kind, Race};
 use crate::matching::{Op, Process, ReceiveKind, Run};
 use crate::store::Reaction;
 use crate::symbols::Symbols;
 use crate::{Error, EventId, ReceiveId};
 use racetrace_trace::plan::{Pin, ReplayPolicy};
 use racetrace_trace::{JobId, Operation, Quorum, Rank};
+use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -41,16 +42,15 @@ impl Forcing {
         Self { job, rank, race, keeps_failing: race.alternative == Alternative::Nothing && is_known() }
     }
 
-    /// Up to `limit` other answers of a source's calls in one run. Those whose rivals are most
-    /// unlike come first; among equals, the list spreads over the whole run and all its ranks.
-    pub fn candidates(analyzed: &AnalyzedRun, source: &Source, limit: usize) -> Vec<Self> {
+    /// Up to `limit` other answers of a caller's calls in one run. Each call stack has a turn before any has a second.
+    /// Then those whose rivals are most unlike come first; among equals, the list spreads over the whole run and all its ranks.
+    pub fn candidates(analyzed: &AnalyzedRun, kind: Kind, caller: &Caller, limit: usize) -> Vec<Self> {
         let is_own: Vec<bool> =
-            analyzed.run.stacks.iter().map(|stack| source.digests.contains(&stack.digest())).collect();
+            analyzed.run.stacks.iter().map(|stack| caller.digests.contains(&stack.digest())).collect();
         let mut calls = Vec::new();
         for (job, ranks) in JobId::all().zip(&analyzed.races) {
             for (process, races) in analyzed.run[job].processes.iter().zip(ranks) {
-                let own =
-                    races.iter().filter(|race| race.kind == source.kind && is_own[process.stack(race.call).index()]);
+                let own = races.iter().filter(|race| race.kind == kind && is_own[process.stack(race.call).index()]);
                 calls.extend(own.map(|&race| Self::new(&analyzed.run, job, process.rank(), race)));
             }
         }
@@ -58,8 +58,9 @@ impl Forcing {
         let mut calls: Vec<(usize, Self)> = calls.into_iter().enumerate().collect();
         let count = calls.len();
         calls.sort_by_key(|&(place, it)| (Reverse(it.race.contrast.weight()), spread(place, count)));
+        let calls = with_each_stack_first(analyzed, calls.into_iter().map(|(_, forcing)| forcing));
         let mut by_rank: BTreeMap<(JobId, Rank), BTreeMap<EventId, usize>> = BTreeMap::new();
-        for (turn, (_, it)) in calls.into_iter().take(limit).enumerate() {
+        for (turn, it) in calls.take(limit).enumerate() {
             by_rank.entry((it.job, it.rank)).or_default().insert(it.race.call, turn);
         }
         let mut all = Vec::new();
@@ -78,23 +79,23 @@ impl Forcing {
             }
         }
         all.sort_by_key(|&(order, _)| order);
-        all.into_iter().take(limit).map(|(_, forcing)| forcing).collect()
+        with_each_stack_first(analyzed, all.into_iter().map(|(_, forcing)| forcing)).take(limit).collect()
     }
 
-    /// Writes the plans into `folder`. After the race, the source's own calls go free.
+    /// Writes the plans into `folder`. After the race, the caller's own calls go free.
     ///
     /// A receive that cannot wait for its message before it is posted cannot give way either. Such
     /// receives are pinned after the race only where `firm_pins` allows, and the result tells whether any was.
     pub fn plan(
         &self,
         analyzed: &AnalyzedRun,
-        source: &Source,
+        caller: &Caller,
         firm_pins: &FirmPins,
         policy: ReplayPolicy,
         folder: &Path,
     ) -> Result<bool, Error> {
         let stacks = &analyzed.run.stacks;
-        let pinned_stacks: Vec<bool> = stacks.iter().map(|it| !source.digests.contains(&it.digest())).collect();
+        let pinned_stacks: Vec<bool> = stacks.iter().map(|it| !caller.digests.contains(&it.digest())).collect();
         let may_pin_firmly: Vec<bool> =
             stacks.iter().zip(&pinned_stacks).map(|(it, &is_pinned)| is_pinned && firm_pins.allows(it)).collect();
         let (future, has_firm_pins) = (self.future(analyzed), AtomicBool::new(false));
@@ -222,6 +223,13 @@ impl Forcing {
         analyzed.order(self.job).fold_past(job, &mut future, Node::all(job).filter(|node| !roots.contains(node)), step);
         future
     }
+}
+
+fn with_each_stack_first(analyzed: &AnalyzedRun, all: impl Iterator<Item = Forcing>) -> impl Iterator<Item = Forcing> {
+    let mut seen = FxHashSet::default();
+    let (first, rest): (Vec<_>, Vec<_>) =
+        all.partition(|it| seen.insert(analyzed.process(it.job, it.rank).stack(it.race.call)));
+    first.into_iter().chain(rest)
 }
 
 /// Sorts `count` places as the first, the last, the middle, the quarters, and so on.

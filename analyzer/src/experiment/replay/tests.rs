@@ -55,13 +55,15 @@ fn a_forcing_scripts_the_past_frees_its_source_and_pins_later_sources_by_site() 
     let (folder, analyzed) = written(gathers);
     let sources = analyze(&[folder.path()], &Options::default(), &|_, _| {}).unwrap().sources;
     let source = sources.iter().find(|source| source.place.line == Some(20)).unwrap();
-    let [forcing] = Forcing::candidates(&analyzed, source, 8)[..] else { panic!("there is one other answer") };
+    let [forcing] = Forcing::candidates(&analyzed, source.kind, source.worst(), 8)[..] else {
+        panic!("there is one other answer")
+    };
     let (_cut_folder, cut) = written(|_, script| script.cut());
     let mut firm_pins = FirmPins::default();
     for has_firm_pins in [true, false] {
         let plans = TempDir::new().unwrap();
         assert_eq!(
-            forcing.plan(&analyzed, source, &firm_pins, ReplayPolicy::default(), plans.path()).unwrap(),
+            forcing.plan(&analyzed, source.worst(), &firm_pins, ReplayPolicy::default(), plans.path()).unwrap(),
             has_firm_pins
         );
         let ThreadPlan { script, sites } = route(&analyzed, plans.path(), 0);
@@ -92,7 +94,9 @@ fn wildcard_and_named(rank: u32, script: &mut Script, hangs: bool, second_sends:
 fn an_answer_that_the_program_never_saw_counts_only_if_its_message_was_sent_and_then_replays() {
     let (folder, analyzed) = written(|rank, script| wildcard_and_named(rank, script, false, true));
     let sources = analyze(&[folder.path()], &Options::default(), &|_, _| {}).unwrap().sources;
-    let [forcing] = Forcing::candidates(&analyzed, &sources[0], 8)[..] else { panic!("there is one other answer") };
+    let [forcing] = Forcing::candidates(&analyzed, sources[0].kind, sources[0].worst(), 8)[..] else {
+        panic!("there is one other answer")
+    };
     for (is_sent, replayed_sender) in [(false, 1), (true, 2)] {
         let (_folder, trial) = written(|rank, script| wildcard_and_named(rank, script, true, is_sent));
         assert_eq!(forcing.verify(&analyzed, &trial.run).unwrap(), is_sent);

@@ -83,15 +83,16 @@ impl Census {
 
     fn locate(&mut self, stack: &Stack, seen: &tally::Seen<'_>, symbols: &Symbols) -> (usize, usize) {
         *self.known.entry(stack.digest()).or_insert_with(|| {
-            self.modules.extend(stack.frames.iter().filter_map(module_of));
-            let places = symbols.places(stack);
+            self.modules.extend(stack.frames.iter().filter_map(RawFrame::module).cloned());
+            // Whether a function is a thin wrapper may change between two builds, so none is stepped over.
+            let places = symbols.path(stack).all().to_vec();
             let entry = self.sites.entry((stack.call.clone(), places[0].clone()));
             let position = entry.index();
             let site = entry.or_insert_with(|| Site {
                 number: position,
                 call: stack.call.clone(),
                 place: places[0].clone(),
-                module: frame_at(&places[0], stack, symbols).and_then(module_of),
+                module: frame_at(&places[0], stack, symbols).and_then(RawFrame::module).cloned(),
                 excerpt: symbols.excerpt(&places[0]),
                 neighbours: seen.neighbours.map(str::to_owned),
                 route: seen.route,
@@ -129,12 +130,5 @@ fn line_text<'a>(place: &Place, excerpt: Option<&'a Excerpt>) -> Option<&'a str>
 /// The frame that gives a stack its `place`. Those of bindings may lie below it.
 fn frame_at<'a>(place: &Place, stack: &'a Stack, symbols: &Symbols) -> Option<&'a RawFrame> {
     let alone = |frame: &RawFrame| Stack { call: String::new(), frames: vec![frame.clone()] };
-    stack.frames.iter().find(|frame| symbols.place(&alone(frame)) == *place)
-}
-
-fn module_of(frame: &RawFrame) -> Option<Arc<Module>> {
-    match frame {
-        RawFrame::Native { module, .. } => Some(module.clone()),
-        RawFrame::Interpreted { .. } => None,
-    }
+    stack.frames.iter().find(|frame| symbols.path(&alone(frame)).all()[0] == *place)
 }

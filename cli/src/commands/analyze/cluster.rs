@@ -19,11 +19,12 @@ pub fn is_launched() -> bool {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let options = args.output.options(&args.comparison)?;
+    let project = args.project.read()?;
+    let options = args.output.options(&args.comparison, &project)?;
     let (universe, _) = mpi::initialize_with_threading(Threading::Funneled).context("cannot start MPI")?;
     let workers = Ranks(universe.world());
     match racetrace_analyzer::pipeline::analyze_in(&workers, &args.folders, &options, &|_, _| {}) {
-        Ok(Some(analysis)) => args.output.show(&analysis),
+        Ok(Some(analysis)) => args.output.show(&analysis, &project),
         Ok(None) => Ok(ExitCode::SUCCESS),
         Err(error) => {
             // The other ranks may be waiting for this one.

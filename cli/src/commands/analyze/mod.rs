@@ -4,7 +4,9 @@
 mod cluster;
 
 use super::comparison::ComparisonArgs;
-use crate::view::analysis::gate::Gate;
+use super::project::{Project, ProjectArgs};
+use crate::view::analysis::allowances::Allowances;
+use crate::view::analysis::gate::GateArgs;
 use crate::view::analysis::{json, sarif, summary, tables};
 use crate::view::{destination, progress, text};
 use anyhow::{Context, Result};
@@ -22,6 +24,8 @@ pub struct Args {
     folders: Vec<PathBuf>,
     #[command(flatten)]
     comparison: ComparisonArgs,
+    #[command(flatten)]
+    project: ProjectArgs,
     #[command(flatten)]
     output: Output,
 }
@@ -42,7 +46,7 @@ pub struct Output {
     #[arg(long, value_name = "FILE")]
     sarif: Option<PathBuf>,
     #[command(flatten)]
-    gate: Gate,
+    pub gate: GateArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -50,7 +54,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if cluster::is_launched() {
         return cluster::run(&args);
     }
-    args.output.show(&analysis_of_all(&args.folders, &args.output.options(&args.comparison)?)?)
+    let project = args.project.read()?;
+    args.output.show(&analysis_of_all(&args.folders, &args.output.options(&args.comparison, &project)?)?, &project)
 }
 
 pub fn analysis(folder: &Path, options: &Options) -> Result<Analysis> {
@@ -67,9 +72,8 @@ fn analysis_of_all(folders: &[PathBuf], options: &Options) -> Result<Analysis> {
 }
 
 impl Output {
-    /// `--allow` has a part in the analysis, which searches on past the data that it names.
-    pub fn options(&self, comparison: &ComparisonArgs) -> Result<Options> {
-        Ok(Options { allowed: self.gate.allow.clone(), ..comparison.options()? })
+    pub fn options(&self, comparison: &ComparisonArgs, project: &Project) -> Result<Options> {
+        Ok(project.applied_to(Options { allowed: self.gate.allow.clone(), ..comparison.options()? }))
     }
 
     /// Whether standard output is for a program to read.
@@ -78,18 +82,21 @@ impl Output {
     }
 
     /// Prints the analysis, and gives the exit status that it calls for.
-    pub fn show(&self, analysis: &Analysis) -> Result<ExitCode> {
-        let objection = self.gate.objection(analysis);
-        let printed = self.print(analysis);
+    pub fn show(&self, analysis: &Analysis, project: &Project) -> Result<ExitCode> {
+        let gate = self.gate.gate(&project.allowed);
+        let objection = gate.objection(analysis);
+        let printed = self.print(analysis, &gate.allowed);
+        project.warn_of(analysis.unused_helpers());
+        gate.allowed.unused(analysis).iter().for_each(text::warn);
         if let Some(path) = &self.sarif {
             let root = std::env::current_dir().context("cannot find the current directory")?;
             destination::write(path, |out| {
-                Ok(serde_json::to_writer_pretty(out, &sarif::of(analysis, &self.gate, &root))?)
+                Ok(serde_json::to_writer_pretty(out, &sarif::of(analysis, &gate.allowed, &root))?)
             })?;
         }
         // A reader that leaves early must not turn a finding into a pass.
         let Some(objection) = objection else {
-            self.gate.reservation(analysis).iter().for_each(text::warn);
+            gate.reservation(analysis).iter().for_each(text::warn);
             return printed.map(|()| ExitCode::SUCCESS);
         };
         text::warn(objection);
@@ -97,15 +104,15 @@ impl Output {
         Ok(ExitCode::from(1))
     }
 
-    fn print(&self, analysis: &Analysis) -> Result<()> {
+    fn print(&self, analysis: &Analysis, allowed: &Allowances) -> Result<()> {
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
-            serde_json::to_writer(&mut out, &json::AnalysisJson::of(analysis, &self.gate))?;
+            serde_json::to_writer(&mut out, &json::AnalysisJson::of(analysis, allowed))?;
             writeln!(out)?;
         } else if let Some(table) = self.csv {
-            tables::write(analysis, &self.gate, table, &mut out)?;
+            tables::write(analysis, allowed, table, &mut out)?;
         } else {
-            out.write_all(text::printable(&summary::of(analysis, &self.gate, self.all)).as_bytes())?;
+            out.write_all(text::printable(&summary::of(analysis, allowed, self.all)).as_bytes())?;
         }
         out.flush().context("cannot write to standard output")
     }

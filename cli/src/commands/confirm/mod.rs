@@ -1,31 +1,22 @@
 //! `racetrace confirm`: decides each race the other way, forces each predicted deadlock, and reports what comes of it.
 
 mod defects;
+mod races;
 
 use crate::commands::analyze;
 use crate::commands::record::parse_seconds;
 use crate::launch::trial_runner::{ApprovedLaunch, OutOfTime, TrialOptions, TrialRunner};
 use crate::launch::{controls, protect};
-use crate::view::{self, text};
-use anyhow::{Result, bail};
-use indicatif::ProgressBar;
-use racetrace_analyzer::compare::sources::Source;
-use racetrace_analyzer::detect::AnalyzedRun;
-use racetrace_analyzer::detect::races::Kind;
-use racetrace_analyzer::experiment::confirm::{Baseline, SourceTrials};
-use racetrace_analyzer::experiment::effects;
-use racetrace_analyzer::experiment::replay::Forcing;
+use crate::view;
+use anyhow::Result;
+use racetrace_analyzer::compare::sources::{Caller, Source};
+use racetrace_analyzer::experiment::confirm::Baseline;
 use racetrace_analyzer::pipeline::{Analysis, Doubt, Options};
-use racetrace_analyzer::store::{Exit, RunFolder};
+use racetrace_analyzer::store::RunFolder;
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
-
-/// How many alternatives of each source are tried, without a budget and with one.
-const TRIES: usize = 8;
-const TRIES_WITH_BUDGET: usize = 1000;
 
 /// By the position of its run in the analysis.
 type Baselines<'a> = BTreeMap<usize, Baseline<'a, ApprovedLaunch<'a>>>;
@@ -36,7 +27,7 @@ pub struct Args {
     /// A folder of runs, or one run
     #[arg(value_name = "DIR", default_value = crate::commands::record::DEFAULT_FOLDER)]
     folder: PathBuf,
-    /// Try alternatives for this long in all [default: up to 8 for each source, however long they take]
+    /// Try alternatives for this long in all [default: up to 8 for each caller of a source, however long they take]
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     budget: Option<Duration>,
     /// A file that each run must write; the files that a run writes are compared anyway. May be repeated
@@ -52,15 +43,20 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     protect: protect::ProtectionArgs,
+    #[command(flatten)]
+    project: super::project::ProjectArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut analysis = analyze::analysis(&args.folder, &Options::default())?;
+    let project = args.project.read()?;
+    let analysis_options = project.applied_to(Options::default());
+    let mut analysis = analyze::analysis(&args.folder, &analysis_options)?;
+    project.warn_of(analysis.unused_helpers());
     if analysis.runs.iter().all(|run| !run.provenance.has_calls()) {
         return Err(racetrace_analyzer::Error::OnlyAGraph { path: analysis.runs[0].path.clone() }.into());
     }
     if make_controls(&args, &analysis)? {
-        analysis = analyze::analysis(&args.folder, &Options::default())?;
+        analysis = analyze::analysis(&args.folder, &analysis_options)?;
     }
     let progress = match args.budget {
         Some(budget) => view::progress::bar("Confirming", budget.as_secs(), "s  {wide_msg}"),
@@ -77,12 +73,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         progress: &progress,
     };
     let runner = TrialRunner::new(options, &analysis.symbols);
-    let (mut baselines, mut all_trials) = (BTreeMap::new(), Vec::new());
-    for source in &analysis.sources {
-        let limit = if budget.is_some() { TRIES_WITH_BUDGET } else { TRIES };
-        let (run, forcings) = choose_run(&analysis, source, limit, &runner, &mut baselines)?;
-        all_trials.push((run, SourceTrials::new(source, forcings)));
-    }
+    let mut baselines = BTreeMap::new();
+    let mut races = races::RaceTrials::new(&analysis, budget.is_some(), &runner, &mut baselines)?;
     let mut defects = defects::DefectTrials { groups: analysis.defects.clone(), reasons: BTreeMap::new() };
     progress.set_message("errors");
     // Races take all of a budget, so deadlocks then come first.
@@ -91,29 +83,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
         false => Ok(()),
     };
     let ending = force_deadlocks(budget.is_some(), &mut defects, &mut baselines)
-        .and_then(|()| take_turns(&args, &analysis, &mut all_trials, &mut baselines, &progress))
+        .and_then(|()| races.take_turns(&analysis, &mut baselines, &progress))
         .and_then(|()| force_deadlocks(budget.is_none(), &mut defects, &mut baselines))
         .and_then(|()| defects.check_buffers(&analysis, &runner, &mut baselines));
     drop(baselines);
     progress.finish_and_clear();
 
     // What was found is kept even if an error or Ctrl-C cut the work short.
-    let mut reasons = BTreeMap::new();
-    let key = |source: &Source| (source.kind, source.digests.clone());
-    for (source, (run, trials)) in analysis.sources.iter_mut().zip(all_trials) {
-        match view::conclusion::of(trials.conclude(), &analysis.runs[run].path) {
-            // A witness stays true, so a try that was shorter and found less does not overrule it.
-            Ok(found) if source.confirmation.as_ref().is_some_and(|earlier| earlier.outweighs(&found)) => {
-                reasons.insert(key(source), view::conclusion::overruled(&found));
-            }
-            Ok(found) => source.confirmation = Some(found),
-            Err(reason) => drop(reasons.insert(key(source), reason)),
-        }
-    }
-    effects::sort(&mut analysis.sources);
+    let reasons = races.conclude(&mut analysis);
     analysis.store_findings(&args.folder, defects.groups)?;
     ending.or_else(|error| error.downcast().map(|OutOfTime| ()))?;
-    let reason = |source: &Source| reasons.get(&key(source)).map(String::as_str);
+    let reason = |source: &Source, caller: &Caller| reasons.get(&(source.kind, caller.digests[0])).map(String::as_str);
     view::confirm::print(&analysis, reason, &defects.reasons, args.json)?;
     Ok(ExitCode::SUCCESS)
 }
@@ -132,66 +112,4 @@ fn make_controls(args: &Args, analysis: &Analysis) -> Result<bool> {
         }
     }
     Ok(any)
-}
-
-/// The run in which to force a source, and its alternatives there. Runs that succeeded are
-/// preferred, and then those already chosen, since each costs a control.
-fn choose_run<'a>(
-    analysis: &'a Analysis,
-    source: &Source,
-    limit: usize,
-    runner: &'a TrialRunner<'a>,
-    baselines: &mut Baselines<'a>,
-) -> Result<(usize, Vec<Forcing>)> {
-    let mut runs = if source.kind == Kind::Program || source.races == 0 { Vec::new() } else { source.runs.clone() };
-    let summaries = &analysis.runs;
-    runs.sort_by_key(|run| {
-        (summaries[*run].exit != Exit::Code(0), !summaries[*run].complete, !baselines.contains_key(run))
-    });
-    for run in runs {
-        let forcings = match baselines.entry(run) {
-            Entry::Occupied(baseline) => Forcing::candidates(&baseline.get().analyzed, source, limit),
-            Entry::Vacant(place) => {
-                let analyzed = AnalyzedRun::of(&RunFolder::open(&summaries[run].path)?)?;
-                let forcings = Forcing::candidates(&analyzed, source, limit);
-                if !forcings.is_empty() {
-                    place.insert(Baseline::new(runner.approve(&analyzed.run.folder)?, analyzed, &analysis.symbols));
-                }
-                forcings
-            }
-        };
-        if !forcings.is_empty() {
-            return Ok((run, forcings));
-        }
-    }
-    Ok((0, Vec::new()))
-}
-
-/// Tries one alternative of each source in turn, so that a budget is shared fairly.
-fn take_turns(
-    args: &Args,
-    analysis: &Analysis,
-    all_trials: &mut [(usize, SourceTrials)],
-    baselines: &mut Baselines<'_>,
-    progress: &ProgressBar,
-) -> Result<()> {
-    while all_trials.iter().any(|(_, trials)| trials.remaining() > 0) {
-        for (turn, source) in analysis.sources.iter().enumerate() {
-            let remaining: usize = all_trials.iter().map(|(_, trials)| trials.remaining()).sum();
-            let (run, trials) = &mut all_trials[turn];
-            let Some(baseline) = baselines.get_mut(run).filter(|_| trials.remaining() > 0) else { continue };
-            if args.budget.is_none() {
-                progress.inc(u64::from(progress.length() != Some(0)));
-                progress.set_length(progress.position() + remaining as u64);
-            }
-            progress.set_message(text::printable(&format!("{} at {}", source.call, source.place)));
-            match baseline.control()? {
-                Err(problem) if problem.is_fatal() => {
-                    bail!(view::conclusion::problem(problem, &analysis.runs[*run].path))
-                }
-                _ => trials.try_next(baseline, source, &analysis.sources)?,
-            }
-        }
-    }
-    Ok(())
 }

@@ -1,33 +1,27 @@
 //! What `explain` found, in words and as JSON.
 
-use super::{outputs, wording};
+use super::{outputs, source_wording, wording};
+use crate::view::places;
 use crate::view::text::{self, counted};
 use itertools::Itertools;
 use racetrace_analyzer::experiment::explain::{Cause, CauseKind, Change, Explanation};
 use racetrace_analyzer::pipeline::{Analysis, Doubt, Setting};
-use racetrace_analyzer::symbols::Place;
+use racetrace_analyzer::symbols::{CallPath, Place};
 use serde_json::{Value, json};
-
-const CALLERS: usize = 3;
 
 pub struct CauseText {
     pub kind: CauseKind,
     /// What and where.
     pub title: String,
-    pub callers: Option<String>,
+    pub callers: Vec<String>,
     pub account: String,
     pub cure: &'static str,
 }
 
 pub fn text(analysis: &Analysis) -> String {
     let lines = |cause: CauseText| {
-        let lines = [
-            Some(format!("Cause: {}", cause.title)),
-            cause.callers,
-            Some(cause.account),
-            Some(format!("Cure: {}", cause.cure)),
-        ];
-        lines.into_iter().flatten().join("\n   ") + "\n"
+        let closing = [cause.account, format!("Cure: {}", cause.cure)];
+        [format!("Cause: {}", cause.title)].into_iter().chain(cause.callers).chain(closing).join("\n   ") + "\n"
     };
     all(analysis).into_iter().map(lines).collect()
 }
@@ -35,7 +29,7 @@ pub fn text(analysis: &Analysis) -> String {
 /// Those of all settings that still differ. One that several have is given once.
 pub fn all(analysis: &Analysis) -> Vec<CauseText> {
     let all = explained(analysis).flat_map(|(_, it)| it.causes.iter().map(|cause| CauseText::of(analysis, it, cause)));
-    all.unique_by(|cause| cause.title.clone()).collect()
+    all.unique_by(|cause| (cause.title.clone(), cause.callers.clone())).collect()
 }
 
 /// With the position of each setting.
@@ -62,8 +56,9 @@ pub fn next_step(analysis: &Analysis) -> Option<(&'static str, String)> {
 pub fn json(analysis: &Analysis) -> Vec<Value> {
     let of_cause = |setting: usize, explanation, cause: &Cause| {
         let (words, mut value) =
-            (CauseText::of(analysis, explanation, cause), json!(cause.stack.first().cloned().unwrap_or_default()));
-        (value["kind"], value["setting"], value["stack"]) = (json!(cause.kind), setting.into(), json!(cause.stack));
+            (CauseText::of(analysis, explanation, cause), json!(cause.place().cloned().unwrap_or_default()));
+        (value["kind"], value["setting"], value["stack"]) =
+            (json!(cause.kind), setting.into(), json!(cause.stack.as_ref().map_or(&[][..], CallPath::all)));
         (value["call"], value["path"]) = (json!(Some(&cause.call).filter(|it| !it.is_empty())), json!(cause.file));
         (value["account"], value["cure"]) = (words.account.into(), words.cure.into());
         value
@@ -75,20 +70,20 @@ pub fn json(analysis: &Analysis) -> Vec<Value> {
 
 impl CauseText {
     pub fn of(analysis: &Analysis, explanation: &Explanation, cause: &Cause) -> Self {
-        let callers = cause.stack.iter().skip(1).take(CALLERS).map(wording::place).join(" < ");
-        let source = analysis
-            .sources
-            .iter()
-            .find(|source| cause.kind == CauseKind::Race && cause.stack.first() == Some(&source.place));
+        let mut callers = analysis.sources.iter().flat_map(|source| source.callers.iter().map(move |it| (source, it)));
+        let path = cause.stack.as_ref();
+        let source = callers.find(|(_, it)| {
+            cause.kind == CauseKind::Race && it.stacks.iter().any(|own| Some(own.all()) == path.map(CallPath::all))
+        });
         Self {
             kind: cause.kind,
             title: title(cause),
-            callers: (!callers.is_empty()).then(|| format!("Called from {callers}")),
+            callers: path.map(|path| places::around(path, path.own(), false)).unwrap_or_default(),
             account: account(explanation, cause),
             cure: match source {
-                Some(source) => wording::cure(source),
+                Some((source, caller)) => source_wording::cure(source, caller),
                 None if cause.kind == CauseKind::Unknown && !explanation.is_finished => "Give a larger --budget.",
-                None if cause.kind == CauseKind::Random && is_the_interpreters(&cause.stack[0]) => {
+                None if cause.kind == CauseKind::Random && cause.place().is_some_and(is_the_interpreters) => {
                     "Python draws the seed of its hashes here, which orders its sets: sort them, or set PYTHONHASHSEED."
                 }
                 None => cure(cause.kind),
@@ -110,8 +105,8 @@ pub fn title(cause: &Cause) -> String {
         (CauseKind::Process, _) if cause.call == "getpid" => "the process id".to_owned(),
         (kind, _) => name(kind).to_owned(),
     };
-    let at = |place: &Place| format!("{name}, in {} at {}", cause.call, wording::place(place));
-    cause.stack.first().map_or(name.clone(), at)
+    let at = |place: &Place| format!("{name}, in {} at {}", cause.call, places::place(place));
+    cause.place().map_or(name.clone(), at)
 }
 
 pub fn name(kind: CauseKind) -> &'static str {

@@ -1,11 +1,13 @@
 //! The errors and warnings, as text and as JSON.
 
+use super::allowances::Allowances;
 use super::{defect_wording, wording};
+use crate::view::places;
 use crate::view::text::{self, counted};
 use itertools::Itertools;
 use racetrace_analyzer::detect::defects::{DefectCall, DefectKind};
 use racetrace_analyzer::pipeline::{Analysis, DefectGroup};
-use racetrace_analyzer::symbols::Excerpt;
+use racetrace_analyzer::symbols::{CallPath, Excerpt};
 use serde_json::{Value, json};
 
 const IN_FULL: usize = 2;
@@ -21,7 +23,7 @@ pub struct DefectText {
     pub sentence: String,
     pub details: Vec<String>,
     pub excerpt: Option<Excerpt>,
-    pub callers: Option<String>,
+    pub callers: Vec<String>,
     pub cure: Option<&'static str>,
     /// The words before a command that shows it, and that command.
     pub command: (&'static str, String),
@@ -58,8 +60,8 @@ impl DefectText {
             },
             sentence: defect_wording::sentence(detail, run),
             details,
-            excerpt: analysis.symbols.excerpt_in_run(&run.path, &call.stack[0]),
-            callers: (call.stack.len() > 1).then(|| wording::called_from(&call.stack[1..], all)),
+            excerpt: analysis.symbols.excerpt_in_run(&run.path, call.stack.own()),
+            callers: callers(group, &call, all),
             cure: defect_wording::cure(&variant.defect),
             command,
             call,
@@ -67,7 +69,7 @@ impl DefectText {
     }
 
     pub fn title(&self) -> String {
-        format!("{}: {} at {}", self.kind, self.call.call, wording::place(&self.call.stack[0]))
+        format!("{}: {} at {}", self.kind, self.call.call, places::place(self.call.stack.own()))
     }
 
     fn lines(self, is_in_full: bool, all: bool) -> Vec<String> {
@@ -75,7 +77,7 @@ impl DefectText {
         let mut lines = Vec::from_iter((!self.kind.is_failure()).then_some(self.sentence));
         if is_in_full {
             lines.extend(self.details);
-            lines.extend(wording::code(self.excerpt.as_ref(), &self.call.stack[0], all));
+            lines.extend(wording::code(self.excerpt.as_ref(), self.call.stack.own(), all));
             lines.extend(self.callers.into_iter().chain(self.cure.map(|cure| format!("Cure: {cure}"))));
             lines.push(format!("{} {}", self.command.0, self.command.1));
         }
@@ -83,12 +85,26 @@ impl DefectText {
     }
 }
 
+/// The way to `call`, and the other callers by which its line has the same defect.
+fn callers(group: &DefectGroup, call: &DefectCall, all: bool) -> Vec<String> {
+    let calls = group.variants.iter().flat_map(|it| &it.defect.calls);
+    let paths = calls.filter(|it| (&it.call, it.stack.own()) == (&call.call, call.stack.own())).map(|it| &it.stack);
+    let others = CallPath::parting_places(paths).into_iter().unique().skip(1).collect_vec();
+    let shown = if all { usize::MAX } else { IN_BRIEF };
+    let more = (others.len() > shown).then(|| counted(others.len() - shown, "more caller"));
+    let others = others.into_iter().take(shown).map(places::brief).chain(more).join(", ");
+    let mut lines = places::around(&call.stack, call.stack.own(), all);
+    lines.extend((!others.is_empty()).then(|| format!("It also happens when called from {others}")));
+    lines
+}
+
 fn ranks(call: &DefectCall) -> String {
     text::ranks(&call.ranks.iter().copied().collect_vec())
 }
 
 /// The errors, or else the warnings and the errors that were withdrawn.
-pub fn text(analysis: &Analysis, errors: bool, is_allowed: impl Fn(&DefectGroup) -> bool, all: bool) -> String {
+pub fn text(analysis: &Analysis, errors: bool, allowed: &Allowances, all: bool) -> String {
+    let is_allowed = |group: &DefectGroup| allowed.defect(group);
     let groups =
         analysis.defects.iter().filter(|it| it.is_error() == errors).sorted_by_key(|it| is_allowed(it)).collect_vec();
     let (in_full, in_brief) = if all { (usize::MAX, usize::MAX) } else { (if errors { IN_FULL } else { 0 }, IN_BRIEF) };
@@ -104,7 +120,9 @@ pub fn text(analysis: &Analysis, errors: bool, is_allowed: impl Fn(&DefectGroup)
             Some(found) if group.is_withdrawn() => found.account.clone(),
             _ => words.lines(place < in_full && (all || !is_allowed(group)), all),
         };
-        lines.extend(details.into_iter().map(|line| format!("   {line}")));
+        let reasons = allowed.reasons(group.variants.iter().flat_map(|it| &it.defect.calls).map(|it| &it.stack));
+        let reasons = reasons.filter(|_| is_allowed(group)).map(|it| format!("Allowed: {it}"));
+        lines.extend(reasons.into_iter().chain(details).map(|line| format!("   {line}")));
     }
     if groups.len() > if errors { in_full } else { in_brief } {
         lines.push(format!(
@@ -117,8 +135,9 @@ pub fn text(analysis: &Analysis, errors: bool, is_allowed: impl Fn(&DefectGroup)
 
 pub fn json(analysis: &Analysis, group: &DefectGroup, is_allowed: Option<bool>) -> Value {
     let call = |call: &DefectCall| {
-        let mut value = json!(call.stack[0]);
-        (value["call"], value["ranks"], value["stack"]) = (json!(call.call), json!(call.ranks), json!(call.stack));
+        let mut value = json!(call.stack.own());
+        (value["call"], value["ranks"], value["stack"]) =
+            (json!(call.call), json!(call.ranks), json!(call.stack.all()));
         value
     };
     let (variant, words) = (group.first(), DefectText::of(analysis, group, true));

@@ -1,21 +1,27 @@
 //! `--fail-on` and `--allow`: which findings fail a build.
 
+use super::allowances::{Allowance, Allowances};
 use super::defects::DefectText;
 use super::{causes, headline, notes, payloads};
 use racetrace_analyzer::compare::sources::{Effect, Source};
 use racetrace_analyzer::detect::termination::{Cut, Termination};
 use racetrace_analyzer::experiment::explain::{Cause, CauseKind};
-use racetrace_analyzer::pipeline::{Analysis, Aspect, DefectGroup, DefectVariant, Doubt, Setting};
-use racetrace_analyzer::symbols::{Place, PlaceName};
+use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, Setting};
+use racetrace_analyzer::symbols::PlaceName;
 
 #[derive(clap::Args)]
-pub struct Gate {
+pub struct GateArgs {
     /// Exit with status 1 on these findings, and when a run failed or hung; `races` covers differences and errors too
     #[arg(long, value_name = "FINDINGS", value_delimiter = ',')]
     fail_on: Vec<FailOn>,
-    /// Accept the source and what follows from it, the error, the cause, or the differing data at FILE:LINE or in a function; may be repeated
+    /// Accept the source and what follows from it, the error, the cause, or the differing data at FILE:LINE, at MODULE+0xOFFSET or in a function; may be repeated
     #[arg(long, value_name = "FILE:LINE|FUNCTION")]
     pub allow: Vec<PlaceName>,
+}
+
+pub struct Gate<'a> {
+    fail_on: &'a [FailOn],
+    pub allowed: Allowances,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -30,22 +36,16 @@ enum FailOn {
     Inconclusive,
 }
 
-impl Gate {
-    /// Naming a caller is enough, if every stack that reaches the source passes through one that is named.
-    pub fn allows(&self, source: &Source) -> bool {
-        source.stacks.iter().all(|stack| self.passes_through_allowed(stack))
+impl GateArgs {
+    /// With the places that the project allows too.
+    pub fn gate(&self, project: &[Allowance]) -> Gate<'_> {
+        let own =
+            self.allow.iter().map(|place| Allowance { place: place.clone(), reason: None, origin: "--allow".into() });
+        Gate { fail_on: &self.fail_on, allowed: Allowances(project.iter().cloned().chain(own).collect()) }
     }
+}
 
-    /// Naming any of its calls is enough. A run that failed is never accepted.
-    pub fn allows_defect(&self, group: &DefectGroup) -> bool {
-        let is_named = |it: &DefectVariant| it.defect.calls.iter().any(|call| self.passes_through_allowed(&call.stack));
-        !group.kind().is_failure() && group.variants.iter().all(is_named)
-    }
-
-    pub fn passes_through_allowed(&self, stack: &[Place]) -> bool {
-        stack.iter().any(|place| self.allow.iter().any(|site| site.names(place)))
-    }
-
+impl Gate<'_> {
     /// Why the build fails, if it does.
     pub fn objection(&self, analysis: &Analysis) -> Option<String> {
         let fails_on = |finding| self.fail_on.contains(&finding);
@@ -61,31 +61,35 @@ impl Gate {
     }
 
     fn error(&self, analysis: &Analysis) -> Option<String> {
-        let error = analysis.errors().find(|error| !self.allows_defect(error))?;
+        let error = analysis.errors().find(|error| !self.allowed.defect(error))?;
         Some(format!("there is an error, {}", DefectText::of(analysis, error, false).title()))
     }
 
     fn harm(&self, analysis: &Analysis) -> Option<String> {
-        let mut confirmed = analysis.sources.iter().filter_map(|it| Some((it, it.confirmation.as_ref()?.effect)));
-        if let Some((source, effect)) = confirmed.find(|&(it, effect)| effect != Effect::NoneSeen && !self.allows(it)) {
-            return Some(format!("the race at {} ({}) has an effect: {effect}", source.place, source.call));
+        for source in &analysis.sources {
+            for caller in source.callers.iter().filter(|caller| !self.allowed.caller(caller)) {
+                let effects = caller.confirmation.iter().chain(&source.joint_confirmation).map(|it| it.effect);
+                if let Some(effect) = effects.min().filter(|&it| it != Effect::NoneSeen) {
+                    return Some(format!("the race at {} ({}) has an effect: {effect}", caller.line(), source.call));
+                }
+            }
         }
         analysis.settings.iter().find_map(|setting| {
             let differing = setting.outputs.sure().next()?;
             let mut observed =
-                analysis.sources.iter().filter(|it| it.observed_in.iter().any(|run| setting.runs.contains(run)));
+                analysis.sources.iter().filter(|it| it.observed_in().any(|run| setting.runs.contains(run)));
             let is_explained = setting.explanation.as_ref().is_some_and(|it| it.is_finished);
-            let is_suspect = !is_explained && observed.any(|source| !self.allows(source));
+            let is_suspect = !is_explained && observed.any(|source| !self.allowed.source(source));
             let unexcused = is_suspect.then(|| format!("{} differs between runs", differing.difference.stream));
             unexcused.or_else(|| self.unexcused(analysis, setting))
         })
     }
 
     fn difference_or_race(&self, analysis: &Analysis, counts_latent: bool) -> Option<String> {
-        let counts = |source: &&Source| source.observed || counts_latent;
-        if let Some(source) = analysis.sources.iter().filter(counts).find(|source| !self.allows(source)) {
-            let what = if source.observed { "runs differ" } else { "there is a race" };
-            return Some(format!("{what} at {} ({})", source.place, source.call));
+        let counts = |source: &&Source| source.is_observed() || counts_latent;
+        if let Some(source) = analysis.sources.iter().filter(counts).find(|source| !self.allowed.source(source)) {
+            let what = if source.is_observed() { "runs differ" } else { "there is a race" };
+            return Some(format!("{what} at {} ({})", self.allowed.leading_caller(source).line(), source.call));
         }
         let mut data =
             analysis.settings.iter().flat_map(|setting| payloads::SettingData::of(analysis, setting).origins);
@@ -97,7 +101,7 @@ impl Gate {
 
     /// A difference that follows neither from an allowed source nor from allowed causes.
     fn unexcused(&self, analysis: &Analysis, setting: &Setting) -> Option<String> {
-        let is_named = |cause: &Cause| self.passes_through_allowed(&cause.stack);
+        let is_named = |cause: &Cause| cause.stack.as_ref().is_some_and(|path| self.allowed.path(path));
         if let Some(explanation) = setting.explanation.as_ref().filter(|_| analysis.needs_explaining(setting)) {
             let mut refused = explanation.causes.iter().filter(|cause| !is_named(cause));
             match refused.find(|cause| cause.kind != CauseKind::Unknown) {
@@ -109,7 +113,7 @@ impl Gate {
         if let Some(differing) = setting.outputs.sure().find(|it| it.has_one_pattern) {
             return Some(format!("{} differs between runs", differing.difference.stream));
         }
-        let mut observed_in = analysis.sources.iter().flat_map(|source| &source.observed_in);
+        let mut observed_in = analysis.sources.iter().flat_map(Source::observed_in);
         let has_no_source = !observed_in.any(|run| setting.runs.contains(run));
         (setting.differs_in.iter().any(|&it| it != Aspect::Data) && has_no_source)
             .then(|| "runs differ, and no source is known".to_owned())
@@ -118,7 +122,7 @@ impl Gate {
     /// Why a pass proves little, if it does.
     pub fn reservation(&self, analysis: &Analysis) -> Option<&'static str> {
         let is_unexplained =
-            |it: &Setting| !self.allow.is_empty() && it.outputs.sure().next().is_some() && it.explanation.is_none();
+            |it: &Setting| !self.allowed.0.is_empty() && it.outputs.sure().next().is_some() && it.explanation.is_none();
         let mut doubts = analysis.settings.iter().flat_map(|setting| &setting.doubts).peekable();
         match doubts.peek().is_some() {
             _ if self.fail_on.is_empty() => None,

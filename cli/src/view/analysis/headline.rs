@@ -32,7 +32,7 @@ fn errors(analysis: &Analysis) -> Option<String> {
         DefectKind::BufferOverwritten => "a buffer that is overwritten while MPI has it".to_owned(),
         kind => format!("a {}", kind.to_string().replace('-', " ")),
     };
-    Some(format!("{opening} {what}, at {}.", first.first().defect.calls[0].stack[0]))
+    Some(format!("{opening} {what}, at {}.", first.first().defect.calls[0].stack.own()))
 }
 
 /// Whether the run failed or hung, as far as can be told.
@@ -66,7 +66,11 @@ fn judgement(analysis: &Analysis) -> String {
         all if all == worst.len() => format!(" in each of the {all} settings"),
         all => format!(" in {} of the {all} settings", worst.len()),
     };
-    let agree = if runs == analysis.settings.len() { "There is one run to look at" } else { "The runs agree" };
+    let agree = match runs {
+        1 => "There is one run to look at",
+        _ if runs == analysis.settings.len() => "Each setting has one run",
+        _ => "The runs agree",
+    };
     let results = [(Aspect::Output, "output"), (Aspect::Result, "result files")].into_iter();
     let results = results
         .filter(|(aspect, _)| worst.iter().any(|it| it.differs_in.contains(aspect)))

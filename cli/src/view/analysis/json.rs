@@ -1,12 +1,13 @@
 //! The document that `analyze --json` prints. Scripts rely on it: add fields, and change none.
 
-use super::gate::Gate;
+use super::allowances::Allowances;
 use super::slice_json::{SlicesJson, active_stack};
-use super::{causes, defects, headline, notes, outputs, payloads, wording};
+use super::{causes, defects, headline, notes, outputs, payloads, source_wording, wording};
+use itertools::Itertools;
 use racetrace_analyzer::compare::kernel::Distance;
-use racetrace_analyzer::compare::sources::{Effect, Source};
+use racetrace_analyzer::compare::sources::{Caller, Confirmation, Effect, Hazard, Source};
 use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};
-use racetrace_analyzer::detect::races::Kind;
+use racetrace_analyzer::detect::races::{Contrast, Kind};
 use racetrace_analyzer::detect::termination::{FailureKind, Termination};
 use racetrace_analyzer::pipeline::{Analysis, DefectGroup, RunSummary, Setting, Verdict};
 use racetrace_analyzer::store::Exit;
@@ -55,6 +56,14 @@ pub struct SourceJson {
     kind: Kind,
     call: String,
     #[serde(flatten)]
+    all: CallerJson,
+    callers: Vec<CallerJson>,
+}
+
+/// One caller, or all of a source's together.
+#[derive(Serialize)]
+struct CallerJson {
+    #[serde(flatten)]
     place: Place,
     observed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,6 +71,7 @@ pub struct SourceJson {
     races: u64,
     ranks: Vec<Rank>,
     rivals_differ_in: Vec<&'static str>,
+    hazards: Vec<Hazard>,
     example: String,
     stacks: Vec<Vec<Place>>,
     effect: Option<Effect>,
@@ -71,14 +81,14 @@ pub struct SourceJson {
 }
 
 impl<'a> AnalysisJson<'a> {
-    pub fn of(analysis: &'a Analysis, gate: &Gate) -> Self {
+    pub fn of(analysis: &'a Analysis, allowed: &Allowances) -> Self {
         let runs = 0..analysis.runs.len();
         let matrix = |value: fn(Distance) -> f64| {
             runs.clone().map(|a| runs.clone().map(|b| analysis.distance(a, b).map(value)).collect()).collect()
         };
         let defects = |is_wanted: fn(&DefectGroup) -> bool| {
             let groups = analysis.defects.iter().filter(|group| is_wanted(group));
-            groups.map(|group| defects::json(analysis, group, Some(gate.allows_defect(group)))).collect()
+            groups.map(|group| defects::json(analysis, group, Some(allowed.defect(group)))).collect()
         };
         Self {
             errors: defects(DefectGroup::is_error),
@@ -92,33 +102,39 @@ impl<'a> AnalysisJson<'a> {
             normalised_distances: matrix(|distance| distance.normalised),
             slices: SlicesJson(analysis),
             causes: causes::json(analysis),
-            sources: analysis
-                .sources
-                .iter()
-                .map(|source| SourceJson::of(analysis, source, Some(gate.allows(source))))
-                .collect(),
+            sources: analysis.sources.iter().map(|source| SourceJson::of(analysis, source, Some(allowed))).collect(),
         }
     }
 }
 
 impl SourceJson {
-    pub fn of(analysis: &Analysis, source: &Source, allowed: Option<bool>) -> Self {
-        let finding = source.confirmation.as_ref();
-        Self {
-            kind: source.kind,
-            call: source.call.clone(),
-            place: source.place.clone(),
-            observed: source.observed,
-            allowed,
-            races: source.races,
-            ranks: source.ranks.clone(),
-            rivals_differ_in: source.contrast.names().collect(),
-            example: wording::example(analysis, source),
-            stacks: source.stacks.clone(),
+    pub fn of(analysis: &Analysis, source: &Source, allowed: Option<&Allowances>) -> Self {
+        let json = |place: &Place, callers: &[Caller], finding: Option<&Confirmation>| CallerJson {
+            place: place.clone(),
+            observed: callers.iter().any(Caller::is_observed),
+            allowed: allowed.map(|allowed| callers.iter().all(|it| allowed.caller(it))),
+            races: callers.iter().map(|it| it.races).sum(),
+            ranks: callers.iter().flat_map(|it| &it.ranks).copied().sorted().dedup().collect(),
+            rivals_differ_in: callers
+                .iter()
+                .map(|it| it.contrast)
+                .fold(Contrast::default(), Contrast::or)
+                .names()
+                .collect(),
+            hazards: callers.iter().flat_map(Caller::hazards).sorted().dedup().collect(),
+            example: source_wording::example(analysis, &callers[0]),
+            stacks: callers.iter().flat_map(|it| &it.stacks).map(|path| path.all().to_vec()).collect(),
             effect: finding.map(|finding| finding.effect),
             alternatives: finding.map(|finding| finding.alternatives),
             account: finding.map(|finding| finding.account.join(" ")),
             witness: finding.and_then(|finding| Some(finding.witness.as_ref()?.display().to_string())),
+        };
+        let caller = |it: &Caller| json(&it.place, std::slice::from_ref(it), it.confirmation.as_ref());
+        Self {
+            kind: source.kind,
+            call: source.call.clone(),
+            all: json(&source.place, &source.callers, source.confirmation().as_ref()),
+            callers: source.callers.iter().map(caller).collect(),
         }
     }
 }
@@ -189,14 +205,10 @@ fn of_jobs(run: &RunSummary, objects: fn(&Hang) -> Vec<Value>) -> Vec<Value> {
     run.hangs.iter().flat_map(of_job).collect()
 }
 
-fn call(rank: Rank, function: &str, place: &Place) -> Value {
-    let mut value = json!(place);
-    (value["rank"], value["call"]) = (rank.0.into(), function.into());
-    value
-}
-
 fn stop(stop: &Stop) -> Value {
-    call(stop.rank, &stop.call, &stop.place)
+    let mut value = json!(stop.stack.own());
+    (value["rank"], value["call"], value["stack"]) = (json!(stop.rank), json!(stop.call), json!(stop.stack.all()));
+    value
 }
 
 fn blocked(blocked: &Blocked) -> Value {

@@ -1,5 +1,6 @@
 //! An analysis as text, JSON and CSV.
 
+pub mod allowances;
 pub mod causes;
 mod defect_wording;
 pub mod defects;
@@ -14,6 +15,7 @@ pub mod sarif;
 mod slice_json;
 mod slice_text;
 mod source_text;
+pub mod source_wording;
 pub mod summary;
 pub mod tables;
 pub mod wording;

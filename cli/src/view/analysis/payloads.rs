@@ -1,10 +1,12 @@
 //! What the hashes of `record --payloads` show, as text and as JSON.
 
 use super::wording;
+use crate::view::places;
 use crate::view::text::{self, counted};
 use itertools::Itertools;
 use racetrace_analyzer::compare::payloads::{DataCause, DataFindings, Difference, PayloadCall, Size};
 use racetrace_analyzer::pipeline::{Analysis, RunSummary, Setting, SharedOrigin};
+use racetrace_analyzer::symbols::CallPath;
 use serde_json::{Value, json};
 
 const IN_FULL: usize = 3;
@@ -76,7 +78,7 @@ impl<'a> SettingData<'a> {
         let (in_full, in_brief) = if all { (usize::MAX, usize::MAX) } else { (IN_FULL, IN_BRIEF) };
         for (shared, number) in self.origins.iter().sorted_by_key(|it| it.origin.is_allowed).take(in_brief).zip(1..) {
             let (Difference { at, cause, .. }, is_allowed) = (&shared.origin.first, shared.origin.is_allowed);
-            let (place, mark) = (wording::place(&at.stack[0]), if is_allowed { ", allowed" } else { "" });
+            let (place, mark) = (places::place(at.stack.own()), if is_allowed { ", allowed" } else { "" });
             let mut lines =
                 vec![format!("{number}. {} at {place}{} ({cause}{mark})", at.function, self.parting_caller(at))];
             if number <= in_full && (all || !is_allowed) {
@@ -92,9 +94,9 @@ impl<'a> SettingData<'a> {
 
     /// What tells the call from other origins at its place, if there are any.
     fn parting_caller(&self, call: &PayloadCall) -> String {
-        let others = self.origins.iter().map(|it| &it.origin.first.at.stack).filter(|&stack| *stack != call.stack);
-        let shared = others.map(|stack| stack.iter().zip(&call.stack).take_while(|(a, b)| a == b).count()).max();
-        let caller = shared.filter(|&depth| depth > 0).and_then(|depth| call.stack.get(depth));
+        let paths = self.origins.iter().map(|it| &it.origin.first.at.stack).filter(|it| it.own() == call.stack.own());
+        let caller = CallPath::parting_places([&call.stack].into_iter().chain(paths)).swap_remove(0);
+        let caller = Some(caller).filter(|&it| it != call.stack.own());
         caller.map_or(String::new(), |caller| format!(", from {caller}"))
     }
 
@@ -114,7 +116,7 @@ impl<'a> SettingData<'a> {
         }
         let origin = |SharedOrigin { origin, runs }: &SharedOrigin| {
             let mut value = difference_json(&origin.first);
-            value["callers"] = json!(origin.first.at.stack[1..]);
+            value["callers"] = json!(origin.first.at.stack.callers());
             (value["received"], value["size"]) = (origin.first.received.into(), size_json(origin.first.size));
             (value["ranks"], value["count"]) = (json!(origin.ranks), origin.count.into());
             value["runs"] = runs.iter().sorted().map(|&run| analysis.runs[run].name.as_str()).collect();
@@ -170,7 +172,7 @@ pub fn paragraphs(analysis: &Analysis, all: bool) -> Vec<Vec<String>> {
 /// "rank 1 sends other data with MPI_Send at app.c:9 in main".
 pub fn place(Difference { at, received, .. }: &Difference) -> String {
     let verb = if *received { "receives" } else { "sends" };
-    format!("rank {} {verb} other data with {} at {}", at.rank, at.function, wording::place(&at.stack[0]))
+    format!("rank {} {verb} other data with {} at {}", at.rank, at.function, places::place(at.stack.own()))
 }
 
 fn details(SharedOrigin { origin, runs }: &SharedOrigin, all: bool) -> Vec<String> {
@@ -183,15 +185,14 @@ fn details(SharedOrigin { origin, runs }: &SharedOrigin, all: bool) -> Vec<Strin
             explanation(first)
         )),
         first.size.map(|it| format!("The difference is {}.", size(it))),
-        (first.at.stack.len() > 1).then(|| wording::called_from(&first.at.stack[1..], all)),
     ];
-    lines.into_iter().flatten().collect()
+    lines.into_iter().flatten().chain(places::around(&first.at.stack, first.at.stack.own(), all)).collect()
 }
 
 pub fn explanation(difference: &Difference) -> String {
     let words = match (difference.cause, &difference.race) {
         (_, Some(PayloadCall { rank, function, stack })) => {
-            return format!("It follows a race: rank {rank}'s {function} at {} had different results.", stack[0]);
+            return format!("It follows a race: rank {rank}'s {function} at {} had different results.", stack.own());
         }
         (DataCause::Computed, _) => "Nothing that was received before accounts for it.",
         (DataCause::Reduction, _) => "All inputs were equal: the reduction combined them in another order or way.",
@@ -223,7 +224,7 @@ pub fn size_json(size: Option<Size>) -> Value {
 
 fn difference_json(difference: &Difference) -> Value {
     let call = |at: &PayloadCall| {
-        let mut value = json!(at.stack[0]);
+        let mut value = json!(at.stack.own());
         (value["rank"], value["call"]) = (at.rank.0.into(), at.function.as_str().into());
         value
     };

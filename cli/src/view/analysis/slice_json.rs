@@ -36,5 +36,5 @@ impl<'a> SliceJson<'a> {
 }
 
 pub fn active_stack(stack: &ActiveStack) -> Value {
-    json!({"call": stack.call, "stack": stack.places, "events": stack.events, "source": stack.source})
+    json!({"call": stack.call, "stack": stack.path.all(), "events": stack.events, "source": stack.source})
 }

@@ -1,6 +1,7 @@
 //! The slices as text: a strip for the whole run, the slices that stand out, and the calls in them.
 
 use super::wording;
+use crate::view::places;
 use crate::view::text::{self, counted, figure};
 use racetrace_analyzer::compare::slices::{ActiveStack, Slice};
 use racetrace_analyzer::median::median;
@@ -56,7 +57,7 @@ fn strip(list: &[Slice]) -> String {
 
 /// Those that stand out come first when not all fit, and then those with the largest distances.
 fn table(list: &[Slice], all: bool) -> String {
-    let mut shown: Vec<(usize, &Slice, f64)> = list.iter().enumerate().map(|(at, it)| (at, it, largest(it))).collect();
+    let mut shown: Vec<(usize, &Slice, f64)> = list.iter().zip(1..).map(|(it, at)| (at, it, largest(it))).collect();
     if !all && list.len() > MOST_SLICES {
         shown.retain(|&(_, slice, largest)| slice.stands_out() || largest > 0.0);
         shown.sort_by(|a, b| b.1.stands_out().cmp(&a.1.stands_out()).then(b.2.total_cmp(&a.2)));
@@ -81,7 +82,11 @@ fn stacks(stacks: &[ActiveStack], all: bool) -> String {
     let line = |stack: &&ActiveStack| {
         let mark = if stack.source.is_some() { "  <- source" } else { "" };
         let callers = wording::callers(stack).map(|callers| format!(", {callers}")).unwrap_or_default();
-        format!("    {:>width$}  {}{callers}{mark}\n", text::grouped(stack.events), wording::active_call(stack))
+        format!(
+            "    {:>width$}  {}{callers}{mark}\n",
+            text::grouped(stack.events),
+            wording::active_call(stack, places::place)
+        )
     };
     let lines: String = shown.iter().map(line).collect();
     format!(

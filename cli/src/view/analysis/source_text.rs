@@ -1,31 +1,38 @@
 //! The sources as text: the first few in full, and the rest a line each.
 
-use super::gate::Gate;
-use super::wording;
+use super::allowances::Allowances;
+use super::{source_wording, wording};
+use crate::view::places;
 use crate::view::text::counted;
 use itertools::Itertools;
-use racetrace_analyzer::compare::sources::Source;
+use racetrace_analyzer::compare::sources::{Caller, Source};
 use racetrace_analyzer::pipeline::Analysis;
 
 const IN_FULL: usize = 2;
 const IN_BRIEF: usize = 8;
+const OTHER_CALLERS: usize = 3;
 
-pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
+pub fn of(analysis: &Analysis, allowed: &Allowances, all: bool) -> String {
     let sources = &analysis.sources;
     let (in_full, in_brief) = if all { (usize::MAX, usize::MAX) } else { (IN_FULL, IN_BRIEF) };
     let mut lines = Vec::new();
-    for (source, number) in sources.iter().sorted_by_key(|source| gate.allows(source)).take(in_brief).zip(1..) {
+    for (source, number) in sources.iter().sorted_by_key(|source| allowed.source(source)).take(in_brief).zip(1..) {
+        let (caller, is_allowed) = (allowed.leading_caller(source), allowed.source(source));
+        let is_in_full = number <= in_full && (all || !is_allowed);
         let marks = [
             Some(source.kind.to_string()),
-            source.confirmation.as_ref().map(|finding| finding.effect.to_string()),
-            (!source.observed).then(|| "latent".to_owned()),
-            gate.allows(source).then(|| "allowed".to_owned()),
+            caller.confirmation.as_ref().or(source.joint_confirmation.as_ref()).map(|it| it.effect.to_string()),
+            source_wording::warning(caller).filter(|_| !is_in_full).map(|_| "possible bug".to_owned()),
+            (!source.is_observed()).then(|| "latent".to_owned()),
+            is_allowed.then(|| "allowed".to_owned()),
         ];
         let marks = marks.into_iter().flatten().join(", ");
-        lines.push(format!("{number}. {} at {} ({marks})", source.call, wording::place(&source.place)));
-        if number <= in_full && (all || !gate.allows(source)) {
-            lines.extend(details(analysis, source, all).into_iter().map(|line| format!("   {line}")));
-        }
+        lines.push(format!("{number}. {} at {} ({marks})", source.call, source_wording::location(caller)));
+        let reasons = allowed.reasons(source.callers.iter().flat_map(|it| &it.stacks)).filter(|_| is_allowed);
+        let details = is_in_full.then(|| details(analysis, source, caller, allowed, all)).unwrap_or_default();
+        lines.extend(
+            reasons.map(|it| format!("Allowed: {it}")).into_iter().chain(details).map(|line| format!("   {line}")),
+        );
     }
     if sources.len() > in_full {
         lines.push(format!("Add --all for the details of all {}.", counted(sources.len(), "source")));
@@ -34,17 +41,30 @@ pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
     lines.into_iter().map(|line| line + "\n").collect()
 }
 
-fn details(analysis: &Analysis, source: &Source, all: bool) -> Vec<String> {
-    let mut lines = vec![wording::evidence(source), wording::example(analysis, source)];
-    lines.extend(wording::warning(source));
-    lines.extend(source.confirmation.iter().flat_map(wording::confirmation));
-    lines.extend(wording::code(source.excerpt.as_ref(), &source.place, all));
-    let shown = if all { usize::MAX } else { 2 };
-    let stacks = source.stacks.iter().filter(|stack| stack.len() > 1);
-    lines.extend(stacks.clone().take(shown).map(|stack| wording::called_from(&stack[1..], all)));
-    if let more @ 1.. = stacks.count().saturating_sub(shown) {
-        lines.push(format!("and through {}", counted(more, "more call stack")));
+fn details(analysis: &Analysis, source: &Source, caller: &Caller, allowed: &Allowances, all: bool) -> Vec<String> {
+    let mut lines = vec![source_wording::evidence(source, caller), source_wording::example(analysis, caller)];
+    lines.extend(source_wording::warning(caller));
+    lines.extend(caller.confirmation.iter().chain(&source.joint_confirmation).take(1).flat_map(wording::confirmation));
+    lines.extend(wording::code(caller.excerpt.as_ref(), caller.line(), all));
+    if *caller.line() != source.place && source.excerpt.is_some() {
+        lines.push(format!("The call is at {}:", places::place(&source.place)));
+        lines.extend(wording::code(source.excerpt.as_ref(), &source.place, all));
     }
-    lines.push(format!("Usual cure: {}", wording::cure(source)));
+    let shown = if all { usize::MAX } else { 2 };
+    let is_news = |line: &String| !source_wording::location(caller).ends_with(&line[1..]);
+    lines.extend(
+        caller.stacks.iter().take(shown).flat_map(|it| places::around(it, caller.line(), all)).unique().filter(is_news),
+    );
+    if let more @ 1.. = caller.stacks.len().saturating_sub(shown) {
+        lines.push(format!("and by {}", counted(more, "more call stack")));
+    }
+    let others = source.callers.iter().filter(|it| it.place != caller.place);
+    let mut others =
+        others.map(|it| format!("Another caller: {}", source_wording::caller_in_brief(it, allowed.caller(it))));
+    lines.extend(others.by_ref().take(if all { usize::MAX } else { OTHER_CALLERS }));
+    if let more @ 1.. = others.count() {
+        lines.push(format!("and {}", counted(more, "more caller")));
+    }
+    lines.push(format!("Usual cure: {}", source_wording::cure(source, caller)));
     lines
 }

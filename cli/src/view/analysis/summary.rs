@@ -1,7 +1,8 @@
 //! The analysis as text. Unless all is asked for, it keeps to about one screen.
 
-use super::gate::Gate;
+use super::allowances::{self, Allowances};
 use super::{causes, defects, hang_text, headline, notes, outputs, payloads, slice_text, source_text, wording};
+use crate::view::places;
 use crate::view::text::{self, figure};
 use racetrace_analyzer::median::median;
 use racetrace_analyzer::pipeline::{Analysis, Setting};
@@ -11,19 +12,19 @@ use std::collections::BTreeSet;
 pub const SETTINGS_NOTE: &str =
     "Distances are medians over pairs of runs; messages and times per rank are medians over runs.";
 
-pub fn of(analysis: &Analysis, gate: &Gate, all: bool) -> String {
+pub fn of(analysis: &Analysis, allowed: &Allowances, all: bool) -> String {
     let verdict = format!("Verdict: {}. {}\n", analysis.verdict.name(), headline::of(analysis));
     let sections = [
         verdict,
-        defects::text(analysis, true, |it| gate.allows_defect(it), all),
+        defects::text(analysis, true, allowed, all),
         hang_text::of(analysis, all),
         outputs::text(analysis, all),
         causes::text(analysis),
         format!("{}  {SETTINGS_NOTE}\n", text::table(&setting_rows(analysis))),
         payloads::text(analysis, all),
-        source_text::of(analysis, gate, all),
+        source_text::of(analysis, allowed, all),
         slice_text::of(analysis, all),
-        defects::text(analysis, false, |it| gate.allows_defect(it), all),
+        defects::text(analysis, false, allowed, all),
         notes(analysis).into_iter().map(|note| format!("Note: {note}\n")).collect(),
         causes::next_step(analysis).map(|(purpose, command)| format!("{purpose} {command}\n")).unwrap_or_default(),
     ];
@@ -71,8 +72,11 @@ pub fn notes(analysis: &Analysis) -> BTreeSet<String> {
     }
     notes
         .extend(analysis.ignored_in_vain.iter().map(|name| format!("--ignore {name} names nothing that a run wrote.")));
-    if analysis.sources.iter().any(|source| source.place.line.is_none()) {
-        notes.insert("To see files and lines, compile the program with -g.".to_owned());
+    notes.extend(places::advice(allowances::found_paths(analysis)));
+    if allowances::found_paths(analysis).any(|path| path.is_cut) {
+        notes.insert(
+            "Some call stacks are too deep to be whole, so --allow cannot name their outermost callers.".into(),
+        );
     }
     notes
 }

@@ -1,7 +1,8 @@
 //! `analyze --csv`: distances, slices and sources for spreadsheets and data frames.
 
-use super::gate::Gate;
-use super::{notes, wording};
+use super::allowances::Allowances;
+use super::notes;
+use super::source_wording;
 use crate::view::text::{self, spreadsheet_cell as cell};
 use anyhow::{Result, bail};
 use itertools::Itertools;
@@ -18,7 +19,7 @@ pub enum CsvTable {
     Sources,
 }
 
-pub fn write(analysis: &Analysis, gate: &Gate, which: CsvTable, out: impl Write) -> Result<()> {
+pub fn write(analysis: &Analysis, allowed: &Allowances, which: CsvTable, out: impl Write) -> Result<()> {
     let is_sliced = |setting: &Setting| !setting.slices.list.is_empty();
     if matches!(which, CsvTable::Slices) && !analysis.settings.iter().any(is_sliced) {
         let note = analysis.settings.iter().flat_map(|setting| &setting.slices.notes).next();
@@ -28,7 +29,7 @@ pub fn write(analysis: &Analysis, gate: &Gate, which: CsvTable, out: impl Write)
     match which {
         CsvTable::Distances => distances(analysis, &mut table)?,
         CsvTable::Slices => slices(analysis, &mut table)?,
-        CsvTable::Sources => sources(analysis, gate, &mut table)?,
+        CsvTable::Sources => sources(analysis, allowed, &mut table)?,
     }
     Ok(table.flush()?)
 }
@@ -70,7 +71,7 @@ fn slices(analysis: &Analysis, table: &mut csv::Writer<impl Write>) -> csv::Resu
     Ok(())
 }
 
-fn sources(analysis: &Analysis, gate: &Gate, table: &mut csv::Writer<impl Write>) -> csv::Result<()> {
+fn sources(analysis: &Analysis, allowed: &Allowances, table: &mut csv::Writer<impl Write>) -> csv::Result<()> {
     let about = ["kind", "call", "function", "file", "line", "module", "offset"];
     table.write_record(about.into_iter().chain([
         "observed",
@@ -85,11 +86,18 @@ fn sources(analysis: &Analysis, gate: &Gate, table: &mut csv::Writer<impl Write>
         let place = &source.place;
         let [function, file, module] =
             [&place.function, &place.file, &place.module].map(|text| text.as_deref().map(cell));
-        let (ranks, contrast) = (source.ranks.iter().join(" "), source.contrast.names().join(" "));
+        let (ranks, contrast) = (source.ranks().iter().join(" "), source.contrast().names().join(" "));
         let about = (source.kind, cell(&source.call), function, file, place.line, module, place.offset);
         let standing =
-            (source.observed, gate.allows(source), source.confirmation.as_ref().map(|finding| finding.effect));
-        table.serialize((about, standing, source.races, ranks, contrast, cell(&wording::example(analysis, source))))?;
+            (source.is_observed(), allowed.source(source), source.confirmation().map(|finding| finding.effect));
+        table.serialize((
+            about,
+            standing,
+            source.races(),
+            ranks,
+            contrast,
+            cell(&source_wording::example(analysis, source.worst())),
+        ))?;
     }
     Ok(())
 }

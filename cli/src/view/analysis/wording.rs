@@ -1,12 +1,11 @@
 //! The sentences that the text summary and the report share.
 
-use crate::view::actions;
 use crate::view::text::{self, counted};
+use crate::view::{actions, places};
 use itertools::Itertools;
 use racetrace_analyzer::compare::slices::ActiveStack;
-use racetrace_analyzer::compare::sources::{Confirmation, Example, Source};
+use racetrace_analyzer::compare::sources::Confirmation;
 use racetrace_analyzer::detect::hangs::{Blocked, Hang, Stop, Unreceived};
-use racetrace_analyzer::detect::races::Kind;
 use racetrace_analyzer::pipeline::{Analysis, RunSummary, Setting};
 use racetrace_analyzer::store::settings::Distinction;
 use racetrace_analyzer::symbols::{Excerpt, Place};
@@ -47,17 +46,9 @@ pub fn setting_label(parameters: &BTreeMap<String, String>, distinctions: &[Dist
     parameters.into_iter().chain(told).join(", ")
 }
 
-/// "solver.c:88 in gather".
-pub fn place(place: &Place) -> String {
-    match (&place.function, place.line) {
-        (Some(function), Some(_)) => format!("{place} in {function}"),
-        _ => place.to_string(),
-    }
-}
-
 /// "MPI_Recv at solver.c:88 in gather". An imported graph may know only the call.
-pub fn active_call(stack: &ActiveStack) -> String {
-    match &stack.places[0] {
+pub fn active_call(stack: &ActiveStack, place: fn(&Place) -> String) -> String {
+    match stack.path.own() {
         unknown if *unknown == Place::default() => stack.call.clone(),
         known => format!("{} at {}", stack.call, place(known)),
     }
@@ -66,77 +57,9 @@ pub fn active_call(stack: &ActiveStack) -> String {
 /// "from step.c:12, main.c:40".
 pub fn callers(stack: &ActiveStack) -> Option<String> {
     const MOST: usize = 3;
-    let callers: Vec<String> = stack.places.iter().skip(1).take(MOST).map(Place::to_string).collect();
-    let more = if stack.places.len() > MOST + 1 { ", ..." } else { "" };
+    let callers: Vec<String> = stack.path.callers().iter().take(MOST).map(places::brief).collect();
+    let more = if stack.path.callers().len() > MOST { ", ..." } else { "" };
     (!callers.is_empty()).then(|| format!("from {}{more}", callers.join(", ")))
-}
-
-/// "Called from step.c:12 in step < main.c:40 in main".
-pub fn called_from(callers: &[Place], all: bool) -> String {
-    let shown = if all { callers.len() } else { 3 };
-    let places = callers.iter().take(shown).map(place).join(" < ");
-    format!("Called from {places}{}", if callers.len() > shown { " < ..." } else { "" })
-}
-
-/// What is known of a source, and how often it showed.
-pub fn evidence(source: &Source) -> String {
-    let ranks = text::ranks(&source.ranks);
-    let seen = match (source.is_first, source.observed) {
-        (true, _) => "The runs first differ here",
-        (false, true) => "Its result differed between runs",
-        (false, false) => "Latent: it had the same result in all recorded runs",
-    };
-    match source.kind {
-        Kind::Program => format!("{seen}, on {ranks}, and MPI had no choice: the program itself did something else."),
-        _ if source.races == 0 => format!("{seen}, on {ranks}."),
-        _ => format!(
-            "{seen}. It raced {} in {}, on {ranks}.",
-            counted(source.races, "time"),
-            counted(source.runs.len(), "run")
-        ),
-    }
-}
-
-pub fn example(analysis: &Analysis, source: &Source) -> String {
-    let Example { rank, runs, actions: [first, second] } = &source.example;
-    let opening = format!("In {} rank {rank} {}", analysis.runs[runs[0]].name, actions::did(first));
-    if runs[0] == runs[1] {
-        format!("{opening}; it could have {}.", actions::done(second))
-    } else {
-        format!("{opening}; in {} it {}.", analysis.runs[runs[1]].name, actions::did(second))
-    }
-}
-
-/// What usually removes a source of this sort.
-pub fn cure(source: &Source) -> &'static str {
-    match source.kind {
-        Kind::Program => {
-            "That depends on what made the program take another path, which `racetrace explain` finds out."
-        }
-        Kind::MatchOrder if source.contrast.round || source.contrast.tag => {
-            "Give each phase a tag or communicator of its own and receive on that alone, or put a barrier between the phases."
-        }
-        Kind::MatchOrder => "Name the sender, or store each message by its sender and use them in the order of ranks.",
-        Kind::CompletionOrder if source.call == "MPI_Cancel" => {
-            "End the exchange with a last message, and cancel only receives that nothing can match."
-        }
-        Kind::CompletionOrder if source.call.starts_with("MPI_Wait") => {
-            "Use MPI_Waitall and then handle the requests in a fixed order."
-        }
-        Kind::CompletionOrder => "Wait at a fixed point of the program, and handle what has arrived in a fixed order.",
-    }
-}
-
-pub fn warning(source: &Source) -> Option<String> {
-    let contrast = source.contrast;
-    let kinds = [
-        (contrast.round, "meant for a later exchange"),
-        (contrast.tag, "with another tag"),
-        (contrast.line, "sent from another line"),
-        (contrast.size, "of another size"),
-    ];
-    let kinds: Vec<&str> = kinds.into_iter().filter_map(|(differs, kind)| differs.then_some(kind)).collect();
-    (!kinds.is_empty()).then(|| format!("Possible bug: it can also receive a message {}.", kinds.join(", or ")))
 }
 
 /// What `confirm` forced and saw, and the command that makes it happen again.
@@ -160,7 +83,7 @@ pub fn downstream(analysis: &Analysis) -> Option<String> {
 }
 
 pub fn stop(stop: &Stop) -> String {
-    format!("{} at {}", stop.call, stop.place)
+    format!("{} at {}", stop.call, stop.stack.own())
 }
 
 /// Follows the rank or ranks.
@@ -179,10 +102,15 @@ pub fn blockage(blocked: &Blocked) -> String {
 
 /// Where the ranks stopped, with those in the same state together and the cycle's first.
 pub fn states(hang: &Hang) -> Vec<(Vec<Rank>, String)> {
-    let outside = hang.outside.iter().map(|last| (last.rank, format!("outside MPI, after {}", stop(last))));
+    let outside = hang
+        .outside
+        .iter()
+        .map(|last| (last.rank, format!("outside MPI, after {}{}", stop(last), places::aside(&last.stack))));
     let blocked = hang.blocked.iter().sorted_by_key(|blocked| !hang.cycle.contains(&blocked.at.rank));
     let mut states: Vec<(Vec<Rank>, String)> = Vec::new();
-    for (rank, state) in outside.chain(blocked.map(|blocked| (blocked.at.rank, blockage(blocked)))) {
+    for (rank, state) in
+        outside.chain(blocked.map(|blocked| (blocked.at.rank, blockage(blocked) + &places::aside(&blocked.at.stack))))
+    {
         match states.iter_mut().find(|(_, known)| *known == state) {
             Some((ranks, _)) => ranks.push(rank),
             None => states.push((vec![rank], state)),
@@ -211,8 +139,12 @@ pub fn all_unreceived(hang: &Hang) -> Vec<String> {
 
 fn unreceived(message: &Unreceived) -> String {
     let Unreceived { sent, to, tag, bytes, near_miss } = message;
-    let words =
-        format!("rank {} to rank {to}, tag {tag}, {}, sent at {}", sent.rank, counted(*bytes, "byte"), sent.place);
+    let words = format!(
+        "rank {} to rank {to}, tag {tag}, {}, sent at {}",
+        sent.rank,
+        counted(*bytes, "byte"),
+        sent.stack.own()
+    );
     match near_miss {
         Some((receive, what)) => format!("{words}; rank {to}'s {} would take it but for its {what}", stop(receive)),
         None => words,

@@ -1,6 +1,6 @@
 //! Changes of calls and of times, in words.
 
-use crate::view::analysis::wording;
+use crate::view::places;
 use crate::view::text::{self, counted, grouped};
 use itertools::Itertools;
 use racetrace_analyzer::pipeline::diff::{Change, ChangeKind, Link, Measure, Partner, Scope, TimeChange};
@@ -11,7 +11,7 @@ const MOST_LINKS: usize = 3;
 
 /// "MPI_Send at halo.c:7 in swap".
 pub fn site(change: &Change) -> String {
-    format!("{} at {}", change.call, wording::place(&change.place))
+    format!("{} at {}", change.call, places::place(&change.place))
 }
 
 /// What changed, by how much, and on which ranks.

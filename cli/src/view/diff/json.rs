@@ -122,11 +122,11 @@ fn data(setting: &SettingDiff) -> Option<Value> {
         "cause": first.cause,
         "certain": doubt.is_none(),
         "size": payloads::size_json(first.size),
-        "callers": first.at.stack[1..],
+        "callers": first.at.stack.callers(),
         "allowed": origin.is_allowed,
         "account": results::data(setting).join(" "),
     });
-    Some(merged(fields, json!(first.at.stack[0])))
+    Some(merged(fields, json!(first.at.stack.own())))
 }
 
 fn output(output: &OutputDiff, change: &OutputChange) -> Value {

@@ -2,7 +2,7 @@
 
 use super::{SIDES, calls, conditions, notes, outputs, results, verdict};
 use crate::view::analysis::outputs::DifferenceText;
-use crate::view::analysis::wording;
+use crate::view::places;
 use crate::view::report::parts::{HtmlTable, left_out, shortened};
 use crate::view::report::secrets::Secrets;
 use crate::view::report::{PAGE_SCRIPT, STYLE, THEME_SCRIPT};

@@ -1,6 +1,6 @@
 //! Changes of the ending and of the data, in words.
 
-use crate::view::analysis::{headline, payloads, wording};
+use crate::view::analysis::{headline, payloads};
 use crate::view::text::counted;
 
 use racetrace_analyzer::pipeline::RunSummary;
@@ -39,7 +39,7 @@ pub fn data(setting: &SettingDiff) -> Vec<String> {
                 None => payloads::explanation(first),
             };
             let size = first.size.map(|size| format!("The difference is {}.", payloads::size(size)));
-            let callers = (first.at.stack.len() > 1).then(|| wording::called_from(&first.at.stack[1..], false));
+            let callers = crate::view::places::around(&first.at.stack, first.at.stack.own(), false);
             let opening = format!("They differ. First, {}{allowed}.", payloads::place(first));
             [opening, reason].into_iter().chain(size).chain(callers).collect()
         }

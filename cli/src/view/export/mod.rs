@@ -8,7 +8,7 @@ mod perfetto;
 use anyhow::Result;
 use racetrace_analyzer::graph::{EventGraph, write_graphml};
 use racetrace_analyzer::matching::Run;
-use racetrace_analyzer::symbols::{Place, Symbols};
+use racetrace_analyzer::symbols::Symbols;
 use std::io::{BufWriter, Write};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -25,8 +25,9 @@ pub enum ExportFormat {
     Perfetto,
 }
 
-pub fn write(run: Run, format: ExportFormat, out: &mut dyn Write) -> Result<()> {
+pub fn write(run: Run, format: ExportFormat, symbols: &Symbols, out: &mut dyn Write) -> Result<()> {
     let mut out = BufWriter::new(out);
+    let places = |run: &Run| Vec::from_iter(run.stacks.iter().map(|stack| symbols.place(stack)));
     match format {
         ExportFormat::Messages => messages::write(&run, &mut out)?,
         ExportFormat::Events => events::write(&EventGraph::of(&run), &places(&run), &mut out)?,
@@ -35,11 +36,4 @@ pub fn write(run: Run, format: ExportFormat, out: &mut dyn Write) -> Result<()> 
         ExportFormat::Perfetto => perfetto::write(&run, &places(&run), &mut out)?,
     }
     Ok(out.flush()?)
-}
-
-/// The user's line for each of the run's stacks.
-fn places(run: &Run) -> Vec<Place> {
-    let symbols = Symbols::new();
-    symbols.load_stored(&run.folder.path);
-    run.stacks.iter().map(|stack| symbols.place(stack)).collect()
 }

@@ -11,7 +11,6 @@ use racetrace_analyzer::pipeline::{Analysis, Setting};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub const FILE_NAME: &str = "distances.svg";
-const TITLE: &str = "Distances between runs";
 /// The column of settings that were recorded without the parameter.
 const NOT_SET: &str = "(not set)";
 
@@ -36,6 +35,13 @@ impl Measure {
         }
     }
 
+    fn title(self) -> &'static str {
+        match self {
+            Self::Raw => "Distances between runs",
+            Self::Normalised => "Normalised distances between runs",
+        }
+    }
+
     fn of_pairs(self, setting: &Setting) -> Vec<f64> {
         setting.pair_distances().map(|distance| self.of(distance)).collect()
     }
@@ -50,7 +56,7 @@ pub fn heat_map(analysis: &Analysis, measure: Measure) -> HeatMap {
         distances: setting.distances.iter().map(row).collect(),
     };
     let panels = analysis.settings.iter().map(panel).collect();
-    HeatMap { title: TITLE.to_owned(), scale_label: measure.name().to_owned(), panels }
+    HeatMap { title: "The distance between each two runs".to_owned(), scale_label: measure.name().to_owned(), panels }
 }
 
 /// Without `against`: against the parameter with the most values, or else a column for each setting.
@@ -80,7 +86,7 @@ pub fn parameter_values(analysis: &Analysis) -> BTreeMap<&str, BTreeSet<&str>> {
 fn per_setting(analysis: &Analysis, measure: Measure) -> Distributions {
     let samples = analysis.settings.iter().map(|setting| Some(measure.of_pairs(setting))).collect();
     Distributions {
-        title: TITLE.to_owned(),
+        title: measure.title().to_owned(),
         x_label: "Setting".to_owned(),
         y_label: measure.name().to_owned(),
         columns: analysis.settings.iter().map(|setting| setting_name(analysis, setting)).collect(),
@@ -120,7 +126,7 @@ fn against_parameter(analysis: &Analysis, parameter: &str, measure: Measure) -> 
         series
     });
     Ok(Distributions {
-        title: TITLE.to_owned(),
+        title: format!("{}, by {parameter}", measure.title()),
         x_label: parameter.to_owned(),
         y_label: measure.name().to_owned(),
         columns,

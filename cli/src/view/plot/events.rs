@@ -5,6 +5,7 @@ use super::figure::Figure;
 use super::figure::canvas::{BELOW_TITLE, MARGIN, Pixel};
 use super::figure::palette::{GRID, faded};
 use super::figure::text::Text;
+use crate::view::places;
 use crate::view::window::{Focus, Glyph, Overlay, Pen, Reason, RunPanel, Spot, Window};
 use strum::VariantArray;
 
@@ -16,7 +17,7 @@ const LANE_NAME: Text = Text { size: 14.0, ..Text::LABEL };
 pub fn figure(window: &Window) -> Figure {
     let (names, pair) = (window.lane_names(), [0, window.panels.len() - 1]);
     let (panels, overlay) = (pair.map(|panel| &window.panels[panel]), Overlay::of(window, pair));
-    let mut figure = Figure::titled(WIDTH, BELOW_TITLE, "Event graphs", &note(panels, overlay.focus, &names));
+    let mut figure = Figure::titled(WIDTH, BELOW_TITLE, "Event graphs", &note(&overlay, &names));
     if window.rows.is_empty() {
         return figure;
     }
@@ -50,12 +51,12 @@ pub fn figure(window: &Window) -> Figure {
     figure
 }
 
-fn note(panels: [&RunPanel; 2], focus: Focus, names: &[String]) -> String {
+fn note(Overlay { focus, call, .. }: &Overlay, names: &[String]) -> String {
     let Some(lane) = names.get(focus.spot.row) else { return "The runs have no events.".to_owned() };
-    let call = panels.iter().find_map(|panel| panel.marker(focus.spot)).map(|marker| &marker.call);
-    let call = call.map(|call| format!(", in {} at {}", call.function, call.place)).unwrap_or_default();
+    let call =
+        call.as_ref().map(|it| format!(", in {} at {}", it.function, places::brief(&it.place))).unwrap_or_default();
     match focus.reason {
-        Reason::Divergence | Reason::Difference => format!("The runs first part at the ring: on {lane}{call}."),
+        Reason::Divergence | Reason::Difference => format!("The runs first differ at the ring: on {lane}{call}."),
         Reason::Stop => format!("The runs agree as far as both go. The ring is where {lane} stopped."),
         Reason::Race => format!("The runs agree, but there is a race at the ring: on {lane}{call}."),
         Reason::Start => "The runs agree. Each has a lane for each rank, and an arrow for each message.".to_owned(),
@@ -107,7 +108,7 @@ impl Viewport<'_> {
         let plain = arrows.filter(|(spot, _)| highlights.iter().all(|(own, _)| own != spot));
         plain.chain(highlights.iter().copied()).for_each(|(spot, pen)| self.draw_arrow(figure, spot, pen));
         let ring = (focus.reason != Reason::Start).then_some((focus.spot, Glyph::Ring));
-        let glyphs = markers.map(|(spot, marker)| (spot, marker.glyph)).chain(ring);
+        let glyphs = markers.map(|(spot, marker)| (spot, marker.drawn_glyph())).chain(ring);
         glyphs.filter(|&(spot, _)| self.shows(self.at(spot))).for_each(|(spot, it)| it.draw(figure, self.at(spot)));
     }
 

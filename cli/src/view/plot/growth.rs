@@ -37,7 +37,7 @@ fn chart(analysis: &Analysis, setting: &Setting) -> Option<GrowthChart> {
     let first = &open().chain(&data.origins).next()?.origin.first.at;
     Some(GrowthChart {
         title: titled(&format!("How far the data are from those of {reference}"), analysis, setting),
-        note: format!("It begins with {} at {}.", first.function, first.stack[0]),
+        note: format!("It begins with {} at {}.", first.function, crate::view::places::brief(first.stack.own())),
         curves: runs.iter().map(|it| (it.runs[1].name.clone(), it.findings.growth.clone())).collect(),
         origins: open().take(MOST_ORIGINS).map(|it| it.origin.first.progress).collect(),
     })

@@ -23,11 +23,12 @@ pub fn choose(timing: &Timing) -> &RunTiming {
 
 pub fn figure(run: &RunTiming) -> Figure {
     let pooled = run.ranks.len().div_ceil(MOST_CELLS).max(1);
-    let mut note = format!("Point-to-point traffic in {}. A grey cell has none.", run.name);
+    let mut note = "Point-to-point traffic. A grey cell has none.".to_owned();
     if pooled > 1 {
         note += &format!(" A cell sums {pooled} senders and {pooled} receivers.");
     }
-    let mut figure = Figure::titled(WIDTH, BELOW_TITLE + SIDE + 150.0, "Who sends to whom", &note);
+    let title = format!("Who sends to whom in {}", super::timing::run_name(run));
+    let mut figure = Figure::titled(WIDTH, BELOW_TITLE + SIDE + 150.0, &title, &note);
     let panel = |left: f64| {
         let top = BELOW_TITLE + 26.0;
         TrafficMap { run, pooled, area: Area { left, top, right: left + SIDE, bottom: top + SIDE } }

@@ -5,6 +5,7 @@ use super::figure::bars::{Bar, Bars};
 use super::figure::slices::{SliceChart, SliceColumn};
 use crate::view::analysis::notes;
 use crate::view::analysis::wording;
+use crate::view::places;
 use anyhow::{Result, bail};
 use racetrace_analyzer::compare::slices::{ActiveStack, Slice};
 use racetrace_analyzer::pipeline::{Analysis, Setting};
@@ -50,7 +51,7 @@ pub fn along_the_run(analysis: &Analysis, setting: &Setting, measure: Measure) -
 
 pub fn stacks(analysis: &Analysis, setting: &Setting) -> Bars {
     let bar = |stack: &ActiveStack| Bar {
-        name: wording::active_call(stack),
+        name: wording::active_call(stack, places::brief),
         detail: wording::callers(stack).unwrap_or_default(),
         value: stack.events as f64,
         marked: stack.source.is_some(),

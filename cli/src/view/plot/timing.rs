@@ -22,7 +22,7 @@ pub fn breakdown(timing: &Timing) -> Figure {
     let settings = timing.settings.iter().enumerate();
     let bars = settings.map(|(position, setting)| (setting_name(timing, position), timing.typical(setting).mean()));
     let note = "The mean rank of each setting's median run.";
-    titled("Where the time goes", note, bars.collect())
+    titled("Where the time goes in each setting", note, bars.collect())
 }
 
 pub fn of_run(run: &RunTiming) -> Figure {
@@ -32,7 +32,7 @@ pub fn of_run(run: &RunTiming) -> Figure {
     regions.sort_by_key(|region| Reverse(region.tally.times.wall));
     regions.truncate(MOST_REGIONS);
     let mut note =
-        format!("{}{}, from MPI_Init to MPI_Finalize.", run.name, if run.complete { "" } else { " (incomplete)" });
+        format!("From MPI_Init to {}.", if run.complete { "MPI_Finalize" } else { "the end of this incomplete run" });
     if recorded.len() > MOST_RANKS {
         note += " A bar is the mean of its ranks.";
     }
@@ -41,7 +41,7 @@ pub fn of_run(run: &RunTiming) -> Figure {
         bars.push(Default::default());
         bars.extend(regions.iter().map(|region| (region.name.clone(), region.tally.times.per(recorded.len()))));
     }
-    titled("Where the time goes", &note, bars)
+    titled(&format!("Where the time goes in {}", run_name(run)), &note, bars)
 }
 
 /// `None` if the run marks no steps.
@@ -49,8 +49,12 @@ pub fn of_steps(run: &RunTiming) -> Option<Figure> {
     let mut bars = pooled(&run.steps, MOST_STEPS, "step", |it| (it.step, &it.times));
     bars.iter_mut().for_each(|(_, times)| *times = times.per(run.recorded_ranks()));
     let pooling = if run.steps.len() > MOST_STEPS { " A bar is the mean of its steps." } else { "" };
-    let note = format!("{}, on the mean rank.{pooling}", run.name);
-    (!run.steps.is_empty()).then(|| titled("The time of each step", &note, bars))
+    let note = format!("On the mean rank.{pooling}");
+    (!run.steps.is_empty()).then(|| titled(&format!("The time of each step in {}", run_name(run)), &note, bars))
+}
+
+pub(super) fn run_name(run: &RunTiming) -> String {
+    if run.job.0 == 0 { run.name.clone() } else { format!("{}, job {}", run.name, run.job) }
 }
 
 /// At most `most` bars, each the mean of neighbouring rows. `of` gives a row's number and its times.

@@ -25,6 +25,7 @@ struct HangCard {
     mishap: String,
     faults: Vec<String>,
     divergence: Option<String>,
+    replay: Option<String>,
     scenes: Vec<HangScene>,
 }
 
@@ -47,6 +48,7 @@ impl Hangs {
             ]
             .concat(),
             divergence: wording::divergence(analysis, run),
+            replay: headline::went_wrong(run).then(|| wording::command("replay", &run.path)),
             scenes: run.hangs.iter().take(MOST_JOBS).map(|hang| HangScene::of(run, hang)).collect(),
         };
         let cards: Vec<HangCard> = troubled.iter().take(MOST_RUNS).map(card).collect();

@@ -4,6 +4,7 @@
 //! which is escaped where it is drawn, and other templates go in as they are.
 
 mod along;
+mod answer;
 mod defects;
 mod distances;
 mod events;
@@ -17,6 +18,8 @@ mod sources;
 mod timing;
 mod waits;
 
+use crate::view::analysis::allowances::Allowances;
+use crate::view::analysis::causes::{self, CauseText};
 use crate::view::window::WindowStage;
 use crate::view::{destination, text};
 use anyhow::Result;
@@ -31,10 +34,11 @@ pub(super) const STYLE: &str = include_str!("assets/report.css");
 pub(super) const THEME_SCRIPT: &str = include_str!("assets/theme.js");
 pub(super) const PAGE_SCRIPT: &str = include_str!("assets/page.js");
 /// In this order they make one module.
-const SCRIPTS: [&str; 4] = [
+const SCRIPTS: [&str; 5] = [
     PAGE_SCRIPT,
     include_str!("assets/events-model.js"),
     include_str!("assets/events-drawing.js"),
+    include_str!("assets/events-view.js"),
     include_str!("assets/events-controls.js"),
 ];
 
@@ -44,6 +48,7 @@ struct Page<'a> {
     overview: overview::Overview<'a>,
     defects: Option<defects::DefectSection>,
     hangs: Option<hangs::Hangs>,
+    causes: Vec<CauseText>,
     results: Option<results::ResultSection>,
     sources: Option<sources::Sources<'a>>,
     data: Option<payloads::PayloadSection>,
@@ -56,15 +61,16 @@ struct Page<'a> {
 /// Gathers what the report shows beside the analysis, while the analysis reads the runs.
 pub struct ReportStages<'a> {
     options: &'a Options,
+    allowed: Allowances,
     timing: TimingStage,
     windows: WindowStage,
     slices: SliceStage,
 }
 
 impl<'a> ReportStages<'a> {
-    pub fn new(options: &'a Options) -> Self {
+    pub fn new(options: &'a Options, allowed: Allowances) -> Self {
         let windows = WindowStage::with_room(events::EVENT_ROOM);
-        Self { options, timing: TimingStage::default(), windows, slices: SliceStage::default() }
+        Self { options, allowed, timing: TimingStage::default(), windows, slices: SliceStage::default() }
     }
 
     pub fn all(&mut self) -> Vec<&mut dyn Stage> {
@@ -96,11 +102,12 @@ pub fn write(
     };
     let analysis = &analysis;
     let page = Page {
-        overview: overview::Overview::of(folder, analysis),
-        defects: defects::DefectSection::of(analysis),
+        overview: overview::Overview::of(folder, analysis, &stages.allowed),
+        defects: defects::DefectSection::of(analysis, &stages.allowed),
         hangs: hangs::Hangs::of(analysis),
+        causes: causes::all(analysis),
         results: results::ResultSection::of(analysis),
-        sources: sources::Sources::of(folder, analysis),
+        sources: sources::Sources::of(folder, analysis, &stages.allowed),
         data: payloads::PayloadSection::of(analysis),
         events: events::Events::of(folder, analysis, &stages.windows.finish(analysis)),
         distances: distances::Distances::of(analysis, stages.slices.finish(analysis, stages.options)?)?,

@@ -1,10 +1,12 @@
 //! The top of the page, and the list of runs at its foot.
 
+use super::answer::Answer;
 use super::parts::{HtmlTable, shell_words, shortened};
+use crate::view::analysis::allowances::Allowances;
 use crate::view::analysis::{headline, summary, wording};
 use crate::view::text::{counted, grouped};
 use askama::Template;
-use racetrace_analyzer::pipeline::{Analysis, Aspect, RunSummary, Verdict};
+use racetrace_analyzer::pipeline::{Analysis, Aspect, RunSummary, Setting, Verdict};
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -15,6 +17,8 @@ const MOST_RUNS: usize = 500;
 pub struct Overview<'a> {
     pub folder: String,
     pub analysis: &'a Analysis,
+    answer: Option<Answer>,
+    /// That of the setting which the verdict rests on.
     command: String,
     other_commands: Option<String>,
     /// A number and what it counts.
@@ -24,7 +28,7 @@ pub struct Overview<'a> {
 }
 
 impl<'a> Overview<'a> {
-    pub fn of(folder: &Path, analysis: &'a Analysis) -> Self {
+    pub fn of(folder: &Path, analysis: &'a Analysis, allowed: &Allowances) -> Self {
         let span = |values: Vec<usize>, noun: &str| {
             let [least, most] = [values.iter().min(), values.iter().max()].map(|it| *it.unwrap_or(&0) as u64);
             let number = if least == most { grouped(most) } else { format!("{}–{}", grouped(least), grouped(most)) };
@@ -44,7 +48,8 @@ impl<'a> Overview<'a> {
         Self {
             folder: folder.display().to_string(),
             analysis,
-            command: shortened(&shell_words(analysis.settings[0].command.iter().map(String::as_str))),
+            answer: Answer::of(analysis, allowed),
+            command: shortened(&shell_words(worst_setting(analysis).command.iter().map(String::as_str))),
             other_commands: (commands.len() > 1).then(|| counted(commands.len() - 1, "other command")),
             facts: facts.into_iter().flatten().collect(),
             alarm: alarm(analysis),
@@ -93,6 +98,15 @@ impl<'a> Overview<'a> {
             }
         }
     }
+}
+
+fn worst_setting(analysis: &Analysis) -> &Setting {
+    let gravity = |it: &&Setting| {
+        let has_failed = it.runs.iter().any(|&run| headline::went_wrong(&analysis.runs[run]));
+        // The bits of a distance are in its order, since it is not negative.
+        (has_failed, it.verdict, it.largest_distance().to_bits())
+    };
+    analysis.settings.iter().rev().max_by_key(gravity).expect("there is a setting")
 }
 
 /// A run that was cut short matters even where the verdict is mild. The headline has those that failed.

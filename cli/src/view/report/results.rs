@@ -1,7 +1,7 @@
-//! Where output and result files differ, and the causes that `explain` found.
+//! Where output and result files differ.
 
 use super::parts::left_out;
-use crate::view::analysis::causes::{self, CauseText};
+use crate::view::analysis::causes;
 use crate::view::analysis::outputs::{self, DifferenceText};
 use askama::Template;
 use racetrace_analyzer::pipeline::Analysis;
@@ -14,7 +14,6 @@ pub struct ResultSection {
     differences: Vec<DifferenceText>,
     left_out: Option<String>,
     agreement: Option<String>,
-    causes: Vec<CauseText>,
     next_step: Option<(&'static str, String)>,
 }
 
@@ -23,8 +22,8 @@ impl ResultSection {
         let mut differences = outputs::differences(analysis);
         let left_out = left_out(differences.len(), differences.len().min(MOST_DIFFERENCES), "difference");
         differences.truncate(MOST_DIFFERENCES);
-        let (agreement, causes) = (outputs::agreement(analysis), causes::all(analysis));
-        let is_empty = differences.is_empty() && agreement.is_none() && causes.is_empty();
-        (!is_empty).then(|| Self { differences, left_out, agreement, causes, next_step: causes::next_step(analysis) })
+        let agreement = outputs::agreement(analysis);
+        let is_empty = differences.is_empty() && agreement.is_none();
+        (!is_empty).then(|| Self { differences, left_out, agreement, next_step: causes::next_step(analysis) })
     }
 }

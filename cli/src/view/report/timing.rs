@@ -2,7 +2,7 @@
 
 use super::parts::{HtmlTable, Plate, left_out, shortened};
 use crate::view::plot::{self, matrix, scaling};
-use crate::view::timing::{TableKind, findings, summary};
+use crate::view::timing::{TableKind, findings, heavy_branches, summary};
 use anyhow::Result;
 use askama::Template;
 use racetrace_analyzer::timing::Timing;
@@ -12,11 +12,14 @@ const ROOM: usize = 2 << 20;
 const MOST_SETTINGS: usize = 40;
 const MOST_SERIES: usize = 4;
 const MOST_ROWS: usize = 32;
-const TABLES: [TableKind; 9] = [
+/// Of the time in MPI, for a branch of the call tree to be shown.
+const HEAVY: f64 = 0.03;
+const TABLES: [TableKind; 10] = [
     TableKind::Ranks,
     TableKind::Regions,
     TableKind::Steps,
     TableKind::Sites,
+    TableKind::Callers,
     TableKind::Blame,
     TableKind::CriticalPath,
     TableKind::Barriers,
@@ -67,10 +70,11 @@ impl TimingSection {
         }
         let by_setting = || Plate::new("timing", &plot::timing::breakdown(timing), SETTINGS);
         let mut plates: Vec<Plate> = (2..=MOST_SETTINGS).contains(&settings).then(by_setting).into_iter().collect();
-        let series = timing.scaling.iter().filter(|series| series.points.len() <= MOST_SETTINGS).take(MOST_SERIES);
+        let all_series = timing.scaling.iter().filter(|series| series.adds_workers());
+        let series = all_series.clone().filter(|series| series.points.len() <= MOST_SETTINGS).take(MOST_SERIES);
         plates.extend(series.clone().map(|series| Plate::new("scaling", &scaling::figure(series), SCALING)));
         let mut scaling: Vec<String> = series.map(findings::on_scaling).collect();
-        scaling.extend(left_out(timing.scaling.len(), scaling.len(), "scaling figure"));
+        scaling.extend(left_out(all_series.count(), scaling.len(), "scaling figure"));
         Ok(Some(Self { plates, scaling, left_out: left_out(settings, cards.len(), "setting"), cards }))
     }
 }
@@ -88,7 +92,8 @@ impl TimingCard {
             plot::timing::of_steps(run).map(|figure| Plate::new("steps", &figure, STEPS)),
             (!run.matrix.is_empty()).then(|| Plate::new("matrix", &matrix::figure(run), MATRIX)),
         ];
-        let tables = TABLES.iter().map(|kind| kind.table(run, setting, &[])).filter(|table| !table.rows.is_empty());
+        let tables = TABLES.iter().map(|kind| kind.table(run, setting, &[]));
+        let tables = [heavy_branches(run, HEAVY)].into_iter().chain(tables).filter(|table| !table.rows.is_empty());
         Self {
             heading: shortened(summary::heading(timing, position).trim_end()),
             is_open: position == 0,

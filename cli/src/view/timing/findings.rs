@@ -126,7 +126,12 @@ fn blame(run: &RunTiming, share: &Share, is_one_rank: bool, [agreeing, runs]: [u
 
 fn longest(run: &RunTiming, (site, kind): (usize, Category)) -> String {
     let site = &run.sites[site];
-    format!(" Ranks wait longest in {} ({}, {}).", site.site, names::of_category(kind), site.tally.times[kind])
+    format!(
+        " Ranks wait longest in {} ({}, {}).",
+        names::of_site(site),
+        names::of_category(kind),
+        site.tally.times[kind]
+    )
 }
 
 fn transfer(run: &RunTiming, site: usize) -> String {
@@ -134,7 +139,7 @@ fn transfer(run: &RunTiming, site: usize) -> String {
     let (time, calls) = (site.tally.times.transfer, site.tally.count);
     format!(
         "{} spends {} of the run on transfer, with no rank known to be late: {} of {} each.",
-        site.site,
+        names::of_site(site),
         percent(time.share_of(run.total.wall)),
         counted(calls, "call"),
         time.per(calls as usize)

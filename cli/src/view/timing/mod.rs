@@ -11,7 +11,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 
-pub use tables::TableKind;
+pub use tables::{TableKind, heavy_branches};
 
 use crate::view::analysis::wording;
 use racetrace_analyzer::timing::Timing;

@@ -2,7 +2,8 @@
 
 use super::table::{Cell, Table};
 use super::tables::TableKind;
-use super::{findings, notes, setting_name};
+use super::{findings, heavy_branches, notes, setting_name};
+use crate::view::places;
 use crate::view::text::{self, counted, percent};
 use clap::ValueEnum;
 use racetrace_analyzer::timing::{RunTiming, SettingTiming, Time, Timing};
@@ -17,12 +18,15 @@ const FEW_FINDINGS: usize = 3;
 const MOST_ROWS: usize = 8;
 const MOST_SITES: usize = 5;
 /// In a table that is not shown in full.
-const LONGEST_NAME: usize = 48;
+const LONGEST_NAME: usize = 60;
+const MOST_FUNCTIONS: usize = 16;
+/// Of the time in MPI, for a branch of the call tree to be shown.
+const HEAVY: f64 = 0.1;
 const MOST_NOTED_RUNS: usize = 3;
 
 pub fn of(timing: &Timing) -> String {
     let mut sections = Vec::new();
-    for series in &timing.scaling {
+    for series in timing.scaling.iter().filter(|series| series.adds_workers()) {
         let job = if timing.settings.iter().any(|it| it.job > JobId(0)) {
             format!("Job {}: ", series.job)
         } else {
@@ -56,6 +60,10 @@ pub fn of(timing: &Timing) -> String {
             let tables =
                 [(ranks, MOST_ROWS), (table(TableKind::Regions), MOST_ROWS), (table(TableKind::Sites), MOST_SITES)];
             sections.extend(tables.iter().filter(|(it, _)| !it.rows.is_empty()).map(|(it, most)| shown(it, *most)));
+            // A tree of one function says no more than the sites.
+            if run.tree.iter().any(|it| it.depth > 1) {
+                sections.push(shown(&heavy_branches(run, HEAVY), MOST_FUNCTIONS));
+            }
         }
     }
     let names: Vec<_> = TableKind::value_variants().iter().filter_map(TableKind::to_possible_value).collect();
@@ -114,6 +122,8 @@ pub fn clocks(run: &RunTiming) -> Option<String> {
 
 pub fn notes(timing: &Timing, setting: &SettingTiming) -> Vec<String> {
     let mut notes = notes::of(timing.typical(setting));
+    let busiest = timing.typical(setting).sites.iter().take(MOST_SITES);
+    notes.extend(places::advice(busiest.map(|site| &site.callers[0].stack)));
     let left_out = setting.runs.iter().filter(|run| setting.compared_runs.binary_search(run).is_err());
     let left_out: Vec<&RunTiming> = left_out.map(|&run| &timing.runs[run]).collect();
     for run in left_out.iter().take(MOST_NOTED_RUNS) {

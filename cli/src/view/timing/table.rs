@@ -1,8 +1,9 @@
 //! A table whose cells keep their values, so that it can be shown to people or given to a spreadsheet.
 
-use crate::view::text;
 use crate::view::text::{bytes, percent};
-use racetrace_analyzer::timing::{Time, Times};
+use crate::view::{places, text};
+use racetrace_analyzer::symbols::Place;
+use racetrace_analyzer::timing::{Site, Time, Times};
 use racetrace_trace::Rank;
 use std::fmt;
 
@@ -16,6 +17,10 @@ pub struct Table {
 #[derive(Clone)]
 pub enum Cell {
     Text(String),
+    /// A call, or one of its callers.
+    Place(Option<String>, Place),
+    /// The name of a function, indented by its depth in the call tree.
+    Function(usize, String),
     /// A rank or step.
     Number(u64),
     Count(u64),
@@ -33,13 +38,18 @@ impl Cell {
         Self::Text(text.to_string())
     }
 
+    pub fn site(site: &Site) -> Self {
+        Self::Place(Some(site.call.clone()), site.place.clone())
+    }
+
     pub fn rank(rank: Rank) -> Self {
         Self::Number(rank.0.into())
     }
 
     pub fn for_spreadsheet(&self) -> String {
         match self {
-            Self::Text(words) => text::spreadsheet_cell(words).into_owned(),
+            Self::Text(words) | Self::Function(_, words) => text::spreadsheet_cell(words).into_owned(),
+            Self::Place(call, place) => text::spreadsheet_cell(&located(call.as_deref(), place)).into_owned(),
             Self::Number(number) | Self::Count(number) | Self::Bytes(number) => number.to_string(),
             Self::Time(time) => time.seconds().to_string(),
             Self::Offset(value) | Self::Share(value) | Self::Ratio(value) => value.to_string(),
@@ -52,6 +62,11 @@ impl fmt::Display for Cell {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&match self {
             Self::Text(words) => words.replace(['\n', '\t'], " "),
+            Self::Place(call, place) => {
+                let plain = Place { function: place.plain_function(), ..place.clone() };
+                located(call.as_deref(), &plain).replace(['\n', '\t'], " ")
+            }
+            Self::Function(depth, name) => "· ".repeat(*depth) + &name.replace(['\n', '\t'], " "),
             Self::Number(number) => number.to_string(),
             Self::Count(count) => text::grouped(*count),
             Self::Bytes(count) => bytes(*count),
@@ -66,6 +81,10 @@ impl fmt::Display for Cell {
     }
 }
 
+fn located(call: Option<&str>, place: &Place) -> String {
+    call.map_or_else(|| places::place(place), |call| format!("{call} at {place}"))
+}
+
 impl Table {
     /// `columns` are separated by spaces, and `*` stands for the eight [`Times`].
     pub(super) fn new(title: &'static str, columns: &'static str, rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
@@ -76,7 +95,9 @@ impl Table {
     /// The header and at most `most` rows, without the columns whose times are all zero.
     pub fn for_people(&self, most: usize) -> Vec<Vec<String>> {
         let is_zero = |column: usize| self.rows.iter().take(most).all(|row| matches!(row[column], Cell::Time(Time(0))));
-        let shown: Vec<usize> = (0..self.columns.len()).filter(|&column| column == 0 || !is_zero(column)).collect();
+        let shown: Vec<usize> = (0..self.columns.len())
+            .filter(|&column| column == 0 || !is_zero(column) && self.columns[column] != "depth")
+            .collect();
         let heading = |&column: &usize| match self.columns[column] {
             "io" => "I/O".to_owned(),
             "seconds" => "time".to_owned(),

@@ -5,7 +5,8 @@ use super::table::{Cell, Table};
 use crate::view::text;
 use itertools::Itertools;
 use racetrace_analyzer::timing::{
-    RankTime, RegionTiming, RunTiming, Scaling, SettingTiming, Share, Spread, Tally, Time, Times,
+    CallerTiming, FunctionTiming, RankTime, RegionTiming, RunTiming, Scaling, SettingTiming, Share, Spread, Tally,
+    Time, Times,
 };
 use std::cmp::Reverse;
 
@@ -21,6 +22,10 @@ pub enum TableKind {
     Steps,
     /// The same for each call site, summed over ranks
     Sites,
+    /// The same for each caller of each call site
+    Callers,
+    /// The same for each function, with all that it calls, from the top down
+    Tree,
     /// Each region on each rank
     RankRegions,
     /// Each call site on each rank
@@ -58,12 +63,14 @@ impl TableKind {
             Self::Regions => regions(run),
             Self::Steps => steps(run),
             Self::Sites => sites(run),
+            Self::Callers => callers(run),
+            Self::Tree => tree(run.tree.iter()),
             Self::RankRegions => {
                 let rows = run.regions.iter().flat_map(|it| by_rank(region_name(&it.name), &it.tally));
                 Table::new("Regions on each rank, without the regions inside", "region rank entries *", rows)
             }
             Self::RankSites => {
-                let rows = run.sites.iter().flat_map(|it| by_rank(Cell::text(&it.site), &it.tally));
+                let rows = run.sites.iter().flat_map(|it| by_rank(Cell::site(&it.site), &it.tally));
                 Table::new("Call sites on each rank; compute leads up to the call", "site rank calls *", rows)
             }
             Self::Waits => waits(run),
@@ -128,12 +135,36 @@ fn steps(run: &RunTiming) -> Table {
 }
 
 fn sites(run: &RunTiming) -> Table {
-    let rows = run.sites.iter().map(|it| row([Cell::text(&it.site), Cell::Count(it.tally.count)], it.tally.times));
+    let rows = run.sites.iter().map(|it| row([Cell::site(&it.site), Cell::Count(it.tally.count)], it.tally.times));
     Table::new(
         "Call sites summed over ranks, most time in MPI first; compute leads up to the call",
         "site calls *",
         rows,
     )
+}
+
+fn callers(run: &RunTiming) -> Table {
+    let rows = run.sites.iter().flat_map(|site| {
+        let cells =
+            |it: &CallerTiming| [Cell::site(&site.site), Cell::Place(None, it.place.clone()), Cell::Count(it.count)];
+        site.callers.iter().map(move |it| row(cells(it), it.times))
+    });
+    Table::new("The callers of each call site, summed over ranks", "site caller calls *", rows)
+}
+
+fn tree<'a>(functions: impl Iterator<Item = &'a FunctionTiming>) -> Table {
+    let cells = |it: &FunctionTiming| {
+        [Cell::Function(it.depth, it.function.clone()), Cell::Number(it.depth as u64), Cell::Count(it.count)]
+    };
+    let title =
+        "Call tree summed over ranks: the MPI calls beneath each function, and the compute that leads up to them";
+    Table::new(title, "function depth calls *", functions.map(|it| row(cells(it), it.times)))
+}
+
+/// The functions with at least this share of the time in MPI.
+pub fn heavy_branches(run: &RunTiming, share: f64) -> Table {
+    let all = run.tree.iter().filter(|it| it.depth == 0).map(|it| it.times.in_mpi()).sum();
+    tree(run.tree.iter().filter(|it| it.times.in_mpi().share_of(all) >= share))
 }
 
 fn worst(ranks: &[RankTime]) -> [Cell; 2] {
@@ -170,7 +201,7 @@ fn matrix(run: &RunTiming) -> Table {
 fn barriers(run: &RunTiming) -> Table {
     let rows = run.barriers.iter().map(|it| {
         let spreads = [it.mean_entry_spread, it.max_entry_spread, it.mean_exit_spread, it.max_exit_spread];
-        [Cell::text(&it.site), Cell::Count(it.count)].into_iter().chain(spreads.map(Cell::Time)).collect()
+        [Cell::site(&it.site), Cell::Count(it.count)].into_iter().chain(spreads.map(Cell::Time)).collect()
     });
     Table::new("Barriers", "site count mean_entry_spread max_entry_spread mean_exit_spread max_exit_spread", rows)
 }
@@ -199,7 +230,7 @@ fn io(run: &RunTiming) -> Table {
         let counts = [Cell::Count(it.requests), Cell::Count(it.non_contiguous), Cell::Bytes(it.bytes)];
         let times = [it.seconds, it.line_seconds, it.waiting].map(Cell::Time);
         let diagnosis = Cell::Text(it.diagnoses.iter().join(", "));
-        [Cell::text(&it.site), Cell::text(&it.path)].into_iter().chain(counts).chain(times).chain([diagnosis]).collect()
+        [Cell::site(&it.site), Cell::text(&it.path)].into_iter().chain(counts).chain(times).chain([diagnosis]).collect()
     });
     let columns = "site path requests non_contiguous bytes seconds line_seconds waiting diagnoses";
     Table::new("Reads and writes, summed over ranks", columns, rows)

@@ -4,12 +4,12 @@ use super::focus::FocalPoint;
 use super::keyed_run::KeyedRun;
 use super::{Focus, Reason, RunPanel, Window, panel, rows};
 use anyhow::Result;
-use racetrace_analyzer::compare::divergence::first_vertices;
+use racetrace_analyzer::compare::divergence::first_fork;
 use racetrace_analyzer::detect::AnalyzedRun;
 use racetrace_analyzer::graph::Fingerprint;
 use racetrace_analyzer::pipeline::{Analysis, ExaminedRun, Stage, StageScope};
 use racetrace_analyzer::store::RunFolder;
-use racetrace_analyzer::symbols::Symbols;
+use racetrace_analyzer::symbols::{HelperName, Symbols};
 use racetrace_analyzer::timing::timelines;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -108,7 +108,7 @@ impl SettingPanels {
         }
         let pair = [scope.reference, run].map(|run| KeyedRun::new(&run.analyzed, run.timelines(), scope.symbols));
         let pair = pair.each_ref();
-        let point = FocalPoint::of(pair, summary.divergence.as_ref().map(|divergence| divergence.vertices));
+        let point = FocalPoint::of(pair, summary.divergence.as_ref().map(|divergence| &divergence.site));
         // A run joins a window that shows its place already, so that it can be compared with the others there.
         let (place, focus) = match self.windows.iter().position(|window| point.is_shown_by(&window.rows, pair)) {
             Some(place) => (place, point.focus_in(&self.windows[place].rows)),
@@ -121,7 +121,8 @@ impl SettingPanels {
                 (self.windows.len() - 1, focus)
             }
         };
-        let panel = panel::of(pair[1], &self.windows[place].rows, focus);
+        let panel =
+            panel::of(pair[1], &self.windows[place].rows, focus, point.choice.filter(|_| focus.reason == point.reason));
         let room = panel.events() + OVERLAY_ROOM;
         self.candidates.push(CandidatePanel { interest, place, panel, room });
     }
@@ -156,17 +157,18 @@ impl SettingPanels {
 }
 
 /// Reads any two runs, and opens a window where they first differ.
-pub fn of_pair(folders: [&RunFolder; 2]) -> Result<Window> {
-    let symbols = Symbols::new();
+pub fn of_pair(folders: [&RunFolder; 2], helpers: &[HelperName]) -> Result<Window> {
+    let symbols = Symbols::through(helpers);
     folders.iter().for_each(|folder| symbols.load_stored(&folder.path));
     let runs = [&AnalyzedRun::of(folders[0])?, &AnalyzedRun::of(folders[1])?];
     let timelines = runs.map(|analyzed| timelines(&analyzed.run));
     let pair = [0, 1].map(|side| KeyedRun::new(runs[side], &timelines[side], &symbols));
     let pair = pair.each_ref();
     let have_calls = folders.iter().all(|folder| folder.provenance.has_calls());
-    let point = FocalPoint::of(pair, have_calls.then(|| first_vertices(runs, pair.map(|it| &it.outline))).flatten());
+    let fork = have_calls.then(|| first_fork(runs, pair.map(|it| &it.outline), &symbols)).flatten();
+    let point = FocalPoint::of(pair, fork.as_ref());
     let mut window = opened(&point, pair);
-    window.panels.push(panel::of(pair[1], &window.rows, point.focus_in(&window.rows)));
+    window.panels.push(panel::of(pair[1], &window.rows, point.focus_in(&window.rows), point.choice.clone()));
     Ok(window)
 }
 
@@ -176,5 +178,5 @@ fn opened(point: &FocalPoint, pair: [&KeyedRun<'_>; 2]) -> Window {
     // The first run is shown beside others too, so its own reason is one that holds of it alone.
     let holds = point.reason == Reason::Race || point.reason == Reason::Stop && !pair[0].outline.is_complete;
     let focus = Focus { reason: if holds { point.reason } else { Reason::Start }, ..point.focus_in(&rows) };
-    Window { panels: vec![panel::of(pair[0], &rows, focus)], rows }
+    Window { panels: vec![panel::of(pair[0], &rows, focus, point.choice.clone().filter(|_| holds))], rows }
 }

@@ -1,29 +1,35 @@
 //! Finds the one place in two runs that a window must show.
 
 use super::keyed_run::{KeyedRun, Position};
-use super::{Focus, Reason, Row, Spot};
+use super::{CallLabel, Focus, Reason, Row, Spot};
 use racetrace_analyzer::VertexId;
+use racetrace_analyzer::compare::divergence::ForkSite;
 use racetrace_analyzer::detect::races::Race;
 use racetrace_analyzer::graph::Lane;
 use racetrace_trace::Operation;
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 pub(super) struct FocalPoint {
     pub at: Position,
     pub reason: Reason,
+    /// The call whose answer matters there.
+    pub choice: Option<Rc<CallLabel>>,
 }
 
 impl FocalPoint {
-    /// `divergence` has the vertices at which the analysis found that the runs first differ.
-    pub fn of(pair: [&KeyedRun<'_>; 2], divergence: Option<[Option<VertexId>; 2]>) -> Self {
-        let point = |reason| move |at| Self { at, reason };
+    /// `fork` is where the analysis found that the runs first differ.
+    pub fn of(pair: [&KeyedRun<'_>; 2], fork: Option<&ForkSite>) -> Self {
+        let point = |reason, choice| move |at| Self { at, reason, choice };
+        let choice =
+            fork.and_then(|it| it.choice.clone()).map(|(function, place)| Rc::new(CallLabel { function, place }));
         let start =
             Position { key: pair.iter().find_map(|it| it.outline.keys.first().copied()).unwrap_or(0), after: 0 };
-        first_difference(pair, divergence)
-            .map(point(Reason::Divergence))
-            .or_else(|| pair.into_iter().rev().find_map(stop).map(point(Reason::Stop)))
-            .or_else(|| pair.into_iter().find_map(race).map(point(Reason::Race)))
-            .unwrap_or(point(Reason::Start)(start))
+        first_difference(pair, fork.map(|it| it.vertices))
+            .map(point(Reason::Divergence, choice))
+            .or_else(|| pair.into_iter().rev().find_map(stop).map(point(Reason::Stop, None)))
+            .or_else(|| pair.into_iter().find_map(race).map(|(at, call)| point(Reason::Race, Some(call))(at)))
+            .unwrap_or(point(Reason::Start, None)(start))
     }
 
     /// Whether the rows hold the place, and the other ends of its messages in both runs.
@@ -71,11 +77,12 @@ fn stop(run: &KeyedRun<'_>) -> Option<Position> {
     };
     let stopped = run.keyed_lanes().filter(|(_, lane)| run.process(lane).is_some_and(|it| !it.has_finished()));
     let (key, lane) = stopped.min_by_key(|(_, lane)| is_bystander(lane))?;
-    Some(Position { key, after: lane.vertices.len() - usize::from(run.blocked_call(lane).is_none()) })
+    let is_on_a_vertex = run.blocked_call(lane).is_none_or(|call| run.ends_with(lane, call));
+    Some(Position { key, after: lane.vertices.len() - usize::from(is_on_a_vertex) })
 }
 
 /// The earliest of the most suspicious races.
-fn race(run: &KeyedRun<'_>) -> Option<Position> {
+fn race(run: &KeyedRun<'_>) -> Option<(Position, Rc<CallLabel>)> {
     let analyzed = run.analyzed;
     let on_lanes = run.keyed_lanes().filter(|(_, lane)| run.process(lane).is_some()).flat_map(|(key, lane)| {
         let process = analyzed.process(lane.job, lane.rank);
@@ -87,5 +94,5 @@ fn race(run: &KeyedRun<'_>) -> Option<Position> {
     let process = analyzed.process(lane.job, lane.rank);
     let answered = race.receive.and_then(|receive| process[receive].span.end).unwrap_or(race.call).max(race.call);
     let before = analyzed.graph.vertices[lane.vertices.clone()].partition_point(|vertex| vertex.event < answered);
-    Some(Position { key, after: before.min(lane.vertices.len() - 1) })
+    Some((Position { key, after: before.min(lane.vertices.len() - 1) }, run.call(process.stack(race.call))))
 }

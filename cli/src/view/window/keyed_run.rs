@@ -68,6 +68,11 @@ impl<'a> KeyedRun<'a> {
         self.calls[stack.index()].get_or_init(resolve).clone()
     }
 
+    /// Whether the lane's last vertex is that of `call`.
+    pub fn ends_with(&self, lane: &Lane, call: EventId) -> bool {
+        self.analyzed.graph.vertices[lane.vertices.clone()].last().is_some_and(|vertex| vertex.event == call)
+    }
+
     /// The call that a lane never returned from, or the poll that it kept repeating.
     pub fn blocked_call(&self, lane: &Lane) -> Option<EventId> {
         let process = self.process(lane)?;

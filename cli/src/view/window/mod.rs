@@ -50,6 +50,8 @@ pub struct RunPanel {
     pub tracks: Vec<Track>,
     /// Where the run differs from the window's first, or what else is worth seeing in it.
     focus: Focus,
+    /// The call to name at the focus, if that is not its marker's own.
+    focus_choice: Option<Rc<CallLabel>>,
     /// The size of the whole run.
     pub all_events: usize,
     pub all_lanes: usize,
@@ -57,7 +59,7 @@ pub struct RunPanel {
 
 #[derive(Clone, Default)]
 pub struct Track {
-    /// The events, and then the call that the lane was blocked in, if the track reaches that far.
+    /// The events, and then the call that the lane was blocked in, if that is none of them.
     pub markers: Vec<Marker>,
     /// How many of them would be the same had the run not been cut short.
     certain: usize,
@@ -67,11 +69,15 @@ pub struct Track {
 pub struct Marker {
     pub glyph: Glyph,
     pub call: Rc<CallLabel>,
+    /// The earlier call that decided which message it receives: a probe, or the post of a wildcard.
+    pub choice: Option<Rc<CallLabel>>,
+    /// Whether its call never returned.
+    pub is_blocked: bool,
     /// Equal for events that are the same in two runs.
     identity: u64,
     /// Logical time within the window. The parts of a collective over all ranks share one step.
     pub step: u32,
-    /// The entry to the call and its exit, on the job's common clock.
+    /// The entry to the call and its exit, or the last moment known, on the job's common clock.
     pub span: [Nanos; 2],
     /// For a part of a collective over all ranks: its job, and how many of those its lane had before.
     meeting: Option<(JobId, usize)>,
@@ -186,6 +192,10 @@ impl RunPanel {
 }
 
 impl Marker {
+    pub fn drawn_glyph(&self) -> Glyph {
+        if self.is_blocked { Glyph::Blocked } else { self.glyph }
+    }
+
     /// The other end of its message, if the window has that.
     pub fn far(&self) -> Option<Spot> {
         if let OtherEnd::At(spot) = self.message.as_ref()?.other_end { Some(spot) } else { None }

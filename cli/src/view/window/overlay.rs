@@ -1,9 +1,12 @@
 //! What the picture adds when two panels of a window stand side by side.
 
-use super::{Focus, Glyph, Pen, Reason, RunPanel, Spot, Window};
+use super::{CallLabel, Focus, Glyph, Pen, Reason, RunPanel, Spot, Window};
+use std::rc::Rc;
 
 pub struct Overlay {
     pub focus: Focus,
+    /// The call to name there, which is the one that the sources name.
+    pub call: Option<Rc<CallLabel>>,
     /// By row, the index from which the tracks differ.
     pub forks: Vec<Option<usize>>,
     /// For each panel, the arrows that get another pen and are drawn over the rest.
@@ -30,7 +33,13 @@ impl Overlay {
             .or(marked(Reason::Race))
             .unwrap_or(Focus { reason: Reason::Start, ..first.focus });
         let highlights = [highlights(first, second, focus), highlights(second, first, focus)];
-        Self { focus, forks, highlights, is_whole }
+        let is_known =
+            |panel: &&&RunPanel| panel.focus == focus && (pair[0] == 0 || focus.reason != Reason::Divergence);
+        let markers = || panels.iter().filter_map(|panel| panel.marker(focus.spot));
+        let call = (panels.iter().filter(is_known).find_map(|panel| panel.focus_choice.clone()))
+            .or_else(|| markers().find_map(|marker| marker.choice.clone()).filter(|_| focus.reason != Reason::Stop))
+            .or_else(|| markers().next().map(|marker| marker.call.clone()));
+        Self { focus, call, forks, highlights, is_whole }
     }
 }
 

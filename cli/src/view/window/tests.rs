@@ -17,7 +17,7 @@ fn folder_of(ranks: u32, programs: &[RankProgram<'_>]) -> TempDir {
 fn pair(ranks: u32, programs: [RankProgram<'_>; 2]) -> Window {
     let folder = folder_of(ranks, &programs);
     let runs = racetrace_analyzer::store::find_runs(folder.path()).unwrap();
-    of_pair([&runs[0], &runs[1]]).unwrap()
+    of_pair([&runs[0], &runs[1]], &[]).unwrap()
 }
 
 /// The rank that sent what each run received at the focus, found by following the message.

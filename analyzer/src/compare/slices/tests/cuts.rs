@@ -182,7 +182,7 @@ fn the_post_of_a_wildcard_is_marked_as_the_source_and_the_busier_calls_are_not()
         script.at(1).barrier();
     });
     let stacks = slices(&folder, "barriers").stacks;
-    let found: Vec<_> = stacks.iter().map(|it| (it.places[0].line.unwrap(), it.events, it.source)).collect();
+    let found: Vec<_> = stacks.iter().map(|it| (it.path.own().line.unwrap(), it.events, it.source)).collect();
     assert_eq!(found, [(1, 12, None), (21, 4, None), (22, 4, None), (20, 2, Some(0))]);
 }
 

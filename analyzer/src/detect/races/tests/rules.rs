@@ -5,7 +5,7 @@ use crate::detect::races::{Contrast, Kind};
 use crate::store::RunFolder;
 use crate::symbols::RawFrame;
 use racetrace_synthetic::{Script, write_run};
-use racetrace_trace::{Completion, Operation, Outcome, Quorum, Requests, Status};
+use racetrace_trace::{Collective, CollectiveKind, Completion, Form, Operation, Outcome, Quorum, Requests, Status};
 use std::path::Path;
 
 fn races_in(folder: &Path) -> Vec<(u32, Kind, Contrast)> {
@@ -138,6 +138,91 @@ fn a_rival_of_the_next_round_is_flagged_and_one_of_the_same_round_is_not() {
     assert_eq!(rounds, [false, true, false]);
 }
 
+fn has_another_round(first: impl Fn(&mut Script), others: impl Fn(u32, &mut Script)) -> bool {
+    let races = races(first, others);
+    assert!(!races.is_empty());
+    races.iter().any(|(.., contrast)| contrast.round)
+}
+
+#[test]
+fn a_collective_makes_rounds_only_if_it_lies_between_the_two_sends() {
+    let first = |script: &mut Script| {
+        let early = script.irecv(None, Some(0));
+        script.collective("MPI_Reduce", CollectiveKind::Reduce, Some(0));
+        script.recv_any(2, 0);
+        script.wait(early, script.message(1, 0));
+    };
+    for sends_early in [false, true] {
+        let others = |rank, script: &mut Script| {
+            (sends_early && rank == 1).then(|| script.send(0, 0));
+            script.collective("MPI_Reduce", CollectiveKind::Reduce, Some(0));
+            (!sends_early || rank == 2).then(|| script.send(0, 0));
+        };
+        assert_eq!(has_another_round(first, others), sends_early);
+    }
+}
+
+#[test]
+fn a_probe_that_fails_before_a_barrier_ends_could_find_a_message_sent_after_it() {
+    let consensus = |script: &mut Script, meanwhile: &dyn Fn(&mut Script)| {
+        let (request, comm) = (script.request(), script.comm);
+        let collective = Collective { kind: CollectiveKind::Barrier, comm, root: None, bytes: 0, hears_only: None };
+        script.call(
+            "MPI_Ibarrier",
+            Operation::Collective { collective, form: Form::Nonblocking(request) },
+            Outcome::Done,
+        );
+        meanwhile(script);
+        script.test(request, Some(Status::Done));
+    };
+    let first = |script: &mut Script| {
+        consensus(script, &|script| script.iprobe(None, Some(0), None));
+        (1..3).for_each(|from| script.recv(from, 0));
+    };
+    let others = |_, script: &mut Script| {
+        consensus(script, &|_| {});
+        script.send(0, 0);
+    };
+    assert!(has_another_round(first, others));
+}
+
+#[test]
+fn a_task_farm_and_a_stream_of_results_have_no_rounds() {
+    let farm = |script: &mut Script| {
+        for (from, has_more) in [(1, true), (1, false), (2, true), (2, false)] {
+            script.recv_any(from, 0);
+            has_more.then(|| script.send(from, 5));
+        }
+    };
+    let worker = |_, script: &mut Script| {
+        script.send(0, 0);
+        script.recv(0, 5);
+        script.send(0, 0);
+    };
+    assert!(!has_another_round(farm, worker));
+    let stream = |script: &mut Script| [1, 1, 2, 2].into_iter().for_each(|from| script.recv_any(from, 0));
+    assert!(!has_another_round(stream, |_, script| (0..2).for_each(|_| script.send(0, 0))));
+}
+
+#[test]
+fn a_rival_that_is_too_long_for_the_buffer_and_a_wildcard_after_a_probe_are_noticed() {
+    for (room, has_probe) in [(1, true), (2, false)] {
+        let first = |script: &mut Script| {
+            has_probe.then(|| script.iprobe(None, Some(0), Some((1, 0))));
+            (script.bytes, script.data.capacity) = (1, Some(room));
+            script.recv_any(1, 0);
+            (script.bytes, script.data.capacity) = (2, Some(2));
+            script.recv_any(2, 0);
+        };
+        let others = |rank: u32, script: &mut Script| {
+            script.bytes = rank.into();
+            script.send(0, 0);
+        };
+        let (.., contrast) = races(first, others).pop().unwrap();
+        assert_eq!((contrast.overflows, contrast.ignores_probe), (room == 1, has_probe));
+    }
+}
+
 #[test]
 fn rivals_are_compared_by_tag_size_and_sending_line() {
     let first = |script: &mut Script| (1..3).for_each(|from| script.recv_by(script.pattern(None, None), from, from));
@@ -147,7 +232,7 @@ fn rivals_are_compared_by_tag_size_and_sending_line() {
     };
     assert_eq!(
         races(first, others),
-        [(0, Kind::MatchOrder, Contrast { tag: true, size: true, line: true, round: false })]
+        [(0, Kind::MatchOrder, Contrast { tag: true, size: true, line: true, ..Contrast::default() })]
     );
 }
 

@@ -13,7 +13,7 @@ pub struct SliceChart {
     pub title: String,
     pub x_label: String,
     pub y_label: String,
-    /// Numbered from 0 on the axis.
+    /// Numbered from 1 on the axis, as in their names.
     pub slices: Vec<SliceColumn>,
 }
 
@@ -61,8 +61,10 @@ impl SliceChart {
             }
         }
 
-        for slice in whole_ticks(self.slices.len(), 13) {
-            let x = x_of_slice(slice as f64);
+        for slice in
+            [1].into_iter().chain(whole_ticks(self.slices.len() + 1, 13).filter(|&it| it > 1)).take(self.slices.len())
+        {
+            let x = x_of_slice(slice as f64 - 1.0);
             frame.tick_below(&mut figure, x);
             figure.text(&slice.to_string(), (x, frame.area.bottom + 18.0), Text::LABEL.centred());
         }

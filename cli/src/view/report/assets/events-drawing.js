@@ -50,6 +50,8 @@ function arrow([x0, y0], [x1, y1], { id, colour, opacity, width }, gap) {
   return shape("g", { opacity }, ...parts);
 }
 
+const glyphOf = (event) => (event.isBlocked ? "blocked" : event.kind);
+
 function mark(kind, [x, y], scale = 1) {
   const glyph = byId("glyphs").content.firstElementChild.children[DATA.style.glyphs.indexOf(kind)].cloneNode();
   glyph.setAttribute("transform", `translate(${x.toFixed(1)} ${y.toFixed(1)}) scale(${scale.toFixed(2)})`);
@@ -122,7 +124,7 @@ function drawPanel(pair, panel, view) {
   const events = panel.run.events.filter(isInView);
   const crowd = Math.max(1, ...panel.run.lanes.map((lane) => lane.filter(isInView).length));
   const size = Math.max(1.3, Math.min(4, panel.width / crowd / 3));
-  const marks = events.map((event) => mark(event.kind, place(panel, view, event), event.kind === "blocked" ? 1 : size / 4));
+  const marks = events.map((event) => mark(glyphOf(event), place(panel, view, event), event.isBlocked ? 1 : size / 4));
   const focus = panel.run.lanes[pair.focus[0]][pair.focus[1]];
   if (focus && pair.reason !== "start") marks.push(mark("ring", place(panel, view, focus)));
   const name = (words, row) =>
@@ -149,7 +151,7 @@ function drawPanel(pair, panel, view) {
 /** Only what the picture can show. Gives the shapes and their lower edge. */
 function drawLegend(pair, view, width, top) {
   const has = (test) => pair.runs.some((run) => run.events.some(test));
-  const ofKind = (kind) => has((it) => it.kind === kind) && [kind, (x, y) => mark(kind, [x + 18, y])];
+  const ofKind = (kind) => has((it) => glyphOf(it) === kind) && [kind, (x, y) => mark(kind, [x + 18, y])];
   const ofPen = (pen) => has((it) => it.pen === pen) && [pen.name, (x, y) => arrow([x - 5, y], [x + 29, y], pen, 4)];
   const entries = [
     ...["send", "receive", "collective", "blocked"].map(ofKind),

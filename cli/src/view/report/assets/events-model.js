@@ -14,11 +14,12 @@ function duration(nanos) {
 function unpackRun(run, highlights) {
   const { calls, style } = DATA;
   const lanes = run.tracks.map((track, row) =>
-    track.map(([glyph, call, logical, entry, length, packed], index) => {
-      const [peer, tag, bytes, races, farRow, farIndex, pen] = packed ?? [];
+    track.map(([glyph, call, logical, entry, length, isBlocked, packed], index) => {
+      const [peer, tag, bytes, races, farRow, farIndex, pen, choice] = packed ?? [];
       const [kind, message] = [style.glyphs[glyph], packed && { peer, tag, bytes, races, farRow, farIndex }];
-      const wall = kind === "receive" || calls[call][0].startsWith("MPI_Init") ? entry + length : entry;
-      return { kind, row, index, call: calls[call], entry, length, logical, wall, message, pen: style.pens[pen] };
+      const isAtEnd = !isBlocked && (kind === "receive" || calls[call][0].startsWith("MPI_Init"));
+      const times = { entry, length, logical, wall: isAtEnd ? entry + length : entry };
+      return { kind, row, index, call: calls[call], choice: calls[choice], isBlocked, message, pen: style.pens[pen], ...times };
     }),
   );
   const events = lanes.flat();
@@ -34,10 +35,10 @@ function compare(names) {
   const placesIn = (frame) => names.map((name) => frame.runs.findIndex((run) => run.name === name));
   const frame = DATA.windows.find((it) => !placesIn(it).includes(-1));
   const places = placesIn(frame);
-  const [focus, reason, forks, highlights, isWhole] = frame.overlays[Math.max(...places)][Math.min(...places)];
+  const [focus, reason, call, forks, highlights, isWhole] = frame.overlays[Math.max(...places)][Math.min(...places)];
   const sides = places[0] <= places[1] ? highlights : [highlights[1], highlights[0]];
   const runs = places.map((place, side) => unpackRun(frame.runs[place], sides[side]));
-  return { frame, runs, focus, reason, forks, isWhole };
+  return { frame, runs, focus, reason, call: DATA.calls[call], forks, isWhole };
 }
 
 /** The runs that share a window with this one. */
@@ -51,19 +52,19 @@ const callOf = ({ call: [name, place] }) => `${name} at ${place}`;
 /** Follows the name of its lane. */
 function deed(event) {
   if (!event) return "does nothing more";
-  if (event.kind === "blocked") return `is blocked in ${event.call[0]}`;
+  if (event.isBlocked && !event.message) return `is blocked in ${event.call[0]}`;
   if (!event.message) return `calls ${event.call[0]}`;
   const { peer, tag, bytes } = event.message;
   const envelope = tag === null ? "" : ` (tag ${tag}, ${counted(bytes, "byte")})`;
   return event.kind === "send" ? `sends to rank ${peer}${envelope}` : `receives from rank ${peer}${envelope}`;
 }
 
-function summary({ frame, runs, focus: [row, index], reason, isWhole }) {
+function summary({ frame, runs, focus: [row, index], reason, call, isWhole }) {
   const [lane, events] = [frame.lanes[row], runs.map((run) => run.lanes[row][index])];
   const [left, right] = runs.map((run) => run.name);
-  const where = events.some(Boolean) ? `on ${lane}, in ${callOf(events.find(Boolean))}` : `on ${lane}`;
+  const where = call ? `on ${lane}, in ${callOf({ call })}` : `on ${lane}`;
   const deeds = `In ${left} it ${deed(events[0])}; in ${right} it ${deed(events[1])}.`;
-  if (reason === "divergence") return `The runs first part ${where}. ${deeds}`;
+  if (reason === "divergence") return `The runs first differ ${where}. ${deeds}`;
   if (reason === "difference") return `Within this window, the runs first differ ${where}. ${deeds}`;
 
   let agreement = `${left} and ${right} have the same events`;
@@ -71,7 +72,7 @@ function summary({ frame, runs, focus: [row, index], reason, isWhole }) {
   else if (runs[0].pattern !== runs[1].pattern && !isWhole) agreement += " within this window";
   else if (!runs.every((run) => run.isComplete)) agreement += " as far as both go";
   if (reason === "race") return `${agreement}. MPI could have answered otherwise ${where}.`;
-  const stopped = events.findIndex((event) => event?.kind === "blocked");
+  const stopped = events.findIndex((event) => event?.isBlocked);
   if (reason === "stop" && stopped >= 0)
     return `${agreement}. In ${runs[stopped].name}, ${lane} stops in ${callOf(events[stopped])}.`;
   return `${agreement}.${reason === "stop" ? ` The ring is the last event of ${lane}.` : ""}`;
@@ -93,10 +94,12 @@ function description({ frame }, run, event) {
   return [
     callOf(event),
     `In ${run.name}, ${frame.lanes[event.row]} ${deed(event)}.`,
+    event.choice && `The message was chosen by ${callOf({ call: event.choice })}.`,
     far,
     message?.farRow === UNMATCHED && (event.kind === "send" ? "No receive of it is on record." : "Its send is not on record."),
     message?.races && "This message races: MPI could have delivered it in another order.",
-    event.kind !== "blocked" &&
-      `Event ${number} of its lane. The call began at ${duration(event.entry)} and took ${duration(event.length)}.`,
+    event.isBlocked
+      ? `The call began at ${duration(event.entry)} and never returned.`
+      : `Event ${number} of its lane. The call began at ${duration(event.entry)} and took ${duration(event.length)}.`,
   ].filter(Boolean);
 }

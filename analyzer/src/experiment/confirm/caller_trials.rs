@@ -1,9 +1,9 @@
-//! The alternatives of one source, tried one by one, and the worst that they have shown.
+//! The alternatives of one caller of a source, tried one by one, and the worst that they have shown.
 
 use super::baseline::{Baseline, Pinning, Repetition};
 use super::conclusion::{Conclusion, Consequence, Observation, Remark};
 use crate::Error;
-use crate::compare::sources::{Effect, Source};
+use crate::compare::sources::{Caller, Effect, Source};
 use crate::detect::races::Kind;
 use crate::experiment::replay::{Forcing, SiteAnswers};
 use crate::experiment::trial::{Launcher, Trial, TrialFailure};
@@ -15,7 +15,7 @@ use std::mem::take;
 use std::path::PathBuf;
 
 #[derive(Default)]
-pub struct SourceTrials {
+pub struct CallerTrials {
     untried: VecDeque<Forcing>,
     /// How many forced answers were given, and how many were not.
     given: u32,
@@ -27,15 +27,15 @@ pub struct SourceTrials {
     /// Whether the next alternative is being forced again after such a failure.
     is_retry: bool,
     pinning: Pinning,
-    /// With the other sources that were answered differently in its run, and its witness.
+    /// With the other callers that were answered differently in its run, and its witness.
     worst: Option<(Observation, Vec<Place>, PathBuf)>,
     /// Why nothing could be tried, or what limits a finding that nothing showed.
     remark: Option<Remark>,
 }
 
-impl SourceTrials {
-    pub fn new(source: &Source, forcings: Vec<Forcing>) -> Self {
-        let remark = if source.kind == Kind::Program { Remark::NoChoice } else { Remark::NoAlternative };
+impl CallerTrials {
+    pub fn new(kind: Kind, forcings: Vec<Forcing>) -> Self {
+        let remark = if kind == Kind::Program { Remark::NoChoice } else { Remark::NoAlternative };
         Self { remark: forcings.is_empty().then_some(remark), untried: forcings.into(), ..Self::default() }
     }
 
@@ -43,11 +43,11 @@ impl SourceTrials {
         self.untried.len()
     }
 
-    /// `source` is the one that it was made for, and one of `sources`.
+    /// `caller` is the one that it was made for, and belongs to one of `sources`.
     pub fn try_next<L: Launcher>(
         &mut self,
         baseline: &mut Baseline<'_, L>,
-        source: &Source,
+        caller: &Caller,
         sources: &[Source],
     ) -> Result<(), L::Error> {
         let Some(forcing) = self.untried.pop_front() else { return Ok(()) };
@@ -59,13 +59,13 @@ impl SourceTrials {
                 return Ok(());
             }
         };
-        let trial = baseline.force(&forcing, source, &mut self.pinning)?;
+        let trial = baseline.force(&forcing, caller, &mut self.pinning)?;
         let (was_patient, was_retry) = (take(&mut self.pinning.is_patient), take(&mut self.is_retry));
         let Some(trial) = trial else {
             self.refused += 1;
             return Ok(());
         };
-        let others = others_changed(&baseline.analyzed.run, &trial, source, sources);
+        let others = others_changed(&baseline.analyzed.run, &trial, caller, sources);
         let mut consequence = match (usual_failure, trial.failure.clone()) {
             (Some(failure), Some(_)) if !trial.analyzed.run.is_complete() => {
                 self.remark = Some(Remark::FailsEitherWay(failure));
@@ -87,7 +87,7 @@ impl SourceTrials {
         }
         if let Some(consequence) = consequence.filter(|it| self.is_news(it.effect(), &others)) {
             if !others.is_empty() && !was_patient {
-                // A pin of the other source may have given way only because its message was slow.
+                // A pin of the other caller may have given way only because its message was slow.
                 self.try_again(forcing, was_retry, true);
                 return Ok(());
             }
@@ -170,9 +170,10 @@ impl SourceTrials {
     }
 }
 
-/// The places of the other sources whose answers in `trial` are not the recorded ones.
-fn others_changed(recording: &Run, trial: &Trial, source: &Source, sources: &[Source]) -> Vec<Place> {
+/// The places of the other callers whose answers in `trial` are not the recorded ones.
+fn others_changed(recording: &Run, trial: &Trial, caller: &Caller, sources: &[Source]) -> Vec<Place> {
     let changed = SiteAnswers::of(recording).contradicted_by(&SiteAnswers::of(&trial.analyzed.run));
-    let is_other = |stack: &u64| changed.contains(stack) && !source.digests.contains(stack);
-    sources.iter().filter(|other| other.digests.iter().any(is_other)).map(|other| other.place.clone()).collect()
+    let is_other = |stack: &u64| changed.contains(stack) && !caller.digests.contains(stack);
+    let others = sources.iter().flat_map(|source| &source.callers).filter(|other| other.digests.iter().any(is_other));
+    others.map(|other| other.place.clone()).collect()
 }

@@ -1,0 +1,93 @@
+//! The sentences about a source and its callers.
+
+use crate::view::text::{self, counted};
+use crate::view::{actions, places};
+use itertools::Itertools;
+use racetrace_analyzer::compare::sources::{Caller, Example, Hazard, Source};
+use racetrace_analyzer::detect::races::Kind;
+use racetrace_analyzer::pipeline::Analysis;
+
+/// "step.c:12 in step, through comm.c:8 in pull".
+pub fn location(caller: &Caller) -> String {
+    let (line, innermost) = (caller.line(), &caller.stacks[0].without_wrappers()[..1]);
+    let through = (innermost[0] != *line).then(|| format!(", through {}", places::chain(innermost, false)));
+    places::place(line) + &through.unwrap_or_default()
+}
+
+/// "step.c:12 in step (none-seen, 4 races)".
+pub fn caller_in_brief(caller: &Caller, is_allowed: bool) -> String {
+    let marks = [
+        caller.confirmation.as_ref().map(|it| it.effect.to_string()),
+        warning(caller).map(|_| "possible bug".to_owned()),
+        Some(counted(caller.races, "race")),
+        is_allowed.then(|| "allowed".to_owned()),
+    ];
+    format!("{} ({})", places::place(&caller.place), marks.into_iter().flatten().join(", "))
+}
+
+/// What is known of it, and how often it showed.
+pub fn evidence(source: &Source, caller: &Caller) -> String {
+    let ranks = text::ranks(&caller.ranks);
+    let seen = match (caller.is_first(), caller.is_observed()) {
+        (true, _) => "The runs first differ here",
+        (false, true) => "Its result differed between runs",
+        (false, false) => "Latent: it had the same result in all recorded runs",
+    };
+    match source.kind {
+        Kind::Program => format!("{seen}, on {ranks}, and MPI had no choice: the program itself did something else."),
+        _ if caller.races == 0 => format!("{seen}, on {ranks}."),
+        _ => format!(
+            "{seen}. It raced {} in {}, on {ranks}.",
+            counted(caller.races, "time"),
+            counted(caller.runs.len(), "run")
+        ),
+    }
+}
+
+pub fn example(analysis: &Analysis, caller: &Caller) -> String {
+    let Example { rank, runs, actions: [first, second] } = &caller.example;
+    let opening = format!("In {} rank {rank} {}", analysis.runs[runs[0]].name, actions::did(first));
+    if runs[0] == runs[1] {
+        format!("{opening}; it could have {}.", actions::done(second))
+    } else {
+        format!("{opening}; in {} it {}.", analysis.runs[runs[1]].name, actions::did(second))
+    }
+}
+
+pub fn warning(caller: &Caller) -> Option<String> {
+    let words = |hazard| match hazard {
+        Hazard::Overflow => "that is too long for its buffer",
+        Hazard::Starvation => "that a later receive then waits for in vain",
+        Hazard::OtherExchange => "meant for another exchange",
+    };
+    let hazards = caller.hazards().into_iter().map(words).join(", or one ");
+    (!hazards.is_empty()).then(|| format!("Possible bug: it can also receive a message {hazards}."))
+}
+
+/// What removes a race of the sort that was seen.
+pub fn cure(source: &Source, caller: &Caller) -> &'static str {
+    let contrast = caller.contrast;
+    match source.kind {
+        Kind::Program => {
+            "That depends on what made the program take another path, which `racetrace explain` finds out."
+        }
+        _ if contrast.ignores_probe => {
+            "Receive from the source and tag in the probe's status, or use MPI_Mprobe and MPI_Mrecv."
+        }
+        _ if caller.starves => "Name the sender, or give the message that the later receive expects a tag of its own.",
+        _ if contrast.round => {
+            "Give each exchange a tag or communicator of its own and receive on that alone, or put a barrier between them."
+        }
+        _ if contrast.overflows => {
+            "Name the sender, or make the buffer large enough for any sender's message, or probe for the size first."
+        }
+        Kind::MatchOrder => "Name the sender, or store each message by its sender and use them in the order of ranks.",
+        Kind::CompletionOrder if source.call == "MPI_Cancel" => {
+            "End the exchange with a last message, and cancel only receives that nothing can match."
+        }
+        Kind::CompletionOrder if source.call.starts_with("MPI_Wait") => {
+            "Use MPI_Waitall and then handle the requests in a fixed order."
+        }
+        Kind::CompletionOrder => "Wait at a fixed point of the program, and handle what has arrived in a fixed order.",
+    }
+}
