@@ -5,7 +5,7 @@ use serde_json::Value;
 use std::collections::BTreeSet;
 
 const RUNS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../analyzer/tests/format-1");
-const TIMING_TABLES: &str = "ranks threads regions steps sites rank-regions rank-sites waits blame critical-path \
+const TIMING_TABLES: &str = "ranks threads regions steps sites callers tree rank-regions rank-sites waits blame critical-path \
     matrix barriers blocks noise io clocks spread scaling";
 
 /// A line for each object, with its path and the fields that it has.

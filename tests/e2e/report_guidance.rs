@@ -40,7 +40,7 @@ fn the_event_graphs_name_the_probe_as_the_sources_do() {
         browser.evaluate(&format!("$('{picker}').focus()"));
         browser.press("ArrowDown");
     }
-    assert_says(browser, "#events-summary", &["in MPI_Iprobe at app.c:4. In run002", "run003"]);
+    assert_says(browser, "#events-summary", &["in MPI_Iprobe at app.c:4 in main. In run002", "run003"]);
     browser.open(&report(&runs_of(4, [probing([1, 2, 3])])));
     assert_says(browser, "#events-summary", &["otherwise on rank 0, in MPI_Iprobe at app.c:4"]);
 }
@@ -122,12 +122,10 @@ fn the_view_is_kept_in_the_address_and_across_clocks() {
     browser.evaluate("$('#right-run').focus()");
     browser.press("ArrowDown");
     (0..6).for_each(|_| browser.click("#pan-right"));
-    assert_eq!(browser.evaluate("$$('#graphs .ring').length"), 0);
+    let shows_the_ring = "$$('#graphs .ring').some((it) => it.transform.baseVal[0].matrix.e > 0)";
+    assert_eq!(browser.evaluate(shows_the_ring), false);
     browser.click("#clock [value=wall]");
-    assert_eq!(
-        browser.evaluate("$$('#graphs .ring').map((it) => it.transform.baseVal[0].matrix.e).some((x) => x > 0)"),
-        false
-    );
+    assert_eq!(browser.evaluate(shows_the_ring), false);
     let (chosen, address) = (browser.evaluate(view), browser.evaluate("location.href"));
     assert_eq!([&chosen[1], &chosen[2]], ["run003", "wall"]);
     browser.open_leave_and_return(address.as_str().unwrap());
