@@ -44,7 +44,7 @@ fn one_clean_run_of_the_shared_tag_gives_a_failing_witness_and_the_mended_versio
     };
     let scratch = record(&[]);
     let text = in_turn(&scratch, &["confirm", "runs"]).success().stdout;
-    assert!(text.starts_with("1. fails: MPI_Recv at exchange.c:31"), "{text}");
+    assert!(text.starts_with("1. fails: MPI_Recv at exchange.c:55 in main, through exchange.c:31"), "{text}");
     let command = text.lines().find_map(|line| line.trim().strip_prefix("To repeat it: racetrace ")).unwrap();
     let replayed = in_turn(&scratch, &command.split(' ').collect::<Vec<_>>()).success().stdout;
     assert!(replayed.contains("repeats") && replayed.contains("failed with exit status 1"), "{replayed}");
@@ -53,7 +53,7 @@ fn one_clean_run_of_the_shared_tag_gives_a_failing_witness_and_the_mended_versio
     let analysis = scratch.analysis();
     assert_eq!(of_runs(&analysis, "name"), ["run001"]);
     assert_eq!(analysis["sources"][0]["effect"], "fails");
-    assert_finding(&confirm(&record(&["mended"]), &[]), "none-seen", "6 alternatives tried");
+    assert_finding(&confirm(&record(&["mended"]), &[]), "none-seen", "3 alternatives tried");
 }
 
 #[test]

@@ -209,7 +209,7 @@ fn a_confirmed_source_has_its_effect_and_the_replay_of_its_witness() {
     let mut analysis = analyze(&[scratch.path("runs")], &Options::default(), &|_, _| ()).unwrap();
     let (account, witness) = (vec!["It aborted.".to_owned()], Some("witnesses/one".into()));
     analysis.sources[0].callers[0].confirmation =
-        Some(Confirmation { effect: Effect::Fails, alternatives: 1, account, witness });
+        Some(Confirmation { effect: Effect::Fails, alternatives: 1, account, witness, forced_stack: None });
     analysis.store_findings(&scratch.path("runs"), Vec::new()).unwrap();
     let page = fs::read_to_string(report(&scratch)).unwrap();
     assert!([">fails<", "It aborted.", "racetrace replay runs/witnesses/one<"].iter().all(|it| page.contains(it)));

@@ -108,7 +108,8 @@ fn a_blocked_call_is_drawn_once_and_where_it_began_and_a_long_cycle_is_closed() 
 
 #[test]
 fn the_view_is_kept_in_the_address_and_across_clocks() {
-    let browser = &mut opened(&racy());
+    let scratch = racy();
+    let browser = &mut opened(&scratch);
     let view =
         "[$('#left-run').value, $('#right-run').value, $('#clock :checked').value, $('#events-summary').textContent,
                  $$('#graphs .lanes > circle').length]";

@@ -97,8 +97,10 @@ impl Effects {
 }
 
 impl StoredConfirmation {
+    /// Other helpers split a source into other callers, and an effect then belongs to the one that was forced.
     fn touches(&self, stacks: &[String]) -> bool {
-        stacks.iter().any(|stack| self.stacks.contains(stack))
+        let forced = self.confirmation.forced_stack.map(|digest| hexadecimal([digest]));
+        stacks.iter().any(|stack| forced.as_ref().unwrap_or(&self.stacks).contains(stack))
     }
 }
 

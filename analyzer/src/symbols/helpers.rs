@@ -62,12 +62,15 @@ impl HelperName {
             candidates.any(|it| it.ends_with(name))
         };
         let is_library = |path: &str| file_name(path).strip_prefix(name).is_some_and(|it| it.starts_with(['.', '-']));
-        let is_function = |function: String| format!("::{function}::").contains(&format!("::{name}::"));
         !name.is_empty()
             && (place.file.as_deref().is_some_and(is_path)
                 || module.is_some_and(|path| is_path(path) || is_library(path))
-                || place.function.as_deref() == Some(name)
-                || place.plain_function().is_some_and(is_function))
+                || self.names_function(place))
+    }
+
+    fn names_function(&self, place: &Place) -> bool {
+        let is_named = |function: String| format!("::{function}::").contains(&format!("::{}::", self.0));
+        place.function.as_ref() == Some(&self.0) || place.plain_function().is_some_and(is_named)
     }
 }
 
@@ -81,10 +84,12 @@ pub(super) fn step_over(
     let operation = call.strip_prefix("MPI_").unwrap_or(call).to_lowercase();
     let is_wrapper = |frame: &Frame<'_>| is_thin_wrapper(&operation, frame, &excerpt);
     let wrappers = frames.iter().position(|frame| !is_wrapper(frame)).unwrap_or(0);
+    // A named function stands for all that it calls. A file or a library may call back into the user's code.
+    let is_named_function = |frame: &Frame<'_>| named.iter().any(|name| name.names_function(&frame.place));
+    let start = frames[..frames.len() - 1].iter().rposition(is_named_function).unwrap_or(0).max(wrappers);
     let first = |is_wanted: &dyn Fn(&Frame<'_>) -> bool| {
         let is_named = |frame: &Frame<'_>| named.iter().any(|name| name.names(frame));
-        (wrappers..frames.len())
-            .find(|&at| is_wanted(&frames[at]) && !is_named(&frames[at]) && !is_wrapper(&frames[at]))
+        (start..frames.len()).find(|&at| is_wanted(&frames[at]) && !is_named(&frames[at]) && !is_wrapper(&frames[at]))
     };
     let own = first(&|frame| !is_in_library(frame)).or_else(|| first(&|_| true)).unwrap_or(wrappers);
     // A library that has no lines was not built by someone who wants to see them.
@@ -176,6 +181,13 @@ mod tests {
         };
         assert_eq!(steps("MPI_Allreduce", &frames(None)), (2, 2));
         assert_eq!(steps("MPI_Allreduce", &frames(Some("icoFoam.C"))), (2, 3));
+    }
+
+    #[test]
+    fn a_named_function_takes_what_it_calls_with_it_and_a_named_file_does_not() {
+        let frames = [("get", "a.c"), ("first", "net.c"), ("solver", "a.c")].map(|it| frame(it.0, Some(it.1), "/app"));
+        let own = |name: &str| step_over("MPI_Recv", &frames, &[name.into()], |_| None).1;
+        assert_eq!(["first", "get", "net.c", "solver"].map(own), [2, 1, 0, 0]);
     }
 
     #[test]

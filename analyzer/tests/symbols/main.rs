@@ -12,7 +12,7 @@ const BUILD_WITHOUT_ID: &str = "gcc -O2 -g -Wl,--build-id=none solver.c ./libmpi
 const SHIFT_LINES: &str = "sed -i '1i /* a new line */' solver.c";
 const SPLIT: &str = "objcopy --only-keep-debug --compress-debug-sections app app.debug
                      objcopy --strip-all --add-gnu-debuglink=app.debug app";
-const SOLVER: [&str; 3] = ["receive solver.c:5", "exchange solver.c:10", "main solver.c:15"];
+const SOLVER: [&str; 3] = ["fetch solver.c:5", "exchange solver.c:10", "main solver.c:15"];
 const UNKNOWN: [&str; 2] = ["? ?", "? ?"];
 
 #[test]
@@ -23,7 +23,7 @@ fn inlined_frames_are_expanded_and_library_and_start_up_frames_dropped() {
     let symbols = run.symbols();
     let excerpt = symbols.excerpt(&symbols.path(&run.stack).all()[1]).unwrap();
     assert_eq!(excerpt.first_line, 8);
-    assert_eq!(excerpt.lines[2..], ["    receive();", "    steps++;", "}"]);
+    assert_eq!(excerpt.lines[2..], ["    fetch();", "    steps++;", "}"]);
 }
 
 #[test]

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 /// The error says why no effect can be named. The race was forced in the run `recorded`.
 pub fn of(
-    Conclusion { effect, alternatives, remarks, witness }: Conclusion,
+    Conclusion { effect, alternatives, remarks, witness, forced_stack }: Conclusion,
     recorded: &Path,
 ) -> Result<Confirmation, String> {
     let mut account: Vec<String> = remarks.iter().map(|it| remark(it, recorded)).collect();
@@ -25,7 +25,7 @@ pub fn of(
         let tried = counted(alternatives, "alternative");
         account.insert(0, format!("No effect showed in the {tried} tried. Others may have one."));
     }
-    Ok(Confirmation { effect: effect.ok_or_else(|| account.join(" "))?, alternatives, account, witness })
+    Ok(Confirmation { effect: effect.ok_or_else(|| account.join(" "))?, alternatives, account, witness, forced_stack })
 }
 
 /// The error says why nothing was decided.
@@ -45,12 +45,12 @@ pub fn of_deadlock(outcome: DeadlockOutcome, recorded: &Path) -> Result<Confirma
         }
         DeadlockOutcome::NoControl(it) => return Err(problem(&it, recorded)),
     };
-    Ok(Confirmation { effect, alternatives: 1, account: vec![account], witness })
+    Ok(Confirmation { effect, alternatives: 1, account: vec![account], witness, forced_stack: None })
 }
 
 pub fn of_overwrite(witness: PathBuf) -> Confirmation {
     let account = vec!["An unchanged replay that hashed its data showed this.".to_owned()];
-    Confirmation { effect: Effect::ChangesData, alternatives: 0, account, witness: Some(witness) }
+    Confirmation { effect: Effect::ChangesData, alternatives: 0, account, witness: Some(witness), forced_stack: None }
 }
 
 /// For a confirmation that an earlier one outweighs.
@@ -75,7 +75,7 @@ pub fn problem(problem: &ControlProblem, recorded: &Path) -> String {
 fn remark(remark: &Remark, recorded: &Path) -> String {
     let name = recorded.display();
     let when = |rank: &Rank, forced: &Action| format!("When rank {rank} had {}", actions::done(forced));
-    let seen = |Observation { rank, forced, consequence: came }: &Observation| {
+    let seen = |Observation { rank, forced, consequence: came, .. }: &Observation| {
         format!("{}, the run {}", when(rank, forced), consequence(came, recorded))
     };
     match remark {

@@ -12,10 +12,12 @@ use serde::Serialize;
 pub struct Caller {
     /// That frame, or the source's own place if it has one stack.
     pub place: Place,
-    /// The busiest first. It is never empty.
+    /// The one with a confirmed effect first, and then the busiest. It is never empty.
     pub stacks: Vec<CallPath>,
     /// Their [`Stack::digest`](crate::symbols::Stack::digest)s.
     pub digests: Vec<u64>,
+    /// In the order of `digests`. Several may have the same lines.
+    pub(super) paths: Vec<CallPath>,
     pub ranks: Vec<Rank>,
     /// The runs in which it raced or differed, as positions in [`Analysis::runs`](crate::pipeline::Analysis::runs).
     pub runs: Vec<usize>,
@@ -78,9 +80,10 @@ impl Caller {
         all.into_iter().filter_map(|(shows, hazard)| (shows && !is_cleared).then_some(hazard)).collect()
     }
 
-    /// One that was never tried may be harmful, so it comes before those that showed no effect.
-    pub(super) fn mildness(&self, found: Option<&Confirmation>) -> impl Ord + use<> {
-        let effect = found.map_or((Effect::NoneSeen, false), |it| (it.effect, true));
-        (effect, !self.is_first(), self.hazards().is_empty(), self.standing)
+    pub(super) fn lead_with_forced_stack(&mut self) {
+        let forced = self.confirmation.as_ref().and_then(|it| it.forced_stack);
+        if let Some(place) = self.digests.iter().position(|&digest| Some(digest) == forced) {
+            self.stacks.sort_by_key(|path| *path != self.paths[place]);
+        }
     }
 }

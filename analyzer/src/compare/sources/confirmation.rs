@@ -23,6 +23,9 @@ pub struct Confirmation {
     pub account: Vec<String>,
     /// The run that shows the effect. In the file, its path is relative to the folder of runs.
     pub witness: Option<PathBuf>,
+    /// The digest of the call stack at which the witness got its other answer.
+    #[serde(default)]
+    pub forced_stack: Option<u64>,
 }
 
 impl Confirmation {

@@ -6,7 +6,6 @@ use crate::compare::divergence::{Comparison, Dispute, Root, RootCause};
 use crate::detect::AnalyzedRun;
 use crate::detect::actions::Action;
 use crate::detect::races::{Contrast, Kind, Race};
-use crate::ids::FxIndexSet;
 use crate::store::RunFolder;
 use crate::symbols::{CallPath, Place, Stack, Symbols};
 use crate::{EventId, StackId, VertexId};
@@ -162,19 +161,20 @@ impl Evidence {
 
 fn callers(stacks: Vec<(CallPath, u64, Clue)>, symbols: &Symbols) -> Vec<Caller> {
     let places = Vec::from_iter(CallPath::parting_places(stacks.iter().map(|it| &it.0)).into_iter().cloned());
-    let mut callers: BTreeMap<Place, (Clue, FxIndexSet<CallPath>, Vec<u64>)> = BTreeMap::new();
+    let mut callers: BTreeMap<Place, (Clue, Vec<CallPath>, Vec<u64>)> = BTreeMap::new();
     for (place, (path, digest, clue)) in places.into_iter().zip(stacks) {
         if let Some((merged, paths, digests)) = callers.get_mut(&place) {
             merged.absorb(clue);
-            paths.insert(path);
+            paths.push(path);
             digests.push(digest);
         } else {
-            callers.insert(place, (clue, FxIndexSet::from_iter([path]), vec![digest]));
+            callers.insert(place, (clue, vec![path], vec![digest]));
         }
     }
-    let caller = |(place, (clue, paths, digests)): (_, (Clue, FxIndexSet<_>, _))| Caller {
+    let caller = |(place, (clue, paths, digests)): (_, (Clue, Vec<CallPath>, _))| Caller {
         place,
-        stacks: paths.into_iter().collect(),
+        stacks: paths.iter().unique().cloned().collect(),
+        paths,
         digests,
         ranks: clue.ranks.into_iter().collect(),
         runs: clue.runs.into_iter().collect(),

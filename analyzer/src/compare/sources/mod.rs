@@ -69,8 +69,17 @@ impl Source {
 
 /// Puts the worst source first, and the worst caller first in each.
 pub fn rank(sources: &mut [Source]) {
-    sources.iter_mut().for_each(|source| source.callers.sort_by_key(|it| it.mildness(it.confirmation.as_ref())));
-    sources.sort_by_cached_key(|source| source.worst().mildness(source.confirmation().as_ref()));
+    // One that was never tried may be harmful, so it comes before those that showed no effect.
+    let effect = |found: Option<&Confirmation>| found.map_or((Effect::NoneSeen, false), |it| (it.effect, true));
+    for source in &mut *sources {
+        source.callers.iter_mut().for_each(Caller::lead_with_forced_stack);
+        source.callers.sort_by_key(|it| (effect(it.confirmation.as_ref()), it.hazards().is_empty(), it.standing));
+    }
+    sources.sort_by_cached_key(|source| {
+        let (is_first, standing) =
+            (source.callers.iter().any(Caller::is_first), source.callers.iter().map(|it| it.standing));
+        (effect(source.confirmation().as_ref()), !is_first, source.worst().hazards().is_empty(), standing.min())
+    });
 }
 
 /// What one rank did in each of two runs.

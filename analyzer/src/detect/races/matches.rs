@@ -137,13 +137,19 @@ impl<'a> Chain<'a> {
     fn contrast(&self, id: ReceiveId, own: SentMessage<'_>, rival: SentMessage<'_>) -> Contrast {
         let (taken, other) = (own.0.outgoing(own.1), rival.0.outgoing(rival.1));
         let capacity = self.process.origin(&self.process[id].span).data.capacity;
+        let ignores_probe = self.is_wildcard && self.ignores_probe(id);
+        let next_room =
+            self.process.receives.get(id.index() + 1).and_then(|it| self.process.origin(&it.span).data.capacity);
+        // Whichever of the two the probe finds, the receive may take the other.
+        let sizes_receive = ignores_probe && !self.process[id].takes() && next_room == Some(taken.bytes);
         Contrast {
             tag: taken.tag != other.tag,
             size: taken.bytes != other.bytes,
             line: sent_from(own) != sent_from(rival),
             round: false,
-            overflows: capacity.is_some_and(|room| taken.bytes <= room && room < other.bytes),
-            ignores_probe: self.is_wildcard && self.ignores_probe(id),
+            overflows: capacity.is_some_and(|room| taken.bytes <= room && room < other.bytes)
+                || sizes_receive && taken.bytes != other.bytes,
+            ignores_probe,
         }
     }
 
@@ -184,7 +190,8 @@ impl<'a> Chain<'a> {
         let between = self.progress.between(post, later.post);
         let has_moved_on = between.step
             || between.initiative && !answers_each
-            || sent_from(own) != sent_from(rival)
+            || !answers_each
+                && sent_from(own) != sent_from(rival)
                 && stack_of(process, later) != stack_of(process, &process[id].span)
                 && process[id].takes();
         has_moved_on && rivals.sent_before(own, round_of(own).after) != rivals.sent_before(rival, round_of(rival).after)

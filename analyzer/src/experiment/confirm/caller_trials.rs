@@ -91,7 +91,7 @@ impl CallerTrials {
                 self.try_again(forcing, was_retry, true);
                 return Ok(());
             }
-            let seen = Observation { rank, forced, consequence };
+            let seen = Observation { rank, forced, stack: forcing.stack(&baseline.analyzed.run), consequence };
             match seen.consequence {
                 Consequence::Output(_) | Consequence::Data(_) => {}
                 Consequence::Fails(TrialFailure::Overrun { .. })
@@ -127,6 +127,7 @@ impl CallerTrials {
 
     pub fn conclude(self) -> Conclusion {
         let refused = (self.refused > 0).then_some(Remark::NotForced(self.refused));
+        let forced_stack = self.worst.as_ref().map(|(seen, ..)| seen.stack);
         let (effect, remarks, witness) = match self.worst {
             Some((seen, others, witness)) => {
                 let shared = (!others.is_empty()).then_some(Remark::SharedWith(others));
@@ -136,7 +137,13 @@ impl CallerTrials {
             None if self.given == 0 => (None, vec![self.remark.or(refused).or(Some(Remark::Untried))], None),
             None => (Some(Effect::NoneSeen), vec![refused, self.dismissed, self.remark], None),
         };
-        Conclusion { effect, alternatives: self.given, remarks: remarks.into_iter().flatten().collect(), witness }
+        Conclusion {
+            effect,
+            alternatives: self.given,
+            remarks: remarks.into_iter().flatten().collect(),
+            witness,
+            forced_stack,
+        }
     }
 
     /// Whether an effect is worse than the worst so far, or as bad and with no `others` to share the blame.

@@ -20,6 +20,7 @@ pub struct Conclusion {
     pub alternatives: u32,
     pub remarks: Vec<Remark>,
     pub witness: Option<PathBuf>,
+    pub forced_stack: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +55,8 @@ pub enum Remark {
 pub struct Observation {
     pub rank: Rank,
     pub forced: Action,
+    /// The digest of the call's stack.
+    pub stack: u64,
     pub consequence: Consequence,
 }
 

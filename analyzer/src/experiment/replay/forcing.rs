@@ -164,6 +164,11 @@ impl Forcing {
         Ok(false)
     }
 
+    /// The digest of the call's stack.
+    pub fn stack(&self, run: &Run) -> u64 {
+        run.stack(run[self.job][self.rank].stack(self.race.call)).digest()
+    }
+
     /// The rank whose race is forced, and the answer that it gets.
     pub fn action(&self, run: &Run, symbols: &Symbols) -> (Rank, Action) {
         (self.rank, Action::of_alternative(run, self.job, self.rank, &self.race).located(symbols))

@@ -1,13 +1,13 @@
 void print_stack(void);
 volatile int steps;
 
-static inline __attribute__((always_inline)) void receive(void) {
+static inline __attribute__((always_inline)) void fetch(void) {
     print_stack();
     steps++;
 }
 
 __attribute__((noinline)) void exchange(void) {
-    receive();
+    fetch();
     steps++;
 }
 

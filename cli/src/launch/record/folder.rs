@@ -113,7 +113,11 @@ impl NewRun {
     /// The first line of standard error that has words in it: Open MPI starts with a rule.
     pub fn first_complaint(&self) -> Option<String> {
         let start = BufReader::new(File::open(self.path.join(STDERR)).ok()?.take(4096));
-        let line = start.lines().map_while(io::Result::ok).find(|line| line.contains(char::is_alphabetic))?;
+        let mut lines = start.lines().map_while(io::Result::ok).filter(|line| line.contains(char::is_alphabetic));
+        let first = lines.next()?;
+        // Python names its exception below the frames.
+        let exception = first.starts_with("Traceback").then(|| lines.find(|line| !line.starts_with(' ')));
+        let line = exception.flatten().unwrap_or(first);
         Some(line.trim().chars().take(200).collect())
     }
 

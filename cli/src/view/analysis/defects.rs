@@ -87,7 +87,7 @@ impl DefectText {
 
 /// The way to `call`, and the other callers by which its line has the same defect.
 fn callers(group: &DefectGroup, call: &DefectCall, all: bool) -> Vec<String> {
-    let calls = group.variants.iter().flat_map(|it| &it.defect.calls);
+    let calls = group.variants.iter().map(|it| &it.defect.calls[0]);
     let paths = calls.filter(|it| (&it.call, it.stack.own()) == (&call.call, call.stack.own())).map(|it| &it.stack);
     let others = CallPath::parting_places(paths).into_iter().unique().skip(1).collect_vec();
     let shown = if all { usize::MAX } else { IN_BRIEF };

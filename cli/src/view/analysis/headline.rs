@@ -3,6 +3,7 @@
 use super::wording;
 use crate::view::text::{self, counted};
 use itertools::Itertools;
+use racetrace_analyzer::compare::sources::Effect;
 use racetrace_analyzer::detect::defects::DefectKind;
 use racetrace_analyzer::detect::termination::{Cut, Failure, FailureKind, Termination};
 use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, RunSummary, Setting, Verdict};
@@ -14,7 +15,11 @@ pub fn of(analysis: &Analysis) -> String {
     let errors = errors(analysis);
     // Nor is it beside an error that the runs agree.
     let judgement = judgement.filter(|_| errors.is_none() || analysis.verdict != Verdict::Latent);
-    [failures, errors, judgement, cut_short(analysis)].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    [failures, errors, judgement, proven_race(analysis), cut_short(analysis)]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// "There is an error: a potential deadlock at ring.c:12."
@@ -33,6 +38,18 @@ fn errors(analysis: &Analysis) -> Option<String> {
         kind => format!("a {}", kind.to_string().replace('-', " ")),
     };
     Some(format!("{opening} {what}, at {}.", first.first().defect.calls[0].stack.own()))
+}
+
+/// The worst effect that `confirm` has shown a race to have.
+fn proven_race(analysis: &Analysis) -> Option<String> {
+    let source = analysis.sources.first()?;
+    let harm = match source.confirmation()?.effect {
+        Effect::Fails => "make the run fail",
+        Effect::ChangesOutput => "change the output",
+        Effect::ChangesData => "change the data that ranks exchange",
+        Effect::NoneSeen => return None,
+    };
+    Some(format!("The race at {} can {harm}.", source.worst().line()))
 }
 
 /// Whether the run failed or hung, as far as can be told.

@@ -19,6 +19,7 @@ pub fn caller_in_brief(caller: &Caller, is_allowed: bool) -> String {
     let marks = [
         caller.confirmation.as_ref().map(|it| it.effect.to_string()),
         warning(caller).map(|_| "possible bug".to_owned()),
+        caller.is_first().then(|| "the runs first differ here".to_owned()),
         Some(counted(caller.races, "race")),
         is_allowed.then(|| "allowed".to_owned()),
     ];
@@ -74,10 +75,10 @@ pub fn cure(source: &Source, caller: &Caller) -> &'static str {
         _ if contrast.ignores_probe => {
             "Receive from the source and tag in the probe's status, or use MPI_Mprobe and MPI_Mrecv."
         }
-        _ if caller.starves => "Name the sender, or give the message that the later receive expects a tag of its own.",
         _ if contrast.round => {
             "Give each exchange a tag or communicator of its own and receive on that alone, or put a barrier between them."
         }
+        _ if caller.starves => "Name the sender, or give the message that the later receive expects a tag of its own.",
         _ if contrast.overflows => {
             "Name the sender, or make the buffer large enough for any sender's message, or probe for the size first."
         }

@@ -205,6 +205,39 @@ fn a_task_farm_and_a_stream_of_results_have_no_rounds() {
 }
 
 #[test]
+fn a_farm_whose_workers_ask_from_two_lines_has_no_rounds() {
+    let farm = |script: &mut Script| {
+        for (from, line) in [(1, 1), (1, 1), (2, 2), (1, 2)] {
+            script.at(line).recv_any(from, 0);
+            script.send(from, 5);
+        }
+    };
+    let worker = |rank, script: &mut Script| {
+        for &line in if rank == 1 { &[3, 4, 4][..] } else { &[3] } {
+            script.at(line).send(0, 0);
+            script.recv(0, 5);
+        }
+    };
+    assert!(!has_another_round(farm, worker));
+}
+
+#[test]
+fn a_probe_that_sizes_a_wildcards_buffer_overflows_it_even_if_the_longer_message_came_first() {
+    let first = |script: &mut Script| {
+        for from in [2, 1] {
+            script.at(1).iprobe(None, Some(0), Some((from, 0)));
+            (script.bytes, script.data.capacity) = (from.into(), Some(from.into()));
+            script.at(2).recv_any(from, 0);
+        }
+    };
+    let others = |rank: u32, script: &mut Script| {
+        script.bytes = rank.into();
+        script.send(0, 0);
+    };
+    assert!(races(first, others).iter().any(|&(line, _, contrast)| line == 1 && contrast.overflows));
+}
+
+#[test]
 fn a_rival_that_is_too_long_for_the_buffer_and_a_wildcard_after_a_probe_are_noticed() {
     for (room, has_probe) in [(1, true), (2, false)] {
         let first = |script: &mut Script| {
