@@ -49,6 +49,14 @@ position! {
     PartId
 }
 position! {
+    /// One of a rank's one-sided accesses and uses of a shared file pointer, in the order of posting.
+    AccessId
+}
+position! {
+    /// One of a rank's epochs on windows, in the order of their start.
+    EpochId
+}
+position! {
     /// One of a rank's outgoing channels, or one of its incoming ones.
     ChannelId
 }

@@ -24,4 +24,4 @@ pub mod symbols;
 pub mod timing;
 
 pub use error::Error;
-pub use ids::{ChannelId, EventId, PartId, ReceiveId, SendId, StackId, VertexId};
+pub use ids::{AccessId, ChannelId, EpochId, EventId, PartId, ReceiveId, SendId, StackId, VertexId};

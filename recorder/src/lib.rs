@@ -28,8 +28,8 @@ pub const NOISE_VARIABLE: &str = "RACETRACE_NOISE";
 pub const HOLDS_VARIABLE: &str = "RACETRACE_HOLDS";
 /// The environment variable that holds the folder of a replay's plans.
 pub const PLAN_VARIABLE: &str = "RACETRACE_PLAN";
-/// If set, call stacks are cut where format 1 cut them, so that a replay has the sites of such a run.
-pub const SHORT_STACKS_VARIABLE: &str = "RACETRACE_SHORT_STACKS";
+/// If set, the recorder sees no more than format 1 held, so that a replay has the calls and sites of such a run.
+pub const FORMAT_1_VARIABLE: &str = "RACETRACE_FORMAT_1";
 /// If this variable is set, each process runs without address space randomisation.
 pub const FIXED_ADDRESSES_VARIABLE: &str = "RACETRACE_FIXED_ADDRESSES";
 /// If this variable is set, each new thread runs until it ends or blocks before its creator goes on.
@@ -56,6 +56,8 @@ cfg_if::cfg_if! {
         mod session;
         mod stack;
         mod state;
+        #[cfg_attr(test, allow(unused))]
+        mod threading;
 
         pub use host::heap::Heap;
     }

@@ -1,9 +1,9 @@
-//! Delays sends, if the run asks for it. `docs/noise.md` describes the settings.
+//! Delays sends, locks and accesses, if the run asks for it. `docs/noise.md` describes the settings.
 //!
 //! A delay is a sleep before the call, as if the program had computed for longer. So it can lead
 //! only to orders that MPI allows.
 
-use crate::call::{Family, Param};
+use crate::call::{Access, Family, Param, WindowCall};
 use crate::host::lock_anyway;
 use crate::mpi::{Code, Handle, SUCCESS};
 use crate::session::Invocation;
@@ -59,6 +59,10 @@ pub fn delayed(delayer: &Mutex<Delayer>, call: &mut Invocation, handle: impl FnO
     let delay = match (call.function.family, channel) {
         (Family::Start, _) => lock_anyway(delayer).start(call),
         (_, Some(channel)) if !is_persistent => lock_anyway(delayer).delays.next(channel),
+        // No hold is aimed at these, so any channel will do.
+        (Family::Window(WindowCall::Lock | WindowCall::Access) | Family::File(_, Access::Shared), _) => {
+            lock_anyway(delayer).delays.next((CommId::WORLD, Rank(0), Tag(u32::MAX)))
+        }
         _ => Duration::ZERO,
     };
     if call.function.family == Family::Free {

@@ -23,7 +23,7 @@ fn the_trace_is_layered() {
 
 #[test]
 fn the_recorder_is_layered() {
-    let layers = "host death files mpi call state stack session payloads replay noise inputs handlers entry";
+    let layers = "host death files mpi call state stack session threading payloads replay noise inputs handlers entry";
     assert_layered("recorder", layers, true);
 }
 

@@ -3,7 +3,9 @@
 //! A plan lasts for one command of one version of racetrace, so its bytes are no promise.
 
 use crate::format::layout::*;
-use crate::{CommId, Frame, InputKind, InputSite, Operation, Rank, Readings, Site, TraceName};
+use crate::{
+    CommId, Frame, InputKind, InputSite, Operation, Rank, Ranks, Readings, Site, Synchronisation, Tag, TraceName,
+};
 use bincode::config::standard;
 use bincode::{Decode, Encode};
 use rustc_hash::FxHasher;
@@ -20,6 +22,30 @@ pub struct Plan {
     pub threads: Vec<ThreadPlan>,
     pub policy: ReplayPolicy,
     pub strict: StrictCalls,
+    /// Whether all threads follow the first one's plan, as they make their calls in one order.
+    pub has_one_script: bool,
+    pub job: JobPlan,
+}
+
+/// What all ranks of a job must do alike.
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub struct JobPlan {
+    /// Whether some rank waits for its [`Turn`] behind another.
+    pub passes_turns: bool,
+    /// Whether fences, and post, start, complete and wait, are made of locks and messages. Only then can an access
+    /// between them be completed at a chosen time.
+    pub emulates_epochs: bool,
+    pub completion: Option<CompletionTimes>,
+}
+
+/// When one-sided accesses take effect. Any such time is legal.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct CompletionTimes {
+    /// The accesses at these sites complete at once. All others wait for the call that must complete them.
+    pub early: Vec<SiteKey>,
+    /// Ranks leave their first collectives one by one: the lowest first, or else the highest.
+    pub lowest_leads: bool,
 }
 
 /// The calls of one rank that are to wait as long as MPI allows.
@@ -46,6 +72,8 @@ pub struct ReplayPolicy {
 
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct ThreadPlan {
+    /// As in [`Trace::lineages`](crate::Trace::lineages).
+    pub lineage: Option<u64>,
     /// The thread's first calls, all of them and in order. Any other call leaves the recording.
     pub script: Steps,
     /// After the script, the answers of each call site for as long as they fit it.
@@ -74,6 +102,24 @@ pub struct Step {
     /// `None` in a last step that has only misses.
     pub call: Option<Signature>,
     pub pin: Pin,
+    pub turn: Option<Box<Turn>>,
+}
+
+/// Puts a call in order with calls of other threads or ranks. Each pair of calls has a number of its own, its token.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Encode, Decode)]
+pub struct Turn {
+    /// The call waits for these tokens, each from this rank.
+    pub awaits: Vec<(Rank, u32)>,
+    /// It passes these on once it has taken effect, or, if it is a lock, once that is released.
+    pub passes: Vec<(Rank, u32)>,
+}
+
+/// The message that a receive or probe is to get.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+pub struct PinnedMessage {
+    pub from: Rank,
+    /// Only where the sender's messages have no order.
+    pub tag: Option<Tag>,
 }
 
 /// The answer that a call is to get.
@@ -81,10 +127,10 @@ pub struct Step {
 pub enum Pin {
     #[default]
     Free,
-    /// The receive or probe gets this rank's message. With `None` it gets none, and so can be cancelled.
-    Sender(Option<Rank>),
+    /// The receive or probe gets this message. With `None` it gets none, and so can be cancelled.
+    Sender(Option<PinnedMessage>),
     /// As `Sender`, for the persistent receives at these places of a Start or Startall.
-    Senders(Vec<(u32, Option<Rank>)>),
+    Senders(Vec<(u32, Option<PinnedMessage>)>),
     /// The call completes these places of its request array, which are sorted.
     Requests(Vec<u32>),
     /// A poll that has one way to succeed does so.
@@ -95,6 +141,10 @@ pub enum Pin {
     MissFor(Duration),
     /// The cancel comes too late.
     NoCancel,
+    /// The send moves no message, and so can be cancelled.
+    Withheld,
+    /// The constructor sorts the ranks by this key, and lists this rank's sources and destinations in this order.
+    Topology { key: Option<u32>, neighbours: Option<Box<[Ranks; 2]>> },
 }
 
 /// A sequence in which loops repeat a few steps many times.
@@ -111,6 +161,7 @@ pub struct Signature([u8; 4]);
 
 /// Names a call stack alike in all runs of one build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct SiteKey(u64);
 
 impl Plan {
@@ -148,6 +199,12 @@ impl Pin {
     pub const MOST_MISSES: u32 = 1_000_000;
 }
 
+impl From<Rank> for PinnedMessage {
+    fn from(from: Rank) -> Self {
+        Self { from, tag: None }
+    }
+}
+
 impl Steps {
     #[inline]
     pub fn get(&self, place: usize) -> Option<&Step> {
@@ -160,7 +217,11 @@ impl Signature {
     #[inline]
     pub fn of(operation: &Operation) -> Option<Self> {
         let hash = match operation {
-            Operation::Init | Operation::Local | Operation::Unmodelled => return None,
+            Operation::Init | Operation::Local | Operation::Unmodelled | Operation::Ready { .. } => return None,
+            // A loop that watches its own window repeats these as often as it happens to.
+            Operation::Synchronise { how: Synchronisation::Flush { .. } | Synchronisation::Memory, .. } => return None,
+            Operation::Synchronise { window, how } => hash((window, how)),
+            Operation::Access { access, .. } => hash((access.window, access.target)),
             Operation::Send { send, .. } => hash((send.comm, send.to, send.tag)),
             Operation::Receive { pattern, .. } => hash(pattern),
             Operation::SendReceive { send, pattern, .. } => hash((send.comm, send.to, send.tag, pattern)),

@@ -128,7 +128,8 @@ fn collectives() {
 fn file_operations() {
     use IoKind::*;
     for (number, kind) in (0..).zip([Open, Close, SetView, Read, Write, Other]) {
-        let io = Io { kind, path: NameId(0), collective: Some(CommId(7)), bytes: 4, contiguous: true };
+        let io =
+            Io { kind, path: NameId(0), collective: Some(CommId(7)), bytes: 4, contiguous: true, shared_pointer: None };
         assert_operation(&[14, number, 0, 1, 7, 4, 1, 0], Operation::Io { io, form: Form::Blocking });
     }
 }

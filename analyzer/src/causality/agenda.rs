@@ -66,7 +66,7 @@ impl Agenda {
                     if let Some((sender, send)) = job.matched_send(process, later) {
                         prefetch_index::prefetch_index(&sender.sends, send.index());
                     }
-                    let (post, sent) = (process[receive].span.post, sender[send].span.post);
+                    let (post, sent) = (process[receive].span.post, sender[send].ready);
                     self.needs.push_back((event, Need::Message { receive, post, sender: sender.rank(), sent }));
                     continue;
                 }

@@ -58,7 +58,7 @@ impl Edges {
             }
             Point::Match(receive) => {
                 let matched_send = job.matched_send(process, receive);
-                found.extend(matched_send.map(|(sender, send)| Node::enter(sender, sender[send].span.post)));
+                found.extend(matched_send.map(|(sender, send)| Node::enter(sender, sender[send].ready)));
                 found.extend(own.queues.matched_before(receive).iter().map(|&earlier| Node::matched(process, earlier)));
                 found.push(Node::enter(process, process[receive].span.post));
                 matched_send.is_some()
@@ -72,6 +72,15 @@ impl Edges {
                 let before = instance.part(instance.group_rank - 1);
                 found.extend(before.map(|(process, part)| Node::arrival(process, part)));
                 before.is_some()
+            }
+            Point::Effect(access) => {
+                let post =
+                    job.windows.post_of(process, access).into_iter().chain([(node.rank, process[access].span.post)]);
+                found.extend(post.map(|(rank, call)| Node::enter(&job[rank], call)));
+                found.extend(
+                    job.windows.before(node.rank, access).iter().map(|&(rank, it)| Node::effect(&job[rank], it)),
+                );
+                true
             }
         }
     }
@@ -99,6 +108,10 @@ impl Edges {
                     Contributors::All => need(all_before(group.side(0).end)) & need(all_before(group.opposite(0).end)),
                 }
             }
+            Wait::Partners(partners) | Wait::Holders(partners) => partners
+                .iter()
+                .fold(true, |is_known, it| need(it.call.map(|call| Node::enter(&job[it.rank], call))) & is_known),
+            Wait::Effect(access) => need(Some(Node::effect(process, access))),
             Wait::Unknown => false,
         }
     }

@@ -24,6 +24,8 @@ struct Leveller<'a> {
     first_threads: Vec<usize>,
     /// By rank, a match that has been asked for, and above it the earlier matches that it still needs.
     open_matches: Vec<Vec<ReceiveId>>,
+    /// The same for effects.
+    open_effects: Vec<Vec<Node>>,
     /// By series, a collective's ordinal and the first of its group ranks that had not arrived.
     gaps: Vec<(u32, u32)>,
     waived: Vec<Obstacle>,
@@ -47,13 +49,24 @@ pub(super) fn of(job: &Job, edges: &Edges) -> (NodeMap, Vec<Vec<Node>>) {
         threads.extend(starts.map(|next| Cursor { process, next, highest: 0, agenda: Agenda::default() }));
     }
     let (levels, open_matches) = (NodeMap::new(job), vec![Vec::new(); job.processes.len()]);
-    let mut it =
-        Leveller { job, edges, levels, threads, first_threads, open_matches, gaps: Vec::new(), waived: Vec::new() };
+    let open_effects = vec![Vec::new(); job.processes.len()];
+    let mut it = Leveller {
+        job,
+        edges,
+        levels,
+        threads,
+        first_threads,
+        open_matches,
+        open_effects,
+        gaps: Vec::new(),
+        waived: Vec::new(),
+    };
     let cycles = schedule(&mut it);
     for process in job.processes.iter() {
         // Polls ask about operations that never ended, too. All calls have their levels, so nothing is in the way.
         let ops = process.receive_ids().map(Op::Receive).chain(process.part_ids().map(Op::Part));
         ops.filter(|&op| process.span(op).end.is_none()).for_each(|op| _ = it.of_several(process, op));
+        process.access_ids().for_each(|access| _ = it.level(Node::effect(process, access)));
     }
     let blocked = |step: Obstacle| Node::exit(it.threads[step.lane].process, step.position.0);
     let cycles = cycles.into_iter().map(|cycle| cycle.into_iter().map(blocked).collect()).collect();
@@ -138,6 +151,7 @@ impl Leveller<'_> {
             (None, Point::Exit(event)) => self.missing(node.rank, (event, true)),
             (None, Point::Match(receive)) => self.of_match(&self.job[node.rank], receive),
             (None, Point::Arrival(part)) => self.of_arrival(&self.job[node.rank], part),
+            (None, Point::Effect(_)) => self.of_effect(node),
         }
     }
 
@@ -168,13 +182,37 @@ impl Leveller<'_> {
                 continue;
             }
             let send = self.job.matched_send(process, receive);
-            let sent = send.map_or(Ok(UNKNOWN), |(sender, send)| self.entry(sender.rank(), sender[send].span.post))?;
+            let sent = send.map_or(Ok(UNKNOWN), |(sender, send)| self.entry(sender.rank(), sender[send].ready))?;
             let posted = sent.max(self.entry(rank, process[receive].span.post)?);
             level = earlier.iter().filter_map(of_earlier).fold(posted, u32::max).saturating_add(1);
             self.levels.set(Node::matched(process, receive), level);
             self.open_matches[rank.index()].pop();
         }
         Ok(level)
+    }
+
+    #[inline(never)]
+    fn of_effect(&mut self, wanted: Node) -> Result<u32, Obstacle> {
+        let (rank, mut before) = (wanted.rank.index(), Vec::new());
+        if self.open_effects[rank].first() != Some(&wanted) {
+            self.open_effects[rank] = vec![wanted];
+        }
+        while let Some(&node) = self.open_effects[rank].last() {
+            if self.levels.get(node).is_none() {
+                before.clear();
+                self.edges.predecessors(self.job, node, &mut before);
+                let is_open =
+                    |node: &&Node| matches!(node.point, Point::Effect(_)) && self.levels.get(**node).is_none();
+                self.open_effects[rank].extend(before.iter().filter(is_open));
+                if self.open_effects[rank].last() != Some(&node) {
+                    continue;
+                }
+                let highest = before.iter().try_fold(0, |highest: u32, &node| Ok(highest.max(self.level(node)?)))?;
+                self.levels.set(node, highest.saturating_add(1));
+            }
+            self.open_effects[rank].pop();
+        }
+        Ok(self.levels.get(wanted).unwrap_or(UNKNOWN))
     }
 
     fn of_arrival(&mut self, process: &Process, part: PartId) -> Result<u32, Obstacle> {

@@ -1,7 +1,7 @@
 //! The moments that happens-before orders, and a table with a number for each.
 
 use crate::matching::{Job, Process};
-use crate::{EventId, PartId, ReceiveId};
+use crate::{AccessId, EventId, PartId, ReceiveId};
 use racetrace_trace::Rank;
 
 /// The value of a node whose past is partly missing from the traces. It may follow anything.
@@ -21,6 +21,8 @@ pub enum Point {
     Match(ReceiveId),
     /// This part has been posted, and so have those of all lower group ranks in its group.
     Arrival(PartId),
+    /// An access takes effect at its target, at some time after its post.
+    Effect(AccessId),
 }
 
 impl Node {
@@ -44,19 +46,25 @@ impl Node {
         Self { rank: process.rank(), point: Point::Arrival(part) }
     }
 
+    #[inline]
+    pub fn effect(process: &Process, access: AccessId) -> Self {
+        Self { rank: process.rank(), point: Point::Effect(access) }
+    }
+
     pub fn all(job: &Job) -> impl Iterator<Item = Self> {
         job.processes.iter().flat_map(|process| {
             let calls = process.events().flat_map(|event| [Self::enter(process, event), Self::exit(process, event)]);
             let matches = process.receive_ids().map(|receive| Self::matched(process, receive));
-            calls.chain(matches).chain(process.part_ids().map(|part| Self::arrival(process, part)))
+            let effects = process.access_ids().map(|access| Self::effect(process, access));
+            calls.chain(matches).chain(effects).chain(process.part_ids().map(|part| Self::arrival(process, part)))
         })
     }
 }
 
 #[derive(Default)]
 pub struct NodeMap {
-    /// By rank, where its events, matches and arrivals start.
-    starts: Vec<[usize; 3]>,
+    /// By rank, where its events, matches, arrivals and effects start.
+    starts: Vec<[usize; 4]>,
     /// Each value plus one, so that untouched pages need no memory.
     values: Vec<u32>,
 }
@@ -66,8 +74,9 @@ impl NodeMap {
         let (mut starts, mut total) = (Vec::with_capacity(job.processes.len()), 0);
         for process in job.processes.iter() {
             let matches = total + 2 * process.trace.events.len();
-            starts.push([total, matches, matches + process.receives.len()]);
-            total = matches + process.receives.len() + process.parts.len();
+            let arrivals = matches + process.receives.len();
+            starts.push([total, matches, arrivals, arrivals + process.parts.len()]);
+            total = arrivals + process.parts.len() + process.accesses.len();
         }
         Self { starts, values: vec![0; total] }
     }
@@ -94,12 +103,13 @@ impl NodeMap {
 
     #[inline]
     fn slot(&self, node: Node) -> usize {
-        let [events, matches, arrivals] = self.starts[node.rank.index()];
+        let [events, matches, arrivals, effects] = self.starts[node.rank.index()];
         match node.point {
             Point::Enter(event) => events + 2 * event.index(),
             Point::Exit(event) => events + 2 * event.index() + 1,
             Point::Match(receive) => matches + receive.index(),
             Point::Arrival(part) => arrivals + part.index(),
+            Point::Effect(access) => effects + access.index(),
         }
     }
 }

@@ -53,7 +53,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// `None` if `later` can happen without `earlier`, which is an exit or a match. `horizon` is a
+    /// `None` if `later` can happen without `earlier`, which is an exit, a match or an effect. `horizon` is a
     /// call of `earlier`'s rank that cannot return before it; it only shortens the search.
     #[inline]
     pub fn follows(&mut self, later: Node, earlier: Node, horizon: Option<EventId>) -> Option<Since> {
@@ -146,7 +146,7 @@ impl<'a> Search<'a> {
                 );
             }
             _ if node.rank != target.node.rank => return None,
-            Point::Match(_) => return (node == target.node).then_some(None),
+            Point::Match(_) | Point::Effect(_) => return (node == target.node).then_some(None),
             Point::Enter(event) => (event, self.order.edges.on(process).threads.before(event)?),
             Point::Exit(event) => (event, event),
         };

@@ -28,10 +28,13 @@ impl ThreadOrder {
                 (neighbours[event.index()][0], neighbours[previous.index()][1]) = (Some(previous), Some(event));
             } else {
                 first_calls[thread] = Some(event);
-                // How threads order each other after MPI_Init is not recorded.
                 handovers.extend((event != init).then_some((event, init)));
             }
         }
+        let recorded =
+            process.trace.handovers.iter().map(|pair| (EventId::new(pair.0 as usize), EventId::new(pair.1 as usize)));
+        handovers.extend(recorded.filter(|(later, earlier)| earlier < later));
+        handovers.sort_unstable();
         Self { calls, first_calls, neighbours, handovers }
     }
 

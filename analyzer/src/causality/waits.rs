@@ -1,7 +1,8 @@
 //! What an operation waits for. Happens-before, wait states, clock correction and hangs all ask here.
 
-use crate::matching::{Act, Instance, Job, Op, Operands, Phase, Process, with_array};
-use crate::{EventId, ReceiveId, SendId};
+use crate::matching::windows::Partner;
+use crate::matching::{Act, EpochKind, Instance, Job, Op, Operands, Phase, Process, with_array};
+use crate::{AccessId, EpochId, EventId, ReceiveId, SendId};
 use racetrace_trace::{CollectiveKind, Ranks, Requests, SendMode};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
@@ -13,7 +14,8 @@ pub struct Semantics {
     pub buffers_sends: bool,
     /// Whether a collective waits for all members, and not only for those whose data it needs.
     pub synchronises_collectives: bool,
-    /// The same for communicator constructors and collective file calls.
+    /// The same for constructors, collective file calls and opening fences, and whether a start waits for its posts
+    /// and a lock for all that hold it.
     pub synchronises_setup: bool,
 }
 
@@ -28,6 +30,12 @@ pub enum Wait<'a> {
     Members(Instance<'a>, Contributors<'a>),
     /// All ranks that opened the file must have made this collective call.
     FileMembers(u32),
+    /// These ranks must have posted, or have completed their access epochs.
+    Partners(&'a [Partner]),
+    /// These ranks must have begun to release a lock. Who had it first is a choice, like a match.
+    Holders(&'a [Partner]),
+    /// The access must have taken effect, which it does after some others.
+    Effect(AccessId),
     /// A collective on a communicator that no trace defines.
     Unknown,
 }
@@ -76,6 +84,22 @@ impl Semantics {
                 Wait::FileMembers(transfer)
             }
             Op::Send(_) | Op::Io(_) => Wait::Nothing,
+            Op::Access(access) if process.one_sided(access).is_some_and(|it| it.result.bytes == 0) => Wait::Nothing,
+            Op::Access(access) => Wait::Effect(access),
+            Op::Epoch(epoch) => self.wait_of_epoch(job, process, epoch),
+        }
+    }
+
+    #[inline(never)]
+    fn wait_of_epoch<'a>(self, job: &'a Job, process: &Process, epoch: EpochId) -> Wait<'a> {
+        let partners = |epoch| job.windows.partners(process.rank(), epoch);
+        match (process[epoch].kind, self.synchronises_setup) {
+            (EpochKind::Exposure, _) | (EpochKind::Start, true) => Wait::Partners(partners(epoch)),
+            (EpochKind::LockRequest, true) => Wait::Holders(partners(EpochId::new(epoch.index() + 1))),
+            (EpochKind::Lock { .. }, true) => Wait::Holders(partners(epoch)),
+            // Locks whose accesses do not conflict could have come the other way round, and nothing would show it.
+            (EpochKind::Lock { .. }, false) => Wait::Holders(job.windows.handovers(process.rank(), epoch)),
+            (EpochKind::Start | EpochKind::LockRequest, false) => Wait::Nothing,
         }
     }
 
@@ -92,7 +116,9 @@ impl Semantics {
     fn contributors<'a>(self, instance: &Instance<'a>) -> Option<Contributors<'a>> {
         use CollectiveKind::*;
         let (collective, group, own) = (instance.collective, instance.group(), instance.group_rank);
-        if self.synchronises_collectives || self.synchronises_setup && collective.kind == CreateCommunicator {
+        if self.synchronises_collectives
+            || self.synchronises_setup && matches!(collective.kind, CreateCommunicator | CreateWindow | OpeningFence)
+        {
             return Some(Contributors::All);
         }
         if let Some(ranks) = &collective.hears_only {
@@ -100,11 +126,14 @@ impl Semantics {
         }
         let is_root = collective.root == Some(group.members[own as usize]);
         let senders = match collective.kind {
-            Barrier | Allgather | Allreduce | Alltoall | ReduceScatter | SplitCommunicator => group.opposite(own),
+            Barrier | Allgather | Allreduce | Alltoall | ReduceScatter | SplitCommunicator | Fence | FreeWindow => {
+                group.opposite(own)
+            }
             Gather | Reduce if is_root => group.opposite(own),
             Broadcast | Scatter if !is_root => return group.group_rank(collective.root?).map(Contributors::Root),
             Scan | Exscan => group.side(own).start..own,
-            Gather | Reduce | Broadcast | Scatter | NeighborAllgather | NeighborAlltoall | CreateCommunicator => 0..0,
+            Gather | Reduce | Broadcast | Scatter | NeighborAllgather | NeighborAlltoall => 0..0,
+            CreateCommunicator | CreateWindow | OpeningFence => 0..0,
         };
         (!senders.is_empty()).then_some(Contributors::Range(senders))
     }
@@ -125,7 +154,9 @@ impl Contributors<'_> {
 /// The operations that a call which never got its answer was to complete.
 pub fn awaited_by(process: &Process, call: EventId) -> Vec<Op> {
     let array_of = |event| Operands::of(process.operation(event)).array.map(|(_, requests)| requests);
-    let Some(requests) = array_of(call) else { return process.posted(call).collect() };
+    let Some(requests) = array_of(call) else {
+        return process.posted(call).chain(process.unanswered.get(&call).copied().map(Op::Epoch)).collect();
+    };
     let mut array = Vec::new();
     let site = |event: EventId| (process.trace.call(&process[event]).site, process[event].thread);
     if matches!(requests, Requests::Edited(_)) {

@@ -3,11 +3,12 @@
 use crate::detect::AnalyzedRun;
 use crate::detect::races::{Alternative, Race};
 use crate::graph::VertexKind;
-use crate::matching::{Op, Process, ReceiveKind, Run};
+use crate::matching::{EpochKind, Job, Op, Process, RankCall, ReceiveKind, Run};
 use crate::symbols::{Place, Stack, Symbols};
-use crate::{EventId, ReceiveId, SendId, VertexId};
+use crate::{AccessId, EventId, ReceiveId, SendId, VertexId};
 use bincode::{Decode, Encode};
-use racetrace_trace::{JobId, Operation, Outcome, Rank, Tag};
+use itertools::Itertools;
+use racetrace_trace::{AccessKind, Atomic, JobId, Note, Operation, Outcome, Rank, Tag};
 
 /// Symbols are slow to look up, so an action that may never be shown keeps a [`Stack`] for its place.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -29,7 +30,7 @@ pub enum ActionKind {
     PollFailed,
     CancelledInTime,
     CancelledTooLate,
-    /// It cancelled something other than a receive.
+    /// It cancelled something that moves no message.
     Cancelled,
     Completed(Vec<AwaitedOp>),
     /// Before the request that did complete.
@@ -45,9 +46,39 @@ pub enum ActionKind {
         root: Option<Rank>,
         is_completion: bool,
     },
+    Accessed {
+        function: String,
+        /// `None` for a file.
+        target: Option<Rank>,
+        bytes: u64,
+        fetched: Option<Fetched>,
+        /// The rank whose conflicting access a lock put before it.
+        after: Option<Rank>,
+    },
+    /// Of a lock, with the rank that last held it for a conflicting access.
+    Locked(Option<Rank>),
+    /// Its place among the calls of all threads on its channel, from 0.
+    TookTurn(u32),
+    /// It came before or after a call of `rank`, which is at the action's place. `None` is another thread of its own.
+    Ordered {
+        is_first: bool,
+        rank: Option<Rank>,
+        function: String,
+    },
+    GotNeighbours(Vec<Rank>),
+    /// In a topology, unless it was left out.
+    GotPlace(Option<u32>),
+    GotOtherPlace,
     Called(String),
     /// It made no more calls.
     Ended,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub enum Fetched {
+    Integer(i64),
+    Float(f64),
+    FileOffset(u64),
 }
 
 /// The operation behind a request.
@@ -70,7 +101,14 @@ impl Action<Stack> {
     pub(crate) fn of_answer(run: &Run, job: JobId, rank: Rank, call: EventId, receive: Option<ReceiveId>) -> Self {
         let process = &run[job][rank];
         let is_cancel = matches!(process.operation(call), Operation::Cancel { .. });
+        if let Some(turn) = receive.is_none().then(|| ActionKind::of_turn(&run[job], process, call)).flatten() {
+            return turn.into();
+        }
+        let of_send =
+            if let Some(Op::Send(send)) = process.cancelled_by(call) { Some(process[send].void) } else { None };
         let kind = match receive {
+            None if of_send == Some(true) => ActionKind::CancelledInTime,
+            None if of_send == Some(false) => ActionKind::CancelledTooLate,
             Some(receive) if is_cancel && process[receive].is_delivered() => ActionKind::CancelledTooLate,
             Some(_) if is_cancel => ActionKind::CancelledInTime,
             None if is_cancel => ActionKind::Cancelled,
@@ -83,6 +121,14 @@ impl Action<Stack> {
         kind.into()
     }
 
+    /// The answer that a race had.
+    pub(crate) fn of_race(run: &Run, job: JobId, rank: Rank, race: &Race) -> Self {
+        match race.alternative {
+            Alternative::Swap(calls) => Self::of_order(run, job, (rank, race.call), calls, false),
+            _ => Self::of_answer(run, job, rank, race.call, race.receive),
+        }
+    }
+
     /// The answer that a race could have had.
     pub(crate) fn of_alternative(run: &Run, job: JobId, rank: Rank, race: &Race) -> Self {
         let process = &run[job][rank];
@@ -91,6 +137,13 @@ impl Action<Stack> {
                 let is_probe = matches!(process.operation(race.call), Operation::Probe { claim: None, .. });
                 return Self::of_match(run, &run[job][from], send, is_probe);
             }
+            Alternative::Swap(calls) => return Self::of_order(run, job, (rank, race.call), calls, true),
+            Alternative::Places => ActionKind::GotOtherPlace,
+            Alternative::Neighbours => match ActionKind::of_turn(&run[job], process, race.call) {
+                Some(ActionKind::GotNeighbours(ranks)) => ActionKind::GotNeighbours(ranks.into_iter().rev().collect()),
+                _ => ActionKind::GotOtherPlace,
+            },
+            Alternative::Request { .. } if process.cancelled_by(race.call).is_some() => ActionKind::CancelledTooLate,
             Alternative::Request { op, .. } if process.has_failed(race.call) => {
                 ActionKind::Completed(vec![AwaitedOp::of(process, op)])
             }
@@ -112,6 +165,9 @@ impl Action<Stack> {
                 let (outgoing, to) = (process.outgoing(send), process.outlets[process[send].channel].peer);
                 ActionKind::Sent { to, tag: outgoing.tag, bytes: outgoing.bytes }
             }
+            Some(Op::Part(_)) if process.topology(event).is_some() => {
+                ActionKind::of_turn(&run[lane.job], process, event).unwrap_or(ActionKind::GotOtherPlace)
+            }
             Some(Op::Part(part)) => ActionKind::Collective {
                 function: process.function(process[part].span.origin).to_owned(),
                 bytes: process.collective(part).bytes,
@@ -119,13 +175,21 @@ impl Action<Stack> {
                 is_completion: analyzed.graph[vertex].kind != VertexKind::CollectivePost
                     && process.posted(event).next().is_none(),
             },
-            Some(Op::Io(_)) | None => ActionKind::Called(process.function(event).to_owned()),
+            Some(Op::Access(access)) => ActionKind::of_access(&run[lane.job], process, access),
+            Some(Op::Io(_) | Op::Epoch(_)) | None => ActionKind::Called(process.function(event).to_owned()),
         };
         Self { kind, place: Some(run.stack(process.stack(event)).clone()) }
     }
 
     pub(crate) fn located(self, symbols: &Symbols) -> Action {
         Action { kind: self.kind, place: self.place.map(|stack| symbols.place(&stack)) }
+    }
+
+    fn of_order(run: &Run, job: JobId, own: RankCall, calls: [RankCall; 2], is_swapped: bool) -> Self {
+        let (rank, call) = calls[usize::from(calls[0] == own)];
+        let stack = run.stack(run[job][rank].stack(call));
+        let (is_first, rank) = ((calls[0] == own) != is_swapped, Some(rank).filter(|&rank| rank != own.0));
+        Self { kind: ActionKind::Ordered { is_first, rank, function: stack.call.clone() }, place: Some(stack.clone()) }
     }
 
     fn of_receive(run: &Run, job: JobId, process: &Process, receive: ReceiveId, is_probe: bool) -> Self {
@@ -147,12 +211,61 @@ impl Action<Stack> {
     }
 }
 
+impl ActionKind {
+    /// `None` unless the call's answer is its order among others, or the order that it gave a topology.
+    fn of_turn(job: &Job, process: &Process, call: EventId) -> Option<Self> {
+        let of_note = |note: &Note| match note {
+            Note::Neighbours { sources, destinations } => [sources, destinations]
+                .into_iter()
+                .find(|it| !it.iter().all_equal())
+                .map(|it| Self::GotNeighbours(it.iter().collect())),
+            &Note::Place(place) => Some(Self::GotPlace(place)),
+            _ => None,
+        };
+        let of_op = |op| match op {
+            Op::Access(access) => Some(Self::of_access(job, process, access)),
+            Op::Epoch(lock) if matches!(process[lock].kind, EpochKind::Lock { .. }) => {
+                Some(Self::Locked(job.windows.handovers(process.rank(), lock).last().map(|it| it.rank)))
+            }
+            Op::Send(send) => Some(Self::TookTurn(process[send].ordinal)),
+            Op::Receive(receive) => process[receive].channel.map(|_| Self::TookTurn(process[receive].ordinal)),
+            Op::Part(part) => Some(Self::TookTurn(process[part].ordinal)),
+            Op::Epoch(_) | Op::Io(_) => None,
+        };
+        process.notes(call).filter_map(of_note).last().or_else(|| process.posted(call).find_map(of_op))
+    }
+
+    fn of_access(job: &Job, process: &Process, id: AccessId) -> Self {
+        let (state, access) = (&process[id], process.one_sided(id));
+        let fetched = state.value.map(|bits| match access.map(|access| access.kind) {
+            Some(AccessKind::Atomic(Atomic { is_float: true, element_bytes: 8, .. })) => {
+                Fetched::Float(f64::from_bits(bits))
+            }
+            Some(AccessKind::Atomic(Atomic { is_float: true, .. })) => {
+                Fetched::Float(f32::from_bits(bits as u32).into())
+            }
+            Some(AccessKind::Atomic(Atomic { element_bytes: 4, .. })) => Fetched::Integer((bits as i32).into()),
+            Some(_) => Fetched::Integer(bits as i64),
+            None => Fetched::FileOffset(bits),
+        });
+        Self::Accessed {
+            function: process.function(state.span.post).to_owned(),
+            target: access.and_then(|access| access.target),
+            bytes: access.map_or_else(|| process.io(&state.span).bytes, |access| access.remote.bytes),
+            fetched,
+            after: state.epoch.and_then(|lock| job.windows.handovers(process.rank(), lock).last()).map(|it| it.rank),
+        }
+    }
+}
+
 impl AwaitedOp {
     fn of(process: &Process, op: Op) -> Self {
         match op {
             Op::Send(send) => Self::SendTo(process.outlets[process[send].channel].peer),
             Op::Receive(receive) => Self::ReceiveFrom(process[receive].channel.map(|it| process.inlets[it].peer)),
-            Op::Part(_) | Op::Io(_) => Self::Other(process.function(process.span(op).origin).to_owned()),
+            Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => {
+                Self::Other(process.function(process.span(op).origin).to_owned())
+            }
         }
     }
 }

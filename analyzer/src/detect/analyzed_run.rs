@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::causality::{HappensBefore, Semantics};
-use crate::detect::races::{self, Answers, Race};
+use crate::detect::races::{self, Alternative, Answers, Race, WindowFindings};
 use crate::graph::{EventGraph, Lane};
 use crate::matching::{Process, Run};
 use crate::store::RunFolder;
@@ -16,6 +16,8 @@ pub struct AnalyzedRun {
     pub graph: EventGraph,
     /// By job and rank.
     pub races: Vec<Vec<Vec<Race>>>,
+    /// By job.
+    pub window_findings: Vec<WindowFindings>,
     /// By job. A job without choices needs its order only if runs differ.
     orders: Vec<OnceLock<HappensBefore>>,
     answers: OnceLock<Vec<Vec<Option<Answers>>>>,
@@ -25,7 +27,14 @@ impl AnalyzedRun {
     pub fn of(folder: &RunFolder) -> Result<Self, Error> {
         if !folder.provenance.has_calls() {
             let (run, graph) = crate::graph::import(folder)?;
-            return Ok(Self { run, graph, races: Vec::new(), orders: Vec::new(), answers: OnceLock::new() });
+            return Ok(Self {
+                run,
+                graph,
+                races: Vec::new(),
+                window_findings: Vec::new(),
+                orders: Vec::new(),
+                answers: OnceLock::new(),
+            });
         }
         let mut run = Run::load(folder)?;
         races::follow_polls(&mut run);
@@ -34,12 +43,12 @@ impl AnalyzedRun {
             if job.processes.iter().any(races::has_choices) {
                 races::find(job, ready(order, || HappensBefore::of(job, Semantics::GUARANTEED)))
             } else {
-                vec![Vec::new(); job.processes.len()]
+                (vec![Vec::new(); job.processes.len()], WindowFindings::default())
             }
         };
-        let (graph, races) =
-            rayon::join(|| EventGraph::of(&run), || run.jobs.iter().zip(&orders).map(of_job).collect());
-        Ok(Self { run, graph, races, orders, answers: OnceLock::new() })
+        let (graph, (races, window_findings)) =
+            rayon::join(|| EventGraph::of(&run), || run.jobs.iter().zip(&orders).map(of_job).unzip());
+        Ok(Self { run, graph, races, window_findings, orders, answers: OnceLock::new() })
     }
 
     pub(crate) fn order(&self, job: JobId) -> &HappensBefore {
@@ -48,6 +57,18 @@ impl AnalyzedRun {
 
     pub fn process(&self, job: JobId, rank: Rank) -> &Process {
         &self.run[job][rank]
+    }
+
+    /// By rank, whether its trace tells in which order it used each channel.
+    pub(crate) fn known_orders(&self, job: JobId) -> Vec<bool> {
+        let is_known = |(process, races): (&Process, &Vec<Race>)| {
+            let is_of_threads =
+                |race: &Race| race.kind == races::Kind::MatchOrder && matches!(race.alternative, Alternative::Swap(_));
+            let is_ordered = || process.knows_thread_order() && !races.iter().any(is_of_threads);
+            (!process.threads_share_a_channel() || is_ordered())
+                && process.unordered_senders.iter().all(|it| it.1.is_some())
+        };
+        self.run[job].processes.iter().zip(&self.races[job.index()]).map(is_known).collect()
     }
 
     /// `None` if the lane's rank had no choices.

@@ -117,7 +117,7 @@ impl<'a> Part<'a> {
         let is_blocking = |it: Self| matches!(it.call.operation, Operation::Collective { form: Form::Blocking, .. });
         // Some constructors differ only in their hints.
         let is_constructor = || self.collective.kind.is_constructor() && is_blocking(self) == is_blocking(other);
-        self.collective.kind == other.collective.kind
+        (self.collective.kind == other.collective.kind || self.collective.kind.is_on_window())
             && (stack(self) == stack(other) || name(self) == name(other) || is_constructor())
     }
 
@@ -230,6 +230,7 @@ fn unequal_sizes<'a>(parts: &[Part<'a>], is_whole: bool) -> Found<'a> {
         Scatter => unequal_blocks(parts, Party::Receiver, is_whole),
         Alltoall => unequal_exchange(parts, is_whole),
         Barrier | NeighborAllgather | NeighborAlltoall | SplitCommunicator | CreateCommunicator => None,
+        CreateWindow | FreeWindow | Fence | OpeningFence => None,
     }
 }
 

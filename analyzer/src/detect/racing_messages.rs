@@ -39,7 +39,7 @@ fn messages_of<'a>(job: &'a Job, process: &'a Process, race: &Race) -> impl Iter
     let rival = match race.alternative {
         Alternative::Message { from, send } => Some((from, send)),
         Alternative::Request { op, .. } => message_of(job, process, op),
-        Alternative::Nothing => None,
+        Alternative::Nothing | Alternative::Swap(_) | Alternative::Neighbours | Alternative::Places => None,
     };
     got.filter_map(move |op| message_of(job, process, op)).chain(rival)
 }
@@ -48,6 +48,6 @@ fn message_of(job: &Job, process: &Process, op: Op) -> Option<(Rank, SendId)> {
     match op {
         Op::Send(send) => Some((process.rank(), send)),
         Op::Receive(receive) => job.matched_send(process, receive).map(|(sender, send)| (sender.rank(), send)),
-        Op::Part(_) | Op::Io(_) => None,
+        Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => None,
     }
 }

@@ -3,18 +3,32 @@
 use super::{EventGraph, Lane, Vertex, VertexKind};
 use crate::digest::Digest;
 use crate::matching::{Channel, Job, Op, Phase, Process, Run};
-use crate::{EventId, PartId, VertexId};
-use racetrace_trace::{CollectiveKind, JobId, Operation, ThreadId};
+use crate::{AccessId, EventId, PartId, VertexId};
+use itertools::Itertools;
+use racetrace_trace::{AccessKind, CollectiveKind, JobId, Operation, ThreadId};
 
 /// The vertices of one rank's sends and of its receives.
 type Ends = (Vec<Option<VertexId>>, Vec<Option<VertexId>>);
 
 impl EventGraph {
     pub fn of(run: &Run) -> Self {
+        Self::with_lanes(run, false)
+    }
+
+    /// With one lane for each rank whose calls never overlap, whichever threads made them.
+    pub fn of_serial_calls(run: &Run) -> Self {
+        Self::with_lanes(run, true)
+    }
+
+    fn with_lanes(run: &Run, joins_threads: bool) -> Self {
         let mut graph = Self { stacks: run.stacks.clone(), ..Self::default() };
         graph.vertices.reserve(run.processes().map(|it| it.sends.len() + it.receives.len() + it.parts.len() + 2).sum());
         for (job, number) in run.jobs.iter().zip(JobId::all()) {
-            let ends: Vec<Ends> = job.processes.iter().map(|process| graph.add_rank(job, number, process)).collect();
+            let ends: Vec<Ends> = job
+                .processes
+                .iter()
+                .map(|process| graph.add_rank(job, number, process, joins_threads && process.is_serial()))
+                .collect();
             for (receiver, (_, receives)) in job.processes.iter().zip(&ends) {
                 for (receive, &to) in receiver.receive_ids().zip(receives) {
                     let from = job
@@ -30,15 +44,29 @@ impl EventGraph {
         graph
     }
 
-    fn add_rank(&mut self, job: &Job, job_number: JobId, process: &Process) -> Ends {
+    fn add_rank(&mut self, job: &Job, job_number: JobId, process: &Process, has_one_lane: bool) -> Ends {
         let mut ends = (vec![None; process.sends.len()], vec![None; process.receives.len()]);
-        let events = process.events_by_thread();
-        for events in events.chunk_by(|&a, &b| process.thread(a) == process.thread(b)) {
+        let events = if has_one_lane { process.events().collect() } else { process.events_by_thread() };
+        for events in events.chunk_by(|&a, &b| has_one_lane || process.thread(a) == process.thread(b)) {
             let start = self.vertices.len();
             for &event in events {
                 self.add_call(job, process, event, &mut ends);
             }
             self.close_lane(job_number, process, process[events[0]].thread, start);
+        }
+        // Two threads that use one channel alike differ in nothing else when they change places.
+        let shared = process.shared_uses.iter().flatten().filter(|_| !has_one_lane).unique();
+        for &op in shared {
+            let vertex = match op {
+                Op::Send(send) => ends.0[send.index()],
+                Op::Receive(receive) => ends.1[receive.index()],
+                Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => None,
+            };
+            let lineage = process.trace.lineages.get(process.thread(process.span(op).post).index());
+            if let Some((vertex, &lineage)) = vertex.zip(lineage) {
+                let identity = &mut self.vertices[vertex.index()].identity;
+                *identity = Digest(*identity).with(lineage).0;
+            }
         }
         ends
     }
@@ -87,7 +115,8 @@ impl EventGraph {
                         ..vertex(kind, time, of_part(process, part))
                     }
                 }
-                Op::Io(_) => continue,
+                Op::Access(access) => vertex(kind, time, of_access(job, process, access)),
+                Op::Io(_) | Op::Epoch(_) => continue,
             });
         }
     }
@@ -109,10 +138,30 @@ fn of_message(channel: &Channel, ordinal: u32, bytes: u64) -> Digest {
 
 fn of_part(process: &Process, part: PartId) -> Digest {
     let collective = process.collective(part);
-    Digest(collective.comm.0)
+    let digest = Digest(collective.comm.0)
         .with(pair(code_of(collective.kind), collective.root.map_or(u32::MAX, |root| root.0)))
         .with(pair(process.persistent_number(part), process[part].ordinal))
-        .with(collective.bytes)
+        .with(collective.bytes);
+    let topology = collective.kind.is_constructor().then(|| process.topology(process[part].span.post)).flatten();
+    topology.map_or(digest, |topology| digest.with(topology))
+}
+
+fn of_access(job: &Job, process: &Process, id: AccessId) -> Digest {
+    let digest = Digest::default().with(process[id].seen);
+    let Some(access) = process.one_sided(id) else { return digest.with(process.io(&process[id].span).bytes) };
+    let kind = match access.kind {
+        AccessKind::Put => 0,
+        AccessKind::Get => 1,
+        AccessKind::Atomic(atomic) => 2 + u32::from(atomic.fetches),
+    };
+    // In a dynamic window it is an address, which is another in every run.
+    let is_dynamic = job.windows.memories.get(&(access.window, process.rank())).is_some_and(|it| it.0.is_dynamic);
+    let place = if is_dynamic { 0 } else { access.displacement as u64 };
+    digest
+        .with(access.window.0)
+        .with(pair(access.target.map_or(0, |it| it.0), kind))
+        .with(place)
+        .with(access.remote.bytes)
 }
 
 /// Stored fingerprints rest on these numbers, so they never change.
@@ -133,6 +182,10 @@ fn code_of(kind: CollectiveKind) -> u32 {
         CollectiveKind::NeighborAlltoall => 12,
         CollectiveKind::SplitCommunicator => 13,
         CollectiveKind::CreateCommunicator => 14,
+        CollectiveKind::CreateWindow => 15,
+        CollectiveKind::FreeWindow => 16,
+        CollectiveKind::Fence => 17,
+        CollectiveKind::OpeningFence => 18,
     }
 }
 

@@ -173,6 +173,7 @@ fn identify(graph: &mut EventGraph, nodes: &[FileNode], operations: &[u64], othe
             | VertexKind::Finalize
             | VertexKind::Barrier
             | VertexKind::Collective
+            | VertexKind::Access
             | VertexKind::CollectivePost => operations[index],
         };
         let series = Digest::of([rank(index), vertex.kind.code(), route]);

@@ -3,8 +3,9 @@
 use super::job::Job;
 use super::process::Process;
 use super::series::{CommGroup, Series};
-use crate::PartId;
-use racetrace_trace::Collective;
+use crate::digest::Digest;
+use crate::{EventId, PartId};
+use racetrace_trace::{Collective, Note};
 
 /// One collective, as one of its members sees it.
 #[derive(Clone, Copy)]
@@ -46,6 +47,18 @@ impl Job {
 }
 
 impl Process {
+    /// A digest of what a constructor chose, if it was free to order ranks or neighbours.
+    pub fn topology(&self, call: EventId) -> Option<u64> {
+        let of_note = |note: &Note| match note {
+            Note::Place(place) => Some(place.map_or(u64::MAX, u64::from)),
+            Note::Neighbours { sources, destinations } => {
+                Some(Digest::of(sources.iter().chain(destinations.iter()).map(|it| u64::from(it.0))))
+            }
+            _ => None,
+        };
+        self.notes(call).filter_map(of_note).reduce(|all, next| Digest(all).with(next).0)
+    }
+
     /// Zero, or k if the part is a start of its communicator's k-th persistent collective.
     pub fn persistent_number(&self, part: PartId) -> u32 {
         self.series[self[part].series as usize].persistent

@@ -1,8 +1,9 @@
 //! Holds the traces of a job that finished against each other. What one rank saw happen, another must have done.
 
-use super::{Job, Process};
+use super::{Job, Op, Process};
 use crate::{EventId, PartId};
 use bincode::{Decode, Encode};
+use itertools::Itertools;
 use racetrace_trace::SendMode;
 
 /// A recorded call whose counterpart is in no trace.
@@ -48,6 +49,12 @@ impl Job {
 }
 
 impl Process {
+    /// Whether a send moved no message, though nothing cancelled it.
+    pub fn has_failed_send(&self) -> bool {
+        let cancelled = self.cancelled.values().unique().filter(|&&op| matches!(op, Op::Send(send) if self[send].void));
+        self.sends.iter().filter(|send| send.void).count() > cancelled.count()
+    }
+
     /// Whether a receive never told which message it took, if any.
     pub fn has_unseen_receive(&self) -> bool {
         self.receives.iter().any(|receive| receive.takes() && receive.channel.is_none())

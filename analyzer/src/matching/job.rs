@@ -3,6 +3,7 @@
 use super::messages::Matching;
 use super::process::Process;
 use super::series::{self, Series};
+use super::windows::Windows;
 use crate::{ReceiveId, SendId, StackId};
 use racetrace_trace::Rank;
 use rustc_hash::FxHashSet;
@@ -16,6 +17,7 @@ pub struct Job {
     /// By rank. A rank whose trace is missing has no events.
     pub processes: Arc<[Process]>,
     pub matching: Matching,
+    pub windows: Arc<Windows>,
     pub(super) series: Arc<[Series]>,
     /// The call stacks at which a poll was given up.
     pub(super) giving_up: FxHashSet<StackId>,
@@ -32,8 +34,11 @@ pub struct Message<'a> {
 
 impl Job {
     pub(super) fn new(name: String, mut processes: Vec<Process>) -> Self {
-        let (matching, series) = (Matching::recorded(&processes), series::join(&mut processes).into());
-        Self { name, processes: processes.into(), matching, series, giving_up: FxHashSet::default() }
+        let (matching, series): (_, Arc<[Series]>) =
+            (Matching::recorded(&processes), series::join(&mut processes).into());
+        super::threads::find_unordered_senders(&mut processes);
+        let windows = Arc::new(Windows::of(&mut processes, &series));
+        Self { name, processes: processes.into(), matching, windows, series, giving_up: FxHashSet::default() }
     }
 
     pub(super) fn processes_mut(&mut self) -> &mut [Process] {

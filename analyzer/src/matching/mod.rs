@@ -7,6 +7,7 @@ mod consistency;
 mod hashed_ops;
 mod job;
 mod messages;
+mod one_sided;
 mod operands;
 mod operations;
 mod polls;
@@ -14,7 +15,9 @@ mod process;
 mod requests;
 mod run;
 mod series;
+mod threads;
 mod vertices;
+pub mod windows;
 
 pub use arrays::with_array;
 pub use channels::{Channel, Channels};
@@ -24,7 +27,9 @@ pub use hashed_ops::HashedOp;
 pub use job::{Job, Message};
 pub use messages::Matching;
 pub use operands::{Operands, pattern_of};
-pub use operations::{Act, Op, Part, Phase, Poll, Receive, ReceiveKind, Send, Span, VertexKind};
-pub use process::Process;
+pub use operations::{
+    Access, Act, Epoch, EpochKind, Op, Part, Phase, Poll, Receive, ReceiveKind, Send, Span, VertexKind,
+};
+pub use process::{Process, RankCall};
 pub use run::Run;
 pub use series::CommGroup;

@@ -1,6 +1,6 @@
 //! The arguments of a call by their role, whichever kind of call carries them.
 
-use racetrace_trace::{Collective, Form, Io, Operation, Outgoing, Pattern, Quorum, RequestId, Requests};
+use racetrace_trace::{Access, Collective, Form, Io, Operation, Outgoing, Pattern, Quorum, RequestId, Requests};
 
 #[derive(Clone, Copy, Default)]
 pub struct Operands<'a> {
@@ -9,6 +9,7 @@ pub struct Operands<'a> {
     pub pattern: Option<&'a Pattern>,
     pub collective: Option<&'a Collective>,
     pub io: Option<&'a Io>,
+    pub access: Option<&'a Access>,
     /// The request that it makes, or the claim of a matched probe.
     pub request: Option<RequestId>,
     /// The requests that it waits for or tests.
@@ -36,6 +37,7 @@ impl<'a> Operands<'a> {
             Operation::ReceiveClaimed { form, .. } => making(form),
             Operation::Collective { collective, form } => Self { collective: Some(collective), ..making(form) },
             Operation::Io { io, form } => Self { io: Some(io), ..making(form) },
+            Operation::Access { access, form } => Self { access: Some(access), ..making(form) },
             Operation::Complete { quorum, requests, .. } | Operation::Peek { quorum, requests } => {
                 Self { array: Some((*quorum, requests)), ..Self::default() }
             }
@@ -45,6 +47,8 @@ impl<'a> Operands<'a> {
             | Operation::Start { .. }
             | Operation::Cancel { .. }
             | Operation::Free { .. }
+            | Operation::Synchronise { .. }
+            | Operation::Ready { .. }
             | Operation::Local
             | Operation::Unmodelled => Self::default(),
         }

@@ -1,7 +1,7 @@
 //! The operations that a rank's calls post and end. A persistent request makes one at each start.
 
-use crate::{ChannelId, EventId, PartId, ReceiveId, SendId};
-use racetrace_trace::SendMode;
+use crate::{AccessId, ChannelId, EpochId, EventId, PartId, ReceiveId, SendId};
+use racetrace_trace::{CommId, Rank, SendMode};
 
 /// The calls between which an operation is outstanding. A blocking call is all three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +22,8 @@ pub struct Send {
     pub channel: ChannelId,
     /// How many messages went before it on its channel.
     pub ordinal: u32,
+    /// The call from whose entry on the whole message is there: the post, or the last Pready.
+    pub ready: EventId,
     /// It was cancelled or it failed, and moved no message.
     pub void: bool,
 }
@@ -87,6 +89,58 @@ pub struct Part {
     pub ordinal: u32,
 }
 
+/// A one-sided access to a real rank, or a use of a shared file pointer.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    /// It ends with its request, if it has one.
+    pub span: Span,
+    /// The first calls that complete it at its origin, and at its target.
+    pub local_end: Option<EventId>,
+    pub remote_end: Option<EventId>,
+    /// The lock or the start that it was made under, or else the fence.
+    pub epoch: Option<EpochId>,
+    pub fence: Option<PartId>,
+    /// The bits of the one number that it fetched, or its offset in the file.
+    pub value: Option<u64>,
+    /// Whether its thread's call before it, synchronisation aside, was the same access.
+    pub is_repeat: bool,
+    /// Whether it changed nothing, and was then repeated.
+    pub is_retried: bool,
+    /// A digest of what it shows of the order of accesses by several origins.
+    pub seen: u64,
+}
+
+/// A stretch of time on a window, between two calls that synchronise it.
+#[derive(Clone, Copy, Debug)]
+pub struct Epoch {
+    pub span: Span,
+    pub window: CommId,
+    pub kind: EpochKind,
+    /// The call that was to end it, even if that never returned.
+    pub closed_by: Option<EventId>,
+    /// The first call by whose return a lock is surely held. MPI may put off taking it until it must complete an access.
+    pub held_from: Option<EventId>,
+    pub has_accesses: bool,
+    /// As for its accesses.
+    pub is_retried: bool,
+    pub seen: u64,
+}
+
+/// `None` stands for all targets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EpochKind {
+    /// From Win_post to Win_wait.
+    Exposure,
+    /// From Win_start to Win_complete.
+    Start,
+    /// The call of Win_lock alone. The next epoch is its lock.
+    LockRequest,
+    Lock {
+        target: Option<Rank>,
+        is_exclusive: bool,
+    },
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Send(SendId),
@@ -94,6 +148,8 @@ pub enum Op {
     Part(PartId),
     /// A position in [`Process::transfers`](super::Process::transfers).
     Io(u32),
+    Access(AccessId),
+    Epoch(EpochId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,6 +177,7 @@ pub enum VertexKind {
     Collective,
     /// The post of a nonblocking collective.
     CollectivePost,
+    Access,
 }
 
 impl VertexKind {
@@ -139,6 +196,7 @@ impl VertexKind {
             Self::Barrier => 4,
             Self::Collective => 5,
             Self::CollectivePost => 6,
+            Self::Access => 7,
         }
     }
 }
@@ -161,6 +219,8 @@ enum OpTable {
     Receives,
     Parts,
     Transfers,
+    Accesses,
+    Epochs,
 }
 
 impl Act {
@@ -171,6 +231,8 @@ impl Act {
             Op::Receive(id) => (OpTable::Receives, id.index()),
             Op::Part(id) => (OpTable::Parts, id.index()),
             Op::Io(index) => (OpTable::Transfers, index as usize),
+            Op::Access(id) => (OpTable::Accesses, id.index()),
+            Op::Epoch(id) => (OpTable::Epochs, id.index()),
         };
         Self { phase, vertex: None, send_mode: None, table, index: index as u32 }
     }
@@ -182,6 +244,8 @@ impl Act {
             OpTable::Receives => Op::Receive(ReceiveId::new(self.index as usize)),
             OpTable::Parts => Op::Part(PartId::new(self.index as usize)),
             OpTable::Transfers => Op::Io(self.index),
+            OpTable::Accesses => Op::Access(AccessId::new(self.index as usize)),
+            OpTable::Epochs => Op::Epoch(EpochId::new(self.index as usize)),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Job, Op, Operands, Phase, Poll, Process, pattern_of};
 use crate::{EventId, StackId};
-use racetrace_trace::{Operation, Outcome, Quorum, Requests};
+use racetrace_trace::{Operation, Outcome, Quorum, Requests, Synchronisation};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -57,7 +57,9 @@ impl Process {
                 {
                     true
                 }
-                (Operation::Complete { .. } | Operation::Peek { .. }, _) if !acts.is_empty() => {
+                (Operation::Complete { .. } | Operation::Peek { .. } | Operation::Synchronise { .. }, _)
+                    if !acts.is_empty() =>
+                {
                     acts.iter().fold(false, |is_news, act| match act.phase {
                         Phase::Notice => noticed.insert(act.op()) || is_news,
                         Phase::Post | Phase::End => !noticed.remove(&act.op()) || is_news,
@@ -114,7 +116,13 @@ impl Process {
         let is_empty_wait = matches!(self.operation(event), Operation::Complete { blocking: true, .. })
             && self.outcome(event).is_some()
             && self.acts(event).is_empty();
-        is_empty_wait || *self.operation(event) == Operation::Local
+        is_empty_wait
+            || matches!(
+                self.operation(event),
+                Operation::Local
+                    | Operation::Ready { .. }
+                    | Operation::Synchronise { how: Synchronisation::Flush { .. } | Synchronisation::Memory, .. }
+            )
     }
 
     /// Whether two polls, with nothing between them, are about the same messages or requests.

@@ -2,14 +2,16 @@
 
 use super::channels::Channels;
 use super::operands::Operands;
-use super::operations::{Act, Op, Part, Phase, Poll, Receive, Send, Span};
-use crate::{EventId, PartId, ReceiveId, SendId, StackId};
+use super::operations::{Access, Act, Epoch, Op, Part, Phase, Poll, Receive, Send, Span};
+use crate::{AccessId, EpochId, EventId, PartId, ReceiveId, SendId, StackId};
 use racetrace_trace::{
-    Call, Collective, CommId, Event, Io, Operation, Outcome, Outgoing, Pattern, Rank, RequestId, Sender, ThreadId,
-    Trace,
+    Call, Collective, CommId, Event, Io, Note, Operation, Outcome, Outgoing, Pattern, Rank, RequestId, ThreadId, Trace,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Index;
+
+/// One call of a job.
+pub type RankCall = (Rank, EventId);
 
 #[derive(Default)]
 pub struct Process {
@@ -19,10 +21,21 @@ pub struct Process {
     pub parts: Vec<Part>,
     /// MPI-IO operations.
     pub transfers: Vec<Span>,
+    pub accesses: Vec<Access>,
+    pub epochs: Vec<Epoch>,
+    /// The accesses whose origin buffers changed before they were complete, each with the call that completed it.
+    pub changed_origins: Vec<(AccessId, EventId)>,
+    /// What each Win_wait, Win_complete, unlock or flush that never got its answer was waiting for.
+    pub(crate) unanswered: FxHashMap<EventId, EpochId>,
     pub outlets: Channels<SendId>,
     pub inlets: Channels<ReceiveId>,
-    /// How many threads called MPI.
+    /// How many threads called MPI. Threads that order all their calls count as one.
     pub threads: u32,
+    /// The pairs of operations by different threads whose order decides what matches, each in the order of posting.
+    pub shared_uses: Vec<[Op; 2]>,
+    /// The senders whose messages on a communicator need not come in the order of their sending: those with threads, if
+    /// this rank receives any tag, and under `None` all, if the program lets messages overtake.
+    pub unordered_senders: FxHashSet<(CommId, Option<Rank>)>,
     /// The first call that delivers a message whose place on its channel is unknown, because an
     /// earlier receive never told what it took.
     pub uncertain_from: Option<EventId>,
@@ -79,6 +92,10 @@ impl Process {
 
     pub fn part_ids(&self) -> impl DoubleEndedIterator<Item = PartId> + use<> {
         (0..self.parts.len()).map(PartId::new)
+    }
+
+    pub fn access_ids(&self) -> impl DoubleEndedIterator<Item = AccessId> + use<> {
+        (0..self.accesses.len()).map(AccessId::new)
     }
 
     /// Whether its trace runs to the end of MPI_Finalize.
@@ -160,6 +177,8 @@ impl Process {
             Op::Receive(id) => &self[id].span,
             Op::Part(id) => &self[id].span,
             Op::Io(index) => &self.transfers[index as usize],
+            Op::Access(id) => &self[id].span,
+            Op::Epoch(id) => &self[id].span,
         }
     }
 
@@ -188,6 +207,16 @@ impl Process {
         self.operands(&self[part].span).collective.expect("only collective calls make parts")
     }
 
+    /// `None` for a use of a file pointer.
+    #[inline]
+    pub fn one_sided(&self, access: AccessId) -> Option<&racetrace_trace::Access> {
+        self.operands(&self[access].span).access
+    }
+
+    pub fn notes(&self, event: EventId) -> impl Iterator<Item = &Note> {
+        self.trace.notes_on(event.index())
+    }
+
     pub fn io(&self, transfer: &Span) -> &Io {
         self.operands(transfer).io.expect("only I/O calls make transfers")
     }
@@ -195,31 +224,6 @@ impl Process {
     /// The calls that its threads were still waiting in where the trace ends, the latest first.
     pub fn blocked_calls(&self) -> impl Iterator<Item = EventId> {
         self.trace.blocked_calls().map(EventId::new)
-    }
-
-    /// Whether two threads use one channel or communicator so that their order, which the trace
-    /// does not know, decides what matches.
-    pub fn threads_share_a_channel(&self) -> bool {
-        if self.threads < 2 {
-            return false;
-        }
-        let thread = |span: &Span| self[span.post].thread;
-        let mut owners = FxHashMap::default();
-        let mut is_shared = |key: (u8, usize), thread: ThreadId| *owners.entry(key).or_insert(thread) != thread;
-        let mut wildcards = FxHashSet::default();
-        for (index, receive) in self.receives.iter().enumerate() {
-            let pattern = self.pattern(ReceiveId::new(index));
-            if pattern.from == Sender::Any || pattern.tag.is_none() {
-                wildcards.insert((pattern, thread(&receive.span)));
-            }
-        }
-        self.sends.iter().any(|send| is_shared((0, send.channel.index()), thread(&send.span)))
-            || self.parts.iter().any(|part| is_shared((1, part.series as usize), thread(&part.span)))
-            || self.receives.iter().any(|it| it.channel.is_some_and(|on| is_shared((2, on.index()), thread(&it.span))))
-            || wildcards.iter().any(|&(pattern, thread)| {
-                let mut inlets = self.inlets.all().iter().enumerate();
-                inlets.any(|(index, channel)| channel.fits(pattern) && is_shared((2, index), thread))
-            })
     }
 
     pub(super) fn number_sends(&mut self) {
@@ -275,3 +279,5 @@ indexed_by!(EventId, Event, trace.events);
 indexed_by!(SendId, Send, sends);
 indexed_by!(ReceiveId, Receive, receives);
 indexed_by!(PartId, Part, parts);
+indexed_by!(AccessId, Access, accesses);
+indexed_by!(EpochId, Epoch, epochs);

@@ -1,13 +1,14 @@
 //! Follows one rank's requests through its calls, to tell which operations each call posts and ends.
 
 use super::channels::Channel;
+use super::one_sided::WindowTracker;
 use super::operands::{Operands, pattern_of};
 use super::operations::{Act, Op, Part, Phase, Receive, ReceiveKind, Send, Span};
 use super::process::{OwnSeries, Process};
 use crate::{ChannelId, EventId, PartId, ReceiveId, SendId};
 use itertools::Itertools;
 use racetrace_trace::{
-    CommId, Completion, Form, Operation, Outcome, Outgoing, Pattern, RequestId, Sender, Status, Trace,
+    CommId, Completion, Form, Io, Operation, Outcome, Outgoing, Pattern, RequestId, Sender, Status, Trace,
 };
 use rustc_hash::FxHashMap;
 
@@ -43,14 +44,17 @@ struct Tracker<'a> {
     persistent_collectives: FxHashMap<CommId, u32>,
     partitioned_sends: FxHashMap<Pattern, u32>,
     partitioned_receives: FxHashMap<Pattern, u32>,
+    windows: WindowTracker<'a>,
 }
 
 impl Process {
-    pub(super) fn new(trace: Trace) -> Self {
+    pub(super) fn new(mut trace: Trace) -> Self {
+        super::threads::merge_if_ordered(&mut trace);
         let operations = Tracker::follow(&trace);
         let mut process = Self { trace, ..operations };
         process.number_sends();
         process.number_receives();
+        process.find_shared_uses();
         process.mark_vertices();
         process
     }
@@ -69,6 +73,7 @@ impl<'a> Tracker<'a> {
             persistent_collectives: FxHashMap::default(),
             partitioned_sends: FxHashMap::default(),
             partitioned_receives: FxHashMap::default(),
+            windows: WindowTracker::new(trace),
         };
         tracker.process.act_starts.reserve_exact(trace.events.len() + 1);
         // Room that stays untouched costs no memory, and growing would copy.
@@ -83,6 +88,7 @@ impl<'a> Tracker<'a> {
             tracker.process.threads = tracker.process.threads.max(event.thread.0 + 1);
         }
         let mut process = tracker.process;
+        tracker.windows.finish(&mut process);
         let active = tracker.requests.values().filter(|it| !it.is_told).flat_map(|it| it.active).flatten();
         process.left_active = active.sorted_by_key(|&op| process.span(op).post).collect();
         process.acts.shrink_to_fit();
@@ -95,7 +101,32 @@ impl<'a> Tracker<'a> {
 
     fn call(&mut self, operation: &Operation, outcome: Option<&Outcome>) {
         match *operation {
+            Operation::Access { ref access, form } => {
+                let (span, access) = (self.span(self.event), (outcome != Some(&Outcome::Error)).then_some(&**access));
+                let active = [self.windows.post(&mut self.process, span, access), None];
+                (form != Form::Blocking && access.is_some()).then(|| self.hold(active, form, outcome));
+            }
             _ if matches!(outcome, Some(Outcome::Error)) => {}
+            Operation::Synchronise { window, ref how } => {
+                let span = self.span(self.event);
+                self.windows.synchronise(&mut self.process, span, window, how);
+            }
+            Operation::Collective { ref collective, form: Form::Blocking } if collective.kind.is_on_window() => {
+                let part = PartId::new(self.process.parts.len());
+                self.create(operation, Form::Blocking, outcome);
+                outcome.inspect(|_| self.windows.fence(&mut self.process, self.event, collective.comm, part));
+            }
+            Operation::Io { io: Io { shared_pointer: Some(_), collective: None, bytes: 1.., .. }, form } => {
+                let span = self.span(self.event);
+                let access = outcome.map(|_| self.windows.use_file_pointer(&mut self.process, span));
+                self.create(operation, form, outcome);
+                self.process.acts.extend(access.map(|access| Act::new(Phase::End, Op::Access(access))));
+            }
+            Operation::Ready { request } => {
+                if let Some([Some(Op::Send(send)), _]) = self.requests.get(&request).map(|request| request.active) {
+                    self.process.sends[send.index()].ready = self.event;
+                }
+            }
             Operation::Send { form, .. }
             | Operation::Receive { form, .. }
             | Operation::SendReceive { form, .. }
@@ -236,7 +267,7 @@ impl<'a> Tracker<'a> {
             (self.span(origin), Channel { comm: send.comm, peer: send.to?, tag: send.tag, partition });
         let channel =
             remembered(&mut self.routes[span.call as usize].outlet, partition, || self.process.outlets.intern(channel));
-        self.process.sends.push(Send { span, channel, ordinal: 0, void: false });
+        self.process.sends.push(Send { span, channel, ordinal: 0, ready: span.post, void: false });
         Some(self.posted(Op::Send(SendId::new(self.process.sends.len() - 1))))
     }
 
@@ -307,6 +338,11 @@ impl<'a> Tracker<'a> {
                 }
                 Op::Part(id) => &mut process.parts[id.index()].span,
                 Op::Io(index) => &mut process.transfers[index as usize],
+                Op::Access(id) => {
+                    self.windows.end_request(process, id, self.event);
+                    &mut process.accesses[id.index()].span
+                }
+                Op::Epoch(id) => &mut process.epochs[id.index()].span,
             };
             if phase == Phase::End {
                 span.end = Some(self.event);

@@ -31,7 +31,8 @@ impl Process {
                     (Phase::End, true) | (Phase::Notice, _) => None,
                 }
             }
-            Op::Io(_) => None,
+            Op::Access(access) => (act.phase == Phase::Post && !self[access].is_retried).then_some(VertexKind::Access),
+            Op::Io(_) | Op::Epoch(_) => None,
         }
     }
 

@@ -5,6 +5,7 @@ use crate::compare::sources::Evidence;
 use crate::detect::defects::has_unseen_calls;
 use crate::detect::termination::Termination;
 use crate::detect::{AnalyzedRun, races};
+use crate::matching::windows::Touch;
 use crate::matching::{Job, Process, Run, Unpaired};
 use crate::symbols::{Place, Stack, Symbols};
 use bincode::{Decode, Encode};
@@ -27,10 +28,13 @@ pub enum Doubt {
     Unpaired(Unpaired, String, Place),
     /// The most calls of each such function in one run.
     Unmodelled(BTreeMap<String, u64>),
+    /// In a trace that does not tell how threads order each other.
     SharedChannel,
+    /// No call orders these two accesses, but something that no trace holds may.
+    UnseenOrder([Place; 2]),
     /// A wildcard receive was freed or left pending, or a cancelled one was freed, so what it took is unknown.
     UnseenReceive,
-    CancelledSend,
+    FailedSend,
     /// The first few polls of which no run or control shows what the program does when they fail.
     UntriedPolls {
         places: Vec<Place>,
@@ -49,8 +53,10 @@ pub(super) struct Doubts {
     lone_ranks: Option<u32>,
     unpaired: BTreeMap<Unpaired, Stack>,
     shared_channel: bool,
+    unseen_order: Option<[Stack; 2]>,
+    pub has_windows: bool,
     unseen_receive: bool,
-    cancelled_send: bool,
+    failed_send: bool,
     /// By digest, the call stacks of polls that never failed in some run, with the first such run.
     unfailed: BTreeMap<u64, (Stack, usize)>,
     /// The digests of those that were seen to fail, and to be tried again.
@@ -81,11 +87,16 @@ impl Doubts {
             unpaired: unpaired(run),
             unfailed: unfailed.map(|stack| (stack.digest(), (stack.clone(), position))).collect(),
             spinning: races::spinning_polls(&analyzed.run).into_iter().map(|stack| run.stack(stack).digest()).collect(),
-            shared_channel: run.processes().any(Process::threads_share_a_channel),
+            shared_channel: run.processes().any(|it| it.threads_share_a_channel() && !it.knows_thread_order()),
+            unseen_order: run.jobs.iter().zip(&analyzed.window_findings).find_map(|(job, findings)| {
+                let stack = |touch: Touch| run.stack(job[touch.rank].stack(touch.post(&job.processes))).clone();
+                Some(findings.doubtful.first()?.touches.map(stack))
+            }),
+            has_windows: run.jobs.iter().any(|job| !job.windows.memories.is_empty()),
             unseen_receive: run.is_complete()
                 && run.processes().any(Process::has_unseen_receive)
                 && (run.jobs.iter().any(has_unclaimed) || run.processes().any(Process::has_contested_cancel)),
-            cancelled_send: run.processes().any(|process| process.sends.iter().any(|send| send.void)),
+            failed_send: run.processes().any(Process::has_failed_send),
         }
     }
 
@@ -103,8 +114,10 @@ impl Doubts {
         }
         self.lone_ranks = self.lone_ranks.or(other.lone_ranks);
         self.shared_channel |= other.shared_channel;
+        self.unseen_order = self.unseen_order.take().or(other.unseen_order);
+        self.has_windows |= other.has_windows;
         self.unseen_receive |= other.unseen_receive;
-        self.cancelled_send |= other.cancelled_send;
+        self.failed_send |= other.failed_send;
     }
 
     fn untried_polls(&self, evidence: &Evidence, symbols: &Symbols) -> Option<Doubt> {
@@ -128,8 +141,9 @@ impl Doubts {
             (complete < 2).then_some(Doubt::NothingToCompare { complete }),
             (!self.unmodelled.is_empty()).then_some(Doubt::Unmodelled(self.unmodelled.clone())),
             self.shared_channel.then_some(Doubt::SharedChannel),
+            self.unseen_order.as_ref().map(|stacks| Doubt::UnseenOrder(stacks.each_ref().map(|it| symbols.place(it)))),
             self.unseen_receive.then_some(Doubt::UnseenReceive),
-            self.cancelled_send.then_some(Doubt::CancelledSend),
+            self.failed_send.then_some(Doubt::FailedSend),
             self.untried_polls(evidence, symbols),
             runs.iter().any(|run| !run.provenance.has_calls()).then_some(Doubt::Imported),
         ];

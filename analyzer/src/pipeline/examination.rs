@@ -10,9 +10,11 @@ use crate::compare::divergence::Comparison;
 use crate::compare::slices::Sliced;
 use crate::compare::sources::Evidence;
 use crate::detect::AnalyzedRun;
+use crate::graph::EventGraph;
 use crate::store::{Exit, OnProgress, RunFolder, batch_length};
 use crate::symbols::Symbols;
 use crate::workers::Workers;
+use itertools::Itertools;
 use racetrace_trace::PAYLOADS_VARIABLE;
 use rayon::prelude::*;
 use std::cmp::Reverse;
@@ -31,6 +33,8 @@ pub(super) struct Examiner<'a> {
 struct SettingPass<'a> {
     examiner: &'a Examiner<'a>,
     setting: usize,
+    /// Whether a rank whose calls never overlap has one lane.
+    joins_threads: bool,
     interner: GraphInterner,
     /// The first run that is known to differ from the reference. Only its differing calls are needed.
     first_differing: AtomicUsize,
@@ -57,27 +61,32 @@ impl<'a> Examiner<'a> {
         stages: &mut [&mut dyn Stage],
     ) -> Result<Vec<RunRecord>, Error> {
         let share: Vec<usize> = runs.iter().copied().filter(|run| run % workers.size() == workers.member()).collect();
-        let mut pass = |reference| {
+        let mut pass = |reference, joins_threads| {
             SettingPass {
                 examiner: self,
                 setting,
+                joins_threads,
                 interner: GraphInterner::default(),
                 first_differing: AtomicUsize::new(usize::MAX),
             }
             .over(&share, reference, stages)
         };
         let guess = runs.iter().copied().min_by_key(|&run| Reverse(promise(&self.folders[run]))).unwrap_or_default();
-        let records = pass(guess)?;
+        let records = pass(guess, false)?;
         // Damage shows only on reading, so now and then a better reference turns up.
         let merits = workers.share(records.iter().map(|record| (merit(&record.summary), record.position)).collect());
-        match merits.into_iter().min_by_key(|&(merit, run)| (Reverse(merit), run != guess, run)) {
-            Some((_, best)) if best != guess && self.folders[best].provenance.has_calls() => {
-                drop(records);
-                self.done.fetch_sub(share.len(), Ordering::Relaxed);
-                pass(best)
-            }
-            _ => Ok(records),
+        let best = merits.into_iter().min_by_key(|&(merit, run)| (Reverse(merit), run != guess, run));
+        let best = best.map(|it| it.1).filter(|&best| self.folders[best].provenance.has_calls()).unwrap_or(guess);
+        let complete = records.iter().filter(|record| record.summary.complete);
+        let patterns = workers.share(complete.map(|it| (it.summary.fingerprint, it.serial_fingerprint)).collect());
+        // The runs make the same calls in one order, and differ only in which threads make them.
+        let joins_threads = !patterns.iter().map(|it| it.0).all_equal() && patterns.iter().map(|it| it.1).all_equal();
+        if best == guess && !joins_threads {
+            return Ok(records);
         }
+        drop(records);
+        self.done.fetch_sub(share.len(), Ordering::Relaxed);
+        pass(best, joins_threads)
     }
 
     fn count_one(&self) {
@@ -142,12 +151,18 @@ impl SettingPass<'_> {
     fn examine(&self, position: usize) -> Result<ExaminedRun, Error> {
         let Examiner { folders, options, symbols, .. } = self.examiner;
         symbols.load_stored(&folders[position].path);
-        let analyzed = AnalyzedRun::of(&folders[position])?;
+        let mut analyzed = AnalyzedRun::of(&folders[position])?;
+        let has_threads = analyzed.run.processes().any(|process| process.threads > 1 && process.is_serial());
+        let serial = has_threads.then(|| EventGraph::of_serial_calls(&analyzed.run));
+        let serial_fingerprint = serial.as_ref().map(EventGraph::fingerprint);
+        serial.filter(|_| self.joins_threads).into_iter().for_each(|graph| analyzed.graph = graph);
         let summary = RunSummary::of(&analyzed, self.setting, symbols);
+        let serial_fingerprint = serial_fingerprint.unwrap_or(summary.fingerprint);
         let sketch = Sketch::of(&analyzed.graph, summary.fingerprint, summary.complete, options, &self.interner);
         let (doubts, evidence) = (Doubts::of(&analyzed, position), Evidence::of_run(&analyzed, position));
         let sliced = options.slicing.as_ref().map(|slicing| Sliced::of(&analyzed, slicing));
-        let record = RunRecord { position, summary, sketch, sliced, doubts, evidence, differing: None };
+        let record =
+            RunRecord { position, summary, serial_fingerprint, sketch, sliced, doubts, evidence, differing: None };
         Ok(ExaminedRun::new(analyzed, record))
     }
 

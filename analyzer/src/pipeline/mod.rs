@@ -105,6 +105,8 @@ pub struct Setting {
     pub distances: Vec<Vec<Distance>>,
     /// Why the verdict may not be the whole truth.
     pub doubts: Vec<Doubt>,
+    /// Then the program may use memory in ways that no trace holds.
+    pub has_windows: bool,
     pub downstream: Option<Downstream>,
     pub outputs: OutputSummary,
     /// What `explain` found.

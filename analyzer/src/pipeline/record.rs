@@ -6,6 +6,7 @@ use super::doubts::Doubts;
 use crate::compare::slices::Sliced;
 use crate::compare::sources::Evidence;
 use crate::detect::AnalyzedRun;
+use crate::graph::Fingerprint;
 use crate::timing::{self, Timeline};
 use bincode::{Decode, Encode};
 use std::sync::OnceLock;
@@ -21,6 +22,8 @@ pub struct ExaminedRun {
 pub(super) struct RunRecord {
     pub position: usize,
     pub summary: RunSummary,
+    /// With one lane for each rank whose calls never overlap.
+    pub serial_fingerprint: Fingerprint,
     pub sketch: Sketch,
     pub sliced: Option<Sliced>,
     pub doubts: Doubts,

@@ -72,6 +72,8 @@ fn conclude(
     let patterns = runs.iter().map(|run| run.pattern + 1).max().unwrap_or(0);
     let abandoned = Vec::from_iter(runs.iter().flat_map(|run| run.abandoned_polls.iter().copied()));
     runs.iter_mut().for_each(|run| run.termination.excuse_polls(&abandoned));
+    evidence.excuse_waits();
+    let has_windows = doubts.has_windows;
     let mut doubts = doubts.list(&runs, &evidence, &examiner.symbols);
     let outputs = compare_outputs(examiner, &group, &runs)?;
     doubts.extend(outputs.differences.iter().any(|it| !it.is_sure).then_some(Doubt::UnsettledOutput));
@@ -116,6 +118,7 @@ fn conclude(
         patterns,
         distances,
         doubts,
+        has_windows,
         downstream,
         outputs,
         explanation,

@@ -169,7 +169,7 @@ impl Sorter<'_, '_> {
 fn outstanding(process: &Process, timeline: &Timeline) -> Cover {
     let mut cover = Cover::default();
     for event in process.events() {
-        for op in process.posted(event) {
+        for op in process.posted(event).filter(|op| !matches!(op, Op::Epoch(_))) {
             let Some(end) = process.span(op).end.filter(|&end| end != event) else { continue };
             // Nothing moves between a matched probe and a blocking receive of its message.
             let is_only_held = matches!(op, Op::Receive(receive) if process[receive].kind == ReceiveKind::Claim)

@@ -63,7 +63,7 @@ impl<'a> Causes<'a> {
         let (category, entry, members) = match semantics.wait(self.job, process, op) {
             Wait::Message(receive) => {
                 let (sender, send) = self.job.matched_send(process, receive)?;
-                (Category::LateSender, self.arrivals.entry(sender, sender[send].span.post), None)
+                (Category::LateSender, self.arrivals.entry(sender, sender[send].ready), None)
             }
             Wait::Receiver(send) => {
                 let (receiver, receive) = self.job.matched_receive(process, send)?;
@@ -73,7 +73,13 @@ impl<'a> Causes<'a> {
                 (Category::CollectiveWait, self.arrivals.last_among(&instance, &members)?, Some((instance, members)))
             }
             Wait::FileMembers(io) => (Category::CollectiveWait, self.arrivals.last_at_file(process, io)?, None),
-            Wait::Nothing | Wait::Unknown => return None,
+            // Who held a lock first was worked out from the clocks, so it must not set them.
+            Wait::Holders(_) if semantics == Semantics::GUARANTEED => return None,
+            Wait::Partners(partners) | Wait::Holders(partners) => {
+                let entries = partners.iter().filter_map(|it| Some(self.arrivals.entry(&self.job[it.rank], it.call?)));
+                (Category::CollectiveWait, entries.max()?, None)
+            }
+            Wait::Nothing | Wait::Effect(_) | Wait::Unknown => return None,
         };
         Some(Cause { category, entry, members })
     }

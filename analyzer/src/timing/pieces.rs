@@ -85,7 +85,10 @@ impl Cutter {
             Activity::Call => {
                 let operation = process.operation(event);
                 let is_answer = Operands::of(operation).array.is_some()
-                    || matches!(operation, Operation::Probe { .. } | Operation::Receive { .. });
+                    || matches!(
+                        operation,
+                        Operation::Probe { .. } | Operation::Receive { .. } | Operation::Synchronise { .. }
+                    );
                 answer = Some(event);
                 self.answer_streak(answer.filter(|_| is_answer));
             }

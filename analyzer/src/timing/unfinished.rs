@@ -50,14 +50,17 @@ pub(super) fn category(process: &Process, call: EventId) -> Category {
         | Operation::Probe { .. }
         | Operation::ReceiveClaimed { .. } => Category::LateSender,
         Operation::Send { .. } => Category::LateReceiver,
-        Operation::Collective { .. } | Operation::Unmodelled => Category::CollectiveWait,
+        Operation::Collective { .. } | Operation::Synchronise { .. } | Operation::Unmodelled => {
+            Category::CollectiveWait
+        }
         Operation::Io { .. } => Category::Io,
         Operation::Complete { .. } | Operation::Peek { .. } => {
             let of_op = |op| match op {
                 Op::Receive(_) => (0, Category::LateSender),
                 Op::Send(_) => (1, Category::LateReceiver),
                 Op::Io(_) => (2, Category::Io),
-                Op::Part(_) => (3, Category::CollectiveWait),
+                Op::Part(_) | Op::Epoch(_) => (3, Category::CollectiveWait),
+                Op::Access(_) => (4, Category::Transfer),
             };
             let foremost = awaited_by(process, call).into_iter().map(of_op).min_by_key(|&(precedence, _)| precedence);
             foremost.map_or(Category::CollectiveWait, |(_, category)| category)
@@ -68,6 +71,8 @@ pub(super) fn category(process: &Process, call: EventId) -> Category {
         | Operation::Start { .. }
         | Operation::Cancel { .. }
         | Operation::Free { .. }
+        | Operation::Access { .. }
+        | Operation::Ready { .. }
         | Operation::Local => Category::Transfer,
     }
 }

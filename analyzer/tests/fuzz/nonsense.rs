@@ -115,8 +115,16 @@ fn collective(ranks: u32) -> impl Strategy<Value = Collective> {
 }
 
 fn io() -> impl Strategy<Value = Io> {
-    (select(vec![IoKind::Open, IoKind::Read, IoKind::Write]), maybe(comm()), bytes(), any::<bool>())
-        .prop_map(|(kind, collective, bytes, contiguous)| Io { kind, path: NameId(0), collective, bytes, contiguous })
+    (select(vec![IoKind::Open, IoKind::Read, IoKind::Write]), maybe(comm()), bytes(), any::<bool>()).prop_map(
+        |(kind, collective, bytes, contiguous)| Io {
+            kind,
+            path: NameId(0),
+            collective,
+            bytes,
+            contiguous,
+            shared_pointer: contiguous.then_some(CommId(0)),
+        },
+    )
 }
 
 pub fn operation(ranks: u32) -> BoxedStrategy<Operation> {

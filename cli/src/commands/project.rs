@@ -67,7 +67,7 @@ fn find() -> Option<PathBuf> {
 impl Project {
     fn read(path: &Path) -> Result<Self> {
         let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let text = encoding_rs::UTF_8.decode(&bytes).0.replace('\u{a0}', " ");
         let origin =
             |at: usize| format!("{}:{}", path.display(), 1 + text.bytes().take(at).filter(|&it| it == b'\n').count());
         let error = |at: usize, cause: &str| anyhow!("cannot use {}: {cause}", origin(at));

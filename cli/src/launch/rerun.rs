@@ -5,7 +5,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use racetrace_analyzer::matching::Run;
 use racetrace_analyzer::store::{Exit, RunFolder, STDIN, Standstill};
 use racetrace_recorder::files::SCRATCH_PREFIX;
-use racetrace_recorder::{PAYLOADS_VARIABLE, PLAN_VARIABLE, SHORT_STACKS_VARIABLE};
+use racetrace_recorder::{FORMAT_1_VARIABLE, PAYLOADS_VARIABLE, PLAN_VARIABLE};
 use std::fs;
 use std::path::{self, Path};
 use std::time::Duration;
@@ -17,8 +17,8 @@ pub fn launch_of(run: &RunFolder, command: &[String]) -> Result<Launch> {
     let input = Some(path::absolute(run.path.join(STDIN))?).filter(|input| input.is_file());
     let (parameters, mut recorder_settings) = (manifest.parameters.clone(), manifest.recorder_settings.clone());
     // The plans stand for whatever steered the run itself: noise, or plans of its own.
-    recorder_settings.retain(|name, _| name == PAYLOADS_VARIABLE || name == SHORT_STACKS_VARIABLE);
-    recorder_settings.extend((manifest.format == 1).then(|| (SHORT_STACKS_VARIABLE.to_owned(), "1".to_owned())));
+    recorder_settings.retain(|name, _| name == PAYLOADS_VARIABLE || name == FORMAT_1_VARIABLE);
+    recorder_settings.extend((manifest.format == 1).then(|| (FORMAT_1_VARIABLE.to_owned(), "1".to_owned())));
     if !command.is_empty() {
         return Ok(Launch { parameters, input, recorder_settings, ..Launch::here(command.to_vec())? });
     }

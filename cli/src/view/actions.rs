@@ -1,7 +1,8 @@
 //! What a rank did, or could have done, in words.
 
 use crate::view::text::counted;
-use racetrace_analyzer::detect::actions::{Action, ActionKind, AwaitedOp};
+use itertools::Itertools;
+use racetrace_analyzer::detect::actions::{Action, ActionKind, AwaitedOp, Fetched};
 
 /// Follows "rank 3".
 pub fn did(action: &Action) -> String {
@@ -13,6 +14,7 @@ pub fn done(action: &Action) -> String {
     match action.kind {
         ActionKind::PollFailed => "found nothing yet".to_owned(),
         ActionKind::CancelledInTime => "cancelled it in time".to_owned(),
+        ActionKind::Ordered { .. } => phrase(action, "taken").replacen("came", "come", 1),
         _ => phrase(action, "taken"),
     }
 }
@@ -25,7 +27,7 @@ fn phrase(action: &Action, took: &str) -> String {
         }
         ActionKind::Unmatched => "got no message".to_owned(),
         ActionKind::PollFailed => "found nothing yet and went on".to_owned(),
-        ActionKind::CancelledInTime => "cancelled the receive in time".to_owned(),
+        ActionKind::CancelledInTime => "cancelled its request in time".to_owned(),
         ActionKind::CancelledTooLate => "cancelled too late".to_owned(),
         ActionKind::Cancelled => "had another outcome of its cancel".to_owned(),
         ActionKind::Completed(ops) => match &ops[..] {
@@ -41,6 +43,28 @@ fn phrase(action: &Action, took: &str) -> String {
             let verb = if *is_completion { "completed" } else { "called" };
             format!("{verb} {function} with {}{root}", counted(*bytes, "byte"))
         }
+        ActionKind::Accessed { function, target, bytes, fetched, after } => {
+            let target = target.map(|rank| format!(" on rank {rank}")).unwrap_or_default();
+            let after = after.map(|rank| format!(" after rank {rank}")).unwrap_or_default();
+            let fetched = fetched.map(|fetched| match fetched {
+                Fetched::Integer(value) => format!(", and got {value}"),
+                Fetched::Float(value) => format!(", and got {value}"),
+                Fetched::FileOffset(offset) => format!(", from byte {offset} of the file on"),
+            });
+            format!("called {function} for {}{target}{after}{}", counted(*bytes, "byte"), fetched.unwrap_or_default())
+        }
+        ActionKind::Locked(None) => "got the lock first".to_owned(),
+        ActionKind::Locked(Some(rank)) => format!("got the lock after rank {rank}"),
+        ActionKind::TookTurn(0) => "made this call before its other threads used that channel".to_owned(),
+        ActionKind::TookTurn(earlier) => format!("made this call after {} on that channel", counted(*earlier, "other")),
+        ActionKind::Ordered { is_first, rank, function } => {
+            let whose = rank.map_or("another thread".to_owned(), |rank| format!("rank {rank}"));
+            format!("came {} {whose}'s {function}", if *is_first { "before" } else { "after" })
+        }
+        ActionKind::GotNeighbours(ranks) => format!("got its neighbours in the order {}", ranks.iter().join(", ")),
+        ActionKind::GotPlace(Some(place)) => format!("got rank {place} in the topology"),
+        ActionKind::GotPlace(None) => "got no rank in the topology".to_owned(),
+        ActionKind::GotOtherPlace => "got another rank there".to_owned(),
         ActionKind::Called(function) => format!("called {function}"),
         ActionKind::Ended => "did nothing more".to_owned(),
     };

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use racetrace_analyzer::compare::sources::{Confirmation, Effect};
 use racetrace_analyzer::detect::actions::Action;
 use racetrace_analyzer::experiment::confirm::{
-    Conclusion, Consequence, ControlProblem, DeadlockOutcome, Observation, Remark,
+    CompletionEffect, Conclusion, Consequence, ControlProblem, DeadlockOutcome, Observation, Remark,
 };
 use racetrace_analyzer::experiment::trial::TrialFailure;
 use racetrace_analyzer::store::Exit;
@@ -51,6 +51,16 @@ pub fn of_deadlock(outcome: DeadlockOutcome, recorded: &Path) -> Result<Confirma
 pub fn of_overwrite(witness: PathBuf) -> Confirmation {
     let account = vec!["An unchanged replay that hashed its data showed this.".to_owned()];
     Confirmation { effect: Effect::ChangesData, alternatives: 0, account, witness: Some(witness), forced_stack: None }
+}
+
+pub fn of_completion(
+    CompletionEffect { is_early, consequence: came, witness, .. }: &CompletionEffect,
+    recorded: &Path,
+) -> Confirmation {
+    let time = if *is_early { "early" } else { "late" };
+    let account =
+        vec![format!("When it took effect as {time} as MPI allows, the run {}.", consequence(came, recorded))];
+    Confirmation { effect: came.effect(), alternatives: 1, account, witness: Some(witness.clone()), forced_stack: None }
 }
 
 /// For a confirmation that an earlier one outweighs.
@@ -100,9 +110,7 @@ fn remark(remark: &Remark, recorded: &Path) -> String {
         ),
         Remark::FailsEitherWay(how) => format!("It fails either way: {name} {}.", failure(how)),
         Remark::NoChoice => "MPI had no choice here, so there is no other result to force.".into(),
-        Remark::NoAlternative => {
-            "Its result differed between runs, but no run shows a result that can be forced.".into()
-        }
+        Remark::NoAlternative => "No run shows another result that racetrace can force.".into(),
         Remark::NoControl(it) => problem(it, recorded),
         Remark::Untried => "The budget ran out before it was tried.".into(),
     }

@@ -102,6 +102,11 @@ fn arguments(operation: &Operation) -> String {
             let root = collective.root.map(|root| format!(", root {root}")).unwrap_or_default();
             format!(" ({} bytes{root})", collective.bytes)
         }
+        Access { access, .. } => {
+            let target = access.target.map_or_else(|| "nobody".to_owned(), |rank| format!("rank {rank}"));
+            format!(" ({} bytes of {target}, displacement {})", access.remote.bytes, access.displacement)
+        }
+        Synchronise { .. } | Ready { .. } => String::new(),
         ReceiveClaimed { .. } | Start { .. } | Complete { .. } | Peek { .. } | Cancel { .. } => String::new(),
         Init | Finalize | Abort { .. } | Free { .. } | Io { .. } | Local | Unmodelled => String::new(),
     }

@@ -56,6 +56,12 @@ impl Arguments {
         self.note_answer(unsafe { callee.call(self.function.arity, |position| *self.frame.add(place_of(position))) })
     }
 
+    /// The arguments as they now stand, in their order.
+    pub fn words(&self) -> Vec<Word> {
+        // SAFETY: the frame holds them all.
+        (0..self.function.arity).map(|position| unsafe { *self.frame.add(place_of(position)) }).collect()
+    }
+
     /// From here on, a panic makes the call return `code` instead of going to the library again.
     #[inline(always)]
     pub fn note_answer(&self, code: Code) -> Code {
@@ -178,6 +184,7 @@ impl Arguments {
         match param {
             Flag | Index | Outcount => (1, int),
             OldComm | NewComm | NewRequest | NewPersistent | NewPartitioned | Message | FilePlace => (1, word),
+            WindowPlace | BasePlace | SessionPlace => (1, word),
             Requests => (self.request_count(), word),
             Indices => (self.request_count(), int),
             SendCounts | SendOffsets => (sent, count),

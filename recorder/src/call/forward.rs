@@ -28,6 +28,14 @@ impl Arguments {
         code
     }
 
+    /// The function that takes these arguments, for a call that has no arrays of counts.
+    pub fn callee(&self) -> Option<mpi::Callee> {
+        match self.symbol.next() {
+            Next::Same(callee) | Next::Plain(callee) => Some(callee),
+            Next::Missing => None,
+        }
+    }
+
     #[cold]
     fn find_and_call(&self) -> Code {
         match self.symbol.next() {

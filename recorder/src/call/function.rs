@@ -28,8 +28,12 @@ pub enum Param {
     Buffer,
     Count,
     Type,
-    /// A further count, which only the large-count fallback reads.
+    /// What a one-sided call does at its target, and the value that a compare-and-swap expects.
+    Target,
+    Displacement,
     TargetCount,
+    TargetType,
+    CompareBuffer,
     /// The address for a size, which only the large-count fallback writes to.
     SizePlace,
     Partitions,
@@ -41,6 +45,10 @@ pub enum Param {
     Operator,
     /// The hints of a persistent collective.
     CollectiveInfo,
+    Info,
+    Reorder,
+    /// Those of `MPI_Dist_graph_create`, which leaves the order of neighbours to the library.
+    Weights,
     Comm,
     /// The address of a communicator that the call frees.
     OldComm,
@@ -65,6 +73,17 @@ pub enum Param {
     /// The address of one status, or of `Length` of them where each request has its own.
     Statuses,
     ErrorCode,
+    Window,
+    /// The address of a window's handle.
+    WindowPlace,
+    /// A window's memory, or the address to which its address is written.
+    Base,
+    BasePlace,
+    WindowSize,
+    Unit,
+    Assertion,
+    LockType,
+    SessionPlace,
     File,
     /// The address of a file handle.
     FilePlace,
@@ -91,6 +110,7 @@ pub enum Family {
     Wait(Quorum),
     Test(Quorum),
     Peek(Quorum),
+    Ready,
     Arrived,
     Cancel,
     Free,
@@ -102,12 +122,33 @@ pub enum Family {
     /// Makes an intercommunicator of two groups that have no parent in common.
     Connect,
     FreeComm,
+    SetHints,
     /// It is not recorded.
     FreeType,
     File(IoKind, Access),
+    Window(WindowCall),
     Local,
     Unmodelled,
-    Session,
+    OpenSession,
+    CloseSession,
+}
+
+/// Those that have no `Target` are for all targets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WindowCall {
+    Create,
+    Free,
+    Access,
+    Fence,
+    Post,
+    Start,
+    Complete,
+    Wait,
+    Lock,
+    Unlock,
+    Flush,
+    FlushLocal,
+    Sync,
 }
 
 /// Who takes part in a file operation, and which pointer places it if it has no `Offset`.
@@ -117,6 +158,8 @@ pub enum Access {
     Together,
     Shared,
     Ordered,
+    /// It sets the shared pointer.
+    Repositions,
 }
 
 pub struct Function {

@@ -11,5 +11,5 @@ mod symbol;
 pub use arguments::{Arguments, Blocks};
 pub use direction::{Direction, RECEIVED, SENT};
 pub use frame::Caller;
-pub use function::{Access, Family, Function, Param};
+pub use function::{Access, Family, Function, Param, WindowCall};
 pub use symbol::{Linkage, Symbol};

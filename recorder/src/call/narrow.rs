@@ -20,7 +20,7 @@ static ARRAYS: Mutex<BTreeMap<Handle, Vec<Vec<i32>>>> = Mutex::new(BTreeMap::new
 #[cold]
 pub fn forward(mut arguments: Arguments, plain: Callee) -> Code {
     let fits = |param| i32::try_from(arguments.count(param)).is_ok() || is_ignored(&arguments, param);
-    if ![SendCount, ReceiveCount, Count, TargetCount].into_iter().all(fits) {
+    if ![SendCount, ReceiveCount, Count, TargetCount, Unit].into_iter().all(fits) {
         return mpi::ERR_COUNT;
     }
     if arguments.word(SizePlace) != 0 {

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 const STANDARD: &str = include_str!("mpi-5-functions.txt");
 
 /// The functions that neither move data between ranks nor wait for another. A `*` at either end stands for any text.
-/// Those that ask about windows, ports and sessions are among them, since the calls that use one are counted.
+/// Those that ask about ports are among them, since the calls that use one are counted.
 const LOCAL: &str = "
     Abi_* Aint_* Errhandler_* Group_* Info_* Keyval_* Op_* Status_* T_* Type_* Pack* Unpack*
     *_c2f *_f2c *_toint *_fromint *_errhandler *_errhandler_x *_keyval *_attr Attr_* *_get_name *_set_name *_get_info
@@ -19,7 +19,7 @@ const LOCAL: &str = "
     Get_version Get_library_version Get_processor_name Get_hw_resource_info
     Get_count Get_elements Get_elements_x Test_cancelled
     Buffer_attach Comm_attach_buffer Session_attach_buffer
-    Comm_compare Comm_get_parent Comm_group Comm_rank Comm_remote_group Comm_remote_size Comm_set_info Comm_size
+    Comm_compare Comm_get_parent Comm_group Comm_rank Comm_remote_group Comm_remote_size Comm_size
     Comm_test_inter Comm_get_stream Comm_test_threadcomm
     Cart_coords Cart_get Cart_map Cart_rank Cart_shift Cartdim_get Dims_create Topo_test
     Graph_get Graph_map Graph_neighbors Graph_neighbors_count Graphdims_get

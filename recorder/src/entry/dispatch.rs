@@ -6,6 +6,7 @@ use crate::mpi::{Code, Word};
 use crate::noise::{self, DELAYER};
 use crate::session::{Invocation, Recorder};
 use crate::state::{DatatypeTable, ThreadState};
+use crate::threading;
 
 /// An error handler may throw a C++ exception through this frame.
 ///
@@ -29,7 +30,8 @@ pub unsafe extern "C-unwind" fn dispatch(symbol: &'static Symbol, frame: *mut Wo
     let Some(site) = recorder.site(thread, symbol, caller) else {
         return internal(&arguments, thread);
     };
-    let call = &mut Invocation::begin(&mut arguments, recorder, thread, site);
+    let id = thread.id_in_segment.get().unwrap_or_else(|| threading::begin_segment(recorder, thread));
+    let call = &mut Invocation::begin(&mut arguments, recorder, thread, id, site);
     if let Some(delayer) = DELAYER.get() { noise::delayed(delayer, call, handle) } else { handle(call) }
 }
 
@@ -38,7 +40,8 @@ pub unsafe extern "C-unwind" fn dispatch(symbol: &'static Symbol, frame: *mut Wo
 #[cold]
 fn nested(arguments: &Arguments, recorder: &Recorder, thread: &ThreadState, outer: &Function, caller: Caller) -> Code {
     let inner = arguments.function;
-    let harmless = matches!(inner.family, Family::FreeComm | Family::Local | Family::Abort | Family::File(..));
+    let harmless =
+        matches!(inner.family, Family::FreeComm | Family::SetHints | Family::Local | Family::Abort | Family::File(..));
     let is_passed_on = outer.name == inner.name && arguments.symbol.linkage != Linkage::Name;
     if !harmless && !is_passed_on && !arguments.symbol.is_internal_call(recorder.mpi, caller.return_address) {
         thread.hidden.set(Some((inner, caller.return_address)));

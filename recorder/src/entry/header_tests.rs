@@ -53,6 +53,12 @@ fn constants(abi: &Abi) -> Vec<(String, i64)> {
         ("MPI_CART", abi.cartesian.into()),
         ("MPI_GRAPH", abi.graph.into()),
         ("MPI_DIST_GRAPH", abi.distributed_graph.into()),
+        ("sizeof(MPI_Win)", abi.handle_bytes as i64),
+        ("MPI_LOCK_EXCLUSIVE", abi.lock_exclusive.into()),
+        ("MPI_LOCK_SHARED", abi.lock_shared.into()),
+        ("MPI_MODE_NOCHECK", abi.mode_no_check.into()),
+        ("MPI_MODE_NOPRECEDE", abi.mode_no_precede.into()),
+        ("MPI_ORDER_C", abi.order_c.into()),
     ];
     let handles = [
         (handle("Comm", "MPI_COMM_WORLD"), predefined.world),
@@ -62,11 +68,16 @@ fn constants(abi: &Abi) -> Vec<(String, i64)> {
         (handle("Group", "MPI_GROUP_NULL"), predefined.group_null),
         (handle("Type", "MPI_BYTE"), predefined.byte),
         (handle("Type", "MPI_DATATYPE_NULL"), predefined.datatype_null),
+        (handle("Info", "MPI_INFO_NULL"), predefined.info_null),
+        (handle("Errhandler", "MPI_ERRORS_RETURN"), predefined.errors_return),
     ];
     let plain = plain.map(|(expression, value)| (expression.to_owned(), value));
     let operators = abi::OPERATORS.into_iter().map(|name| handle("Op", name)).zip(abi.operators);
+    let combiners =
+        abi::COMBINERS.iter().zip(abi.combiners).map(|(it, value)| (format!("MPI_COMBINER_{}", it.1), value.into()));
     plain
         .into_iter()
+        .chain(combiners)
         .chain(handles.into_iter().chain(operators).map(|(expression, value)| (expression, value as i64)))
         .collect()
 }
@@ -97,18 +108,24 @@ fn c_type(param: Param, large: bool) -> Option<&'static str> {
     use Param::*;
     Some(match param {
         Other => return None,
-        SendBuffer | ReceiveBuffer | Buffer => "void*",
-        SendCount | ReceiveCount | Count | TargetCount if large => "MPI_Count",
+        SendBuffer | ReceiveBuffer | Buffer | CompareBuffer | Base | BasePlace => "void*",
+        SendCount | ReceiveCount | Count | TargetCount | Unit if large => "MPI_Count",
         SendCounts | ReceiveCounts | SendOffsets | ReceiveOffsets | SizePlace if large => "MPI_Count*",
-        SendCount | ReceiveCount | Count | TargetCount | Partitions | Length | ErrorCode => "int",
-        Destination | SendTag | Source | ReceiveTag | Root | GroupTag => "int",
+        SendCount | ReceiveCount | Count | TargetCount | Unit | Partitions | Length | ErrorCode => "int",
+        Destination | SendTag | Source | ReceiveTag | Root | GroupTag | Target | Assertion | LockType | Reorder => {
+            "int"
+        }
+        Displacement | WindowSize => "MPI_Count",
+        Window => "MPI_Win",
+        WindowPlace => "MPI_Win*",
+        SessionPlace => "MPI_Session*",
         SendCounts | ReceiveCounts | SendOffsets | ReceiveOffsets | Flag | Index | Outcount | Indices => "int*",
-        SizePlace => "int*",
+        SizePlace | Weights => "int*",
         Operator => "MPI_Op",
         SendAddresses | ReceiveAddresses => "MPI_Count*",
-        SendType | ReceiveType | Type | ElementType | FileType => "MPI_Datatype",
+        SendType | ReceiveType | Type | TargetType | ElementType | FileType => "MPI_Datatype",
         SendTypes | ReceiveTypes => "MPI_Datatype*",
-        CollectiveInfo => "MPI_Info",
+        CollectiveInfo | Info => "MPI_Info",
         Comm => "MPI_Comm",
         OldComm | NewComm => "MPI_Comm*",
         Group => "MPI_Group",

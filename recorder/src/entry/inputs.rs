@@ -7,6 +7,7 @@ use crate::call::Caller;
 use crate::host::{Jump, NextDefinition, Registers, on_load, redirect, stub};
 use crate::inputs::{self, ClockCall, Deadline, RandomCall, Request, Unobserved};
 use crate::mpi::{self, Callee};
+use crate::state::ThreadState;
 use racetrace_trace::InputKind;
 use std::arch::naked_asm;
 use std::ffi::OsStr;
@@ -33,6 +34,10 @@ enum InputCall {
     JoinThread,
     /// The C library may start a thread for it.
     HiddenThread,
+    /// With the position of an offset in the file that its first argument names.
+    Positioned(usize),
+    /// A read or write in the background, which is both of the last two.
+    Asynchronous,
     Syscall,
 }
 
@@ -62,6 +67,8 @@ unsafe extern "C-unwind" fn dispatch(function: &'static InputFunction, arguments
     let call = match function.call {
         InputCall::Syscall if arguments[0] as i64 == libc::SYS_getrandom => InputCall::Random(RandomCall::Counted(1)),
         InputCall::Syscall if arguments[0] as i64 == libc::SYS_futex => InputCall::Wait(Deadline::Futex),
+        // Only with `SEEK_SET` is the argument an offset.
+        InputCall::Positioned(1) if arguments[2] as ffi::c_int != libc::SEEK_SET => InputCall::Syscall,
         call => call,
     };
     if real == 0 {
@@ -107,10 +114,26 @@ unsafe fn observe(
             }
             InputCall::StartThread => inputs::start_thread(&request()?, real, arguments),
             InputCall::HiddenThread => request().inspect(inputs::note_hidden_thread).and(None),
-            InputCall::JoinThread => request().inspect(inputs::note_join).and(None),
+            InputCall::Positioned(offset) => watch_file(|| (arguments[0] as _, arguments[offset] as u64)),
+            InputCall::Asynchronous => {
+                let block = arguments[0] as *const libc::aiocb;
+                watch_file(|| ((*block).aio_fildes, (*block).aio_offset as u64));
+                request().inspect(inputs::note_hidden_thread).and(None)
+            }
+            InputCall::JoinThread => {
+                request().inspect(|request| inputs::note_join(request, arguments[0] as _)).and(None)
+            }
             InputCall::Random(_) | InputCall::Wait(_) | InputCall::Probe(_) | InputCall::Syscall => None,
         }
     }
+}
+
+/// `place` gives the descriptor and the offset of the call.
+fn watch_file(place: impl FnOnce() -> (ffi::c_int, u64)) -> Option<usize> {
+    let thread = ThreadState::current();
+    let (watch, (descriptor, offset)) = (thread.file_watch.get()?, place());
+    thread.file_watch.set(Some(watch.seeing(descriptor, offset)));
+    None
 }
 
 // `dlsym` is not safe to use in a signal handler or after `fork`, and most of these functions are.
@@ -178,7 +201,10 @@ functions! {
         faccessat fstatat fstatat64 statx => Probe(1);
         pthread_create => StartThread;
         pthread_join => JoinThread;
-        thrd_create timer_create mq_notify aio_read aio_write lio_listio => HiddenThread;
+        thrd_create timer_create mq_notify lio_listio => HiddenThread;
+        aio_read aio_read64 aio_write aio_write64 => Asynchronous;
+        pread pread64 pwrite pwrite64 preadv preadv64 pwritev pwritev64 => Positioned(3);
+        lseek lseek64 => Positioned(1);
     }
     true {
         MPI_Wtime PMPI_Wtime => Clock(Wtime);

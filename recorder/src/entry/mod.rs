@@ -14,4 +14,6 @@ mod loading;
 mod lookup;
 mod marks;
 mod table;
+#[cfg(not(test))]
+mod threads;
 mod trampoline;

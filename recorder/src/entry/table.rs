@@ -2,14 +2,14 @@
 
 use super::export::{HandleEntry, functions};
 use super::trampoline::trampoline;
-use crate::call::Access::{Independent, Ordered, Shared, Together};
+use crate::call::Access::{Independent, Ordered, Repositions, Shared, Together};
 use crate::call::Family::*;
-use crate::call::{Function, Linkage, Param, Symbol};
+use crate::call::{Family, Function, Linkage, Param, Symbol, WindowCall};
 use crate::host::stub;
 use racetrace_trace::CollectiveKind::*;
 use racetrace_trace::IoKind::{self, Close, Open, Read, SetView, Write};
 use racetrace_trace::Quorum;
-use racetrace_trace::SendMode::{Buffered, Ready, Standard, Synchronous};
+use racetrace_trace::SendMode::{self, Buffered, Standard, Synchronous};
 
 functions! {
     // Start and end.
@@ -18,6 +18,8 @@ functions! {
         Init_thread (Other Other Other Other) => Init;
         Finalize () => Finalize;
         Abort (Other ErrorCode) => Abort;
+        Session_init (Other Other SessionPlace) => OpenSession;
+        Session_finalize (SessionPlace) => CloseSession;
     }
 
     // Point to point.
@@ -31,9 +33,9 @@ functions! {
         Bsend () => Send(Buffered);
         Ibsend (NewRequest) => Send(Buffered);
         Bsend_init (NewPersistent) => Send(Buffered);
-        Rsend () => Send(Ready);
-        Irsend (NewRequest) => Send(Ready);
-        Rsend_init (NewPersistent) => Send(Ready);
+        Rsend () => Send(SendMode::Ready);
+        Irsend (NewRequest) => Send(SendMode::Ready);
+        Rsend_init (NewPersistent) => Send(SendMode::Ready);
     }
     MPI large (ReceiveBuffer ReceiveCount ReceiveType) {
         Recv (Source ReceiveTag Comm Statuses) => Receive;
@@ -59,9 +61,9 @@ functions! {
     MPI plain () {
         Psend_init (SendBuffer Partitions SendCount SendType Destination SendTag Comm Other NewPartitioned) => Send(Standard);
         Precv_init (ReceiveBuffer Partitions ReceiveCount ReceiveType Source ReceiveTag Comm Other NewPartitioned) => Receive;
-        Pready (Other Other) => Local;
-        Pready_range (Other Other Other) => Local;
-        Pready_list (Other Other Other) => Local;
+        Pready (Other Request) => Family::Ready;
+        Pready_range (Other Other Request) => Family::Ready;
+        Pready_list (Other Other Request) => Family::Ready;
         Parrived (Request Other Flag) => Arrived;
     }
     MPI large () {
@@ -196,23 +198,24 @@ functions! {
     // Communicators and datatypes.
     MPI plain (Comm) {
         Comm_dup (NewComm) => Construct(CreateCommunicator);
-        Comm_dup_with_info (Other NewComm) => Construct(CreateCommunicator);
+        Comm_dup_with_info (Info NewComm) => Construct(CreateCommunicator);
         Comm_idup (NewComm NewRequest) => Construct(CreateCommunicator);
-        Comm_idup_with_info (Other NewComm NewRequest) => Construct(CreateCommunicator);
+        Comm_idup_with_info (Info NewComm NewRequest) => Construct(CreateCommunicator);
         Comm_create (Other NewComm) => Construct(CreateCommunicator);
         Comm_split (Other Other NewComm) => Construct(SplitCommunicator);
-        Comm_split_type (Other Other Other NewComm) => Construct(SplitCommunicator);
-        Cart_create (Other Other Other Other NewComm) => Construct(CreateCommunicator);
+        Comm_split_type (Other Other Info NewComm) => Construct(SplitCommunicator);
+        Cart_create (Other Other Other Reorder NewComm) => Construct(CreateCommunicator);
         Cart_sub (Other NewComm) => Construct(CreateCommunicator);
-        Graph_create (Other Other Other Other NewComm) => Construct(CreateCommunicator);
-        Dist_graph_create (Other Other Other Other Other Other Other NewComm) => Construct(SplitCommunicator);
-        Dist_graph_create_adjacent (Other Other Other Other Other Other Other Other NewComm) => Construct(CreateCommunicator);
+        Graph_create (Other Other Other Reorder NewComm) => Construct(CreateCommunicator);
+        Dist_graph_create (Other Other Other Other Weights Info Reorder NewComm) => Construct(SplitCommunicator);
+        Dist_graph_create_adjacent (Other Other Other Other Other Other Info Reorder NewComm) => Construct(CreateCommunicator);
         Intercomm_merge (Other NewComm) => Construct(CreateCommunicator);
         Intercomm_create (Other Other Other Other NewComm) => Connect;
         Comm_create_group (Group GroupTag NewComm) => ConstructFromGroup;
+        Comm_set_info (Info) => SetHints;
     }
     MPI plain () {
-        Comm_create_from_group (Group GroupName Other Other NewComm) => ConstructFromGroup;
+        Comm_create_from_group (Group GroupName Info Other NewComm) => ConstructFromGroup;
         Intercomm_create_from_groups (Other Other Other Other GroupName Other Other NewComm) => Connect;
         Comm_free (OldComm) => FreeComm;
         Comm_disconnect (OldComm) => FreeComm;
@@ -221,18 +224,18 @@ functions! {
 
     // Files.
     MPI plain () {
-        File_open (Comm Path Other Other FilePlace) => File(Open, Together);
+        File_open (Comm Path Other Other FilePlace) => File(Open, Repositions);
         File_close (FilePlace) => File(Close, Together);
         File_delete (Path Other) => File(IoKind::Other, Independent);
     }
     MPI plain (File) {
-        File_set_view (Other ElementType FileType Other Other) => File(SetView, Together);
+        File_set_view (Other ElementType FileType Other Other) => File(SetView, Repositions);
         File_sync () => File(IoKind::Other, Together);
         File_set_size (Other) => File(IoKind::Other, Together);
         File_preallocate (Other) => File(IoKind::Other, Together);
         File_set_info (Other) => File(IoKind::Other, Together);
         File_set_atomicity (Other) => File(IoKind::Other, Together);
-        File_seek_shared (Other Other) => File(IoKind::Other, Together);
+        File_seek_shared (Other Other) => File(IoKind::Other, Repositions);
         File_read_all_end (Other Other) => File(IoKind::Other, Together);
         File_read_at_all_end (Other Other) => File(IoKind::Other, Together);
         File_read_ordered_end (Other Other) => File(IoKind::Other, Together);
@@ -273,44 +276,50 @@ functions! {
         File_write_at_all_begin () => File(Write, Together);
     }
 
-    // Not modelled: these pass through and are counted.
-    MPI large (Other Count Other Other Other TargetCount Other Other) {
-        Put () => Unmodelled;
-        Get () => Unmodelled;
-        Rput (Other) => Unmodelled;
-        Rget (Other) => Unmodelled;
-        Accumulate (Other) => Unmodelled;
-        Raccumulate (Other Other) => Unmodelled;
-    }
-    MPI large (Other Count Other Other ReceiveCount Other Other Other TargetCount Other Other Other) {
-        Get_accumulate () => Unmodelled;
-        Rget_accumulate (Other) => Unmodelled;
-    }
+    // One-sided communication.
     MPI large () {
-        Win_create (Other Other Count Other Other Other) => Unmodelled;
-        Win_allocate (Other Count Other Other Other Other) => Unmodelled;
-        Win_allocate_shared (Other Count Other Other Other Other) => Unmodelled;
+        Win_create (Base WindowSize Unit Info Comm WindowPlace) => Window(WindowCall::Create);
+        Win_allocate (WindowSize Unit Info Comm BasePlace WindowPlace) => Window(WindowCall::Create);
+        Win_allocate_shared (WindowSize Unit Info Comm BasePlace WindowPlace) => Window(WindowCall::Create);
+    }
+    MPI large (SendBuffer SendCount SendType Target Displacement TargetCount TargetType) {
+        Put (Window) => Window(WindowCall::Access);
+        Rput (Window NewRequest) => Window(WindowCall::Access);
+        Accumulate (Operator Window) => Window(WindowCall::Access);
+        Raccumulate (Operator Window NewRequest) => Window(WindowCall::Access);
+    }
+    MPI large (ReceiveBuffer ReceiveCount ReceiveType Target Displacement TargetCount TargetType Window) {
+        Get () => Window(WindowCall::Access);
+        Rget (NewRequest) => Window(WindowCall::Access);
+    }
+    MPI large (SendBuffer SendCount SendType ReceiveBuffer ReceiveCount ReceiveType Target Displacement TargetCount TargetType) {
+        Get_accumulate (Operator Window) => Window(WindowCall::Access);
+        Rget_accumulate (Operator Window NewRequest) => Window(WindowCall::Access);
     }
     MPI plain () {
-        Fetch_and_op (Other Other Other Other Other Other Other) => Unmodelled;
-        Compare_and_swap (Other Other Other Other Other Other Other) => Unmodelled;
-        Win_create_dynamic (Other Other Other) => Unmodelled;
-        Win_free (Other) => Unmodelled;
-        Win_fence (Other Other) => Unmodelled;
-        Win_post (Other Other Other) => Unmodelled;
-        Win_start (Other Other Other) => Unmodelled;
-        Win_complete (Other) => Unmodelled;
-        Win_wait (Other) => Unmodelled;
-        Win_test (Other Other) => Unmodelled;
-        Win_lock (Other Other Other Other) => Unmodelled;
-        Win_unlock (Other Other) => Unmodelled;
-        Win_lock_all (Other Other) => Unmodelled;
-        Win_unlock_all (Other) => Unmodelled;
-        Win_flush (Other Other) => Unmodelled;
-        Win_flush_all (Other) => Unmodelled;
-        Win_flush_local (Other Other) => Unmodelled;
-        Win_flush_local_all (Other) => Unmodelled;
-        Win_sync (Other) => Unmodelled;
+        Fetch_and_op (SendBuffer ReceiveBuffer Type Target Displacement Operator Window) => Window(WindowCall::Access);
+        Compare_and_swap (SendBuffer CompareBuffer ReceiveBuffer Type Target Displacement Window) => Window(WindowCall::Access);
+        Win_create_dynamic (Info Comm WindowPlace) => Window(WindowCall::Create);
+        Win_free (WindowPlace) => Window(WindowCall::Free);
+        Win_fence (Assertion Window) => Window(WindowCall::Fence);
+        Win_post (Group Assertion Window) => Window(WindowCall::Post);
+        Win_start (Group Assertion Window) => Window(WindowCall::Start);
+        Win_complete (Window) => Window(WindowCall::Complete);
+        Win_wait (Window) => Window(WindowCall::Wait);
+        Win_test (Window Flag) => Window(WindowCall::Wait);
+        Win_lock (LockType Target Assertion Window) => Window(WindowCall::Lock);
+        Win_unlock (Target Window) => Window(WindowCall::Unlock);
+        Win_lock_all (Assertion Window) => Window(WindowCall::Lock);
+        Win_unlock_all (Window) => Window(WindowCall::Unlock);
+        Win_flush (Target Window) => Window(WindowCall::Flush);
+        Win_flush_all (Window) => Window(WindowCall::Flush);
+        Win_flush_local (Target Window) => Window(WindowCall::FlushLocal);
+        Win_flush_local_all (Window) => Window(WindowCall::FlushLocal);
+        Win_sync (Window) => Window(WindowCall::Sync);
+    }
+
+    // Not modelled: these pass through and are counted.
+    MPI plain () {
         Grequest_start (Other Other Other Other Other) => Unmodelled;
         Comm_spawn (Other Other Other Other Other Other NewComm Other) => Unmodelled;
         Comm_spawn_multiple (Other Other Other Other Other Other Other NewComm Other) => Unmodelled;
@@ -323,8 +332,6 @@ functions! {
         Buffer_iflush (Other) => Unmodelled;
         Comm_iflush_buffer (Other Other) => Unmodelled;
         Session_iflush_buffer (Other Other) => Unmodelled;
-        Session_init (Other Other Other) => Session;
-        Session_finalize (Other) => Session;
     }
 
     // Nor are the extensions for fault tolerance, streams, threads as ranks, and progress.

@@ -34,7 +34,11 @@ impl Flow<'_> {
         let own_block = || if in_place(SendBuffer) { self.block(&RECEIVED, comm.own) } else { self.block(&SENT, 0) };
         match (kind, role) {
             (_, Role::Bystander) => (0, Some(Ranks::default())),
-            (Barrier | SplitCommunicator | CreateCommunicator, _) | (Scatter, Role::RemoteRoot) => (0, None),
+            (
+                Barrier | SplitCommunicator | CreateCommunicator | CreateWindow | FreeWindow | Fence | OpeningFence,
+                _,
+            )
+            | (Scatter, Role::RemoteRoot) => (0, None),
             (Reduce, Role::RemoteRoot) => (0, no_sources_if_empty(self.block(&RECEIVED, 0))),
             (Broadcast | Reduce | Allreduce | Scan | Exscan, _) => {
                 let bytes = self.block(&RECEIVED, 0);
@@ -81,7 +85,8 @@ impl Flow<'_> {
             (Gather | Allgather, _) => (Some((input, false)), Some((&RECEIVED, true))),
             (Alltoall, _) => (Some((input, true)), Some((&RECEIVED, true))),
             (
-                Broadcast | Barrier | NeighborAllgather | NeighborAlltoall | SplitCommunicator | CreateCommunicator,
+                Broadcast | Barrier | NeighborAllgather | NeighborAlltoall | SplitCommunicator | CreateCommunicator
+                | CreateWindow | FreeWindow | Fence | OpeningFence,
                 _,
             ) => (None, None),
         };

@@ -3,10 +3,11 @@
 use super::plain::{on_unknown_comm, simple, unmodelled};
 use super::posting::post;
 use crate::call::Param;
+use crate::host::replays_format_1;
 use crate::mpi::{Code, SUCCESS};
 use crate::session::Invocation;
 use crate::state::{Comm, Lineage};
-use racetrace_trace::{Collective, CollectiveKind, Operation, Rank};
+use racetrace_trace::{Collective, CollectiveKind, Note, Operation, Rank};
 use std::sync::Arc;
 
 type Groups = (Vec<Rank>, Vec<Rank>);
@@ -19,6 +20,9 @@ pub fn construct(call: &mut Invocation, parent: &Comm, kind: CollectiveKind) -> 
         bind(call, Some(comm));
     } else if code == SUCCESS {
         adopt(call, Some(parent), Lineage::Collective);
+        if call.has(Param::Reorder) && !replays_format_1() {
+            note_topology(call);
+        }
     }
     code
 }
@@ -61,6 +65,35 @@ pub fn connect(call: &mut Invocation) -> Code {
     code
 }
 
+pub fn set_hints(call: &mut Invocation) -> Code {
+    let code = simple(call, Operation::Local);
+    if let Some(comm) = call.communicator().filter(|_| code == SUCCESS) {
+        note_overtaking(call, &comm);
+    }
+    code
+}
+
+fn note_overtaking(call: &Invocation, comm: &Comm) {
+    if call.has(Param::Info) && call.mpi.allows_overtaking(call.handle(Param::Info)) {
+        call.lock().log.note(call.thread_id, Note::Overtaking(comm.id));
+    }
+}
+
+/// What a constructor has chosen where it was free to.
+fn note_topology(call: &Invocation) {
+    let handle = call.handle_at(Param::NewComm, 0);
+    let comm = call.lock().communicators.get(handle);
+    if call.int(Param::Reorder) != 0 {
+        call.lock().log.note(call.thread_id, Note::Place(comm.as_ref().map(|comm| comm.own as u32)));
+    }
+    if let Some(comm) = comm.filter(|_| call.has(Param::Weights)) {
+        let neighbors = call.mpi.neighbors(handle);
+        let [sources, destinations] = [neighbors.sources, neighbors.destinations]
+            .map(|list| list.into_iter().filter_map(|it| comm.peer(it)).collect());
+        call.lock().log.note(call.thread_id, Note::Neighbours { sources, destinations });
+    }
+}
+
 /// The handle is forgotten first: once MPI has freed it, another thread may be given it. Delete
 /// callbacks are not recorded, so they do not miss it.
 pub fn free(call: &mut Invocation) -> Code {
@@ -73,7 +106,7 @@ pub fn free(call: &mut Invocation) -> Code {
     code
 }
 
-fn take_part(call: &mut Invocation, comm: &Comm, kind: CollectiveKind) -> Code {
+pub fn take_part(call: &mut Invocation, comm: &Comm, kind: CollectiveKind) -> Code {
     let collective = Collective { kind, comm: comm.id, root: None, bytes: 0, hears_only: None };
     post(call, None, |_, _, form| (Operation::Collective { collective, form }, Default::default()))
 }
@@ -92,6 +125,7 @@ fn create(call: &Invocation, parent: Option<&Comm>, lineage: Lineage<'_>, (local
 }
 
 fn bind(call: &Invocation, comm: Option<Arc<Comm>>) {
+    comm.iter().for_each(|comm| note_overtaking(call, comm));
     let (communicators, handle) = (&mut call.lock().communicators, call.handle_at(Param::NewComm, 0));
     match comm {
         Some(comm) => communicators.bind(handle, comm),

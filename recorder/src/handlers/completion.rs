@@ -1,6 +1,7 @@
 //! The Wait, Test and Request_get_status families.
 
 use super::posting::judge;
+use super::window_buffers;
 use crate::call::Family;
 use crate::call::Param::{self, Flag, Index, Indices, Length, Outcount, Statuses};
 use crate::host::contained;
@@ -79,6 +80,9 @@ impl HeldRequests<'_> {
                 payloads::excuse(recording.requests.candidates());
             }
             payloads::completed(call, recording, &completions);
+            if recording.windows.is_in_use() {
+                window_buffers::completed(call, recording, &completions);
+            }
             if self.ends {
                 for completion in &completions {
                     end(call, recording, completion);

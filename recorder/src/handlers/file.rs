@@ -3,21 +3,35 @@
 use super::plain::simple;
 use super::posting::post;
 use crate::call::{Access, Param};
+use crate::host::{keeping_errno, replays_format_1};
 use crate::mpi::{Code, SUCCESS, Word};
 use crate::session::Invocation;
-use crate::state::{FileView, OpenFile};
-use racetrace_trace::{Io, IoKind, Operation};
+use crate::state::{FileView, FileWatch, OpenFile};
+use racetrace_trace::{Io, IoKind, Note, Operation};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 pub fn operate(call: &mut Invocation, kind: IoKind, access: Access) -> Code {
     let handle = if kind == IoKind::Close { call.element(Param::FilePlace, 0) } else { call.word(Param::File) };
     let Some(file) = file(call, handle, kind) else { return simple(call, Operation::Local) };
     let bytes = call.bytes(Param::Count, Param::Type);
-    let collective = file.comm.filter(|_| matches!(access, Access::Together | Access::Ordered));
+    let collective = file.comm.filter(|_| matches!(access, Access::Together | Access::Ordered | Access::Repositions));
+    let uses_pointer = matches!(access, Access::Shared | Access::Ordered | Access::Repositions) && !replays_format_1();
+    let shared_pointer = file.comm.filter(|_| uses_pointer);
     let contiguous = is_contiguous(call, handle, file.view, access, bytes);
-    let io = Io { kind, path: file.path, collective, bytes, contiguous };
+    let io = Io { kind, path: file.path, collective, bytes, contiguous, shared_pointer };
+    call.thread
+        .file_watch
+        .set(file.identity.filter(|_| access == Access::Shared).map(|file| FileWatch { file, offset: None }));
     let code = post(call, None, |_, _, form| (Operation::Io { io, form }, Default::default()));
+    if let Some(offset) = call.thread.file_watch.take().and_then(|watch| watch.offset) {
+        call.lock().log.note(call.thread_id, Note::FileOffset(offset));
+    }
     let changed = match (kind, code) {
-        (IoKind::Open, SUCCESS) => Some((call.element(Param::FilePlace, 0), file)),
+        (IoKind::Open, SUCCESS) => {
+            let identity = keeping_errno(|| fs::metadata(call.text(Param::Path)).ok().map(|it| (it.dev(), it.ino())));
+            Some((call.element(Param::FilePlace, 0), OpenFile { identity, ..file }))
+        }
         (IoKind::SetView, SUCCESS) => Some((handle, OpenFile { view: view(call), ..file })),
         _ => None,
     };
@@ -30,7 +44,12 @@ pub fn operate(call: &mut Invocation, kind: IoKind, access: Access) -> Code {
 fn file(call: &Invocation, handle: Word, kind: IoKind) -> Option<OpenFile> {
     if call.has(Param::Path) {
         let comm = call.has(Param::Comm).then(|| call.communicator()).flatten().map(|comm| comm.id);
-        return Some(OpenFile { path: call.lock().log.name(&call.text(Param::Path)), comm, view: FileView::Dense });
+        return Some(OpenFile {
+            path: call.lock().log.name(&call.text(Param::Path)),
+            comm,
+            view: FileView::Dense,
+            identity: None,
+        });
     }
     let files = &mut call.lock().files;
     if kind == IoKind::Close { files.remove(&handle) } else { files.get(&handle).copied() }

@@ -1,18 +1,18 @@
 //! The start and the end of recording.
 
 use super::deep_binding;
-use super::plain::done_unless_error;
-use crate::call::{Arguments, Caller, Family, Function, Symbol};
+use super::plain::{done_unless_error, simple};
+use crate::call::{Arguments, Caller, Family, Function, Param, Symbol};
 use crate::host::containment::stop_recording;
 use crate::host::{contained, modules, report_fault};
 use crate::inputs::{self, Unobserved};
-use crate::mpi::{Code, Library, SUCCESS};
+use crate::mpi::{Code, Library, SUCCESS, sessions};
 use crate::replay::{self, forward};
 use crate::session::{Invocation, Recorder};
 use crate::stack::Python;
 use crate::state::{LauncherClaim, Log, MonotonicClock, ThreadState, allow_bias};
-use crate::{RUN_VARIABLE, noise, payloads};
-use racetrace_trace::{Call, Header, Nanos, Operation, Outcome, Rank, SiteId, TraceName};
+use crate::{RUN_VARIABLE, noise, payloads, threading};
+use racetrace_trace::{Call, Header, Nanos, Operation, Outcome, SiteId, TraceName};
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,29 +20,58 @@ use std::{env, fs, process};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 static INITIALISED: AtomicBool = AtomicBool::new(false);
-/// The first call of the sessions model that came before `MPI_Init`, and its return address.
-static EARLY_SESSION: OnceLock<(&Function, usize)> = OnceLock::new();
+/// Whether the program is between `MPI_Init` and `MPI_Finalize`.
+static HAS_WORLD: AtomicBool = AtomicBool::new(false);
 static FINALIZING: OnceLock<(&Function, SiteId)> = OnceLock::new();
 static FINALIZE_ENTERED: AtomicBool = AtomicBool::new(false);
 
 /// Handles any call that is made while nothing is being recorded.
 #[inline(never)]
 pub fn unrecorded(arguments: &Arguments, caller: Caller, thread: &ThreadState) -> Code {
-    let function = arguments.function;
-    if matches!(function.family, Family::Init | Family::Session)
-        && !INITIALISED.load(Ordering::Relaxed)
+    let family = arguments.function.family;
+    if matches!(family, Family::Init | Family::OpenSession)
         && let Some(run) = env::var_os(RUN_VARIABLE)
     {
-        if function.family == Family::Init {
-            INITIALISED.store(true, Ordering::Relaxed);
+        if !INITIALISED.swap(true, Ordering::Relaxed) {
             return init(arguments, caller, thread, Path::new(&run));
         }
-        EARLY_SESSION.get_or_init(|| (function, caller.return_address));
-        if function.name == "MPI_Session_finalize" {
-            report_fault("the program uses MPI_Session_init without MPI_Init, and sessions are not modelled");
+        if FINALIZE_ENTERED.load(Ordering::Relaxed) {
+            report_fault("the program starts MPI again after it has finalized its last session");
         }
     }
     arguments.call_library()
+}
+
+/// A further session, or `MPI_Init` after a session. MPI answers a second `MPI_Init` with an error.
+pub fn open_another(call: &mut Invocation) -> Code {
+    let code = simple(call, Operation::Local);
+    if code == SUCCESS {
+        note_opening(call);
+    }
+    code
+}
+
+fn note_opening(arguments: &Arguments) {
+    if arguments.has(Param::SessionPlace) {
+        // SAFETY: the call has just written its session there.
+        unsafe { Library::handle_at(arguments.word(Param::SessionPlace)) }.into_iter().for_each(sessions::opened);
+    } else if let Ok(mpi) = Library::get() {
+        HAS_WORLD.store(true, Ordering::Relaxed);
+        mpi.at_finalize(enter_finalize);
+    }
+}
+
+/// Recording ends with the last of `MPI_Finalize` and the sessions.
+pub fn close(call: &mut Invocation) -> Code {
+    match call.has(Param::SessionPlace) {
+        true => sessions::closed(call.handle_at(Param::SessionPlace, 0)),
+        false => HAS_WORLD.store(false, Ordering::Relaxed),
+    }
+    if sessions::count() > 0 || HAS_WORLD.load(Ordering::Relaxed) {
+        simple(call, Operation::Local)
+    } else {
+        finalize(call)
+    }
 }
 
 fn init(arguments: &Arguments, caller: Caller, thread: &ThreadState, run: &Path) -> Code {
@@ -57,6 +86,7 @@ fn init(arguments: &Arguments, caller: Caller, thread: &ThreadState, run: &Path)
     if code != SUCCESS {
         return code;
     }
+    note_opening(arguments);
     let opened = Library::get().map_err(str::to_owned).and_then(|mpi| {
         let log = Log::create(run, header(mpi, &clock, build, launch), clock);
         Ok((mpi, log.map_err(|cause| format!("cannot write a trace in {}: {cause}", run.display()))?))
@@ -64,7 +94,7 @@ fn init(arguments: &Arguments, caller: Caller, thread: &ThreadState, run: &Path)
     match opened {
         Ok((mpi, mut log)) => {
             if let Some(name) = log.path.file_name().and_then(|name| TraceName::parse(name.to_str()?)) {
-                log.plan = replay::start(run, &name, mpi.size(mpi.world) as u32);
+                log.plan = replay::start(run, &name, mpi);
                 inputs::become_rank(name, build);
             }
             begin(Recorder::new(mpi, python, log), arguments.symbol, caller, thread);
@@ -81,9 +111,10 @@ fn build(python: Option<&Python>) -> u64 {
 }
 
 fn header(mpi: &Library, clock: &MonotonicClock, build: u64, launch: LauncherClaim) -> Header {
+    let (rank, world_size) = mpi.place_in_world();
     Header {
-        rank: Rank(mpi.rank(mpi.world) as u32),
-        world_size: mpi.size(mpi.world) as u32,
+        rank,
+        world_size,
         host: fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim_end().to_owned(),
         process_id: process::id(),
         library: Library::version(),
@@ -102,15 +133,11 @@ fn begin(recorder: &'static Recorder, symbol: &Symbol, caller: Caller, thread: &
         let recording = &mut *recorder.lock();
         recording.sites.native(&mut recording.log, symbol.function, Vec::new())
     });
-    let thread = thread.id();
-    recorder.mpi.at_finalize(enter_finalize);
+    let thread = threading::begin_segment(recorder, thread);
     {
         let log = &mut recorder.lock().log;
         log.enter_at(thread, &Call::new(site, Operation::Init), Nanos(0));
         log.exit(thread, &Outcome::Done);
-    }
-    if let Some(&(function, return_address)) = EARLY_SESSION.get() {
-        recorder.note_unmodelled(thread, function, return_address);
     }
     inputs::note_threads(recorder);
     payloads::start_if_wanted(recorder.mpi);
@@ -120,12 +147,15 @@ fn begin(recorder: &'static Recorder, symbol: &Symbol, caller: Caller, thread: &
 
 /// Libraries clean up in callbacks that `MPI_Finalize` runs first, and may communicate there.
 /// Those calls are recorded like any others, and the entry is written after the last of them.
-pub fn finalize(call: &mut Invocation) -> Code {
+fn finalize(call: &mut Invocation) -> Code {
     if FINALIZING.set((call.function, call.site)).is_err() {
         return forward(call);
     }
     call.thread.inside.set(None);
     contained(deep_binding::note_missed_calls);
+    if call.has(Param::SessionPlace) {
+        enter_finalize();
+    }
     let code = forward(call);
     enter_finalize();
     stop_recording();

@@ -1,5 +1,6 @@
 //! One handler per kind of call. Each describes the call, forwards it, and describes the answer.
 
+mod access;
 mod collective;
 mod communicator;
 mod completion;
@@ -10,6 +11,8 @@ mod plain;
 mod point_to_point;
 mod posting;
 mod request;
+mod window;
+mod window_buffers;
 
 use crate::call::{Family, Param};
 use crate::mpi::Code;
@@ -21,7 +24,7 @@ use racetrace_trace::Operation;
 #[inline(always)]
 pub fn handle(call: &mut Invocation) -> Code {
     match call.function.family {
-        Family::Finalize => lifecycle::finalize(call),
+        Family::Finalize | Family::CloseSession => lifecycle::close(call),
         Family::Abort => simple(call, Operation::Abort { code: call.int(Param::ErrorCode) }),
         Family::Send(mode) => on_comm(call, |call, comm| point_to_point::send(call, comm, mode)),
         Family::Receive => on_comm(call, point_to_point::receive),
@@ -30,6 +33,7 @@ pub fn handle(call: &mut Invocation) -> Code {
         Family::ReceiveClaimed => point_to_point::receive_claimed(call),
         Family::Start => request::start(call),
         Family::Wait(quorum) | Family::Test(quorum) | Family::Peek(quorum) => completion::complete(call, quorum),
+        Family::Ready => request::ready(call),
         Family::Arrived => request::arrived(call),
         Family::Cancel => request::cancel(call),
         Family::Free => request::free(call),
@@ -38,11 +42,13 @@ pub fn handle(call: &mut Invocation) -> Code {
         Family::ConstructFromGroup => communicator::construct_from_group(call),
         Family::Connect => communicator::connect(call),
         Family::FreeComm => communicator::free(call),
+        Family::SetHints => communicator::set_hints(call),
+        Family::Window(kind) => window::operate(call, kind),
         Family::File(kind, access) => file::operate(call, kind, access),
         Family::FreeType => call.call_library(),
-        // MPI answers a second Init with an error.
-        Family::Local | Family::Init => simple(call, Operation::Local),
-        Family::Unmodelled | Family::Session => unmodelled(call),
+        Family::Init | Family::OpenSession => lifecycle::open_another(call),
+        Family::Local => simple(call, Operation::Local),
+        Family::Unmodelled => unmodelled(call),
     }
 }
 

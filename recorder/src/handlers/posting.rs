@@ -1,6 +1,7 @@
 //! The steps shared by all operations that come in blocking, nonblocking and persistent forms.
 
 use super::plain::done_unless_error;
+use super::window_buffers;
 use crate::call::Param;
 use crate::mpi::{Code, SUCCESS, StatusRef};
 use crate::payloads;
@@ -22,6 +23,9 @@ pub fn post(
         let (operation, data) = describe(call, recording, form);
         call.enter_borrowed(recording, &Call { site: call.site, operation, data });
         payloads::posting(call, recording, form);
+        if recording.windows.is_in_use() {
+            window_buffers::note_shared_memory(call, recording, form);
+        }
         (form, place)
     };
     let (Form::Nonblocking(id) | Form::Persistent(id) | Form::Partitioned(id)) = form else {

@@ -1,4 +1,4 @@
-//! The calls on requests that complete none: Start, Cancel, Request_free and Parrived.
+//! The calls on requests that complete none: Start, Cancel, Request_free, Pready and Parrived.
 
 use super::plain::{done_unless_error, simple};
 use crate::call::Param;
@@ -49,11 +49,16 @@ pub fn free(call: &mut Invocation) -> Code {
     let recording = &mut call.lock();
     if code == SUCCESS {
         payloads::forget(request);
+        recording.windows.take_request(request);
         recording.requests.release(request)
     } else {
         recording.requests.let_go(request)
     }
     code
+}
+
+pub fn ready(call: &mut Invocation) -> Code {
+    simple(call, call.recorded_request(0).map_or(Operation::Local, |request| Operation::Ready { request }))
 }
 
 /// Parrived is a poll that completes nothing when it succeeds.

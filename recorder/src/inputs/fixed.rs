@@ -2,7 +2,7 @@
 
 use super::process::Request;
 use crate::host::{Registers, on_load};
-use crate::{FIXED_ADDRESSES_VARIABLE, SERIAL_THREADS_VARIABLE};
+use crate::{FIXED_ADDRESSES_VARIABLE, SERIAL_THREADS_VARIABLE, threading};
 use racetrace_trace::InputKind;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -54,25 +54,29 @@ pub fn level_heap() {
     }
 }
 
-/// Notes a call of `pthread_create`. If threads are to take turns, it also makes the call, and gives its result.
+/// Makes a call of `pthread_create`, if it is the program's, and gives its result.
 ///
 /// # Safety
 /// `real` is that function, and `arguments` are its arguments.
 pub unsafe fn start_thread(request: &Request, real: usize, arguments: &Registers) -> Option<usize> {
     request.at_site(InputKind::Thread, |_, _| ())?;
     super::threads::count_threads(1);
-    env::var_os(SERIAL_THREADS_VARIABLE)?;
-    keep_to_one_core();
-    let mut clock = 0;
+    let takes_turn = env::var_os(SERIAL_THREADS_VARIABLE).is_some();
+    if takes_turn {
+        keep_to_one_core();
+    }
+    let (mut result, mut clock, mut has_clock) = (0, 0, false);
     // SAFETY: the caller vouches for the call. If it succeeds, its first argument points to the new thread's handle.
-    let (result, has_clock) = unsafe {
+    threading::posix::start_thread(|| unsafe {
         let create: extern "C" fn(usize, usize, usize, usize) -> libc::c_int = mem::transmute(real);
-        let result = create(arguments[0], arguments[1], arguments[2], arguments[3]);
-        (result, result == 0 && libc::pthread_getcpuclockid(*(arguments[0] as *const libc::pthread_t), &mut clock) == 0)
-    };
+        result = create(arguments[0], arguments[1], arguments[2], arguments[3]);
+        let handle = (result == 0).then(|| *(arguments[0] as *const libc::pthread_t))?;
+        has_clock = takes_turn && libc::pthread_getcpuclockid(handle, &mut clock) == 0;
+        Some(handle)
+    });
     let (start, mut last_change) = (Instant::now(), (Instant::now(), Duration::ZERO));
     // The clock of a thread that has ended cannot be read.
-    while let Some(used) = cpu_time(clock).filter(|_| has_clock && start.elapsed() < LONGEST_TURN) {
+    while has_clock && let Some(used) = cpu_time(clock).filter(|_| start.elapsed() < LONGEST_TURN) {
         if used > last_change.1 + IDLE.0 {
             last_change = (Instant::now(), used);
         } else if last_change.0.elapsed() > IDLE.1 {

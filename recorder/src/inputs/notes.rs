@@ -25,9 +25,10 @@ pub fn note_file(request: &Request, path: &Path) {
 }
 
 /// Only the threads that the program starts are counted, so only those that it joins may be.
-pub fn note_join(request: &Request) {
+pub fn note_join(request: &Request, thread: libc::pthread_t) {
     if request.at_site(InputKind::OtherThread, |_, _| ()).is_some() {
         super::threads::count_threads(-1);
+        crate::threading::posix::join_thread(thread);
     }
 }
 

@@ -16,9 +16,34 @@ pub const ERR_COUNT: Code = 2;
 pub const UNDEFINED: i32 = -32766;
 
 #[rustfmt::skip]
-pub const OPERATORS: [&str; 12] = [
+pub const OPERATORS: [&str; 14] = [
     "MPI_MAX", "MPI_MIN", "MPI_SUM", "MPI_PROD", "MPI_LAND", "MPI_BAND", "MPI_LOR", "MPI_BOR", "MPI_LXOR", "MPI_BXOR",
-    "MPI_MAXLOC", "MPI_MINLOC",
+    "MPI_MAXLOC", "MPI_MINLOC", "MPI_REPLACE", "MPI_NO_OP",
+];
+
+/// The constructors of datatypes whose arguments the recorder can follow.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Combiner {
+    Dup,
+    Resized,
+    Contiguous,
+    Vector,
+    Hvector,
+    Indexed,
+    Hindexed,
+    IndexedBlock,
+    HindexedBlock,
+    Struct,
+    Subarray,
+}
+
+/// Each with its name in `mpi.h`, less `MPI_COMBINER_`.
+#[rustfmt::skip]
+pub const COMBINERS: [(Combiner, &str); 11] = [
+    (Combiner::Dup, "DUP"), (Combiner::Resized, "RESIZED"), (Combiner::Contiguous, "CONTIGUOUS"),
+    (Combiner::Vector, "VECTOR"), (Combiner::Hvector, "HVECTOR"), (Combiner::Indexed, "INDEXED"),
+    (Combiner::Hindexed, "HINDEXED"), (Combiner::IndexedBlock, "INDEXED_BLOCK"),
+    (Combiner::HindexedBlock, "HINDEXED_BLOCK"), (Combiner::Struct, "STRUCT"), (Combiner::Subarray, "SUBARRAY"),
 ];
 
 /// The predefined handles that the recorder needs.
@@ -31,6 +56,8 @@ pub struct Predefined {
     pub group_null: Word,
     pub byte: Word,
     pub datatype_null: Word,
+    pub info_null: Word,
+    pub errors_return: Word,
 }
 
 #[derive(Clone, Copy)]
@@ -53,6 +80,13 @@ pub struct Abi {
     pub cartesian: i32,
     pub graph: i32,
     pub distributed_graph: i32,
+    pub lock_exclusive: i32,
+    pub lock_shared: i32,
+    pub mode_no_check: i32,
+    pub mode_no_precede: i32,
+    pub order_c: i32,
+    /// The numbers of [`COMBINERS`].
+    pub combiners: [i32; COMBINERS.len()],
     /// Whether the status of a nonblocking Sendrecv describes its message. MPICH's holds rubbish,
     /// in 4.0.2 and 5.0.2, and MPICH may stand behind the standard ABI.
     pub exchange_has_status: bool,
@@ -74,7 +108,7 @@ pub const OPEN_MPI: Abi = Abi {
     root: -4,
     proc_null: -2,
     thread_multiple: 3,
-    operators: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12],
+    operators: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14],
     status_ignore: 0,
     in_place: 1,
     err_truncate: 15,
@@ -84,6 +118,12 @@ pub const OPEN_MPI: Abi = Abi {
     cartesian: 1,
     graph: 2,
     distributed_graph: 3,
+    lock_exclusive: 1,
+    lock_shared: 2,
+    mode_no_check: 1,
+    mode_no_precede: 2,
+    order_c: 0,
+    combiners: [1, 17, 2, 3, 5, 6, 8, 9, 18, 11, 12],
     exchange_has_status: true,
     lowest_datatype: 0x1000,
     via_fortran: true,
@@ -95,6 +135,8 @@ pub const OPEN_MPI: Abi = Abi {
         group_null: 0,
         byte: 1,
         datatype_null: 0,
+        info_null: 0,
+        errors_return: 2,
     },
 };
 
@@ -110,7 +152,7 @@ pub const MPICH: Abi = Abi {
     #[rustfmt::skip]
     operators: [
         0x5800_0001, 0x5800_0002, 0x5800_0003, 0x5800_0004, 0x5800_0005, 0x5800_0006, 0x5800_0007, 0x5800_0008,
-        0x5800_0009, 0x5800_000a, 0x5800_000c, 0x5800_000b,
+        0x5800_0009, 0x5800_000a, 0x5800_000c, 0x5800_000b, 0x5800_000d, 0x5800_000e,
     ],
     status_ignore: 1,
     in_place: Word::MAX,
@@ -121,6 +163,12 @@ pub const MPICH: Abi = Abi {
     cartesian: 2,
     graph: 1,
     distributed_graph: 3,
+    lock_exclusive: 234,
+    lock_shared: 235,
+    mode_no_check: 1024,
+    mode_no_precede: 8192,
+    order_c: 56,
+    combiners: [2, 18, 3, 4, 6, 7, 9, 10, 19, 12, 13],
     exchange_has_status: false,
     lowest_datatype: 0x4c00_0000,
     via_fortran: false,
@@ -132,6 +180,8 @@ pub const MPICH: Abi = Abi {
         group_null: 0x0800_0000,
         byte: 0x4c00_010d,
         datatype_null: 0x0c00_0000,
+        info_null: 0x1c00_0000,
+        errors_return: 0x5400_0001,
     },
 };
 
@@ -145,7 +195,7 @@ pub const STANDARD: Abi = Abi {
     root: -4,
     proc_null: -3,
     thread_multiple: 4096,
-    operators: [0x23, 0x22, 0x21, 0x24, 0x30, 0x28, 0x31, 0x29, 0x32, 0x2a, 0x39, 0x38],
+    operators: [0x23, 0x22, 0x21, 0x24, 0x30, 0x28, 0x31, 0x29, 0x32, 0x2a, 0x39, 0x38, 0x3c, 0x3d],
     status_ignore: 0,
     in_place: 1,
     err_truncate: 15,
@@ -155,6 +205,12 @@ pub const STANDARD: Abi = Abi {
     cartesian: 211,
     graph: 212,
     distributed_graph: 213,
+    lock_exclusive: 301,
+    lock_shared: 302,
+    mode_no_check: 1024,
+    mode_no_precede: 2048,
+    order_c: 12,
+    combiners: [102, 116, 103, 104, 105, 106, 107, 108, 109, 110, 111],
     exchange_has_status: false,
     lowest_datatype: 0x201,
     via_fortran: false,
@@ -166,6 +222,8 @@ pub const STANDARD: Abi = Abi {
         group_null: 0x108,
         byte: 0x247,
         datatype_null: 0x200,
+        info_null: 0x130,
+        errors_return: 0x143,
     },
 };
 

@@ -3,7 +3,7 @@
 use super::{Code, Word};
 use crate::host::modules;
 use crate::host::next_dlsym;
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::mem;
 
 pub const MOST_ARGUMENTS: usize = 13;
@@ -84,29 +84,39 @@ impl Callee {
 /// The definition of `name` that the program would reach without this library.
 pub fn find(name: &str) -> Option<Callee> {
     let name = CString::new(name).ok()?;
-    // SAFETY: the handle is special or open, and the name ends in a zero.
-    let lookup =
-        |handle: *mut c_void| Some(unsafe { next_dlsym()(handle, name.as_ptr()) }.addr()).filter(|&at| at != 0);
     // Python and other hosts of plug-ins load MPI outside the global scope.
-    let in_local_scopes = || {
-        modules::libraries().into_iter().find_map(|path| {
-            // SAFETY: with RTLD_NOLOAD this loads and runs nothing.
-            let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-            if handle.is_null() {
-                return None;
-            }
-            // A library that answers stays open, since its address is kept.
-            lookup(handle).or_else(|| {
-                // SAFETY: this gives back the reference taken above.
-                unsafe { libc::dlclose(handle) };
-                None
-            })
-        })
+    look_up(libc::RTLD_NEXT, &name).or_else(|| modules::libraries().iter().find_map(|path| look_up_in(path, &name)))
+}
+
+/// The definition of `name` among the dependencies of the loaded library at `path`.
+#[cfg_attr(test, allow(dead_code))]
+pub fn find_from(path: &str, name: &str) -> Option<Callee> {
+    look_up_in(&CString::new(path).ok()?, &CString::new(name).ok()?).filter(|it| !modules::is_in_recorder(it.0))
+}
+
+fn look_up_in(path: &CStr, name: &CStr) -> Option<Callee> {
+    // SAFETY: with RTLD_NOLOAD this loads and runs nothing.
+    let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    let found = (!handle.is_null()).then(|| look_up(handle, name)).flatten();
+    // SAFETY: this gives back the reference taken above, and clears the error that the program would find.
+    unsafe {
+        // A library that answers stays open, since its address is kept.
+        if found.is_none() && !handle.is_null() {
+            libc::dlclose(handle);
+        }
+        libc::dlerror();
+    }
+    found
+}
+
+fn look_up(handle: *mut c_void, name: &CStr) -> Option<Callee> {
+    // SAFETY: the handle is special or open. `dlerror` only clears the error of a failed search.
+    let address = unsafe {
+        let address = next_dlsym()(handle, name.as_ptr()).addr();
+        libc::dlerror();
+        address
     };
-    let found = lookup(libc::RTLD_NEXT).or_else(in_local_scopes);
-    // SAFETY: it only clears the error that a failed search leaves for the program to find.
-    unsafe { libc::dlerror() };
-    found.map(Callee)
+    (address != 0).then_some(Callee(address))
 }
 
 /// A symbol of the global scope, the executable included.

@@ -3,11 +3,12 @@
 //! Every pointer that is passed is to a local variable or array, zeroed and at least as large as what
 //! MPI writes there; the targets are little-endian. Each `SAFETY` note below relies on that.
 
+use super::abi::{COMBINERS, Combiner};
 use super::{Callee, Code, Handle, Handles, Library, SUCCESS, Word, find, out};
 use std::ffi::CStr;
 
 pub struct Datatypes {
-    mpi: &'static Library,
+    pub(super) mpi: &'static Library,
     /// Whether `envelope` and `contents` are the large-count forms. Where those exist, the plain
     /// ones refuse some types.
     large: bool,
@@ -19,12 +20,14 @@ pub struct Datatypes {
     commit: Callee,
     free: Callee,
     pack: Callee,
+    unpack: Callee,
 }
 
 /// The arguments of the call that made a datatype. A named type has none.
 #[derive(Default)]
 pub struct Recipe {
-    /// Its integers, or its large counts if it was made with those.
+    pub combiner: Option<Combiner>,
+    /// In the order of the constructor's arguments.
     pub numbers: Vec<i64>,
     /// Give them back with [`Datatypes::release`].
     pub parts: Vec<Handle>,
@@ -55,6 +58,7 @@ impl Datatypes {
             commit: find("PMPI_Type_commit")?,
             free: find("PMPI_Type_free")?,
             pack: find("PMPI_Pack")?,
+            unpack: find("PMPI_Unpack")?,
         })
     }
 
@@ -81,30 +85,34 @@ impl Datatypes {
 
     /// Whether it is made of other types, and so may be freed.
     pub fn is_derived(&self, datatype: Handle) -> bool {
-        self.lengths(datatype)[3] > 0
+        self.envelope(datatype).0[3] > 0
     }
 
     pub fn recipe(&self, datatype: Handle) -> Recipe {
-        let lengths @ [integers, addresses, counts, parts] = self.lengths(datatype);
+        let (lengths @ [integers, addresses, counts, parts], combiner) = self.envelope(datatype);
         if lengths == [0; 4] {
             return Recipe::default();
         }
-        let (mut small, mut unused) = (vec![0_i32; integers], vec![0_i64; addresses]);
+        let (mut small, mut offsets) = (vec![0_i32; integers], vec![0_i64; addresses]);
         let (mut large, mut handles) =
             (vec![0_i64; counts], Handles::new(self.mpi, vec![Handle(0); parts].into_iter()));
-        let [to_small, to_unused, to_large, to_handles] =
-            [small.as_mut_ptr() as Word, unused.as_mut_ptr() as _, large.as_mut_ptr() as _, handles.address()];
+        let [to_small, to_offsets, to_large, to_handles] =
+            [small.as_mut_ptr() as Word, offsets.as_mut_ptr() as _, large.as_mut_ptr() as _, handles.address()];
         let arguments: &[Word] = if self.large {
-            &[datatype.0, integers, addresses, counts, parts, to_small, to_unused, to_large, to_handles]
+            &[datatype.0, integers, addresses, counts, parts, to_small, to_offsets, to_large, to_handles]
         } else {
-            &[datatype.0, integers, addresses, parts, to_small, to_unused, to_handles]
+            &[datatype.0, integers, addresses, parts, to_small, to_offsets, to_handles]
         };
         // SAFETY: see the module's comment.
         if unsafe { self.contents.call_with(arguments) } != SUCCESS {
             return Recipe::default();
         }
-        let numbers = if counts > 0 { large } else { small.into_iter().map(i64::from).collect() };
-        Recipe { numbers, parts: (0..parts).map(|index| handles.get(index)).collect() }
+        let mut numbers = Vec::from_iter(small.into_iter().map(i64::from).chain(offsets));
+        // Of a subarray with large counts, only the first and the last argument are integers.
+        let place = numbers.len().min(1);
+        numbers.splice(place..place, large);
+        let combiner = self.mpi.abi.combiners.iter().position(|&it| it == combiner).map(|place| COMBINERS[place].0);
+        Recipe { combiner, numbers, parts: (0..parts).map(|index| handles.get(index)).collect() }
     }
 
     /// A committed copy of our own, whose data starts at its address: a type may outlive the
@@ -138,15 +146,33 @@ impl Datatypes {
     /// The items at `address` are readable.
     pub unsafe fn pack(&self, address: Word, count: usize, datatype: Handle, packed: &mut [u8]) -> bool {
         let mut position = 0_i32;
-        let arguments =
-            [address, count, datatype.0, packed.as_mut_ptr() as Word, packed.len(), out(&mut position), self.mpi.own.0];
+        let arguments = [
+            address,
+            count,
+            datatype.0,
+            packed.as_mut_ptr() as Word,
+            packed.len(),
+            out(&mut position),
+            self.mpi.private.0,
+        ];
         // SAFETY: the caller vouches for the items; for the rest, see the module's comment.
         let code = unsafe { self.pack.call_with(&arguments) };
         code == SUCCESS && position as usize == packed.len()
     }
 
-    /// How many integers, addresses, large counts and types its recipe has.
-    fn lengths(&self, datatype: Handle) -> [usize; 4] {
+    /// Spreads `packed` over one item of a [`copy`](Self::copy) that `memory` holds, and tells whether it did.
+    ///
+    /// # Safety
+    /// `memory` is as wide as the item.
+    pub(super) unsafe fn unpack(&self, packed: &[u8], datatype: Handle, memory: &mut [u8]) -> bool {
+        let (mut position, [from, to]) = (0_i32, [packed.as_ptr() as Word, memory.as_mut_ptr() as Word]);
+        let arguments = [from, packed.len(), out(&mut position), to, 1, datatype.0, self.mpi.private.0];
+        // SAFETY: the caller vouches for the memory; for the rest, see the module's comment.
+        unsafe { self.unpack.call_with(&arguments) == SUCCESS }
+    }
+
+    /// How many integers, addresses, large counts and types its recipe has, and its combiner.
+    fn envelope(&self, datatype: Handle) -> ([usize; 4], i32) {
         // An `int` lands in the low half of each.
         let (mut lengths, mut combiner) = ([0_usize; 4], 0_i32);
         let [integers, addresses, counts, parts] = lengths.each_mut().map(out);
@@ -158,6 +184,6 @@ impl Datatypes {
                 self.envelope.invoke([datatype.0, integers, addresses, parts, out(&mut combiner)]);
             }
         }
-        lengths
+        (lengths, combiner)
     }
 }

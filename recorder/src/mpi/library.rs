@@ -1,7 +1,7 @@
 //! Recognises the library and gathers what the recorder needs of it.
 
 use super::abi::{self, Abi};
-use super::{Code, Handle, StatusEffect, Word, callees, find, out};
+use super::{Code, Handle, StatusEffect, Word, callees, find, out, sessions};
 use crate::host::modules;
 use std::ffi::CStr;
 use std::ops::Range;
@@ -22,6 +22,9 @@ callees! {
     comm_remote_group: "PMPI_Comm_remote_group",
     comm_create_keyval: "PMPI_Comm_create_keyval",
     comm_set_attr: "PMPI_Comm_set_attr",
+    comm_split: "PMPI_Comm_split",
+    info_get: "PMPI_Info_get",
+    group_rank: "PMPI_Group_rank",
     group_size: "PMPI_Group_size",
     group_translate_ranks: "PMPI_Group_translate_ranks",
     group_free: "PMPI_Group_free",
@@ -50,10 +53,14 @@ pub struct Library {
     pub world: Handle,
     /// `MPI_COMM_SELF`.
     pub own: Handle,
+    /// A communicator of this rank alone that may be used: `own`, unless a session came before `MPI_Init`.
+    pub private: Handle,
+    pub info_null: Handle,
+    pub(super) errors_return: Handle,
     pub comm_null: Handle,
     pub request_null: Handle,
     pub group_null: Handle,
-    pub(super) byte: Handle,
+    pub byte: Handle,
     pub(super) datatype_null: Handle,
     pub(super) queries: Queries,
     operators: Vec<Handle>,
@@ -66,6 +73,17 @@ impl Library {
     pub fn get() -> Result<&'static Self, &'static str> {
         static LIBRARY: OnceLock<Result<Library, String>> = OnceLock::new();
         LIBRARY.get_or_init(Self::load).as_ref().map_err(String::as_str)
+    }
+
+    /// A handle that the library has written to `place`, before the rest of it is known.
+    ///
+    /// # Safety
+    /// `place` holds a handle.
+    pub unsafe fn handle_at(place: Word) -> Option<Handle> {
+        let mut bytes = [0; size_of::<Word>()];
+        // SAFETY: the caller vouches for the source, and a word holds any handle.
+        unsafe { std::ptr::copy(place as *const u8, bytes.as_mut_ptr(), Self::abi()?.handle_bytes) };
+        Some(Handle(Word::from_le_bytes(bytes)))
     }
 
     /// The first line of the version string; without one, the library's path.
@@ -111,15 +129,23 @@ impl Library {
         };
         let queries = Queries::find().map_err(lacks)?;
         let mut thread_level = abi.thread_multiple;
-        // SAFETY: it writes one integer.
-        unsafe { queries.query_thread.invoke([out(&mut thread_level)]) };
+        if sessions::count() == 0 {
+            // SAFETY: it writes one integer.
+            unsafe { queries.query_thread.invoke([out(&mut thread_level)]) };
+        }
+        let own = predefined("PMPI_Comm_f2c", abi.predefined.own)?;
+        let info_null = predefined("PMPI_Info_f2c", abi.predefined.info_null)?;
+        let errors_return = predefined("PMPI_Errhandler_f2c", abi.predefined.errors_return)?;
         Ok(Self {
             abi,
             thread_level,
             operators: abi.operators.iter().map(|&it| predefined("PMPI_Op_f2c", it)).collect::<Result<_, _>>()?,
             status_effect: StatusEffect::of(&Self::version()),
             world: predefined("PMPI_Comm_f2c", abi.predefined.world)?,
-            own: predefined("PMPI_Comm_f2c", abi.predefined.own)?,
+            own,
+            private: sessions::communicator(c"mpi://SELF", [info_null, errors_return]).unwrap_or(own),
+            info_null,
+            errors_return,
             comm_null: predefined("PMPI_Comm_f2c", abi.predefined.comm_null)?,
             request_null: predefined("PMPI_Request_f2c", abi.predefined.request_null)?,
             group_null: predefined("PMPI_Group_f2c", abi.predefined.group_null)?,
@@ -128,6 +154,12 @@ impl Library {
             addresses: modules::containing(queries.comm_rank.0).map_or(0..0, |loaded| loaded.addresses),
             queries,
         })
+    }
+
+    /// Whether the program has said that only its main thread calls MPI.
+    pub fn is_funneled(&self) -> bool {
+        // The levels are in rising order, and their numbers are 0 to 3, or 0 and powers of two.
+        self.thread_level < (self.abi.thread_multiple + 1) / 2
     }
 
     /// Whether several threads may be in MPI at once.

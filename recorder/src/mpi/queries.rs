@@ -1,11 +1,13 @@
-//! The recorder's own questions to the library. All are local: none sends a message.
+//! The recorder's own questions to the library. All that recording asks are local: none sends a message.
 //!
 //! Handles come from the program's calls or from the library. Every other pointer is to a local
 //! variable, zeroed and at least as large as what MPI writes there; the targets are little-endian.
 //! Each `SAFETY` note below relies on that.
 
-use super::{Callee, Code, Handle, Library, SUCCESS, Word, out};
+use super::{Callee, Code, Handle, Library, SUCCESS, Word, out, sessions};
 use racetrace_trace::Rank;
+
+const WORLD: &std::ffi::CStr = c"mpi://WORLD";
 
 /// A rank's place in a communicator's topology.
 #[derive(Default)]
@@ -14,6 +16,8 @@ pub struct Neighbors {
     pub sources: Vec<i32>,
     /// The same for its send blocks.
     pub destinations: Vec<i32>,
+    /// Those of the sources and of the destinations, if it is a distributed graph that has any.
+    pub weights: Option<[Vec<i32>; 2]>,
 }
 
 /// Calls a function that takes one value and writes one result.
@@ -38,6 +42,37 @@ impl Library {
         ask_count(self.queries.comm_size, comm)
     }
 
+    /// This process's rank, and the size of its job.
+    pub fn place_in_world(&self) -> (Rank, u32) {
+        let ask = |query, world| ask_count(query, world) as u32;
+        self.with_world(|world| (Rank(ask(self.queries.group_rank, world)), ask(self.queries.group_size, world)))
+    }
+
+    /// A new communicator of the same members, sorted by their keys. All must ask. Unlike `MPI_Comm_dup`, it runs none of
+    /// the program's callbacks.
+    pub fn rearranged(&self, comm: Handle, key: i32) -> Option<Handle> {
+        let mut copy: Word = 0;
+        // SAFETY: see the module's comment.
+        let code = unsafe { self.queries.comm_split.invoke([comm.0, 0, key as Word, out(&mut copy)]) };
+        (code as Code == SUCCESS).then_some(Handle(copy))
+    }
+
+    /// A new communicator of the whole job. All must ask.
+    pub fn copy_of_world(&self) -> Option<Handle> {
+        sessions::communicator(WORLD, [self.info_null, self.errors_return]).or_else(|| self.rearranged(self.world, 0))
+    }
+
+    /// Whether valid hints let messages overtake each other.
+    pub fn allows_overtaking(&self, info: Handle) -> bool {
+        let (key, mut value, mut is_set) = (c"mpi_assert_allow_overtaking", [0_u8; 16], 0_i32);
+        let arguments = [info.0, key.as_ptr() as Word, value.len() - 1, out(&mut value), out(&mut is_set)];
+        if info != self.info_null {
+            // SAFETY: see the module's comment.
+            unsafe { self.queries.info_get.invoke(arguments) };
+        }
+        is_set != 0 && value.starts_with(b"true")
+    }
+
     /// `None` unless `comm` is an intercommunicator.
     pub fn remote_size(&self, comm: Handle) -> Option<usize> {
         (ask_count(self.queries.comm_test_inter, comm) != 0).then(|| ask_count(self.queries.comm_remote_size, comm))
@@ -58,7 +93,7 @@ impl Library {
     pub fn group_members(&self, group: Handle) -> Option<Vec<Rank>> {
         let local: Vec<i32> = (0..ask(self.queries.group_size, group.0)).collect();
         let mut translated = vec![-1_i32; local.len()];
-        self.with_group(self.queries.comm_group, self.world, |world| {
+        self.with_world(|world| {
             let arguments = [group.0, local.len(), local.as_ptr() as Word, world.0, translated.as_mut_ptr() as Word];
             // SAFETY: both arrays have the stated length.
             unsafe { self.queries.group_translate_ranks.invoke(arguments) };
@@ -67,7 +102,14 @@ impl Library {
     }
 
     fn with_group<T>(&self, query: Callee, comm: Handle, work: impl FnOnce(Handle) -> T) -> T {
-        let mut group: Word = ask(query, comm.0);
+        self.using_up(ask(query, comm.0), work)
+    }
+
+    fn with_world<T>(&self, work: impl FnOnce(Handle) -> T) -> T {
+        self.using_up(sessions::group(WORLD).unwrap_or_else(|| ask(self.queries.comm_group, self.world.0)), work)
+    }
+
+    fn using_up<T>(&self, mut group: Word, work: impl FnOnce(Handle) -> T) -> T {
         let result = work(Handle(group));
         // SAFETY: see the module's comment.
         unsafe { self.queries.group_free.invoke([out(&mut group)]) };
@@ -95,7 +137,7 @@ impl Library {
         } else if topology == self.abi.distributed_graph {
             return self.distributed_neighbors(comm);
         }
-        Neighbors { destinations: sources.clone(), sources }
+        Neighbors { destinations: sources.clone(), sources, weights: None }
     }
 
     fn distributed_neighbors(&self, comm: Handle) -> Neighbors {
@@ -104,13 +146,13 @@ impl Library {
         // SAFETY: see the module's comment.
         unsafe { self.queries.dist_graph_neighbors_count.invoke(arguments) };
         let (inward, outward) = (inward.max(0) as usize, outward.max(0) as usize);
-        let (mut sources, mut unused) = (vec![0_i32; inward], vec![0_i32; inward.max(outward)]);
-        let mut destinations = vec![0_i32; outward];
-        let (to, spare) = (destinations.as_mut_ptr() as Word, unused.as_mut_ptr() as Word);
-        let arguments = [comm.0, inward, sources.as_mut_ptr() as Word, spare, outward, to, spare];
+        let mut lists = [inward, inward, outward, outward].map(|length| vec![0_i32; length]);
+        let [from, from_weights, to, to_weights] = lists.each_mut().map(|list| list.as_mut_ptr() as Word);
+        let arguments = [comm.0, inward, from, from_weights, outward, to, to_weights];
         // SAFETY: each array has at least the stated length.
         unsafe { self.queries.dist_graph_neighbors.call_with(&arguments) };
-        Neighbors { sources, destinations }
+        let [sources, source_weights, destinations, destination_weights] = lists;
+        Neighbors { sources, destinations, weights: (weighted != 0).then_some([source_weights, destination_weights]) }
     }
 
     /// The size of `count` items. A bad datatype is left for the program's own call to report.

@@ -13,7 +13,7 @@ impl Datatypes {
     /// `None` if it is unknown, or if the type has no data.
     pub fn signature(&self, datatype: Handle) -> Option<Datatype> {
         let size = Some(self.size(datatype) as u64).filter(|&size| size > 0)?;
-        let Recipe { numbers, parts } = self.recipe(datatype);
+        let Recipe { numbers, parts, .. } = self.recipe(datatype);
         let runs = match parts[..] {
             [] => predefined(&self.name(datatype), size),
             [part] => self.signature(part).map(|it| it.runs),
@@ -22,6 +22,14 @@ impl Datatypes {
         };
         parts.into_iter().for_each(|part| self.release(part));
         runs.map(|runs| Datatype { runs })
+    }
+
+    /// The name and size of the first predefined type in it.
+    pub fn first_element(&self, datatype: Handle) -> (String, usize) {
+        let parts = self.recipe(datatype).parts;
+        let first = parts.iter().find(|&&part| self.size(part) > 0).map(|&part| self.first_element(part));
+        parts.into_iter().for_each(|part| self.release(part));
+        first.unwrap_or_else(|| (self.name(datatype), self.size(datatype)))
     }
 
     fn of_struct(&self, blocks: impl Iterator<Item = (Handle, i64)>) -> Option<Runs> {

@@ -2,16 +2,15 @@
 
 use super::floats;
 use super::padding::Padding;
+use crate::host::memory;
 use crate::mpi::{Datatypes, Handle, TypeExtent, Word};
-use racetrace_trace::{FloatFormat, FloatSums};
+use racetrace_trace::{FloatFormat, FloatSums, Region};
 use std::slice;
 use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3Default;
 
 /// Data is packed in pieces of about this size, or an item at a time if that is more.
 const PIECE_BYTES: usize = 1 << 18;
-/// The smallest page of any supported machine.
-const PAGE_BYTES: usize = 4096;
 
 /// A datatype that stays valid when the program frees its own handle.
 pub struct Layout {
@@ -98,6 +97,12 @@ impl Block {
         Some(())
     }
 
+    /// `None` if its bytes have gaps.
+    pub fn region(&self) -> Option<Region> {
+        let bytes = self.count.saturating_mul(self.layout.size) as u64;
+        self.layout.is_plain.then_some(Region { start: self.address as i64, bytes, layout: None })
+    }
+
     /// The address of an item's lowest byte.
     fn item(&self, index: usize) -> Word {
         let TypeExtent { stride, lowest, .. } = self.layout.extent;
@@ -108,18 +113,6 @@ impl Block {
     fn is_readable(&self, count: usize) -> bool {
         let (first, last) = (self.item(0), self.item(count - 1));
         let highest = first.max(last).wrapping_add(self.layout.extent.width).wrapping_sub(1);
-        let [low, high] = [first.min(last), highest].map(|address| address / PAGE_BYTES);
-        is_page_readable(low) && (high == low || is_page_readable(high))
-    }
-}
-
-/// Has the kernel read the page, since it answers with an error where we would fault. This call
-/// reads a signal set before it refuses the bad operation, and no sandbox forbids it.
-fn is_page_readable(page: usize) -> bool {
-    // SAFETY: the call changes nothing but this thread's `errno`, which is put back.
-    unsafe {
-        let (errno, before) = (libc::__errno_location(), *libc::__errno_location());
-        let failed = libc::syscall(libc::SYS_rt_sigprocmask, -1_i64, page * PAGE_BYTES, 0_usize, 8_usize) != 0;
-        errno.replace(before) == libc::EINVAL && failed
+        memory::are_ends_readable(first.min(last), highest)
     }
 }

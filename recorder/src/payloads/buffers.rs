@@ -55,7 +55,11 @@ impl Reader<'_> {
         let own_block = || if in_place(SendBuffer) { self.blocks(RECEIVED, [comm.own]) } else { self.one(SENT) };
         let input = if in_place(SendBuffer) { RECEIVED } else { SENT };
         let (sent, received) = match (kind, role) {
-            (_, Role::Bystander) | (Barrier | SplitCommunicator | CreateCommunicator, _) => (None, None),
+            (_, Role::Bystander)
+            | (
+                Barrier | SplitCommunicator | CreateCommunicator | CreateWindow | FreeWindow | Fence | OpeningFence,
+                _,
+            ) => (None, None),
             (Broadcast | Scatter, Role::Member) | (Reduce, Role::RemoteRoot) => (None, Some(self.one(RECEIVED))),
             (Broadcast, _) | (Gather | Reduce, Role::Member) => (Some(self.one(SENT)), None),
             (Scatter, Role::Root) if !in_place(ReceiveBuffer) => (Some(all(SENT)), Some(self.one(RECEIVED))),

@@ -4,7 +4,7 @@ use crate::mpi::{Datatypes, Handle, Recipe};
 use racetrace_trace::FloatFormat;
 
 pub fn format_of(types: &Datatypes, datatype: Handle) -> Option<FloatFormat> {
-    let Recipe { numbers, parts } = types.recipe(datatype);
+    let Recipe { numbers, parts, .. } = types.recipe(datatype);
     let mut formats = parts.iter().map(|&part| format_of(types, part));
     let format = match (formats.next(), &numbers[..]) {
         (Some(first), _) => first.filter(|_| formats.all(|format| format == first)),

@@ -17,7 +17,7 @@ use crate::session::{Invocation, Recording};
 use crate::state::Log;
 use block::Block;
 use buffers::Buffers;
-use racetrace_trace::{Completion, Envelope, Form, Outcome, Payload, RequestId, Status, ThreadId};
+use racetrace_trace::{Completion, Envelope, Form, Outcome, Payload, Region, RequestId, Status, ThreadId};
 use rustc_hash::FxHashMap;
 use std::env;
 use std::sync::{Mutex, OnceLock};
@@ -52,6 +52,26 @@ pub fn start_if_wanted(mpi: &'static Library) {
     if let Some(types) = env::var_os(PAYLOADS_VARIABLE).and_then(|_| Datatypes::find(mpi)) {
         HASHER.get_or_init(|| PayloadHasher { types, transfers: Mutex::default() });
     }
+}
+
+/// The stretches of memory without gaps that a call sends or fills, each with whether it fills it.
+pub fn regions(call: &Invocation, recording: &Recording) -> Vec<(Region, bool)> {
+    let Some(types) = recording.datatypes.functions else { return Vec::new() };
+    let Buffers { sent, received, .. } = buffers_of(call, recording, types);
+    let sides = [(sent, false), (received, true)].into_iter();
+    sides
+        .flat_map(|(blocks, side)| blocks.into_iter().flatten().filter_map(move |it| Some((it.region()?, side))))
+        .collect()
+}
+
+fn buffers_of(call: &Invocation, recording: &Recording, types: &'static Datatypes) -> Buffers {
+    let other = recording.communicators.get(call.handle(Param::Comm));
+    let comm = if call.handle(Param::Comm) == call.mpi.world { Some(&*call.recorder.world) } else { other.as_deref() };
+    Buffers::of(call, comm, types)
+}
+
+pub fn is_on() -> bool {
+    HASHER.get().is_some()
 }
 
 /// A call of this form has been entered, and is about to be forwarded.
@@ -110,10 +130,7 @@ pub fn forget(request: RequestId) {
 impl PayloadHasher {
     #[inline(never)]
     fn post(&'static self, call: &Invocation, recording: &mut Recording, form: Form) {
-        let other = recording.communicators.get(call.handle(Param::Comm));
-        let comm =
-            if call.handle(Param::Comm) == call.mpi.world { Some(&*call.recorder.world) } else { other.as_deref() };
-        let buffers = Buffers::of(call, comm, &self.types);
+        let buffers = buffers_of(call, recording, &self.types);
         let is_collective = matches!(call.function.family, Family::Collective(_));
         let owner = match form {
             Form::Blocking => Owner::Thread(call.thread_id),

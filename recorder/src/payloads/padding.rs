@@ -24,7 +24,7 @@ impl Padding {
         if !cfg!(target_arch = "x86_64") || size < STORED {
             return Self::default();
         }
-        let Recipe { numbers, parts } = types.recipe(datatype);
+        let Recipe { numbers, parts, .. } = types.recipe(datatype);
         let padding = match parts[..] {
             [] if is_long_double(&types.name(datatype), &numbers) => {
                 Self { period: size, long_doubles: (0..size / STORED).map(|number| number * STORED).collect() }

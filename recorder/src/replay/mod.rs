@@ -3,21 +3,26 @@
 //! Handlers describe each call as the program wrote it. A replay comes between them and the
 //! library, so its trace reads like any other. Unlike recording, it makes calls wait.
 
+mod active_target;
 mod completions;
+mod deferral;
+mod one_sided;
 mod persistent;
 mod receives;
 mod shared;
 mod strictness;
+mod topology;
+mod turns;
 mod waiting;
 
 use crate::PLAN_VARIABLE;
-use crate::call::{Family, Param};
-use crate::mpi::{Code, SUCCESS};
+use crate::call::{Family, Param, WindowCall};
+use crate::mpi::{Code, Library, SUCCESS};
 use crate::session::Invocation;
 use crate::state::{DepartureFlag, Directive, PlanCursor};
 use racetrace_trace::TraceName;
 use racetrace_trace::plan::{self, Pin, Plan};
-use shared::{Replay, ReplayFunctions};
+use shared::{Replay, ReplayFunctions, Tokens};
 use std::env;
 use std::fs::File;
 use std::os::fd::AsRawFd;
@@ -28,12 +33,15 @@ use waiting::PinWait;
 static REPLAY: OnceLock<Replay> = OnceLock::new();
 
 /// Takes up this rank's plan, if the run has plans.
-pub fn start(run: &Path, name: &TraceName, world_size: u32) -> Option<Box<PlanCursor>> {
+pub fn start(run: &Path, name: &TraceName, mpi: &Library) -> Option<Box<PlanCursor>> {
+    let (rank, world_size) = mpi.place_in_world();
     let folder = env::var_os(PLAN_VARIABLE)?;
     let departure_file = run.join(Plan::DEPARTURE_FILE);
     let plan =
         plan::read::<Plan>(&Plan::path(Path::new(&folder), name)).ok().filter(|plan| plan.world_size == world_size);
-    let Some((Plan { threads, policy, strict, .. }, library)) = plan.zip(ReplayFunctions::find().ok()) else {
+    let Some((Plan { threads, policy, strict, has_one_script, job, .. }, library)) =
+        plan.zip(ReplayFunctions::find().ok())
+    else {
         drop(File::create(departure_file));
         return None;
     };
@@ -47,9 +55,17 @@ pub fn start(run: &Path, name: &TraceName, world_size: u32) -> Option<Box<PlanCu
     }
     let departure = DepartureFlag { file: departure_file, is_known: false.into() };
     let strictness = strictness::Strictness::of(strict);
-    let replay =
-        REPLAY.get_or_init(|| Replay { policy, departure, library, persistents: Default::default(), strictness });
-    Some(Box::new(PlanCursor::new(threads.leak(), policy.site_patience, &replay.departure)))
+    let threads = &*threads.leak();
+    let mut steps = threads
+        .iter()
+        .flat_map(|it| it.sites.iter().map(|site| &site.1).chain([&it.script]))
+        .flat_map(|it| &it.distinct);
+    let pins_all_calls = job.completion.is_some() || steps.any(|step| step.turn.is_some() || step.pin == Pin::Withheld);
+    let tokens = Tokens::new(rank, job.passes_turns.then(|| mpi.copy_of_world()).flatten());
+    let (persistents, windows) = Default::default();
+    let replay = Replay { policy, job, pins_all_calls, departure, library, persistents, windows, tokens, strictness };
+    let replay = REPLAY.get_or_init(|| replay);
+    Some(Box::new(PlanCursor::new(threads, has_one_script, policy.site_patience, &replay.departure)))
 }
 
 #[inline(always)]
@@ -81,16 +97,24 @@ pub fn forward(call: &Invocation) -> Code {
 #[inline(always)]
 fn pinned(replay: &Replay, call: &Invocation) -> Code {
     match call.function.family {
-        // No pin bears on sends and collectives, and they are half of all calls.
-        Family::Send(_) | Family::Collective(_) => call.call_library(),
-        _ => call.note_answer(apply_pin(replay, call)),
+        // Few plans bear on sends and collectives, and they are half of all calls.
+        Family::Send(_) | Family::Collective(_) if !replay.pins_all_calls => call.call_library(),
+        _ => call.note_answer(follow_directive(replay, call)),
     }
 }
 
 #[inline(never)]
-fn apply_pin(replay: &Replay, call: &Invocation) -> Code {
-    let directive = call.lock().log.plan.as_mut().map(|plan| plan.take_directive(call.thread_id));
-    let directive @ Directive { pin, is_scripted } = directive.unwrap_or_default();
+fn follow_directive(replay: &Replay, call: &Invocation) -> Code {
+    let directive = call.lock().log.plan.as_mut().map(|plan| plan.take_directive(call.thread_id)).unwrap_or_default();
+    match call.function.family {
+        // A lock or an access passes its turn on only after a later call.
+        Family::Window(WindowCall::Lock | WindowCall::Access) => apply_pin(replay, call, directive),
+        _ => turns::in_turn(replay, call, directive, || apply_pin(replay, call, directive)),
+    }
+}
+
+#[inline(always)]
+fn apply_pin(replay: &Replay, call: &Invocation, directive @ Directive { pin, is_scripted, .. }: Directive) -> Code {
     let wait = PinWait::new(replay, is_scripted);
     let pinned = match (call.function.family, pin) {
         (Family::Start, Pin::Senders(senders)) => Some(persistent::start(replay, call, senders)),
@@ -105,6 +129,17 @@ fn apply_pin(replay: &Replay, call: &Invocation) -> Code {
             }
             Some(waiting::miss(replay, call))
         }
+        (Family::Window(kind), Pin::Success) => {
+            wait.for_flag(call, || one_sided::forward(replay, call, kind, directive))
+        }
+        (Family::Window(kind), _) => Some(one_sided::forward(replay, call, kind, directive)),
+        (Family::Collective(_), _) => {
+            let code = call.call_library();
+            deferral::leave_one_by_one(replay, call);
+            Some(code)
+        }
+        (Family::Construct(_), _) if call.has(Param::Reorder) => Some(topology::construct(replay, call, pin)),
+        (Family::Send(_), Pin::Withheld) => receives::withhold(replay, call),
         (Family::Cancel, Pin::NoCancel) => Some(SUCCESS),
         (Family::Receive | Family::SendReceive | Family::Probe, &Pin::Sender(sender)) => {
             receives::pin(replay, call, sender, &wait)
@@ -121,8 +156,7 @@ fn apply_pin(replay: &Replay, call: &Invocation) -> Code {
     settle(replay, call, directive, pinned, || call.call_library())
 }
 
-/// Leaves the call to MPI unless it was pinned. A pin that could not be honoured shows that
-/// the recording no longer applies: to the whole job if it is a script's, and else to its site.
+/// Leaves the call to MPI unless it was pinned.
 fn settle(
     replay: &Replay,
     call: &Invocation,
@@ -133,8 +167,7 @@ fn settle(
     match (pinned, directive.pin) {
         (Some(code), _) => return code,
         (None, Pin::Free) => {}
-        (None, _) if directive.is_scripted => replay.departure.announce(),
-        (None, _) => call.lock().log.plan.iter_mut().for_each(|it| it.drop_site(call.thread_id, call.site)),
+        (None, _) => waiting::give_up(replay, call, directive.is_scripted),
     }
     unpinned()
 }

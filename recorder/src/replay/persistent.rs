@@ -4,7 +4,7 @@
 //! The program keeps its handle, and the calls that it passes the handle to get the stand-in.
 
 use super::completions::RequestArray;
-use super::receives::{local_rank, nobody};
+use super::receives::{local_rank, nobody, tag_of};
 use super::shared::{PersistentReceive, Replay};
 use crate::call::Family;
 use crate::call::Param::{
@@ -13,7 +13,7 @@ use crate::call::Param::{
 use crate::host::lock_anyway;
 use crate::mpi::{Code, Handle, Handles, SUCCESS, Word, out};
 use crate::session::Invocation;
-use racetrace_trace::Rank;
+use racetrace_trace::plan::PinnedMessage;
 use std::sync::atomic::Ordering;
 
 /// Makes a persistent receive, and keeps its arguments.
@@ -21,7 +21,7 @@ pub fn create(replay: &Replay, call: &Invocation) -> Code {
     let code = call.call_library();
     let count = i32::try_from(call.count(ReceiveCount)).ok();
     if let (SUCCESS, Some(members), Some(count)) = (code, call.communicator(), count)
-        && let Some(datatype) = copy_type(replay, call.word(ReceiveType))
+        && let Some(datatype) = replay.copy_type(call.word(ReceiveType))
     {
         replay.persistents.are_in_use.store(true, Ordering::Relaxed);
         let [buffer, tag, comm] = [ReceiveBuffer, ReceiveTag, Comm].map(|param| call.word(param));
@@ -29,17 +29,6 @@ pub fn create(replay: &Replay, call: &Invocation) -> Code {
         lock_anyway(&replay.persistents.tables).receives.insert(call.handle_at(NewPersistent, 0), receive);
     }
     code
-}
-
-/// `MPI_Type_dup` would run the program's attribute callbacks.
-fn copy_type(replay: &Replay, datatype: Word) -> Option<Word> {
-    let mut copy: Word = 0;
-    // SAFETY: MPI has just accepted the datatype, and a word holds any handle.
-    let is_made = unsafe {
-        replay.library.type_contiguous.invoke([1, datatype, out(&mut copy)]) as Code == SUCCESS
-            && replay.library.type_commit.invoke([out(&mut copy)]) as Code == SUCCESS
-    };
-    is_made.then_some(copy)
 }
 
 /// A request may outlive the handle of its communicator. A stand-in cannot, so its starts go unpinned.
@@ -54,7 +43,7 @@ pub fn forget_communicator(replay: &Replay, call: &Invocation) {
 }
 
 /// Starts the requests in the order of the array, as libraries do. `senders` counts only recorded requests.
-pub fn start(replay: &Replay, call: &Invocation, senders: &[(u32, Option<Rank>)]) -> Code {
+pub fn start(replay: &Replay, call: &Invocation, senders: &[(u32, Option<PinnedMessage>)]) -> Code {
     let (mut senders, mut numbers) = (senders.iter().peekable(), 0..);
     let mut start_one = |place: usize| {
         let number = call.recorded_request(place).and_then(|_| numbers.next());
@@ -71,10 +60,10 @@ pub fn start(replay: &Replay, call: &Invocation, senders: &[(u32, Option<Rank>)]
     (0..call.request_count()).map(&mut start_one).find(|&code| code != SUCCESS).unwrap_or(SUCCESS)
 }
 
-fn post_stand_in(replay: &Replay, call: &Invocation, handle: Handle, sender: Option<Rank>) -> Option<Code> {
+fn post_stand_in(replay: &Replay, call: &Invocation, handle: Handle, sender: Option<PinnedMessage>) -> Option<Code> {
     let receive = lock_anyway(&replay.persistents.tables).receives.get(&handle)?.clone();
     let [source, tag, comm] = match sender {
-        Some(sender) => [local_rank(receive.members.peers(), sender)?, receive.tag, receive.comm],
+        Some(sender) => [local_rank(receive.members.peers(), sender.from)?, tag_of(sender, receive.tag), receive.comm],
         None => nobody(call),
     };
     let mut stand_in: Word = 0;

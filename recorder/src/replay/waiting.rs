@@ -29,6 +29,11 @@ impl<'a> PinWait<'a> {
         Self { replay, patience: if is_scripted { policy.script_patience } else { Some(policy.site_patience) } }
     }
 
+    /// It waits no longer than a site's pin, unless its script has a limit of its own.
+    pub fn limited(self) -> Self {
+        Self { patience: self.patience.or(Some(self.replay.policy.site_patience)), ..self }
+    }
+
     /// Repeats `attempt` until it has a result. `None` if patience runs out or the pins are released.
     pub fn until<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
         let (mut start, mut looked) = (None, Duration::ZERO);
@@ -55,13 +60,27 @@ impl<'a> PinWait<'a> {
     }
 }
 
-/// Answers a poll with "not yet". Other ranks may depend on the progress that polling makes.
+/// A pin that could not be honoured shows that the recording no longer applies: to the whole job if it is a script's,
+/// and else to its site.
+pub fn give_up(replay: &Replay, call: &Invocation, is_scripted: bool) {
+    match is_scripted {
+        true => replay.departure.announce(),
+        false => call.lock().log.plan.iter_mut().for_each(|it| it.drop_site(call.thread_id, call.site)),
+    }
+}
+
+/// Other ranks may need this one's MPI to make progress.
+pub fn let_progress(replay: &Replay, call: &Invocation) {
+    let (mpi, mut flag) = (call.mpi, 0_i32);
+    // SAFETY: the flag is an integer, and the status is ignored.
+    unsafe { replay.library.iprobe.invoke([0, UNUSED_TAG, mpi.private.0, out(&mut flag), mpi.abi.status_ignore]) };
+}
+
+/// Answers a poll with "not yet".
 pub fn miss(replay: &Replay, call: &Invocation) -> Code {
     thread_local!(static MISSES: Cell<u8> = const { Cell::new(0) });
     if MISSES.replace(MISSES.get().wrapping_add(1)).is_multiple_of(MISSES_PER_PROGRESS) {
-        let (mpi, mut flag) = (call.mpi, 0_i32);
-        // SAFETY: the flag is an integer, and the status is ignored.
-        unsafe { replay.library.iprobe.invoke([0, UNUSED_TAG, mpi.own.0, out(&mut flag), mpi.abi.status_ignore]) };
+        let_progress(replay, call);
     }
     call.write_result(Param::Flag, 0, 0_i32);
     call.write_result(Param::Outcount, 0, 0_i32);

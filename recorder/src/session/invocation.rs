@@ -9,6 +9,7 @@ use racetrace_trace::{Call, CollectiveKind, Operation, Outcome, Rank, RequestId,
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 use std::thread;
 
 /// A rank's part in a collective, which decides the arguments that MPI reads.
@@ -42,9 +43,10 @@ impl<'a> Invocation<'a> {
         arguments: &'a mut Arguments,
         recorder: &'static Recorder,
         thread: &'a ThreadState,
+        thread_id: ThreadId,
         site: SiteId,
     ) -> Self {
-        Self { arguments, mpi: recorder.mpi, recorder, thread, thread_id: thread.id(), site, open: Cell::new(false) }
+        Self { arguments, mpi: recorder.mpi, recorder, thread, thread_id, site, open: Cell::new(false) }
     }
 
     #[inline(always)]
@@ -88,6 +90,11 @@ impl<'a> Invocation<'a> {
             return Some(Cow::Borrowed(&self.recorder.world));
         }
         self.lock().communicators.get(handle).map(Cow::Owned)
+    }
+
+    /// The window of a call that takes one by value; `None` if the trace does not describe it.
+    pub fn window(&self) -> Option<Arc<Comm>> {
+        self.lock().windows.members(self.handle(Param::Window))
     }
 
     /// The handle at `index` in the call's request array, and its address.

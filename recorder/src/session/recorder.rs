@@ -6,7 +6,7 @@ use crate::mpi::{Library, Word};
 use crate::stack::{Python, Sites};
 use crate::state::{
     Comm, Communicators, CompletionBuffers, DatatypeTable, Guard, Lineage, Lock, Log, OpenFile, RequestTable,
-    ThreadState,
+    ThreadState, WindowTable,
 };
 use racetrace_trace::{Rank, ThreadId};
 use rustc_hash::FxHashMap;
@@ -14,7 +14,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-/// Made by `MPI_Init`, and never freed.
+/// Made by `MPI_Init` or the first session, and never freed.
 pub struct Recorder {
     pub mpi: &'static Library,
     pub rank: Rank,
@@ -31,12 +31,13 @@ pub struct Recording {
     pub requests: RequestTable,
     pub datatypes: DatatypeTable,
     pub files: FxHashMap<Word, OpenFile>,
+    pub windows: WindowTable,
     pub completions: CompletionBuffers,
 }
 
 impl Recorder {
     pub fn new(mpi: &'static Library, python: Option<Python>, mut log: Log) -> &'static Self {
-        let rank = Rank(mpi.rank(mpi.world) as u32);
+        let (rank, size) = mpi.place_in_world();
         let mut communicators = Communicators::default();
         let own = communicators.create(&mut log, None, Lineage::Own, rank, vec![rank], Vec::new());
         communicators.bind(mpi.own, own);
@@ -47,9 +48,10 @@ impl Recorder {
             requests: RequestTable::default(),
             datatypes: DatatypeTable::new(mpi),
             files: FxHashMap::default(),
+            windows: WindowTable::default(),
             completions: CompletionBuffers::default(),
         };
-        let world = Arc::new(Comm::world(rank, mpi.size(mpi.world)));
+        let world = Arc::new(Comm::world(rank, size as usize));
         Box::leak(Box::new(Self { mpi, rank, world, python, recording: Lock::new(recording) }))
     }
 

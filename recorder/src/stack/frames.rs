@@ -28,8 +28,10 @@ impl ModuleTable {
         self.entry(address).map(|(loaded, _)| &*loaded)
     }
 
+    /// The recorder's own frames, which lie around an OpenMP region, are left out.
     pub fn frame(&mut self, address: usize, define: impl FnOnce(Module) -> ModuleId) -> Option<Frame> {
-        let (loaded, id) = self.entry(address)?;
+        let own_code = modules::generation as *const () as usize;
+        let (loaded, id) = self.entry(address).filter(|it| cfg!(test) || !it.0.addresses.contains(&own_code))?;
         let module = *id.get_or_insert_with(|| define(loaded.module.clone()));
         Some(Frame::Native { module, return_offset: address.wrapping_sub(loaded.bias) as u64 })
     }

@@ -1,9 +1,8 @@
 //! Walks the native stack with the unwinder that the program has anyway.
 
-use crate::SHORT_STACKS_VARIABLE;
 use crate::call::Caller;
+use crate::host::replays_format_1;
 use racetrace_trace::StackLimits;
-use std::env;
 use std::ffi::{c_int, c_void};
 use std::sync::LazyLock;
 
@@ -13,7 +12,7 @@ const STOP: c_int = 5;
 const FRAME_POINTER: c_int = 6;
 
 pub(super) static LIMITS: LazyLock<StackLimits> =
-    LazyLock::new(|| env::var_os(SHORT_STACKS_VARIABLE).map_or(StackLimits::CURRENT, |_| StackLimits::FORMAT_1));
+    LazyLock::new(|| if replays_format_1() { StackLimits::FORMAT_1 } else { StackLimits::CURRENT });
 
 #[allow(improper_ctypes)]
 unsafe extern "C" {

@@ -34,6 +34,7 @@ pub enum Lineage<'a> {
     Collective,
     /// The tag that lets threads make communicators at the same time.
     Tagged(&'a str),
+    Window,
 }
 
 impl Comm {
@@ -114,6 +115,7 @@ impl Communicators {
             Lineage::Own => (0, ""),
             Lineage::Collective => (1, ""),
             Lineage::Tagged(tag) => (2, tag),
+            Lineage::Window => (3, ""),
         };
         digest.update(&[kind, parent.is_some().into()]);
         digest.update(&parent.map_or(0, |parent| parent.id.0).to_le_bytes());

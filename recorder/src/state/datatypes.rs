@@ -1,8 +1,9 @@
 //! The size of each datatype that the program has used, and the id of its signature in the trace.
 
 use super::Log;
+use super::regions::{Element, RegionCache};
 use crate::mpi::{Datatypes, Handle, Library};
-use racetrace_trace::{Datatype, DatatypeId};
+use racetrace_trace::{Datatype, DatatypeId, Region};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -24,7 +25,8 @@ struct KnownType {
 
 pub struct DatatypeTable {
     mpi: &'static Library,
-    functions: Option<Datatypes>,
+    pub functions: Option<&'static Datatypes>,
+    regions: RegionCache,
     /// Two for each hash of a handle, the later first.
     recent: [[KnownType; 2]; SLOTS],
     ids: FxHashMap<Datatype, DatatypeId>,
@@ -33,7 +35,8 @@ pub struct DatatypeTable {
 impl DatatypeTable {
     pub fn new(mpi: &'static Library) -> Self {
         let recent = [[KnownType::default(); 2]; SLOTS];
-        Self { mpi, functions: Datatypes::find(mpi), recent, ids: FxHashMap::default() }
+        let functions = Datatypes::find(mpi).map(|it| &*Box::leak(Box::new(it)));
+        Self { mpi, functions, regions: RegionCache::default(), recent, ids: FxHashMap::default() }
     }
 
     /// Call it before a datatype is freed.
@@ -54,6 +57,15 @@ impl DatatypeTable {
         (known.size.saturating_mul(count as u64), known.id)
     }
 
+    /// Where `count` items lie, counted from their address, and the first predefined type in them. `None` if they
+    /// have too many blocks.
+    pub fn region(&mut self, log: &mut Log, count: i64, handle: Handle) -> Option<(Region, Element)> {
+        if self.mpi.bytes(count, handle) == 0 {
+            return Some(Default::default());
+        }
+        self.regions.get(self.functions?, log, (handle, count), GENERATION.load(Ordering::Relaxed))
+    }
+
     #[inline(never)]
     fn look_up(&mut self, log: &mut Log, slot: usize, handle: Handle) -> KnownType {
         let (size, generation) = (self.mpi.bytes(1, handle), GENERATION.load(Ordering::Relaxed));
@@ -62,7 +74,7 @@ impl DatatypeTable {
         if let Some(known) = self.recent[slot].into_iter().find(fits) {
             return known;
         }
-        let functions = self.functions.as_ref().filter(|_| size > 0);
+        let functions = self.functions.filter(|_| size > 0);
         let id = functions.and_then(|it| it.signature(handle)).and_then(|signature| {
             if self.ids.len() >= MOST_SIGNATURES {
                 return self.ids.get(&signature).copied();

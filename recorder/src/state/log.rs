@@ -4,8 +4,8 @@ use super::{MonotonicClock, PlanCursor, job};
 use crate::death;
 use crate::host::report_fault;
 use racetrace_trace::{
-    Call, Communicator, Datatype, DatatypeId, Header, Mark, Module, ModuleId, NameId, Nanos, Operation, Outcome,
-    Payload, RequestId, Site, SiteId, ThreadId, Writer,
+    Call, Communicator, Datatype, DatatypeId, Header, Layout, LayoutId, Mark, Module, ModuleId, NameId, Nanos, Note,
+    Operation, Outcome, Payload, RequestId, Site, SiteId, ThreadId, Writer,
 };
 use rustc_hash::FxHashMap;
 use std::io;
@@ -93,6 +93,19 @@ impl Log {
 
     pub fn guess(&mut self, thread: ThreadId) {
         self.write(|writer| writer.guess(thread));
+    }
+
+    pub fn note(&mut self, thread: ThreadId, note: Note) {
+        self.write(|writer| writer.note(thread, note));
+    }
+
+    pub fn segment(&mut self, thread: ThreadId, lineage: Option<u64>, follows: &[(ThreadId, u32)]) {
+        self.plan.iter_mut().zip(lineage).for_each(|(plan, lineage)| plan.note_lineage(thread, lineage));
+        self.write(|writer| writer.segment(thread, lineage, follows));
+    }
+
+    pub fn define_layout(&mut self, layout: Layout) -> LayoutId {
+        self.write(|writer| writer.define_layout(layout))
     }
 
     pub fn note_threads(&mut self, count: u32) {

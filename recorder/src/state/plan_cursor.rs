@@ -1,6 +1,6 @@
 //! Keeps each thread's place in the plan, and tells which pin its next call gets.
 
-use racetrace_trace::plan::{Pin, Signature, SiteKey, Steps, ThreadPlan};
+use racetrace_trace::plan::{Pin, Signature, SiteKey, Step, Steps, ThreadPlan, Turn};
 use racetrace_trace::{Call, Operation, Site, SiteId, ThreadId};
 use rustc_hash::FxHashMap;
 use std::fs::File;
@@ -14,6 +14,11 @@ pub struct PlanCursor {
     plans: Vec<Option<&'static ThreadPlan>>,
     /// By thread.
     threads: Vec<Option<ThreadCursor>>,
+    /// Of the threads that have yet to take a plan.
+    lineages: FxHashMap<ThreadId, u64>,
+    /// The number of the plan of each lineage.
+    by_lineage: FxHashMap<u64, usize>,
+    has_one_script: bool,
     /// By site.
     keys: Vec<SiteKey>,
     site_patience: Duration,
@@ -45,14 +50,23 @@ impl DepartureFlag {
 #[derive(Clone, Copy)]
 pub struct Directive {
     pub pin: &'static Pin,
+    pub turn: Option<&'static Turn>,
     pub is_scripted: bool,
 }
 
 impl Default for Directive {
     fn default() -> Self {
-        Self { pin: &Pin::Free, is_scripted: false }
+        Self { pin: &Pin::Free, turn: None, is_scripted: false }
     }
 }
+
+impl Directive {
+    fn of(step: &'static Step, is_scripted: bool) -> Self {
+        Self { pin: &step.pin, turn: step.turn.as_deref(), is_scripted }
+    }
+}
+
+static MISS: Step = Step { misses: 0, call: None, pin: Pin::Miss, turn: None };
 
 /// The call is not the one that the plan has next.
 struct UnplannedCall;
@@ -88,10 +102,18 @@ struct StepCursor {
 }
 
 impl PlanCursor {
-    pub fn new(plans: &'static [ThreadPlan], site_patience: Duration, departure: &'static DepartureFlag) -> Self {
+    pub fn new(
+        plans: &'static [ThreadPlan],
+        has_one_script: bool,
+        site_patience: Duration,
+        departure: &'static DepartureFlag,
+    ) -> Self {
         Self {
             plans: plans.iter().map(Some).collect(),
             threads: Vec::new(),
+            lineages: FxHashMap::default(),
+            by_lineage: plans.iter().zip(0..).filter_map(|(plan, number)| Some((plan.lineage?, number))).collect(),
+            has_one_script,
             keys: Vec::new(),
             site_patience,
             departure,
@@ -101,6 +123,14 @@ impl PlanCursor {
     /// Is told of each site in the order of their ids.
     pub fn note_site(&mut self, site: &Site) {
         self.keys.push(SiteKey::of(site));
+    }
+
+    pub fn key_of(&self, site: SiteId) -> Option<SiteKey> {
+        self.keys.get(site.index()).copied()
+    }
+
+    pub fn note_lineage(&mut self, thread: ThreadId, lineage: u64) {
+        self.lineages.insert(thread, lineage);
     }
 
     /// Holds a call against the plan, and decides on its [`Directive`].
@@ -114,7 +144,7 @@ impl PlanCursor {
     #[inline(always)]
     fn follow(&mut self, thread: ThreadId, call: &Call, patience: Duration) -> Result<(), UnplannedCall> {
         let Some(signature) = Signature::of(&call.operation) else { return Ok(()) };
-        let (is_poll, key) = (call.operation.is_poll(), self.keys.get(call.site.0 as usize).copied());
+        let (is_poll, key) = (call.operation.is_poll(), self.key_of(call.site));
         if self.known_thread(thread).is_none() {
             self.add_thread(thread, signature, is_poll);
         }
@@ -124,15 +154,17 @@ impl PlanCursor {
         if let Some(held) = cursor.held.as_mut().filter(|held| held.operation == call.operation) {
             held.misses += 1;
             cursor.directive.pin = &Pin::Miss;
-        } else if let Some(pin) = cursor.script.advance(signature, is_poll, patience)? {
-            cursor.directive = Directive { pin, is_scripted: true };
+        } else if let Some(step) = cursor.script.advance(signature, is_poll, patience)? {
+            cursor.directive = Directive::of(step, true);
         } else if let Some(site) = key.and_then(|key| cursor.sites.get_mut(&key)) {
             match site.advance(signature, is_poll, Duration::ZERO) {
                 // The count may be that of a faster loop, and must not make this one look hung.
-                Ok(Some(Pin::Miss)) if cursor.failing_since.get_or_insert_with(Instant::now).elapsed() > patience => {
+                Ok(Some(Step { pin: Pin::Miss, .. }))
+                    if cursor.failing_since.get_or_insert_with(Instant::now).elapsed() > patience =>
+                {
                     site.steps = None;
                 }
-                Ok(pin) => cursor.directive = Directive { pin: pin.unwrap_or(&Pin::Free), is_scripted: false },
+                Ok(step) => cursor.directive = step.map(|step| Directive::of(step, false)).unwrap_or_default(),
                 Err(UnplannedCall) => site.steps = None,
             }
         }
@@ -166,26 +198,28 @@ impl PlanCursor {
     }
 
     pub fn drop_site(&mut self, thread: ThreadId, site: SiteId) {
-        if let Some((key, cursor)) = self.keys.get(site.0 as usize).copied().zip(self.known_thread(thread)) {
+        if let Some((key, cursor)) = self.key_of(site).zip(self.known_thread(thread)) {
             cursor.sites.remove(&key);
         }
     }
 
     #[inline]
     fn known_thread(&mut self, thread: ThreadId) -> Option<&mut ThreadCursor> {
-        self.threads.get_mut(thread.0 as usize)?.as_mut()
+        self.threads.get_mut(if self.has_one_script { 0 } else { thread.index() })?.as_mut()
     }
 
     /// Threads are numbered by their first call, which is a race in itself. So all but the main
-    /// one take a plan that begins with that call.
+    /// one take a plan that begins with that call: that of their lineage, if it does.
     #[cold]
     fn add_thread(&mut self, thread: ThreadId, first_call: Signature, is_poll: bool) {
-        let (own, plans) = (thread.0 as usize, &mut self.plans);
+        let (own, plans) = (if self.has_one_script { 0 } else { thread.index() }, &mut self.plans);
+        let inherited = self.lineages.remove(&thread).and_then(|lineage| self.by_lineage.get(&lineage).copied());
         let fits = |&number: &usize| {
             let first = plans.get(number).and_then(|plan| plan.as_ref()?.script.get(0));
             first.is_some_and(|step| if step.misses > 0 { is_poll } else { step.call == Some(first_call) })
         };
-        let number = [own].into_iter().chain(1..plans.len()).find(fits).filter(|_| own > 0).unwrap_or(own);
+        let number =
+            inherited.into_iter().chain([own]).chain(1..plans.len()).find(fits).filter(|_| own > 0).unwrap_or(own);
         let plan = plans.get_mut(number).and_then(Option::take);
         let sites = plan.iter().flat_map(|plan| &plan.sites).map(|(key, steps)| (*key, StepCursor::at(Some(steps), 0)));
         let (script, directive) = (StepCursor::at(plan.map(|plan| &plan.script), 0), Directive::default());
@@ -218,18 +252,18 @@ impl StepCursor {
         call: Signature,
         is_poll: bool,
         patience: Duration,
-    ) -> Result<Option<&'static Pin>, UnplannedCall> {
+    ) -> Result<Option<&'static Step>, UnplannedCall> {
         let Some(step) = self.steps.and_then(|steps| steps.get(self.place)) else { return Ok(None) };
         if is_poll && self.misses > 0 {
             self.misses -= 1;
-            return Ok(Some(&Pin::Miss));
+            return Ok(Some(&MISS));
         }
         if step.call.is_some_and(|expected| expected != call) {
             let may_go_on =
                 is_poll && step.misses > 0 && self.overdue_since.get_or_insert_with(Instant::now).elapsed() < patience;
-            return if may_go_on { Ok(Some(&Pin::Miss)) } else { Err(UnplannedCall) };
+            return if may_go_on { Ok(Some(&MISS)) } else { Err(UnplannedCall) };
         }
         *self = Self::at(self.steps, self.place + 1);
-        Ok(step.call.map(|_| &step.pin))
+        Ok(step.call.map(|_| step))
     }
 }

@@ -66,13 +66,16 @@ pub(crate) enum RecordKind {
     Payload,
     /// The writer closed the file.
     End,
-    Datatype,
+    /// A [`Note`](crate::Note) on the thread's last call.
+    Note,
     /// A request of the thread's last call, whose data had changed since it was posted.
     Overwrite,
     /// How many threads could be in MPI at once from here on.
     LiveThreads,
     /// The thread's last call may have completed other requests than it says.
     Guess,
+    /// The thread begins its next segment: its lineage if it is the first, and the segments of others that it follows.
+    Segment,
 }
 
 /// 32-bit FNV-1a, running over the items of all blocks. It can be extended a byte at a time,

@@ -1,6 +1,6 @@
 //! What a program asked of MPI: all that is known on entry to a call.
 
-use crate::{CommId, DataArguments, NameId, Rank, Ranks, RequestId, SiteId, Tag};
+use crate::{Access, CommId, DataArguments, NameId, Rank, Ranks, RequestId, SiteId, Synchronisation, Tag};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Call {
@@ -79,16 +79,35 @@ pub enum Operation {
         io: Io,
         form: Form,
     },
-    /// A call that takes time but orders nothing, such as Comm_free or Pready.
+    /// Without a request its form is `Blocking`, though only a later call completes it.
+    Access {
+        access: Box<Access>,
+        form: Form,
+    },
+    Synchronise {
+        window: CommId,
+        how: Synchronisation,
+    },
+    /// Pready in any form.
+    Ready {
+        request: RequestId,
+    },
+    /// A call that takes time but orders nothing, such as Comm_free.
     Local,
-    /// A call whose communication the trace does not describe, such as Put or Comm_spawn.
+    /// A call whose communication the trace does not describe, such as Comm_spawn.
     Unmodelled,
 }
 
 impl Operation {
     /// Whether the call may answer [`Outcome::NotYet`](crate::Outcome::NotYet).
     pub fn is_poll(&self) -> bool {
-        matches!(self, Self::Probe { blocking: false, .. } | Self::Complete { blocking: false, .. } | Self::Peek { .. })
+        matches!(
+            self,
+            Self::Probe { blocking: false, .. }
+                | Self::Complete { blocking: false, .. }
+                | Self::Peek { .. }
+                | Self::Synchronise { how: Synchronisation::Wait { blocking: false }, .. }
+        )
     }
 }
 
@@ -190,16 +209,26 @@ pub enum CollectiveKind {
     SplitCommunicator,
     /// Any other constructor. MPI does not promise that it synchronises.
     CreateCommunicator,
+    CreateWindow,
+    FreeWindow,
+    Fence,
+    /// A fence with `MPI_MODE_NOPRECEDE`, which need not wait for anyone.
+    OpeningFence,
 }
 
 impl CollectiveKind {
     pub fn is_constructor(self) -> bool {
-        matches!(self, Self::SplitCommunicator | Self::CreateCommunicator)
+        matches!(self, Self::SplitCommunicator | Self::CreateCommunicator | Self::CreateWindow)
+    }
+
+    /// Whether its `comm` is a window.
+    pub fn is_on_window(self) -> bool {
+        matches!(self, Self::FreeWindow | Self::Fence | Self::OpeningFence)
     }
 }
 
 /// An MPI-IO call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Io {
     pub kind: IoKind,
     pub path: NameId,
@@ -208,9 +237,11 @@ pub struct Io {
     pub bytes: u64,
     /// Whether the bytes form one stretch of the file.
     pub contiguous: bool,
+    /// The communicator that opened the file, if the call moves or sets its shared pointer.
+    pub shared_pointer: Option<CommId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum IoKind {
     Open,
     Close,
@@ -218,5 +249,6 @@ pub enum IoKind {
     Read,
     Write,
     /// Sync, resize, delete, or the end of a split collective.
+    #[default]
     Other,
 }

@@ -1,6 +1,6 @@
 //! What a trace holds besides calls: who wrote it, what its ids mean, and marks between calls.
 
-use crate::{CommId, FloatSums, ModuleId, NameId, Nanos, Rank, Ranks, RequestId};
+use crate::{CommId, Datatype, FloatSums, Layout, ModuleId, NameId, Nanos, Rank, Ranks, RequestId};
 
 /// The first record of every trace.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -33,6 +33,8 @@ pub(crate) enum Definition {
     Name(String),
     /// Any communicator but [`CommId::WORLD`], which needs no definition.
     Communicator(Communicator),
+    Datatype(Datatype),
+    Layout(Layout),
 }
 
 /// An executable or shared library.

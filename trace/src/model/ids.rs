@@ -53,6 +53,8 @@ ids! {
     NameId(u32)
     /// The position of a [`Datatype`](crate::Datatype) among one trace's definitions.
     DatatypeId(u32)
+    /// The position of a [`Layout`](crate::Layout) among one trace's definitions.
+    LayoutId(u32)
     /// A duration, or a time since [`Header::monotonic_origin`](crate::Header).
     Nanos(u64)
 }

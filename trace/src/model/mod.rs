@@ -8,11 +8,13 @@ mod float_sums;
 mod ids;
 mod inputs;
 mod name;
+mod note;
+mod one_sided;
 mod outcome;
 mod ranks;
 mod trace;
 
 pub use {
-    arguments::*, call::*, context::*, ending::*, float_sums::*, ids::*, inputs::*, name::*, outcome::*, ranks::*,
-    trace::*,
+    arguments::*, call::*, context::*, ending::*, float_sums::*, ids::*, inputs::*, name::*, note::*, one_sided::*,
+    outcome::*, ranks::*, trace::*,
 };

@@ -1,8 +1,8 @@
 //! One rank's trace in memory.
 
 use crate::{
-    Call, Communicator, Datatype, Death, Ending, Header, Mark, Module, Nanos, Outcome, Payload, Repeats, RequestId,
-    Site, ThreadId,
+    Call, Communicator, Datatype, Death, Ending, Header, Layout, Mark, Module, Nanos, Note, Outcome, Payload, Repeats,
+    RequestId, Site, ThreadId,
 };
 
 /// Every site, module, name and datatype id in it is defined.
@@ -14,6 +14,7 @@ pub struct Trace {
     pub names: Vec<String>,
     pub communicators: Vec<Communicator>,
     pub datatypes: Vec<Datatype>,
+    pub layouts: Vec<Layout>,
     /// Shared between the events that repeat them.
     pub calls: Vec<Call>,
     pub outcomes: Vec<Outcome>,
@@ -28,6 +29,13 @@ pub struct Trace {
     /// Sends that complete at once share a handle. These calls completed some of them, and the recorder could only
     /// guess which. They are positions in `events`, and sorted.
     pub guesses: Vec<u32>,
+    /// Each with the position of its call in `events`; sorted by that.
+    pub notes: Vec<(u32, Note)>,
+    /// Pairs of a call and one of another thread that had to return before it, as positions in `events`; sorted.
+    pub handovers: Vec<(u32, u32)>,
+    /// By thread, a number that tells which thread started it, and as its how-manyth. Empty if the trace does not tell
+    /// how threads order each other.
+    pub lineages: Vec<u64>,
     /// How many threads could be in MPI at once where the trace ends, at most. Format 1 does not tell.
     pub live_threads: Option<u32>,
     pub marks: Vec<TimedMark>,
@@ -83,6 +91,11 @@ impl Trace {
         let unfinished = if self.ending == Ending::Closed { &[] } else { self.events.as_slice() };
         let lasts = unfinished.iter().enumerate().rev().filter(move |(_, event)| threads.insert(event.thread));
         lasts.filter(|(_, event)| self.is_waiting_in(event)).map(|(position, _)| position)
+    }
+
+    pub fn notes_on(&self, position: usize) -> impl Iterator<Item = &Note> {
+        let from_here = &self.notes[self.notes.partition_point(|&(call, _)| (call as usize) < position)..];
+        from_here.iter().take_while(move |&&(call, _)| call as usize == position).map(|(_, note)| note)
     }
 
     /// The failed polls that follow the event at `position` and were only counted.

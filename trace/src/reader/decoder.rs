@@ -1,10 +1,11 @@
 //! Turns the items of sound blocks into a [`Trace`].
 
+use super::segments::Segments;
 use crate::DamageCause::{self, Inconsistent, OverLimit, Undecodable};
 use crate::format::{ENCODING, FIRST_SYMBOL, Format1, Format2, MAX_RANKS, MAX_THREADS, RecordKind};
 use crate::{
-    Call, Datatype, Death, Definition, Ending, Event, Frame, Header, Mark, Nanos, Operation, Repeats, ThreadId,
-    TimedMark, Trace,
+    AccessKind, Atomic, Call, Death, Definition, Ending, Event, Frame, Header, Layout, Mark, Nanos, Note, Operation,
+    Region, Repeats, Synchronisation, ThreadId, TimedMark, Trace, Update,
 };
 use bincode::Decode;
 
@@ -19,6 +20,7 @@ struct DecodedThread {
     clock: Nanos,
     last_event: Option<u32>,
     in_call: bool,
+    has_new_segment: bool,
 }
 
 #[derive(Default)]
@@ -29,6 +31,7 @@ pub(crate) struct Decoder {
     /// Empty until the header has been read.
     threads: Vec<DecodedThread>,
     current: usize,
+    segments: Segments,
     closed: bool,
 }
 
@@ -65,7 +68,7 @@ impl Decoder {
 
     /// Takes a counter from the preamble, unless a record has since replaced it.
     pub fn add_uncommitted(&mut self, thread: usize, repeats: Repeats) {
-        if let Some(&DecodedThread { clock, last_event: Some(event), in_call: false }) = self.threads.get(thread)
+        if let Some(&DecodedThread { clock, last_event: Some(event), in_call: false, .. }) = self.threads.get(thread)
             && repeats.end > clock
         {
             self.trace.repeats.push((event, repeats));
@@ -76,7 +79,10 @@ impl Decoder {
     pub fn into_trace(mut self, ending: Ending, death: Option<Death>) -> Option<Trace> {
         self.trace.repeats.sort_by_key(|&(event, _)| event);
         self.trace.payloads.sort_by_key(|&(event, _)| event);
+        self.trace.notes.sort_by_key(|&(event, _)| event);
         self.trace.guesses.sort_unstable();
+        self.segments.handovers.sort_unstable();
+        (self.trace.handovers, self.trace.lineages) = (self.segments.handovers, self.segments.lineages);
         self.trace.events.shrink_to_fit();
         self.trace.calls.shrink_to_fit();
         self.trace.outcomes.shrink_to_fit();
@@ -128,10 +134,25 @@ impl Decoder {
                 self.trace.payloads.push((event, self.take(items)?));
             }
             RecordKind::End => self.closed = true,
-            RecordKind::Datatype => {
-                let datatype: Datatype = self.take(items)?;
-                require(!datatype.runs.is_empty() && datatype.runs.iter().all(|run| run.1 > 0), Inconsistent)?;
-                self.trace.datatypes.push(datatype);
+            RecordKind::Note => {
+                let (event, note) = (self.threads[self.current].last_event.ok_or(Inconsistent)?, self.take(items)?);
+                require(
+                    match &note {
+                        Note::Buffer { region, .. } => self.has_layout(region),
+                        Note::Neighbours { sources, destinations } => {
+                            sources.len().max(destinations.len()) <= MAX_RANKS as usize
+                        }
+                        _ => true,
+                    },
+                    Inconsistent,
+                )?;
+                self.trace.notes.push((event, note));
+            }
+            RecordKind::Segment => {
+                let (lineage, follows): (_, Vec<_>) = self.take(items)?;
+                let last_call = |thread: ThreadId| self.threads.get(thread.index())?.last_event;
+                self.segments.begin(ThreadId(self.current as u32), lineage, &follows, last_call).ok_or(Inconsistent)?;
+                self.threads[self.current].has_new_segment = true;
             }
             RecordKind::Overwrite => {
                 let event = self.threads[self.current].last_event.ok_or(Inconsistent)?;
@@ -158,6 +179,15 @@ impl Decoder {
                 require(members <= trace.header.world_size as usize, Inconsistent)?;
                 trace.communicators.push(communicator);
             }
+            Definition::Datatype(datatype) => {
+                require(!datatype.runs.is_empty() && datatype.runs.iter().all(|run| run.1 > 0), Inconsistent)?;
+                trace.datatypes.push(datatype);
+            }
+            Definition::Layout(layout) => {
+                let blocks = layout.rows.iter().map(|row| row.count).fold(0, u64::saturating_add);
+                require(blocks <= Layout::MOST_BLOCKS, OverLimit)?;
+                trace.layouts.push(layout);
+            }
         }
         Ok(())
     }
@@ -172,8 +202,26 @@ impl Decoder {
                 Operation::Collective { collective, .. } => {
                     collective.hears_only.as_ref().is_none_or(|ranks| ranks.len() <= MAX_RANKS as usize)
                 }
+                Operation::Access { access, .. } => {
+                    let names = match access.kind {
+                        AccessKind::Atomic(Atomic { update: Update::Exact(name), element, .. }) => {
+                            Some(name.max(element))
+                        }
+                        AccessKind::Atomic(atomic) => Some(atomic.element),
+                        AccessKind::Put | AccessKind::Get => None,
+                    };
+                    names.is_none_or(|name| name.index() < trace.names.len())
+                        && [&access.remote, &access.origin, &access.result].into_iter().all(|it| self.has_layout(it))
+                }
+                Operation::Synchronise {
+                    how: Synchronisation::Post(ranks) | Synchronisation::Start(ranks), ..
+                } => ranks.len() <= trace.header.world_size as usize,
                 _ => true,
             }
+    }
+
+    fn has_layout(&self, region: &Region) -> bool {
+        region.layout.is_none_or(|id| id.index() < self.trace.layouts.len())
     }
 
     fn introduce(&mut self, symbol: EventSymbol, items: &mut &[u8]) -> Result<(), DamageCause> {
@@ -188,6 +236,9 @@ impl Decoder {
         match (symbol, state.in_call, state.last_event) {
             (EventSymbol::Enter(call), false, _) => {
                 state.last_event = Some(events.len() as u32);
+                if std::mem::take(&mut state.has_new_segment) {
+                    self.segments.enter(self.current, events.len() as u32);
+                }
                 let thread = ThreadId(self.current as u32);
                 events.push(Event { call, outcome: Event::IN_PROGRESS, thread, entry: time, exit: time });
             }

@@ -2,6 +2,7 @@
 
 mod decoder;
 mod inputs;
+mod segments;
 
 use crate::format::{
     BLOCK_BYTES, BLOCKS_START, COUNTER_BYTES, COUNTERS_START, Checksum, DEATH_WORD, FORMAT_1_BLOCKS_START, MAGIC,

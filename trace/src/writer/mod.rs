@@ -10,8 +10,8 @@ pub use inputs::InputWriter;
 
 use crate::format::{ENCODING, FIRST_SYMBOL, MAX_THREADS, RecordKind};
 use crate::{
-    Call, Communicator, Datatype, DatatypeId, Definition, Header, Mark, Module, ModuleId, NameId, Nanos, Outcome,
-    Payload, Repeats, RequestId, Site, SiteId, ThreadId,
+    Call, Communicator, Datatype, DatatypeId, Definition, Header, Layout, LayoutId, Mark, Module, ModuleId, NameId,
+    Nanos, Note, Outcome, Payload, Repeats, RequestId, Site, SiteId, ThreadId,
 };
 use bincode::Encode;
 use blocks::BlockFile;
@@ -52,6 +52,7 @@ pub struct Writer {
     sites: u32,
     names: u32,
     datatypes: u32,
+    layouts: u32,
     /// Encoded and not yet committed.
     items: Vec<u8>,
 }
@@ -70,6 +71,7 @@ impl Writer {
             sites: 0,
             names: 0,
             datatypes: 0,
+            layouts: 0,
             items: Vec::new(),
         };
         writer.write((RecordKind::Header, header))?;
@@ -96,8 +98,13 @@ impl Writer {
     }
 
     pub fn define_datatype(&mut self, datatype: Datatype) -> io::Result<DatatypeId> {
-        self.write((RecordKind::Datatype, datatype))?;
+        self.write((RecordKind::Define, Definition::Datatype(datatype)))?;
         Ok(DatatypeId(next(&mut self.datatypes)))
+    }
+
+    pub fn define_layout(&mut self, layout: Layout) -> io::Result<LayoutId> {
+        self.write((RecordKind::Define, Definition::Layout(layout)))?;
+        Ok(LayoutId(next(&mut self.layouts)))
     }
 
     pub fn live_threads(&mut self, count: u32) -> io::Result<()> {
@@ -167,6 +174,20 @@ impl Writer {
         self.switch_to(thread)?;
         self.resume()?;
         self.write(RecordKind::Guess)
+    }
+
+    pub fn note(&mut self, thread: ThreadId, note: Note) -> io::Result<()> {
+        self.switch_to(thread)?;
+        self.resume()?;
+        self.write((RecordKind::Note, note))
+    }
+
+    /// A thread's calls fall into segments, which are counted from 0. Its next calls come after all calls of those
+    /// that it `follows`. Its first segment gives its lineage.
+    pub fn segment(&mut self, thread: ThreadId, lineage: Option<u64>, follows: &[(ThreadId, u32)]) -> io::Result<()> {
+        self.switch_to(thread)?;
+        self.resume()?;
+        self.write((RecordKind::Segment, lineage, follows))
     }
 
     pub fn finish(mut self) -> io::Result<()> {

@@ -38,7 +38,7 @@ pub(super) fn roots<'a>(runs: [&'a AnalyzedRun; 2], forks: &[Fork<'a>], disputes
             continue;
         }
         let choice = own.or_else(|| sides.iter_mut().find_map(|side| side.dispute_in_past(fork, disputes)));
-        // The trace does not show how a rank's threads order each other, so an earlier fork on any may be the cause.
+        // The trace does not show every way in which a rank's threads order each other, so an earlier fork on any may be the cause.
         if choice.is_none() && sides.iter_mut().any(|side| side.is_tainted(fork, side.before_on_another_thread(fork))) {
             continue;
         }

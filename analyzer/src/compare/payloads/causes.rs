@@ -86,7 +86,7 @@ impl<'a> Causes<'a> {
                 (reduces && collective(0, own) == collective(1, theirs)).then_some(DataCause::Reduction)
             }
             [Op::Receive(_), _] => Some(DataCause::Transfer),
-            [Op::Send(_) | Op::Part(_) | Op::Io(_), _] => None,
+            [Op::Send(_) | Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_), _] => None,
         }
     }
 

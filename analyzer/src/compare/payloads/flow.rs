@@ -59,6 +59,7 @@ impl<'a> Flow<'a> {
                 }
             }
             Wait::Nothing | Wait::Receiver(_) | Wait::FileMembers(_) | Wait::Unknown => None,
+            Wait::Partners(_) | Wait::Holders(_) | Wait::Effect(_) => None,
         };
         from_others.max(sent(process, own.op))
     }

@@ -83,6 +83,6 @@ fn name(process: &Process, hashed: &Hashed) -> Option<Datum> {
             let series = start.with(process.collective(id).comm.0).with(process.persistent_number(id));
             Some(Datum(series.with(process[id].ordinal).0))
         }
-        Op::Send(_) | Op::Receive(_) | Op::Io(_) => None,
+        Op::Send(_) | Op::Receive(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => None,
     }
 }

@@ -12,7 +12,7 @@ pub(super) fn is_own_name(process: &Process, hashed: &Hashed) -> bool {
         _ if hashed.received => return false,
         Op::Send(send) => process.outgoing(send).bytes,
         Op::Part(part) => process.collective(part).bytes,
-        Op::Receive(_) | Op::Io(_) => return false,
+        Op::Receive(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => return false,
     };
     let header = &process.trace.header;
     let (id, host) = (header.process_id.to_le_bytes(), header.host.as_str());

@@ -5,7 +5,7 @@ use super::{Caller, Example, Source};
 use crate::compare::divergence::{Comparison, Dispute, Root, RootCause};
 use crate::detect::AnalyzedRun;
 use crate::detect::actions::Action;
-use crate::detect::races::{Contrast, Kind, Race};
+use crate::detect::races::{Contrast, Kind, Race, waiting_stacks};
 use crate::store::RunFolder;
 use crate::symbols::{CallPath, Place, Stack, Symbols};
 use crate::{EventId, StackId, VertexId};
@@ -17,7 +17,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default, Encode, Decode)]
-pub(crate) struct Evidence(BTreeMap<(u64, Kind), Clue>);
+pub(crate) struct Evidence {
+    clues: BTreeMap<(u64, Kind), Clue>,
+    /// The digests of the stacks at which a loop was seen to wait for a value in a window.
+    waits: BTreeSet<u64>,
+}
 
 #[derive(Encode, Decode)]
 struct Clue {
@@ -33,7 +37,8 @@ struct Clue {
 
 impl Evidence {
     pub fn of_run(analyzed: &AnalyzedRun, run: usize) -> Self {
-        let mut evidence = Self::default();
+        let waits = waiting_stacks(&analyzed.run).into_iter().map(|stack| analyzed.run.stack(stack).digest());
+        let mut evidence = Self { waits: waits.collect(), ..Self::default() };
         for (job, ranks) in JobId::all().zip(&analyzed.races) {
             for (process, races) in analyzed.run[job].processes.iter().zip(ranks) {
                 let mut sites: FxHashMap<(StackId, Kind), (&Race, u64, Contrast)> = FxHashMap::default();
@@ -44,7 +49,7 @@ impl Evidence {
                 }
                 for ((stack, kind), (race, races, contrast)) in sites {
                     let actions = [
-                        Action::of_answer(&analyzed.run, job, process.rank(), race.call, race.receive),
+                        Action::of_race(&analyzed.run, job, process.rank(), race),
                         Action::of_alternative(&analyzed.run, job, process.rank(), race),
                     ];
                     let standing = Standing::Latent(
@@ -78,20 +83,28 @@ impl Evidence {
     }
 
     pub fn merge(&mut self, other: Self) {
-        other.0.into_iter().for_each(|((_, kind), clue)| self.add(kind, clue));
+        self.waits.extend(other.waits);
+        other.clues.into_iter().for_each(|((_, kind), clue)| self.add(kind, clue));
+    }
+
+    /// Such a loop ends with the same value whichever comes first, unless runs have shown otherwise.
+    pub fn excuse_waits(&mut self) {
+        self.clues.retain(|&(digest, kind), clue| {
+            kind != Kind::AccessOrder || !self.waits.contains(&digest) || !matches!(clue.standing, Standing::Latent(..))
+        });
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.clues.is_empty()
     }
 
     pub fn blames(&self, digest: u64) -> bool {
-        self.0.range((digest, Kind::MatchOrder)..=(digest, Kind::Program)).next().is_some()
+        self.clues.range((digest, Kind::MatchOrder)..=(digest, Kind::Program)).next().is_some()
     }
 
     pub fn into_sources(self, symbols: &Symbols, folders: &[RunFolder]) -> Vec<Source> {
         let mut lines: BTreeMap<_, Vec<(CallPath, u64, Clue)>> = BTreeMap::new();
-        for ((digest, kind), clue) in self.0.into_iter().sorted_by_key(|(_, clue)| Reverse(clue.races)) {
+        for ((digest, kind), clue) in self.clues.into_iter().sorted_by_key(|(_, clue)| Reverse(clue.races)) {
             let path = symbols.path(&clue.stack);
             let key = (kind, clue.stack.call.clone(), path.own().clone(), path.library_place().cloned());
             lines.entry(key).or_default().push((path, digest, clue));
@@ -152,9 +165,9 @@ impl Evidence {
     }
 
     fn add(&mut self, kind: Kind, clue: Clue) {
-        match self.0.get_mut(&(clue.stack.digest(), kind)) {
+        match self.clues.get_mut(&(clue.stack.digest(), kind)) {
             Some(known) => known.absorb(clue),
-            None => drop(self.0.insert((clue.stack.digest(), kind), clue)),
+            None => drop(self.clues.insert((clue.stack.digest(), kind), clue)),
         }
     }
 }

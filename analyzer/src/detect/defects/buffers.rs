@@ -2,7 +2,7 @@
 
 use super::collector::Collector;
 use super::defect::{DefectKind, Detail};
-use super::messages::{is_sure, order_is_known};
+use super::messages::is_sure;
 use crate::matching::{Job, Op, Phase, Process};
 use crate::{EventId, ReceiveId};
 use racetrace_trace::DatatypeId;
@@ -25,7 +25,7 @@ pub(super) fn find_changed(job: &Job, collector: &mut Collector<'_>) {
 }
 
 /// Messages that arrived with other data than they were sent with, unless their sender's buffer is known to have changed.
-pub(super) fn find_garbled(job: &Job, collector: &mut Collector<'_>) {
+pub(super) fn find_garbled(job: &Job, is_in_order: &[bool], collector: &mut Collector<'_>) {
     if job.processes.iter().all(|process| process.trace.payloads.is_empty()) {
         return;
     }
@@ -34,7 +34,7 @@ pub(super) fn find_garbled(job: &Job, collector: &mut Collector<'_>) {
             process.hashed_ops().into_iter().map(|it| (it.op, process.trace.payloads[it.position as usize].1.hash)),
         )
     };
-    let (hashes, is_in_order) = (Vec::from_iter(job.processes.iter().map(of_rank)), order_is_known(job));
+    let hashes = Vec::from_iter(job.processes.iter().map(of_rank));
     for message in job.messages() {
         let (sender, send, receiver, receive) = (message.sender, message.send, message.receiver, message.receive);
         let hash = |process: &Process, op| hashes[process.rank().index()].get(&op);
@@ -46,7 +46,7 @@ pub(super) fn find_garbled(job: &Job, collector: &mut Collector<'_>) {
         };
         if differs
             && is_in_order[sender.rank().index()]
-            && is_sure(receiver, receive, &is_in_order)
+            && is_sure(receiver, receive, is_in_order)
             && arrives_whole(receiver, receive, sender.outgoing(send).bytes)
             && has_padding(sender, sender.origin(&sender[send].span).data.sent_type)
                 == has_padding(receiver, receiver.origin(&receiver[receive].span).data.received_type)

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 /// The most of one kind in a run.
 const MOST: usize = 100;
 
-pub(super) type RankCall<'a> = (&'a Process, EventId);
+pub(super) type ProcessCall<'a> = (&'a Process, EventId);
 
 type Key = (DefectKind, Vec<StackId>);
 
@@ -33,7 +33,7 @@ impl<'a> Collector<'a> {
     /// The first of the `calls` is the one to blame.
     pub fn add<'c>(
         &mut self,
-        calls: impl IntoIterator<Item = RankCall<'c>>,
+        calls: impl IntoIterator<Item = ProcessCall<'c>>,
         kind: DefectKind,
         detail: impl FnOnce(&Self) -> Detail,
     ) {
@@ -51,7 +51,7 @@ impl<'a> Collector<'a> {
         }
     }
 
-    pub fn stop(&self, (process, call): RankCall<'_>) -> Stop {
+    pub fn stop(&self, (process, call): ProcessCall<'_>) -> Stop {
         Stop::at(self.run, process, call, self.symbols)
     }
 

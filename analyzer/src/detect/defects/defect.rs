@@ -18,6 +18,7 @@ pub enum DefectKind {
     CollectiveMismatch,
     Truncation,
     BufferOverwritten,
+    WindowRace,
     Deadlock,
     Crash,
     PotentialDeadlock,
@@ -66,8 +67,29 @@ pub enum Detail {
     ChangedBuffer([Stop; 2]),
     /// The send, and the receive that got other data.
     GarbledMessage([Stop; 2]),
+    WindowRace {
+        uses: Box<[MemoryUse; 2]>,
+        owner: Rank,
+        /// The first and the last, counted from the start of the window. `None` outside any window of fixed size.
+        offsets: Option<[u64; 2]>,
+        bytes: u64,
+    },
+    /// The access, and the call that completed it.
+    ChangedOrigin([Stop; 2]),
+    /// The result depends on whether this access completes early or late.
+    CompletionTime(Stop),
     TypeMismatch([Stop; 2], [String; 2]),
     PendingRequest(Stop),
+}
+
+#[derive(Clone, Debug, Encode, Decode, Serialize, Deserialize)]
+pub struct MemoryUse {
+    pub at: Stop,
+    pub writes: bool,
+    /// Whether the memory is a buffer of the call, and not its target.
+    pub is_buffer: bool,
+    /// The type of its elements, if it is atomic.
+    pub element: Option<String>,
 }
 
 #[derive(Clone, Debug, Encode, Decode, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Messages that are too long for their receive, that have another type than it, or that nobody receives.
 
-use super::collector::{Collector, RankCall};
+use super::collector::{Collector, ProcessCall};
 use super::defect::{DefectKind, Detail};
 use crate::detect::termination::{FailureKind, Termination};
 use crate::detect::type_signatures::Signatures;
@@ -9,8 +9,8 @@ use crate::{EventId, ReceiveId, SendId};
 use racetrace_trace::{DataArguments, Operation, Outcome, Status};
 use rustc_hash::FxHashMap;
 
-pub(super) fn find(job: &Job, termination: &Termination, collector: &mut Collector<'_>) {
-    let (signatures, is_in_order) = (Signatures::of(job), order_is_known(job));
+pub(super) fn find(job: &Job, is_in_order: &[bool], termination: &Termination, collector: &mut Collector<'_>) {
+    let signatures = Signatures::of(job);
     let mut spare: FxHashMap<_, Vec<(&Process, SendId)>> = FxHashMap::default();
     for sender in job.processes.iter() {
         for send in job.unmatched_sends(sender) {
@@ -31,7 +31,7 @@ pub(super) fn find(job: &Job, termination: &Termination, collector: &mut Collect
             };
             let message = match job.matched_send(receiver, receive) {
                 Some((sender, _))
-                    if !is_in_order[sender.rank().index()] || !is_sure(receiver, receive, &is_in_order) =>
+                    if !is_in_order[sender.rank().index()] || !is_sure(receiver, receive, is_in_order) =>
                 {
                     None
                 }
@@ -47,11 +47,6 @@ pub(super) fn find(job: &Job, termination: &Termination, collector: &mut Collect
     }
 }
 
-/// By rank, whether its traces tell in which order it used each channel.
-pub(super) fn order_is_known(job: &Job) -> Vec<bool> {
-    job.processes.iter().map(|process| !process.threads_share_a_channel()).collect()
-}
-
 /// Whether the receive's place on its channel is known.
 #[inline]
 pub(super) fn is_sure(receiver: &Process, receive: ReceiveId, is_in_order: &[bool]) -> bool {
@@ -62,7 +57,7 @@ pub(super) fn is_sure(receiver: &Process, receive: ReceiveId, is_in_order: &[boo
 #[inline]
 fn check(
     (sender, send): (&Process, SendId),
-    received: RankCall<'_>,
+    received: ProcessCall<'_>,
     end: Option<EventId>,
     room: &DataArguments,
     signatures: &Signatures,

@@ -7,20 +7,22 @@ mod failures;
 mod messages;
 mod predictions;
 mod requests;
+mod windows;
 
-pub use defect::{Defect, DefectCall, DefectKind, Detail, OtherMatch, Waiter, WaitingOp};
+pub use defect::{Defect, DefectCall, DefectKind, Detail, MemoryUse, OtherMatch, Waiter, WaitingOp};
 
 use super::AnalyzedRun;
 use super::hangs::Hang;
 use super::mismatches::CollectiveChecks;
 use super::prediction::predict;
 use super::termination::Termination;
-use crate::matching::Job;
+use crate::EventId;
+use crate::matching::{Job, Process, Run};
 use crate::symbols::Symbols;
 use collector::Collector;
 use racetrace_trace::{JobId, Operation};
 
-/// The starts of the names of calls that are not modelled, and yet leave messages and collectives as the traces have them.
+/// The starts of the names of calls that format 1 does not model, and that leave messages and collectives as the traces have them.
 const ONE_SIDED: [&str; 9] =
     ["MPI_Win_", "MPI_Put", "MPI_Get", "MPI_Rput", "MPI_Rget", "MPI_Acc", "MPI_Racc", "MPI_Fetch_", "MPI_Compare_"];
 
@@ -33,13 +35,15 @@ pub fn find(analyzed: &AnalyzedRun, hangs: &[Hang], termination: &Termination, s
         if has_unseen_calls(job) {
             continue;
         }
+        windows::describe(job, &analyzed.window_findings[number.index()].races, &mut collector);
+        let is_in_order = analyzed.known_orders(number);
         let predicted = || {
             let checks = CollectiveChecks::of(job);
             (predict(analyzed, number, &checks.mismatches), checks)
         };
         let ((predicted, checks), ()) = rayon::join(predicted, || {
-            messages::find(job, termination, &mut collector);
-            buffers::find_garbled(job, &mut collector);
+            messages::find(job, &is_in_order, termination, &mut collector);
+            buffers::find_garbled(job, &is_in_order, &mut collector);
         });
         predictions::describe(job, number, &predicted, &mut collector);
         for mismatch in checks.mismatches {
@@ -57,6 +61,13 @@ pub fn find(analyzed: &AnalyzedRun, hangs: &[Hang], termination: &Termination, s
     }
     failures::find(&analyzed.run, hangs, termination, &mut collector);
     collector.finish()
+}
+
+/// The defect of accesses whose time of completion has changed a run's result. The first is the one to blame.
+pub(crate) fn of_completion_times(run: &Run, accesses: &[(&Process, EventId)], symbols: &Symbols) -> Option<Defect> {
+    let mut collector = Collector::new(run, symbols);
+    collector.add(accesses.iter().copied(), DefectKind::WindowRace, |it| Detail::CompletionTime(it.stop(accesses[0])));
+    collector.finish().pop()
 }
 
 /// Whether calls may be missing from the traces, so that counterparts cannot be told.

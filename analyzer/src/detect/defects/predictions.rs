@@ -1,6 +1,6 @@
 //! Gives predicted deadlocks their places and sizes.
 
-use super::collector::{Collector, RankCall};
+use super::collector::{Collector, ProcessCall};
 use super::defect::{DefectKind, Detail, OtherMatch, Waiter, WaitingOp};
 use crate::detect::prediction::{BlockedCall, Deviation, Prediction};
 use crate::matching::{Job, Op};
@@ -21,7 +21,8 @@ pub(super) fn describe(job: &Job, number: JobId, predictions: &[Prediction], col
                 op: match it.op {
                     Op::Send(send) => WaitingOp::Send { bytes: job[it.rank].outgoing(send).bytes },
                     Op::Part(part) => WaitingOp::Collective { bytes: job[it.rank].collective(part).bytes },
-                    Op::Receive(_) | Op::Io(_) => WaitingOp::Receive,
+                    Op::Epoch(_) => WaitingOp::Collective { bytes: 0 },
+                    Op::Receive(_) | Op::Io(_) | Op::Access(_) => WaitingOp::Receive,
                 },
                 awaited: it.awaited,
                 is_optional: it.is_optional,
@@ -44,7 +45,7 @@ pub(super) fn describe(job: &Job, number: JobId, predictions: &[Prediction], col
     }
 }
 
-fn counterpart<'a>(job: &'a Job, blocked: &BlockedCall) -> Option<RankCall<'a>> {
+fn counterpart<'a>(job: &'a Job, blocked: &BlockedCall) -> Option<ProcessCall<'a>> {
     let process = &job[blocked.rank];
     match blocked.op {
         Op::Send(send) => job.matched_receive(process, send).map(|(to, it)| (to, to[it].span.post)),
@@ -55,6 +56,11 @@ fn counterpart<'a>(job: &'a Job, blocked: &BlockedCall) -> Option<RankCall<'a>> 
                 .part(instance.group().group_rank(blocked.awaited?)?)
                 .map(|(member, it)| (member, member[it].span.post))
         }
-        Op::Io(_) => None,
+        Op::Epoch(epoch) => {
+            let partner =
+                job.windows.partners(blocked.rank, epoch).iter().find(|it| Some(it.rank) == blocked.awaited)?;
+            Some((&job[partner.rank], partner.call?))
+        }
+        Op::Io(_) | Op::Access(_) => None,
     }
 }

@@ -157,8 +157,13 @@ impl Scene<'_> {
                         |it: &Mismatch| it.series == instance.series_number && it.ordinal <= instance.ordinal;
                     blocked.is_mismatched |= self.mismatches.iter().any(precedes);
                 }
+                Wait::Partners(partners) | Wait::Holders(partners) => {
+                    blocked.waits_for.extend(partners.iter().filter(|it| it.call.is_none()).map(|it| it.rank));
+                }
                 Wait::Unknown => {}
-                Wait::Nothing | Wait::Message(_) | Wait::Receiver(_) | Wait::FileMembers(_) => any_is_ready = true,
+                Wait::Nothing | Wait::Effect(_) | Wait::Message(_) | Wait::Receiver(_) | Wait::FileMembers(_) => {
+                    any_is_ready = true
+                }
             }
         }
         let needs_all = Operands::of(process.operation(call)).array.is_none_or(|(quorum, _)| quorum == Quorum::All);

@@ -46,7 +46,7 @@ impl<'a> Flexibility<'a> {
                 process.pattern(it).from == Sender::Any && self.has_raced(process, process[it].span.post)
             }
             Op::Send(send) => self.has_other_taker(progress, process, send),
-            Op::Part(_) | Op::Io(_) => false,
+            Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => false,
         };
         has_rival.then_some(Way::Wildcard)
     }

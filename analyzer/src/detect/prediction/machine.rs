@@ -261,7 +261,7 @@ impl<'a> Machine<'a> {
                         instance.group().members.iter().for_each(|&member| self.wake(member));
                     }
                 }
-                Op::Io(_) => {}
+                Op::Io(_) | Op::Access(_) | Op::Epoch(_) => {}
             }
         }
     }
@@ -294,7 +294,7 @@ impl<'a> Machine<'a> {
                     return (waits && !is_taken).then_some(Some(receiver.rank()));
                 }
             }
-            Op::Part(_) | Op::Io(_) => {}
+            Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => {}
         }
         self.progress.lack(process, op, is_released).map(|lack| Some(lack.rank))
     }

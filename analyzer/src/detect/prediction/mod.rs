@@ -19,7 +19,6 @@ pub use outcome::{BlockedCall, Deviation, PredictedPath, Prediction};
 
 use super::AnalyzedRun;
 use super::mismatches::Mismatch;
-use crate::matching::Process;
 use flexibility::Flexibility;
 use progress::Progress;
 use racetrace_trace::JobId;
@@ -30,7 +29,7 @@ const EXHAUSTIVE_WORK: u64 = 200_000;
 /// Each independent one, in an order that is the same for every reading of the run.
 pub fn predict(analyzed: &AnalyzedRun, job: JobId, mismatches: &[Mismatch]) -> Vec<Prediction> {
     // Which message went where is then unknown.
-    if analyzed.run[job].processes.iter().any(Process::threads_share_a_channel) {
+    if analyzed.known_orders(job).contains(&false) {
         return Vec::new();
     }
     let mut progress = Progress::new(&analyzed.run[job], analyzed.run.stacks.len(), mismatches);

@@ -141,7 +141,8 @@ impl<'a> Progress<'a> {
                 member.is_some_and(|member| !needed.group_ranks(&instance).contains(&member))
             }
             (Op::Part(_), _) => true,
-            (Op::Receive(_) | Op::Io(_), _) => false,
+            (Op::Epoch(_), needed) => matches!(needed, Wait::Nothing),
+            (Op::Receive(_) | Op::Io(_) | Op::Access(_), _) => false,
         };
         BlockedCall { rank: process.rank(), call, op, awaited, is_optional }
     }
@@ -150,9 +151,11 @@ impl<'a> Progress<'a> {
     fn lack_under(&mut self, semantics: Semantics, process: &Process, op: Op) -> Option<Lack> {
         let job = self.job;
         match semantics.wait(job, process, op) {
-            Wait::Nothing | Wait::FileMembers(_) | Wait::Unknown => None,
+            // In another order of locks or atomics, the program may make other calls.
+            Wait::Nothing | Wait::FileMembers(_) | Wait::Holders(_) | Wait::Effect(_) | Wait::Unknown => None,
+            Wait::Partners(partners) => partners.iter().find_map(|it| self.unless_entered(&job[it.rank], it.call?)),
             Wait::Message(it) => {
-                job.matched_send(process, it).and_then(|(from, it)| self.unless_entered(from, from[it].span.post))
+                job.matched_send(process, it).and_then(|(from, it)| self.unless_entered(from, from[it].ready))
             }
             Wait::Receiver(it) => {
                 job.matched_receive(process, it).and_then(|(to, it)| self.unless_entered(to, to[it].span.post))

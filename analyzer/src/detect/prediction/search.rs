@@ -56,7 +56,11 @@ pub(super) fn find(
         all.filter(|&(process, receive)| process[receive].takes() && pattern_of(process, receive).from == Sender::Any)
     };
     let is_plain = |it: &Process| {
-        it.threads == 1 && it.has_finished() && !it.has_unseen_receive() && job.unmatched_sends(it).next().is_none()
+        it.threads == 1
+            && it.sends.iter().all(|send| send.ready == send.span.post)
+            && it.has_finished()
+            && !it.has_unseen_receive()
+            && job.unmatched_sends(it).next().is_none()
     };
     if raced().next().is_none() || !job.processes.iter().all(is_plain) {
         return Vec::new();

@@ -88,7 +88,7 @@ impl Sequels {
                     _ => return,
                 },
                 Op::Part(_) => return,
-                Op::Io(_) => continue,
+                Op::Io(_) | Op::Access(_) | Op::Epoch(_) => continue,
             };
             return if peer == process.inlets[channel].peer { *count += 1 } else { self.others += 1 };
         }

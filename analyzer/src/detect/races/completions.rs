@@ -1,12 +1,12 @@
-//! Races of the Wait and Test families, and of a Cancel that came too late.
+//! Races of the Wait and Test families, and of cancels.
 
 use super::candidates::{Candidates, Prospect};
 use super::matches::Missed;
-use super::{Alternative, Contrast, Found, Kind, Race};
+use super::{Alternative, Found, Kind, Race};
 use crate::causality::{Node, Search, UNKNOWN};
-use crate::matching::{Op, Poll, Process, ReceiveKind, with_array};
-use crate::{EventId, ReceiveId};
-use racetrace_trace::{Completion, Form, Operation, Outcome, Quorum, RequestId, Requests, SiteId, ThreadId};
+use crate::matching::{Op, Poll, Process, ReceiveKind, pattern_of, with_array};
+use crate::{EventId, ReceiveId, SendId};
+use racetrace_trace::{Completion, Form, Operation, Outcome, Quorum, RequestId, Requests, SendMode, SiteId, ThreadId};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ struct Question<'a> {
 }
 
 pub(super) fn find(search: &mut Search<'_>, process: &Process, missed: &Missed, found: &mut Found<'_>) {
-    let is_ours = |it: &Operation| super::is_choice(it) && crate::matching::pattern_of(it).is_none();
+    let is_ours = |it: &Operation| super::is_choice(it) && pattern_of(it).is_none();
     if !process.trace.calls.iter().any(|call| is_ours(&call.operation)) {
         return;
     }
@@ -70,11 +70,12 @@ pub(super) fn find(search: &mut Search<'_>, process: &Process, missed: &Missed, 
                     renew(candidates, base.len());
                 }
             }
-            Operation::Cancel { .. } => {
-                if let Some(Op::Receive(receive)) = process.cancelled_by(call) {
-                    found.races.extend(walk.late_cancel(call, receive));
-                }
-            }
+            Operation::Cancel { .. } => found.races.extend(match process.cancelled_by(call) {
+                Some(Op::Receive(receive)) => walk.late_cancel(call, receive),
+                Some(Op::Send(send)) => walk.cancelled_send(call, send),
+                Some(Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_)) | None => None,
+            }),
+            Operation::Synchronise { .. } if is_ours(operation) => found.races.extend(walk.window_test(call)),
             _ => walk.bind(call),
         }
     }
@@ -183,6 +184,39 @@ impl Walk<'_, '_> {
         blocker.is_none()
     }
 
+    /// MPI may refuse to cancel any send that it can buffer. It may cancel any that is not sure to have been received.
+    fn cancelled_send(&mut self, call: EventId, send: SendId) -> Option<Race> {
+        let (process, job) = (self.process, self.search.job);
+        if process[send].void {
+            let channel = process.outlets[process[send].channel];
+            let patterns =
+                job.processes.get(channel.peer.index())?.trace.calls.iter().filter_map(|it| pattern_of(&it.operation));
+            let could_go = process.outgoing(send).mode != SendMode::Synchronous
+                || patterns.into_iter().any(|pattern| channel.seen_from_peer(process.rank()).fits(pattern));
+            return could_go.then(|| race(call, None, Alternative::Request { index: 0, op: Op::Send(send) }));
+        }
+        let matched = job.matched_receive(process, send).map(|(receiver, receive)| Node::matched(receiver, receive));
+        let was_received =
+            matched.is_some_and(|it| self.search.follows(Node::enter(process, call), it, None).is_some());
+        (!was_received).then(|| race(call, None, Alternative::Nothing))
+    }
+
+    fn window_test(&mut self, call: EventId) -> Option<Race> {
+        let (process, job) = (self.process, self.search.job);
+        if super::could_be_given_up(job, process, call) {
+            return Some(race(call, None, Alternative::Nothing));
+        }
+        let op =
+            Op::Epoch(*process.unanswered.get(&call).filter(|_| process.poll(call).is_some_and(Poll::is_acted_on))?);
+        self.needed.clear();
+        let could_succeed = self.search.order.edges.needs(job, process, op, &mut self.needed)
+            && self
+                .needed
+                .iter()
+                .all(|&node| self.search.follows(node, Node::exit(process, call), Some(call)).is_none());
+        could_succeed.then(|| race(call, None, Alternative::Request { index: 0, op }))
+    }
+
     /// A cancel that came too late races unless the receive was sure to have matched by then.
     fn late_cancel(&mut self, call: EventId, receive: ReceiveId) -> Option<Race> {
         let matched = Node::matched(self.process, receive);
@@ -193,5 +227,5 @@ impl Walk<'_, '_> {
 }
 
 fn race(call: EventId, receive: Option<ReceiveId>, alternative: Alternative) -> Race {
-    Race { kind: Kind::CompletionOrder, call, receive, alternative, contrast: Contrast::default() }
+    Race { receive, ..Race::plain(Kind::CompletionOrder, call, alternative) }
 }

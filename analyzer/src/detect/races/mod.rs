@@ -1,5 +1,6 @@
 //! The choices of one run for which MPI had another legal answer. `docs/races.md` gives the rules.
 
+mod accesses;
 mod answers;
 mod candidates;
 mod completions;
@@ -11,18 +12,22 @@ mod rivals;
 mod rounds;
 #[cfg(test)]
 mod tests;
+mod threads;
+mod topology;
 mod unfailed;
+mod unseen_signals;
 
+pub use accesses::{WindowFindings, WindowRace, waiting_stacks};
 pub(crate) use answers::{Answer, Answers};
 pub use contrast::Contrast;
 pub(crate) use loops::follow_polls;
 pub use unfailed::{PollPass, poll_passes, spinning_polls, unfailed_polls, unsettled_polls};
 
 use crate::causality::{HappensBefore, Search};
-use crate::matching::{Job, Op, Poll, Process};
+use crate::matching::{Job, Op, Operands, Poll, Process, RankCall};
 use crate::{EventId, ReceiveId, SendId};
 use bincode::{Decode, Encode};
-use racetrace_trace::{Operation, Quorum, Rank, Sender};
+use racetrace_trace::{Operation, Quorum, Rank, Sender, Synchronisation};
 use rayon::prelude::*;
 use rivals::Mail;
 use serde::Serialize;
@@ -47,6 +52,8 @@ use serde::Serialize;
 pub enum Kind {
     MatchOrder,
     CompletionOrder,
+    AccessOrder,
+    Topology,
     /// Never the kind of a race: the program itself did something else.
     Program,
 }
@@ -72,6 +79,18 @@ pub enum Alternative {
     Request { index: u32, op: Op },
     /// The poll fails, or the cancel comes before the message.
     Nothing,
+    /// The second of two calls takes its turn before the first. The race's call is one of them.
+    Swap([RankCall; 2]),
+    /// The constructor lists the neighbours the other way round.
+    Neighbours,
+    /// It numbers the ranks the other way round.
+    Places,
+}
+
+impl Race {
+    fn plain(kind: Kind, call: EventId, alternative: Alternative) -> Self {
+        Self { kind, call, receive: None, alternative, contrast: Contrast::default() }
+    }
 }
 
 /// Whether MPI may answer such a call in more than one way.
@@ -81,7 +100,10 @@ pub fn is_choice(operation: &Operation) -> bool {
         Operation::Complete { quorum: Quorum::All, .. } | Operation::Peek { .. } => operation.is_poll(),
         Operation::Receive { pattern, .. } | Operation::SendReceive { pattern, .. } => pattern.from == Sender::Any,
         Operation::Probe { pattern, blocking, .. } => !blocking || pattern.from == Sender::Any,
+        Operation::Synchronise { how, .. } => *how == Synchronisation::Wait { blocking: false },
         Operation::Init
+        | Operation::Access { .. }
+        | Operation::Ready { .. }
         | Operation::Finalize
         | Operation::Abort { .. }
         | Operation::Send { .. }
@@ -95,26 +117,41 @@ pub fn is_choice(operation: &Operation) -> bool {
     }
 }
 
-/// Whether such a call has an answer to keep: a Start may post a persistent wildcard.
+/// Whether such a call may have an answer to keep. That depends on other calls too.
 pub fn may_choose(operation: &Operation) -> bool {
-    is_choice(operation) || matches!(operation, Operation::Start { .. })
+    let Operands { pattern, collective, io, access, .. } = Operands::of(operation);
+    is_choice(operation)
+        || matches!(
+            operation,
+            Operation::Start { .. } | Operation::Synchronise { how: Synchronisation::Lock { .. }, .. }
+        )
+        || pattern.is_some_and(|it| it.tag.is_none())
+        || collective.is_some_and(|it| it.kind.is_constructor())
+        || io.is_some_and(|it| it.shared_pointer.is_some())
+        || access.is_some()
 }
 
 pub fn has_choices(process: &Process) -> bool {
     process.trace.calls.iter().any(|call| is_choice(&call.operation))
+        || !(process.accesses.is_empty() && process.epochs.is_empty())
+        || process.threads_share_a_channel()
+        || !process.unordered_senders.is_empty()
+        || topology::races(process).next().is_some()
 }
 
 /// By rank, and then in the order of the calls.
-pub fn find(job: &Job, order: &HappensBefore) -> Vec<Vec<Race>> {
+pub fn find(job: &Job, order: &HappensBefore) -> (Vec<Vec<Race>>, WindowFindings) {
     let mail = Mail::of(job);
     let of_rank = |process| {
         if has_choices(process) { find_on(Search::new(job, order), &mail, process, None) } else { Vec::new() }
     };
     // A few ranks may have all the work, and must not share one task.
-    job.processes.par_iter().with_max_len(1).map(of_rank).collect()
+    let mut races: Vec<Vec<Race>> = job.processes.par_iter().with_max_len(1).map(of_rank).collect();
+    let findings = accesses::find(job, order, &mut races);
+    (races, findings)
 }
 
-/// A race for each other answer of these calls of one rank, which are sorted.
+/// A race for each other answer of these calls of one rank, which are sorted. The order of accesses is left out.
 pub fn all_alternatives(job: &Job, order: &HappensBefore, rank: Rank, calls: &[EventId]) -> Vec<Race> {
     let mut races = find_on(Search::new(job, order), &Mail::of(job), &job[rank], Some(calls));
     races.retain(|race| calls.binary_search(&race.call).is_ok());
@@ -126,6 +163,8 @@ fn find_on(mut search: Search<'_>, mail: &Mail, process: &Process, exhaust: Opti
     let mut found = Found { races: Vec::new(), exhaust: exhaust.unwrap_or_default() };
     let missed = matches::find(&mut search, mail, process, &mut found);
     completions::find(&mut search, process, &missed, &mut found);
+    threads::find(&mut search, mail, process, &mut found.races);
+    found.races.extend(topology::races(process));
     found.races.sort_by_key(|race| race.call);
     found.races
 }

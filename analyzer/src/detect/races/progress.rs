@@ -53,7 +53,7 @@ impl<'a> Progress<'a> {
                         *last_sender = process[receive].channel.map(|it| process.inlets[it].peer).or(*last_sender);
                     }
                     (Op::Part(_), Phase::End) => counts.collectives += 1,
-                    (Op::Send(_) | Op::Receive(_) | Op::Part(_) | Op::Io(_), _) => {}
+                    (Op::Send(_) | Op::Receive(_) | Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_), _) => {}
                 }
             }
             before

@@ -52,7 +52,7 @@ pub fn proven_deadlock(run: &Run) -> Option<Duration> {
         let size = |op| match op {
             Op::Send(send) => process.outgoing(send).bytes,
             Op::Part(part) => process.collective(part).bytes,
-            Op::Receive(_) | Op::Io(_) => 0,
+            Op::Receive(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => 0,
         };
         let detaches = process.blocked_calls().any(|call| process.function(call) == "MPI_Buffer_detach");
         let buffered = process.send_ids().filter(|&it| detaches && process.outgoing(it).mode == SendMode::Buffered);

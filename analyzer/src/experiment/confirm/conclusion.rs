@@ -80,7 +80,7 @@ pub enum ControlProblem {
 }
 
 impl Consequence {
-    pub(super) fn effect(&self) -> Effect {
+    pub fn effect(&self) -> Effect {
         match self {
             Self::Fails(_) | Self::Succeeds(_) => Effect::Fails,
             Self::Output(_) => Effect::ChangesOutput,

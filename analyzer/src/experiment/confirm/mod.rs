@@ -2,6 +2,7 @@
 
 mod baseline;
 mod caller_trials;
+mod completion_trials;
 mod conclusion;
 mod defect_trials;
 mod output_trials;
@@ -10,5 +11,6 @@ mod tests;
 
 pub use baseline::Baseline;
 pub use caller_trials::CallerTrials;
+pub use completion_trials::CompletionEffect;
 pub use conclusion::{Conclusion, Consequence, ControlProblem, Observation, Remark};
 pub use defect_trials::DeadlockOutcome;

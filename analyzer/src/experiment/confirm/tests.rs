@@ -55,7 +55,7 @@ impl<F: Fn(u32, bool) -> (String, Exit)> Launcher for Gather<F> {
         .unwrap();
         let sender = |pin: &Pin| if let Pin::Sender(sender) = pin { *sender } else { None };
         let first = plan.threads[0].script.distinct.iter().find_map(|step| sender(&step.pin)).unwrap();
-        let (analyzed, manifest) = self.write(&scratch.path().join("run"), first.0);
+        let (analyzed, manifest) = self.write(&scratch.path().join("run"), first.from.0);
         let failure = TrialFailure::of(&analyzed.run, &manifest, false, None, &Symbols::new());
         Trial::new(analyzed, manifest, failure, &[], scratch)
     }

@@ -105,7 +105,7 @@ impl<'a> Aimer<'a> {
 pub(super) fn answered_by(process: &Process, race: &Race) -> Vec<ReceiveId> {
     let ended = process.acts(race.call).iter().filter_map(|act| match act.op() {
         Op::Receive(receive) => Some(receive),
-        Op::Send(_) | Op::Part(_) | Op::Io(_) => None,
+        Op::Send(_) | Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => None,
     });
     race.receive.map_or_else(|| ended.collect(), |receive| vec![receive])
 }

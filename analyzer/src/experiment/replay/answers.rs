@@ -1,7 +1,9 @@
 //! The answers of a run by call stack, to tell where another run was answered otherwise.
 
 use super::pins::Pins;
-use crate::matching::Run;
+use super::turns::successions;
+use crate::EventId;
+use crate::matching::{Op, Process, RankCall, Run};
 use crate::symbols::Stack;
 use racetrace_trace::plan::Pin;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -28,12 +30,29 @@ impl SiteAnswers {
     pub fn of(run: &Run) -> Self {
         let digests: Vec<u64> = run.stacks.iter().map(Stack::digest).collect();
         let mut answers: FxHashMap<_, Vec<u64>> = FxHashMap::default();
+        // By call, the sum of the hashes of those of other threads that came directly before it.
+        let mut turns: FxHashMap<(usize, EventId), u64> = FxHashMap::default();
+        for (job, first) in
+            run.jobs.iter().scan(0, |ranks, job| Some((job, std::mem::replace(ranks, *ranks + job.processes.len()))))
+        {
+            let lineage = |(rank, call): RankCall| (rank, job[rank].trace.lineages.get(job[rank].thread(call).index()));
+            for [from, to] in successions(job).filter(|&[from, to]| lineage(from) != lineage(to)) {
+                turns.entry((first + from.0.index(), from.1)).or_default();
+                let sum = turns.entry((first + to.0.index(), to.1)).or_default();
+                *sum = sum.wrapping_add(if is_retried(&job[from.0], from.1) {
+                    0
+                } else {
+                    FxBuildHasher.hash_one((1, lineage(from)))
+                });
+            }
+        }
         for (place, process) in run.processes().enumerate() {
             let pins = Pins::of(process);
             for (event, pin) in process.events().map(|event| (event, pins.recorded(event))) {
-                if pin != Pin::Free {
+                let turn = turns.get(&(place, event)).filter(|_| !is_retried(process, event));
+                if pin != Pin::Free || turn.is_some() {
                     let stack = digests[process.stack(event).index()];
-                    answers.entry((stack, place)).or_default().push(FxBuildHasher.hash_one(pin));
+                    answers.entry((stack, place)).or_default().push(FxBuildHasher.hash_one((pin, turn)));
                 }
             }
         }
@@ -53,4 +72,13 @@ impl SiteAnswers {
         };
         self.0.iter().filter(differs).map(|(&(stack, _), _)| stack).collect()
     }
+}
+
+/// Whether the call is one pass of a loop that waits for a value in a window.
+fn is_retried(process: &Process, call: EventId) -> bool {
+    process.posted(call).any(|op| match op {
+        Op::Access(access) => process[access].is_retried,
+        Op::Epoch(epoch) => process[epoch].is_retried,
+        Op::Send(_) | Op::Receive(_) | Op::Part(_) | Op::Io(_) => false,
+    })
 }

@@ -104,6 +104,8 @@ fn essence(operation: &Operation) -> (Option<Signature>, u64) {
         Collective { collective, .. } => collective.bytes,
         Receive { .. } | Probe { .. } | ReceiveClaimed { .. } | Start { .. } | Complete { .. } | Peek { .. } => 0,
         Init | Finalize | Abort { .. } | Cancel { .. } | Free { .. } | Io { .. } | Local | Unmodelled => 0,
+        Synchronise { .. } | Ready { .. } => 0,
+        Access { access, .. } => access.remote.bytes,
     };
     (Signature::of(operation), bytes)
 }
@@ -123,7 +125,7 @@ impl CallPair<'_> {
             let (run, process, call) = (runs[side], self.pins[side].process, self.calls[side]?);
             let receive = process.posted(call).find_map(|op| match op {
                 Op::Receive(receive) => Some(receive),
-                Op::Send(_) | Op::Part(_) | Op::Io(_) => None,
+                Op::Send(_) | Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => None,
             });
             Some(DepartingCall {
                 function: process.function(call).to_owned(),

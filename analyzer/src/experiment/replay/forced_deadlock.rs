@@ -2,9 +2,10 @@
 
 use super::forced_waits::ForcedWaits;
 use super::routes::{Change, Draft};
+use super::turns::{Reach, Turns};
 use super::unanswered::ForcedMatch;
 use crate::detect::prediction::Prediction;
-use crate::matching::{Op, Process, Run};
+use crate::matching::{Job, Op, Process, Run};
 use crate::{Error, ReceiveId};
 use racetrace_trace::JobId;
 use racetrace_trace::plan::ReplayPolicy;
@@ -25,16 +26,26 @@ impl<'a> ForcedDeadlock<'a> {
 
     /// Beyond the calls that lead there, a program that takes another path goes free.
     pub fn plan(&self, policy: ReplayPolicy, folder: &Path) -> Result<(), Error> {
-        super::write_plans_with(self.run, policy, &self.waits, folder, |job, process| {
+        let turns = |number: JobId, job: &Job| {
+            let path = self.prediction.path.as_ref().filter(|_| number == self.job);
+            let is_reached = |process: &Process, call| {
+                path.map_or(number <= self.job, |it| call <= it.calls[process.rank().index()])
+            };
+            Turns::of(job, |process, call| if is_reached(process, call) { Reach::Script } else { Reach::Free }, None, 0)
+        };
+        super::write_plans_with(self.run, policy, &self.waits, folder, turns, |job, process, turns| {
             let rank = process.rank();
             let Some(path) = self.prediction.path.as_ref().filter(|_| job == self.job) else {
-                return Draft { in_script: &|_| job <= self.job, ..Draft::whole(process) }.routes();
+                return Draft { in_script: &|_| job <= self.job, ..Draft::whole(process) }.routes(turns);
             };
             let deviations = self.prediction.deviations.iter().filter(|it| it.rank == rank);
-            let change = Change { receives: deviations.map(|it| (it.receive, Some(it.sender))).collect(), call: None };
+            let change = Change {
+                receives: deviations.map(|it| (it.receive, Some(it.sender.into()))).collect(),
+                ..Change::default()
+            };
             let (in_script, holds) =
                 (|call| call <= path.calls[rank.index()], |it| !path.pending.contains(&(rank, it)));
-            Draft { in_script: &in_script, holds: &holds, change, ..Draft::whole(process) }.routes()
+            Draft { in_script: &in_script, holds: &holds, change, ..Draft::whole(process) }.routes(turns)
         })
     }
 

@@ -1,11 +1,12 @@
-//! `forced-waits.json` in a witness's folder: the calls that were made to wait as long as MPI allows.
+//! `forced-waits.json` in a witness's folder: the calls that were made to wait as long as MPI allows, and
+//! the times at which accesses were made to complete.
 
 use crate::Error;
 use crate::EventId;
 use crate::detect::prediction::BlockedCall;
 use crate::matching::{Job, Op, Process, Run};
 use crate::store::files::{self, Versioned};
-use racetrace_trace::plan::StrictCalls;
+use racetrace_trace::plan::{CompletionTimes, StrictCalls};
 use racetrace_trace::{CommId, Form, JobId, Operation, Rank};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ pub(super) struct ForcedWaits {
     format: u32,
     job: JobId,
     ranks: BTreeMap<Rank, StrictCalls>,
+    pub completion: Option<CompletionTimes>,
 }
 
 impl Versioned for ForcedWaits {
@@ -50,7 +52,11 @@ impl ForcedWaits {
             };
             ranks.entry(blocked.rank).or_default().calls.extend(chosen.map(|call| by_function(process, call)));
         }
-        Some(Self { format: Self::FORMAT, job: number, ranks })
+        Some(Self { format: Self::FORMAT, job: number, ranks, completion: None })
+    }
+
+    pub fn completing_at(times: &CompletionTimes) -> Self {
+        Self { format: Self::FORMAT, completion: Some(times.clone()), ..Self::default() }
     }
 
     pub fn load(run: &Run) -> Result<Self, Error> {
@@ -58,7 +64,11 @@ impl ForcedWaits {
     }
 
     pub fn store(&self, run: &Run) -> Result<(), Error> {
-        if self.ranks.is_empty() { Ok(()) } else { files::write_json(&run.folder.path.join(FILE_NAME), self) }
+        if self.ranks.is_empty() && self.completion.is_none() {
+            Ok(())
+        } else {
+            files::write_json(&run.folder.path.join(FILE_NAME), self)
+        }
     }
 
     pub fn on(&self, job: JobId, rank: Rank) -> StrictCalls {
@@ -71,7 +81,7 @@ fn counted_collective(operation: &Operation) -> Option<CommId> {
     let Operation::Collective { collective, form: Form::Blocking | Form::Nonblocking(_) } = operation else {
         return None;
     };
-    (!collective.kind.is_constructor()).then_some(collective.comm)
+    (!collective.kind.is_constructor() && !collective.kind.is_on_window()).then_some(collective.comm)
 }
 
 fn by_function(process: &Process, call: EventId) -> (String, u64) {

@@ -3,23 +3,30 @@
 use crate::detect::races::is_choice;
 use crate::matching::{Op, Process, ReceiveKind};
 use crate::{EventId, ReceiveId};
-use racetrace_trace::plan::{Pin, Signature};
-use racetrace_trace::{Operation, Outcome, Quorum, Rank, Sender, ThreadId};
-use rustc_hash::FxHashMap;
+use racetrace_trace::plan::{Pin, PinnedMessage, Signature};
+use racetrace_trace::{Note, Operation, Outcome, Quorum, Sender, ThreadId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The rank whose message a receive gets; `None` if it gets none.
-pub(super) type MatchedSender = Option<Rank>;
+/// `None` if a receive gets no message.
+pub(super) type MatchedSender = Option<PinnedMessage>;
 
 pub(super) struct Pins<'a> {
     pub process: &'a Process,
     /// The operation that each cancel was aimed at.
     targets: FxHashMap<EventId, Op>,
     cancels: FxHashMap<ReceiveId, EventId>,
+    /// The posts of the sends that were cancelled in time.
+    withheld: FxHashSet<EventId>,
 }
 
 impl<'a> Pins<'a> {
     pub fn of(process: &'a Process) -> Self {
-        let mut pins = Self { process, targets: FxHashMap::default(), cancels: FxHashMap::default() };
+        let mut pins = Self {
+            process,
+            targets: FxHashMap::default(),
+            cancels: FxHashMap::default(),
+            withheld: FxHashSet::default(),
+        };
         if !process.trace.calls.iter().any(|call| matches!(call.operation, Operation::Cancel { .. })) {
             return pins;
         }
@@ -32,6 +39,8 @@ impl<'a> Pins<'a> {
                 pins.targets.insert(event, op);
                 if let Op::Receive(receive) = op {
                     pins.cancels.insert(receive, event);
+                } else if matches!(op, Op::Send(send) if process[send].void) {
+                    pins.withheld.insert(process.span(op).post);
                 }
             }
         }
@@ -49,8 +58,10 @@ impl<'a> Pins<'a> {
         if receive.kind == ReceiveKind::Void {
             return (is_plain && self.cancels.contains_key(&id)).then_some(None);
         }
-        let channel = receive.channel.filter(|_| process.pattern(id).from == Sender::Any)?;
-        Some(Some(process.inlets[channel].peer))
+        let chooses_tag = process.chooses_tag(id);
+        let channel =
+            process.inlets[receive.channel.filter(|_| process.pattern(id).from == Sender::Any || chooses_tag)?];
+        Some(Some(PinnedMessage { from: channel.peer, tag: chooses_tag.then_some(channel.tag) }))
     }
 
     pub fn recorded(&self, event: EventId) -> Pin {
@@ -68,7 +79,7 @@ impl<'a> Pins<'a> {
         let (process, operation) = (self.process, self.process.operation(event));
         let mut sends = process.posted(event).filter_map(|op| match op {
             Op::Receive(receive) => Some((op, matched_sender(receive)?)),
-            Op::Send(_) | Op::Part(_) | Op::Io(_) => None,
+            Op::Send(_) | Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => None,
         });
         match (operation, process.outcome(event)) {
             (Operation::Start { requests }, _) => {
@@ -95,6 +106,11 @@ impl<'a> Pins<'a> {
                     _ => Pin::Requests(places),
                 }
             }
+            (Operation::Synchronise { .. }, Some(Outcome::Done)) if operation.is_poll() => Pin::Success,
+            (Operation::Collective { collective, .. }, _) if collective.kind.is_constructor() => {
+                topology(process, event)
+            }
+            (Operation::Send { .. }, _) if self.withheld.contains(&event) => Pin::Withheld,
             (_, outcome) => match sends.next() {
                 Some((_, matched_sender)) => Pin::Sender(matched_sender),
                 None if operation.is_poll() && matches!(outcome, Some(Outcome::Message(_))) => Pin::Success,
@@ -102,6 +118,21 @@ impl<'a> Pins<'a> {
             },
         }
     }
+}
+
+/// The key of a rank that its topology leaves out.
+pub(super) const LEFT_OUT: u32 = u32::MAX;
+
+fn topology(process: &Process, call: EventId) -> Pin {
+    let (mut key, mut neighbours) = (None, None);
+    for note in process.notes(call) {
+        if let Note::Place(place) = note {
+            key = Some(place.unwrap_or(LEFT_OUT));
+        } else if let Note::Neighbours { sources, destinations } = note {
+            neighbours = Some(Box::new([sources.clone(), destinations.clone()]));
+        }
+    }
+    if key.is_none() && neighbours.is_none() { Pin::Free } else { Pin::Topology { key, neighbours } }
 }
 
 /// A thread's calls that plans know of, failed polls included.

@@ -5,6 +5,7 @@
 use super::Patience;
 use super::pins::{Pins, threads};
 use super::routes::Queue;
+use super::turns::Turns;
 use crate::Error;
 use crate::detect::races::{self, PollPass};
 use crate::matching::{Poll, Process, Run};
@@ -42,9 +43,13 @@ impl PollControl<'_> {
 
     pub fn plan(&self, folder: &Path) -> Result<(), Error> {
         let policy = ReplayPolicy { site_patience: self.patience().site, ..ReplayPolicy::default() };
-        super::write_plans(self.model, policy, folder, |job, process| {
-            threads(process).map(|thread| self.thread_plan(job, process, thread)).collect()
-        })
+        super::write_plans(
+            self.model,
+            policy,
+            folder,
+            |_, _| Turns::default(),
+            |job, process, _| threads(process).map(|thread| self.thread_plan(job, process, thread)).collect(),
+        )
     }
 
     fn hold(&self) -> Duration {
@@ -78,6 +83,7 @@ impl PollControl<'_> {
             queues.entry(SiteKey::of(site)).or_default().push(Signature::of(process.operation(call)), pin);
         }
         ThreadPlan {
+            lineage: process.trace.lineages.get(thread.index()).copied(),
             sites: queues.into_iter().map(|(key, queue)| (key, queue.close())).collect(),
             ..ThreadPlan::default()
         }

@@ -1,11 +1,12 @@
 //! Lays one rank's calls out as a script for each thread, and as queues by site after it.
 
 use super::pins::{MatchedSender, Pins};
+use super::turns::Turns;
 use crate::detect::races::may_choose;
 use crate::matching::Process;
 use crate::{EventId, ReceiveId};
 use indexmap::IndexSet;
-use racetrace_trace::plan::{Pin, Signature, SiteKey, Step, Steps, ThreadPlan};
+use racetrace_trace::plan::{Pin, Signature, SiteKey, Step, Steps, ThreadPlan, Turn};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 pub(super) struct Draft<'a> {
@@ -24,6 +25,8 @@ pub(super) struct Draft<'a> {
 pub(super) struct Change {
     pub receives: FxHashMap<ReceiveId, MatchedSender>,
     pub call: Option<(EventId, Pin)>,
+    /// The post of a send that the call cancels.
+    pub post: Option<(EventId, Pin)>,
 }
 
 #[derive(Default)]
@@ -52,16 +55,22 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn routes(&self) -> Vec<ThreadPlan> {
+    pub fn routes(&self, turns: &Turns) -> Vec<ThreadPlan> {
         let (process, trace) = (self.pins.process, &self.pins.process.trace);
         let signatures: Vec<_> = trace.calls.iter().map(|call| Signature::of(&call.operation)).collect();
-        let keys = self.keys();
+        let keys = self.keys(turns);
         let mut threads: Vec<ThreadQueues> = (0..process.threads).map(|_| ThreadQueues::default()).collect();
         for event in process.events() {
             let Some(signature) = signatures[process[event].call as usize] else { continue };
             let (thread, key) =
                 (&mut threads[process[event].thread.index()], keys[trace.call(&process[event]).site.0 as usize]);
-            let forced = self.change.call.as_ref().filter(|(call, _)| *call == event).map(|(_, pin)| pin.clone());
+            let forced = self
+                .change
+                .call
+                .iter()
+                .chain(&self.change.post)
+                .find(|(call, _)| *call == event)
+                .map(|(_, pin)| pin.clone());
             if forced.is_none() && process.has_failed(event) {
                 let repeats = trace.repeats_after(event.index() as u32).map_or(0, |repeats| repeats.count);
                 if (self.in_script)(event) {
@@ -72,18 +81,20 @@ impl<'a> Draft<'a> {
                 continue;
             }
             thread.streak.clear();
+            let turn = turns.of_call(process, event);
             if (self.in_script)(event) {
-                thread.script.push(Some(signature), forced.unwrap_or_else(|| self.pin(event)));
+                thread.script.push_with(Some(signature), forced.unwrap_or_else(|| self.pin(event)), turn);
             } else if let Some(key) = key {
-                let pin = Some(self.pin(event)).filter(|pin| *pin != Pin::NoCancel);
-                thread.sites.entry(key).or_default().push(Some(signature), pin.unwrap_or_default());
+                let pin = Some(self.pin(event)).filter(|pin| !matches!(pin, Pin::NoCancel | Pin::Withheld));
+                thread.sites.entry(key).or_default().push_with(Some(signature), pin.unwrap_or_default(), turn);
             }
         }
-        let route = |ThreadQueues { script, sites, .. }| ThreadPlan {
+        let route = |(number, ThreadQueues { script, sites, .. }): (usize, _)| ThreadPlan {
+            lineage: trace.lineages.get(number).copied(),
             script: script.close(),
             sites: sites.into_iter().map(|(key, queue)| (key, queue.close())).collect(),
         };
-        threads.into_iter().map(route).collect()
+        threads.into_iter().enumerate().map(route).collect()
     }
 
     fn pin(&self, event: EventId) -> Pin {
@@ -95,13 +106,14 @@ impl<'a> Draft<'a> {
     }
 
     /// By site, the key of its queue if it has one.
-    fn keys(&self) -> Vec<Option<SiteKey>> {
+    fn keys(&self, turns: &Turns) -> Vec<Option<SiteKey>> {
         let process = self.pins.process;
         let choosing: FxHashSet<usize> = process
             .trace
             .calls
             .iter()
             .filter(|call| may_choose(&call.operation))
+            .chain(turns.calls_of(process).map(|call| process.trace.call(&process[call])))
             .map(|call| call.site.0 as usize)
             .collect();
         let is_pinned = |site: usize| self.pinned_stacks.get(process.stacks[site].index()) == Some(&true);
@@ -126,7 +138,11 @@ impl ThreadQueues {
 
 impl Queue {
     pub fn push(&mut self, call: Option<Signature>, pin: Pin) {
-        let step = Step { misses: std::mem::take(&mut self.misses), call, pin };
+        self.push_with(call, pin, None);
+    }
+
+    fn push_with(&mut self, call: Option<Signature>, pin: Pin, turn: Option<&Turn>) {
+        let step = Step { misses: std::mem::take(&mut self.misses), call, pin, turn: turn.cloned().map(Box::new) };
         self.sequence.push(self.distinct.insert_full(step).0 as u32);
     }
 

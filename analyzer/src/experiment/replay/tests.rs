@@ -30,7 +30,7 @@ fn pins(steps: Steps) -> Vec<Pin> {
 }
 
 fn from(rank: u32) -> Pin {
-    Pin::Sender(Some(Rank(rank)))
+    Pin::Sender(Some(racetrace_trace::plan::PinnedMessage { from: Rank(rank), tag: None }))
 }
 
 /// Three gathers at lines 10, 20 and 30. The last is nonblocking.
@@ -66,7 +66,7 @@ fn a_forcing_scripts_the_past_frees_its_source_and_pins_later_sources_by_site() 
             forcing.plan(&analyzed, source.worst(), &firm_pins, ReplayPolicy::default(), plans.path()).unwrap(),
             has_firm_pins
         );
-        let ThreadPlan { script, sites } = route(&analyzed, plans.path(), 0);
+        let ThreadPlan { script, sites, .. } = route(&analyzed, plans.path(), 0);
         assert_eq!(pins(script), [from(1), from(2), from(2)]);
         let later: Vec<Pin> = sites.into_iter().flat_map(|(_, steps)| pins(steps)).collect();
         assert_eq!(later, Vec::from_iter(has_firm_pins.then(|| from(1))));

@@ -52,7 +52,7 @@ impl ForcedMatch {
         let is_here = (self.job, self.rank) == (job, process.rank());
         match process.posted(process.events().nth(self.call).filter(|_| is_here)?).nth(self.place)? {
             Op::Receive(receive) => Some((receive, self.sender)),
-            Op::Send(_) | Op::Part(_) | Op::Io(_) => None,
+            Op::Send(_) | Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => None,
         }
     }
 }
@@ -101,10 +101,10 @@ impl<'a> Untaken<'a> {
             oldest.dedup_by_key(|(_, (from, _))| *from);
             let (place, _) =
                 oldest.into_iter().max_by_key(|&(_, &(from, send))| self.job[from].outgoing(send).bytes)?;
-            Some((receive, Some(messages.remove(place).0)))
+            Some((receive, Some(messages.remove(place).0.into())))
         };
         // Matching may have paired its message with a later receive, and then none is left to set aside.
-        let forced = forced.map(|(receive, from)| take(receive, Some(from)).unwrap_or((receive, Some(from))));
+        let forced = forced.map(|(receive, from)| take(receive, Some(from)).unwrap_or((receive, Some(from.into()))));
         let others = process.receive_ids().filter(is_unanswered).filter(|&id| forced.is_none_or(|(it, _)| it != id));
         others.filter_map(|receive| take(receive, None)).chain(forced).collect()
     }

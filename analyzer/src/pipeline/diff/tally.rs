@@ -3,7 +3,7 @@
 use crate::ids::FxIndexMap;
 use crate::matching::{Op, Process};
 use crate::{EventId, StackId};
-use racetrace_trace::{CollectiveKind, CommId, Nanos, Operation, Quorum, Rank, Sender, Tag};
+use racetrace_trace::{AccessKind, CollectiveKind, CommId, Nanos, Operation, Quorum, Rank, Sender, Tag};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
@@ -161,6 +161,13 @@ impl<'a> Seen<'a> {
                 collective.bytes
             }
             Op::Io(_) => process.io(process.span(op)).bytes,
+            Op::Access(id) => process.one_sided(id).map_or(0, |access| {
+                let partner = if access.kind == AccessKind::Get { Partner::From } else { Partner::To };
+                self.route.get_or_insert((access.window, None));
+                self.partners.extend(access.target.map(partner));
+                access.remote.bytes
+            }),
+            Op::Epoch(_) => 0,
         };
         self.bytes = self.bytes.saturating_add(bytes);
     }

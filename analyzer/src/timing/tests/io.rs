@@ -4,7 +4,14 @@ use super::*;
 use crate::timing::{IoDiagnosis, Topic};
 use racetrace_trace::{CommId, Form, Io, IoKind, NameId, Operation, Outcome, Status};
 
-const BLOCK: Io = Io { kind: IoKind::Read, path: NameId(0), collective: None, bytes: 1 << 24, contiguous: true };
+const BLOCK: Io = Io {
+    kind: IoKind::Read,
+    path: NameId(0),
+    collective: None,
+    bytes: 1 << 24,
+    contiguous: true,
+    shared_pointer: None,
+};
 const TOGETHER: Io = Io { collective: Some(CommId::WORLD), ..BLOCK };
 
 /// Each read ends 10 ms after the one before, and rank 1 joins it `lateness` after rank 0.

@@ -1,12 +1,13 @@
-//! The part of `confirm` that forces predicted deadlocks, and that looks for overwritten buffers.
+//! The part of `confirm` that forces predicted deadlocks, and that looks for overwritten buffers and for
+//! loads and stores that race with accesses.
 
 use super::Baselines;
 use crate::launch::trial_runner::{ApprovedLaunch, TrialRunner};
 use crate::view;
 use anyhow::{Result, bail};
-use racetrace_analyzer::compare::sources::Effect;
+use racetrace_analyzer::compare::sources::{Confirmation, Effect};
 use racetrace_analyzer::detect::AnalyzedRun;
-use racetrace_analyzer::detect::defects::Detail;
+use racetrace_analyzer::detect::defects::{Defect, Detail};
 use racetrace_analyzer::experiment::confirm::Baseline;
 use racetrace_analyzer::pipeline::{Analysis, DefectGroup, DefectVariant};
 use racetrace_analyzer::store::{Exit, RunFolder};
@@ -66,13 +67,42 @@ impl DefectTrials {
                 continue;
             };
             for defect in defects {
-                let confirmation = Some(view::conclusion::of_overwrite(witness.clone()));
-                self.groups.retain(|it| (it.kind(), it.first().defect.digests()) != (defect.kind, defect.digests()));
-                let variant = DefectVariant { defect, runs: vec![run], confirmation, is_from_replay: true };
-                self.groups.push(DefectGroup { variants: vec![variant] });
+                self.add(defect, run, view::conclusion::of_overwrite(witness.clone()));
             }
         }
         Ok(())
+    }
+
+    /// In one run of each setting that has windows.
+    pub fn vary_completions<'a>(
+        &mut self,
+        analysis: &'a Analysis,
+        runner: &'a TrialRunner<'a>,
+        baselines: &mut Baselines<'a>,
+    ) -> Result<()> {
+        for setting in analysis.settings.iter().filter(|it| it.has_windows) {
+            let fit = setting.runs.iter().copied().filter(|&run| analysis.runs[run].exit == Exit::Code(0));
+            let Some(run) = fit.min_by_key(|it| !baselines.contains_key(it)) else { continue };
+            let Some(found) = baseline(analysis, run, runner, baselines)?.vary_completions()? else { continue };
+            let confirmation = view::conclusion::of_completion(&found, &analysis.runs[run].path);
+            // The traces may already show the race of that access.
+            let is_known = |it: &&mut DefectVariant| {
+                let has_access = it.defect.calls.iter().any(|call| call.digest == found.defect.calls[0].digest);
+                it.defect.kind == found.defect.kind && has_access && !it.is_from_replay
+            };
+            match self.groups.iter_mut().flat_map(|group| &mut group.variants).find(is_known) {
+                Some(known) => known.confirmation = Some(confirmation),
+                None => self.add(found.defect, run, confirmation),
+            }
+        }
+        Ok(())
+    }
+
+    /// For one that only a replay of `run` shows.
+    fn add(&mut self, defect: Defect, run: usize, confirmation: Confirmation) {
+        self.groups.retain(|it| (it.kind(), it.first().defect.digests()) != (defect.kind, defect.digests()));
+        let variant = DefectVariant { defect, runs: vec![run], confirmation: Some(confirmation), is_from_replay: true };
+        self.groups.push(DefectGroup { variants: vec![variant] });
     }
 }
 

@@ -85,6 +85,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let ending = force_deadlocks(budget.is_some(), &mut defects, &mut baselines)
         .and_then(|()| races.take_turns(&analysis, &mut baselines, &progress))
         .and_then(|()| force_deadlocks(budget.is_none(), &mut defects, &mut baselines))
+        .and_then(|()| defects.vary_completions(&analysis, &runner, &mut baselines))
         .and_then(|()| defects.check_buffers(&analysis, &runner, &mut baselines));
     drop(baselines);
     progress.finish_and_clear();

@@ -3,7 +3,9 @@
 use super::{headline, wording};
 use crate::view::text::{self, counted};
 use itertools::Itertools;
-use racetrace_analyzer::detect::defects::{Defect, DefectCall, DefectKind, Detail, OtherMatch, Waiter, WaitingOp};
+use racetrace_analyzer::detect::defects::{
+    Defect, DefectCall, DefectKind, Detail, MemoryUse, OtherMatch, Waiter, WaitingOp,
+};
 use racetrace_analyzer::detect::hangs::Stop;
 use racetrace_analyzer::detect::mismatches::Disagreement;
 use racetrace_analyzer::pipeline::RunSummary;
@@ -19,6 +21,25 @@ pub fn sentence(detail: &Detail, run: &RunSummary) -> String {
             format!("{} would hang if {}", hanging_ranks(chain), conditions(chain, other_matches))
         }
         Detail::CollectiveMismatch(pair, disagreement) => mismatch(pair, disagreement),
+        Detail::WindowRace { uses, owner, offsets, bytes } => {
+            let memory = match offsets {
+                Some([first, last]) if first == last => format!("byte {first} of rank {owner}'s window"),
+                Some([first, last]) => format!("bytes {first} to {last} of rank {owner}'s window"),
+                None => format!("{} of rank {owner}'s memory", counted(*bytes, "byte")),
+            };
+            window_race(uses, &memory)
+        }
+        Detail::ChangedOrigin([posted, completed]) => {
+            format!(
+                "the origin buffer of {} was changed before {} completed the access",
+                call(posted),
+                wording::stop(completed)
+            )
+        }
+        Detail::CompletionTime(access) => format!(
+            "the result depends on when {} takes effect, so the program's own loads or stores race with it",
+            call(access)
+        ),
         Detail::Truncation([sent, received], [bytes, room]) => {
             format!(
                 "{} sends {}, but {} has room for only {}",
@@ -105,6 +126,18 @@ pub fn cure(defect: &Defect) -> Option<&'static str> {
         Detail::ChangedBuffer(_) | Detail::GarbledMessage(_) => {
             "Leave a buffer alone until its request is complete, or give each request a buffer of its own."
         }
+        Detail::WindowRace { uses, .. } if uses.iter().all(|it| it.element.is_some()) => {
+            "Use one datatype, at the same offsets, for all accumulates to those bytes."
+        }
+        Detail::WindowRace { uses, .. } if uses.iter().all(|it| !it.is_buffer) => {
+            "Complete one with a fence, flush or unlock before the other may start, or use an exclusive lock or accumulates."
+        }
+        Detail::WindowRace { .. } | Detail::ChangedOrigin(_) => {
+            "Leave a buffer alone until a fence, flush or unlock has completed its access, or give each call a buffer of its own."
+        }
+        Detail::CompletionTime(_) => {
+            "Use its buffer, and the memory at its target, only before its epoch or after a call has completed it."
+        }
         Detail::TypeMismatch(..) => "Use the same type on both sides, or MPI_BYTE for raw memory.",
         Detail::PendingRequest(_) => {
             "Complete it with MPI_Wait; cancel it first if it is a receive that nothing will match."
@@ -141,6 +174,23 @@ pub fn mismatch([first, second]: &[Stop; 2], disagreement: &Disagreement) -> Str
             format!("rank {} never joins {own}, and goes to {}", second.rank, wording::stop(second))
         }
     }
+}
+
+fn window_race([first, second]: &[MemoryUse; 2], memory: &str) -> String {
+    let verb = |it: &MemoryUse| if it.writes { "writes" } else { "reads" };
+    let manner = |it: &MemoryUse| match &it.element {
+        _ if it.is_buffer => " as its buffer".to_owned(),
+        Some(element) if first.element.is_some() && second.element.is_some() => format!(" as {element}"),
+        _ => String::new(),
+    };
+    let (own, theirs) = (call(&first.at), call(&second.at));
+    format!(
+        "{own} {} {memory}{}, and {theirs} {} them{}, with nothing to complete one before the other",
+        verb(first),
+        manner(first),
+        verb(second),
+        manner(second)
+    )
 }
 
 fn operator(name: &str) -> &str {

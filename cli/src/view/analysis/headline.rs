@@ -35,6 +35,7 @@ fn errors(analysis: &Analysis) -> Option<String> {
         DefectKind::CollectiveMismatch => "a mismatch of collectives".to_owned(),
         DefectKind::Truncation => "a message that is too long for its receive".to_owned(),
         DefectKind::BufferOverwritten => "a buffer that is overwritten while MPI has it".to_owned(),
+        DefectKind::WindowRace => "a race on the memory of a one-sided access".to_owned(),
         kind => format!("a {}", kind.to_string().replace('-', " ")),
     };
     Some(format!("{opening} {what}, at {}.", first.first().defect.calls[0].stack.own()))

@@ -6,7 +6,12 @@ use racetrace_analyzer::matching::Unpaired;
 use racetrace_analyzer::pipeline::{Doubt, Setting};
 
 pub fn on_setting(setting: &Setting) -> impl Iterator<Item = String> {
-    setting.doubts.iter().map(on_doubt).chain(setting.slices.notes.iter().map(on_slices))
+    let windows = setting.has_windows.then(|| {
+        "The program's own loads and stores on window memory are not seen. `racetrace confirm` tests whether they race \
+         with an access."
+            .to_owned()
+    });
+    setting.doubts.iter().map(on_doubt).chain(windows).chain(setting.slices.notes.iter().map(on_slices))
 }
 
 pub fn on_doubt(doubt: &Doubt) -> String {
@@ -43,6 +48,10 @@ pub fn on_doubt(doubt: &Doubt) -> String {
             "Threads of one rank share a channel or communicator, so the pairing of their messages is not certain."
                 .into()
         }
+        Doubt::UnseenOrder([first, second]) => format!(
+            "The calls at {first} and {second} use the same memory, and no MPI call orders them. That is a race, unless \
+             a flag in window memory or a lock between threads does."
+        ),
         Doubt::UnseenReceive => {
             "A wildcard receive or a cancelled one was never completed, so what it took is unknown.".into()
         }
@@ -58,7 +67,7 @@ pub fn on_doubt(doubt: &Doubt) -> String {
             of ranks' lines. `racetrace explain` settles it."
                 .into()
         }
-        Doubt::CancelledSend => "A send was cancelled or failed, and in another run it may go through.".into(),
+        Doubt::FailedSend => "A send failed, and in another run it may go through.".into(),
     }
 }
 

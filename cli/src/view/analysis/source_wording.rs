@@ -4,13 +4,16 @@ use crate::view::text::{self, counted};
 use crate::view::{actions, places};
 use itertools::Itertools;
 use racetrace_analyzer::compare::sources::{Caller, Example, Hazard, Source};
+use racetrace_analyzer::detect::actions::ActionKind;
 use racetrace_analyzer::detect::races::Kind;
 use racetrace_analyzer::pipeline::Analysis;
 
 /// "step.c:12 in step, through comm.c:8 in pull".
 pub fn location(caller: &Caller) -> String {
-    let (line, innermost) = (caller.line(), &caller.stacks[0].without_wrappers()[..1]);
-    let through = (innermost[0] != *line).then(|| format!(", through {}", places::chain(innermost, false)));
+    let line = caller.line();
+    let inner = caller.stacks[0].without_wrappers().iter().take_while(|&place| place != line);
+    let innermost = inner.min_by_key(|place| place.function.is_none());
+    let through = innermost.map(|it| format!(", through {}", places::chain(std::slice::from_ref(it), false)));
     places::place(line) + &through.unwrap_or_default()
 }
 
@@ -72,6 +75,26 @@ pub fn cure(source: &Source, caller: &Caller) -> &'static str {
         Kind::Program => {
             "That depends on what made the program take another path, which `racetrace explain` finds out."
         }
+        Kind::AccessOrder if source.call.starts_with("MPI_File") => {
+            "Use the ordered form of the call, or give each rank an offset of its own."
+        }
+        Kind::AccessOrder if source.call.contains("ccumulate") && !source.call.contains("et_") => {
+            "Give each rank cells of its own, and combine them in the order of ranks."
+        }
+        Kind::AccessOrder => {
+            "Give each rank its own work and cells, or order the ranks with a barrier or a message. If any order will do, allow it."
+        }
+        Kind::Topology if source.call == "MPI_Dist_graph_create" => {
+            "Use MPI_Dist_graph_create_adjacent, which keeps the order of neighbours that it is given, and do not let it reorder."
+        }
+        Kind::Topology => "Do not let it reorder, or use only the ranks of the new communicator from here on.",
+        Kind::MatchOrder if is_between_threads(caller) => {
+            "Give each thread a tag or communicator of its own, and use MPI_Mprobe for MPI_Probe. Locks and condition \
+             variables are not seen: if one puts these calls in a fixed order, allow it."
+        }
+        Kind::MatchOrder if is_within_one_sender(caller) => {
+            "Name the tag, and give each message one of its own, since these messages of one sender have no order."
+        }
         _ if contrast.ignores_probe => {
             "Receive from the source and tag in the probe's status, or use MPI_Mprobe and MPI_Mrecv."
         }
@@ -84,11 +107,19 @@ pub fn cure(source: &Source, caller: &Caller) -> &'static str {
         }
         Kind::MatchOrder => "Name the sender, or store each message by its sender and use them in the order of ranks.",
         Kind::CompletionOrder if source.call == "MPI_Cancel" => {
-            "End the exchange with a last message, and cancel only receives that nothing can match."
+            "End the exchange with a last message, and cancel only receives that nothing can match, and no sends."
         }
         Kind::CompletionOrder if source.call.starts_with("MPI_Wait") => {
             "Use MPI_Waitall and then handle the requests in a fixed order."
         }
         Kind::CompletionOrder => "Wait at a fixed point of the program, and handle what has arrived in a fixed order.",
     }
+}
+
+fn is_between_threads(caller: &Caller) -> bool {
+    matches!(caller.example.actions[0].kind, ActionKind::Ordered { .. } | ActionKind::TookTurn(_))
+}
+
+fn is_within_one_sender(caller: &Caller) -> bool {
+    matches!(caller.example.actions.each_ref().map(|it| &it.kind), [ActionKind::Matched { from, .. }, ActionKind::Matched { from: other, .. }] if from == other)
 }

@@ -21,6 +21,10 @@ impl Glyph {
             Self::Send => figure.dot((x, y), 4.0, INK),
             Self::Receive => figure.ring((x, y), 3.6, INK, 1.5),
             Self::Collective => figure.rectangle((x - 4.0, y - 4.0), (x + 4.0, y + 4.0), MUTED),
+            Self::Access => {
+                let diamond = [(0.0, -4.6), (4.6, 0.0), (0.0, 4.6), (-4.6, 0.0), (0.0, -4.6)];
+                figure.line(diamond.map(|(right, down)| (x + right, y + down)), INK, 1.5);
+            }
             Self::Blocked => {
                 let cross = [(-5.0, -5.0), (5.0, 5.0), (0.0, 0.0), (-5.0, 5.0), (5.0, -5.0)];
                 figure.line(cross.map(|(right, down)| (x + right, y + down)), MARKED, 2.6);

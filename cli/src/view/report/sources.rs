@@ -104,7 +104,9 @@ impl<'a> SourceCard<'a> {
 
     fn meaning(&self) -> &'static str {
         match self.source.kind {
-            Kind::MatchOrder => "It accepts any sender, and more than one message fits.",
+            Kind::MatchOrder => "Which message goes to which receive depends on what comes first.",
+            Kind::AccessOrder => "MPI lets several ranks do this in any order, and the order can be seen.",
+            Kind::Topology => "MPI may order the ranks or the neighbours as it likes.",
             Kind::CompletionOrder => "Its answer depends on what has completed by then.",
             Kind::Program => "The program made different calls here of its own accord.",
         }

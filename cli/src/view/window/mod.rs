@@ -92,6 +92,8 @@ pub enum Glyph {
     Send,
     Receive,
     Collective,
+    /// Of a window, or of a shared file pointer.
+    Access,
     Blocked,
     /// Around the focus.
     Ring,

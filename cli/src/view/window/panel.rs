@@ -80,6 +80,7 @@ impl PanelMaker<'_> {
             VertexKind::Send => Glyph::Send,
             VertexKind::Receive => Glyph::Receive,
             VertexKind::Barrier | VertexKind::Collective | VertexKind::CollectivePost => Glyph::Collective,
+            VertexKind::Access => Glyph::Access,
         };
         let is_blocked = id.index() + 1 == lane.vertices.end && self.run.blocked_call(lane) == Some(vertex.event);
         let span =
@@ -132,7 +133,7 @@ impl PanelMaker<'_> {
         let (channel, bytes) = match op {
             Op::Send(send) => (&process.outlets[process[send].channel], process.outgoing(send).bytes),
             Op::Receive(receive) => (&process.inlets[process[receive].channel?], process[receive].bytes),
-            Op::Part(_) | Op::Io(_) => return None,
+            Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => return None,
         };
         let envelope = Some((channel.tag, bytes));
         Some(MessageEnd { peer: channel.peer, envelope, other_end, races: self.racing.include(lane, op) })

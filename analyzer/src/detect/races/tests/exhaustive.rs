@@ -138,6 +138,7 @@ fn found_answers(analyzed: &AnalyzedRun) -> BTreeSet<(At, Answer)> {
                 Alternative::Message { from, send } => vec![step_of(analyzed, &job[from], job[from][send].span.post)],
                 Alternative::Request { op, .. } => vec![step_of(analyzed, process, process.span(op).post)],
                 Alternative::Nothing => Vec::new(),
+                Alternative::Swap(_) | Alternative::Neighbours | Alternative::Places => panic!("{race:?}"),
             };
             others.insert((step_of(analyzed, process, race.call), answer));
         }

@@ -154,7 +154,7 @@ function drawLegend(pair, view, width, top) {
   const ofKind = (kind) => has((it) => glyphOf(it) === kind) && [kind, (x, y) => mark(kind, [x + 18, y])];
   const ofPen = (pen) => has((it) => it.pen === pen) && [pen.name, (x, y) => arrow([x - 5, y], [x + 29, y], pen, 4)];
   const entries = [
-    ...["send", "receive", "collective", "blocked"].map(ofKind),
+    ...["send", "receive", "collective", "access", "blocked"].map(ofKind),
     ...DATA.style.pens.map(ofPen),
     pair.forks.some((fork) => fork !== null) && [DATA.style.shade.name, (x, y) => shade(x, y, 24)],
     view.clock === "wall" && ["inside a call", (x, y) => callBar(x, y, 24)],

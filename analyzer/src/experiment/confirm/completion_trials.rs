@@ -1,0 +1,104 @@
+//! Completes one-sided accesses as early and as late as MPI allows. If that changes the result, the program's own
+//! loads or stores race with one of them.
+
+use super::baseline::{Baseline, Repetition};
+use super::conclusion::Consequence;
+use crate::EventId;
+use crate::detect::defects::{self, Defect};
+use crate::experiment::replay::{has_departed, plan_completions, store_completions};
+use crate::experiment::trial::{Launcher, Trial, TrialFailure};
+use crate::matching::{Process, Run};
+use itertools::Itertools;
+use racetrace_trace::plan::{CompletionTimes, ReplayPolicy, SiteKey};
+use std::path::PathBuf;
+
+pub struct CompletionEffect {
+    pub defect: Defect,
+    /// Whether the access that it names completed early.
+    pub is_early: bool,
+    pub consequence: Consequence,
+    pub witness: PathBuf,
+}
+
+impl<L: Launcher> Baseline<'_, L> {
+    /// `None` if the result is the same at all the times that were tried.
+    pub fn vary_completions(&mut self) -> Result<Option<CompletionEffect>, L::Error> {
+        let sites = Vec::from_iter(first_accesses(&self.analyzed.run).map(|it| it.0));
+        // With the first `count` sites early and the rest late.
+        let times = |count: usize, lowest_leads| CompletionTimes { early: sites[..count].to_vec(), lowest_leads };
+        if sites.is_empty() || self.control()?.is_ok_and(|control| control.failure.is_some()) {
+            return Ok(None);
+        }
+        let mut late = self.completing_at(&times(0, true))?;
+        for lowest_leads in [true, false] {
+            let early = self.completing_at(&times(sites.len(), lowest_leads))?;
+            if early.is_some() == late.is_some() && (lowest_leads || late.is_none()) {
+                continue;
+            }
+            // The counts between which the effect comes or goes. If it is there at both ends, they stay.
+            let (is_early, can_narrow) = (late.is_none(), early.is_some() != late.is_some());
+            let (mut low, mut high, mut found) = (0, sites.len(), late.take().or(early));
+            while can_narrow && high - low > 1 {
+                let (middle, seen) =
+                    (low.midpoint(high), self.completing_at(&times(low.midpoint(high), lowest_leads))?);
+                *(if seen.is_some() == is_early { &mut high } else { &mut low }) = middle;
+                found = seen.or(found);
+            }
+            let (run, Some((trial, consequence))) = (&self.analyzed.run, found) else { break };
+            let calls = Vec::from_iter(first_accesses(run).take(high).skip(low).map(|it| it.1));
+            let Some(defect) = defects::of_completion_times(run, &calls, self.symbols) else { break };
+            return Ok(Some(CompletionEffect {
+                defect,
+                is_early,
+                consequence,
+                witness: self.replayer.launcher.keep(&trial)?,
+            }));
+        }
+        Ok(None)
+    }
+
+    /// The run, if it ends or writes otherwise than the control does, every time.
+    fn completing_at(&mut self, times: &CompletionTimes) -> Result<Option<(Trial, Consequence)>, L::Error> {
+        let Some(Ok(control)) = &self.control else { return Ok(None) };
+        let (conditions, run) = (&self.replayer.conditions, &self.analyzed.run);
+        let mut trial = self.replayer.run(conditions, &control.inputs, false, |policy, folder| {
+            plan_completions(
+                run,
+                times,
+                ReplayPolicy { script_patience: Some(conditions.patience.script), ..policy },
+                folder,
+            )
+        })?;
+        store_completions(&trial.analyzed.run, times)?;
+        if has_departed(trial.path()) {
+            // Its later choices went free, and any race among them could be what changed the result.
+            if trial.analyzed.races.iter().flatten().any(|races| !races.is_empty()) {
+                return Ok(None);
+            }
+            trial = self.replayer.repeat(&trial)?;
+            store_completions(&trial.analyzed.run, times)?;
+        }
+        let consequence = match trial.failure.clone() {
+            Some(TrialFailure::Overrun { .. }) => None,
+            Some(failure) => {
+                matches!(self.repeat_endings(&trial)?, Repetition::Repeats).then_some(Consequence::Fails(failure))
+            }
+            None => self.changed_output(&trial)?.map(Consequence::Output),
+        };
+        self.was_unverified.take();
+        Ok(consequence.map(|consequence| (trial, consequence)))
+    }
+}
+
+/// One for each site.
+fn first_accesses(run: &Run) -> impl Iterator<Item = (SiteKey, (&Process, EventId))> {
+    let of_rank = |process| {
+        let process: &Process = process;
+        let calls = process.access_ids().filter(|&id| process.one_sided(id).is_some()).map(|id| process[id].span.post);
+        let site = |call: EventId| process.trace.call(&process[call]).site;
+        calls
+            .unique_by(move |&call| site(call))
+            .map(move |call| (SiteKey::of(&process.trace.sites[site(call).index()]), (process, call)))
+    };
+    run.processes().flat_map(of_rank).unique_by(|it| it.0)
+}

@@ -1,0 +1,12 @@
+//! How a rank's threads order each other's calls: by starts, joins, barriers and OpenMP's regions.
+//!
+//! Whenever a thread meets another, its next MPI call begins a new segment. Threads hand on the latest segments that
+//! they know to be over, and the trace names them at the start of a segment. Locks and condition variables are not
+//! followed, since who gets one is itself a race.
+
+mod frontier;
+pub mod openmp;
+mod past;
+pub mod posix;
+
+pub use past::begin_segment;
