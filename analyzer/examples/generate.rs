@@ -3,7 +3,9 @@
 //! EVENTS is about the number of vertices in each run's graph. Every run answers its races differently.
 
 use racetrace_synthetic::{Script, write_run};
-use racetrace_trace::{CollectiveKind, CommId, Completion, Operation, Outcome, Quorum, Requests};
+use racetrace_trace::{
+    CollectiveKind, CommId, Completion, Note, Operation, Outcome, Quorum, Requests, Synchronisation,
+};
 use rayon::prelude::*;
 use std::path::Path;
 
@@ -32,7 +34,9 @@ fn main() {
                 "communicators" => rank.communicators(),
                 "requests" => rank.requests(),
                 "safe" => rank.safe_wildcards(),
-                _ => panic!("the shapes are mixed, to-one, communicators, requests and safe"),
+                "puts" => rank.puts(),
+                "counter" => rank.counter(),
+                _ => panic!("the shapes are mixed, to-one, communicators, requests, safe, puts and counter"),
             }
         });
     });
@@ -107,6 +111,31 @@ impl Rank<'_> {
             self.script.at(52).send(asker, 2);
             self.script.at(53).recv_any(asked, 2);
         }
+    }
+
+    /// One epoch, in which the ranks write every cell of one window in turns, and all add to its first cell.
+    fn puts(&mut self) {
+        self.script.create_window(self.ranks);
+        self.script.at(60).fence();
+        for step in self.shuffled(0, self.steps(2 * self.ranks)) {
+            self.script.at(61).put(0, 1 + step * self.ranks + self.rank);
+            self.script.at(62).increment(0, 0, false);
+        }
+        self.script.at(63).fence();
+    }
+
+    /// One epoch, in which the ranks draw numbers from one counter.
+    fn counter(&mut self) {
+        self.script.create_window(self.ranks);
+        self.script.at(70).synchronise(Synchronisation::Lock { target: None, is_exclusive: false });
+        for step in 0..self.steps(self.ranks) {
+            self.begin(step + 1);
+            let access = self.script.at(71).increment(0, 0, true);
+            self.script.at(72).synchronise(Synchronisation::Flush { target: None, is_local: false });
+            let turn = (self.rank + self.run + step) % self.ranks;
+            self.script.note(Note::Fetched { access, bits: (step * self.ranks + turn).into() });
+        }
+        self.script.at(73).synchronise(Synchronisation::Unlock(None));
     }
 
     fn gather(&mut self, step: u32, first: u32, size: u32, root: u32) {

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from workloads import Cost, generate, racetrace
 
-SHAPES = ("mixed", "to-one", "communicators", "requests", "safe")
+SHAPES = ("mixed", "to-one", "communicators", "requests", "safe", "puts", "counter")
 # Shape, runs, ranks and events. Ten times the last is far larger than any cache.
 BASES = [*((shape, 2, 64, 100_000) for shape in SHAPES), ("mixed", 1, 410, 2_000_000)]
 LARGEST = ((100, 16, 1_000_000), (1, 4096, 20_000_000), (10, 1024, 200_000), (1000, 8, 1000))

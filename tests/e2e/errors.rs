@@ -1,9 +1,8 @@
 //! Errors and warnings: found in one run, proved by `confirm`, and told to the gate.
 
-use crate::support::{Mpi, PROGRAMS, Ran, Scratch, mpi_turn};
+use crate::support::{Mpi, PROGRAMS, Ran, Scratch, marked_lines, mpi_turn};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
-use std::fs;
 
 fn record(mpi: Mpi, ranks: u32, case: &str, options: &[&str]) -> Scratch {
     let scratch = Scratch::new();
@@ -20,12 +19,9 @@ fn in_turn(scratch: &Scratch, arguments: &[&str]) -> Ran {
 #[track_caller]
 fn assert_found(findings: &Value, case: &str, kind: &str, count: usize) -> String {
     let own = Vec::from_iter(findings.as_array().unwrap().iter().filter(|it| it["kind"] == kind));
-    let named =
-        BTreeSet::from_iter(own.iter().flat_map(|it| it["calls"].as_array().unwrap()).map(|it| it["line"].as_u64()));
-    let text = fs::read_to_string(format!("{PROGRAMS}/errors.c")).unwrap();
-    let is_marked = |line: &str| line.split_once("; // ").is_some_and(|it| it.1.split(' ').any(|mark| mark == case));
-    let marked = BTreeSet::from_iter(text.lines().zip(1..).filter(|it| is_marked(it.0)).map(|it| Some(it.1)));
-    assert!(own.len() == count && !marked.is_empty() && marked.is_subset(&named), "{case}: {findings}");
+    let calls = own.iter().flat_map(|it| it["calls"].as_array().unwrap());
+    let named = BTreeSet::from_iter(calls.filter_map(|it| it["line"].as_u64()));
+    assert!(own.len() == count && marked_lines("errors.c", case).is_subset(&named), "{case}: {findings}");
     own.iter().map(|it| it["example"].as_str().unwrap()).collect()
 }
 

@@ -6,6 +6,7 @@ mod bad_input;
 mod benchmarks;
 mod browser;
 mod callers;
+mod choices;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod completions;

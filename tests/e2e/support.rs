@@ -1,7 +1,7 @@
 //! What the tests share: the MPI libraries, the test programs, and a way to run `racetrace`.
 
 use serde_json::Value;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -53,6 +53,7 @@ impl Mpi {
         let draft = TempDir::new_in(output.parent().unwrap()).unwrap();
         let mut command = Command::new(self.tool(compiler));
         command.args(["-g", "-O0", "-pthread", "-I", PROGRAMS]).arg(source).args(flags).args(["-o", "program"]);
+        command.args(fs::read_to_string(source).unwrap().contains("<omp.h>").then_some("-fopenmp"));
         run(command.current_dir(&draft)).success();
         fs::rename(draft.path().join("program"), output).unwrap();
     }
@@ -207,6 +208,16 @@ impl Ran {
         }
         self
     }
+}
+
+/// The lines of a file of `tests/programs` whose comment names the case. There must be some.
+#[track_caller]
+pub fn marked_lines(file: &str, case: &str) -> BTreeSet<u64> {
+    let text = fs::read_to_string(format!("{PROGRAMS}/{file}")).unwrap();
+    let is_marked = |line: &str| line.split_once("; // ").is_some_and(|it| it.1.split(' ').any(|mark| mark == case));
+    let marked = BTreeSet::from_iter(text.lines().zip(1..).filter(|it| is_marked(it.0)).map(|it| it.1));
+    assert!(!marked.is_empty(), "no line of {file} is marked {case}");
+    marked
 }
 
 /// The value of `field` in each run of an analysis.

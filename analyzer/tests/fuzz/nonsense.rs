@@ -8,7 +8,8 @@ use racetrace_synthetic::Script;
 use racetrace_trace::CollectiveKind::*;
 use racetrace_trace::*;
 
-pub const KINDS: &[CollectiveKind] = &[Barrier, Barrier, Broadcast, Reduce, Allreduce, Scan, Gather, NeighborAlltoall];
+pub const KINDS: &[CollectiveKind] =
+    &[Barrier, Barrier, Broadcast, Reduce, Allreduce, Scan, Gather, NeighborAlltoall, Fence, OpeningFence];
 
 #[derive(Clone, Debug)]
 pub enum Nonsense {
@@ -16,6 +17,8 @@ pub enum Nonsense {
     Join(u64, Vec<u32>),
     Pause { power: u32 },
     Payload { request: Option<RequestId>, received: bool, hash: u64 },
+    Note(Note),
+    Segment(Vec<(ThreadId, u32)>),
     Call { line: u32, function: &'static str, call: Box<(Operation, Outcome)> },
 }
 
@@ -28,6 +31,11 @@ impl Nonsense {
             Self::Payload { request, received, hash } => {
                 let thread = script.thread;
                 script.writer().payload(thread, Payload { request, received, hash, sums: None }).unwrap();
+            }
+            Self::Note(note) => script.note(note),
+            Self::Segment(follows) => {
+                let thread = script.thread;
+                script.writer().segment(thread, Some(thread.0.into()), &follows).unwrap();
             }
             Self::Call { line, function, call } => script.at(line).call(function, call.0, call.1),
         }
@@ -42,6 +50,8 @@ pub fn nonsense(ranks: u32) -> BoxedStrategy<Nonsense> {
         1 => (select(vec![0, 1, 1, 2]), several(number(ranks))).prop_map(|(id, members)| Nonsense::Join(id, members)),
         1 => select(vec![10, 20, 27, 57]).prop_map(|power| Nonsense::Pause { power }),
         1 => payload.prop_map(|(request, received, hash)| Nonsense::Payload { request, received, hash }),
+        3 => note(ranks).prop_map(Nonsense::Note),
+        1 => several(((0..3_u32).prop_map(ThreadId), number(2))).prop_map(Nonsense::Segment),
         20 => call.prop_map(|(line, function, call)| Nonsense::Call { line, function, call: Box::new(call) }),
     ]
     .boxed()
@@ -127,6 +137,60 @@ fn io() -> impl Strategy<Value = Io> {
     )
 }
 
+fn region() -> impl Strategy<Value = Region> {
+    (select(vec![0, 0, 4, 8, i64::MIN, i64::MAX]), bytes()).prop_map(|(start, bytes)| Region {
+        start,
+        bytes,
+        layout: None,
+    })
+}
+
+fn access(ranks: u32) -> impl Strategy<Value = Box<Access>> {
+    let updates = vec![Update::Nothing, Update::Sum, Update::Replace, Update::ReplaceIf(0), Update::Exact(NameId(0))];
+    let atomic = (select(updates), any::<[bool; 2]>(), number(9), maybe(bytes())).prop_map(
+        |(update, [fetches, is_float], element_bytes, operand)| {
+            AccessKind::Atomic(Atomic {
+                update,
+                fetches,
+                element: NameId(0),
+                element_bytes: element_bytes.max(1),
+                is_float,
+                operand,
+            })
+        },
+    );
+    let kind = prop_oneof![select(vec![AccessKind::Put, AccessKind::Get]), atomic];
+    (comm(), maybe(rank(ranks)), select(vec![0, 0, 1, i64::MIN]), [region(), region(), region()], kind).prop_map(
+        |(window, target, displacement, [remote, origin, result], kind)| {
+            Box::new(Access { window, target, displacement, remote, origin, result, kind })
+        },
+    )
+}
+
+fn synchronisation(ranks: u32) -> impl Strategy<Value = Synchronisation> {
+    use Synchronisation::*;
+    (several(rank(ranks)), maybe(rank(ranks)), any::<bool>(), 0..8_usize).prop_map(|(group, target, flag, kind)| {
+        let group = Ranks::from_iter(group);
+        let (lock, flush) = (Lock { target, is_exclusive: flag }, Flush { target, is_local: flag });
+        [Post(group.clone()), Start(group), Complete, Wait { blocking: flag }, lock, Unlock(target), flush, Memory]
+            [kind]
+            .clone()
+    })
+}
+
+fn note(ranks: u32) -> impl Strategy<Value = Note> {
+    let window = |(id, base, bytes, is_dynamic)| Note::Window(Window { id, base, bytes, unit: 8, is_dynamic });
+    let neighbours = |it: Ranks| Note::Neighbours { sources: it.clone(), destinations: it };
+    prop_oneof![
+        4 => (comm(), bytes(), bytes(), any::<bool>()).prop_map(window),
+        1 => (number(3), bytes()).prop_map(|(access, bits)| Note::Fetched { access, bits }),
+        1 => number(3).prop_map(|access| Note::ChangedOrigin { access }),
+        1 => (region(), any::<bool>()).prop_map(|(region, is_received)| Note::Buffer { region, is_received }),
+        1 => several(rank(ranks)).prop_map(Ranks::from_iter).prop_map(neighbours),
+        1 => prop_oneof![bytes().prop_map(Note::FileOffset), maybe(number(ranks)).prop_map(Note::Place), comm().prop_map(Note::Overtaking)],
+    ]
+}
+
 pub fn operation(ranks: u32) -> BoxedStrategy<Operation> {
     use Operation as Op;
     let (send, pattern, claim) = (|| outgoing(ranks), || pattern(ranks), || maybe(request()));
@@ -145,6 +209,9 @@ pub fn operation(ranks: u32) -> BoxedStrategy<Operation> {
         1 => request().prop_map(|request| Op::Free { request }),
         2 => (collective(ranks), form()).prop_map(|(collective, form)| Op::Collective { collective, form }),
         1 => (io(), form()).prop_map(|(io, form)| Op::Io { io, form }),
+        3 => (access(ranks), form()).prop_map(|(access, form)| Op::Access { access, form }),
+        3 => (comm(), synchronisation(ranks)).prop_map(|(window, how)| Op::Synchronise { window, how }),
+        1 => request().prop_map(|request| Op::Ready { request }),
         1 => select(vec![Op::Init, Op::Finalize, Op::Local, Op::Unmodelled]),
     ]
     .boxed()

@@ -2,6 +2,8 @@
 //!
 //! It panics when it cannot write.
 
+mod windows;
+
 use racetrace_trace::{
     Call, Collective, CollectiveKind, CommId, Communicator, Completion, DataArguments, Envelope, Form, Frame, Header,
     Mark, NameId, Nanos, Operation, Outcome, Outgoing, Pattern, Quorum, Rank, RequestId, Requests, SendMode, Sender,
@@ -68,6 +70,9 @@ pub struct Script {
     sites: FxHashMap<(&'static str, u32), SiteId>,
     requests: u32,
     free_requests: Vec<RequestId>,
+    accesses: u32,
+    /// The name of the type in the window.
+    integer: NameId,
 }
 
 impl Script {
@@ -91,6 +96,8 @@ impl Script {
             sites: FxHashMap::default(),
             requests: 0,
             free_requests: Vec::new(),
+            accesses: 0,
+            integer: NameId(0),
         };
         script.call("MPI_Init", Operation::Init, Outcome::Done);
         script.duration = Nanos(0);

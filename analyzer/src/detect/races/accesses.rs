@@ -187,11 +187,16 @@ impl Judge<'_> {
     /// Whether `first` is complete before `second` can begin.
     fn is_ordered(&mut self, first: &Touch, second: &Touch) -> bool {
         let job = self.job;
+        // The other side may know that it is over before its own rank does.
         let read_by = match first.op {
             Op::Send(send) => {
                 job.matched_receive(&job[first.rank], send).and_then(|(to, it)| Some((to.rank(), to[it].span.end?)))
             }
-            Op::Receive(_) | Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => None,
+            Op::Access(_) => first.exposure.and_then(|post| {
+                let exposure = job[first.owner].posted(post).find(|op| matches!(op, Op::Epoch(_)))?;
+                Some((first.owner, job[first.owner].span(exposure).end?))
+            }),
+            Op::Receive(_) | Op::Part(_) | Op::Io(_) | Op::Epoch(_) => None,
         };
         let enabled_by = match second.op {
             Op::Receive(it) => {

@@ -3,6 +3,7 @@
 
 use super::baseline::{Baseline, Repetition};
 use super::conclusion::Consequence;
+use super::output_trials::OutputTrials;
 use crate::EventId;
 use crate::detect::defects::{self, Defect};
 use crate::experiment::replay::{has_departed, plan_completions, store_completions};
@@ -29,9 +30,20 @@ impl<L: Launcher> Baseline<'_, L> {
         if sites.is_empty() || self.control()?.is_ok_and(|control| control.failure.is_some()) {
             return Ok(None);
         }
-        let mut late = self.completing_at(&times(0, true))?;
+        // A race that strikes by itself makes the control vary, so a late run that is like it takes its place.
+        let (mut late, mut model) = (None, None);
+        if let Some(trial) = self.complete_at(&times(0, true))? {
+            match self.consequence(&trial, None)? {
+                Some(consequence) => late = Some((trial, consequence)),
+                None => model = trial.failure.is_none().then(|| (trial, OutputTrials::default())),
+            }
+        }
+        let mut effect_of = |this: &mut Self, times: CompletionTimes| {
+            let Some(trial) = this.complete_at(&times)? else { return Ok(None) };
+            Ok::<_, L::Error>(this.consequence(&trial, model.as_mut())?.map(|consequence| (trial, consequence)))
+        };
         for lowest_leads in [true, false] {
-            let early = self.completing_at(&times(sites.len(), lowest_leads))?;
+            let early = effect_of(self, times(sites.len(), lowest_leads))?;
             if early.is_some() == late.is_some() && (lowest_leads || late.is_none()) {
                 continue;
             }
@@ -39,8 +51,7 @@ impl<L: Launcher> Baseline<'_, L> {
             let (is_early, can_narrow) = (late.is_none(), early.is_some() != late.is_some());
             let (mut low, mut high, mut found) = (0, sites.len(), late.take().or(early));
             while can_narrow && high - low > 1 {
-                let (middle, seen) =
-                    (low.midpoint(high), self.completing_at(&times(low.midpoint(high), lowest_leads))?);
+                let (middle, seen) = (low.midpoint(high), effect_of(self, times(low.midpoint(high), lowest_leads))?);
                 *(if seen.is_some() == is_early { &mut high } else { &mut low }) = middle;
                 found = seen.or(found);
             }
@@ -57,8 +68,8 @@ impl<L: Launcher> Baseline<'_, L> {
         Ok(None)
     }
 
-    /// The run, if it ends or writes otherwise than the control does, every time.
-    fn completing_at(&mut self, times: &CompletionTimes) -> Result<Option<(Trial, Consequence)>, L::Error> {
+    /// `None` if something else may have changed its result.
+    fn complete_at(&self, times: &CompletionTimes) -> Result<Option<Trial>, L::Error> {
         let Some(Ok(control)) = &self.control else { return Ok(None) };
         let (conditions, run) = (&self.replayer.conditions, &self.analyzed.run);
         let mut trial = self.replayer.run(conditions, &control.inputs, false, |policy, folder| {
@@ -78,15 +89,28 @@ impl<L: Launcher> Baseline<'_, L> {
             trial = self.replayer.repeat(&trial)?;
             store_completions(&trial.analyzed.run, times)?;
         }
+        Ok(Some(trial))
+    }
+
+    /// How `trial` ends or writes otherwise than `model`, or else the control, if it does so every time.
+    fn consequence(
+        &mut self,
+        trial: &Trial,
+        model: Option<&mut (Trial, OutputTrials)>,
+    ) -> Result<Option<Consequence>, L::Error> {
         let consequence = match trial.failure.clone() {
             Some(TrialFailure::Overrun { .. }) => None,
             Some(failure) => {
-                matches!(self.repeat_endings(&trial)?, Repetition::Repeats).then_some(Consequence::Fails(failure))
+                matches!(self.repeat_endings(trial)?, Repetition::Repeats).then_some(Consequence::Fails(failure))
             }
-            None => self.changed_output(&trial)?.map(Consequence::Output),
+            None => match model {
+                Some((model, outputs)) => outputs.difference(&mut self.replayer, model, trial)?.flatten(),
+                None => self.changed_output(trial)?,
+            }
+            .map(Consequence::Output),
         };
         self.was_unverified.take();
-        Ok(consequence.map(|consequence| (trial, consequence)))
+        Ok(consequence)
     }
 }
 

@@ -3,3 +3,4 @@ mod machine;
 mod polls;
 mod programs;
 mod rules;
+mod windows;
