@@ -4,7 +4,7 @@ MPI_PACKAGES := build-essential pkg-config libclang-dev libopenmpi-dev openmpi-b
 # Ubuntu has Chromium only as a snap, which this package fetches.
 BROWSER := $(if $(shell grep -sx 'ID=ubuntu' /etc/os-release),chromium-browser,chromium)
 TEST_PACKAGES := $(MPI_PACKAGES) libmpich-dev mpich gfortran python3-mpi4py libpnetcdf-dev \
-	lammps lammps-examples $(BROWSER)
+	libcoarrays-openmpi-dev lammps lammps-examples $(BROWSER)
 BENCH_PACKAGES := $(MPI_PACKAGES) eztrace lammps lammps-examples python3-venv $(BROWSER)
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))

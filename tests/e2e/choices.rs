@@ -1,6 +1,6 @@
 //! The choices beside the order of messages: windows, shared file pointers, threads and topologies.
 
-use crate::support::{Mpi, Scratch, marked_lines, mpi_turn, of_runs};
+use crate::support::{Mpi, PROGRAMS, Scratch, marked_lines, mpi_turn, of_runs, run};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
@@ -118,6 +118,14 @@ fn two_threads_on_one_channel_are_a_source() {
 }
 
 #[test]
+fn a_few_reads_nested_locks_unordered_accumulates_and_asking_for_a_file_pointer_are_sources() {
+    for name in ["read_twice", "nested", "unordered", "asked"] {
+        let case = Case::recorded(Mpi::OpenMpi, "windows.c", name, &[1]);
+        case.assert_source(&case.scratch.analysis(), "access-order");
+    }
+}
+
+#[test]
 fn confirm_draws_out_a_load_that_does_not_wait_for_an_access() {
     for name in ["read_early", "read_anytime"] {
         let case = Case::recorded(Mpi::OpenMpi, "windows.c", name, &[1]);
@@ -129,7 +137,7 @@ fn confirm_draws_out_a_load_that_does_not_wait_for_an_access() {
 
 #[test]
 fn calls_that_joins_or_barriers_put_in_one_order_are_the_same_whichever_thread_makes_them() {
-    for (mpi, name) in [(Mpi::Mpich, "joined"), (Mpi::OpenMpi, "relay")] {
+    for (mpi, name) in [(Mpi::Mpich, "joined"), (Mpi::OpenMpi, "relay"), (Mpi::OpenMpi, "tasks")] {
         let analysis = Case::recorded(mpi, "thread_order.c", name, &[1, 2]).scratch.analysis();
         assert_eq!(analysis["verdict"], "deterministic", "{analysis}");
     }
@@ -152,4 +160,18 @@ fn a_program_with_only_sessions_is_recorded_and_replayed() {
     let case = Case::recorded(Mpi::Mpich, "only_sessions.c", "gather", &[1]);
     case.assert_source(&case.scratch.analysis(), "match-order");
     case.launch(&["replay", "runs/run001"]).success();
+}
+
+#[test]
+fn a_coarray_that_every_image_writes_is_named_at_its_fortran_line_and_clean_when_mended() {
+    let analysis = |case: &str| {
+        let (scratch, source) = (Scratch::new(), format!("{PROGRAMS}/coarrays.f90"));
+        run(scratch.command("caf.openmpi").args(["-g", &source, "-o", "images"])).success();
+        scratch.record(&["--runs", "2"], &["mpiexec.openmpi", "-n", "3", "./images", case]).success();
+        scratch.analysis()
+    };
+    let (racy, mended) = (analysis("shared"), analysis("own"));
+    let source = &racy["sources"][0];
+    assert_eq!((&source["kind"], &source["line"], &racy["errors"]), (&json!("access-order"), &json!(10), &json!([])));
+    assert_eq!(mended["verdict"], "deterministic", "{mended}");
 }

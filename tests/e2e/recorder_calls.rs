@@ -129,7 +129,9 @@ fn out_of_sight(mpi: Mpi, how: &str, runs: &str) -> Scratch {
 
 #[test]
 fn what_is_not_modelled_works_and_is_named_instead_of_a_verdict() {
-    for (mpi, how, name) in [(Mpi::OpenMpi, "window", "MPI_Put"), (Mpi::Mpich, "free", "MPI_Sendrecv_replace")] {
+    for (mpi, how, name) in
+        [(Mpi::OpenMpi, "request", "MPI_Grequest_start"), (Mpi::Mpich, "free", "MPI_Sendrecv_replace")]
+    {
         let scratch = out_of_sight(mpi, how, "2");
         assert_eq!(scratch.analysis()["verdict"], "inconclusive");
         let summary = scratch.racetrace(&["analyze", "runs"]).success().stdout;

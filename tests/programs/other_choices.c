@@ -28,8 +28,7 @@ static void cancelled(void) {
     MPI_Status status;
     int is_cancelled = 0;
     if (rank == 1) {
-        MPI_Buffer_attach(malloc(1000), 1000);
-        MPI_Ibsend(values, 1, MPI_INT, 0, 0, WORLD, &request);
+        MPI_Isend(values, 1, MPI_INT, 0, 0, WORLD, &request);
         MPI_Cancel(&request); // cancelled
         MPI_Wait(&request, &status), MPI_Test_cancelled(&status, &is_cancelled);
     }

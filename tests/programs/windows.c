@@ -107,6 +107,47 @@ static void logged(void) {
     MPI_File_close(&file);
 }
 
+// The second of two reads sees a change, and yet they wait for nothing.
+static void read_twice(void) {
+    for (int turn = 0; turn < 2; turn++) {
+        if (rank == 1) lock(MPI_LOCK_SHARED), MPI_Fetch_and_op(NULL, &got, MPI_LONG, 0, 0, MPI_NO_OP, win), unlock(); // read_twice
+        if (rank == 1 && turn == 0) end_turn(1), sleep_ms(100);
+    }
+    if (rank != 2) return;
+    await_turn(2);
+    lock(MPI_LOCK_SHARED), MPI_Accumulate(mine, 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_SUM, win), unlock();
+}
+
+static void nested(void) {
+    if (rank == 0) return;
+    await_turn(rank);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 3 - rank, 0, win);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, win); // nested
+    MPI_Put(mine, 1, MPI_LONG, 1, rank, 1, MPI_LONG, win), MPI_Put(mine, 1, MPI_LONG, 2, rank, 1, MPI_LONG, win);
+    MPI_Win_unlock(1, win), MPI_Win_unlock(2, win);
+    end_turn(rank);
+}
+
+static void unordered(void) {
+    MPI_Info info;
+    MPI_Win loose;
+    long *cell;
+    MPI_Info_create(&info), MPI_Info_set(info, "accumulate_ordering", "none");
+    MPI_Win_allocate(sizeof(long), 1, info, WORLD, &cell, &loose), MPI_Win_fence(0, loose);
+    for (int turn = 0; rank == 1 && turn < 2; turn++)
+        MPI_Accumulate(mine + turn, 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_REPLACE, loose); // unordered
+    MPI_Win_fence(0, loose), MPI_Win_free(&loose);
+}
+
+static void asked(void) {
+    MPI_File file;
+    MPI_Offset offset;
+    MPI_File_open(WORLD, "log", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
+    if (rank == 1) MPI_File_write_shared(file, mine, 1, MPI_LONG, MPI_STATUS_IGNORE); // asked
+    if (rank != 1) MPI_File_get_position_shared(file, &offset); // asked
+    MPI_File_close(&file);
+}
+
 // No trace shows the load.
 static void read_early(void) {
     cells[0] = 7;
@@ -132,7 +173,7 @@ int main(int count, char **arguments) {
     memset(cells, 0, sizeof mine);
     MPI_Barrier(WORLD);
     CASE(crossing); CASE(reused); CASE(sent_early); CASE(clean); CASE(locked); CASE(counted); CASE(logged);
-    CASE(read_early); CASE(read_anytime);
+    CASE(read_early); CASE(read_anytime); CASE(read_twice); CASE(nested); CASE(unordered); CASE(asked);
     MPI_Win_free(&win);
     if (rank == 0) unlink("led");
     return MPI_Finalize();

@@ -46,6 +46,8 @@ pub struct CompletionTimes {
     pub early: Vec<SiteKey>,
     /// Ranks leave their first collectives one by one: the lowest first, or else the highest.
     pub lowest_leads: bool,
+    /// How much later than the one before it a rank goes on.
+    pub lead: Duration,
 }
 
 /// The calls of one rank that are to wait as long as MPI allows.

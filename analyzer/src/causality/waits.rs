@@ -71,6 +71,8 @@ impl Semantics {
         match op {
             Op::Receive(receive) if process[receive].has_no_message() => Wait::Nothing,
             Op::Receive(receive) => Wait::Message(receive),
+            // MPI promises that this wait ends, whatever other ranks do. Only a hang shows that a library has not kept that.
+            Op::Send(send) if process[send].is_recalled && process[send].span.end.is_some() => Wait::Nothing,
             Op::Send(send) if self.holds_send(process.outgoing(send).mode) && !process[send].void => {
                 Wait::Receiver(send)
             }

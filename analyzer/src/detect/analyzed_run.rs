@@ -55,6 +55,19 @@ impl AnalyzedRun {
         ready(&self.orders[job.index()], || HappensBefore::of(&self.run[job], Semantics::GUARANTEED))
     }
 
+    /// With one lane for each rank whose threads neither overlap nor race. `None` if there is no such rank.
+    pub(crate) fn serial_graph(&self) -> Option<EventGraph> {
+        let is_serial = |job: JobId, process: &Process| {
+            let is_within = |race: &Race| matches!(race.alternative, Alternative::Swap([a, b]) if a.0 == b.0);
+            process.threads > 1
+                && process.is_serial()
+                && !self.races[job.index()][process.rank().index()].iter().any(is_within)
+        };
+        let mut jobs = JobId::all().zip(&self.run.jobs);
+        jobs.any(|(number, job)| job.processes.iter().any(|process| is_serial(number, process)))
+            .then(|| EventGraph::with_joined_lanes(&self.run, is_serial))
+    }
+
     pub fn process(&self, job: JobId, rank: Rank) -> &Process {
         &self.run[job][rank]
     }

@@ -4,30 +4,26 @@ use super::{EventGraph, Lane, Vertex, VertexKind};
 use crate::digest::Digest;
 use crate::matching::{Channel, Job, Op, Phase, Process, Run};
 use crate::{AccessId, EventId, PartId, VertexId};
-use itertools::Itertools;
 use racetrace_trace::{AccessKind, CollectiveKind, JobId, Operation, ThreadId};
+use rustc_hash::FxHashSet;
 
 /// The vertices of one rank's sends and of its receives.
 type Ends = (Vec<Option<VertexId>>, Vec<Option<VertexId>>);
 
 impl EventGraph {
     pub fn of(run: &Run) -> Self {
-        Self::with_lanes(run, false)
+        Self::with_joined_lanes(run, |_, _| false)
     }
 
-    /// With one lane for each rank whose calls never overlap, whichever threads made them.
-    pub fn of_serial_calls(run: &Run) -> Self {
-        Self::with_lanes(run, true)
-    }
-
-    fn with_lanes(run: &Run, joins_threads: bool) -> Self {
+    /// With one lane for each rank that is `joined`, whichever threads made its calls.
+    pub fn with_joined_lanes(run: &Run, joined: impl Fn(JobId, &Process) -> bool) -> Self {
         let mut graph = Self { stacks: run.stacks.clone(), ..Self::default() };
         graph.vertices.reserve(run.processes().map(|it| it.sends.len() + it.receives.len() + it.parts.len() + 2).sum());
         for (job, number) in run.jobs.iter().zip(JobId::all()) {
             let ends: Vec<Ends> = job
                 .processes
                 .iter()
-                .map(|process| graph.add_rank(job, number, process, joins_threads && process.is_serial()))
+                .map(|process| graph.add_rank(job, number, process, joined(number, process)))
                 .collect();
             for (receiver, (_, receives)) in job.processes.iter().zip(&ends) {
                 for (receive, &to) in receiver.receive_ids().zip(receives) {
@@ -46,6 +42,7 @@ impl EventGraph {
 
     fn add_rank(&mut self, job: &Job, job_number: JobId, process: &Process, has_one_lane: bool) -> Ends {
         let mut ends = (vec![None; process.sends.len()], vec![None; process.receives.len()]);
+        let (first_lane, first_vertex) = (self.lanes.len(), self.vertices.len());
         let events = if has_one_lane { process.events().collect() } else { process.events_by_thread() };
         for events in events.chunk_by(|&a, &b| has_one_lane || process.thread(a) == process.thread(b)) {
             let start = self.vertices.len();
@@ -54,19 +51,18 @@ impl EventGraph {
             }
             self.close_lane(job_number, process, process[events[0]].thread, start);
         }
-        // Two threads that use one channel alike differ in nothing else when they change places.
-        let shared = process.shared_uses.iter().flatten().filter(|_| !has_one_lane).unique();
-        for &op in shared {
-            let vertex = match op {
-                Op::Send(send) => ends.0[send.index()],
-                Op::Receive(receive) => ends.1[receive.index()],
-                Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => None,
-            };
-            let lineage = process.trace.lineages.get(process.thread(process.span(op).post).index());
-            if let Some((vertex, &lineage)) = vertex.zip(lineage) {
-                let identity = &mut self.vertices[vertex.index()].identity;
-                *identity = Digest(*identity).with(lineage).0;
+        // Two threads that use one channel or number alike differ in nothing else when they change places.
+        let has_rivals = process.threads_share_a_channel() || process.accesses.iter().any(|access| access.seen != 0);
+        if has_rivals && process.threads > 1 && process.knows_thread_order() && !has_one_lane {
+            let lineage = |thread: ThreadId| process.trace.lineages.get(thread.index()).copied();
+            let seeing = process.accesses.iter().filter(|access| access.seen != 0).map(|access| access.span.post);
+            let shared = process.shared_uses.iter().flatten().map(|&op| process.span(op));
+            let calls: FxHashSet<_> =
+                shared.flat_map(|span| span.end.into_iter().chain([span.post])).chain(seeing).collect();
+            for vertex in self.vertices[first_vertex..].iter_mut().filter(|vertex| calls.contains(&vertex.event)) {
+                vertex.identity = Digest(vertex.identity).with(lineage(process.thread(vertex.event)).unwrap_or(0)).0;
             }
+            self.lanes[first_lane..].iter_mut().for_each(|lane| lane.lineage = lineage(lane.thread));
         }
         ends
     }
@@ -127,7 +123,14 @@ impl EventGraph {
         // The kernel's graph is undirected; this mark keeps a lane from passing for its mirror image.
         first.identity = Digest(first.identity).with(0_u64).0;
         let certain = vertices.partition_point(|vertex| process.uncertain_from.is_none_or(|from| vertex.event < from));
-        self.lanes.push(Lane { job, rank: process.rank(), thread, vertices: start..self.vertices.len(), certain });
+        self.lanes.push(Lane {
+            job,
+            rank: process.rank(),
+            thread,
+            vertices: start..self.vertices.len(),
+            certain,
+            lineage: None,
+        });
     }
 }
 

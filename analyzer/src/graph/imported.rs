@@ -86,7 +86,7 @@ fn without_edges(nodes: &[FileNode], texts: &[&str]) -> EventGraph {
         let (job, rank, thread) = lane_key(&lane[0]);
         let certain = lane.iter().take_while(|node| !node.is_uncertain).count();
         let vertices = start..graph.vertices.len();
-        graph.lanes.push(Lane { job, rank, thread, vertices, certain });
+        graph.lanes.push(Lane { job, rank, thread, vertices, certain, lineage: None });
     }
     EventGraph { stacks: stacks.into_iter().map(|(call, frames)| stack(text(call), text(frames))).collect(), ..graph }
 }

@@ -49,6 +49,8 @@ pub struct Lane {
     pub vertices: Range<usize>,
     /// How many of them would be the same had the run not been cut short.
     pub certain: usize,
+    /// What names its thread in every run, where threads compete and so may change their first vertices.
+    pub lineage: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -144,6 +144,8 @@ impl<'a> WindowTracker<'a> {
         for (call, note) in &self.trace.notes {
             if let Note::Fetched { access, bits } = *note {
                 id(access).into_iter().for_each(|id| process.accesses[id.index()].value = Some(bits));
+            } else if let Note::Overtaking(window) = *note {
+                process.unordered_windows.extend(self.windows.contains_key(&window).then_some(window));
             } else if let Note::ChangedOrigin { access } = *note {
                 process.changed_origins.extend(id(access).map(|id| (id, EventId::new(*call as usize))));
             }

@@ -26,6 +26,8 @@ pub struct Send {
     pub ready: EventId,
     /// It was cancelled or it failed, and moved no message.
     pub void: bool,
+    /// Whether the program tried to cancel it, in time or not.
+    pub is_recalled: bool,
 }
 
 /// A receive or probe from a real rank or from any.

@@ -43,6 +43,8 @@ pub struct Process {
     pub left_active: Vec<Op>,
     /// The receives that were cancelled and then freed, and so never told whether they took a message.
     pub(super) abandoned: Vec<ReceiveId>,
+    /// Those on which it lets its accumulates change places.
+    pub unordered_windows: Vec<CommId>,
     /// What each Cancel was aimed at.
     pub(super) cancelled: FxHashMap<EventId, Op>,
     /// The first Cancel of each receive that has one.

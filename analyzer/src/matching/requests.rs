@@ -8,7 +8,7 @@ use super::process::{OwnSeries, Process};
 use crate::{ChannelId, EventId, PartId, ReceiveId, SendId};
 use itertools::Itertools;
 use racetrace_trace::{
-    CommId, Completion, Form, Io, Operation, Outcome, Outgoing, Pattern, RequestId, Sender, Status, Trace,
+    CommId, Completion, Form, Io, IoKind, Operation, Outcome, Outgoing, Pattern, RequestId, Sender, Status, Trace,
 };
 use rustc_hash::FxHashMap;
 
@@ -116,7 +116,9 @@ impl<'a> Tracker<'a> {
                 self.create(operation, Form::Blocking, outcome);
                 outcome.inspect(|_| self.windows.fence(&mut self.process, self.event, collective.comm, part));
             }
-            Operation::Io { io: Io { shared_pointer: Some(_), collective: None, bytes: 1.., .. }, form } => {
+            Operation::Io { io: Io { shared_pointer: Some(_), collective: None, bytes, kind, .. }, form }
+                if bytes > 0 || kind == IoKind::Other =>
+            {
                 let span = self.span(self.event);
                 let access = outcome.map(|_| self.windows.use_file_pointer(&mut self.process, span));
                 self.create(operation, form, outcome);
@@ -191,6 +193,8 @@ impl<'a> Tracker<'a> {
             self.process.cancelled.insert(self.event, op);
             if let Op::Receive(receive) = op {
                 self.process.cancels.entry(receive).or_insert(self.event);
+            } else if let Op::Send(send) = op {
+                self.process.sends[send.index()].is_recalled = true;
             }
         }
     }
@@ -267,7 +271,7 @@ impl<'a> Tracker<'a> {
             (self.span(origin), Channel { comm: send.comm, peer: send.to?, tag: send.tag, partition });
         let channel =
             remembered(&mut self.routes[span.call as usize].outlet, partition, || self.process.outlets.intern(channel));
-        self.process.sends.push(Send { span, channel, ordinal: 0, ready: span.post, void: false });
+        self.process.sends.push(Send { span, channel, ordinal: 0, ready: span.post, void: false, is_recalled: false });
         Some(self.posted(Op::Send(SendId::new(self.process.sends.len() - 1))))
     }
 

@@ -152,14 +152,13 @@ impl SettingPass<'_> {
         let Examiner { folders, options, symbols, .. } = self.examiner;
         symbols.load_stored(&folders[position].path);
         let mut analyzed = AnalyzedRun::of(&folders[position])?;
-        let has_threads = analyzed.run.processes().any(|process| process.threads > 1 && process.is_serial());
-        let serial = has_threads.then(|| EventGraph::of_serial_calls(&analyzed.run));
+        let serial = analyzed.serial_graph();
         let serial_fingerprint = serial.as_ref().map(EventGraph::fingerprint);
         serial.filter(|_| self.joins_threads).into_iter().for_each(|graph| analyzed.graph = graph);
         let summary = RunSummary::of(&analyzed, self.setting, symbols);
         let serial_fingerprint = serial_fingerprint.unwrap_or(summary.fingerprint);
         let sketch = Sketch::of(&analyzed.graph, summary.fingerprint, summary.complete, options, &self.interner);
-        let (doubts, evidence) = (Doubts::of(&analyzed, position), Evidence::of_run(&analyzed, position));
+        let (doubts, evidence) = (Doubts::of(&analyzed, position), Evidence::of_run(&analyzed, position, symbols));
         let sliced = options.slicing.as_ref().map(|slicing| Sliced::of(&analyzed, slicing));
         let record =
             RunRecord { position, summary, serial_fingerprint, sketch, sliced, doubts, evidence, differing: None };

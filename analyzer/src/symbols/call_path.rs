@@ -50,9 +50,11 @@ impl CallPath {
     }
 
     /// For each path, its place at the first depth where they do not all agree. If there is none, it is its own line.
+    /// One that ends early, as that of a worker in a parallel region does, agrees with any.
     pub fn parting_places<'a>(paths: impl Iterator<Item = &'a Self> + Clone) -> Vec<&'a Place> {
         let deepest = paths.clone().map(|it| it.without_wrappers().len()).max().unwrap_or(0);
-        let depth = (0..deepest).find(|&depth| !paths.clone().map(|it| it.without_wrappers().get(depth)).all_equal());
+        let depth =
+            (0..deepest).find(|&depth| !paths.clone().filter_map(|it| it.without_wrappers().get(depth)).all_equal());
         paths.map(|it| depth.and_then(|depth| it.without_wrappers().get(depth)).unwrap_or(it.own())).collect()
     }
 }
@@ -78,6 +80,7 @@ mod tests {
     fn a_caller_is_the_first_frame_at_which_the_stacks_part() {
         assert_eq!(parting(&[&[1, 2, 10, 20], &[1, 2, 10, 21], &[1, 2, 11, 22]]), [10, 10, 11]);
         assert_eq!(parting(&[&[1, 2]]), [1]);
-        assert_eq!(parting(&[&[1], &[1, 2]]), [1, 2]);
+        assert_eq!(parting(&[&[1], &[1, 2]]), [1, 1]);
+        assert_eq!(parting(&[&[1], &[1, 2], &[1, 3]]), [1, 2, 3]);
     }
 }

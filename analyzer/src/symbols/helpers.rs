@@ -10,10 +10,13 @@ use std::path::Path;
 const LIBRARIES: &[&str] = &[
     "libpetsc", "libslepc", "libhypre", "libtrilinos", "libsundials", "libsuperlu_dist", "libscalapack", "libparpack",
     "libparmetis", "libptscotch", "libzoltan", "libp4est", "libsc-", "libsc.", "libfftw3_mpi", "libfftw3f_mpi",
-    "libmumps_common", "libsmumps", "libdmumps", "libcmumps", "libzmumps",
+    "libmumps_common", "libsmumps", "libdmumps", "libcmumps", "libzmumps", "libcaf_", "libarmci", "libga.", "libga-",
 ];
 /// For when they are linked statically.
-const LIBRARY_FUNCTIONS: &[&str] = &["hypre_", "HYPRE_", "Petsc", "Teuchos::", "Tpetra::", "Epetra_"];
+#[rustfmt::skip]
+const LIBRARY_FUNCTIONS: &[&str] = &[
+    "hypre_", "HYPRE_", "Petsc", "Teuchos::", "Tpetra::", "Epetra_", "_gfortran_caf_", "ARMCI_", "PARMCI_", "pnga_",
+];
 const INSTALLED_PYTHON: &[&str] = &["/site-packages/", "/dist-packages/"];
 
 /// Whole layers of wrappers: OpenFOAM's, Quantum ESPRESSO's, CP2K's and that of the BLACS.
@@ -93,8 +96,9 @@ pub(super) fn step_over(
     };
     let own = first(&|frame| !is_in_library(frame)).or_else(|| first(&|_| true)).unwrap_or(wrappers);
     // A library that has no lines was not built by someone who wants to see them.
-    let is_bare_library = frames[own].place.line.is_none() && frames[own].module.is_some_and(|it| it.contains(".so"));
-    let with_line = is_bare_library.then(|| first(&|frame| frame.place.line.is_some() && !is_in_library(frame)));
+    let is_shared = frames[own].module.is_some_and(|it| it.contains(".so"));
+    let has_line = |frame: &Frame<'_>| frame.place.line.is_some() && (is_shared || frame.module == frames[own].module);
+    let with_line = frames[own].place.line.is_none().then(|| first(&|frame| has_line(frame) && !is_in_library(frame)));
     (wrappers, with_line.flatten().unwrap_or(own))
 }
 
@@ -181,6 +185,12 @@ mod tests {
         };
         assert_eq!(steps("MPI_Allreduce", &frames(None)), (2, 2));
         assert_eq!(steps("MPI_Allreduce", &frames(Some("icoFoam.C"))), (2, 3));
+    }
+
+    #[test]
+    fn so_is_one_that_is_linked_statically() {
+        let frames = |module| [frame("sync_images_internal", None, "/app"), frame("total", Some("a.f90"), module)];
+        assert_eq!(["/app", "/libcaller.so"].map(|module| steps("MPI_Send", &frames(module)).1), [1, 0]);
     }
 
     #[test]

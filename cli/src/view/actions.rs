@@ -55,7 +55,7 @@ fn phrase(action: &Action, took: &str) -> String {
         }
         ActionKind::Locked(None) => "got the lock first".to_owned(),
         ActionKind::Locked(Some(rank)) => format!("got the lock after rank {rank}"),
-        ActionKind::TookTurn(0) => "made this call before its other threads used that channel".to_owned(),
+        ActionKind::TookTurn(0) => "made this call before any other used that channel".to_owned(),
         ActionKind::TookTurn(earlier) => format!("made this call after {} on that channel", counted(*earlier, "other")),
         ActionKind::Ordered { is_first, rank, function } => {
             let whose = rank.map_or("another thread".to_owned(), |rank| format!("rank {rank}"));

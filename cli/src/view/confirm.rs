@@ -54,7 +54,13 @@ pub fn print<'a>(
     }
     let tried = Vec::from_iter(errors.filter(|it| it.first().confirmation.is_some() || undecided(it).is_some()));
     if analysis.sources.is_empty() && tried.is_empty() {
-        writeln!(out, "There is no race to force. Verdict: {}. {}", analysis.verdict.name(), headline::of(analysis))?;
+        let has_windows = analysis.settings.iter().any(|setting| setting.has_windows);
+        let finding = if has_windows {
+            "No source is left to force, and completing accesses early and late showed no effect."
+        } else {
+            "There is no race to force."
+        };
+        writeln!(out, "{finding} Verdict: {}. {}", analysis.verdict.name(), headline::of(analysis))?;
     }
     for (source, number) in analysis.sources.iter().zip(1..) {
         let (worst, effect) =

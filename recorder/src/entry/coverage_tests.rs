@@ -24,7 +24,7 @@ const LOCAL: &str = "
     Cart_coords Cart_get Cart_map Cart_rank Cart_shift Cartdim_get Dims_create Topo_test
     Graph_get Graph_map Graph_neighbors Graph_neighbors_count Graphdims_get
     Dist_graph_neighbors Dist_graph_neighbors_count
-    File_get_amode File_get_atomicity File_get_byte_offset File_get_group File_get_position File_get_position_shared
+    File_get_amode File_get_atomicity File_get_byte_offset File_get_group File_get_position
     File_get_size File_get_type_extent File_get_view File_seek
     Win_attach Win_detach Win_get_group Win_set_info Win_shared_query Open_port Close_port
     Session_get_nth_pset Session_get_num_psets Session_get_pset_info Session_set_info

@@ -236,6 +236,7 @@ functions! {
         File_set_info (Other) => File(IoKind::Other, Together);
         File_set_atomicity (Other) => File(IoKind::Other, Together);
         File_seek_shared (Other Other) => File(IoKind::Other, Repositions);
+        File_get_position_shared (Other) => File(IoKind::Other, Shared);
         File_read_all_end (Other Other) => File(IoKind::Other, Together);
         File_read_at_all_end (Other Other) => File(IoKind::Other, Together);
         File_read_ordered_end (Other Other) => File(IoKind::Other, Together);

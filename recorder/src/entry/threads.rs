@@ -5,7 +5,7 @@ use crate::host::{Jump, NextDefinition, Registers, modules, redirect, stub};
 use crate::mpi::{self, Callee};
 use crate::session::Recorder;
 use crate::threading::openmp::{self, Body};
-use crate::threading::posix;
+use crate::threading::{posix, tasks};
 use std::arch::naked_asm;
 use std::mem;
 use std::ops::Range;
@@ -27,6 +27,12 @@ enum Meeting {
     Barrier,
     EnterOrdered,
     LeaveOrdered,
+    /// It has up to ten arguments, and the first is the body.
+    Task,
+    BeginGroup,
+    AwaitTasks {
+        is_group: bool,
+    },
     PosixBarrier,
 }
 
@@ -57,24 +63,46 @@ unsafe extern "C-unwind" fn dispatch(function: &'static ThreadFunction, register
     // SAFETY: the trampoline passes its own frame.
     let (caller, arguments) = unsafe { (Caller::of_redirected(registers), *registers) };
     // A body may end in a tail call, which leaves no return address in its own module.
-    let code = if function.meeting == Meeting::Region { Some(arguments[0]) } else { openmp::current_body() };
+    let code = if matches!(function.meeting, Meeting::Region | Meeting::Task) {
+        Some(arguments[0])
+    } else {
+        openmp::current_body()
+    };
     let real = Callee(function.address(code.unwrap_or(caller.return_address)));
     if real.0 == 0 || Recorder::active().is_none() && openmp::current_body().is_none() {
         return Jump { function: real.0, result: 0 };
     }
     // SAFETY: the arguments are the program's own.
     let forward = || unsafe { real.invoke(arguments) };
+    let further: *const [usize; 4] =
+        if cfg!(target_arch = "x86_64") { caller.stack as *const _ } else { registers.wrapping_add(1).cast() };
     let result = match function.meeting {
         Meeting::Region => {
-            let further: *const [usize; 2] =
-                if cfg!(target_arch = "x86_64") { caller.stack as *const _ } else { registers.wrapping_add(1).cast() };
             // SAFETY: the seventh and eighth arguments lie there, and a function ignores those that it does not take.
             unsafe {
-                let ([body, data, a, b, c, d], [e, f]) = (arguments, *further);
+                let ([body, data, a, b, c, d], [e, f, ..]) = (arguments, *further);
                 openmp::region(mem::transmute::<usize, Body>(body), data, |body, data| {
                     real.call_with(&[body as usize, data, a, b, c, d, e, f]);
                 });
             }
+            0
+        }
+        Meeting::Task => {
+            // SAFETY: likewise. Where eight arguments are in registers, the ninth and tenth start the stack.
+            unsafe {
+                let ([a, b, c, d, e, f], [g, h, i, j]) = (arguments, *further);
+                let [i, j] = if cfg!(target_arch = "x86_64") { [i, j] } else { *(caller.stack as *const [usize; 2]) };
+                tasks::create([a, b, c, d, e, f, g, h, i, j], |arguments| _ = real.call_with(arguments));
+            }
+            0
+        }
+        Meeting::BeginGroup => {
+            tasks::begin_group();
+            forward()
+        }
+        Meeting::AwaitTasks { is_group } => {
+            forward();
+            tasks::end_wait(is_group);
             0
         }
         Meeting::Barrier => openmp::barrier(forward),
@@ -122,5 +150,9 @@ functions! {
     GOMP_barrier GOMP_loop_end GOMP_sections_end => Meeting::Barrier;
     GOMP_ordered_start => Meeting::EnterOrdered;
     GOMP_ordered_end => Meeting::LeaveOrdered;
+    GOMP_task => Meeting::Task;
+    GOMP_taskgroup_start => Meeting::BeginGroup;
+    GOMP_taskgroup_end => Meeting::AwaitTasks { is_group: true };
+    GOMP_taskwait => Meeting::AwaitTasks { is_group: false };
     pthread_barrier_wait => Meeting::PosixBarrier;
 }

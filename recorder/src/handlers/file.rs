@@ -12,6 +12,9 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 pub fn operate(call: &mut Invocation, kind: IoKind, access: Access) -> Code {
+    if (kind, access) == (IoKind::Other, Access::Shared) && replays_format_1() {
+        return call.call_library();
+    }
     let handle = if kind == IoKind::Close { call.element(Param::FilePlace, 0) } else { call.word(Param::File) };
     let Some(file) = file(call, handle, kind) else { return simple(call, Operation::Local) };
     let bytes = call.bytes(Param::Count, Param::Type);

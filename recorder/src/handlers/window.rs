@@ -39,6 +39,7 @@ fn create(call: &mut Invocation) -> Code {
     let Some(parent) = call.communicator() else { return on_unknown_comm(call) };
     let code = take_part(call, &parent, CollectiveKind::CreateWindow);
     if code == SUCCESS {
+        let is_unordered = call.mpi.frees_accumulates(call.handle(Info));
         let (recording, rank) = (&mut *call.lock(), call.recorder.rank);
         let (log, members) = (&mut recording.log, parent.local.clone());
         let members = recording.communicators.create(log, Some(&parent), Lineage::Window, rank, members, Vec::new());
@@ -46,6 +47,7 @@ fn create(call: &mut Invocation) -> Code {
         let (bytes, unit) = (call.word(WindowSize) as u64, call.count(Unit).max(1) as u64);
         let window = racetrace_trace::Window { id: members.id, base, bytes, unit, is_dynamic: !call.has(WindowSize) };
         log.note(call.thread_id, Note::Window(window));
+        is_unordered.then(|| log.note(call.thread_id, Note::Overtaking(window.id)));
         recording.windows.bind(call.handle_at(WindowPlace, 0), members, base..base.saturating_add(bytes));
     }
     code

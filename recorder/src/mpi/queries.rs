@@ -64,13 +64,24 @@ impl Library {
 
     /// Whether valid hints let messages overtake each other.
     pub fn allows_overtaking(&self, info: Handle) -> bool {
-        let (key, mut value, mut is_set) = (c"mpi_assert_allow_overtaking", [0_u8; 16], 0_i32);
+        self.hint(info, c"mpi_assert_allow_overtaking").is_some_and(|value| value.starts_with(b"true"))
+    }
+
+    /// Whether they let one rank's accumulates change places.
+    pub fn frees_accumulates(&self, info: Handle) -> bool {
+        let lacks = |value: &[u8], order: &[u8; 3]| !value.windows(3).any(|it| it == order);
+        self.hint(info, c"accumulate_ordering")
+            .is_some_and(|value| [b"raw", b"war", b"waw"].iter().any(|it| lacks(&value, it)))
+    }
+
+    fn hint(&self, info: Handle, key: &std::ffi::CStr) -> Option<[u8; 32]> {
+        let (mut value, mut is_set) = ([0_u8; 32], 0_i32);
         let arguments = [info.0, key.as_ptr() as Word, value.len() - 1, out(&mut value), out(&mut is_set)];
         if info != self.info_null {
             // SAFETY: see the module's comment.
             unsafe { self.queries.info_get.invoke(arguments) };
         }
-        is_set != 0 && value.starts_with(b"true")
+        (is_set != 0).then_some(value)
     }
 
     /// `None` unless `comm` is an intercommunicator.

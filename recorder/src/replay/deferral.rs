@@ -11,11 +11,10 @@ use crate::state::Directive;
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// How much later than the one before it a rank goes on. Ranks beyond the last place go on together.
-const STEP: Duration = Duration::from_millis(20);
+/// Ranks beyond the last place go on together.
 const LAST_PLACE: u32 = 7;
-/// So many pauses are made at one site, and in all.
-const MOST_PAUSES: (u32, u32) = (3, 40);
+/// So many pauses are made at one site, and for so long in all.
+const MOST_PAUSES: (u32, Duration) = (3, Duration::from_secs(4));
 
 /// Does `work` on the call's window, under a lock. So it must not call MPI.
 pub fn on_window<T>(replay: &Replay, call: &Invocation, work: impl FnOnce(&mut ReplayedWindow) -> T) -> T {
@@ -50,7 +49,7 @@ pub fn make_deferred(replay: &Replay, call: &Invocation, target: Option<i32>, is
     let is_due = |access: &mut DeferredAccess| target.is_none_or(|target| target == access.target);
     let due = on_window(replay, call, |window| Vec::from_iter(window.deferred.extract_if(.., is_due)));
     if !due.is_empty() && !is_last {
-        pause(replay, call, 2 * STEP);
+        pause(replay, call, replay.job.completion.as_ref().map_or(Duration::ZERO, |times| 2 * times.lead));
     }
     make_all(replay, call, due);
 }
@@ -60,7 +59,7 @@ pub fn leave_one_by_one(replay: &Replay, call: &Invocation) {
     let Some(times) = replay.job.completion.as_ref().filter(|times| !times.early.is_empty()) else { return };
     if !lock_anyway(&replay.windows).open.is_empty() {
         let (rank, last) = (call.recorder.rank.0, call.recorder.world.local.len() as u32 - 1);
-        pause(replay, call, STEP * LAST_PLACE.min(if times.lowest_leads { rank } else { last - rank }));
+        pause(replay, call, times.lead * LAST_PLACE.min(if times.lowest_leads { rank } else { last - rank }));
     }
 }
 
@@ -70,7 +69,7 @@ fn pause(replay: &Replay, call: &Invocation, length: Duration) {
         let here = windows.pauses.entry(call.site).or_default();
         let is_due = *here < MOST_PAUSES.0 && windows.all_pauses < MOST_PAUSES.1;
         *here += u32::from(is_due);
-        windows.all_pauses += u32::from(is_due);
+        windows.all_pauses += length * u32::from(is_due);
         is_due
     };
     let start = Instant::now();

@@ -73,6 +73,13 @@ pub fn is_on() -> bool {
     REPLAY.get().is_some()
 }
 
+#[inline(always)]
+pub fn before_entry(call: &Invocation) {
+    if let Some(replay) = REPLAY.get().filter(|replay| replay.pins_all_calls) {
+        turns::await_threads(replay, call);
+    }
+}
+
 /// Fails a Test that is the very one that the thread failed last, if the script has more failures.
 /// A replay must make all the polls of its recording and then wait, so it keeps pace only if they cost less.
 #[inline(never)]

@@ -81,7 +81,7 @@ pub struct Windows {
     pub open: FxHashMap<Handle, ReplayedWindow>,
     /// How often each site has been made to wait, and all together.
     pub pauses: FxHashMap<SiteId, u32>,
-    pub all_pauses: u32,
+    pub all_pauses: std::time::Duration,
 }
 
 #[derive(Default)]

@@ -2,6 +2,7 @@
 
 use super::shared::Replay;
 use super::waiting::{PinWait, give_up, let_progress};
+use crate::call::Family;
 use crate::host::lock_anyway;
 use crate::mpi::{Code, Handle, Word, out};
 use crate::session::Invocation;
@@ -26,6 +27,24 @@ pub fn in_turn(replay: &Replay, call: &Invocation, directive: Directive, make: i
     let code = make();
     pass_on(replay, call, directive.turn);
     code
+}
+
+/// A trace tells the order on a channel by the entries of the calls, so a thread waits before its call is entered.
+#[inline(never)]
+pub fn await_threads(replay: &Replay, call: &Invocation) {
+    use Family::*;
+    let tokens = &replay.tokens;
+    if !matches!(call.function.family, Send(_) | Receive | SendReceive | Probe | Start | Collective(_)) {
+        return;
+    }
+    let turn = call.lock().log.plan.as_mut().and_then(|plan| plan.turn_ahead(call.thread_id, call.site));
+    for (_, token) in turn.iter().flat_map(|turn| &turn.awaits).filter(|it| it.0 == tokens.rank) {
+        let has_arrived =
+            || lock_anyway(&tokens.arrived).get(token).is_some_and(|&time| time <= Instant::now()).then_some(());
+        if !tokens.are_threads_free.load(Ordering::Relaxed) {
+            PinWait::new(replay, true).limited().until(has_arrived);
+        }
+    }
 }
 
 #[cold]

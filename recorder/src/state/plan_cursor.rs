@@ -183,6 +183,19 @@ impl PlanCursor {
         self.known_thread(thread).map(|cursor| mem::take(&mut cursor.directive)).unwrap_or_default()
     }
 
+    /// The turn of the next call of the thread, if that is at `site` and no poll.
+    pub fn turn_ahead(&mut self, thread: ThreadId, site: SiteId) -> Option<&'static Turn> {
+        let (key, own) =
+            (self.key_of(site)?, self.lineages.get(&thread).and_then(|it| self.by_lineage.get(it)).copied());
+        let next = |cursor: &StepCursor| cursor.steps?.get(cursor.place);
+        let step = match self.known_thread(thread) {
+            Some(cursor) => next(&cursor.script).or_else(|| next(cursor.sites.get(&key)?)),
+            None => self.plans[own?]
+                .and_then(|plan| plan.script.get(0).or_else(|| plan.sites.iter().find(|it| it.0 == key)?.1.get(0))),
+        };
+        step?.turn.as_deref()
+    }
+
     pub fn note_miss(&mut self, thread: ThreadId, site: SiteId, handles: &[u8]) {
         if let Some(cursor) = self.known_thread(thread) {
             cursor.missed_at = Some(site);

@@ -1,4 +1,4 @@
-//! How a rank's threads order each other's calls: by starts, joins, barriers and OpenMP's regions.
+//! How a rank's threads order each other's calls: by starts, joins, barriers and OpenMP's regions and tasks.
 //!
 //! Whenever a thread meets another, its next MPI call begins a new segment. Threads hand on the latest segments that
 //! they know to be over, and the trace names them at the start of a segment. Locks and condition variables are not
@@ -8,5 +8,6 @@ mod frontier;
 pub mod openmp;
 mod past;
 pub mod posix;
+pub mod tasks;
 
 pub use past::begin_segment;

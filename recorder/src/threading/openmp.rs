@@ -66,7 +66,7 @@ unsafe extern "C-unwind" fn take_part(address: usize) {
     });
     let outer = MEMBERSHIP.replace(Some(Membership { team, barriers: 0, told, heard: [0; 2] }));
     // SAFETY: these are what the program passed.
-    unsafe { (team.body)(team.data) };
+    super::tasks::within(Default::default(), || unsafe { (team.body)(team.data) });
     MEMBERSHIP.set(outer);
 }
 
@@ -91,6 +91,14 @@ pub fn barrier<T>(wait: impl FnOnce() -> T) -> T {
     }
     MEMBERSHIP.set(Some(Membership { barriers: own.barriers.wrapping_add(1), ..own }));
     result
+}
+
+/// A task may run while its thread already waits in a barrier.
+pub fn tell_next_barrier(frontier: &Frontier) {
+    if let Some(meeting) = current().map(|(team, own)| &team.barriers[own.barriers % 2]) {
+        lock_anyway(&meeting.frontier).absorb(frontier);
+        meeting.changes.fetch_add(1, Ordering::Relaxed);
+    }
 }
 
 /// The thread has just entered an ordered block, or is about to leave one.

@@ -18,6 +18,6 @@ pub enum Note {
     Neighbours { sources: Ranks, destinations: Ranks },
     /// The constructor was free to reorder the ranks, and gave this one this place. `None` if it left it out.
     Place(Option<u32>),
-    /// The program lets messages on this communicator overtake each other.
+    /// The program lets messages on this communicator, or accumulates on this window, overtake each other.
     Overtaking(CommId),
 }

@@ -6,7 +6,7 @@ use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 
 /// A run's lanes, each with a key that its counterpart in another run shares. Thread numbers
-/// follow timing, so a lane is known by its first vertex.
+/// follow timing, so a lane is known by its lineage or its first vertex.
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Outline {
     pub lanes: Vec<Lane>,
@@ -26,7 +26,8 @@ impl Outline {
     pub fn of(graph: &EventGraph, is_complete: bool) -> Self {
         let mut seen: FxHashMap<u64, u64> = FxHashMap::default();
         let key = |lane: &Lane| {
-            let first = Digest(graph.vertices[lane.vertices.start].identity).with(lane.job.0);
+            let by_lineage = lane.lineage.map(|lineage| Digest(lineage).with(lane.rank.0));
+            let first = by_lineage.unwrap_or(Digest(graph.vertices[lane.vertices.start].identity)).with(lane.job.0);
             let twins = seen.entry(first.0).or_default();
             *twins += 1;
             first.with(*twins).0

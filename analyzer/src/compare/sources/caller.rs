@@ -26,6 +26,8 @@ pub struct Caller {
     /// Its choices that had another answer, in all runs together.
     pub races: u64,
     pub contrast: Contrast,
+    /// Of a difference that the program made: whether several threads call MPI on that rank.
+    pub has_threads: bool,
     /// Whether another of its answers is predicted to leave a later receive without a message.
     pub starves: bool,
     pub example: Example,

@@ -31,13 +31,16 @@ struct Clue {
     observed_in: BTreeSet<usize>,
     races: u64,
     contrast: Contrast,
+    has_threads: bool,
     standing: Standing,
     example: Example<Stack>,
 }
 
 impl Evidence {
-    pub fn of_run(analyzed: &AnalyzedRun, run: usize) -> Self {
-        let waits = waiting_stacks(&analyzed.run).into_iter().map(|stack| analyzed.run.stack(stack).digest());
+    pub fn of_run(analyzed: &AnalyzedRun, run: usize, symbols: &Symbols) -> Self {
+        let waits = waiting_stacks(&analyzed.run, &analyzed.races, symbols)
+            .into_iter()
+            .map(|stack| analyzed.run.stack(stack).digest());
         let mut evidence = Self { waits: waits.collect(), ..Self::default() };
         for (job, ranks) in JobId::all().zip(&analyzed.races) {
             for (process, races) in analyzed.run[job].processes.iter().zip(ranks) {
@@ -160,7 +163,10 @@ impl Evidence {
         };
         self.add(
             Kind::Program,
-            Clue::new(analyzed.run.stack(process.stack(call)), Standing::First(root.level), example),
+            Clue {
+                has_threads: process.threads > 1,
+                ..Clue::new(analyzed.run.stack(process.stack(call)), Standing::First(root.level), example)
+            },
         );
     }
 
@@ -194,6 +200,7 @@ fn callers(stacks: Vec<(CallPath, u64, Clue)>, symbols: &Symbols) -> Vec<Caller>
         observed_in: clue.observed_in.into_iter().collect(),
         races: clue.races,
         contrast: clue.contrast,
+        has_threads: clue.has_threads,
         starves: false,
         example: clue.example.located(symbols),
         excerpt: None,
@@ -221,6 +228,7 @@ impl Clue {
             observed_in,
             races: 0,
             contrast: Contrast::default(),
+            has_threads: false,
             standing,
             example,
         }
@@ -231,6 +239,7 @@ impl Clue {
         self.runs.extend(other.runs);
         self.observed_in.extend(other.observed_in);
         self.races += other.races;
+        self.has_threads |= other.has_threads;
         self.contrast = self.contrast.or(other.contrast);
         if other.standing < self.standing {
             (self.standing, self.example) = (other.standing, other.example);

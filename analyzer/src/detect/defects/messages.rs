@@ -6,14 +6,14 @@ use crate::detect::termination::{FailureKind, Termination};
 use crate::detect::type_signatures::Signatures;
 use crate::matching::{Job, Operands, Process, ReceiveKind};
 use crate::{EventId, ReceiveId, SendId};
-use racetrace_trace::{DataArguments, Operation, Outcome, Status};
+use racetrace_trace::{DataArguments, Operation, Outcome, Status, Tag};
 use rustc_hash::FxHashMap;
 
 pub(super) fn find(job: &Job, is_in_order: &[bool], termination: &Termination, collector: &mut Collector<'_>) {
     let signatures = Signatures::of(job);
     let mut spare: FxHashMap<_, Vec<(&Process, SendId)>> = FxHashMap::default();
     for sender in job.processes.iter() {
-        for send in job.unmatched_sends(sender) {
+        for send in job.unmatched_sends(sender).filter(|&send| !is_coarray_farewell(job, sender, send)) {
             spare.entry(sender.outlets[sender[send].channel].peer).or_default().push((sender, send));
         }
     }
@@ -45,6 +45,14 @@ pub(super) fn find(job: &Job, is_in_order: &[bool], termination: &Termination, c
         }
         find_lost(receiver, &spare, termination, collector);
     }
+}
+
+/// OpenCoarrays tells all images that one has stopped, in case they wait for it. Most do not, and that is no error.
+fn is_coarray_farewell(job: &Job, sender: &Process, send: SendId) -> bool {
+    const SYNC_IMAGES: Tag = Tag(424_242);
+    sender.outgoing(send).tag == SYNC_IMAGES
+        && !job.windows.memories.is_empty()
+        && sender.outlets.members(sender[send].channel).last() == Some(&send)
 }
 
 /// Whether the receive's place on its channel is known.

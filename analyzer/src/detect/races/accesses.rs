@@ -4,7 +4,7 @@ use super::unseen_signals::Signals;
 use super::{Alternative, Kind, Race};
 use crate::causality::{HappensBefore, Node, Search};
 use crate::matching::windows::{Clusters, Conflict, Guard, Side, Touch, sweep};
-use crate::matching::{Job, Op, Phase, Process, RankCall, Run};
+use crate::matching::{Job, Op, Phase, Process, RankCall};
 use crate::{AccessId, EventId, StackId};
 use racetrace_trace::{Operation, Rank, Synchronisation};
 use rayon::prelude::*;
@@ -64,31 +64,12 @@ pub(super) fn find(job: &Job, order: &HappensBefore, races: &mut [Vec<Race>]) ->
         all.doubtful.extend(findings.doubtful);
         found.into_iter().for_each(|(rank, race)| races[rank.index()].push(race));
     }
+    super::lock_cycles::find(job, order, races);
     for races in races {
         races.sort_by_key(|race| (race.call, race.kind));
         races.dedup_by(|a, b| a.call == b.call && [a.kind, b.kind] == [Kind::AccessOrder; 2]);
     }
     all
-}
-
-/// The call stacks at which a rank read something over and over until it changed. Such a loop only waits.
-pub fn waiting_stacks(run: &Run) -> FxHashSet<StackId> {
-    let mut stacks = FxHashSet::default();
-    for job in run.jobs.iter() {
-        let reads = job.windows.touches.iter().filter(|touch| touch.side == Side::Target && touch.is_read());
-        let reads = FxHashSet::from_iter(reads.filter_map(|touch| Some((touch.rank, touch.access()?))));
-        for process in job.processes.iter() {
-            for id in process.access_ids().filter(|&id| process[id].is_retried) {
-                let is_last = |&next: &AccessId| !process[next].is_retried && process[next].seen != process[id].seen;
-                let Some(last) = process.next_on_thread(id).filter(is_last) else { continue };
-                let lock = process[last].epoch.filter(|&epoch| Some(epoch) != process[id].epoch);
-                let calls = lock.map(|lock| process[lock].span.post).into_iter().chain([process[last].span.post]);
-                stacks
-                    .extend(calls.filter(|_| reads.contains(&(process.rank(), last))).map(|call| process.stack(call)));
-            }
-        }
-    }
-    stacks
 }
 
 /// The calls of a rank with one thread whose return follows something on another rank.
@@ -127,7 +108,9 @@ impl Judge<'_> {
                     (fetches[side] || !fetches[1 - side]) && !other.is_read() && !is_retried
                 });
                 self.order(posts, is_blamed, |it| {
-                    it.is_one_thread(posts) || it.is_ordered(earlier, later) || it.has_seen(later, earlier)
+                    it.is_one_thread(posts) && it.keeps_order(later)
+                        || it.is_ordered(earlier, later)
+                        || it.has_seen(later, earlier)
                 });
             }
             None => self.race(conflict, posts),
@@ -221,6 +204,13 @@ impl Judge<'_> {
             self.since_last_arrival(start)
         };
         self.search.follows(start, Node::effect(&self.job[first.rank], access), None).is_some()
+    }
+
+    /// Whether a thread's atomics on the touch's window take effect in the order of their calls.
+    fn keeps_order(&self, touch: &Touch) -> bool {
+        let process = &self.job[touch.rank];
+        let window = touch.access().and_then(|id| process.one_sided(id)).map(|access| access.window);
+        window.is_none_or(|window| !process.unordered_windows.contains(&window))
     }
 
     fn is_one_thread(&self, [first, second]: [RankCall; 2]) -> bool {

@@ -81,7 +81,7 @@ fn is_fortran(file: &str) -> bool {
 }
 
 /// The lines in lower case, without comments, spaces and braces.
-fn code(file: &str, lines: &[&str]) -> String {
+pub(super) fn code(file: &str, lines: &[&str]) -> String {
     let comment = match () {
         () if file.ends_with(".py") => "#",
         () if is_fortran(file) => "!",
@@ -115,7 +115,7 @@ fn is_primed_loop(code: &str) -> bool {
 }
 
 /// Each with the position of its end.
-fn names(code: &str) -> impl Iterator<Item = (usize, &str)> {
+pub(super) fn names(code: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut start = 0;
     code.split_inclusive(is_punctuation).filter_map(move |piece| {
         let (name, at) = (piece.trim_end_matches(is_punctuation), start);

@@ -5,6 +5,7 @@ mod answers;
 mod candidates;
 mod completions;
 mod contrast;
+mod lock_cycles;
 mod loops;
 mod matches;
 mod progress;
@@ -16,12 +17,14 @@ mod threads;
 mod topology;
 mod unfailed;
 mod unseen_signals;
+mod waiting_reads;
 
-pub use accesses::{WindowFindings, WindowRace, waiting_stacks};
+pub use accesses::{WindowFindings, WindowRace};
 pub(crate) use answers::{Answer, Answers};
 pub use contrast::Contrast;
 pub(crate) use loops::follow_polls;
 pub use unfailed::{PollPass, poll_passes, spinning_polls, unfailed_polls, unsettled_polls};
+pub use waiting_reads::waiting_stacks;
 
 use crate::causality::{HappensBefore, Search};
 use crate::matching::{Job, Op, Operands, Poll, Process, RankCall};

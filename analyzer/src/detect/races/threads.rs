@@ -7,17 +7,18 @@ use crate::matching::Process;
 use crate::{ReceiveId, SendId};
 use itertools::Itertools;
 use racetrace_trace::{CommId, Rank};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How many of a sender's oldest messages that are left are looked at.
 const SAMPLE: usize = 8;
 
 pub(super) fn find(search: &mut Search<'_>, mail: &Mail, process: &Process, races: &mut Vec<Race>) {
+    let mut blamed = FxHashSet::default();
     for &ops in process.shared_uses.iter().filter(|_| process.knows_thread_order()) {
         let [first, second] = ops.map(|op| process.span(op).post);
         if search.follows(Node::enter(process, second), Node::exit(process, first), Some(first)).is_none() {
             let swap = Alternative::Swap([first, second].map(|call| (process.rank(), call)));
-            let calls = [first, second].into_iter().unique_by(|&call| process.stack(call));
+            let calls = [first, second].into_iter().filter(|&call| blamed.insert(call));
             races.extend(calls.map(|call| Race::plain(Kind::MatchOrder, call, swap)));
         }
     }

@@ -12,6 +12,7 @@ use crate::matching::{Process, Run};
 use itertools::Itertools;
 use racetrace_trace::plan::{CompletionTimes, ReplayPolicy, SiteKey};
 use std::path::PathBuf;
+use std::time::Duration;
 
 pub struct CompletionEffect {
     pub defect: Defect,
@@ -25,8 +26,9 @@ impl<L: Launcher> Baseline<'_, L> {
     /// `None` if the result is the same at all the times that were tried.
     pub fn vary_completions(&mut self) -> Result<Option<CompletionEffect>, L::Error> {
         let sites = Vec::from_iter(first_accesses(&self.analyzed.run).map(|it| it.0));
+        let lead = lead(&self.analyzed.run);
         // With the first `count` sites early and the rest late.
-        let times = |count: usize, lowest_leads| CompletionTimes { early: sites[..count].to_vec(), lowest_leads };
+        let times = |count: usize, lowest_leads| CompletionTimes { early: sites[..count].to_vec(), lowest_leads, lead };
         if sites.is_empty() || self.control()?.is_ok_and(|control| control.failure.is_some()) {
             return Ok(None);
         }
@@ -125,4 +127,13 @@ fn first_accesses(run: &Run) -> impl Iterator<Item = (SiteKey, (&Process, EventI
             .map(move |call| (SiteKey::of(&process.trace.sites[site(call).index()]), (process, call)))
     };
     run.processes().flat_map(of_rank).unique_by(|it| it.0)
+}
+
+/// Long enough for one rank to compute up to an access before the next goes on.
+fn lead(run: &Run) -> Duration {
+    let pauses = first_accesses(run).filter_map(|(_, (process, call))| {
+        let earlier = &process.trace.events[call.index().saturating_sub(2)..=call.index()];
+        earlier.windows(2).map(|pair| pair[1].entry.since(pair[0].exit).0).max()
+    });
+    (2 * Duration::from_nanos(pauses.max().unwrap_or(0))).clamp(Duration::from_millis(20), Duration::from_millis(250))
 }

@@ -6,7 +6,8 @@ use crate::matching::{Op, Process};
 use racetrace_trace::Rank;
 use rustc_hash::FxHashMap;
 
-/// Each use of a pointer with the next, unless a collective call sets the pointer between them.
+/// Each use of a pointer with the next, unless a collective call sets the pointer between them. Calls that only ask
+/// for it have no order among themselves.
 pub fn successions(processes: &[Process], clock: &JobClock) -> Vec<[(Rank, AccessId); 2]> {
     let mut stretches = crate::ids::FxIndexMap::<_, Vec<(&Process, AccessId)>>::default();
     for process in processes {
@@ -23,12 +24,19 @@ pub fn successions(processes: &[Process], clock: &JobClock) -> Vec<[(Rank, Acces
         }
     }
     let mut pairs = Vec::new();
-    for mut uses in stretches.into_values() {
-        let has_offsets = uses.iter().all(|&(process, id)| process[id].value.is_some());
-        uses.sort_by_key(|&(process, id)| {
-            (process[id].value.filter(|_| has_offsets), clock.exit(process, process[id].span.post))
-        });
-        pairs.extend(uses.windows(2).map(|pair| [pair[0], pair[1]].map(|(process, id)| (process.rank(), id))));
+    let time = |&(process, id): &(&Process, AccessId)| clock.exit(process, process[id].span.post);
+    let name = |&(process, id): &(&Process, AccessId)| (process.rank(), id);
+    for uses in stretches.into_values() {
+        let (mut moves, queries): (Vec<_>, Vec<_>) =
+            uses.into_iter().partition(|&(process, id)| process.io(&process[id].span).bytes > 0);
+        let has_offsets = moves.iter().all(|&(process, id)| process[id].value.is_some());
+        moves.sort_by_key(|it| (it.0[it.1].value.filter(|_| has_offsets), time(it)));
+        pairs.extend(moves.windows(2).map(|pair| [name(&pair[0]), name(&pair[1])]));
+        for query in &queries {
+            let (before, after) = moves.split_at(moves.partition_point(|it| time(it) < time(query)));
+            pairs.extend(before.last().map(|it| [name(it), name(query)]));
+            pairs.extend(after.first().map(|it| [name(query), name(it)]));
+        }
     }
     pairs
 }

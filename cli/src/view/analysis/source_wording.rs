@@ -38,6 +38,9 @@ pub fn evidence(source: &Source, caller: &Caller) -> String {
         (false, false) => "Latent: it had the same result in all recorded runs",
     };
     match source.kind {
+        Kind::Program if caller.has_threads => {
+            format!("{seen}, on {ranks}: its threads shared out their calls in another way, or made other calls.")
+        }
         Kind::Program => format!("{seen}, on {ranks}, and MPI had no choice: the program itself did something else."),
         _ if caller.races == 0 => format!("{seen}, on {ranks}."),
         _ => format!(
@@ -50,8 +53,12 @@ pub fn evidence(source: &Source, caller: &Caller) -> String {
 
 pub fn example(analysis: &Analysis, caller: &Caller) -> String {
     let Example { rank, runs, actions: [first, second] } = &caller.example;
-    let opening = format!("In {} rank {rank} {}", analysis.runs[runs[0]].name, actions::did(first));
-    if runs[0] == runs[1] {
+    let is_thread = matches!(first.kind, ActionKind::Ordered { rank: None, .. } | ActionKind::TookTurn(_));
+    let who = if is_thread { "a thread of rank" } else { "rank" };
+    let opening = format!("In {} {who} {rank} {}", analysis.runs[runs[0]].name, actions::did(first));
+    if runs[0] == runs[1] && is_within_one_sender(caller) && actions::did(first) == actions::did(second) {
+        format!("{opening}; it could have had a later message like it.")
+    } else if runs[0] == runs[1] {
         format!("{opening}; it could have {}.", actions::done(second))
     } else {
         format!("{opening}; in {} it {}.", analysis.runs[runs[1]].name, actions::did(second))
@@ -72,14 +79,23 @@ pub fn warning(caller: &Caller) -> Option<String> {
 pub fn cure(source: &Source, caller: &Caller) -> &'static str {
     let contrast = caller.contrast;
     match source.kind {
+        Kind::Program if caller.has_threads => {
+            "Give each thread the same calls in every run, as with schedule(static). If each message has a tag of its own and any order will do, allow it."
+        }
         Kind::Program => {
             "That depends on what made the program take another path, which `racetrace explain` finds out."
         }
         Kind::AccessOrder if source.call.starts_with("MPI_File") => {
             "Use the ordered form of the call, or give each rank an offset of its own."
         }
+        Kind::AccessOrder if source.call == "MPI_Win_lock" => {
+            "Give each rank its own cells, or order the ranks with a barrier or a message. Take nested locks in the same order on all ranks. If any order will do, allow it."
+        }
         Kind::AccessOrder if source.call.contains("ccumulate") && !source.call.contains("et_") => {
             "Give each rank cells of its own, and combine them in the order of ranks."
+        }
+        Kind::AccessOrder if matches!(caller.example.actions[0].kind, ActionKind::Ordered { rank: None, .. }) => {
+            "Give each thread its own work and cells, or order the threads. If any order will do, allow it."
         }
         Kind::AccessOrder => {
             "Give each rank its own work and cells, or order the ranks with a barrier or a message. If any order will do, allow it."
@@ -89,8 +105,8 @@ pub fn cure(source: &Source, caller: &Caller) -> &'static str {
         }
         Kind::Topology => "Do not let it reorder, or use only the ranks of the new communicator from here on.",
         Kind::MatchOrder if is_between_threads(caller) => {
-            "Give each thread a tag or communicator of its own, and use MPI_Mprobe for MPI_Probe. Locks and condition \
-             variables are not seen: if one puts these calls in a fixed order, allow it."
+            "Give each thread a tag or communicator of its own, and where it probes, use MPI_Mprobe. Locks, semaphores and condition \
+             variables are not seen, nor are Python's joins: if one puts these calls in a fixed order, allow it."
         }
         Kind::MatchOrder if is_within_one_sender(caller) => {
             "Name the tag, and give each message one of its own, since these messages of one sender have no order."
