@@ -5,8 +5,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from recorder import RECORD, measure, size, spread
 from workloads import racetrace
+
+from recorder import RECORD, measure, size, spread
 
 READINGS = 100_000_000
 LINES = 1_000_000

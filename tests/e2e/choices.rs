@@ -79,6 +79,13 @@ fn accesses_that_meet_through_derived_types_are_named_with_their_bytes() {
 }
 
 #[test]
+fn confirm_shows_that_either_of_two_puts_may_win() {
+    let case = Case::recorded(Mpi::OpenMpi, "windows.c", "two_puts", &[1]);
+    assert_eq!(case.launch(&["confirm", "runs", "--json"]).json()["errors"][0]["effect"], "changes-output");
+    case.assert_window_race();
+}
+
+#[test]
 fn an_origin_buffer_may_be_neither_changed_nor_sent_before_its_access_is_complete() {
     Case::recorded(Mpi::Mpich, "windows.c", "reused", &[1]).assert_window_race();
     Case::recorded(Mpi::OpenMpi, "windows.c", "sent_early", &[1]).assert_window_race();

@@ -1,4 +1,5 @@
 """Calls the MPI library at the given path through ctypes, as numba-mpi does."""
+
 import ctypes
 import sys
 

@@ -10,5 +10,5 @@ from mpi4py import MPI
 
 threading.Event().wait(0.01)
 time.sleep(0.01)
-print(time.time(), time.perf_counter(), time.process_time(), datetime.datetime.now(datetime.timezone.utc), MPI.Wtime())
+print(time.time(), time.perf_counter(), time.process_time(), datetime.datetime.now(datetime.UTC), MPI.Wtime())
 print(random.random(), os.urandom(8).hex(), set("abcdefghijklmnop"))

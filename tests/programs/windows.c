@@ -31,6 +31,13 @@ static void cross(int column) {
 
 static void crossing(void) { cross(1); }
 
+static void two_puts(void) {
+    fence();
+    if (rank > 0) MPI_Put(mine, 1, MPI_LONG, 0, 0, 1, MPI_LONG, win); // two_puts
+    fence();
+    if (rank == 0) printf("%ld\n", cells[0]);
+}
+
 static void reused(void) {
     fence();
     if (rank == 1) MPI_Put(mine, 1, MPI_LONG, 0, 0, 1, MPI_LONG, win); // reused
@@ -173,7 +180,7 @@ int main(int count, char **arguments) {
     memset(cells, 0, sizeof mine);
     MPI_Barrier(WORLD);
     CASE(crossing); CASE(reused); CASE(sent_early); CASE(clean); CASE(locked); CASE(counted); CASE(logged);
-    CASE(read_early); CASE(read_anytime); CASE(read_twice); CASE(nested); CASE(unordered); CASE(asked);
+    CASE(read_early); CASE(read_anytime); CASE(read_twice); CASE(nested); CASE(unordered); CASE(asked); CASE(two_puts);
     MPI_Win_free(&win);
     if (rank == 0) unlink("led");
     return MPI_Finalize();

@@ -48,8 +48,9 @@ pub fn access(replay: &Replay, call: &Invocation, directive: Directive) -> Code 
 pub fn make_deferred(replay: &Replay, call: &Invocation, target: Option<i32>, is_last: bool) {
     let is_due = |access: &mut DeferredAccess| target.is_none_or(|target| target == access.target);
     let due = on_window(replay, call, |window| Vec::from_iter(window.deferred.extract_if(.., is_due)));
-    if !due.is_empty() && !is_last {
-        pause(replay, call, replay.job.completion.as_ref().map_or(Duration::ZERO, |times| 2 * times.lead));
+    // One by one, so that late accesses of several ranks to one place have the same result each time.
+    if let Some(times) = replay.job.completion.as_ref().filter(|_| !due.is_empty()) {
+        pause(replay, call, times.lead * (LAST_PLACE.min(call.recorder.rank.0) + if is_last { 0 } else { 2 }));
     }
     make_all(replay, call, due);
 }

@@ -29,7 +29,7 @@ pub fn of(analysis: &Analysis, allowed: &Allowances, all: bool) -> String {
         let marks = marks.into_iter().flatten().join(", ");
         lines.push(format!("{number}. {} at {} ({marks})", source.call, source_wording::location(caller)));
         let reasons = allowed.reasons(source.callers.iter().flat_map(|it| &it.stacks)).filter(|_| is_allowed);
-        let details = is_in_full.then(|| details(analysis, source, caller, allowed, all)).unwrap_or_default();
+        let details = if is_in_full { details(analysis, source, caller, allowed, all) } else { Default::default() };
         lines.extend(
             reasons.map(|it| format!("Allowed: {it}")).into_iter().chain(details).map(|line| format!("   {line}")),
         );
