@@ -22,6 +22,10 @@ pub enum Error {
     Findings { path: PathBuf, cause: io::Error },
     #[error("{} belongs to a job of {ranks} ranks; the limit is {limit}", path.display())]
     TooManyRanks { path: PathBuf, ranks: u32, limit: u32 },
+    #[error("{} has to be read in one piece for this, which needs at least {gibibytes} GiB of memory, and at most 2^30 calls; record a part of the job with --max-size, --steps or --pcontrol", path.display())]
+    TooLong { path: PathBuf, gibibytes: u64 },
+    #[error("{} holds only a part of its job, and so cannot be replayed", path.display())]
+    Partial { path: PathBuf },
     #[error("cannot import {}: {cause}", path.display())]
     Malformed { path: PathBuf, cause: String },
     #[error("{} holds an event graph and no traces; this needs a run that racetrace recorded", path.display())]

@@ -38,7 +38,7 @@ fn runs_of_format_1_keep_their_fingerprints_distances_and_sources() {
 
 #[test]
 fn runs_of_format_1_keep_their_times_and_regions() {
-    let timing = Timing::of(&find_runs(Path::new(FOLDER)).unwrap(), &[], &|_, _| {}).unwrap();
+    let timing = Timing::of(&find_runs(Path::new(FOLDER)).unwrap(), &Default::default(), &|_, _| {}).unwrap();
     assert_eq!(timing.runs[0].ranks[0].times.wall.0, 1_433_099);
     assert_eq!(timing.runs[2].regions[2].name, "solve / sum");
 }

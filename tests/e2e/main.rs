@@ -21,6 +21,7 @@ mod gate;
 mod inputs;
 mod known_answers;
 mod launchers;
+mod long_jobs;
 mod noise;
 mod pairing;
 mod payloads;

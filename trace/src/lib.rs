@@ -13,8 +13,12 @@ mod writer;
 
 pub use format::{BLOCKS_START as PREAMBLE_BYTES, MAX_RANKS, VERSION};
 pub use model::*;
-pub use reader::{ReadError, parse, read, read_header, read_inputs};
-pub use writer::{DeathRecord, InputWriter, LARGEST_WINDOW, Writer};
+pub use reader::{ReadError, TraceStream, earlier_file, parse, read, read_header, read_inputs};
+pub use writer::{DeathRecord, InputWriter, LARGEST_WINDOW, PartialWriter, Writer};
 
 /// If this environment variable is set, a trace has a [`Payload`] for the data of each call.
 pub const PAYLOADS_VARIABLE: &str = "RACETRACE_PAYLOADS";
+/// A [`Selection`], if only that is to be recorded.
+pub const SELECTION_VARIABLE: &str = "RACETRACE_SELECTION";
+/// The most bytes that the traces of one job may take together.
+pub const SIZE_VARIABLE: &str = "RACETRACE_MAX_SIZE";

@@ -8,6 +8,7 @@ use crate::matching::{Process, Run};
 use crate::store::RunFolder;
 use racetrace_trace::{JobId, Rank};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use std::sync::OnceLock;
 
 pub struct AnalyzedRun {
@@ -36,8 +37,16 @@ impl AnalyzedRun {
                 answers: OnceLock::new(),
             });
         }
-        let mut run = Run::load(folder)?;
+        Ok(Self::of_segment(Run::load(folder)?, &FxHashSet::default()))
+    }
+
+    /// `giving_up` are the digests of the stacks at which other segments of the run give polls up.
+    pub(crate) fn of_segment(mut run: Run, giving_up: &FxHashSet<u64>) -> Self {
         races::follow_polls(&mut run);
+        let known = || {
+            (0..run.stacks.len()).filter(|&it| giving_up.contains(&run.stacks[it].digest())).map(crate::StackId::new)
+        };
+        run.jobs.iter_mut().for_each(|job| job.give_up_at(known()));
         let orders: Vec<OnceLock<HappensBefore>> = run.jobs.iter().map(|_| OnceLock::new()).collect();
         let of_job = |(job, order): (&crate::matching::Job, &OnceLock<HappensBefore>)| {
             if job.processes.iter().any(races::has_choices) {
@@ -48,7 +57,7 @@ impl AnalyzedRun {
         };
         let (graph, (races, window_findings)) =
             rayon::join(|| EventGraph::of(&run), || run.jobs.iter().zip(&orders).map(of_job).unzip());
-        Ok(Self { run, graph, races, window_findings, orders, answers: OnceLock::new() })
+        Self { run, graph, races, window_findings, orders, answers: OnceLock::new() }
     }
 
     pub(crate) fn order(&self, job: JobId) -> &HappensBefore {

@@ -80,7 +80,7 @@ impl EventGraph {
         };
         let acts = process.acts(event);
         match acts.is_empty().then(|| process.operation(event)) {
-            Some(Operation::Init) => {
+            Some(Operation::Init) if process.earlier.is_none() => {
                 self.vertices.push(vertex(VertexKind::Init, process[event].exit, Digest::default()))
             }
             Some(Operation::Finalize) => {
@@ -96,13 +96,17 @@ impl EventGraph {
                 Op::Send(send) => {
                     ends.0[send.index()] = id;
                     let channel = &process.outlets[process[send].channel];
-                    vertex(kind, time, of_message(channel, process[send].ordinal, process.outgoing(send).bytes))
+                    vertex(
+                        kind,
+                        time,
+                        of_message(channel, process.ordinal(Op::Send(send)), process.outgoing(send).bytes),
+                    )
                 }
                 Op::Receive(receive) => {
                     ends.1[receive.index()] = id;
                     let receive = &process[receive];
                     let Some(channel) = receive.channel else { continue };
-                    vertex(kind, time, of_message(&process.inlets[channel], receive.ordinal, receive.bytes))
+                    vertex(kind, time, of_message(&process.inlets[channel], process.ordinal(act.op()), receive.bytes))
                 }
                 Op::Part(part) => {
                     let size = job.instance(process, part).map(|instance| instance.group().members.len());
@@ -121,7 +125,9 @@ impl EventGraph {
         let vertices = &mut self.vertices[start..];
         let Some(first) = vertices.first_mut() else { return };
         // The kernel's graph is undirected; this mark keeps a lane from passing for its mirror image.
-        first.identity = Digest(first.identity).with(0_u64).0;
+        if process.earlier.is_none() {
+            first.identity = Digest(first.identity).with(0_u64).0;
+        }
         let certain = vertices.partition_point(|vertex| process.uncertain_from.is_none_or(|from| vertex.event < from));
         self.lanes.push(Lane {
             job,
@@ -143,7 +149,7 @@ fn of_part(process: &Process, part: PartId) -> Digest {
     let collective = process.collective(part);
     let digest = Digest(collective.comm.0)
         .with(pair(code_of(collective.kind), collective.root.map_or(u32::MAX, |root| root.0)))
-        .with(pair(process.persistent_number(part), process[part].ordinal))
+        .with(pair(process.persistent_number(part), process.ordinal(Op::Part(part))))
         .with(collective.bytes);
     let topology = collective.kind.is_constructor().then(|| process.topology(process[part].span.post)).flatten();
     topology.map_or(digest, |topology| digest.with(topology))

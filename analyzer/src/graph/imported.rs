@@ -22,7 +22,17 @@ pub(crate) fn import(folder: &RunFolder) -> Result<(Run, EventGraph), Error> {
     let (graph, gap) = assembled.map_err(|cause| Error::Malformed { path: path.clone(), cause })?;
     let faults = gap.map(|gap| format!("{} is incomplete: {gap}", path.display())).into_iter().collect();
     let (folder, stacks) = (folder.clone(), graph.stacks.clone());
-    Ok((Run { folder, jobs: Vec::new(), stacks, faults, poll_findings: Default::default() }, graph))
+    Ok((
+        Run {
+            folder,
+            jobs: Vec::new(),
+            stacks,
+            faults,
+            poll_findings: Default::default(),
+            coverage: Default::default(),
+        },
+        graph,
+    ))
 }
 
 /// The graph, and why it is not that of a whole run, if it is not. The error is the cause, as a phrase.

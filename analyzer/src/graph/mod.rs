@@ -74,6 +74,28 @@ pub struct Vertex {
 #[display("{_0:016x}")]
 pub struct Fingerprint(u64);
 
+/// Makes the fingerprint of a job that comes in segments, each with one lane for each rank.
+#[derive(Default)]
+pub(crate) struct LaneDigests(Vec<(Digest, usize)>);
+
+impl LaneDigests {
+    pub fn add(&mut self, graph: &EventGraph) {
+        self.0.resize(graph.lanes.len().max(self.0.len()), Default::default());
+        for ((digest, length), lane) in self.0.iter_mut().zip(&graph.lanes) {
+            *digest = graph.vertices[lane.vertices.clone()].iter().fold(*digest, |digest, it| digest.with(it.identity));
+            *length += lane.vertices.len();
+        }
+    }
+
+    pub fn lengths(&self) -> Vec<usize> {
+        self.0.iter().map(|&(_, length)| length).collect()
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint(Digest::of([self.0.iter().map(|it| it.0.0).fold(0, u64::wrapping_add)]))
+    }
+}
+
 impl Lane {
     /// The position of a vertex's lane among those of its graph.
     pub fn holding(lanes: &[Self], vertex: usize) -> usize {

@@ -4,16 +4,19 @@ mod arrays;
 mod channels;
 mod collectives;
 mod consistency;
+mod edges;
 mod hashed_ops;
 mod job;
 mod messages;
 mod one_sided;
 mod operands;
 mod operations;
+mod parts;
 mod polls;
 mod process;
 mod requests;
 mod run;
+pub mod segments;
 mod series;
 mod threads;
 mod vertices;
@@ -30,6 +33,7 @@ pub use operands::{Operands, pattern_of};
 pub use operations::{
     Access, Act, Epoch, EpochKind, Op, Part, Phase, Poll, Receive, ReceiveKind, Send, Span, VertexKind,
 };
+pub use parts::Coverage;
 pub use process::{Process, RankCall};
 pub use run::Run;
 pub use series::CommGroup;

@@ -25,6 +25,11 @@ impl Job {
         self.giving_up.extend(giving_up);
     }
 
+    /// Other segments of the run have shown that.
+    pub(crate) fn give_up_at(&mut self, stacks: impl Iterator<Item = StackId>) {
+        self.giving_up.extend(stacks);
+    }
+
     /// Whether some rank went on after a poll with this call stack had failed.
     pub fn gives_up_at(&self, stack: StackId) -> bool {
         self.giving_up.contains(&stack)

@@ -57,6 +57,15 @@ pub struct Process {
     pub(super) act_starts: Vec<u32>,
     /// By site.
     pub(crate) stacks: Vec<StackId>,
+    /// Set if it is a segment that others come before.
+    pub(crate) earlier: Option<Earlier>,
+}
+
+/// How many operations the earlier segments had, by outlet, inlet and series.
+pub(crate) struct Earlier {
+    pub sent: Vec<u32>,
+    pub received: Vec<u32>,
+    pub collectives: Vec<u32>,
 }
 
 /// One rank's side of a series.
@@ -159,6 +168,23 @@ impl Process {
             let mut fitting = self.inlets.all().iter().filter(|channel| channel.fits(self.pattern(receive)));
             fitting.any(|channel| self.inlets.on(channel).last() > Some(&receive))
         })
+    }
+
+    /// The ordinal of a send, receive or part in the whole run.
+    #[inline(always)]
+    pub fn ordinal(&self, op: Op) -> u32 {
+        let (own, earlier) = match op {
+            Op::Send(id) => (self[id].ordinal, self.earlier.as_ref().map(|it| it.sent[self[id].channel.index()])),
+            Op::Receive(id) => (
+                self[id].ordinal,
+                self.earlier.as_ref().zip(self[id].channel).map(|(it, channel)| it.received[channel.index()]),
+            ),
+            Op::Part(id) => {
+                (self[id].ordinal, self.earlier.as_ref().map(|it| it.collectives[self[id].series as usize]))
+            }
+            Op::Io(_) | Op::Access(_) | Op::Epoch(_) => (0, None),
+        };
+        own.wrapping_add(earlier.unwrap_or(0))
     }
 
     /// The name of the MPI function.

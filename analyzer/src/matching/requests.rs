@@ -10,7 +10,7 @@ use itertools::Itertools;
 use racetrace_trace::{
     CommId, Completion, Form, Io, IoKind, Operation, Outcome, Outgoing, Pattern, RequestId, Sender, Status, Trace,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Only the nonblocking Sendrecv has two operations.
 type Ops = [Option<Op>; 2];
@@ -45,12 +45,22 @@ struct Tracker<'a> {
     partitioned_sends: FxHashMap<Pattern, u32>,
     partitioned_receives: FxHashMap<Pattern, u32>,
     windows: WindowTracker<'a>,
+    /// The only sends, receives and parts to post, by the ids that they would have without it, and the next such ids.
+    only: Option<(&'a FxHashSet<Op>, [usize; 3])>,
 }
 
 impl Process {
     pub(super) fn new(mut trace: Trace) -> Self {
         super::threads::merge_if_ordered(&mut trace);
-        let operations = Tracker::follow(&trace);
+        Self::of(Tracker::follow(&trace, None), trace)
+    }
+
+    /// The other sends, receives and collectives are taken to have no partner, as with `MPI_PROC_NULL`.
+    pub(super) fn with_only(trace: Trace, staying: &FxHashSet<Op>) -> Self {
+        Self::of(Tracker::follow(&trace, Some(staying)), trace)
+    }
+
+    fn of(operations: Self, trace: Trace) -> Self {
         let mut process = Self { trace, ..operations };
         process.number_sends();
         process.number_receives();
@@ -62,7 +72,7 @@ impl Process {
 
 impl<'a> Tracker<'a> {
     /// The result lacks only the trace itself and the ordinals on channels.
-    fn follow(trace: &'a Trace) -> Process {
+    fn follow(trace: &'a Trace, only: Option<&'a FxHashSet<Op>>) -> Process {
         let mut tracker = Self {
             trace,
             process: Process::default(),
@@ -74,6 +84,7 @@ impl<'a> Tracker<'a> {
             partitioned_sends: FxHashMap::default(),
             partitioned_receives: FxHashMap::default(),
             windows: WindowTracker::new(trace),
+            only: only.map(|only| (only, [0; 3])),
         };
         tracker.process.act_starts.reserve_exact(trace.events.len() + 1);
         // Room that stays untouched costs no memory, and growing would copy.
@@ -114,7 +125,8 @@ impl<'a> Tracker<'a> {
             Operation::Collective { ref collective, form: Form::Blocking } if collective.kind.is_on_window() => {
                 let part = PartId::new(self.process.parts.len());
                 self.create(operation, Form::Blocking, outcome);
-                outcome.inspect(|_| self.windows.fence(&mut self.process, self.event, collective.comm, part));
+                let has_part = outcome.is_some() && part.index() < self.process.parts.len();
+                has_part.then(|| self.windows.fence(&mut self.process, self.event, collective.comm, part));
             }
             Operation::Io { io: Io { shared_pointer: Some(_), collective: None, bytes, kind, .. }, form }
                 if bytes > 0 || kind == IoKind::Other =>
@@ -258,7 +270,9 @@ impl<'a> Tracker<'a> {
         let Operands { send, pattern, collective, io, .. } = Operands::of(operation);
         let send = send.and_then(|send| self.post_send(send, origin, number));
         let receive = pattern.and_then(|pattern| self.post_receive(pattern, ReceiveKind::Receive, origin, number));
-        let part = collective.map(|collective| self.post_part(collective.comm, origin, number));
+        let part = collective
+            .filter(|_| self.stays(2, |id| Op::Part(PartId::new(id))))
+            .map(|it| self.post_part(it.comm, origin, number));
         let transfer = io.map(|_| {
             self.process.transfers.push(self.span(origin));
             self.posted(Op::Io(self.process.transfers.len() as u32 - 1))
@@ -269,6 +283,7 @@ impl<'a> Tracker<'a> {
     fn post_send(&mut self, send: &Outgoing, origin: EventId, partition: u32) -> Option<Op> {
         let (span, channel) =
             (self.span(origin), Channel { comm: send.comm, peer: send.to?, tag: send.tag, partition });
+        self.stays(0, |id| Op::Send(SendId::new(id))).then_some(())?;
         let channel =
             remembered(&mut self.routes[span.call as usize].outlet, partition, || self.process.outlets.intern(channel));
         self.process.sends.push(Send { span, channel, ordinal: 0, ready: span.post, void: false, is_recalled: false });
@@ -280,6 +295,7 @@ impl<'a> Tracker<'a> {
         // Without a wildcard, a receive takes its turn on the channel even if it never completes, unless it is cancelled.
         let channel = match (pattern.from, pattern.tag) {
             (Sender::Nobody, _) => return None,
+            _ if !self.stays(1, |id| Op::Receive(ReceiveId::new(id))) => return None,
             (Sender::Rank(peer), Some(tag)) if kind == ReceiveKind::Receive => {
                 let intern = || self.process.inlets.intern(Channel { comm: pattern.comm, peer, tag, partition });
                 Some(remembered(&mut self.routes[span.call as usize].inlet, partition, intern))
@@ -303,6 +319,14 @@ impl<'a> Tracker<'a> {
         self.process.parts.push(Part { span, series, ordinal: parts.len() as u32 });
         parts.push(id);
         self.posted(Op::Part(id))
+    }
+
+    #[inline(always)]
+    fn stays(&mut self, kind: usize, op: impl FnOnce(usize) -> Op) -> bool {
+        self.only.as_mut().is_none_or(|(only, next)| {
+            next[kind] += 1;
+            only.contains(&op(next[kind] - 1))
+        })
     }
 
     fn span(&self, origin: EventId) -> Span {

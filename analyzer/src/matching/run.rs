@@ -1,13 +1,15 @@
 //! One run in memory: its jobs with their messages matched, and what is wrong with its files.
 
+use super::parts::{self, Coverage};
 use crate::ids::FxIndexMap;
 use crate::matching::{Job, Process};
 use crate::store::{Exit, PollFindings, RunFolder};
 use crate::symbols::{self, Stack, Symbols};
 use crate::{Error, StackId};
-use racetrace_trace::{Ending, JobId, Nanos, Rank, ReadError, SiteId, Trace, TraceName};
+use racetrace_trace::{Ending, JobId, Nanos, Rank, ReadError, Selection, SiteId, Trace, TraceName};
 use rayon::prelude::*;
 use std::ops::Index;
+use std::sync::LazyLock;
 
 /// The most ranks in a job that is analysed. Each takes memory, even if its trace is missing.
 const MOST_ANALYSED_RANKS: u32 = 1 << 20;
@@ -20,10 +22,16 @@ pub struct Run {
     /// Missing and damaged files and the recorder's complaints, a sentence each.
     pub faults: Vec<String>,
     pub poll_findings: PollFindings,
+    /// Unless it is whole, each recorded part of a job is a job here.
+    pub coverage: Coverage,
 }
 
 impl Run {
     pub fn load(folder: &RunFolder) -> Result<Self, Error> {
+        Self::load_selected(folder, None)
+    }
+
+    pub fn load_selected(folder: &RunFolder, selection: Option<&Selection>) -> Result<Self, Error> {
         if !folder.provenance.has_calls() {
             return Err(Error::OnlyAGraph { path: folder.path.clone() });
         }
@@ -31,16 +39,30 @@ impl Run {
             Ok(manifest) => manifest.recorder_faults.clone(),
             Err(cause) => vec![cause.clone()],
         };
-        let mut jobs = Vec::new();
+        // No call takes more than this in a trace, on the whole.
+        check_memory(folder, (folder.trace_bytes / 64) as usize * usize::from(selection.is_none()))?;
+        let (mut jobs, mut coverage) = (Vec::new(), Coverage::Whole);
         for names in folder.traces.chunk_by(|a, b| a.job == b.job) {
-            jobs.push(load_job(folder, names, &mut faults)?);
+            let (name, traces) = (&names[0].job, read_job(folder, names, &mut faults)?);
+            if selection.is_none() && traces.iter().all(|trace| trace.switches.is_empty()) {
+                check_memory(folder, traces.iter().map(|trace| trace.events.len()).sum())?;
+                jobs.push(Job::new(name.clone(), traces.into_par_iter().map(Process::new).collect()));
+            } else {
+                jobs.extend(
+                    cut_job(traces, selection, &mut coverage).map(|processes| Job::new(name.clone(), processes)),
+                );
+            }
         }
         if jobs.is_empty() {
             faults.push(format!("{} holds no trace", folder.path.display()));
         }
+        Ok(Self { coverage, ..Self::of_jobs(folder, jobs, faults)? })
+    }
+
+    pub(super) fn of_jobs(folder: &RunFolder, mut jobs: Vec<Job>, faults: Vec<String>) -> Result<Self, Error> {
         jobs.sort_by_key(|job| job.processes.iter().find_map(Process::start));
-        let stacks = number_stacks(&mut jobs);
-        Ok(Self { folder: folder.clone(), jobs, stacks, faults, poll_findings: PollFindings::read(&folder.path)? })
+        let (stacks, poll_findings) = (number_stacks(&mut jobs), PollFindings::read(&folder.path)?);
+        Ok(Self { folder: folder.clone(), jobs, stacks, faults, poll_findings, coverage: Coverage::Whole })
     }
 
     /// Whether the traces hold all that the command did, up to MPI_Finalize on every rank.
@@ -90,30 +112,65 @@ impl Index<JobId> for Run {
     }
 }
 
-fn load_job(folder: &RunFolder, names: &[TraceName], faults: &mut Vec<String>) -> Result<Job, Error> {
-    let read = |name| racetrace_trace::read(&folder.trace_path(name)).map(Process::new);
-    let results: Vec<Result<Process, ReadError>> = names.par_iter().map(read).collect();
+/// Fails if so many calls would not fit this machine's memory, or the ids of an analysis.
+pub(super) fn check_memory(folder: &RunFolder, calls: usize) -> Result<(), Error> {
+    const LEAST_BYTES_PER_CALL: u64 = 150;
+    const MOST_CALLS: usize = 1 << 30;
+    // SAFETY: it touches no memory of ours.
+    static MEMORY: LazyLock<u64> = LazyLock::new(|| unsafe {
+        (libc::sysconf(libc::_SC_PHYS_PAGES) as u64).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE) as u64)
+    });
+    let bytes = calls as u64 * LEAST_BYTES_PER_CALL;
+    if bytes > *MEMORY || calls > MOST_CALLS {
+        Err(Error::TooLong { path: folder.path.clone(), gibibytes: bytes.div_ceil(1 << 30) })
+    } else {
+        Ok(())
+    }
+}
+
+/// The ranks of each recorded part.
+fn cut_job(
+    traces: Vec<Trace>,
+    selection: Option<&Selection>,
+    coverage: &mut Coverage,
+) -> impl Iterator<Item = Vec<Process>> {
+    let cut = |trace: Trace| ((trace.ending.clone(), trace.death), parts::of(trace, selection));
+    let ranks: Vec<_> = traces.into_par_iter().map(cut).collect();
+    let count = ranks.iter().map(|(_, (parts, _))| parts.len()).max().unwrap_or(0);
+    let mut jobs = Vec::from_iter((0..count).map(|_| Vec::new()));
+    for (ending, (mut parts, own)) in ranks {
+        *coverage = own.max(*coverage);
+        parts::even_out(&mut parts, count, ending);
+        jobs.iter_mut().zip(parts).for_each(|(job, part)| job.push(part));
+    }
+    jobs.into_iter().map(super::edges::join)
+}
+
+/// By rank.
+fn read_job(folder: &RunFolder, names: &[TraceName], faults: &mut Vec<String>) -> Result<Vec<Trace>, Error> {
+    let read = |name| racetrace_trace::read(&folder.trace_path(name));
+    let results: Vec<Result<Trace, ReadError>> = names.par_iter().map(read).collect();
     let first_sound = names.iter().zip(&results).find_map(|(name, result)| Some((name, result.as_ref().ok()?)));
     let last = &names[names.len() - 1];
-    let (witness, ranks) = first_sound
-        .map_or((last, last.rank.0.saturating_add(1)), |(name, first)| (name, first.trace.header.world_size));
+    let (witness, ranks) =
+        first_sound.map_or((last, last.rank.0.saturating_add(1)), |(name, first)| (name, first.header.world_size));
     if ranks > MOST_ANALYSED_RANKS {
         return Err(Error::TooManyRanks { path: folder.trace_path(witness), ranks, limit: MOST_ANALYSED_RANKS });
     }
-    let mut slots: Vec<Option<Process>> = (0..ranks).map(|_| None).collect();
+    let mut slots: Vec<Option<Trace>> = (0..ranks).map(|_| None).collect();
     for (name, result) in names.iter().zip(results) {
         let path = folder.trace_path(name);
         match result {
             Err(newer @ ReadError::NewerFormat { .. }) => return Err(newer.into()),
             Err(error) => faults.push(error.to_string()),
-            Ok(process) if (process.rank(), process.trace.header.world_size) != (name.rank, ranks) => {
+            Ok(trace) if (trace.header.rank, trace.header.world_size) != (name.rank, ranks) => {
                 faults.push(format!("{} holds the trace of another rank or job", path.display()));
             }
-            Ok(process) => {
-                if let Ending::Damaged(damage) = &process.trace.ending {
+            Ok(trace) => {
+                if let Ending::Damaged(damage) = &trace.ending {
                     faults.push(format!("{} is {damage}", path.display()));
                 }
-                slots[name.rank.index()] = Some(process);
+                slots[name.rank.index()] = Some(trace);
             }
         }
     }
@@ -125,14 +182,14 @@ fn load_job(folder: &RunFolder, names: &[TraceName], faults: &mut Vec<String>) -
             more => format!("{} is missing, and so are the traces of {more} more ranks", path.display()),
         });
     }
-    let fill = |(slot, rank): (Option<Process>, u32)| slot.unwrap_or_else(|| absent(Rank(rank), ranks));
-    Ok(Job::new(last.job.clone(), slots.into_iter().zip(0..).map(fill).collect()))
+    let fill = |(slot, rank): (Option<Trace>, u32)| slot.unwrap_or_else(|| absent(Rank(rank), ranks));
+    Ok(slots.into_iter().zip(0..).map(fill).collect())
 }
 
-fn absent(rank: Rank, world_size: u32) -> Process {
+fn absent(rank: Rank, world_size: u32) -> Trace {
     let mut trace = Trace::default();
     (trace.header.rank, trace.header.world_size) = (rank, world_size);
-    Process::new(trace)
+    trace
 }
 
 fn number_stacks(jobs: &mut [Job]) -> Vec<Stack> {

@@ -2,11 +2,13 @@
 
 use super::Options;
 use crate::compare::divergence::Outline;
-use crate::compare::kernel::{Distance, Kernel, Label, Labelled};
+use crate::compare::kernel::{Distance, Kernel, Label, Labelled, Numbered};
 use crate::graph::{EventGraph, Fingerprint};
 use bincode::{Decode, Encode};
+use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// As much of a run as comparing needs.
@@ -47,6 +49,18 @@ impl Sketch {
         Self { outline: Outline::of(graph, is_complete), fingerprint, exact: exact.1, labelled, digest }
     }
 
+    /// Of a complete run whose graph is gone.
+    pub fn of_fingerprint(fingerprint: Fingerprint) -> Self {
+        let outline = Outline { lanes: Vec::new(), keys: Vec::new(), is_complete: true };
+        Self { outline, fingerprint, exact: Arc::default(), labelled: Arc::default(), digest: 0 }
+    }
+
+    /// For a part of a run that begins at another place than that of any other.
+    pub fn compare_with_nothing(&mut self) {
+        self.outline.is_complete = false;
+        self.outline.lanes.iter_mut().for_each(|lane| lane.certain = 0);
+    }
+
     /// After this it compares only with complete runs, and only by its fingerprint.
     pub fn forget_graphs(&mut self) {
         (self.exact, self.labelled) = Default::default();
@@ -63,19 +77,13 @@ impl Sketch {
             .any(|pair| pair.first_difference(|a, b| own[a] == theirs[b]).is_some())
     }
 
-    /// Between what both runs got to do.
-    fn distance_on_common_prefix(&self, other: &Self, kernel: Kernel) -> Distance {
-        if !self.differs_from(other) {
-            return Distance::default();
-        }
-        let pairs = self.outline.pairs(&other.outline);
-        let [own, theirs] = [(0, self), (1, other)].map(|(side, sketch)| {
-            let mut ranges: Vec<_> =
-                pairs.iter().map(|pair| pair.compared(side)).filter(|range| !range.is_empty()).collect();
-            ranges.sort_by_key(|range| range.start);
-            sketch.labelled.induced(&ranges)
-        });
-        kernel.distances(&[&own, &theirs])[0][1]
+    /// The vertices of what both runs got to do, in each. `None` if those are alike.
+    fn common_prefix(&self, other: &Self) -> Option<[Vec<Range<usize>>; 2]> {
+        let pairs = self.differs_from(other).then(|| self.outline.pairs(&other.outline))?;
+        Some([0, 1].map(|side| {
+            let ranges = pairs.iter().map(|pair| pair.compared(side)).filter(|range| !range.is_empty());
+            ranges.sorted_by_key(|range| range.start).collect()
+        }))
     }
 }
 
@@ -88,9 +96,19 @@ pub(super) fn with_incomplete(sketches: &[Sketch], whole: Vec<Vec<Distance>>, ke
     for (&a, row) in complete.iter().zip(whole) {
         complete.iter().zip(row).for_each(|(&b, distance)| matrix[a][b] = distance);
     }
+    let is_needed = kernel.rounds().is_some() && complete.len() < count && count > 2;
+    let numbered = is_needed.then(|| Numbered::of(sketches.iter().map(|it| &*it.labelled))).flatten();
     for a in (0..count).filter(|run| !is_complete(run)) {
         let others = (0..count).into_par_iter().filter(|b| is_complete(b) || *b < a);
-        let row: Vec<_> = others.map(|b| (b, sketches[a].distance_on_common_prefix(&sketches[b], kernel))).collect();
+        let quick = numbered.as_ref().map(|it| it.row(a)).zip(kernel.rounds());
+        let distance = |b: usize, [own, theirs]: [Vec<_>; 2]| match &quick {
+            Some((row, rounds)) => row.distance(b, [&own, &theirs], *rounds),
+            None => {
+                kernel.distances(&[&sketches[a].labelled.induced(&own), &sketches[b].labelled.induced(&theirs)])[0][1]
+            }
+        };
+        let row: Vec<_> =
+            others.filter_map(|b| Some((b, distance(b, sketches[a].common_prefix(&sketches[b])?)))).collect();
         row.into_iter().for_each(|(b, distance)| (matrix[a][b], matrix[b][a]) = (distance, distance));
     }
     matrix

@@ -6,11 +6,12 @@ use super::record::{ExaminedRun, RunRecord};
 use super::stage::{Stage, StageScope};
 use super::{Divergence, Options, RunSummary};
 use crate::Error;
-use crate::compare::divergence::Comparison;
+use crate::compare::divergence::{Comparison, differing_calls};
 use crate::compare::slices::Sliced;
 use crate::compare::sources::Evidence;
 use crate::detect::AnalyzedRun;
 use crate::graph::EventGraph;
+use crate::matching::Coverage;
 use crate::store::{Exit, OnProgress, RunFolder, batch_length};
 use crate::symbols::Symbols;
 use crate::workers::Workers;
@@ -89,7 +90,7 @@ impl<'a> Examiner<'a> {
         pass(best, joins_threads)
     }
 
-    fn count_one(&self) {
+    pub fn count_one(&self) {
         (self.progress)(self.done.fetch_add(1, Ordering::Relaxed) + 1, self.folders.len());
     }
 }
@@ -157,7 +158,10 @@ impl SettingPass<'_> {
         serial.filter(|_| self.joins_threads).into_iter().for_each(|graph| analyzed.graph = graph);
         let summary = RunSummary::of(&analyzed, self.setting, symbols);
         let serial_fingerprint = serial_fingerprint.unwrap_or(summary.fingerprint);
-        let sketch = Sketch::of(&analyzed.graph, summary.fingerprint, summary.complete, options, &self.interner);
+        let mut sketch = Sketch::of(&analyzed.graph, summary.fingerprint, summary.complete, options, &self.interner);
+        if analyzed.run.coverage == Coverage::Timed {
+            sketch.compare_with_nothing();
+        }
         let (doubts, evidence) = (Doubts::of(&analyzed, position), Evidence::of_run(&analyzed, position, symbols));
         let sliced = options.slicing.as_ref().map(|slicing| Sliced::of(&analyzed, slicing));
         let record =
@@ -185,7 +189,7 @@ impl SettingPass<'_> {
             record.summary.divergence = Some(Divergence::of(&comparison, pair[0], symbols));
             record.evidence.merge(Evidence::of_pair(&comparison, pair));
             let is_first = self.first_differing.fetch_min(pair[1], Ordering::Relaxed) > pair[1];
-            record.differing = is_first.then(|| (pair, comparison.differing_calls()));
+            record.differing = is_first.then(|| (pair, differing_calls(runs, &comparison.pairs)));
         }
         run
     }

@@ -11,9 +11,11 @@ mod import_tests;
 mod outputs;
 mod payloads;
 mod record;
+mod segmented;
 mod setting;
 mod slice_sample;
 mod stage;
+pub mod status;
 mod summary;
 
 pub use defects::{DefectGroup, DefectVariant};
@@ -53,6 +55,8 @@ pub struct Options {
     pub helpers: Vec<HelperName>,
     /// The streams and files that are left out when outputs are compared.
     pub ignored: Vec<String>,
+    /// Reads even short runs in segments, of about so many calls of a rank.
+    pub segment_calls: Option<usize>,
 }
 
 /// From the best to the worst.

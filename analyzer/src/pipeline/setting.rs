@@ -31,8 +31,14 @@ pub(super) fn analyze(
     group: Group,
     stages: &mut [&mut dyn Stage],
 ) -> Result<Option<SettingResult>, Error> {
+    if workers.size() == 1
+        && stages.is_empty()
+        && let Some((records, distances)) = super::segmented::examine(examiner, number, &group.runs)?
+    {
+        return conclude(examiner, group, records, distances).map(Some);
+    }
     let mut own = examiner.examine_share(workers, number, &group.runs, stages)?;
-    let complete = own.iter().filter(|record| record.summary.complete);
+    let complete = own.iter().filter(|record| record.sketch.outline.is_complete);
     let graphs: Vec<_> =
         complete.map(|record| (record.position, record.sketch.digest, &*record.sketch.labelled)).collect();
     let whole = examiner.options.kernel.distances_in(workers, &graphs);

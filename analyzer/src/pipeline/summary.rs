@@ -13,6 +13,7 @@ use crate::store::{Exit, Provenance};
 use crate::symbols::{HelperName, Symbols};
 use crate::timing::compute_and_mpi;
 use bincode::{Decode, Encode};
+use itertools::Itertools;
 use racetrace_trace::{Nanos, Rank};
 use std::path::PathBuf;
 
@@ -88,7 +89,7 @@ impl RunSummary {
             termination,
             abandoned_polls: abandoned_polls(run),
             faults: run.faults.clone(),
-            ranks: run.processes().count(),
+            ranks: run.jobs.iter().unique_by(|job| &job.name).map(|job| job.processes.len()).sum(),
             vertices: analyzed.graph.vertices.len(),
             messages,
             unmatched_sends: sum(|process| process.sends.iter().filter(|send| !send.void).count()) - messages,
@@ -101,6 +102,31 @@ impl RunSummary {
             unused_helpers: symbols.unused_helpers(&run.stacks),
         };
         if summary.provenance.has_calls() { summary } else { summary.counted_in(&analyzed.graph) }
+    }
+
+    /// Of this segment together with the `earlier` ones, but for the fingerprint.
+    pub(super) fn after(mut self, mut earlier: Self) -> Self {
+        for defect in std::mem::take(&mut self.defects) {
+            match earlier.defects.iter_mut().find(|it| it.kind == defect.kind && it.digests() == defect.digests()) {
+                Some(known) => known.calls.iter_mut().for_each(|call| {
+                    call.ranks
+                        .extend(defect.calls.iter().filter(|it| it.digest == call.digest).flat_map(|it| &it.ranks));
+                }),
+                None => earlier.defects.push(defect),
+            }
+        }
+        earlier.defects.sort_by_key(|defect| defect.kind);
+        self.abandoned_polls.retain(|digest| !earlier.abandoned_polls.contains(digest));
+        Self {
+            abandoned_polls: [earlier.abandoned_polls, self.abandoned_polls].concat(),
+            vertices: earlier.vertices + self.vertices,
+            messages: earlier.messages + self.messages,
+            compute: Nanos(earlier.compute.0.saturating_add(self.compute.0)),
+            inside_mpi: Nanos(earlier.inside_mpi.0.saturating_add(self.inside_mpi.0)),
+            defects: earlier.defects,
+            has_requests: earlier.has_requests || self.has_requests,
+            ..self
+        }
     }
 
     fn counted_in(self, graph: &EventGraph) -> Self {

@@ -106,6 +106,8 @@ impl RunFolder {
             if let Some(name) = entry.file_name().to_str().and_then(TraceName::parse) {
                 traces.push(name);
                 trace_bytes += entry.metadata().map_or(0, |metadata| metadata.len());
+            } else if entry.path() == racetrace_trace::earlier_file(&entry.path()) {
+                trace_bytes += entry.metadata().map_or(0, |metadata| metadata.len());
             } else if entry.file_name() == GRAPH_FILE {
                 // An event takes some forty times as many bytes in GraphML as in a trace.
                 trace_bytes += entry.metadata().map_or(0, |metadata| metadata.len() / 40);

@@ -34,7 +34,7 @@ impl Footprint {
 }
 
 /// A writer appends within the last window of its file.
-fn digest_of_end(path: &Path) -> u64 {
+pub(crate) fn digest_of_end(path: &Path) -> u64 {
     let read = || {
         let (mut file, mut end) = (File::open(path)?, Vec::new());
         let start = file.metadata()?.len().saturating_sub(LARGEST_WINDOW as u64).max(PREAMBLE_BYTES as u64);

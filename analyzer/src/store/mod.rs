@@ -13,6 +13,7 @@ pub mod settings;
 pub(crate) use folder::{GRAPH_FILE, batch_length, find_runs_in_all};
 pub use folder::{OnProgress, RunFolder, STDERR, STDIN, STDOUT, find_runs};
 pub use footprint::Footprint;
+pub(crate) use footprint::digest_of_end;
 pub use inputs::RunInputs;
 pub use manifest::{Exit, Manifest, Standstill};
 pub use poll_findings::{PollFindings, Reaction};

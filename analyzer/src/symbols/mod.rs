@@ -98,7 +98,9 @@ impl Symbols {
     pub fn store(&self, run_folder: &Path) -> io::Result<()> {
         let stacks = Mutex::new(FxHashSet::default());
         // It is for the analysis to report a trace that cannot be read.
-        let traces = trace_paths(run_folder)?.into_par_iter().filter_map(|path| racetrace_trace::read(&path).ok());
+        let traces = trace_paths(run_folder)?
+            .into_par_iter()
+            .filter_map(|path| racetrace_trace::TraceStream::skim(&path, |_| {}).ok());
         let starts = traces.map(|trace| {
             lock(&stacks).extend((0..trace.sites.len() as u32).map(|site| Stack::of(&trace, SiteId(site))));
             start(&trace.header)

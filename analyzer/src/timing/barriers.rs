@@ -41,24 +41,52 @@ struct Barrier {
     last_entry_without_first: u64,
 }
 
-pub fn barriers(job: &Job, timeline: &Timeline, lines: &Lines) -> (Vec<BarrierTiming>, Vec<TimedBlock>) {
-    let mut at_line: BTreeMap<LineId, Vec<&Barrier>> = BTreeMap::new();
-    let mut between_lines: BTreeMap<(LineId, LineId), Vec<[&Barrier; 2]>> = BTreeMap::new();
-    let all = gather(job, timeline, lines);
-    let is_whole = |barrier: &Barrier| barrier.seen == barrier.members && barrier.members > 1;
-    for series in all.values() {
-        for (line, barrier) in series.iter().take_while(|(_, barrier)| is_whole(barrier)) {
-            at_line.entry(*line).or_default().push(barrier);
-        }
-        for pair in series.windows(2).take_while(|pair| is_whole(&pair[1].1)) {
-            between_lines.entry((pair[0].0, pair[1].0)).or_default().push([&pair[0].1, &pair[1].1]);
+/// The barriers of a job so far. Until [`Self::rows`], each mean is a sum.
+#[derive(Default)]
+pub struct BarrierSums {
+    at_line: BTreeMap<LineId, BarrierTiming>,
+    between_lines: BTreeMap<(LineId, LineId), TimedBlock>,
+}
+
+impl BarrierSums {
+    pub fn add(&mut self, job: &Job, timeline: &Timeline, lines: &Lines) {
+        let is_whole = |barrier: &Barrier| barrier.seen == barrier.members && barrier.members > 1;
+        for series in gather(job, timeline, lines).values() {
+            for (line, barrier) in series.iter().take_while(|(_, barrier)| is_whole(barrier)) {
+                let new = || BarrierTiming { site: lines.site(*line), ..BarrierTiming::default() };
+                add_spreads(self.at_line.entry(*line).or_insert_with(new), barrier);
+            }
+            for ((from, first), (to, second)) in
+                series.iter().zip(&series[1..]).take_while(|(_, second)| is_whole(&second.1))
+            {
+                let new = || TimedBlock { from: lines.site(*from), to: lines.site(*to), ..TimedBlock::default() };
+                add_readings(self.between_lines.entry((*from, *to)).or_insert_with(new), first, second);
+            }
         }
     }
-    let mut barriers: Vec<_> = at_line.into_iter().map(|(line, all)| spreads(lines, line, &all)).collect();
-    let mut blocks: Vec<_> = between_lines.into_iter().map(|(ends, all)| readings(lines, ends, &all)).collect();
-    barriers.sort_by_key(|barrier| Reverse(barrier.mean_entry_spread.0.saturating_mul(barrier.count)));
-    blocks.sort_by_key(|block| Reverse(block.between_barriers.0.saturating_mul(block.count)));
-    (barriers, blocks)
+
+    pub fn rows(self) -> (Vec<BarrierTiming>, Vec<TimedBlock>) {
+        let (mut barriers, mut blocks) =
+            (Vec::from_iter(self.at_line.into_values()), Vec::from_iter(self.between_lines.into_values()));
+        let divide =
+            |sums: &mut [&mut Time], count: u64| sums.iter_mut().for_each(|sum| **sum = sum.per(count as usize));
+        barriers.iter_mut().for_each(|it| divide(&mut [&mut it.mean_entry_spread, &mut it.mean_exit_spread], it.count));
+        for TimedBlock {
+            count,
+            between_barriers,
+            fastest_own,
+            slowest_own,
+            least_without_first_barrier: least,
+            most_without_first_barrier: most,
+            ..
+        } in &mut blocks
+        {
+            divide(&mut [between_barriers, fastest_own, slowest_own, least, most], *count);
+        }
+        barriers.sort_by_key(|barrier| Reverse(barrier.mean_entry_spread.0.saturating_mul(barrier.count)));
+        blocks.sort_by_key(|block| Reverse(block.between_barriers.0.saturating_mul(block.count)));
+        (barriers, blocks)
+    }
 }
 
 /// The blocking barriers of each communicator in their order, each with the line of its lowest rank.
@@ -93,32 +121,20 @@ fn gather(job: &Job, timeline: &Timeline, lines: &Lines) -> BTreeMap<u32, Vec<(L
     all
 }
 
-fn spreads(lines: &Lines, line: LineId, barriers: &[&Barrier]) -> BarrierTiming {
-    let entries = || barriers.iter().map(|barrier| barrier.entries.width());
-    let exits = || barriers.iter().map(|barrier| barrier.exits.width());
-    BarrierTiming {
-        site: lines.site(line),
-        count: barriers.len() as u64,
-        mean_entry_spread: entries().sum::<Time>().per(barriers.len()),
-        max_entry_spread: entries().max().unwrap_or_default(),
-        mean_exit_spread: exits().sum::<Time>().per(barriers.len()),
-        max_exit_spread: exits().max().unwrap_or_default(),
-    }
+fn add_spreads(row: &mut BarrierTiming, Barrier { entries, exits, .. }: &Barrier) {
+    row.count += 1;
+    row.mean_entry_spread += entries.width();
+    row.mean_exit_spread += exits.width();
+    row.max_entry_spread = row.max_entry_spread.max(entries.width());
+    row.max_exit_spread = row.max_exit_spread.max(exits.width());
 }
 
-fn readings(lines: &Lines, (from, to): (LineId, LineId), passes: &[[&Barrier; 2]]) -> TimedBlock {
-    let mean = |reading: &dyn Fn(&Barrier, &Barrier) -> u64| {
-        passes.iter().map(|[first, second]| Time(reading(first, second))).sum::<Time>().per(passes.len())
-    };
-    let release = |it: &Barrier| it.last_entry_without_first + it.exits.1.saturating_sub(it.entries.1);
-    TimedBlock {
-        from: lines.site(from),
-        to: lines.site(to),
-        count: passes.len() as u64,
-        between_barriers: mean(&|_, second| second.between.per(second.members).0),
-        fastest_own: mean(&|_, second| second.own.0),
-        slowest_own: mean(&|_, second| second.own.1),
-        least_without_first_barrier: mean(&|first, second| release(second).saturating_sub(first.entries.1)),
-        most_without_first_barrier: mean(&|first, second| release(second).saturating_sub(first.entries.0)),
-    }
+fn add_readings(row: &mut TimedBlock, first: &Barrier, second: &Barrier) {
+    let release = second.last_entry_without_first + second.exits.1.saturating_sub(second.entries.1);
+    row.count += 1;
+    row.between_barriers += second.between.per(second.members);
+    row.fastest_own += Time(second.own.0);
+    row.slowest_own += Time(second.own.1);
+    row.least_without_first_barrier += Time(release.saturating_sub(first.entries.1));
+    row.most_without_first_barrier += Time(release.saturating_sub(first.entries.0));
 }

@@ -10,10 +10,10 @@ use super::pieces::{self, Piece, ThreadPieces};
 use super::regions::RegionId;
 use super::timeline::Timeline;
 use super::unfinished;
-use super::{Category, Time, Times};
+use super::{Category, Time, Times, grown};
 use crate::EventId;
 use crate::matching::{Op, Process, ReceiveKind};
-use racetrace_trace::{Form, Operation, Rank, ThreadId};
+use racetrace_trace::{Form, Mark, Operation, Rank, ThreadId};
 use rustc_hash::FxHashMap;
 use std::ops::{AddAssign, Range};
 
@@ -55,6 +55,8 @@ pub struct Breakdown {
     /// The median pass through each stretch, without its waits.
     pub usual: FxHashMap<Stretch, u64>,
     pub outliers: Vec<Outlier>,
+    /// How often its threads went through each stretch.
+    passes: FxHashMap<Stretch, u64>,
 }
 
 impl Breakdown {
@@ -73,11 +75,34 @@ impl Breakdown {
             breakdown.waits.push(sorter.waits);
         }
         let repeats = process.trace.repeats.iter().map(|(after, polls)| (EventId::new(*after as usize), polls.count));
-        for (call, times) in process.events().map(|call| (call, 1)).chain(repeats) {
+        for (call, times) in process.events().skip(process.trace.prelude.events).map(|call| (call, 1)).chain(repeats) {
             let count = &mut breakdown.sites[process.trace.call(&process[call]).site.index()].count;
             *count = count.saturating_add(times);
         }
+        let reopened = process
+            .trace
+            .marks
+            .iter()
+            .zip(&legend.regions.contexts[process.rank().index()])
+            .take(process.trace.prelude.marks);
+        for (_, context) in reopened.filter(|it| matches!(it.0.mark, Mark::Begin(_)) && process.earlier.is_some()) {
+            breakdown.regions.entry(context.region).and_modify(|it| it.count = it.count.saturating_sub(1));
+        }
         Self { wall: Some(wall), ..breakdown }
+    }
+
+    /// Takes in the next segment of the rank, all but its waits.
+    pub fn append(&mut self, next: Self) {
+        let end = next.wall.as_ref().map(|wall| wall.end);
+        self.wall = self.wall.take().or(next.wall).map(|wall| wall.start..end.unwrap_or(wall.end));
+        next.threads.iter().enumerate().for_each(|(thread, times)| *grown(&mut self.threads, thread) += times);
+        next.sites.iter().enumerate().for_each(|(site, counted)| *grown(&mut self.sites, site) += counted);
+        next.regions.iter().for_each(|(&region, counted)| *self.regions.entry(region).or_default() += counted);
+        next.steps.iter().for_each(|(&step, times)| *self.steps.entry(step).or_default() += times);
+        let renumbered = |it: Outlier| Outlier { pass: it.pass + self.passes.get(&it.stretch).unwrap_or(&0), ..it };
+        self.outliers.extend(next.outliers.into_iter().map(renumbered));
+        next.passes.into_iter().for_each(|(stretch, passes)| *self.passes.entry(stretch).or_default() += passes);
+        self.usual.extend(next.usual);
     }
 
     fn add(&mut self, lane: &ThreadPieces, sorter: &mut Sorter) -> Times {
@@ -100,6 +125,7 @@ impl Breakdown {
         let mut limits = Vec::new();
         for (stretch, (total, passes)) in lane.stretches.iter().zip(&mut stretches) {
             self.regions.entry(stretch.region()).or_default().times += total;
+            *self.passes.entry(*stretch).or_default() += passes.len() as u64;
             let usual = outliers::low_median(passes);
             self.usual.entry(*stretch).or_insert(usual);
             limits

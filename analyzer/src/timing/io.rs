@@ -1,10 +1,10 @@
 //! The reads and writes of each call site, and what is wrong with them.
 
 use super::causes::Causes;
-use super::legend::Lines;
+use super::legend::{LineId, Lines};
 use super::{IoDiagnosis, IoTiming, RunTiming, Time, Times};
 use crate::matching::{Op, Phase};
-use racetrace_trace::IoKind;
+use racetrace_trace::{IoKind, Rank};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -17,59 +17,72 @@ const MANY_REQUESTS: u64 = 32;
 const LEAST_SHARE_OF_RUN: f64 = 0.01;
 const MUCH_WAITING: f64 = 0.3;
 
-/// `run` must have its total and its sites.
-pub fn io(causes: &Causes, lines: &Lines, run: &RunTiming) -> Vec<IoTiming> {
-    let (mut sites, mut files, mut users) = (BTreeMap::new(), FxHashSet::default(), FxHashSet::default());
-    for process in causes.job.processes.iter() {
-        for event in process.events().filter(|_| !process.transfers.is_empty()) {
-            let (entry, exit) = (causes.timeline.entry(process, event), causes.timeline.exit(process, event));
-            let acts = process.acts(event);
-            for act in acts {
-                let Op::Io(transfer) = act.op() else { continue };
-                let span = &process.transfers[transfer as usize];
-                let io = process.io(span);
-                if !matches!(io.kind, IoKind::Read | IoKind::Write) {
-                    continue;
-                }
-                let (line, path) = (lines.of_call(process, span.post), &process.trace.names[io.path.index()]);
-                let site = sites.entry(line).or_insert_with(|| IoTiming {
-                    site: lines.site(line),
-                    writes: io.kind == IoKind::Write,
-                    collective: io.collective.is_some(),
-                    path: path.clone(),
-                    ..IoTiming::default()
-                });
-                // A call that ends several requests is shared among them.
-                let sharers = if span.post == event { 1 } else { acts.len() };
-                if act.phase == Phase::Post {
-                    site.files += u64::from(files.insert((line, path)));
-                    site.ranks += u64::from(users.insert((line, process.rank())));
-                    site.requests += 1;
-                    site.non_contiguous += u64::from(!io.contiguous);
-                    site.bytes = site.bytes.saturating_add(io.bytes);
-                } else if let Some(last) = causes.arrivals.last_at_file(process, transfer)
-                    && last.time <= exit.0
-                {
-                    site.waiting += Time(last.time.saturating_sub(entry.0)).per(sharers);
-                }
-                if act.phase == Phase::Post || span.post != event {
-                    site.seconds += Time(exit.since(entry).0).per(sharers);
+#[derive(Default)]
+pub struct IoSums {
+    sites: BTreeMap<LineId, IoTiming>,
+    files: FxHashMap<LineId, FxHashSet<String>>,
+    users: FxHashSet<(LineId, Rank)>,
+}
+
+impl IoSums {
+    pub fn add(&mut self, causes: &Causes, lines: &Lines) {
+        let Self { sites, files, users } = self;
+        for process in causes.job.processes.iter() {
+            for event in process.events().filter(|_| !process.transfers.is_empty()) {
+                let (entry, exit) = (causes.timeline.entry(process, event), causes.timeline.exit(process, event));
+                let acts = process.acts(event);
+                for act in acts {
+                    let Op::Io(transfer) = act.op() else { continue };
+                    let span = &process.transfers[transfer as usize];
+                    let io = process.io(span);
+                    if !matches!(io.kind, IoKind::Read | IoKind::Write) {
+                        continue;
+                    }
+                    let (line, path) = (lines.of_call(process, span.post), &process.trace.names[io.path.index()]);
+                    let site = sites.entry(line).or_insert_with(|| IoTiming {
+                        site: lines.site(line),
+                        writes: io.kind == IoKind::Write,
+                        collective: io.collective.is_some(),
+                        path: path.clone(),
+                        ..IoTiming::default()
+                    });
+                    // A call that ends several requests is shared among them.
+                    let sharers = if span.post == event { 1 } else { acts.len() };
+                    if act.phase == Phase::Post {
+                        let files = files.entry(line).or_default();
+                        site.files += u64::from(!files.contains(path) && files.insert(path.clone()));
+                        site.ranks += u64::from(users.insert((line, process.rank())));
+                        site.requests += 1;
+                        site.non_contiguous += u64::from(!io.contiguous);
+                        site.bytes = site.bytes.saturating_add(io.bytes);
+                    } else if let Some(last) = causes.arrivals.last_at_file(process, transfer)
+                        && last.time <= exit.0
+                    {
+                        site.waiting += Time(last.time.saturating_sub(entry.0)).per(sharers);
+                    }
+                    if act.phase == Phase::Post || span.post != event {
+                        site.seconds += Time(exit.since(entry).0).per(sharers);
+                    }
                 }
             }
         }
     }
-    let mut at_place: FxHashMap<_, Times> = FxHashMap::default();
-    run.sites.iter().for_each(|it| *at_place.entry(&it.site.place).or_default() += &it.tally.times);
-    let mut sites: Vec<IoTiming> = sites.into_values().collect();
-    for site in &mut sites {
-        // A library's own collectives before each request take the wait out of the request itself.
-        let line = at_place.get(&site.site.place).copied().unwrap_or_default();
-        site.line_seconds = site.seconds.max(line.in_mpi());
-        site.waiting = site.waiting.max(if site.collective { line.collective_wait } else { Time(0) });
-        site.diagnoses = diagnose(site, run.total.wall);
+
+    /// `run` must have its total and its sites.
+    pub fn rows(self, run: &RunTiming) -> Vec<IoTiming> {
+        let mut at_place: FxHashMap<_, Times> = FxHashMap::default();
+        run.sites.iter().for_each(|it| *at_place.entry(&it.site.place).or_default() += &it.tally.times);
+        let mut sites: Vec<IoTiming> = self.sites.into_values().collect();
+        for site in &mut sites {
+            // A library's own collectives before each request take the wait out of the request itself.
+            let line = at_place.get(&site.site.place).copied().unwrap_or_default();
+            site.line_seconds = site.seconds.max(line.in_mpi());
+            site.waiting = site.waiting.max(if site.collective { line.collective_wait } else { Time(0) });
+            site.diagnoses = diagnose(site, run.total.wall);
+        }
+        sites.sort_by_key(|site| Reverse(site.line_seconds));
+        sites
     }
-    sites.sort_by_key(|site| Reverse(site.line_seconds));
-    sites
 }
 
 fn diagnose(site: &IoTiming, wall: Time) -> Vec<IoDiagnosis> {

@@ -26,14 +26,16 @@ impl Stretch {
     }
 }
 
+#[derive(Default)]
 pub struct Lines {
     sites: FxIndexSet<Site>,
     of_stack: Vec<(LineId, CallPath)>,
 }
 
 impl Lines {
-    pub fn of(run: &Run, symbols: &Symbols) -> Self {
-        let mut sites = FxIndexSet::default();
+    /// The lines of the run's `earlier` segments keep their ids.
+    pub fn of(run: &Run, symbols: &Symbols, earlier: Self) -> Self {
+        let mut sites = earlier.sites;
         let number = |stack: &Stack| {
             let path = symbols.path(stack);
             (LineId(sites.insert_full(Site { call: stack.call.clone(), place: path.own().clone() }).0 as u32), path)

@@ -42,9 +42,11 @@ pub use times::{Category, Time, Times};
 
 use crate::Error;
 use crate::matching::Run;
+use crate::matching::segments::{Halt, is_long};
 use crate::store::settings::Group;
 use crate::store::{OnProgress, RunFolder, batch_length, settings};
 use crate::symbols::{HelperName, Symbols};
+use racetrace_trace::Selection;
 use rayon::prelude::*;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -57,15 +59,33 @@ pub struct Timing {
     pub unused_helpers: Vec<HelperName>,
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct TimingOptions {
+    pub helpers: Vec<HelperName>,
+    /// The part of each run that is measured.
+    pub selection: Option<Selection>,
+    /// Reads even short runs in segments, of about so many calls of a rank.
+    pub segment_calls: Option<usize>,
+}
+
 impl Timing {
-    pub fn of(folders: &[RunFolder], helpers: &[HelperName], progress: OnProgress<'_>) -> Result<Self, Error> {
+    pub fn of(folders: &[RunFolder], options: &TimingOptions, progress: OnProgress<'_>) -> Result<Self, Error> {
+        let TimingOptions { helpers, selection, segment_calls } = options;
         let done = AtomicUsize::new(0);
         let symbols = Symbols::through(helpers);
         progress(0, folders.len());
         let measure = |folder: &RunFolder| {
             symbols.load_stored(&folder.path);
-            let run = Run::load(folder)?;
-            let jobs = measure::measure(&run, &timelines(&run), &symbols);
+            let has_segments = selection.is_none() && (segment_calls.is_some() || is_long(folder));
+            let (jobs, run) = match has_segments.then(|| measure::measure_in_segments(folder, *segment_calls, &symbols))
+            {
+                Some(Ok((job, last))) => (vec![job], last),
+                Some(Err(Halt::Failed(error))) => return Err(error),
+                Some(Err(Halt::Unfit)) | None => {
+                    let run = Run::load_selected(folder, selection.as_ref())?;
+                    (measure::measure(&run, &timelines(&run), &symbols), run)
+                }
+            };
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, folders.len());
             Ok((jobs, symbols.unused_helpers(&run.stacks)))
         };

@@ -3,14 +3,16 @@
 use super::legend::Lines;
 use super::unfinished::was_cut_off;
 use super::{JobCaveat, RankTiming, Time, TimingNote};
-use crate::matching::{Job, Process, Run};
-use racetrace_trace::Operation;
+use crate::matching::{Coverage, Job, Process, Run};
+use racetrace_trace::{Operation, SELECTION_VARIABLE, SIZE_VARIABLE};
 
 /// A run with thousands of damaged files needs no line for each.
 const MOST_FAULTS: usize = 5;
 
 pub fn on_run(run: &Run) -> Vec<TimingNote> {
-    let is_steered = run.folder.manifest.as_ref().is_ok_and(|manifest| !manifest.recorder_settings.is_empty());
+    let is_steered = run.folder.manifest.as_ref().is_ok_and(|it| {
+        it.recorder_settings.keys().any(|name| ![SELECTION_VARIABLE, SIZE_VARIABLE].contains(&name.as_str()))
+    });
     let was_ended = run.exit().is_stop();
     let has_overrun = was_ended && run.processes().all(Process::has_finished);
     let ending = match has_overrun {
@@ -21,6 +23,7 @@ pub fn on_run(run: &Run) -> Vec<TimingNote> {
         (run.faults.len() > MOST_FAULTS).then(|| TimingNote::MoreFaults(run.faults.len() - MOST_FAULTS)),
         ending.filter(|_| !run.jobs.is_empty()),
         is_steered.then_some(TimingNote::Steered),
+        (run.coverage != Coverage::Whole).then_some(TimingNote::Partial),
     ];
     run.faults.iter().take(MOST_FAULTS).cloned().map(TimingNote::Fault).chain(others.into_iter().flatten()).collect()
 }

@@ -3,7 +3,7 @@
 use super::grown;
 use crate::ids::FxIndexSet;
 use crate::matching::Process;
-use racetrace_trace::{Mark, TimedMark};
+use racetrace_trace::{Mark, Operation, TimedMark};
 
 /// Regions below this depth count towards their ancestor. Only marks that are never ended get there.
 const MAX_DEPTH: usize = 64;
@@ -18,6 +18,7 @@ pub struct RegionContext {
     pub step: Option<u64>,
 }
 
+#[derive(Clone, Default)]
 pub struct Regions {
     /// Each region's parent and own name. A parent comes before its children.
     pub tree: Vec<(RegionId, String)>,
@@ -36,10 +37,16 @@ struct Thread {
 }
 
 impl Regions {
-    pub fn of<'a>(processes: &'a [Process]) -> Self {
-        let mut tree = FxIndexSet::from_iter([(RegionId(0), None)]);
-        let of_rank = |Process { trace, .. }: &'a Process| {
-            follow(&trace.marks, |parent, name| RegionId(tree.insert_full((parent, Some(&trace.names[name]))).0 as u32))
+    /// The regions of the `earlier` segments keep their ids.
+    pub fn of<'a>(processes: &'a [Process], earlier: &'a Self) -> Self {
+        let known = earlier.tree.iter().skip(1).map(|(parent, name)| (*parent, Some(name)));
+        let mut tree = FxIndexSet::from_iter([(RegionId(0), None)].into_iter().chain(known));
+        let of_rank = |process @ Process { trace, .. }: &'a Process| {
+            let last = process.events().next_back().map(|last| process.operation(last));
+            let goes_on = process.has_finished() && matches!(last, Some(Operation::Collective { .. }));
+            follow(&trace.marks, goes_on, |parent, name| {
+                RegionId(tree.insert_full((parent, Some(&trace.names[name]))).0 as u32)
+            })
         };
         let contexts = processes.iter().map(of_rank).collect();
         let tree = tree.into_iter().map(|(parent, name)| (parent, name.cloned().unwrap_or_default())).collect();
@@ -53,7 +60,12 @@ impl Regions {
     }
 }
 
-fn follow(marks: &[TimedMark], mut child: impl FnMut(RegionId, usize) -> RegionId) -> Vec<RegionContext> {
+/// The trace `goes_on` if another segment follows.
+fn follow(
+    marks: &[TimedMark],
+    goes_on: bool,
+    mut child: impl FnMut(RegionId, usize) -> RegionId,
+) -> Vec<RegionContext> {
     let (mut threads, mut contexts) = (Vec::<Thread>::new(), Vec::with_capacity(marks.len()));
     for (position, mark) in marks.iter().enumerate() {
         let thread = grown(&mut threads, mark.thread.index());
@@ -76,7 +88,7 @@ fn follow(marks: &[TimedMark], mut child: impl FnMut(RegionId, usize) -> RegionI
         contexts.push(RegionContext { region: innermost(thread), step: thread.step.map(|(number, _)| number) });
     }
     // No mark ends the last step. It is taken to be over once it has repeated the step before it.
-    for Thread { in_step, in_previous_step, .. } in threads {
+    for Thread { in_step, in_previous_step, .. } in threads.into_iter().filter(|_| !goes_on) {
         let same =
             in_previous_step.iter().zip(&in_step).take_while(|&(&a, &b)| contexts[a].region == contexts[b].region);
         if !in_previous_step.is_empty() && same.count() == in_previous_step.len() {

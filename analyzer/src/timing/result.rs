@@ -70,6 +70,8 @@ pub enum TimingNote {
     Overran(Time),
     /// The recorder added noise, forced an order or hashed messages.
     Steered,
+    /// Only a part of the job is on record, or was asked for.
+    Partial,
     /// It holds for this rank and so many more.
     OnRanks(JobCaveat, Rank, usize),
 }
@@ -257,7 +259,7 @@ pub struct Traffic {
 }
 
 /// How far apart the ranks enter and leave the barriers of one call site.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct BarrierTiming {
     #[serde(flatten)]
     pub site: Site,
@@ -269,7 +271,7 @@ pub struct BarrierTiming {
 }
 
 /// What timers around the code between two barriers would read: means over its `count` passes.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct TimedBlock {
     pub from: Site,
     pub to: Site,

@@ -4,9 +4,8 @@ use super::breakdown::{Breakdown, Counted};
 use super::legend::{Legend, Stretch};
 use super::regions::RegionId;
 use super::{Efficiency, RankPart, RankTime, RankTiming, RegionTiming, Share, StepTiming, Tally, Time, Traffic};
-use crate::matching::Job;
+use crate::matching::Process;
 use racetrace_trace::Rank;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -87,12 +86,15 @@ pub fn shares<'a>(ranks: impl Iterator<Item = &'a FxHashMap<Stretch, f64>>, lege
     shares
 }
 
-pub fn waited_for(breakdown: &Breakdown) -> Vec<RankTime> {
-    let mut causes = FxHashMap::default();
+/// Adds the rank's waits to `causes`, by the rank that it waited for.
+pub fn add_waits(causes: &mut FxHashMap<Rank, Time>, breakdown: &Breakdown) {
     for wait in breakdown.waits.iter().flat_map(|waits| waits.intervals()) {
-        *causes.entry(wait.label.rank).or_insert(Time(0)) += Time(wait.end - wait.start);
+        *causes.entry(wait.label.rank).or_default() += Time(wait.end - wait.start);
     }
-    worst(causes.into_iter().map(|(rank, seconds)| RankTime { rank, seconds }).collect())
+}
+
+pub fn waited_for(causes: &FxHashMap<Rank, Time>) -> Vec<RankTime> {
+    worst(causes.iter().map(|(&rank, &seconds)| RankTime { rank, seconds }).collect())
 }
 
 fn worst(mut ranks: Vec<RankTime>) -> Vec<RankTime> {
@@ -100,17 +102,12 @@ fn worst(mut ranks: Vec<RankTime>) -> Vec<RankTime> {
     ranks[..ranks.len().min(FEW)].to_vec()
 }
 
-/// Counts what was sent, whether or not the receiver's trace shows it.
-pub fn matrix(job: &Job) -> Vec<Traffic> {
-    let rows = job.processes.par_iter().flat_map_iter(|process| {
-        let (sender, mut row) = (process.rank(), BTreeMap::new());
-        for send in process.send_ids().filter(|&send| !process[send].void) {
-            let receiver = process.outlets[process[send].channel].peer;
-            let cell = row.entry(receiver).or_insert(Traffic { sender, receiver, messages: 0, bytes: 0 });
-            cell.messages += 1;
-            cell.bytes = cell.bytes.saturating_add(process.outgoing(send).bytes);
-        }
-        row.into_values()
-    });
-    rows.collect()
+/// Adds what the rank sent to its `row`, whether or not the receiver's trace shows it.
+pub fn add_traffic(row: &mut BTreeMap<Rank, Traffic>, process: &Process) {
+    for send in process.send_ids().filter(|&send| !process[send].void) {
+        let (sender, receiver) = (process.rank(), process.outlets[process[send].channel].peer);
+        let cell = row.entry(receiver).or_insert(Traffic { sender, receiver, messages: 0, bytes: 0 });
+        cell.messages += 1;
+        cell.bytes = cell.bytes.saturating_add(process.outgoing(send).bytes);
+    }
 }

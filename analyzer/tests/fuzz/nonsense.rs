@@ -18,7 +18,7 @@ pub enum Nonsense {
     Pause { power: u32 },
     Payload { request: Option<RequestId>, received: bool, hash: u64 },
     Note(Note),
-    Segment(Vec<(ThreadId, u32)>),
+    Strand(Vec<(ThreadId, u32)>),
     Call { line: u32, function: &'static str, call: Box<(Operation, Outcome)> },
 }
 
@@ -33,9 +33,9 @@ impl Nonsense {
                 script.writer().payload(thread, Payload { request, received, hash, sums: None }).unwrap();
             }
             Self::Note(note) => script.note(note),
-            Self::Segment(follows) => {
+            Self::Strand(follows) => {
                 let thread = script.thread;
-                script.writer().segment(thread, Some(thread.0.into()), &follows).unwrap();
+                script.writer().strand(thread, Some(thread.0.into()), &follows).unwrap();
             }
             Self::Call { line, function, call } => script.at(line).call(function, call.0, call.1),
         }
@@ -51,7 +51,7 @@ pub fn nonsense(ranks: u32) -> BoxedStrategy<Nonsense> {
         1 => select(vec![10, 20, 27, 57]).prop_map(|power| Nonsense::Pause { power }),
         1 => payload.prop_map(|(request, received, hash)| Nonsense::Payload { request, received, hash }),
         3 => note(ranks).prop_map(Nonsense::Note),
-        1 => several(((0..3_u32).prop_map(ThreadId), number(2))).prop_map(Nonsense::Segment),
+        1 => several(((0..3_u32).prop_map(ThreadId), number(2))).prop_map(Nonsense::Strand),
         20 => call.prop_map(|(line, function, call)| Nonsense::Call { line, function, call: Box::new(call) }),
     ]
     .boxed()

@@ -160,7 +160,7 @@ fn analyze_and_time(folder: &Path, options: &Options) {
         Err(Error::TooManySlices { .. }) => {}
         Err(error) => return assert!(matches!(error, Error::TooManyRanks { .. }), "{error}"),
     }
-    assert!(Timing::of(&find_runs(folder).unwrap(), &[], &|_, _| {}).is_ok());
+    assert!(Timing::of(&find_runs(folder).unwrap(), &Default::default(), &|_, _| {}).is_ok());
 }
 
 #[test]

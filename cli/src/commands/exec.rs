@@ -19,6 +19,8 @@ pub struct Args {
     /// Where to store this run; give all its ranks the same folder, and each run a new one
     #[arg(short, long, value_name = "RUN")]
     out: PathBuf,
+    #[command(flatten)]
+    part: super::selection::PartArgs,
     /// The MPI program, with its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     program: Vec<String>,
@@ -41,10 +43,11 @@ fn join_run(args: &Args, speaks_for_job: bool) -> Result<Environment> {
     let folder = NewRun::share(&args.out)?;
     // Ranks may run different programs, and the manifest must name the same one in every run.
     if speaks_for_job {
-        let launch = Launch::here(args.program.clone())?;
+        let launch = Launch { recorder_settings: args.part.recorder_settings(), ..Launch::here(args.program.clone())? };
         folder.write_manifest_unless_present(&launch.manifest(Exit::Unobserved))?;
     }
     // Under `record`, the manifest holds the settings that the launcher may have scrubbed.
-    let settings = Manifest::read(folder.path()).map(|manifest| manifest.recorder_settings).unwrap_or_default();
+    let mut settings = Manifest::read(folder.path()).map(|manifest| manifest.recorder_settings).unwrap_or_default();
+    settings.extend(args.part.recorder_settings());
     Environment::new(&folder, &settings)
 }

@@ -73,6 +73,13 @@ Examples:
   # Each region on each rank, for a spreadsheet
   racetrace timing runs --csv rank-regions > regions.csv";
 
+pub const STATUS: &str = "\
+Examples:
+  # While `racetrace record --out runs` is at work in another terminal
+  racetrace status runs
+  # Look again every ten seconds
+  watch -n 10 racetrace status runs";
+
 pub const PLOT: &str = "\
 Examples:
   # The distances in each setting, into runs/distances.svg

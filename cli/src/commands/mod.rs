@@ -15,6 +15,8 @@ pub mod record;
 pub mod replay;
 mod report;
 mod run;
+mod selection;
+mod status;
 mod timing;
 
 use std::process::ExitCode;
@@ -32,6 +34,9 @@ pub enum Command {
     /// Record one rank from inside a launcher, as in `srun racetrace exec --out RUN -- ./app`
     #[command(after_help = help::EXEC)]
     Exec(exec::Args),
+    /// Show where each rank of a running job is, and whether it advances
+    #[command(after_help = help::STATUS)]
+    Status(status::Args),
     /// Tell whether recorded runs differ, by how much, and at which lines
     #[command(after_help = help::ANALYZE)]
     Analyze(analyze::Args),
@@ -70,6 +75,7 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Record(args) => record::run(args),
             Self::Exec(args) => exec::run(args),
+            Self::Status(args) => status::run(args),
             Self::Analyze(args) => analyze::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Diff(args) => diff::run(args),

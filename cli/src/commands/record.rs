@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,
     /// End a run in which no rank has made a new MPI call for this long; a proven deadlock is ended anyway
-    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, conflicts_with_all = ["pcontrol", "selection"])]
     pub stall: Option<Duration>,
     /// Record the command once for each value, with the value in place of {NAME}; several parameters make a grid
     #[arg(long, num_args = 2, value_names = ["NAME", "V1,V2"], allow_hyphen_values = true)]
@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     pub input: Option<String>,
     /// Hash the data of every message and collective, to find where it differs between runs
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["pcontrol", "selection", "max_size"])]
     pub payloads: bool,
     /// Delay sends so that rare message orders become common; the delays target the races of earlier runs
     #[arg(long)]
@@ -48,6 +48,8 @@ pub struct Args {
     /// Skip the extra runs that tell timings from results in the output, and show how the program reacts to its polls
     #[arg(long)]
     pub no_controls: bool,
+    #[command(flatten)]
+    pub part: super::selection::PartArgs,
     /// The launcher or script, with its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     pub command: Vec<String>,
@@ -67,7 +69,8 @@ pub fn record(args: &Args, ignored: &[String]) -> Result<Vec<RunFolder>> {
         series.record_setting(launch, args.noise.then(|| Noise::new(seed, launch, &args.out)))?;
     }
     let runs = series.finish()?.iter().map(|path| RunFolder::open(path)).collect::<Result<Vec<_>, _>>()?;
-    if !args.no_controls {
+    // A control is a replay, which needs the whole run.
+    if !args.no_controls && args.part.recorder_settings().is_empty() {
         crate::launch::controls::make_for_new(&runs, &args.out, ignored)?;
     }
     Ok(runs)
@@ -84,7 +87,7 @@ fn launches(args: &Args) -> Result<Vec<Launch>> {
             let launch = Launch::here(args.command.iter().map(fill).collect())?;
             let (prepare, input) = (args.prepare.as_ref().map(fill), args.input.as_ref().map(fill).map(PathBuf::from));
             let payloads = args.payloads.then(|| (PAYLOADS_VARIABLE.to_owned(), "1".to_owned()));
-            let recorder_settings = payloads.into_iter().collect();
+            let recorder_settings = payloads.into_iter().chain(args.part.recorder_settings()).collect();
             let (timeout, stall) = (args.timeout, args.stall);
             Ok(Launch { parameters, prepare, input, recorder_settings, timeout, ends_deadlocks: true, stall, ..launch })
         })

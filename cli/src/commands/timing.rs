@@ -3,9 +3,10 @@
 use super::project::Project;
 use crate::view::timing::{TableKind, json, spreadsheet, summary};
 use crate::view::{progress, text};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use racetrace_analyzer::store::find_runs;
-use racetrace_analyzer::timing::Timing;
+use racetrace_analyzer::timing::{Timing, TimingOptions};
+use racetrace_trace::Selection;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -26,11 +27,13 @@ pub struct Args {
     #[arg(long, conflicts_with = "show")]
     json: bool,
     #[command(flatten)]
+    part: super::selection::SelectionArgs,
+    #[command(flatten)]
     project: super::project::ProjectArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let timing = timing(&args.folder, &args.project.read()?)?;
+    let timing = timing(&args.folder, &args.project.read()?, args.part.selection().cloned())?;
     let mut out = BufWriter::new(text::Guarded::stdout(io::stdout().lock()));
     if args.json {
         serde_json::to_writer(&mut out, &json::of(&timing))?;
@@ -45,9 +48,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn timing(folder: &Path, project: &Project) -> Result<Timing> {
+pub fn timing(folder: &Path, project: &Project, selection: Option<Selection>) -> Result<Timing> {
     let folders = find_runs(folder)?;
-    let timing = progress::while_reading(|progress| Timing::of(&folders, &project.helpers, progress))?;
+    let options = TimingOptions { helpers: project.helpers.clone(), selection, ..TimingOptions::default() };
+    let timing = progress::while_reading(|progress| Timing::of(&folders, &options, progress))?;
+    let is_empty = timing.runs.iter().all(|run| run.elapsed == Default::default());
+    ensure!(
+        !(is_empty && options.selection.is_some()),
+        "no run in {} has a call in that part; steps are those that the program marks with racetrace_step",
+        folder.display()
+    );
     project.warn_of(&timing.unused_helpers);
     Ok(timing)
 }

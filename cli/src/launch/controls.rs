@@ -12,6 +12,7 @@ use racetrace_analyzer::experiment::settling::UnsettledOutputs;
 use racetrace_analyzer::experiment::trial::{Conditions, Launcher};
 use racetrace_analyzer::store::{Exit, PollFindings, RunFolder, find_runs, settings};
 use racetrace_analyzer::symbols::Symbols;
+use racetrace_trace::{Trace, TraceStream};
 use std::path::Path;
 
 /// For the output of one setting. Only a binary file with a timing in it takes more than a few: one for each run.
@@ -105,8 +106,11 @@ fn by_setting(runs: &[RunFolder]) -> Vec<Vec<&RunFolder>> {
     groups.map(|group| group.runs.iter().map(|&run| &runs[run]).collect()).collect()
 }
 
-/// It reads one trace at a time, which is far cheaper than an analysis.
+/// It only skims the traces, which is far cheaper than an analysis.
 fn has_polls(run: &RunFolder) -> bool {
-    let mut traces = run.traces.iter().filter_map(|name| racetrace_trace::read(&run.trace_path(name)).ok());
-    traces.any(|trace| trace.calls.iter().any(|call| call.operation.is_poll()))
+    run.traces.iter().any(|name| {
+        let mut has_polls = false;
+        let look = |trace: &Trace| has_polls |= trace.calls.iter().any(|call| call.operation.is_poll());
+        TraceStream::skim(&run.trace_path(name), look).is_ok() && has_polls
+    })
 }

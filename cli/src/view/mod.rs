@@ -13,6 +13,7 @@ pub mod plot;
 pub mod progress;
 pub mod replay;
 pub mod report;
+pub mod status;
 pub mod text;
 pub mod timing;
 pub mod window;

@@ -73,6 +73,7 @@ pub enum Param {
     /// The address of one status, or of `Length` of them where each request has its own.
     Statuses,
     ErrorCode,
+    Level,
     Window,
     /// The address of a window's handle.
     WindowPlace,
@@ -123,7 +124,8 @@ pub enum Family {
     Connect,
     FreeComm,
     SetHints,
-    /// It is not recorded.
+    /// These two are not recorded.
+    Control,
     FreeType,
     File(IoKind, Access),
     Window(WindowCall),

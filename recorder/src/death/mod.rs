@@ -18,3 +18,8 @@ pub fn watch(record: DeathRecord) {
         signals::watch();
     }
 }
+
+/// The trace goes on in the file of `writer`.
+pub fn follow(writer: &racetrace_trace::Writer) -> std::io::Result<()> {
+    WATCHED.get().map_or(Ok(()), |watched| watched.record.move_to(writer))
+}

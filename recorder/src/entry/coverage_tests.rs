@@ -14,7 +14,7 @@ const LOCAL: &str = "
     Abi_* Aint_* Errhandler_* Group_* Info_* Keyval_* Op_* Status_* T_* Type_* Pack* Unpack*
     *_c2f *_f2c *_toint *_fromint *_errhandler *_errhandler_x *_keyval *_attr Attr_* *_get_name *_set_name *_get_info
     Add_error_* Remove_error_* Delete_error_* Error_class Error_string
-    Address Get_address Alloc_mem Free_mem Reduce_local Register_datarep Pcontrol Wtick Wtime
+    Address Get_address Alloc_mem Free_mem Reduce_local Register_datarep Wtick Wtime
     Initialized Finalized Is_thread_main Query_thread Query_* GPU_query_support
     Get_version Get_library_version Get_processor_name Get_hw_resource_info
     Get_count Get_elements Get_elements_x Test_cancelled

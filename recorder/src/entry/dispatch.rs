@@ -30,7 +30,7 @@ pub unsafe extern "C-unwind" fn dispatch(symbol: &'static Symbol, frame: *mut Wo
     let Some(site) = recorder.site(thread, symbol, caller) else {
         return internal(&arguments, thread);
     };
-    let id = thread.id_in_segment.get().unwrap_or_else(|| threading::begin_segment(recorder, thread));
+    let id = thread.id_in_strand.get().unwrap_or_else(|| threading::begin_strand(recorder, thread));
     let call = &mut Invocation::begin(&mut arguments, recorder, thread, id, site);
     crate::replay::before_entry(call);
     if let Some(delayer) = DELAYER.get() { noise::delayed(delayer, call, handle) } else { handle(call) }

@@ -111,7 +111,7 @@ fn c_type(param: Param, large: bool) -> Option<&'static str> {
         SendBuffer | ReceiveBuffer | Buffer | CompareBuffer | Base | BasePlace => "void*",
         SendCount | ReceiveCount | Count | TargetCount | Unit if large => "MPI_Count",
         SendCounts | ReceiveCounts | SendOffsets | ReceiveOffsets | SizePlace if large => "MPI_Count*",
-        SendCount | ReceiveCount | Count | TargetCount | Unit | Partitions | Length | ErrorCode => "int",
+        SendCount | ReceiveCount | Count | TargetCount | Unit | Partitions | Length | ErrorCode | Level => "int",
         Destination | SendTag | Source | ReceiveTag | Root | GroupTag | Target | Assertion | LockType | Reorder => {
             "int"
         }
@@ -171,7 +171,7 @@ fn each_row_of_the_table_has_the_arguments_of_its_prototype() {
         for (header, suffix) in headers.iter().flat_map(|header| [(header, ""), (header, "_c")]) {
             let Some(theirs) = header.get(&format!("{name}{suffix}")) else { continue };
             let large = !suffix.is_empty() || params.contains(&Param::Partitions);
-            assert_eq!(theirs.len(), params.len(), "{name}{suffix}");
+            assert!(theirs.len() == params.len() || theirs.last().is_some_and(|it| it == "..."), "{name}{suffix}");
             for (&param, theirs) in params.iter().zip(theirs) {
                 assert!(
                     c_type(param, large).is_none_or(|ours| ours == theirs),

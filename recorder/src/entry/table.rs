@@ -18,6 +18,8 @@ functions! {
         Init_thread (Other Other Other Other) => Init;
         Finalize () => Finalize;
         Abort (Other ErrorCode) => Abort;
+        // It is variadic, and a profiler behind us may read the rest.
+        Pcontrol (Level Other Other Other Other Other) => Control;
         Session_init (Other Other SessionPlace) => OpenSession;
         Session_finalize (SessionPlace) => CloseSession;
     }

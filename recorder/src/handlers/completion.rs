@@ -9,12 +9,14 @@ use crate::mpi::{Code, SUCCESS, StatusEffect, StatusSpace, UNDEFINED, Word};
 use crate::payloads;
 use crate::replay::{self, forward};
 use crate::session::{Invocation, Recording};
-use crate::state::Scratch;
+use crate::state::{Scratch, StandingArray, ThreadState};
 use racetrace_trace::{Call, Completion, Operation, Outcome, Quorum, RequestId, Requests, Status};
 use std::{mem, thread};
 
 /// Shorter arrays are always written in full.
 const SHORTEST_EDITED: usize = 9;
+/// Shorter ones are read afresh by every call.
+const SHORTEST_STANDING: usize = 64;
 
 /// A call that holds its requests. If an error handler throws an exception, dropping it lets them go.
 struct HeldRequests<'a> {
@@ -70,10 +72,11 @@ impl HeldRequests<'_> {
             None => failure(call, recording, &scratch.ids),
         };
         call.exit(recording, &outcome);
-        if self.quorum != Quorum::All && outcome != Outcome::NotYet {
-            remember_array(call, recording, &scratch.ids);
+        if self.quorum == Quorum::All {
+            scratch.ids.iter().flatten().for_each(|&id| recording.requests.let_go(id));
+        } else {
+            keep_array(call, recording, &mut scratch, outcome != Outcome::NotYet);
         }
-        scratch.ids.iter().flatten().for_each(|&id| recording.requests.let_go(id));
         if let Outcome::Completed(completions) = outcome {
             if recording.requests.may_be_others(&completions) {
                 recording.log.guess(call.thread_id);
@@ -119,7 +122,13 @@ impl Drop for HeldRequests<'_> {
 fn enter(call: &Invocation, quorum: Quorum, blocking: bool, ends: bool) -> Option<Box<Scratch>> {
     let recording = &mut *call.lock();
     let mut scratch = recording.completions.scratch.pop().unwrap_or_default();
-    let (mut any_active, mut needs_statuses, mut any_persistent) = (false, false, false);
+    if quorum != Quorum::All
+        && let Some(edits) = standing_edits(call, recording, &mut scratch)
+    {
+        call.enter(recording, operation(quorum, blocking, ends, Requests::Edited(edits)));
+        return Some(scratch);
+    }
+    let (mut any_active, mut needs_statuses, mut any_persistent, mut any_unknown) = (false, false, false, false);
     scratch.ids.clear();
     recording.requests.start_holding();
     for (handle, address) in call.requests(call.mpi) {
@@ -133,18 +142,18 @@ fn enter(call: &Invocation, quorum: Quorum, blocking: bool, ends: bool) -> Optio
         };
         let inactive = id.filter(is_inactive).inspect(|&id| recording.requests.let_go(id));
         any_active |= !is_null && inactive.is_none();
+        any_unknown |= !is_null && id.is_none();
         scratch.ids.push(id.filter(|_| inactive.is_none()));
     }
     (scratch.needs_statuses, scratch.any_persistent) = (needs_statuses, any_persistent);
+    scratch.is_plain = !any_persistent && !any_unknown && recording.requests.was_sure();
     if !blocking && !any_active {
         recording.completions.scratch.push(scratch);
         return None;
     }
     let edits = if quorum == Quorum::All { None } else { edits(call, recording, &scratch.ids) };
     let requests = edits.map_or_else(|| Requests::Listed(mem::take(&mut scratch.ids)), Requests::Edited);
-    let operation =
-        if ends { Operation::Complete { quorum, blocking, requests } } else { Operation::Peek { quorum, requests } };
-    let entry = Call::new(call.site, operation);
+    let entry = Call::new(call.site, operation(quorum, blocking, ends, requests));
     call.enter_borrowed(recording, &entry);
     if let Operation::Complete { requests: Requests::Listed(ids), .. }
     | Operation::Peek { requests: Requests::Listed(ids), .. } = entry.operation
@@ -152,6 +161,58 @@ fn enter(call: &Invocation, quorum: Quorum, blocking: bool, ends: bool) -> Optio
         scratch.ids = ids;
     }
     Some(scratch)
+}
+
+#[inline(always)]
+fn operation(quorum: Quorum, blocking: bool, ends: bool, requests: Requests) -> Operation {
+    if ends { Operation::Complete { quorum, blocking, requests } } else { Operation::Peek { quorum, requests } }
+}
+
+/// If the call has the standing array, lends that to `scratch`, and gives what has changed in it. Only a rank with
+/// one thread has such an array, so nothing need be held.
+#[inline(never)]
+fn standing_edits(
+    call: &Invocation,
+    recording: &mut Recording,
+    scratch: &mut Scratch,
+) -> Option<Vec<(u32, Option<RequestId>)>> {
+    let is_ours = |it: &mut StandingArray| it.key.0 == call.site;
+    let mut array = recording
+        .completions
+        .standing
+        .take_if(is_ours)
+        .filter(|it| it.key.1 == call.word(Param::Requests) && ThreadState::count() == 1)?;
+    let handle = |place| Some(call.request_at(place).0).filter(|&it| it != call.mpi.request_null);
+    array.update(call.request_bytes(call.mpi), handle, &mut recording.requests)?;
+    let base = recording.completions.arrays.get(&(call.thread_id, call.site)).filter(|_| array.has_active())?;
+    array.edited.retain(|&place| base[place as usize] != array.ids[place as usize]);
+    let edits = Vec::from_iter(array.edited.iter().map(|&place| (place, array.ids[place as usize])));
+    (2 * edits.len() < base.len()).then_some(())?;
+    recording.requests.start_holding();
+    (scratch.ids, scratch.needs_statuses, scratch.any_persistent) = (mem::take(&mut array.ids), true, false);
+    scratch.standing = Some(array);
+    Some(edits)
+}
+
+/// Lets the requests go, and keeps what the next call at this site needs.
+#[inline(never)]
+fn keep_array(call: &Invocation, recording: &mut Recording, scratch: &mut Scratch, has_answer: bool) {
+    if let Some(mut array) = scratch.standing.take() {
+        array.ids = mem::take(&mut scratch.ids);
+        if let Some(base) = recording.completions.arrays.get_mut(&(call.thread_id, call.site)).filter(|_| has_answer) {
+            array.edited.drain(..).for_each(|place| base[place as usize] = array.ids[place as usize]);
+        }
+        return recording.completions.standing = Some(array);
+    }
+    scratch.ids.iter().flatten().for_each(|&id| recording.requests.let_go(id));
+    if has_answer {
+        remember_array(call, recording, &scratch.ids);
+    }
+    if has_answer && scratch.is_plain && scratch.ids.len() >= SHORTEST_STANDING && !replay::is_on() {
+        let (key, handles) = ((call.site, call.word(Param::Requests)), call.request_bytes(call.mpi));
+        recording.completions.standing =
+            Some(StandingArray::new(key, handles, scratch.ids.clone(), &mut recording.requests));
+    }
 }
 
 /// How `ids` differs from the array last remembered here, if that is the shorter way to write it.

@@ -133,7 +133,7 @@ fn begin(recorder: &'static Recorder, symbol: &Symbol, caller: Caller, thread: &
         let recording = &mut *recorder.lock();
         recording.sites.native(&mut recording.log, symbol.function, Vec::new())
     });
-    let thread = threading::begin_segment(recorder, thread);
+    let thread = threading::begin_strand(recorder, thread);
     {
         let log = &mut recorder.lock().log;
         log.enter_at(thread, &Call::new(site, Operation::Init), Nanos(0));

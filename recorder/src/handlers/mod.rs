@@ -45,6 +45,10 @@ pub fn handle(call: &mut Invocation) -> Code {
         Family::SetHints => communicator::set_hints(call),
         Family::Window(kind) => window::operate(call, kind),
         Family::File(kind, access) => file::operate(call, kind, access),
+        Family::Control => {
+            call.lock().log.control(call.int(Param::Level));
+            call.call_library()
+        }
         Family::FreeType => call.call_library(),
         Family::Init | Family::OpenSession => lifecycle::open_another(call),
         Family::Local => simple(call, Operation::Local),

@@ -11,6 +11,7 @@ pub struct CompletionBuffers {
     pub scratch: Vec<Box<Scratch>>,
     /// The arrays that `Requests::Edited` refers to.
     pub arrays: FxHashMap<(ThreadId, SiteId), Vec<Option<RequestId>>>,
+    pub standing: Option<super::StandingArray>,
 }
 
 #[derive(Default)]
@@ -20,6 +21,10 @@ pub struct Scratch {
     /// Whether one of them receives a message or may have been cancelled, which only its status tells.
     pub needs_statuses: bool,
     pub any_persistent: bool,
+    /// Whether `ids` tells all that the array means, so that it can become the standing one.
+    pub is_plain: bool,
+    /// Set if `ids` are borrowed from it. They are then not held.
+    pub standing: Option<super::StandingArray>,
     pub statuses: Vec<StatusSpace>,
     pub completions: Vec<Completion>,
 }

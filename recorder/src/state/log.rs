@@ -5,17 +5,20 @@ use crate::death;
 use crate::host::report_fault;
 use racetrace_trace::{
     Call, Communicator, Datatype, DatatypeId, Header, Layout, LayoutId, Mark, Module, ModuleId, NameId, Nanos, Note,
-    Operation, Outcome, Payload, RequestId, Site, SiteId, ThreadId, Writer,
+    Operation, Outcome, PartialWriter, Payload, RequestId, SELECTION_VARIABLE, SIZE_VARIABLE, Selection, Site, SiteId,
+    ThreadId, Writer,
 };
 use rustc_hash::FxHashMap;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{env, io};
 
 /// Past this many names the table starts afresh, which keeps memory flat.
 const MOST_NAMES: usize = 1 << 14;
 
 pub struct Log {
+    /// At most one of the two is set.
     writer: Option<Writer>,
+    partial: Option<Box<PartialWriter>>,
     pub path: PathBuf,
     clock: MonotonicClock,
     names: FxHashMap<String, NameId>,
@@ -28,11 +31,19 @@ impl Log {
         let (writer, path) = job::create_trace(run, &header)?;
         super::named_files::write_list(run).ok();
         death::watch(writer.death_record()?);
-        Ok(Self { writer: Some(writer), path, clock, names: FxHashMap::default(), plan: None })
+        let selection = env::var(SELECTION_VARIABLE).ok().and_then(|text| Selection::parse(&text));
+        let share = env::var(SIZE_VARIABLE)
+            .ok()
+            .and_then(|text| text.parse::<u64>().ok()?.checked_div(header.world_size.into()));
+        let (writer, partial) = match (selection, share) {
+            (None, None) => (Some(writer), None),
+            (selection, share) => (None, Some(Box::new(PartialWriter::new(writer, &path, header, selection, share)))),
+        };
+        Ok(Self { writer, partial, path, clock, names: FxHashMap::default(), plan: None })
     }
 
     pub fn is_open(&self) -> bool {
-        self.writer.is_some()
+        self.writer.is_some() || self.partial.is_some()
     }
 
     #[inline(always)]
@@ -46,20 +57,37 @@ impl Log {
 
     #[inline(always)]
     pub fn enter_at(&mut self, thread: ThreadId, call: &Call, time: Nanos) {
-        let result = self.writer.as_mut().map(
-            #[inline(always)]
-            |writer| writer.enter(thread, call, time),
-        );
+        let result = match &mut self.writer {
+            Some(writer) => Some(writer.enter(thread, call, time)),
+            None => self.enter_partial(thread, call, time),
+        };
         self.check(result);
     }
 
     #[inline(always)]
     pub fn exit(&mut self, thread: ThreadId, outcome: &Outcome) {
         let time = self.clock.now();
-        let result = self.writer.as_mut().map(
-            #[inline(always)]
-            |writer| writer.exit(thread, outcome, time),
-        );
+        let result = match &mut self.writer {
+            Some(writer) => Some(writer.exit(thread, outcome, time)),
+            None => self.partial.as_mut().map(|partial| partial.exit(thread, outcome, time)),
+        };
+        self.check(result);
+    }
+
+    #[inline(never)]
+    fn enter_partial(&mut self, thread: ThreadId, call: &Call, time: Nanos) -> Option<io::Result<()>> {
+        let partial = self.partial.as_mut()?;
+        Some(
+            partial
+                .enter(thread, call, time)
+                .and_then(|is_new| if is_new { death::follow(&partial.writer) } else { Ok(()) }),
+        )
+    }
+
+    /// The program has called `MPI_Pcontrol`.
+    pub fn control(&mut self, level: i32) {
+        let time = self.clock.now();
+        let result = self.partial.as_mut().map(|partial| partial.control(level, time));
         self.check(result);
     }
 
@@ -80,28 +108,33 @@ impl Log {
 
     pub fn mark(&mut self, thread: ThreadId, mark: Mark) {
         let time = self.clock.now();
-        self.write(|writer| writer.mark(thread, mark, time));
+        match self.partial.as_mut().map(|partial| partial.mark(thread, mark, time)) {
+            None => self.write(|writer| writer.mark(thread, mark, time)),
+            result => self.check(result),
+        }
     }
 
     pub fn payload(&mut self, thread: ThreadId, payload: Payload) {
-        self.write(|writer| writer.payload(thread, payload));
+        self.add_to_call(thread, |writer| writer.payload(thread, payload));
     }
 
     pub fn overwrite(&mut self, thread: ThreadId, request: RequestId) {
-        self.write(|writer| writer.overwrite(thread, request));
+        self.add_to_call(thread, |writer| writer.overwrite(thread, request));
     }
 
     pub fn guess(&mut self, thread: ThreadId) {
-        self.write(|writer| writer.guess(thread));
+        self.add_to_call(thread, |writer| writer.guess(thread));
     }
 
     pub fn note(&mut self, thread: ThreadId, note: Note) {
-        self.write(|writer| writer.note(thread, note));
+        self.add_to_call(thread, |writer| writer.note(thread, note));
     }
 
-    pub fn segment(&mut self, thread: ThreadId, lineage: Option<u64>, follows: &[(ThreadId, u32)]) {
+    pub fn strand(&mut self, thread: ThreadId, lineage: Option<u64>, follows: &[(ThreadId, u32)]) {
         self.plan.iter_mut().zip(lineage).for_each(|(plan, lineage)| plan.note_lineage(thread, lineage));
-        self.write(|writer| writer.segment(thread, lineage, follows));
+        let writer = self.writer.as_mut().or_else(|| self.partial.as_mut()?.if_on());
+        let result = writer.map(|writer| writer.strand(thread, lineage, follows));
+        self.check(result);
     }
 
     pub fn define_layout(&mut self, layout: Layout) -> LayoutId {
@@ -143,14 +176,19 @@ impl Log {
     }
 
     pub fn finish(&mut self) {
-        if let Some(Err(cause)) = self.writer.take().map(Writer::finish) {
+        if let Some(Err(cause)) = self.writer.take().or_else(|| Some(self.partial.take()?.writer)).map(Writer::finish) {
             self.fail(cause);
         }
     }
 
     fn write<T: Default>(&mut self, record: impl FnOnce(&mut Writer) -> io::Result<T>) -> T {
-        let result = self.writer.as_mut().map(record);
+        let result = self.writer.as_mut().or_else(|| Some(&mut self.partial.as_mut()?.writer)).map(record);
         self.check(result)
+    }
+
+    fn add_to_call(&mut self, thread: ThreadId, record: impl FnOnce(&mut Writer) -> io::Result<()>) {
+        let result = self.writer.as_mut().or_else(|| self.partial.as_mut()?.of_call(thread)).map(record);
+        self.check(result);
     }
 
     #[inline(always)]
@@ -165,7 +203,7 @@ impl Log {
 
     #[cold]
     fn fail(&mut self, cause: io::Error) {
-        self.writer = None;
+        (self.writer, self.partial) = (None, None);
         report_fault(format_args!("cannot write {}: {cause}", self.path.display()));
     }
 }

@@ -13,6 +13,7 @@ mod named_files;
 mod plan_cursor;
 mod regions;
 mod requests;
+mod standing;
 mod thread;
 mod windows;
 
@@ -27,5 +28,6 @@ pub use log::Log;
 pub use plan_cursor::{DepartureFlag, Directive, PlanCursor};
 pub use regions::Element;
 pub use requests::{Expected, ExpectedSender, RequestTable};
+pub use standing::StandingArray;
 pub use thread::ThreadState;
 pub use windows::{Watched, WindowTable};

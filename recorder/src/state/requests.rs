@@ -47,6 +47,8 @@ struct RequestSlot {
     held: bool,
     /// Whether another request with its handle was stored at its address too, as in a variable of a language binding.
     shares_address: bool,
+    /// Its place in the standing array, or in an earlier one.
+    place: Option<u32>,
     older: Option<RequestId>,
     newer: Option<RequestId>,
 }
@@ -76,6 +78,8 @@ pub struct RequestTable {
     /// The queues from which that call took a request that its address did not tell.
     guessed: Vec<usize>,
     claims: FxHashMap<Handle, RequestId>,
+    /// The places of the requests that have ended since the standing array was last read.
+    pub vacated: Vec<u32>,
 }
 
 impl RequestTable {
@@ -229,7 +233,25 @@ impl RequestTable {
         self.unbind(id);
         let slot = self.slot(id);
         (slot.request, slot.held) = (RequestState::default(), false);
+        if let Some(place) = slot.place.take() {
+            self.vacated.push(place);
+        }
         self.free.push(Reverse(id));
+    }
+
+    pub fn place(&mut self, id: RequestId, place: Option<u32>) {
+        self.slot(id).place = place;
+    }
+
+    /// The request with this handle, if it has one alone, and that is not persistent.
+    pub fn only_one(&self, handle: Handle) -> Option<RequestId> {
+        let HandleQueue { oldest, newest } = self.queues[self.queue(handle)?];
+        oldest.filter(|id| oldest == newest && !self.slots[id.index()].request.persistent)
+    }
+
+    /// Whether the last call that took hold was sure of each request.
+    pub fn was_sure(&self) -> bool {
+        self.guessed.is_empty()
     }
 
     pub fn bind_claim(&mut self, id: RequestId, message: Handle) {

@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 /// It has no destructor, so it still works when an exit handler calls `MPI_Finalize`.
 pub struct ThreadState {
     id: Cell<Option<ThreadId>>,
-    /// The id, unless the thread has met another since its last call, and so must begin a segment.
-    pub id_in_segment: Cell<Option<ThreadId>>,
+    /// The id, unless the thread has met another since its last call, and so must begin a strand.
+    pub id_in_strand: Cell<Option<ThreadId>>,
     /// While it is in a call that moves a shared file pointer.
     pub file_watch: Cell<Option<FileWatch>>,
     /// The wrapped call that the thread is in.
@@ -25,7 +25,7 @@ pub struct ThreadState {
 static THREADS: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
-    static THREAD: ThreadState = const { ThreadState { id: Cell::new(None), id_in_segment: Cell::new(None), file_watch: Cell::new(None), inside: Cell::new(None), hidden: Cell::new(None), status: Cell::new([0; 4]) } };
+    static THREAD: ThreadState = const { ThreadState { id: Cell::new(None), id_in_strand: Cell::new(None), file_watch: Cell::new(None), inside: Cell::new(None), hidden: Cell::new(None), status: Cell::new([0; 4]) } };
 }
 
 impl ThreadState {

@@ -1,35 +1,35 @@
-//! The latest segments that some moment is known to follow.
+//! The latest strands that some moment is known to follow.
 
 use racetrace_trace::ThreadId;
 use std::sync::Arc;
 
-/// A thread, and one of its segments.
-pub type Segment = (ThreadId, u32);
+/// A thread, and one of its strands.
+pub type Strand = (ThreadId, u32);
 
 /// No two are of one thread.
 #[derive(Clone, Default)]
 pub struct Frontier(Vec<Arc<Known>>);
 
 struct Known {
-    segment: Segment,
+    strand: Strand,
     /// Those that it directly follows. They need not be named beside it.
-    covers: Vec<Segment>,
+    covers: Vec<Strand>,
 }
 
 impl Frontier {
-    pub fn segments(&self) -> Vec<Segment> {
-        self.0.iter().map(|known| known.segment).collect()
+    pub fn strands(&self) -> Vec<Strand> {
+        self.0.iter().map(|known| known.strand).collect()
     }
 
-    /// `segment` follows all that it has held so far.
-    pub fn advance_to(&mut self, segment: Segment) {
-        self.0 = vec![Arc::new(Known { segment, covers: self.segments() })];
+    /// `strand` follows all that it has held so far.
+    pub fn advance_to(&mut self, strand: Strand) {
+        self.0 = vec![Arc::new(Known { strand, covers: self.strands() })];
     }
 
     pub fn absorb(&mut self, other: &Self) {
         for new in &other.0 {
-            if !self.0.iter().any(|old| old.implies(new.segment)) {
-                self.0.retain(|old| !new.implies(old.segment));
+            if !self.0.iter().any(|old| old.implies(new.strand)) {
+                self.0.retain(|old| !new.implies(old.strand));
                 self.0.push(new.clone());
             }
         }
@@ -37,8 +37,8 @@ impl Frontier {
 }
 
 impl Known {
-    fn implies(&self, (thread, number): Segment) -> bool {
-        [&self.segment].into_iter().chain(&self.covers).any(|it| it.0 == thread && it.1 >= number)
+    fn implies(&self, (thread, number): Strand) -> bool {
+        [&self.strand].into_iter().chain(&self.covers).any(|it| it.0 == thread && it.1 >= number)
     }
 }
 
@@ -56,8 +56,8 @@ mod tests {
             child
         };
         (1..100).for_each(|thread| main.absorb(&started(&main, thread)));
-        assert_eq!(main.segments(), [(ThreadId(99), 0)]);
+        assert_eq!(main.strands(), [(ThreadId(99), 0)]);
         [started(&main, 100), started(&main, 101)].iter().for_each(|child| main.absorb(child));
-        assert_eq!(main.segments(), [(ThreadId(100), 0), (ThreadId(101), 0)]);
+        assert_eq!(main.strands(), [(ThreadId(100), 0), (ThreadId(101), 0)]);
     }
 }

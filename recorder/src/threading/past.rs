@@ -29,7 +29,7 @@ pub struct Past {
     pub joined: Option<SharedPast>,
     /// Grows with each change of its own to the frontier.
     pub changes: u64,
-    segments: u32,
+    strands: u32,
 }
 
 impl Past {
@@ -47,9 +47,9 @@ impl Past {
         })
     }
 
-    /// The current thread meets another, which ends its segment.
+    /// The current thread meets another, which ends its strand.
     pub fn meet<T>(work: impl FnOnce(&mut Self) -> T) -> T {
-        ThreadState::current().id_in_segment.set(None);
+        ThreadState::current().id_in_strand.set(None);
         Self::settled(Self::own(), work)
     }
 
@@ -73,19 +73,19 @@ impl Past {
 
 /// The current thread is about to make its first call since it met another.
 #[cold]
-pub fn begin_segment(recorder: &Recorder, thread: &ThreadState) -> ThreadId {
+pub fn begin_strand(recorder: &Recorder, thread: &ThreadState) -> ThreadId {
     let id = thread.id();
     Past::meet(|past| {
-        let is_alone = past.segments > 0 && recorder.mpi.is_funneled() && ThreadState::count() == 1;
+        let is_alone = past.strands > 0 && recorder.mpi.is_funneled() && ThreadState::count() == 1;
         if !is_alone && !replays_format_1() {
-            let mut follows = past.frontier.segments();
-            follows.retain(|segment| segment.0 != id);
-            recorder.lock().log.segment(id, (past.segments == 0).then_some(past.lineage), &follows);
-            past.frontier.advance_to((id, past.segments));
-            past.segments = past.segments.saturating_add(1);
+            let mut follows = past.frontier.strands();
+            follows.retain(|strand| strand.0 != id);
+            recorder.lock().log.strand(id, (past.strands == 0).then_some(past.lineage), &follows);
+            past.frontier.advance_to((id, past.strands));
+            past.strands = past.strands.saturating_add(1);
             past.changes += 1;
         }
     });
-    thread.id_in_segment.set(Some(id));
+    thread.id_in_strand.set(Some(id));
     id
 }

@@ -48,6 +48,12 @@ reads_and_writes! { [] Format2,
     Payload { request: Option<RequestId>, received: bool, hash: u64, sums: Option<Box<FloatSums>> }
     FloatSums { format: FloatFormat, count: u64, exponent: i32, sums: [i128; 4], squares: u64, non_finite: u64 }
     FloatFormat [0 Single, 1 Double, 2 Extended]
+    Switch [0 Off, 1 On { checkpoint: Box<Checkpoint>, is_timed: bool }]
+    Route { comm: CommId, peer: Rank, tag: Tag }
+    Checkpoint {
+        sent: Vec<(Route, u64)>, received: Vec<(Route, u64)>, collectives: Vec<(CommId, u64)>, lacks_routes: bool,
+        live: Vec<Call>, arrays: Vec<(SiteId, ThreadId, Vec<Option<RequestId>>)>, marks: Vec<Mark>
+    }
 }
 
 // What format 1 lacks altogether.

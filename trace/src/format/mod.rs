@@ -74,8 +74,10 @@ pub(crate) enum RecordKind {
     LiveThreads,
     /// The thread's last call may have completed other requests than it says.
     Guess,
-    /// The thread begins its next segment: its lineage if it is the first, and the segments of others that it follows.
-    Segment,
+    /// The thread begins its next strand: its lineage if it is the first, and the strands of others that it follows.
+    Strand,
+    /// A [`Switch`](crate::Switch) and its time.
+    Switch,
 }
 
 /// 32-bit FNV-1a, running over the items of all blocks. It can be extended a byte at a time,

@@ -5,16 +5,33 @@ mod call;
 mod context;
 mod ending;
 mod float_sums;
+mod gap;
 mod ids;
 mod inputs;
+mod ledger;
 mod name;
 mod note;
 mod one_sided;
 mod outcome;
+pub(crate) mod piece;
 mod ranks;
 mod trace;
 
 pub use {
-    arguments::*, call::*, context::*, ending::*, float_sums::*, ids::*, inputs::*, name::*, note::*, one_sided::*,
-    outcome::*, ranks::*, trace::*,
+    arguments::*,
+    call::*,
+    context::*,
+    ending::*,
+    float_sums::*,
+    gap::*,
+    ids::*,
+    inputs::*,
+    ledger::Ledger,
+    name::*,
+    note::*,
+    one_sided::*,
+    outcome::*,
+    piece::{Opening, Prelude},
+    ranks::*,
+    trace::*,
 };

@@ -1,8 +1,8 @@
 //! One rank's trace in memory.
 
 use crate::{
-    Call, Communicator, Datatype, Death, Ending, Header, Layout, Mark, Module, Nanos, Note, Outcome, Payload, Repeats,
-    RequestId, Site, ThreadId,
+    Call, Communicator, Datatype, Death, Ending, Header, Layout, Mark, Module, Nanos, Note, Outcome, Payload, Prelude,
+    Repeats, RequestId, Site, ThreadId, TimedSwitch,
 };
 
 /// Every site, module, name and datatype id in it is defined.
@@ -39,6 +39,9 @@ pub struct Trace {
     /// How many threads could be in MPI at once where the trace ends, at most. Format 1 does not tell.
     pub live_threads: Option<u32>,
     pub marks: Vec<TimedMark>,
+    /// Where it leaves calls out. Empty if it has them all.
+    pub switches: Vec<TimedSwitch>,
+    pub prelude: Prelude,
     pub ending: Ending,
     pub death: Option<Death>,
 }

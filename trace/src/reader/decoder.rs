@@ -1,13 +1,17 @@
 //! Turns the items of sound blocks into a [`Trace`].
 
-use super::segments::Segments;
+use super::strands::Strands;
 use crate::DamageCause::{self, Inconsistent, OverLimit, Undecodable};
 use crate::format::{ENCODING, FIRST_SYMBOL, Format1, Format2, MAX_RANKS, MAX_THREADS, RecordKind};
+use crate::model::piece::{Renumbering, entries};
 use crate::{
     AccessKind, Atomic, Call, Death, Definition, Ending, Event, Frame, Header, Layout, Mark, Nanos, Note, Operation,
-    Region, Repeats, Synchronisation, ThreadId, TimedMark, Trace, Update,
+    Place, Region, Repeats, Switch, Synchronisation, ThreadId, TimedMark, TimedSwitch, Trace, Update,
 };
 use bincode::Decode;
+
+/// Positions are 32 bits wide, and a call may have several operations.
+const MOST_EVENTS: usize = 1 << 30;
 
 #[derive(Clone, Copy)]
 enum EventSymbol {
@@ -20,7 +24,7 @@ struct DecodedThread {
     clock: Nanos,
     last_event: Option<u32>,
     in_call: bool,
-    has_new_segment: bool,
+    has_new_strand: bool,
 }
 
 #[derive(Default)]
@@ -28,25 +32,32 @@ pub(crate) struct Decoder {
     version: u32,
     trace: Trace,
     symbols: Vec<EventSymbol>,
-    /// Empty until the header has been read.
     threads: Vec<DecodedThread>,
     current: usize,
-    segments: Segments,
+    /// `None` once calls have been left out.
+    strands: Option<Strands>,
     closed: bool,
+    has_header: bool,
+    /// Whether the file in hand goes on from another, and has yet to give the checkpoint that only repeats that one.
+    is_joining: bool,
+    /// Whether a thread's last call may lie before what is in hand.
+    lacks_calls: bool,
 }
 
 impl Decoder {
     /// With room for the calls of a file of this length, so that they are seldom moved.
     pub fn new(version: u32, bytes: usize) -> Self {
         const USUAL_BYTES_PER_CALL: usize = 6;
-        let mut decoder = Self { version, ..Self::default() };
+        let mut decoder = Self { version, strands: Some(Strands::default()), ..Self::default() };
         // The length of a damaged file may promise more than there is room for.
         _ = decoder.trace.events.try_reserve(bytes / USUAL_BYTES_PER_CALL);
         decoder
     }
 
-    pub fn decode(&mut self, mut items: &[u8]) -> Result<(), DamageCause> {
-        if self.threads.is_empty() {
+    /// Tells whether the items end the file.
+    pub fn decode(&mut self, mut items: &[u8]) -> Result<bool, DamageCause> {
+        require(self.trace.events.len() < MOST_EVENTS, OverLimit)?;
+        if !self.has_header {
             require(take_number(&mut items)? == RecordKind::Header as u64, Inconsistent)?;
             self.start(self.take(&mut items)?)?;
         }
@@ -59,7 +70,45 @@ impl Decoder {
                 self.record(self.take(&mut items)?, &mut items)?;
             }
         }
-        Ok(())
+        Ok(self.closed)
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    /// The next file defines everything again, under the same ids.
+    pub fn go_on_in_next_file(&mut self) {
+        let Trace { modules, sites, names, communicators, datatypes, layouts, .. } = &mut self.trace;
+        (*modules, *sites, *names, *communicators, *datatypes, *layouts) = Default::default();
+        self.symbols.clear();
+        self.threads.iter_mut().for_each(|thread| thread.clock = Nanos(0));
+        (self.current, self.closed, self.has_header, self.is_joining, self.lacks_calls) = (0, false, false, true, true);
+    }
+
+    pub fn discard(&mut self, before: Place) {
+        let (trace, moved) = (&mut self.trace, |event: u32| event.checked_sub(before.events as u32));
+        trace.events.drain(..before.events);
+        trace.marks.drain(..before.marks);
+        trace.marks.iter_mut().for_each(|mark| mark.events_before = moved(mark.events_before).unwrap_or(0));
+        (trace.repeats, trace.payloads) = (entries(&trace.repeats, moved), entries(&trace.payloads, moved));
+        (trace.overwrites, trace.notes) = (entries(&trace.overwrites, moved), entries(&trace.notes, moved));
+        trace.guesses = trace.guesses.iter().copied().filter_map(moved).collect();
+        trace.switches.drain(..trace.switches.len().saturating_sub(1));
+        self.threads.iter_mut().for_each(|thread| thread.last_event = thread.last_event.and_then(moved));
+        let (old_calls, old_outcomes) = (std::mem::take(&mut trace.calls), std::mem::take(&mut trace.outcomes));
+        let (mut calls, mut outcomes) = (Renumbering::of(&old_calls), Renumbering::of(&old_outcomes));
+        for event in &mut trace.events {
+            (event.call, event.outcome) =
+                (calls.place(event.call, &mut trace.calls), outcomes.place(event.outcome, &mut trace.outcomes));
+        }
+        for symbol in &mut self.symbols {
+            match symbol {
+                EventSymbol::Enter(call) => *call = calls.place(*call, &mut trace.calls),
+                EventSymbol::Exit(outcome) => *outcome = outcomes.place(*outcome, &mut trace.outcomes),
+            }
+        }
+        (self.strands, self.lacks_calls) = (None, true);
     }
 
     pub fn is_closed(&self) -> bool {
@@ -76,24 +125,32 @@ impl Decoder {
     }
 
     /// `None` if not even the header was read.
-    pub fn into_trace(mut self, ending: Ending, death: Option<Death>) -> Option<Trace> {
+    pub fn end(&mut self, ending: Ending, death: Option<Death>) -> Option<()> {
+        (self.trace.ending, self.trace.death) = (ending, death);
+        (self.has_header && !self.is_joining).then_some(())
+    }
+
+    pub fn into_trace(mut self) -> Trace {
         self.trace.repeats.sort_by_key(|&(event, _)| event);
         self.trace.payloads.sort_by_key(|&(event, _)| event);
         self.trace.notes.sort_by_key(|&(event, _)| event);
         self.trace.guesses.sort_unstable();
-        self.segments.handovers.sort_unstable();
-        (self.trace.handovers, self.trace.lineages) = (self.segments.handovers, self.segments.lineages);
+        if let Some(mut strands) = self.strands {
+            strands.handovers.sort_unstable();
+            (self.trace.handovers, self.trace.lineages) = (strands.handovers, strands.lineages);
+        }
         self.trace.events.shrink_to_fit();
         self.trace.calls.shrink_to_fit();
         self.trace.outcomes.shrink_to_fit();
-        (!self.threads.is_empty()).then_some(Trace { ending, death, ..self.trace })
+        self.trace
     }
 
     fn start(&mut self, header: Header) -> Result<(), DamageCause> {
         require(header.world_size <= MAX_RANKS, OverLimit)?;
         require(header.rank.0 < header.world_size, Inconsistent)?;
         self.trace.header = header;
-        self.threads.push(DecodedThread::default());
+        self.threads.resize(self.threads.len().max(1), DecodedThread::default());
+        self.has_header = true;
         Ok(())
     }
 
@@ -119,9 +176,9 @@ impl Decoder {
             }
             RecordKind::ForgetSymbols => self.symbols.clear(),
             RecordKind::Repeats => {
-                let (repeats, thread) = (self.take::<Repeats>(items)?, &mut self.threads[self.current]);
-                self.trace.repeats.push((thread.last_event.ok_or(Inconsistent)?, repeats));
-                thread.clock = thread.clock.max(repeats.end);
+                let repeats = self.take::<Repeats>(items)?;
+                self.trace.repeats.extend(self.last_event()?.map(|event| (event, repeats)));
+                self.threads[self.current].clock = self.threads[self.current].clock.max(repeats.end);
             }
             RecordKind::Mark => {
                 let mark = self.take(items)?;
@@ -129,13 +186,10 @@ impl Decoder {
                 let (time, events_before) = (self.advance(items)?, self.trace.events.len() as u32);
                 self.trace.marks.push(TimedMark { mark, thread: ThreadId(self.current as u32), time, events_before });
             }
-            RecordKind::Payload => {
-                let event = self.threads[self.current].last_event.ok_or(Inconsistent)?;
-                self.trace.payloads.push((event, self.take(items)?));
-            }
+            RecordKind::Payload => self.trace.payloads.extend(self.last_event()?.zip(Some(self.take(items)?))),
             RecordKind::End => self.closed = true,
             RecordKind::Note => {
-                let (event, note) = (self.threads[self.current].last_event.ok_or(Inconsistent)?, self.take(items)?);
+                let (event, note) = (self.last_event()?, self.take(items)?);
                 require(
                     match &note {
                         Note::Buffer { region, .. } => self.has_layout(region),
@@ -146,20 +200,40 @@ impl Decoder {
                     },
                     Inconsistent,
                 )?;
-                self.trace.notes.push((event, note));
+                self.trace.notes.extend(event.zip(Some(note)));
             }
-            RecordKind::Segment => {
+            RecordKind::Strand => {
                 let (lineage, follows): (_, Vec<_>) = self.take(items)?;
                 let last_call = |thread: ThreadId| self.threads.get(thread.index())?.last_event;
-                self.segments.begin(ThreadId(self.current as u32), lineage, &follows, last_call).ok_or(Inconsistent)?;
-                self.threads[self.current].has_new_segment = true;
+                if let Some(strands) = &mut self.strands {
+                    strands.begin(ThreadId(self.current as u32), lineage, &follows, last_call).ok_or(Inconsistent)?;
+                }
+                self.threads[self.current].has_new_strand = true;
             }
-            RecordKind::Overwrite => {
-                let event = self.threads[self.current].last_event.ok_or(Inconsistent)?;
-                self.trace.overwrites.push((event, self.take(items)?));
-            }
-            RecordKind::Guess => self.trace.guesses.push(self.threads[self.current].last_event.ok_or(Inconsistent)?),
+            RecordKind::Overwrite => self.trace.overwrites.extend(self.last_event()?.zip(Some(self.take(items)?))),
+            RecordKind::Guess => self.trace.guesses.extend(self.last_event()?),
+            RecordKind::Switch => self.switch(take_as(Format2, items)?)?,
             RecordKind::LiveThreads => self.trace.live_threads = Some(self.take(items)?),
+        }
+        Ok(())
+    }
+
+    fn last_event(&self) -> Result<Option<u32>, DamageCause> {
+        let event = self.threads[self.current].last_event;
+        require(event.is_some() || self.lacks_calls, Inconsistent).map(|()| event)
+    }
+
+    fn switch(&mut self, (switch, time): (Switch, Nanos)) -> Result<(), DamageCause> {
+        if let Switch::On { checkpoint, .. } = &switch {
+            let is_named = |mark: &Mark| !matches!(mark, Mark::Begin(name) if name.index() >= self.trace.names.len());
+            require(
+                checkpoint.live.iter().all(|call| self.is_defined(call)) && checkpoint.marks.iter().all(is_named),
+                Inconsistent,
+            )?;
+        }
+        if !std::mem::take(&mut self.is_joining) {
+            self.trace.switches.push(TimedSwitch { switch, time, place: self.trace.end() });
+            (self.strands, self.lacks_calls) = (None, true);
         }
         Ok(())
     }
@@ -236,8 +310,10 @@ impl Decoder {
         match (symbol, state.in_call, state.last_event) {
             (EventSymbol::Enter(call), false, _) => {
                 state.last_event = Some(events.len() as u32);
-                if std::mem::take(&mut state.has_new_segment) {
-                    self.segments.enter(self.current, events.len() as u32);
+                if std::mem::take(&mut state.has_new_strand)
+                    && let Some(strands) = &mut self.strands
+                {
+                    strands.enter(self.current, events.len() as u32);
                 }
                 let thread = ThreadId(self.current as u32);
                 events.push(Event { call, outcome: Event::IN_PROGRESS, thread, entry: time, exit: time });
@@ -246,6 +322,7 @@ impl Decoder {
                 let event = &mut events[event as usize];
                 (event.outcome, event.exit) = (outcome, time);
             }
+            (EventSymbol::Exit(_), ..) if self.lacks_calls => state.in_call = true,
             _ => return Err(Inconsistent),
         }
         state.in_call = !state.in_call;

@@ -1,14 +1,16 @@
-//! Checks a trace file's preamble and blocks, and hands the sound ones to the decoder.
+//! Checks a trace file's preamble, and hands its sound blocks to the decoder.
 
+mod blocks;
 mod decoder;
 mod inputs;
-mod segments;
+mod strands;
+mod stream;
 
-use crate::format::{
-    BLOCK_BYTES, BLOCKS_START, COUNTER_BYTES, COUNTERS_START, Checksum, DEATH_WORD, FORMAT_1_BLOCKS_START, MAGIC,
-    VERSION, unseal,
-};
+pub use stream::TraceStream;
+
+use crate::format::{BLOCKS_START, COUNTER_BYTES, COUNTERS_START, DEATH_WORD, MAGIC, VERSION, unseal};
 use crate::{Damage, DamageCause, Death, Ending, Header, Inputs, Nanos, Repeats, Trace};
+use blocks::Blocks;
 use decoder::Decoder;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -27,6 +29,9 @@ pub enum ReadError {
 
 /// Reads a trace up to its end, or up to the first damage.
 pub fn read(path: &Path) -> Result<Trace, ReadError> {
+    if earlier_file(path).exists() {
+        return TraceStream::open(path)?.into_trace();
+    }
     let bytes = fs::read(path).map_err(|cause| ReadError::Io { path: path.to_owned(), cause })?;
     parse(path, &bytes)
 }
@@ -44,27 +49,38 @@ pub fn read_header(path: &Path) -> Result<Header, ReadError> {
 
 /// As [`read`], for the contents of the file at `path`.
 pub fn parse(path: &Path, bytes: &[u8]) -> Result<Trace, ReadError> {
-    let damaged = |damage| ReadError::Damaged { path: path.to_owned(), damage };
     let found = known_version(path, bytes)?;
     let mut decoder = Decoder::new(found, bytes.len());
-    let death = decode_death(bytes, found);
-    let result = decode_blocks(bytes, blocks_start(found), |items| decoder.decode(items).map(|()| decoder.is_closed()))
-        .and_then(|()| decode_counters(bytes, &mut decoder))
-        .and(death.clone().map(drop));
+    let result = Blocks::of(found).decode(bytes, 0, |items| decoder.decode(items));
+    conclude(path, bytes, result, &mut decoder)?;
+    Ok(decoder.into_trace())
+}
+
+/// The file that holds the calls before those of a trace whose size is bounded.
+pub fn earlier_file(trace: &Path) -> PathBuf {
+    trace.with_extension("earlier")
+}
+
+/// Takes in the preamble, after the blocks have given `result`.
+fn conclude(path: &Path, preamble: &[u8], result: Result<(), Damage>, decoder: &mut Decoder) -> Result<(), ReadError> {
+    let found = known_version(path, preamble)?;
+    let death = decode_death(preamble, found);
+    let result = result.and_then(|()| decode_counters(preamble, decoder)).and(death.clone().map(drop));
     let ending = match &result {
         Ok(()) if decoder.is_closed() => Ending::Closed,
         Ok(()) => Ending::Open,
         Err(damage) => Ending::Damaged(damage.clone()),
     };
     let no_header = Damage { offset: blocks_start(found), cause: DamageCause::CutShort };
-    decoder.into_trace(ending, death.unwrap_or_default()).ok_or_else(|| damaged(result.err().unwrap_or(no_header)))
+    let damaged = || ReadError::Damaged { path: path.to_owned(), damage: result.err().unwrap_or(no_header) };
+    decoder.end(ending, death.unwrap_or_default()).ok_or_else(damaged)
 }
 
 /// Reads one file of a run's [`INPUTS_FOLDER`](crate::INPUTS_FOLDER).
 pub fn read_inputs(path: &Path) -> Result<Inputs, ReadError> {
     let bytes = fs::read(path).map_err(|cause| ReadError::Io { path: path.to_owned(), cause })?;
-    let (start, mut inputs) = (blocks_start(known_version(path, &bytes)?), Inputs::default());
-    let result = decode_blocks(&bytes, start, |items| inputs::decode(items, &mut inputs).map(|()| false));
+    let (mut blocks, mut inputs) = (Blocks::of(known_version(path, &bytes)?), Inputs::default());
+    let result = blocks.decode(&bytes, 0, |items| inputs::decode(items, &mut inputs).map(|()| false));
     result.map(|()| inputs).map_err(|damage| ReadError::Damaged { path: path.to_owned(), damage })
 }
 
@@ -87,45 +103,13 @@ fn version(bytes: &[u8]) -> Result<u32, Damage> {
 }
 
 fn blocks_start(version: u32) -> usize {
-    if version == 1 { FORMAT_1_BLOCKS_START } else { BLOCKS_START }
+    Blocks::of(version).offset()
 }
 
 fn decode_death(bytes: &[u8], version: u32) -> Result<Option<Death>, Damage> {
     let word = bytes.get(DEATH_WORD..blocks_start(version)).and_then(<[u8]>::first_chunk);
     let Some(&word) = word else { return Ok(None) };
     Death::from_word(u64::from_le_bytes(word)).ok_or(Damage { offset: DEATH_WORD, cause: DamageCause::Checksum })
-}
-
-/// `decode` tells whether its items end the file.
-fn decode_blocks(
-    bytes: &[u8],
-    start: usize,
-    mut decode: impl FnMut(&[u8]) -> Result<bool, DamageCause>,
-) -> Result<(), Damage> {
-    let (mut offset, mut checksum) = (start, Checksum::EMPTY);
-    loop {
-        let damage = |cause| Damage { offset, cause };
-        let (length, expected) =
-            u32_at(bytes, offset).zip(u32_at(bytes, offset + 4)).ok_or(damage(DamageCause::CutShort))?;
-        if (length, expected) == (0, 0) {
-            return Ok(());
-        }
-        let end = offset + 8 + length as usize;
-        let items = bytes.get(offset + 8..end).ok_or(damage(DamageCause::CutShort))?;
-        checksum = checksum.extended(items);
-        if checksum.0 != expected {
-            return Err(damage(DamageCause::Checksum));
-        }
-        let is_closed = decode(items).map_err(damage)?;
-        // A writer that died may have left uncommitted bytes after a block that was not yet full.
-        if is_closed || end - offset < BLOCK_BYTES {
-            return Ok(());
-        }
-        offset = end.next_multiple_of(8);
-        if bytes.get(end..offset).is_some_and(|padding| padding.iter().any(|&byte| byte != 0)) {
-            return Err(Damage { offset: end, cause: DamageCause::Checksum });
-        }
-    }
 }
 
 fn decode_counters(bytes: &[u8], decoder: &mut Decoder) -> Result<(), Damage> {

@@ -138,9 +138,14 @@ impl BlockFile {
         self.make_room(0)
     }
 
+    /// Without what is only reserved.
+    pub fn bytes(&self) -> u64 {
+        self.window_start + self.end as u64
+    }
+
     /// Gives back the space that was reserved and not used.
     pub fn close(self) -> io::Result<()> {
-        self.file.set_len(self.window_start + self.end as u64)
+        self.file.set_len(self.bytes())
     }
 }
 
@@ -150,6 +155,15 @@ pub struct DeathRecord {
 }
 
 impl DeathRecord {
+    /// From now on it lies in the file of `writer`. A signal handler may use it meanwhile.
+    pub fn move_to(&self, writer: &super::Writer) -> io::Result<()> {
+        let (address, file) = (self.preamble.as_ptr().cast_mut().cast(), writer.file.file.as_raw_fd());
+        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
+        // SAFETY: it replaces this record's own map by one of the same length, of a preamble that has been reserved.
+        let mapped = unsafe { libc::mmap(address, BLOCKS_START, access, flags, file, 0) };
+        if mapped == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
+    }
+
     pub fn get(&self) -> Option<Death> {
         Death::from_word(u64::from_le(word(&self.preamble, DEATH_WORD).load(Ordering::Acquire))).flatten()
     }

@@ -3,15 +3,17 @@
 
 mod blocks;
 mod inputs;
+mod partial;
 mod symbols;
 
 pub use blocks::{DeathRecord, LARGEST_WINDOW};
 pub use inputs::InputWriter;
+pub use partial::PartialWriter;
 
 use crate::format::{ENCODING, FIRST_SYMBOL, MAX_THREADS, RecordKind};
 use crate::{
     Call, Communicator, Datatype, DatatypeId, Definition, Header, Layout, LayoutId, Mark, Module, ModuleId, NameId,
-    Nanos, Note, Outcome, Payload, Repeats, RequestId, Site, SiteId, ThreadId,
+    Nanos, Note, Outcome, Payload, Repeats, RequestId, Site, SiteId, Switch, ThreadId,
 };
 use bincode::Encode;
 use blocks::BlockFile;
@@ -53,6 +55,8 @@ pub struct Writer {
     names: u32,
     datatypes: u32,
     layouts: u32,
+    /// All of them, encoded, if a later file is to repeat them.
+    definitions: Option<Vec<u8>>,
     /// Encoded and not yet committed.
     items: Vec<u8>,
 }
@@ -72,6 +76,7 @@ impl Writer {
             names: 0,
             datatypes: 0,
             layouts: 0,
+            definitions: None,
             items: Vec::new(),
         };
         writer.write((RecordKind::Header, header))?;
@@ -83,27 +88,27 @@ impl Writer {
     }
 
     pub fn define_module(&mut self, module: Module) -> io::Result<ModuleId> {
-        self.write((RecordKind::Define, Definition::Module(module)))?;
+        self.define(Definition::Module(module))?;
         Ok(ModuleId(next(&mut self.modules)))
     }
 
     pub fn define_site(&mut self, site: Site) -> io::Result<SiteId> {
-        self.write((RecordKind::Define, Definition::Site(site)))?;
+        self.define(Definition::Site(site))?;
         Ok(SiteId(next(&mut self.sites)))
     }
 
     pub fn define_name(&mut self, name: String) -> io::Result<NameId> {
-        self.write((RecordKind::Define, Definition::Name(name)))?;
+        self.define(Definition::Name(name))?;
         Ok(NameId(next(&mut self.names)))
     }
 
     pub fn define_datatype(&mut self, datatype: Datatype) -> io::Result<DatatypeId> {
-        self.write((RecordKind::Define, Definition::Datatype(datatype)))?;
+        self.define(Definition::Datatype(datatype))?;
         Ok(DatatypeId(next(&mut self.datatypes)))
     }
 
     pub fn define_layout(&mut self, layout: Layout) -> io::Result<LayoutId> {
-        self.write((RecordKind::Define, Definition::Layout(layout)))?;
+        self.define(Definition::Layout(layout))?;
         Ok(LayoutId(next(&mut self.layouts)))
     }
 
@@ -112,7 +117,7 @@ impl Writer {
     }
 
     pub fn define_communicator(&mut self, communicator: Communicator) -> io::Result<()> {
-        self.write((RecordKind::Define, Definition::Communicator(communicator)))
+        self.define(Definition::Communicator(communicator))
     }
 
     #[inline(always)]
@@ -182,12 +187,12 @@ impl Writer {
         self.write((RecordKind::Note, note))
     }
 
-    /// A thread's calls fall into segments, which are counted from 0. Its next calls come after all calls of those
-    /// that it `follows`. Its first segment gives its lineage.
-    pub fn segment(&mut self, thread: ThreadId, lineage: Option<u64>, follows: &[(ThreadId, u32)]) -> io::Result<()> {
+    /// A thread's calls fall into strands, which are counted from 0. Its next calls come after all calls of those
+    /// that it `follows`. Its first strand gives its lineage.
+    pub fn strand(&mut self, thread: ThreadId, lineage: Option<u64>, follows: &[(ThreadId, u32)]) -> io::Result<()> {
         self.switch_to(thread)?;
         self.resume()?;
-        self.write((RecordKind::Segment, lineage, follows))
+        self.write((RecordKind::Strand, lineage, follows))
     }
 
     pub fn finish(mut self) -> io::Result<()> {
@@ -199,6 +204,25 @@ impl Writer {
         }
         self.write(RecordKind::End)?;
         self.file.close()
+    }
+
+    fn define(&mut self, definition: Definition) -> io::Result<()> {
+        self.definitions.as_mut().map_or(Ok(()), |all| encode(all, (RecordKind::Define, &definition)))?;
+        self.write((RecordKind::Define, definition))
+    }
+
+    fn take_definitions(&mut self, earlier: &mut Self) -> io::Result<()> {
+        let Self { modules, sites, names, datatypes, layouts, .. } = *earlier;
+        (self.modules, self.sites, self.names, self.datatypes, self.layouts) =
+            (modules, sites, names, datatypes, layouts);
+        self.definitions = earlier.definitions.take();
+        self.file.append(self.definitions.as_deref().unwrap_or_default())
+    }
+
+    fn switch(&mut self, switch: &Switch, time: Nanos) -> io::Result<()> {
+        self.resume()?;
+        self.threads.iter_mut().chain([&mut self.state]).for_each(WrittenThread::stop_polling);
+        self.write((RecordKind::Switch, switch, time))
     }
 
     /// Whether the thread's next item needs nothing written before it. Only a polling thread has repeats.

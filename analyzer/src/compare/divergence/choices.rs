@@ -5,7 +5,8 @@ use crate::detect::AnalyzedRun;
 use crate::detect::races::Answer;
 use crate::graph::Lane;
 use crate::symbols::Stack;
-use rustc_hash::FxHashMap;
+use racetrace_trace::{JobId, Rank, ThreadId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The first choice at one call stack of one thread to get different answers, in a race.
 #[derive(Clone, Copy, Debug)]
@@ -30,25 +31,36 @@ impl Dispute<'_> {
     }
 }
 
+/// The call stacks of each thread that have had different answers, in the segments so far.
+#[derive(Default)]
+pub(crate) struct DisputedSites(FxHashSet<(JobId, Rank, ThreadId, u64)>);
+
 /// By lane, and then in program order.
 pub(crate) fn disputes<'a>(runs: [&'a AnalyzedRun; 2], pairs: &[Pair<'a>]) -> Vec<Dispute<'a>> {
-    let digests = runs.map(|analyzed| analyzed.run.stacks.iter().map(Stack::digest).collect::<Vec<_>>());
-    let mut disputes = Vec::new();
-    for pair in pairs {
-        let [Some(own), Some(theirs)] = pair.lanes else { continue };
-        let lanes = [own, theirs];
-        let sites = [0, 1].map(|side| -> FxHashMap<u64, &[Answer]> {
-            let sites = runs[side].answers(lanes[side]).into_iter().flat_map(|answers| &answers.0);
-            let on_lane = sites.filter(|((thread, _), _)| *thread == lanes[side].thread);
-            on_lane.map(|((_, stack), answers)| (digests[side][stack.index()], &answers[..])).collect()
-        });
-        let first = |(digest, answers): (&u64, &&[Answer])| {
-            let (&own, &theirs) = answers.iter().zip(*sites[1].get(digest)?).find(|(a, b)| a.value != b.value)?;
-            Some(Dispute { lanes, answers: [own, theirs] }).filter(|dispute| dispute.was_open(runs))
-        };
-        let start = disputes.len();
-        disputes.extend(sites[0].iter().filter_map(first));
-        disputes[start..].sort_by_key(|dispute| dispute.answers[0].call);
+    DisputedSites::default().new_disputes(runs, pairs)
+}
+
+impl DisputedSites {
+    pub fn new_disputes<'a>(&mut self, runs: [&'a AnalyzedRun; 2], pairs: &[Pair<'a>]) -> Vec<Dispute<'a>> {
+        let digests = runs.map(|analyzed| analyzed.run.stacks.iter().map(Stack::digest).collect::<Vec<_>>());
+        let mut disputes = Vec::new();
+        for pair in pairs {
+            let [Some(own), Some(theirs)] = pair.lanes else { continue };
+            let lanes = [own, theirs];
+            let sites = [0, 1].map(|side| -> FxHashMap<u64, &[Answer]> {
+                let sites = runs[side].answers(lanes[side]).into_iter().flat_map(|answers| &answers.0);
+                let on_lane = sites.filter(|((thread, _), _)| *thread == lanes[side].thread);
+                on_lane.map(|((_, stack), answers)| (digests[side][stack.index()], &answers[..])).collect()
+            });
+            let first = |(digest, answers): (&u64, &&[Answer])| {
+                let (&own, &theirs) = answers.iter().zip(*sites[1].get(digest)?).find(|(a, b)| a.value != b.value)?;
+                let is_first = self.0.insert((lanes[0].job, lanes[0].rank, lanes[0].thread, *digest));
+                Some(Dispute { lanes, answers: [own, theirs] }).filter(|dispute| is_first && dispute.was_open(runs))
+            };
+            let start = disputes.len();
+            disputes.extend(sites[0].iter().filter_map(first));
+            disputes[start..].sort_by_key(|dispute| dispute.answers[0].call);
+        }
+        disputes
     }
-    disputes
 }

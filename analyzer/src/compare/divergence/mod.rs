@@ -8,7 +8,7 @@ mod causes;
 mod choices;
 mod lanes;
 
-pub(crate) use choices::{Dispute, disputes};
+pub(crate) use choices::{Dispute, DisputedSites, disputes};
 pub use lanes::{Outline, Pair};
 
 use crate::VertexId;
@@ -45,7 +45,7 @@ pub(crate) struct Root<'a> {
 
 pub(crate) struct Comparison<'a> {
     pub runs: [&'a AnalyzedRun; 2],
-    pairs: Vec<Pair<'a>>,
+    pub pairs: Vec<Pair<'a>>,
     pub disputes: Vec<Dispute<'a>>,
     /// The earliest first. Never empty.
     pub roots: Vec<Root<'a>>,
@@ -93,23 +93,23 @@ impl<'a> Comparison<'a> {
         });
         ForkSite { vertices: fork.vertices, choice }
     }
+}
 
-    /// For each call stack's digest, how many of its vertices differ, taking the k-th of one run with the k-th of the other.
-    pub fn differing_calls(&self) -> Vec<(u64, u64)> {
-        let digests = self.runs.map(|analyzed| analyzed.graph.stacks.iter().map(Stack::digest).collect::<Vec<_>>());
-        let mut counts: FxHashMap<u64, u64> = FxHashMap::default();
-        for pair in &self.pairs {
-            let mut sites: FxHashMap<u64, [Vec<u64>; 2]> = FxHashMap::default();
-            for (side, analyzed) in self.runs.iter().enumerate() {
-                for vertex in &analyzed.graph.vertices[pair.compared(side)] {
-                    sites.entry(digests[side][vertex.stack.index()]).or_default()[side].push(vertex.identity);
-                }
-            }
-            for (digest, [own, theirs]) in sites {
-                let same = own.iter().zip(&theirs).filter(|(a, b)| a == b).count();
-                *counts.entry(digest).or_default() += (own.len().max(theirs.len()) - same) as u64;
+/// For each call stack's digest, how many of its vertices differ, taking the k-th of one run with the k-th of the other.
+pub(crate) fn differing_calls(runs: [&AnalyzedRun; 2], pairs: &[Pair<'_>]) -> Vec<(u64, u64)> {
+    let digests = runs.map(|analyzed| analyzed.graph.stacks.iter().map(Stack::digest).collect::<Vec<_>>());
+    let mut counts: FxHashMap<u64, u64> = FxHashMap::default();
+    for pair in pairs {
+        let mut sites: FxHashMap<u64, [Vec<u64>; 2]> = FxHashMap::default();
+        for (side, analyzed) in runs.iter().enumerate() {
+            for vertex in &analyzed.graph.vertices[pair.compared(side)] {
+                sites.entry(digests[side][vertex.stack.index()]).or_default()[side].push(vertex.identity);
             }
         }
-        counts.into_iter().filter(|&(_, count)| count > 0).collect()
+        for (digest, [own, theirs]) in sites {
+            let same = own.iter().zip(&theirs).filter(|(a, b)| a == b).count();
+            *counts.entry(digest).or_default() += (own.len().max(theirs.len()) - same) as u64;
+        }
     }
+    counts.into_iter().filter(|&(_, count)| count > 0).collect()
 }

@@ -30,8 +30,12 @@ impl Gram {
         self.cells[cell(a.max(b), a.min(b))]
     }
 
+    pub fn add(&mut self, other: &Self) {
+        self.cells.iter_mut().zip(&other.cells).for_each(|(sum, term)| *sum += term);
+    }
+
     pub fn plus(mut self, other: Self) -> Self {
-        self.cells.iter_mut().zip(other.cells).for_each(|(sum, term)| *sum += term);
+        self.add(&other);
         self
     }
 
@@ -226,6 +230,20 @@ impl Counter {
     }
 
     fn multiply_matrix(&mut self) {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
+            #[target_feature(enable = "avx2,popcnt")]
+            fn with_vectors(counter: &mut Counter) {
+                counter.multiply_rows();
+            }
+            // SAFETY: the processor has both.
+            return unsafe { with_vectors(self) };
+        }
+        self.multiply_rows();
+    }
+
+    #[inline(always)]
+    fn multiply_rows(&mut self) {
         let words = self.columns.div_ceil(64);
         for (row, bits) in self.matrix.iter().enumerate() {
             for (column, other) in self.matrix[..=row].iter().enumerate() {

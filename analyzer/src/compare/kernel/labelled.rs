@@ -74,6 +74,14 @@ impl Labelled {
         partner.into_iter().chain(self.others_from(&(vertex..vertex + 1)).iter().map(|&(_, other)| other as usize))
     }
 
+    /// The vertex after the last stands for one that it lacks. `None` if the graph has further edges.
+    pub(super) fn neighbours(&self, vertex: usize) -> Option<[u32; 3]> {
+        let (none, link) = (self.links.len(), self.links[vertex]);
+        let after = if self.links.get(vertex + 1).is_some_and(|next| next.is_joined()) { vertex + 1 } else { none };
+        let all = [if link.is_joined() { vertex - 1 } else { none }, after, link.partner().min(none)];
+        self.others.is_empty().then_some(all.map(|it| it as u32))
+    }
+
     fn others_from(&self, vertices: &Range<usize>) -> &[(u32, u32)] {
         let before = |vertex: usize| self.others.partition_point(|&(from, _)| (from as usize) < vertex);
         &self.others[before(vertices.start)..before(vertices.end)]
@@ -135,6 +143,12 @@ impl Labelled {
     /// One Weisfeiler-Lehman round, from `old` into `new`. A sum of scrambled labels stands for
     /// the multiset of a vertex's neighbours.
     pub(super) fn relabel(&self, old: &[u64], new: &mut Vec<u64>) {
+        let others = self.others.iter().map(|&(vertex, other)| (vertex as usize, old[other as usize]));
+        self.relabel_beside(old, new, &others.collect::<Vec<_>>());
+    }
+
+    /// `outside` has the labels of further neighbours, sorted by vertex.
+    pub(super) fn relabel_beside(&self, old: &[u64], new: &mut Vec<u64>, outside: &[(usize, u64)]) {
         let relabel = |vertex: usize, link: Link, others: u64| {
             let before = if link.is_joined() { old[vertex - 1] } else { 0 };
             let after =
@@ -151,8 +165,8 @@ impl Labelled {
             prefetch_index(old, coming.min(old.len()));
             relabel(vertex, link, 0)
         }));
-        for edges in self.others.chunk_by(|a, b| a.0 == b.0) {
-            let (vertex, others) = (edges[0].0 as usize, edges.iter().map(|&(_, other)| old[other as usize]));
+        for edges in outside.chunk_by(|a, b| a.0 == b.0) {
+            let (vertex, others) = (edges[0].0, edges.iter().map(|&(_, label)| label));
             new[vertex] = relabel(vertex, self.links[vertex], others.fold(0, u64::wrapping_add));
         }
     }

@@ -5,11 +5,15 @@ mod gram;
 mod labelled;
 mod labels;
 mod masks;
+mod prefixes;
+mod stream;
 #[cfg(test)]
 mod tests;
 
 pub use labelled::Labelled;
 pub use labels::Label;
+pub(crate) use prefixes::Numbered;
+pub(crate) use stream::{KernelStream, Slab};
 
 use crate::workers::{Alone, Workers};
 use gram::Gram;
@@ -41,8 +45,31 @@ pub struct Distance {
     pub normalised: f64,
 }
 
+impl Distance {
+    /// From Kii + Kjj, and Kij.
+    fn of(lengths: u64, product: u64) -> Self {
+        let square = (lengths - 2 * product) as f64;
+        Self { raw: square.sqrt(), normalised: (square / lengths.max(1) as f64).sqrt() }
+    }
+}
+
+impl Gram {
+    fn distance(&self, a: usize, b: usize) -> Distance {
+        Distance::of(self.get(a, a) + self.get(b, b), self.get(a, b))
+    }
+}
+
 impl Kernel {
     pub const MAX_ROUNDS: u32 = 1000;
+
+    /// `None` for the one kernel that counts no labels of vertices.
+    pub(crate) fn rounds(self) -> Option<u32> {
+        match self {
+            Self::WeisfeilerLehman { rounds } => Some(rounds),
+            Self::VertexHistogram => Some(0),
+            Self::EdgeHistogram => None,
+        }
+    }
 
     /// Between each two of the graphs. Equal graphs share their work.
     pub fn distances(self, graphs: &[&Labelled]) -> Vec<Vec<Distance>> {
@@ -66,23 +93,14 @@ impl Kernel {
         let count = |labels: &[&[u64]]| count_block(workers, distinct.len(), &places, labels);
         let block = if distinct.len() > 1 { self.gram(&graphs, &count) } else { Gram::zero(1) };
         let Some(gram) = workers.collect(vec![block]).into_iter().reduce(Gram::plus) else { return Vec::new() };
-        let distance = |a: usize, b: usize| {
-            let lengths = gram.get(a, a) + gram.get(b, b);
-            let square = (lengths - 2 * gram.get(a, b)) as f64;
-            Distance { raw: square.sqrt(), normalised: (square / lengths.max(1) as f64).sqrt() }
-        };
         let places: Vec<usize> = all.iter().map(|(_, digest)| distinct[digest].0).collect();
-        places.iter().map(|&a| places.iter().map(|&b| distance(a, b)).collect()).collect()
+        places.iter().map(|&a| places.iter().map(|&b| gram.distance(a, b)).collect()).collect()
     }
 
     fn gram(self, graphs: &[&Labelled], count: &dyn Fn(&[&[u64]]) -> Gram) -> Gram {
-        let rounds = match self {
-            Self::WeisfeilerLehman { rounds } => rounds,
-            Self::VertexHistogram => 0,
-            Self::EdgeHistogram => {
-                let labels: Vec<Vec<u64>> = graphs.par_iter().map(|graph| graph.edge_labels()).collect();
-                return count(&labels.iter().map(Vec::as_slice).collect::<Vec<_>>());
-            }
+        let Some(rounds) = self.rounds() else {
+            let labels: Vec<Vec<u64>> = graphs.par_iter().map(|graph| graph.edge_labels()).collect();
+            return count(&labels.iter().map(Vec::as_slice).collect::<Vec<_>>());
         };
         let mut sum = count(&graphs.iter().map(|graph| graph.labels()).collect::<Vec<_>>());
         let mut labels: Vec<Vec<u64>> = vec![Vec::new(); graphs.len()];

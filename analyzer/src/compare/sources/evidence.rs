@@ -16,14 +16,14 @@ use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Default, Encode, Decode)]
+#[derive(Clone, Default, Encode, Decode)]
 pub(crate) struct Evidence {
     clues: BTreeMap<(u64, Kind), Clue>,
     /// The digests of the stacks at which a loop was seen to wait for a value in a window.
     waits: BTreeSet<u64>,
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 struct Clue {
     stack: Stack,
     ranks: BTreeSet<Rank>,
@@ -69,20 +69,44 @@ impl Evidence {
     }
 
     pub fn of_pair(comparison: &Comparison<'_>, runs: [usize; 2]) -> Self {
-        let mut evidence = Self::default();
+        let mut evidence = Self::of_roots(comparison, runs, 0, |_| None);
+        comparison.disputes.iter().for_each(|it| evidence.merge(Self::of_dispute(comparison.runs, runs, it, false)));
+        evidence
+    }
+
+    /// For segments that begin at `level`. `earlier_cause` gives a dispute of a segment before, of this rank if it can.
+    pub fn of_roots(
+        comparison: &Comparison<'_>,
+        runs: [usize; 2],
+        level: u32,
+        earlier_cause: impl Fn(Option<Rank>) -> Option<Self>,
+    ) -> Self {
+        let (mut evidence, mut earlier) = (Self::default(), Vec::new());
         for root in &comparison.roots {
             match root.cause {
-                RootCause::Choice(dispute) => {
-                    evidence.add_dispute(comparison, runs, &comparison.disputes[dispute], Standing::First)
+                RootCause::Choice(it) => {
+                    evidence.merge(Self::of_dispute(comparison.runs, runs, &comparison.disputes[it], true))
                 }
-                RootCause::Program => evidence.add_program(comparison, runs, root),
+                RootCause::Program => match earlier_cause(root.fork.pair.lanes[0].map(|lane| lane.rank)) {
+                    Some(cause) => earlier.push(cause),
+                    None => evidence.add_program(comparison, runs, root),
+                },
                 RootCause::Unknown => {}
             }
         }
-        for dispute in &comparison.disputes {
-            evidence.add_dispute(comparison, runs, dispute, Standing::Observed);
-        }
+        evidence = evidence.later_by(level);
+        earlier.into_iter().for_each(|cause| evidence.merge(cause));
         evidence
+    }
+
+    /// For a segment that begins at this causal level.
+    #[must_use]
+    pub fn later_by(mut self, levels: u32) -> Self {
+        for clue in self.clues.values_mut() {
+            let (Standing::First(level) | Standing::Observed(level) | Standing::Latent(_, level)) = &mut clue.standing;
+            *level = level.saturating_add(levels);
+        }
+        self
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -121,21 +145,18 @@ impl Evidence {
         lines.into_iter().map(source).collect()
     }
 
-    fn add_dispute(
-        &mut self,
-        comparison: &Comparison<'_>,
-        runs: [usize; 2],
-        dispute: &Dispute<'_>,
-        standing: fn(u32) -> Standing,
-    ) {
-        let (analyzed, lane, answer) = (comparison.runs[0], dispute.lanes[0], dispute.answers[0]);
+    /// `is_cause` tells that the runs first differ because of it.
+    pub fn of_dispute(both: [&AnalyzedRun; 2], runs: [usize; 2], dispute: &Dispute<'_>, is_cause: bool) -> Self {
+        let (analyzed, lane, answer) = (both[0], dispute.lanes[0], dispute.answers[0]);
         let action = |side: usize| {
             let (lane, answer) = (dispute.lanes[side], dispute.answers[side]);
-            Action::of_answer(&comparison.runs[side].run, lane.job, lane.rank, answer.call, answer.receive)
+            Action::of_answer(&both[side].run, lane.job, lane.rank, answer.call, answer.receive)
         };
         let stack = analyzed.run.stack(analyzed.process(lane.job, lane.rank).stack(answer.call));
         let example = Example { rank: lane.rank, runs, actions: [0, 1].map(action) };
-        self.add(answer.kind, Clue::new(stack, standing(level(analyzed, lane.job, lane.rank, answer.call)), example));
+        let standing = if is_cause { Standing::First } else { Standing::Observed };
+        let clue = Clue::new(stack, standing(level(analyzed, lane.job, lane.rank, answer.call)), example);
+        Self { clues: BTreeMap::from([((stack.digest(), answer.kind), clue)]), ..Self::default() }
     }
 
     fn add_program(&mut self, comparison: &Comparison<'_>, runs: [usize; 2], root: &Root<'_>) {

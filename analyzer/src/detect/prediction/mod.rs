@@ -32,6 +32,12 @@ pub fn predict(analyzed: &AnalyzedRun, job: JobId, mismatches: &[Mismatch]) -> V
     if analyzed.known_orders(job).contains(&false) {
         return Vec::new();
     }
+    // A message that crosses an edge might have been a wildcard's way out.
+    if analyzed.run.coverage != crate::matching::Coverage::Whole
+        && analyzed.run[job].processes.iter().any(steering::has_wildcards)
+    {
+        return Vec::new();
+    }
     let mut progress = Progress::new(&analyzed.run[job], analyzed.run.stacks.len(), mismatches);
     let (mut found, has_open_cycles) = cycles::find(&mut progress, &Flexibility::new(analyzed, job));
     if mismatches.is_empty() {

@@ -23,7 +23,7 @@ pub use accesses::{WindowFindings, WindowRace};
 pub(crate) use answers::{Answer, Answers};
 pub use contrast::Contrast;
 pub(crate) use loops::follow_polls;
-pub use unfailed::{PollPass, poll_passes, spinning_polls, unfailed_polls, unsettled_polls};
+pub use unfailed::{PollPass, poll_passes, polls_in_series, spinning_polls, unfailed_polls, unsettled_polls};
 pub use waiting_reads::waiting_stacks;
 
 use crate::causality::{HappensBefore, Search};

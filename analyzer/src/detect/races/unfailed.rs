@@ -68,6 +68,11 @@ pub fn spinning_polls(run: &Run) -> Vec<StackId> {
     histories(run).into_iter().filter(|(_, it)| !it.is_given_up && it.spins()).map(|(stack, _)| stack).collect()
 }
 
+/// The call stacks that poll in a series, each with whether it was seen to spin there.
+pub fn polls_in_series(run: &Run) -> impl Iterator<Item = (StackId, bool)> {
+    histories(run).into_iter().filter(|(_, it)| it.first_pass[1].is_some()).map(|(stack, it)| (stack, it.has_spun[1]))
+}
+
 impl History {
     fn spins(&self) -> bool {
         self.has_spun[1] || self.has_spun[0] && self.first_pass[1].is_none()

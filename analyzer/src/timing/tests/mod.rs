@@ -22,7 +22,7 @@ fn ms(count: u64) -> Time {
 }
 
 fn timing_of(folder: &Path) -> Timing {
-    Timing::of(&find_runs(folder).unwrap(), &[], &|_, _| {}).unwrap()
+    Timing::of(&find_runs(folder).unwrap(), &Default::default(), &|_, _| {}).unwrap()
 }
 
 fn timing(ranks: u32, program: impl Fn(u32, &mut Script)) -> Timing {

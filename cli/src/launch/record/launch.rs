@@ -10,6 +10,7 @@ use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_analyzer::store::{STDERR, STDOUT};
 use racetrace_recorder::files::JOURNAL_VARIABLE;
 use racetrace_recorder::{HOLDS_VARIABLE, NOISE_VARIABLE, PAYLOADS_VARIABLE, PLAN_VARIABLE};
+use racetrace_trace::{SELECTION_VARIABLE, SIZE_VARIABLE};
 use std::collections::BTreeMap;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
@@ -157,7 +158,9 @@ impl Launch {
         let mut command = self.in_working_directory(&self.command[0]);
         command.args(&self.command[1..]).stdin(stdin);
         // A setting that the manifest does not show must not reach the ranks.
-        for inherited in [PAYLOADS_VARIABLE, NOISE_VARIABLE, HOLDS_VARIABLE, PLAN_VARIABLE] {
+        for inherited in
+            [PAYLOADS_VARIABLE, NOISE_VARIABLE, HOLDS_VARIABLE, PLAN_VARIABLE, SELECTION_VARIABLE, SIZE_VARIABLE]
+        {
             command.env_remove(inherited);
         }
         let environment = Environment::new(folder, &self.recorder_settings)?;

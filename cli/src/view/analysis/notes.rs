@@ -55,6 +55,12 @@ pub fn on_doubt(doubt: &Doubt) -> String {
         Doubt::UnseenReceive => {
             "A wildcard receive or a cancelled one was never completed, so what it took is unknown.".into()
         }
+        Doubt::Partial { is_timed: false } => {
+            "Only a part of each run was recorded, and nothing is known of the rest.".into()
+        }
+        Doubt::Partial { is_timed: true } => {
+            "Only a part of each run is on record, and another in each, so their messages were not compared.".into()
+        }
         Doubt::Imported => "Imported graphs hold no wildcards, tags or sizes, so no race or source can be found in \
             them, nor ruled out. They are taken to be runs of one program on one input."
             .into(),

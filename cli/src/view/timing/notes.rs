@@ -23,6 +23,9 @@ fn sentence(note: &TimingNote) -> String {
             "The run is incomplete, and when it ended is not known: it may have waited long after its last record."
                 .into()
         }
+        TimingNote::Partial => {
+            "This is a part of the run. Waiting for a message that crosses its edge counts as transfer.".into()
+        }
         TimingNote::Steered => {
             "The recorder added noise, forced an order or hashed messages, which changes the times.".into()
         }

@@ -27,6 +27,8 @@ struct Player<'a> {
     run: &'a State,
     script: &'a mut Script,
     requests: BTreeMap<At, RequestId>,
+    /// The number of its first step.
+    delay: usize,
 }
 
 impl Player<'_> {
@@ -36,7 +38,9 @@ impl Player<'_> {
         }
         for (place, &step) in self.program.0[rank].iter().enumerate() {
             let at = (rank, place);
-            self.script.at((rank * LINES + place) as u32);
+            self.script
+                .at((rank * LINES + place) as u32)
+                .mark(racetrace_trace::Mark::Step((place + self.delay) as u64));
             if let Step::Send { comm, .. } | Step::Receive { comm, .. } | Step::Collective { comm, .. } = step {
                 self.script.comm = comm_id(comm);
             }
@@ -170,7 +174,7 @@ fn expected_answers(program: &Program, run: &State) -> BTreeSet<(At, Answer)> {
 fn check(program: &Program, run: &State) -> BTreeSet<At> {
     let folder = tempfile::tempdir().unwrap();
     write_run(folder.path(), RANKS as u32, |rank, script| {
-        Player { program, run, script, requests: BTreeMap::new() }.play(rank as usize);
+        Player { program, run, script, requests: BTreeMap::new(), delay: 0 }.play(rank as usize);
     });
     let analyzed = AnalyzedRun::of(&RunFolder::open(folder.path()).unwrap()).unwrap();
     let order = analyzed.order(Default::default());
@@ -227,4 +231,30 @@ fn a_message_is_held_behind_any_number_of_earlier_ones() {
     let mut runs = (0..).filter_map(|_| program.run(&schedules().new_tree(&mut runner).unwrap().current()));
     let run = runs.find(|run| run.answers[&(0, 0)] == [(3, 1)]).unwrap();
     assert_eq!(check(&program, &run), BTreeSet::from([(0, 0)]));
+}
+
+#[test]
+fn a_part_whose_edges_fall_anywhere_shows_no_race_or_error_that_the_whole_run_lacks() {
+    let config =
+        ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 600, failure_persistence: None, ..Default::default() };
+    let (races, edges) = (std::cell::Cell::new(0), (proptest::array::uniform4(0..3_usize), 0..3_u64, 3..12_u64));
+    proptest!(config, |(program in programs(), schedules in proptest::array::uniform4(schedules()), (delays, first, count) in edges)| {
+        let Some(run) = schedules.iter().find_map(|schedule| program.run(schedule)) else { return Ok(()) };
+        let folder = tempfile::tempdir().unwrap();
+        write_run(folder.path(), RANKS as u32, |rank, script| {
+            Player { program: &program, run: &run, script, requests: BTreeMap::new(), delay: delays[rank as usize] }.play(rank as usize);
+        });
+        let [whole, part] = [None, Some(racetrace_trace::Selection::Steps(first..first + count))].map(|selection| {
+            let run = crate::matching::Run::load_selected(&RunFolder::open(folder.path()).unwrap(), selection.as_ref()).unwrap();
+            let analyzed = AnalyzedRun::of_segment(run, &Default::default());
+            assert!(analyzed.order(Default::default()).cycles.is_empty());
+            let ranks = analyzed.run.processes().zip(&analyzed.races[0]);
+            let races = ranks.flat_map(|(process, races)| races.iter().map(|it| step_of(&analyzed, process, it.call)).collect::<Vec<_>>());
+            let defects = crate::detect::defects::find(&analyzed, &[], &crate::detect::termination::Termination::of(&analyzed.run, &[], &Default::default()), &Default::default());
+            (BTreeSet::from_iter(races), BTreeSet::from_iter(defects.iter().map(|it| it.kind)))
+        });
+        prop_assert!(part.0.is_subset(&whole.0) && part.1.is_subset(&whole.1), "{part:?} {whole:?}: {program:?} {run:?} {delays:?} {first} {count}");
+        races.set(races.get() + part.0.len());
+    });
+    assert!(races.get() > 50, "too tame: {races:?}");
 }
