@@ -20,6 +20,8 @@ struct Link<'a> {
     /// The last of the sends that were received before the receiver's part, and how many receives were left out.
     early_send: Option<SendId>,
     early_receives: u32,
+    /// The last of those, if their sends may have been synchronous.
+    synchronised: Option<ReceiveId>,
     is_exact: bool,
 }
 
@@ -52,22 +54,31 @@ pub(super) fn join(parts: Vec<Part>) -> Vec<Process> {
     let links = links(&processes, &earlier);
     let mut cut =
         Cut { processes: &processes, reaches_end, kept: processes.iter().map(|it| 0..it.events().len()).collect() };
+    // A wildcard that is pending at the edge may have taken a message, and then later ones are not where they seem.
+    for (rank, process) in processes.iter().enumerate() {
+        process
+            .uncertain_from
+            .filter(|_| !cut.reaches_end[rank])
+            .into_iter()
+            .for_each(|call| cut.drop_from(rank, call));
+    }
     loop {
         let before = cut.kept.clone();
         links.iter().for_each(|link| cut.narrow_by_link(link));
         groups.iter().for_each(|members| cut.narrow_by_group(members));
+        (0..processes.len()).for_each(|rank| cut.narrow_by_probes(rank));
         if cut.kept == before {
             break;
         }
     }
-    let (staying, Cut { reaches_end, .. }) = (cut.staying(&links, &groups), cut);
+    let (staying, Cut { reaches_end, kept, .. }) = (cut.staying(&links, &groups), cut);
     let is_whole_end = reaches_end.iter().all(|&it| it);
-    let rebuild = |(first, staying): (Process, FxHashSet<Op>)| {
+    let rebuild = |((first, staying), kept): ((Process, FxHashSet<Op>), Range<usize>)| {
         let mut process = Process::with_only(first.trace, &staying);
         process.left_active.retain(|_| is_whole_end);
-        process
+        Process { judged: Some(kept), ..process }
     };
-    processes.into_par_iter().zip(staying).map(rebuild).collect()
+    processes.into_par_iter().zip(staying).zip(kept).map(rebuild).collect()
 }
 
 fn links<'a>(processes: &'a [Process], earlier: &[Checkpoint]) -> Vec<Link<'a>> {
@@ -100,6 +111,12 @@ fn links<'a>(processes: &'a [Process], earlier: &[Checkpoint]) -> Vec<Link<'a>> 
             receives: receives.get(early_receives as usize..).unwrap_or_default(),
             early_send: early_sends.last().copied(),
             early_receives,
+            synchronised: receives
+                .iter()
+                .take(early_receives as usize)
+                .next_back()
+                .copied()
+                .filter(|_| earlier[from.index()].has_synchronous_sends),
             is_exact: known.is_some() && sender.threads <= 1 && receiver.threads <= 1,
         })
     };
@@ -134,11 +151,14 @@ impl Cut<'_> {
             self.drop_from(link.receiver, call);
         }
         // The end of a synchronous send follows its receive too.
+        if let Some(receive) = link.synchronised {
+            self.drop_through(link.receiver, receiver[receive].span.post);
+        }
         for (place, &send) in
             link.sends.iter().enumerate().filter(|it| sender.outgoing(*it.1).mode == SendMode::Synchronous)
         {
             let (span, receive) = (sender[send].span, link.receives.get(place).map(|&it| receiver[it]));
-            let Some(end) = span.end.filter(|end| self.kept[link.sender].contains(&end.index())) else { continue };
+            let Some(end) = span.end.filter(|end| end.index() < self.kept[link.sender].end) else { continue };
             let is_late =
                 receive.and_then(|it| it.answered()).is_none_or(|call| call.index() >= self.kept[link.receiver].end);
             if is_late && !self.has_end(link.receiver) {
@@ -146,6 +166,19 @@ impl Cut<'_> {
             } else if let Some(receive) = receive.filter(|_| span.post.index() < self.kept[link.sender].start) {
                 self.drop_through(link.receiver, receive.span.post);
             }
+        }
+    }
+
+    /// A probe whose message is received only after the edge goes with it, and it had shown that earlier receives matched.
+    fn narrow_by_probes(&mut self, rank: usize) {
+        let (process, end) = (&self.processes[rank], self.kept[rank].end);
+        let is_left = |probe: &&super::Receive| {
+            let Some(channel) = probe.channel.filter(|_| !probe.takes()) else { return false };
+            let taker = process.inlets.members(channel).get(probe.ordinal as usize);
+            taker.and_then(|&it| process[it].answered()).is_none_or(|call| call.index() >= end)
+        };
+        if let Some(probe) = process.receives.iter().find(is_left).filter(|_| !self.has_end(rank)) {
+            self.drop_from(rank, probe.span.post);
         }
     }
 

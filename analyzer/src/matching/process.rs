@@ -57,6 +57,8 @@ pub struct Process {
     pub(super) act_starts: Vec<u32>,
     /// By site.
     pub(crate) stacks: Vec<StackId>,
+    /// If it is a part of a run: the positions of the calls whose order with other ranks is on record.
+    pub(crate) judged: Option<std::ops::Range<usize>>,
     /// Set if it is a segment that others come before.
     pub(crate) earlier: Option<Earlier>,
 }

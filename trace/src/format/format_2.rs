@@ -52,6 +52,7 @@ reads_and_writes! { [] Format2,
     Route { comm: CommId, peer: Rank, tag: Tag }
     Checkpoint {
         sent: Vec<(Route, u64)>, received: Vec<(Route, u64)>, collectives: Vec<(CommId, u64)>, lacks_routes: bool,
+        has_synchronous_sends: bool,
         live: Vec<Call>, arrays: Vec<(SiteId, ThreadId, Vec<Option<RequestId>>)>, marks: Vec<Mark>
     }
 }

@@ -31,6 +31,7 @@ pub struct Checkpoint {
     pub collectives: Vec<(CommId, u64)>,
     /// Whether there were too many routes, so that one that is not listed may have been used.
     pub lacks_routes: bool,
+    pub has_synchronous_sends: bool,
     /// The calls that make the requests that are alive, and start those of them that are active and persistent.
     pub live: Vec<Call>,
     /// What [`Requests::Edited`](crate::Requests::Edited) refers to.

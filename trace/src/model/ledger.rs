@@ -24,6 +24,7 @@ struct Counts {
     routes: [FxHashMap<Route, u64>; 2],
     most_routes: usize,
     lacks_routes: bool,
+    has_synchronous_sends: bool,
     rank: u32,
     balance: u64,
 }
@@ -48,6 +49,7 @@ impl Ledger {
     pub fn count_from(&mut self, earlier: &Checkpoint) {
         self.counts.routes = [&earlier.sent, &earlier.received].map(|counts| counts.iter().copied().collect());
         self.counts.lacks_routes = earlier.lacks_routes;
+        self.counts.has_synchronous_sends = earlier.has_synchronous_sends;
         self.collectives = earlier.collectives.iter().copied().collect();
     }
 
@@ -147,6 +149,7 @@ impl Ledger {
             received,
             collectives: self.collectives.iter().map(|(&comm, &count)| (comm, count)).collect(),
             lacks_routes: self.counts.lacks_routes,
+            has_synchronous_sends: self.counts.has_synchronous_sends,
             live: live.into_iter().map(|(_, call)| call).collect(),
             arrays: self.arrays.iter().map(|(&(site, thread), array)| (site, thread, array.clone())).collect(),
             marks: self.marks.clone(),
@@ -203,6 +206,7 @@ impl Counts {
             && let &Outgoing { comm, to: Some(peer), tag, .. } = send
             && !matches!(status, Status::Cancelled | Status::Error)
         {
+            self.has_synchronous_sends |= send.mode == crate::SendMode::Synchronous;
             self.add(SENT, Route { comm, peer, tag });
         }
         if let Operation::Receive { pattern, .. } | Operation::SendReceive { pattern, .. } = operation {

@@ -120,6 +120,10 @@ impl Walk<'_, '_> {
 
     /// The success of a Test or Testall that failed, if it was possible.
     fn all_ready(&mut self, &Question { call, array, .. }: &Question<'_>) -> Option<Alternative> {
+        // Nothing is known of a request that crosses the edge of a part.
+        if self.process.judged.is_some() && array.iter().flatten().any(|&id| self.active(id, call).is_none()) {
+            return None;
+        }
         let mut first = None;
         for (id, index) in array.iter().zip(0..) {
             let Some((id, op)) = id.and_then(|id| Some((id, self.active(id, call)?))) else { continue };

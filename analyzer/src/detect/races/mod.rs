@@ -168,6 +168,7 @@ fn find_on(mut search: Search<'_>, mail: &Mail, process: &Process, exhaust: Opti
     completions::find(&mut search, process, &missed, &mut found);
     threads::find(&mut search, mail, process, &mut found.races);
     found.races.extend(topology::races(process));
+    process.judged.iter().for_each(|calls| found.races.retain(|race| calls.contains(&race.call.index())));
     found.races.sort_by_key(|race| race.call);
     found.races
 }
