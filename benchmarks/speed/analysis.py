@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""The analysis beside GraKeL's kernel, on 10 runs of 100,000 events over 16 ranks; and two threads beside one."""
+"""The analysis of 10 recorded runs beside GraKeL's kernel, the report beside the analysis, and two threads beside one."""
 
+import argparse
 import json
 import math
 import subprocess
@@ -9,10 +10,10 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from workloads import BUILD, example, generate, racetrace
+from workloads import BUILD, compiled, example, racetrace, record
 
-# The speed of a shared core changes from one second to the next, so a few turns settle nothing.
-TURNS = 75
+BALANCE = Path("/usr/share/lammps/examples/balance/in.balance")
+PROGRAMS = ("request_reply", "deep_stacks", "in.balance")
 
 
 def grakel(graphs: str) -> tuple[float, list[list[float]]]:
@@ -25,22 +26,42 @@ def grakel(graphs: str) -> tuple[float, list[list[float]]]:
     return result["seconds"], result["distances"]
 
 
-def main() -> None:
+def recorded(program: str, scratch: Path) -> Path:
+    if program == "in.balance":
+        (scratch / program).write_text(BALANCE.read_text().replace("10000", "1000"))
+        return record(scratch, 10, 4, ["lmp", "-in", program, "-log", "none", "-screen", "none"])
+    frames = "20" if program == "deep_stacks" else "0"
+    return record(scratch, 10, 16, [compiled("request_reply.c", scratch), "110", frames])
+
+
+def compare(program: str, count: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        folder = generate(Path(scratch), "mixed", runs=10, ranks=16, events=100_000)
+        folder = recorded(program, Path(scratch))
         graphs = example("kernel", folder)
         theirs, their_distances = grakel(graphs)
         kernel = median(json.loads(graphs)["seconds"])
-        turns = [[racetrace("analyze", folder, threads=n).seconds for n in (0, 1, 2)] for _ in range(TURNS)]
+        variants = (("analyze", 0), ("analyze", 1), ("report", 0))
+        turns = [[racetrace(verb, folder, threads).seconds for verb, threads in variants] for _ in range(count)]
         analysis = subprocess.run(["racetrace", "analyze", folder, "--json"], check=True, stdout=subprocess.PIPE)
     rows = zip(json.loads(analysis.stdout)["distances"], their_distances, strict=True)
     if not all(math.isclose(a, b, abs_tol=1e-6) for ours, peers in rows for a, b in zip(ours, peers, strict=True)):
         sys.exit("the distances differ from GraKeL's")
-    whole, one, two = (median(times) for times in zip(*turns, strict=True))
-    print(f"GraKeL's kernel:   {theirs:.1f} s, and the same distances")
-    print(f"racetrace analyze: {whole:.3f} s, {theirs / whole:.0f} times as fast; target: 100")
-    print(f"its kernel alone:  {kernel:.3f} s, {theirs / kernel:.0f} times as fast; target: 400")
-    print(f"two threads:       {two:.3f} s, {one / two:.2f} times as fast as one; target: 1.7")
+    whole, one, report = (median(times) for times in zip(*turns, strict=True))
+    print(f"{program}: GraKeL's kernel takes {theirs:.1f} s, and gives the same distances")
+    print(f"  racetrace analyze: {whole:.3f} s, {theirs / whole:.0f} times as fast; target for request_reply: 150")
+    print(f"  its kernel alone:  {kernel:.3f} s, {theirs / max(kernel, 1e-6):.0f} times as fast")
+    print(f"  with one thread:   {one / whole:.2f} times as long")
+    print(f"  racetrace report:  {report / whole:.2f} times as long; target: at most 1.5", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=PROGRAMS, nargs="+", default=PROGRAMS)
+    # The speed of a shared core changes from one second to the next, so one turn settles nothing.
+    parser.add_argument("--turns", type=int, default=15)
+    options = parser.parse_args()
+    for program in options.only:
+        compare(program, options.turns)
 
 
 if __name__ == "__main__":

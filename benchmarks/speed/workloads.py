@@ -1,4 +1,4 @@
-"""What the analysis benchmarks share: generated runs, and a way to measure a command."""
+"""What the analysis benchmarks share: generated and recorded runs, and a way to measure a command."""
 
 import os
 import shutil
@@ -26,6 +26,20 @@ def example(name: str, *arguments: object) -> str:
 def generate(folder: Path, shape: str, runs: int, ranks: int, events: int) -> Path:
     example("generate", shape, runs, ranks, events, folder)
     return folder
+
+
+def compiled(source: str, folder: Path) -> str:
+    """One of the C programs beside this file. It is not optimised, so that its frames stay."""
+    program = folder / Path(source).stem
+    subprocess.run(["mpicc.openmpi", "-g", Path(__file__).with_name(source), "-o", program], check=True)
+    return str(program)
+
+
+def record(folder: Path, runs: int, ranks: int, command: list[str]) -> Path:
+    options = ["--runs", str(runs), "--out", "runs", "--no-controls", "--timeout", "600"]
+    launch = ["mpiexec.openmpi", "-n", str(ranks), *command]
+    subprocess.run(["racetrace", "record", *options, "--", *launch], cwd=folder, check=True, capture_output=True)
+    return folder / "runs"
 
 
 def racetrace(verb: str, folder: Path, threads: int = 0) -> Cost:

@@ -48,6 +48,8 @@ fn a_race_within_a_part_is_found_and_pcontrol_does_nothing_unasked() {
     let timing = whole.racetrace(&["timing", "runs", "--steps", "30..32", "--csv", "steps"]).success().stdout;
     assert_eq!(timing.lines().count(), 1 + 3, "{timing}");
     whole.racetrace(&["timing", "runs", "--steps", "90.."]).refused(&["has a call in that part"]);
+    whole.record(&["--pcontrol"], &launch(Mpi::OpenMpi, 2, &["40"])).success();
+    assert_eq!(of_runs(&whole.analysis(), "setting"), [0, 1]);
 }
 
 #[test]

@@ -25,7 +25,7 @@ pub(super) struct Examiner<'a> {
     pub folders: &'a [RunFolder],
     pub options: &'a Options,
     pub symbols: Symbols,
-    settings: usize,
+    pub settings: usize,
     progress: OnProgress<'a>,
     done: AtomicUsize,
 }

@@ -34,6 +34,15 @@ pub(super) struct RunRecord {
 /// Two runs that differ, and for each call stack's digest, how many of its vertices do.
 type Differing = ([usize; 2], Vec<(u64, u64)>);
 
+impl RunRecord {
+    /// For a run whose graph is never whole in memory.
+    pub fn of_segments(position: usize, summary: RunSummary) -> Self {
+        let (serial_fingerprint, sketch) = (summary.fingerprint, Sketch::of_fingerprint(summary.fingerprint));
+        let (sliced, doubts, evidence, differing) = Default::default();
+        Self { position, summary, serial_fingerprint, sketch, sliced, doubts, evidence, differing }
+    }
+}
+
 impl ExaminedRun {
     pub(super) fn new(analyzed: AnalyzedRun, record: RunRecord) -> Self {
         Self { analyzed, record, timelines: OnceLock::new() }

@@ -2,10 +2,10 @@
 //!
 //! It gives the records that `examination` would. `docs/long-jobs.md` says which runs it takes.
 
-use super::distances::Sketch;
 use super::doubts::Doubts;
 use super::examination::Examiner;
-use super::record::RunRecord;
+use super::record::{ExaminedRun, RunRecord};
+use super::stage::{Stage, StageScope};
 use super::{Divergence, RunSummary};
 use crate::compare::divergence::{Comparison, DisputedSites, Outline, differing_calls};
 use crate::compare::kernel::{Distance, KernelStream, Label, Slab};
@@ -14,11 +14,16 @@ use crate::detect::{AnalyzedRun, races};
 use crate::graph::LaneDigests;
 use crate::matching::Run;
 use crate::matching::segments::{Halt, Segments, is_long};
+use crate::store::RunFolder;
 use crate::{Error, VertexId};
+use itertools::Itertools;
 use racetrace_trace::Rank;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
+
+/// A report has no slices of runs that are read in segments, so it takes larger ones whole.
+const MOST_STAGED_BYTES: u64 = 24 << 20;
 
 /// The records of the runs, and their distances.
 type Examined = (Vec<RunRecord>, Vec<Vec<Distance>>);
@@ -54,9 +59,16 @@ struct Contrast {
 }
 
 /// `None` if the runs have to be read whole.
-pub(super) fn examine(examiner: &Examiner<'_>, setting: usize, runs: &[usize]) -> Result<Option<Examined>, Error> {
+pub(super) fn examine(
+    examiner: &Examiner<'_>,
+    setting: usize,
+    runs: &[usize],
+    stages: &mut [&mut dyn Stage],
+) -> Result<Option<Examined>, Error> {
     let options = examiner.options;
-    let is_worth_it = options.segment_calls.is_some() || runs.iter().any(|&run| is_long(&examiner.folders[run]));
+    let needs_segments =
+        |folder: &RunFolder| is_long(folder) && (stages.is_empty() || folder.trace_bytes > MOST_STAGED_BYTES);
+    let is_worth_it = options.segment_calls.is_some() || runs.iter().any(|&run| needs_segments(&examiner.folders[run]));
     let Some(rounds) =
         options.kernel.rounds().filter(|_| is_worth_it && options.label == Label::Message && options.slicing.is_none())
     else {
@@ -64,8 +76,13 @@ pub(super) fn examine(examiner: &Examiner<'_>, setting: usize, runs: &[usize]) -
     };
     let mut folds = Vec::from_iter(runs.iter().map(|_| Fold::default()));
     loop {
-        match pass(examiner, setting, runs, rounds, &mut folds) {
-            Ok(Some(distances)) => return Ok(Some((records(examiner, runs, folds), distances))),
+        match pass(examiner, setting, runs, rounds, &mut folds, stages) {
+            Ok(Some(distances)) => {
+                for (stage, &run) in (0..stages.len()).cartesian_product(runs) {
+                    stages[stage].read_long(run, &examiner.folders[run], &examiner.symbols)?;
+                }
+                return Ok(Some((records(examiner, runs, folds), distances)));
+            }
             Ok(None) => {
                 folds = folds.into_iter().map(|it| Fold { giving_up: it.giving_up, ..Fold::default() }).collect()
             }
@@ -82,6 +99,7 @@ fn pass(
     runs: &[usize],
     rounds: u32,
     folds: &mut [Fold],
+    stages: &mut [&mut dyn Stage],
 ) -> Result<Option<Vec<Vec<Distance>>>, Halt> {
     let (folders, symbols) = (Vec::from_iter(runs.iter().map(|&run| &examiner.folders[run])), &examiner.symbols);
     folders.iter().for_each(|folder| symbols.load_stored(&folder.path));
@@ -94,7 +112,7 @@ fn pass(
         let calls = loaded.iter().flatten().map(|run| run.processes().map(|it| it.events().len()).sum::<usize>()).max();
         let analyse = |(run, fold): (Option<Run>, &mut Fold)| Some(AnalyzedRun::of_segment(run?, &fold.giving_up));
         let analyzed: Vec<Option<AnalyzedRun>> = loaded.into_par_iter().zip(&mut *folds).map(analyse).collect();
-        let lengths = folds[0].lanes.lengths();
+        let (lengths, had_forked) = (folds[0].lanes.lengths(), has_forked(folds));
         let add = |((fold, own), &position): ((&mut Fold, &Option<AnalyzedRun>), &usize)| {
             let Some(own) = own else { return Slab::default() };
             if let Some(reference) = analyzed[0].as_ref().filter(|_| position != runs[0]) {
@@ -114,11 +132,38 @@ fn pass(
         if folds.iter().any(|fold| fold.is_outdated) {
             return Ok(None);
         }
-        drop(analyzed);
+        let is_telling = level == 0 || !had_forked && has_forked(folds);
+        show(Some(analyzed).filter(|_| is_telling && !stages.is_empty()), folds, runs, examiner, stages);
         kernel.add(slabs).map_err(unwritable)?;
         level = level.saturating_add((4 * calls.unwrap_or(0)).try_into().unwrap_or(u32::MAX));
     }
     Ok(Some(kernel.finish().map_err(unwritable)?))
+}
+
+fn has_forked(folds: &[Fold]) -> bool {
+    folds.iter().any(|fold| fold.contrast.divergence.is_some())
+}
+
+fn show(
+    segments: Option<Vec<Option<AnalyzedRun>>>,
+    folds: &[Fold],
+    runs: &[usize],
+    examiner: &Examiner<'_>,
+    stages: &mut [&mut dyn Stage],
+) {
+    let examined = |((analyzed, fold), &position): ((Option<AnalyzedRun>, &Fold), &usize)| {
+        let (fingerprint, divergence) =
+            (fold.lanes.fingerprint(), fold.contrast.divergence.as_ref().map(|it| it.0.clone()));
+        let summary = RunSummary { fingerprint, divergence, ..fold.summary.clone()? };
+        Some(ExaminedRun::new(analyzed?, RunRecord::of_segments(position, summary)))
+    };
+    let all = Vec::from_iter(segments.into_iter().flatten().zip(folds).zip(runs).filter_map(examined));
+    let Some((reference, others)) = all.split_first() else { return };
+    let scope = StageScope { reference, runs: runs.len(), settings: examiner.settings, symbols: &examiner.symbols };
+    for stage in stages.iter_mut().filter(|stage| stage.takes_segments()) {
+        stage.begin(&scope);
+        stage.add(&scope, others);
+    }
 }
 
 fn records(examiner: &Examiner<'_>, runs: &[usize], folds: Vec<Fold>) -> Vec<RunRecord> {
@@ -136,19 +181,9 @@ fn records(examiner: &Examiner<'_>, runs: &[usize], folds: Vec<Fold>) -> Vec<Run
             divergence
         });
         let differing = divergence.as_ref().map(|_| ([runs[0], position], contrast.differing.into_iter().collect()));
-        let (summary, sketch) =
-            (RunSummary { fingerprint, divergence, ..summary? }, Sketch::of_fingerprint(fingerprint));
         examiner.count_one();
-        Some(RunRecord {
-            position,
-            summary,
-            serial_fingerprint: fingerprint,
-            sketch,
-            sliced: None,
-            doubts,
-            evidence,
-            differing,
-        })
+        let record = RunRecord::of_segments(position, RunSummary { fingerprint, divergence, ..summary? });
+        Some(RunRecord { doubts, evidence, differing, ..record })
     };
     folds.into_iter().zip(runs).filter_map(record).collect()
 }

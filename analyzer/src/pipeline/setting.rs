@@ -32,8 +32,7 @@ pub(super) fn analyze(
     stages: &mut [&mut dyn Stage],
 ) -> Result<Option<SettingResult>, Error> {
     if workers.size() == 1
-        && stages.is_empty()
-        && let Some((records, distances)) = super::segmented::examine(examiner, number, &group.runs)?
+        && let Some((records, distances)) = super::segmented::examine(examiner, number, &group.runs, stages)?
     {
         return conclude(examiner, group, records, distances).map(Some);
     }

@@ -1,6 +1,8 @@
 //! Lets further work see each run while the analysis has it in memory, so that no run is read twice.
 
 use super::record::ExaminedRun;
+use crate::Error;
+use crate::store::RunFolder;
 use crate::store::settings::Group;
 use crate::symbols::Symbols;
 use crate::timing::{self, RunTiming, Timing};
@@ -15,6 +17,17 @@ pub trait Stage {
 
     /// Takes in the next few of the other runs. They come in order, whatever the number of threads.
     fn add(&mut self, scope: &StageScope<'_>, runs: &[ExaminedRun]);
+
+    /// Runs that are too long to be read whole are shown only to a stage that can do with one segment of each: the
+    /// first, and then again that in which they first differ.
+    fn takes_segments(&self) -> bool {
+        false
+    }
+
+    /// Lets any other stage read such a run by itself.
+    fn read_long(&mut self, _position: usize, _folder: &RunFolder, _symbols: &Symbols) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// `largest_distance` is the normalised one between the two runs of the setting that differ most.
     fn end(&mut self, _largest_distance: f64) {}
@@ -43,6 +56,11 @@ impl TimingStage {
 }
 
 impl Stage for TimingStage {
+    fn read_long(&mut self, position: usize, folder: &RunFolder, symbols: &Symbols) -> Result<(), Error> {
+        self.0.insert(position, timing::measure_folder(folder, &Default::default(), symbols)?.0);
+        Ok(())
+    }
+
     fn begin(&mut self, scope: &StageScope<'_>) {
         self.add(scope, slice::from_ref(scope.reference));
     }

@@ -53,6 +53,11 @@ impl Manifest {
         files::read_json(&run_folder.join(Self::FILE_NAME))
     }
 
+    /// Names the part of the job that was recorded, unless that is all.
+    pub fn selection(&self) -> Option<&String> {
+        self.recorder_settings.get(racetrace_trace::SELECTION_VARIABLE)
+    }
+
     /// Whether both ran the same command.
     pub fn has_launch_of(&self, other: &Self) -> bool {
         (&self.parameters, &self.command, &self.prepare) == (&other.parameters, &other.command, &other.prepare)

@@ -70,22 +70,13 @@ pub struct TimingOptions {
 
 impl Timing {
     pub fn of(folders: &[RunFolder], options: &TimingOptions, progress: OnProgress<'_>) -> Result<Self, Error> {
-        let TimingOptions { helpers, selection, segment_calls } = options;
+        let helpers = &options.helpers;
         let done = AtomicUsize::new(0);
         let symbols = Symbols::through(helpers);
         progress(0, folders.len());
         let measure = |folder: &RunFolder| {
             symbols.load_stored(&folder.path);
-            let has_segments = selection.is_none() && (segment_calls.is_some() || is_long(folder));
-            let (jobs, run) = match has_segments.then(|| measure::measure_in_segments(folder, *segment_calls, &symbols))
-            {
-                Some(Ok((job, last))) => (vec![job], last),
-                Some(Err(Halt::Failed(error))) => return Err(error),
-                Some(Err(Halt::Unfit)) | None => {
-                    let run = Run::load_selected(folder, selection.as_ref())?;
-                    (measure::measure(&run, &timelines(&run), &symbols), run)
-                }
-            };
+            let (jobs, run) = measure_folder(folder, options, &symbols)?;
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, folders.len());
             Ok((jobs, symbols.unused_helpers(&run.stacks)))
         };
@@ -123,6 +114,23 @@ impl Timing {
     /// The run whose tables stand for the setting.
     pub fn typical(&self, setting: &SettingTiming) -> &RunTiming {
         &self.runs[setting.typical_run]
+    }
+}
+
+/// One result for each job, and the run or its last segment.
+pub(crate) fn measure_folder(
+    folder: &RunFolder,
+    options: &TimingOptions,
+    symbols: &Symbols,
+) -> Result<(Vec<RunTiming>, Run), Error> {
+    let has_segments = options.selection.is_none() && (options.segment_calls.is_some() || is_long(folder));
+    match has_segments.then(|| measure::measure_in_segments(folder, options.segment_calls, symbols)) {
+        Some(Ok((job, last))) => Ok((vec![job], last)),
+        Some(Err(Halt::Failed(error))) => Err(error),
+        Some(Err(Halt::Unfit)) | None => {
+            let run = Run::load_selected(folder, options.selection.as_ref())?;
+            Ok((measure::measure(&run, &timelines(&run), symbols), run))
+        }
     }
 }
 

@@ -19,6 +19,8 @@ pub enum Distinction {
     Scripts(usize),
     /// The version of the command and its preparation.
     Command(usize),
+    /// Which of the parts that the settings record. The whole job is one too.
+    Part(usize),
 }
 
 /// Takes the conditions of one run of each setting.
@@ -54,6 +56,9 @@ fn among(settings: &[&Conditions<'_>]) -> Vec<Vec<Distinction>> {
         for (position, version) in versions(settings, |it| it.manifest.map(|manifest| &manifest.scripts)) {
             all[position].push(Distinction::Scripts(version));
         }
+    }
+    for (position, version) in versions(settings, |it| it.manifest.map(|manifest| manifest.selection())) {
+        all[position].push(Distinction::Part(version));
     }
     // The command changes with the number of ranks, which says more.
     if all.iter().enumerate().any(|(position, own)| all[..position].contains(own)) {

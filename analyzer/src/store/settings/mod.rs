@@ -117,7 +117,9 @@ impl<'a> Conditions<'a> {
             && self.inputs.iter().all(|(name, digest)| other.inputs.get(name) == Some(digest));
         let same_launch = |(a, b): (&Manifest, &Manifest)| {
             let are_listed = a.lists_inputs() && b.lists_inputs();
-            a.has_launch_of(b) && if are_listed { same_inputs } else { a.scripts == b.scripts }
+            a.has_launch_of(b)
+                && a.selection() == b.selection()
+                && if are_listed { same_inputs } else { a.scripts == b.scripts }
         };
         same_programs && self.manifest.zip(other.manifest).is_none_or(same_launch)
     }

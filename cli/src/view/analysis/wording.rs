@@ -40,6 +40,7 @@ pub fn setting_label(parameters: &BTreeMap<String, String>, distinctions: &[Dist
         Distinction::Build(version) => format!("build {version}"),
         Distinction::Input { name, version } => format!("{name} version {version}"),
         Distinction::Scripts(version) => format!("scripts version {version}"),
+        Distinction::Part(version) => format!("part {version}"),
         Distinction::Command(version) => format!("command {version}"),
     });
     let parameters = Some(text::parameters(parameters)).filter(|words| !words.is_empty());

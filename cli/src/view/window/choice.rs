@@ -77,6 +77,10 @@ impl WindowStage {
 }
 
 impl Stage for WindowStage {
+    fn takes_segments(&self) -> bool {
+        true
+    }
+
     fn begin(&mut self, scope: &StageScope<'_>) {
         let (summary, room) = (scope.reference.summary(), self.room / scope.settings);
         let mut setting = SettingPanels { room, patterns: [summary.fingerprint].into(), ..SettingPanels::default() };
