@@ -24,7 +24,7 @@ pub enum Error {
     TooManyRanks { path: PathBuf, ranks: u32, limit: u32 },
     #[error("{} has to be read in one piece for this, which needs at least {gibibytes} GiB of memory, and at most 2^30 calls; record a part of the job with --max-size, --steps or --pcontrol", path.display())]
     TooLong { path: PathBuf, gibibytes: u64 },
-    #[error("{} holds only a part of its job, and so cannot be replayed", path.display())]
+    #[error("{} holds only a part of its job, and this needs a whole run", path.display())]
     Partial { path: PathBuf },
     #[error("cannot import {}: {cause}", path.display())]
     Malformed { path: PathBuf, cause: String },

@@ -32,6 +32,7 @@ fn messages_that_cross_the_edges_of_marked_parts_are_no_errors_and_no_difference
         assert_eq!(analysis["verdict"], "inconclusive");
         assert!(analysis["settings"][0]["notes"].to_string().contains("Only a part"), "{analysis}");
         scratch.racetrace(&["report", "runs"]).success();
+        assert_eq!(scratch.racetrace(&["timing", "runs", "--json"]).json()["runs"].as_array().unwrap().len(), 2);
         scratch.racetrace(&["replay", "runs/run001"]).refused(&["only a part"]);
     }
 }
@@ -65,7 +66,9 @@ fn a_bounded_recording_keeps_the_end_and_so_a_late_hang() {
     let analysis = scratch.analysis();
     let [error] = &analysis["errors"].as_array().unwrap()[..] else { panic!("{analysis}") };
     assert_eq!((&error["kind"], lines(&error["calls"])), (&json!("deadlock"), marked_lines("long_job.c", "hang")));
-    assert_eq!(analysis["settings"][0]["differs_in"], json!([]));
+    assert_eq!([&analysis["settings"][0]["differs_in"], &analysis["distances"][0][1]], [&json!([]), &Value::Null]);
+    assert!(!scratch.racetrace(&["analyze", "runs"]).success().stdout.contains("racetrace replay"));
+    scratch.racetrace(&["report", "runs"]).success();
     assert_eq!(
         [of_runs(&analysis, "unmatched_sends"), of_runs(&analysis, "faults")],
         [[json!(0), json!(0)], [json!([]), json!([])]]
@@ -94,7 +97,8 @@ fn status_groups_the_ranks_that_wait_and_names_the_one_that_does_not() {
     scratch.write("go", "");
     assert!(job.wait().unwrap().success() && has_come, "{text}");
     assert!(text.contains("makes no new MPI call") && text.contains("ranks 1-2: in MPI_Recv at long_job.c"), "{text}");
-    assert!(scratch.racetrace(&["status", "runs"]).success().stdout.contains("ranks 0-2: finished"));
+    let text = scratch.racetrace(&["status", "runs"]).success().stdout;
+    assert!(text.contains("it succeeded") && text.contains("ranks 0-2: finished"), "{text}");
 }
 
 #[test]

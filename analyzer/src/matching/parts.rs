@@ -6,17 +6,19 @@ use racetrace_trace::{
 use std::ops::Range;
 
 /// Stands for MPI_Init and MPI_Finalize where a part begins and ends.
-const EDGE: &str = "the edge of the recording";
+const EDGE: &str = "the edge of the recorded part";
 
 /// How much of a job a run holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, bincode::Encode, bincode::Decode)]
 pub enum Coverage {
     #[default]
     Whole,
+    /// No call fell into the part that was asked for.
+    Nothing,
     /// Parts that the program has marked, and that are the same in each run.
     Marked,
-    /// A part that begins or ends at another place in each run.
-    Timed,
+    /// Parts whose edges fall elsewhere in each run, or that the ranks do not have in common.
+    Arbitrary,
 }
 
 pub(super) struct Part {
@@ -32,15 +34,17 @@ pub(super) fn of(mut trace: Trace, selection: Option<&Selection>) -> (Vec<Part>,
     forget_windows(&mut trace);
     trace.sites.push(Site { function: EDGE.to_owned(), frames: Vec::new() });
     let is_timed = trace.switches.iter().any(|it| matches!(it.switch, Switch::On { is_timed: true, .. }))
-        || matches!(selection, Some(Selection::Time(_)));
+        || matches!(selection, Some(Selection::Time(_)))
+        // One thread's switch catches the others anywhere.
+        || trace.events.iter().any(|event| event.thread.0 > 0);
     let mut parts = recorded(&trace);
     if let Some(selection) = selection {
         parts = parts.iter().filter_map(|part| selected(part, selection)).collect();
     }
     if parts.is_empty() {
-        parts.push(Part::empty(&trace));
+        return (vec![Part::empty(&trace)], Coverage::Nothing);
     }
-    (parts, if is_timed { Coverage::Timed } else { Coverage::Marked })
+    (parts, if is_timed { Coverage::Arbitrary } else { Coverage::Marked })
 }
 
 /// Gives each rank as many parts as any has, and the last of them the trace's ending.
@@ -49,7 +53,8 @@ pub(super) fn even_out(parts: &mut Vec<Part>, count: usize, (ending, death): (En
     parts.resize_with(count, || Part { trace: last.trace.clone(), earlier: Checkpoint::default(), reaches_end: false });
     if let Some(Part { trace, reaches_end, .. }) = parts.last_mut() {
         if !*reaches_end && ending != Ending::Closed {
-            trace.events.pop();
+            // The rank got as far as the edge, and not to MPI_Finalize.
+            trace.calls.last_mut().into_iter().for_each(|edge| edge.operation = Operation::Local);
         }
         (trace.ending, trace.death) = (ending, death);
     }

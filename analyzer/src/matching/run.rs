@@ -6,6 +6,7 @@ use crate::matching::{Job, Process};
 use crate::store::{Exit, PollFindings, RunFolder};
 use crate::symbols::{self, Stack, Symbols};
 use crate::{Error, StackId};
+use itertools::Itertools;
 use racetrace_trace::{Ending, JobId, Nanos, Rank, ReadError, Selection, SiteId, Trace, TraceName};
 use rayon::prelude::*;
 use std::ops::Index;
@@ -69,6 +70,12 @@ impl Run {
     pub fn is_complete(&self) -> bool {
         let ended = matches!(self.exit(), Exit::Code(_) | Exit::Unobserved);
         ended && self.faults.is_empty() && self.processes().all(Process::has_finished)
+    }
+
+    pub fn require_whole(&self) -> Result<(), Error> {
+        (self.coverage == Coverage::Whole)
+            .then_some(())
+            .ok_or_else(|| Error::Partial { path: self.folder.path.clone() })
     }
 
     pub fn exit(&self) -> Exit {
@@ -137,6 +144,9 @@ fn cut_job(
     let cut = |trace: Trace| ((trace.ending.clone(), trace.death), parts::of(trace, selection));
     let ranks: Vec<_> = traces.into_par_iter().map(cut).collect();
     let count = ranks.iter().map(|(_, (parts, _))| parts.len()).max().unwrap_or(0);
+    if !ranks.iter().map(|(_, (parts, own))| (parts.len(), own)).all_equal() {
+        *coverage = Coverage::Arbitrary;
+    }
     let mut jobs = Vec::from_iter((0..count).map(|_| Vec::new()));
     for (ending, (mut parts, own)) in ranks {
         *coverage = own.max(*coverage);

@@ -43,10 +43,8 @@ pub enum Doubt {
     },
     /// Outputs differ, and no control has shown whether only in timings.
     UnsettledOutput,
-    /// Only a part of the runs is on record. If it `is_timed`, it is another in each.
-    Partial {
-        is_timed: bool,
-    },
+    /// Only a part of the runs is on record.
+    Partial(Coverage),
     /// The runs are event graphs without traces.
     Imported,
 }
@@ -61,8 +59,6 @@ pub(super) struct Doubts {
     pub has_windows: bool,
     unseen_receive: bool,
     failed_send: bool,
-    /// Set if a run is partial, to whether its part is timed.
-    partial: Option<bool>,
     /// By digest, the call stacks of polls that never failed in some run, with the first such run.
     unfailed: BTreeMap<u64, (Stack, usize)>,
     /// The digests of those that were seen to fail, and to be tried again.
@@ -102,7 +98,6 @@ impl Doubts {
             unseen_receive: run.is_complete()
                 && run.processes().any(Process::has_unseen_receive)
                 && (run.jobs.iter().any(has_unclaimed) || run.processes().any(Process::has_contested_cancel)),
-            partial: (run.coverage != Coverage::Whole).then_some(run.coverage == Coverage::Timed),
             failed_send: run.processes().any(Process::has_failed_send),
         }
     }
@@ -125,7 +120,6 @@ impl Doubts {
         self.has_windows |= other.has_windows;
         self.unseen_receive |= other.unseen_receive;
         self.failed_send |= other.failed_send;
-        self.partial = self.partial.max(other.partial);
     }
 
     /// What one segment showed of these stacks does not hold for the run.
@@ -150,7 +144,7 @@ impl Doubts {
             (all_failed && complete >= 2).then_some(Doubt::AllFailed),
             any(|it| matches!(it, Termination::Stalled)).then_some(Doubt::Stalled),
             self.lone_ranks.map(Doubt::LoneRanks),
-            self.partial.map(|is_timed| Doubt::Partial { is_timed }),
+            runs.iter().map(|run| run.coverage).max().filter(|&it| it != Coverage::Whole).map(Doubt::Partial),
             unpaired.map(|(&kind, stack)| Doubt::Unpaired(kind, stack.call.clone(), symbols.place(stack))),
             (complete < 2).then_some(Doubt::NothingToCompare { complete }),
             (!self.unmodelled.is_empty()).then_some(Doubt::Unmodelled(self.unmodelled.clone())),

@@ -159,7 +159,7 @@ impl SettingPass<'_> {
         let summary = RunSummary::of(&analyzed, self.setting, symbols);
         let serial_fingerprint = serial_fingerprint.unwrap_or(summary.fingerprint);
         let mut sketch = Sketch::of(&analyzed.graph, summary.fingerprint, summary.complete, options, &self.interner);
-        if analyzed.run.coverage == Coverage::Timed {
+        if analyzed.run.coverage == Coverage::Arbitrary {
             sketch.compare_with_nothing();
         }
         let (doubts, evidence) = (Doubts::of(&analyzed, position), Evidence::of_run(&analyzed, position, symbols));

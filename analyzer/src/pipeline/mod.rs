@@ -229,11 +229,11 @@ impl Analysis {
         effects::store(folder, &self.sources, confirmed.collect())
     }
 
-    /// Between two of [`Self::runs`]; `None` if their settings differ.
+    /// Between two of [`Self::runs`]; `None` if their settings differ, or they were not compared.
     pub fn distance(&self, a: usize, b: usize) -> Option<Distance> {
         let setting = &self.settings[self.runs[a].setting];
         let place = |run| setting.runs.binary_search(&run).ok();
-        Some(setting.distances[place(a)?][place(b)?])
+        Some(setting.distances[place(a)?][place(b)?]).filter(|_| setting.is_compared())
     }
 }
 
@@ -248,9 +248,18 @@ impl Setting {
         }
     }
 
+    /// Whether its runs hold the same part of their job, so that their patterns and distances mean something.
+    pub fn is_compared(&self) -> bool {
+        !self.doubts.contains(&Doubt::Partial(crate::matching::Coverage::Arbitrary))
+    }
+
     /// The distance of each pair of its runs, once.
     pub fn pair_distances(&self) -> impl Iterator<Item = Distance> + '_ {
-        self.distances.iter().enumerate().flat_map(|(place, row)| row[..place].iter().copied())
+        self.distances
+            .iter()
+            .enumerate()
+            .filter(|_| self.is_compared())
+            .flat_map(|(place, row)| row[..place].iter().copied())
     }
 
     /// Normalised, so that settings compare.

@@ -28,6 +28,9 @@ const MOST_STAGED_BYTES: u64 = 24 << 20;
 /// The records of the runs, and their distances.
 type Examined = (Vec<RunRecord>, Vec<Vec<Distance>>);
 
+/// A lane, and a position in it.
+type LanePlace = (usize, usize);
+
 /// What is known of one run so far.
 #[derive(Default)]
 struct Fold {
@@ -53,8 +56,8 @@ struct Contrast {
     disputes: Evidence,
     /// By rank, its latest dispute as the cause of a fork, and the latest of any under `None`.
     causes: BTreeMap<Option<Rank>, Evidence>,
-    /// With the lane of each vertex, and its place there.
-    divergence: Option<(Divergence, [Option<(usize, usize)>; 2])>,
+    /// With where its vertices lie in the whole runs.
+    divergence: Option<(Divergence, [Option<LanePlace>; 2])>,
     differing: FxHashMap<u64, u64>,
 }
 

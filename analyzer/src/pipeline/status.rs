@@ -117,6 +117,7 @@ fn threads(run: &RunFolder, name: &TraceName) -> Result<Vec<ThreadStatus>, Error
             .or(step);
     })?;
     let pause = trace.switches.last().filter(|it| it.switch == Switch::Off).map(|it| it.time.0);
+    let step = step.filter(|_| pause.is_none());
     let has_died = trace.ending != Ending::Closed && trace.death.is_some_and(|it| !matches!(it, Death::Killed(_)));
     let describe = |(_, (activity, site, since)): (ThreadId, (Activity, SiteId, u64))| {
         let (activity, since) = match (activity, pause) {

@@ -8,7 +8,7 @@ use crate::detect::defects::{self, Defect};
 use crate::detect::hangs::{self, Hang};
 use crate::detect::termination::{Termination, abandoned_polls};
 use crate::graph::{EventGraph, Fingerprint, VertexKind};
-use crate::matching::{Job, Operands, Process};
+use crate::matching::{Coverage, Job, Operands, Process};
 use crate::store::{Exit, Provenance};
 use crate::symbols::{HelperName, Symbols};
 use crate::timing::compute_and_mpi;
@@ -28,6 +28,7 @@ pub struct RunSummary {
     pub fingerprint: Fingerprint,
     pub complete: bool,
     pub provenance: Provenance,
+    pub coverage: Coverage,
     pub exit: Exit,
     pub termination: Termination,
     pub(super) abandoned_polls: Vec<u64>,
@@ -83,6 +84,7 @@ impl RunSummary {
             fingerprint: analyzed.graph.fingerprint(),
             complete: run.is_complete(),
             provenance: run.folder.provenance,
+            coverage: run.coverage,
             exit: run.exit(),
             defects: defects::find(analyzed, &hangs, &termination, symbols),
             has_requests: run.processes().any(has_requests),

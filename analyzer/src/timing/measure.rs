@@ -13,7 +13,7 @@ use super::{
     unfinished,
 };
 use crate::matching::segments::{Halt, Segments};
-use crate::matching::{Job, Process, Run};
+use crate::matching::{Coverage, Job, Process, Run};
 use crate::store::RunFolder;
 use crate::symbols::Symbols;
 use racetrace_trace::{JobId, Nanos, Rank};
@@ -21,18 +21,24 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
-/// One result for each job, and an empty one for a run that has none.
+/// One result for each job with all its parts, and an empty one for a run that has none.
 pub fn measure(run: &Run, timelines: &[Timeline], symbols: &Symbols) -> Vec<RunTiming> {
     let lines = Lines::of(run, symbols, Lines::default());
     if run.jobs.is_empty() {
         return vec![blank(run)];
     }
-    let of_job = |job: JobId| {
+    let of_parts = |(parts, job): (&[(&Job, &Timeline)], JobId)| {
         let mut sums = JobSums::default();
-        sums.add(&run[job], &timelines[job.index()], &lines);
-        sums.finish(&run[job], &lines, RunTiming { job, ..blank(run) })
+        parts.iter().for_each(|(part, timeline)| sums.add(part, timeline, &lines));
+        let timing = sums.finish(parts[parts.len() - 1].0, &lines, RunTiming { job, ..blank(run) });
+        // Ranks that enter a part at different times have not left MPI_Init so.
+        RunTiming {
+            startup_skew: if run.coverage == Coverage::Whole { timing.startup_skew } else { Time(0) },
+            ..timing
+        }
     };
-    JobId::all().take(run.jobs.len()).map(of_job).collect()
+    let all = Vec::from_iter(run.jobs.iter().zip(timelines));
+    all.chunk_by(|a, b| a.0.name == b.0.name).zip(JobId::all()).map(of_parts).collect()
 }
 
 /// The same for a run that is read in segments of so many calls. It gives the last of them too.

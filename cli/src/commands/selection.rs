@@ -5,7 +5,7 @@ use racetrace_trace::{Nanos, SELECTION_VARIABLE, SIZE_VARIABLE, Selection};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-const LEAST_SIZE: u64 = 1 << 20;
+const LEAST_SIZE: u64 = 1_000_000;
 
 #[derive(clap::Args)]
 #[group(id = "selection", multiple = false)]
@@ -74,6 +74,6 @@ fn ends(text: &str, parse: impl Fn(&str) -> Option<u64>) -> Result<[Option<u64>;
 
 fn parse_size(text: &str) -> Result<u64> {
     let size = parse_size::parse_size(text).context("expected a size such as 500MB or 2GiB")?;
-    ensure!(size >= LEAST_SIZE, "the least is 1MiB");
+    ensure!(size >= LEAST_SIZE, "the least is 1MB");
     Ok(size)
 }

@@ -55,7 +55,7 @@ pub fn timing(folder: &Path, project: &Project, selection: Option<Selection>) ->
     let is_empty = timing.runs.iter().all(|run| run.elapsed == Default::default());
     ensure!(
         !(is_empty && options.selection.is_some()),
-        "no run in {} has a call in that part; steps are those that the program marks with racetrace_step",
+        "no run in {} has a call in that part; steps are those that the program marks, and seconds count from MPI_Init",
         folder.display()
     );
     project.warn_of(&timing.unused_helpers);

@@ -3,7 +3,7 @@
 use super::{places, text};
 use itertools::Itertools;
 use racetrace_analyzer::pipeline::status::{Activity, RankGroup};
-use racetrace_analyzer::store::{Manifest, RunFolder};
+use racetrace_analyzer::store::{Exit, Manifest, RunFolder};
 use serde_json::{Value, json};
 
 /// `ended` is the manifest, if the run is over.
@@ -17,8 +17,12 @@ pub fn summary(run: &RunFolder, ended: Option<&Manifest>, groups: &[RankGroup]) 
             .count()
     };
     let headline = match (ended, count(true), count(false)) {
+        (Some(manifest), ..) if manifest.exit == Exit::Code(0) => "is over: it succeeded".to_owned(),
         (Some(manifest), ..) => format!("is over: it {}", text::ending(manifest)),
         (None, 0, 0) => "has finished with MPI".to_owned(),
+        (None, 0, _) if groups.iter().any(|it| it.activity == Activity::Unrecorded) => {
+            "is outside its recorded part, so whether it advances is unknown".to_owned()
+        }
         (None, 0, _) => "makes no new MPI call on any rank just now".to_owned(),
         (None, _, 0) => "advances on all ranks".to_owned(),
         (None, advancing, still) => format!("advances on {}, and not on {still}", text::counted(advancing, "rank")),

@@ -92,6 +92,8 @@ impl Trace {
 
     fn open(&mut self, &Opening { ref checkpoint, time, site }: &Opening) {
         self.push_instant(Call::new(site, Operation::Init), time);
+        // A rank that comes late to the piece is late in that call.
+        self.events[0].entry = Nanos(0);
         checkpoint.live.iter().for_each(|call| self.push_instant(call.clone(), time));
         let events_before = self.events.len() as u32;
         self.marks.extend(checkpoint.marks.iter().map(|&mark| TimedMark {

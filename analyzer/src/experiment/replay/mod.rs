@@ -152,9 +152,7 @@ fn write_plans_with(
     turns: impl Fn(JobId, &Job) -> Turns,
     routes: impl Fn(JobId, &Process, &Turns) -> Vec<ThreadPlan> + Sync,
 ) -> Result<(), Error> {
-    if run.coverage != crate::matching::Coverage::Whole {
-        return Err(Error::Partial { path: run.folder.path.clone() });
-    }
+    run.require_whole()?;
     JobId::all().zip(&run.jobs).try_for_each(|(number, job)| {
         let (turns, completion) = (turns(number, job), waits.completion.clone());
         let shared =

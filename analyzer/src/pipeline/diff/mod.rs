@@ -120,6 +120,7 @@ impl Side {
     fn add(&mut self, folder: &RunFolder, setting: usize) -> Result<(), Error> {
         self.symbols.load_stored(&folder.path);
         let analyzed = AnalyzedRun::of(folder)?;
+        analyzed.run.require_whole()?;
         let summary = RunSummary::of(&analyzed, setting, &self.symbols);
         self.has_races |= analyzed.races.iter().flatten().any(|races| !races.is_empty());
         if summary.complete {

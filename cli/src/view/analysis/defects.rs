@@ -44,6 +44,13 @@ impl DefectText {
             details.push(format!("Found in {count} of {}, on {}.", counted(analysis.runs.len(), "run"), ranks(&call)));
         }
         let command = match witness {
+            None if run.coverage != racetrace_analyzer::matching::Coverage::Whole => {
+                let words = analysis.settings[run.setting].command.iter().map(String::as_str);
+                (
+                    "Only a whole run can be replayed:",
+                    format!("racetrace record -- {}", shlex::try_join(words).unwrap_or_default()),
+                )
+            }
             None if group.kind() == DefectKind::PotentialDeadlock => {
                 ("To test it:", wording::command("confirm", run.path.parent().unwrap_or(&run.path)))
             }

@@ -84,9 +84,11 @@ fn judgement(analysis: &Analysis) -> String {
         all if all == worst.len() => format!(" in each of the {all} settings"),
         all => format!(" in {} of the {all} settings", worst.len()),
     };
+    let are_compared = worst.iter().all(|setting| setting.is_compared());
     let agree = match runs {
         1 => "There is one run to look at",
         _ if runs == analysis.settings.len() => "Each setting has one run",
+        _ if !are_compared => "The runs' messages were not compared",
         _ => "The runs agree",
     };
     let results = [(Aspect::Output, "output"), (Aspect::Result, "result files")].into_iter();
@@ -123,6 +125,7 @@ fn judgement(analysis: &Analysis) -> String {
         Verdict::Latent => {
             format!("{agree}, but MPI could have given a call another result{scope}: there is a latent race.")
         }
+        Verdict::Inconclusive if !are_compared => format!("{agree}. No race was found in the recorded parts{scope}."),
         Verdict::Inconclusive => format!("No difference and no race was found, but the evidence is incomplete{scope}."),
         Verdict::Deterministic => {
             format!("The runs communicate alike{scope}, and no call had another possible result.")

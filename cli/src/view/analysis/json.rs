@@ -148,7 +148,7 @@ fn setting(analysis: &Analysis, setting: &Setting) -> Value {
         "label": wording::setting_name(analysis, setting),
         "verdict": setting.verdict,
         "differs_in": setting.differs_in,
-        "patterns": setting.patterns,
+        "patterns": setting.is_compared().then_some(setting.patterns),
         "output": outputs::json(analysis, setting),
         "data": payloads::SettingData::of(analysis, setting).json(analysis),
         "notes": notes.collect::<Vec<_>>(),

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use racetrace_analyzer::compare::slices::SliceNote;
+use racetrace_analyzer::matching::Coverage;
 use racetrace_analyzer::matching::Unpaired;
 use racetrace_analyzer::pipeline::{Doubt, Setting};
 
@@ -55,11 +56,18 @@ pub fn on_doubt(doubt: &Doubt) -> String {
         Doubt::UnseenReceive => {
             "A wildcard receive or a cancelled one was never completed, so what it took is unknown.".into()
         }
-        Doubt::Partial { is_timed: false } => {
-            "Only a part of each run was recorded, and nothing is known of the rest.".into()
+        Doubt::Partial(Coverage::Nothing) => {
+            "No call was recorded. --pcontrol needs a call of MPI_Pcontrol(1), --steps needs \
+            marked steps with those numbers, and --seconds a run that lasts so long."
+                .into()
         }
-        Doubt::Partial { is_timed: true } => {
-            "Only a part of each run is on record, and another in each, so their messages were not compared.".into()
+        Doubt::Partial(Coverage::Arbitrary) => {
+            "Only a part of each run is on record. Its edges depend on time, size or \
+            threads, or the ranks did not switch equally often, so the runs' messages were not compared."
+                .into()
+        }
+        Doubt::Partial(Coverage::Marked | Coverage::Whole) => {
+            "Only a part of each run was recorded, and nothing is known of the rest.".into()
         }
         Doubt::Imported => "Imported graphs hold no wildcards, tags or sizes, so no race or source can be found in \
             them, nor ruled out. They are taken to be runs of one program on one input."

@@ -38,7 +38,7 @@ pub fn of(analysis: &Analysis, allowed: &Allowances, root: &Path) -> Value {
     let callers = analysis.sources.iter().flat_map(|source| source.callers.iter().map(move |it| (source, it)));
     let sources = callers.map(|(source, caller)| {
         let found = caller.confirmation.as_ref().or(source.joint_confirmation.as_ref());
-        let opening = [source_wording::evidence(source, caller), source_wording::example(analysis, caller)];
+        let opening = [source_wording::evidence(analysis, source, caller), source_wording::example(analysis, caller)];
         let account =
             source_wording::warning(caller).into_iter().chain(found.into_iter().flat_map(|it| it.account.clone()));
         SarifResult {

@@ -42,7 +42,7 @@ pub fn of(analysis: &Analysis, allowed: &Allowances, all: bool) -> String {
 }
 
 fn details(analysis: &Analysis, source: &Source, caller: &Caller, allowed: &Allowances, all: bool) -> Vec<String> {
-    let mut lines = vec![source_wording::evidence(source, caller), source_wording::example(analysis, caller)];
+    let mut lines = vec![source_wording::evidence(analysis, source, caller), source_wording::example(analysis, caller)];
     lines.extend(source_wording::warning(caller));
     lines.extend(caller.confirmation.iter().chain(&source.joint_confirmation).take(1).flat_map(wording::confirmation));
     lines.extend(wording::code(caller.excerpt.as_ref(), caller.line(), all));

@@ -30,11 +30,14 @@ pub fn caller_in_brief(caller: &Caller, is_allowed: bool) -> String {
 }
 
 /// What is known of it, and how often it showed.
-pub fn evidence(source: &Source, caller: &Caller) -> String {
+pub fn evidence(analysis: &Analysis, source: &Source, caller: &Caller) -> String {
     let ranks = text::ranks(&caller.ranks);
     let seen = match (caller.is_first(), caller.is_observed()) {
         (true, _) => "The runs first differ here",
         (false, true) => "Its result differed between runs",
+        (false, false) if !analysis.settings[analysis.runs[caller.example.runs[0]].setting].is_compared() => {
+            "Its results were not compared"
+        }
         (false, false) => "Latent: it had the same result in all recorded runs",
     };
     match source.kind {

@@ -55,7 +55,7 @@ fn row(analysis: &Analysis, setting: &Setting) -> Vec<String> {
         Some(setting.runs.len().to_string()),
         runs().map(|run| run.ranks).max().map(|ranks| ranks.to_string()),
         median(runs().map(|run| run.messages as f64)).map(|messages| text::grouped(messages as u64)),
-        Some(setting.patterns.to_string()),
+        setting.is_compared().then(|| setting.patterns.to_string()),
         median(setting.pair_distances().map(|distance| distance.raw)).map(figure),
         setting.pair_distances().map(|distance| distance.raw).reduce(f64::max).map(figure),
         median(setting.pair_distances().map(|distance| distance.normalised)).map(figure),

@@ -37,6 +37,8 @@ impl Distances {
         let mut section = Self { settings, plates: Vec::new(), notes: Vec::new() };
         if analysis.settings.iter().all(|setting| setting.runs.len() < 2) {
             section.notes.push("A distance takes two runs of one setting, and there are none.".to_owned());
+        } else if analysis.settings.iter().all(|setting| !setting.is_compared()) {
+            section.notes.push("The runs hold different parts of their job, so they have no distances.".to_owned());
         } else if analysis.settings.iter().flat_map(|setting| setting.pair_distances()).all(|it| it.raw == 0.0) {
             section.notes.push("Every distance is zero, so there is nothing to draw.".to_owned());
         } else {

@@ -29,6 +29,7 @@ pub struct Sources<'a> {
 }
 
 struct SourceCard<'a> {
+    analysis: &'a Analysis,
     source: &'a Source,
     /// The one that the card describes.
     caller: &'a Caller,
@@ -67,7 +68,7 @@ impl<'a> Sources<'a> {
 }
 
 impl<'a> SourceCard<'a> {
-    fn of(analysis: &Analysis, source: &'a Source, allowed: &Allowances, is_early: bool) -> Self {
+    fn of(analysis: &'a Analysis, source: &'a Source, allowed: &Allowances, is_early: bool) -> Self {
         let caller = allowed.leading_caller(source);
         let frames = |path: &CallPath| {
             let frames = Vec::from_iter(path.all().chunk_by(|a, b| a == b));
@@ -85,6 +86,7 @@ impl<'a> SourceCard<'a> {
         let witness =
             witness.map(|it| vec![("This shows the effect again:".to_owned(), wording::command("replay", it))]);
         Self {
+            analysis,
             source,
             caller,
             finding,

@@ -135,3 +135,18 @@ fn each_of_many_runs_shares_a_window_with_the_reference() {
     let shown: Vec<_> = all.iter().map(|window| (&*window.panels[0].name, window.panels.len() - 1)).collect();
     assert_eq!(shown, [("run0", 47), ("run0", 12)]);
 }
+
+#[test]
+fn of_runs_in_segments_the_one_in_which_they_first_differ_is_shown() {
+    let programs = [(0, 1), (700, 2)].map(|(round, early)| racing_gather(3, 1000, round, early));
+    let folder = folder_of(3, &[&programs[0], &programs[1]]);
+    let (runs, mut stage) =
+        (racetrace_analyzer::store::find_runs(folder.path()).unwrap(), WindowStage::with_room(usize::MAX));
+    let options = Options { segment_calls: Some(200), ..Options::default() };
+    let analysis = analyze_some(folder.path(), &runs, &options, &mut [&mut stage], &|_, _| ()).unwrap();
+    let windows = Vec::from_iter(stage.finish(&analysis).into_iter().map(|(_, window)| window));
+    assert_eq!(
+        (names(&windows), windows[0].panels[1].focus.reason),
+        (vec!["run0 run1".to_owned()], Reason::Difference)
+    );
+}
