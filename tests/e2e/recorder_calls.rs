@@ -195,7 +195,7 @@ fn calls_through_ctypes_carry_their_python_lines() {
         Frame::Interpreted { line, .. } => line,
         Frame::Native { .. } => 0,
     };
-    assert_eq!(trace.events.iter().map(line).collect::<Vec<_>>(), [7, 8, 9, 10]);
+    assert_eq!(trace.events.iter().map(line).collect::<Vec<_>>(), [8, 9, 10, 11]);
 }
 
 #[test]

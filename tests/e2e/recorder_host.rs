@@ -174,7 +174,7 @@ fn jobs_that_overlap_stay_apart_and_later_jobs_sort_later() {
             "mkdir a b; TMPDIR=$PWD/a {} & TMPDIR=$PWD/b {}; wait; {}",
             job("out_of_sight.c", "finalize"),
             job("weak_large_count.c", ""),
-            job("out_of_sight.c", "window")
+            job("out_of_sight.c", "request")
         );
         scratch.record(&[], &["sh", "-c", &script]).success();
         let traces = traces(&scratch, "run001");
@@ -183,7 +183,7 @@ fn jobs_that_overlap_stay_apart_and_later_jobs_sort_later() {
         first_calls[..2].sort_unstable();
         assert_eq!(
             (traces.len(), first_calls),
-            (6, vec!["MPI_Iallgatherv", "MPI_Sendrecv_replace", "MPI_Win_allocate"])
+            (6, vec!["MPI_Iallgatherv", "MPI_Sendrecv_replace", "MPI_Grequest_start"])
         );
     }
 }

@@ -11,9 +11,9 @@ pub mod plan;
 mod reader;
 mod writer;
 
-pub use format::{BLOCKS_START as PREAMBLE_BYTES, MAX_RANKS, VERSION};
+pub use format::{BLOCKS_START as PREAMBLE_BYTES, MAX_RANKS, VERSION, earlier_file};
 pub use model::*;
-pub use reader::{ReadError, TraceStream, earlier_file, parse, read, read_header, read_inputs};
+pub use reader::{ReadError, TraceStream, parse, read, read_header, read_inputs};
 pub use writer::{DeathRecord, InputWriter, LARGEST_WINDOW, PartialWriter, Writer};
 
 /// If this environment variable is set, a trace has a [`Payload`] for the data of each call.

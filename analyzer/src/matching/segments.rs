@@ -18,6 +18,11 @@ const LEAST_BYTES_PER_RANK: u64 = 256 << 10;
 const CALLS_IN_HAND: usize = 200_000;
 const CALLS_PER_RANK: usize = 2_000;
 
+/// Runs that are read side by side must not need more memory than two whole ones. So each rank needs this much trace
+/// for each run, and a segment may have about as many calls as this many bytes hold.
+const BYTES_PER_STREAM: u64 = 50 << 10;
+const BYTES_PER_CALL: u64 = 4;
+
 /// Why the next segment cannot be had.
 pub enum Halt {
     /// The run has to be read whole after all.
@@ -30,6 +35,8 @@ pub struct Segments<'a> {
     runs: Vec<RunReader<'a>>,
     /// How many calls of a rank make a segment.
     calls: usize,
+    /// How many it may have.
+    most_calls: usize,
 }
 
 struct RunReader<'a> {
@@ -70,8 +77,13 @@ impl<'a> Segments<'a> {
     /// `calls` is how many calls of a rank make a segment, if not the usual.
     pub fn open(folders: &[&'a RunFolder], calls: Option<usize>) -> Result<Self, Halt> {
         let ranks: usize = folders.iter().map(|it| it.traces.len()).sum();
+        let longest = folders.iter().map(|it| it.trace_bytes / it.traces.len().max(1) as u64).max().unwrap_or(0);
+        let (share, is_free) = (longest / folders.len().max(1) as u64, calls.is_some() || folders.len() <= 2);
+        require(is_free || share >= BYTES_PER_STREAM)?;
         let runs = folders.iter().map(|folder| RunReader::open(folder)).collect::<Result<_, _>>()?;
-        Ok(Self { runs, calls: calls.unwrap_or(CALLS_PER_RANK.max(CALLS_IN_HAND / ranks.max(1))) })
+        let calls = calls.unwrap_or(CALLS_PER_RANK.max(CALLS_IN_HAND / ranks.max(1)));
+        let most_calls = if is_free { usize::MAX } else { (2 * calls).max((2 * share / BYTES_PER_CALL) as usize) };
+        Ok(Self { runs, calls, most_calls })
     }
 
     /// By run, its next segment unless it is over. `None` once all are.
@@ -79,13 +91,16 @@ impl<'a> Segments<'a> {
         if self.runs.iter().all(|run| run.ranks.is_empty()) {
             return Ok(None);
         }
-        let calls = self.calls;
+        let Self { calls, most_calls, .. } = *self;
         // The busiest rank says how far to go, so that no other has much more.
         let mut ranks = Vec::from_iter(self.runs.iter_mut().flat_map(|run| &mut run.ranks));
         let reach = ranks.par_iter_mut().map(|rank| rank.meetings_within(calls)).collect::<Result<Vec<_>, _>>()?;
         let mut meeting = reach.into_iter().min().unwrap_or(0);
         loop {
-            self.runs.par_iter_mut().flat_map(|run| &mut run.ranks).try_for_each(|rank| rank.pass(meeting))?;
+            self.runs
+                .par_iter_mut()
+                .flat_map(|run| &mut run.ranks)
+                .try_for_each(|rank| rank.pass(meeting, most_calls))?;
             if self.runs.iter().all(|run| run.is_quiet() || run.ranks.iter().all(|rank| rank.has_ended)) {
                 break;
             }
@@ -164,8 +179,9 @@ impl RankReader {
     }
 
     /// Scans up to the end of this meeting, or of the trace.
-    fn pass(&mut self, meeting: u64) -> Result<(), Halt> {
+    fn pass(&mut self, meeting: u64, most_calls: usize) -> Result<(), Halt> {
         while self.meetings < meeting && !self.has_ended {
+            require(self.scanned.events <= most_calls)?;
             self.note_communicators();
             let trace = self.stream.buffered();
             // The last call may not have returned yet, or may still get notes.

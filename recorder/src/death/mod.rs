@@ -21,5 +21,5 @@ pub fn watch(record: DeathRecord) {
 
 /// The trace goes on in the file of `writer`.
 pub fn follow(writer: &racetrace_trace::Writer) -> std::io::Result<()> {
-    WATCHED.get().map_or(Ok(()), |watched| watched.record.move_to(writer))
+    WATCHED.get().map_or(Ok(()), |watched| writer.adopt(&watched.record))
 }

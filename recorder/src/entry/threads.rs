@@ -4,7 +4,7 @@ use crate::call::Caller;
 use crate::host::{Jump, NextDefinition, Registers, modules, redirect, stub};
 use crate::mpi::{self, Callee};
 use crate::session::Recorder;
-use crate::threading::openmp::{self, Body};
+use crate::threading::{Body, openmp};
 use crate::threading::{posix, tasks};
 use std::arch::naked_asm;
 use std::mem;

@@ -8,6 +8,8 @@ mod frontier;
 pub mod openmp;
 mod past;
 pub mod posix;
+mod scope;
 pub mod tasks;
 
 pub use past::begin_strand;
+pub use scope::Body;

@@ -2,14 +2,12 @@
 
 use super::frontier::Frontier;
 use super::past::{Past, SharedPast};
+use super::scope::{Body, within};
 use crate::host::lock_anyway;
 use std::cell::Cell;
 use std::ptr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-
-/// The body of a region, which each thread of its team runs.
-pub type Body = unsafe extern "C-unwind" fn(usize);
 
 struct Team {
     body: Body,
@@ -66,7 +64,7 @@ unsafe extern "C-unwind" fn take_part(address: usize) {
     });
     let outer = MEMBERSHIP.replace(Some(Membership { team, barriers: 0, told, heard: [0; 2] }));
     // SAFETY: these are what the program passed.
-    super::tasks::within(Default::default(), || unsafe { (team.body)(team.data) });
+    within(Default::default(), || unsafe { (team.body)(team.data) });
     MEMBERSHIP.set(outer);
 }
 

@@ -1,12 +1,12 @@
 //! The tasks of libgomp. Each follows its creation, and comes before the wait, the group's end or the barrier that ends it.
 
 use super::frontier::Frontier;
-use super::openmp::{self, Body};
+use super::openmp;
 use super::past::Past;
+use super::scope::{Body, Ended, Scope, on_scope, within};
 use crate::host::lock_anyway;
 use std::cell::Cell;
 use std::ptr;
-use std::sync::{Arc, Mutex};
 
 const HAS_DEPENDENCES: usize = 1 << 3;
 /// libgomp writes such a task's event into the start of its data.
@@ -14,22 +14,6 @@ const IS_DETACHED: usize = 1 << 13;
 
 /// Fills a task's data from what the program passed.
 type Copier = unsafe extern "C-unwind" fn(*mut u8, *const u8);
-
-/// What some tasks knew when they ended.
-type Ended = Arc<Mutex<Frontier>>;
-
-/// Where the tasks that a thread creates report their ends.
-#[derive(Default)]
-pub struct Scope {
-    children: Ended,
-    /// The innermost last.
-    groups: Vec<Ended>,
-}
-
-thread_local! {
-    /// It has no destructor, and is null outside regions.
-    static SCOPE: Cell<*mut Scope> = const { Cell::new(ptr::null_mut()) };
-}
 
 struct Task {
     body: Body,
@@ -46,18 +30,6 @@ struct Source {
     data: *const u8,
     copier: Option<Copier>,
     bytes: usize,
-}
-
-/// Runs the body of a region or a task.
-pub fn within(mut scope: Scope, work: impl FnOnce()) {
-    let outer = SCOPE.replace(&raw mut scope);
-    work();
-    SCOPE.set(outer);
-}
-
-fn on_scope<T>(work: impl FnOnce(&mut Scope) -> T) -> Option<T> {
-    // SAFETY: it lives on this thread's stack while it is set, and `work` runs none of the program's code.
-    unsafe { SCOPE.get().as_mut() }.map(work)
 }
 
 /// `forward` makes the call of GOMP_task with the arguments that it is given.

@@ -17,6 +17,7 @@ pub(crate) use layout::{Format1, Format2};
 use crate::Death;
 use bincode::config::{Configuration, Limit, LittleEndian, Varint};
 use bincode::{Decode, Encode};
+use std::path::{Path, PathBuf};
 
 pub const VERSION: u32 = 2;
 pub(crate) const MAGIC: [u8; 8] = *b"RACETRC\n";
@@ -46,6 +47,11 @@ pub(crate) const FIRST_SYMBOL: u32 = 16;
 
 pub(crate) const ENCODING: Configuration<LittleEndian, Varint, Limit<MAX_RECORD_BYTES>> =
     bincode::config::standard().with_limit();
+
+/// The file that holds the calls before those of a trace whose size is bounded.
+pub fn earlier_file(trace: &Path) -> PathBuf {
+    trace.with_extension("earlier")
+}
 
 /// Starts a record. A new kind goes at the end.
 #[derive(Clone, Copy, PartialEq, Encode, Decode)]

@@ -65,6 +65,13 @@ pub struct Place {
     pub marks: usize,
 }
 
+/// The first events and marks of a piece, which only bring back the state at its start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Prelude {
+    pub events: usize,
+    pub marks: usize,
+}
+
 impl Selection {
     /// The inverse of `Display`.
     pub fn parse(text: &str) -> Option<Self> {

@@ -18,20 +18,6 @@ mod ranks;
 mod trace;
 
 pub use {
-    arguments::*,
-    call::*,
-    context::*,
-    ending::*,
-    float_sums::*,
-    gap::*,
-    ids::*,
-    inputs::*,
-    ledger::Ledger,
-    name::*,
-    note::*,
-    one_sided::*,
-    outcome::*,
-    piece::{Opening, Prelude},
-    ranks::*,
-    trace::*,
+    arguments::*, call::*, context::*, ending::*, float_sums::*, gap::*, ids::*, inputs::*, ledger::Ledger, name::*,
+    note::*, one_sided::*, outcome::*, piece::Opening, ranks::*, trace::*,
 };

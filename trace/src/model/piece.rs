@@ -1,8 +1,8 @@
 //! Cuts a piece out of a trace, and makes it a trace that stands alone.
 
 use crate::{
-    Call, Checkpoint, Ending, Event, Ledger, Nanos, Operation, Outcome, Place, Requests, SiteId, ThreadId, TimedMark,
-    Trace,
+    Call, Checkpoint, Ending, Event, Ledger, Nanos, Operation, Outcome, Place, Prelude, Requests, SiteId, ThreadId,
+    TimedMark, Trace,
 };
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -14,13 +14,6 @@ pub struct Opening {
     pub time: Nanos,
     /// That of the piece's first event, which stands for MPI_Init.
     pub site: SiteId,
-}
-
-/// The first events and marks of a piece, which only bring back the state at its start.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Prelude {
-    pub events: usize,
-    pub marks: usize,
 }
 
 impl Trace {

@@ -1,6 +1,5 @@
 //! Checks the blocks of a file, one after another.
 
-use super::u32_at;
 use crate::format::{BLOCK_BYTES, BLOCKS_START, Checksum, FORMAT_1_BLOCKS_START};
 use crate::{Damage, DamageCause};
 
@@ -51,4 +50,8 @@ impl Blocks {
             }
         }
     }
+}
+
+pub(super) fn u32_at(bytes: &[u8], offset: usize) -> Option<u32> {
+    Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
 }

@@ -1,31 +1,23 @@
-//! Checks a trace file's preamble, and hands its sound blocks to the decoder.
+//! Reads whole files.
 
 mod blocks;
 mod decoder;
 mod inputs;
+mod preamble;
 mod strands;
 mod stream;
 
+pub use preamble::ReadError;
 pub use stream::TraceStream;
 
-use crate::format::{BLOCKS_START, COUNTER_BYTES, COUNTERS_START, DEATH_WORD, MAGIC, VERSION, unseal};
-use crate::{Damage, DamageCause, Death, Ending, Header, Inputs, Nanos, Repeats, Trace};
-use blocks::Blocks;
+use crate::format::{BLOCKS_START, earlier_file};
+use crate::{Header, Inputs, Trace};
+use blocks::{Blocks, u32_at};
 use decoder::Decoder;
+use preamble::{blocks_start, conclude, known_version, version};
 use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
-
-/// Nothing of the file can be used.
-#[derive(Debug, thiserror::Error)]
-pub enum ReadError {
-    #[error("cannot read {}: {cause}", path.display())]
-    Io { path: PathBuf, cause: io::Error },
-    #[error("{} has trace format {found}, but this racetrace reads up to format {VERSION}; upgrade racetrace", path.display())]
-    NewerFormat { path: PathBuf, found: u32 },
-    #[error("{} is {damage}", path.display())]
-    Damaged { path: PathBuf, damage: Damage },
-}
+use std::io::Read;
+use std::path::Path;
 
 /// Reads a trace up to its end, or up to the first damage.
 pub fn read(path: &Path) -> Result<Trace, ReadError> {
@@ -56,74 +48,10 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Result<Trace, ReadError> {
     Ok(decoder.into_trace())
 }
 
-/// The file that holds the calls before those of a trace whose size is bounded.
-pub fn earlier_file(trace: &Path) -> PathBuf {
-    trace.with_extension("earlier")
-}
-
-/// Takes in the preamble, after the blocks have given `result`.
-fn conclude(path: &Path, preamble: &[u8], result: Result<(), Damage>, decoder: &mut Decoder) -> Result<(), ReadError> {
-    let found = known_version(path, preamble)?;
-    let death = decode_death(preamble, found);
-    let result = result.and_then(|()| decode_counters(preamble, decoder)).and(death.clone().map(drop));
-    let ending = match &result {
-        Ok(()) if decoder.is_closed() => Ending::Closed,
-        Ok(()) => Ending::Open,
-        Err(damage) => Ending::Damaged(damage.clone()),
-    };
-    let no_header = Damage { offset: blocks_start(found), cause: DamageCause::CutShort };
-    let damaged = || ReadError::Damaged { path: path.to_owned(), damage: result.err().unwrap_or(no_header) };
-    decoder.end(ending, death.unwrap_or_default()).ok_or_else(damaged)
-}
-
 /// Reads one file of a run's [`INPUTS_FOLDER`](crate::INPUTS_FOLDER).
 pub fn read_inputs(path: &Path) -> Result<Inputs, ReadError> {
     let bytes = fs::read(path).map_err(|cause| ReadError::Io { path: path.to_owned(), cause })?;
     let (mut blocks, mut inputs) = (Blocks::of(known_version(path, &bytes)?), Inputs::default());
     let result = blocks.decode(&bytes, 0, |items| inputs::decode(items, &mut inputs).map(|()| false));
     result.map(|()| inputs).map_err(|damage| ReadError::Damaged { path: path.to_owned(), damage })
-}
-
-fn known_version(path: &Path, bytes: &[u8]) -> Result<u32, ReadError> {
-    match version(bytes) {
-        Ok(found) if found > VERSION => Err(ReadError::NewerFormat { path: path.to_owned(), found }),
-        found => found.map_err(|damage| ReadError::Damaged { path: path.to_owned(), damage }),
-    }
-}
-
-fn version(bytes: &[u8]) -> Result<u32, Damage> {
-    if !bytes.iter().zip(MAGIC).all(|(&found, expected)| found == expected) {
-        return Err(Damage { offset: 0, cause: DamageCause::NotATrace });
-    }
-    match (u32_at(bytes, 8), u32_at(bytes, 12)) {
-        (Some(version), Some(complement)) if version == !complement => Ok(version),
-        (Some(_), Some(_)) => Err(Damage { offset: 8, cause: DamageCause::Checksum }),
-        _ => Err(Damage { offset: bytes.len(), cause: DamageCause::CutShort }),
-    }
-}
-
-fn blocks_start(version: u32) -> usize {
-    Blocks::of(version).offset()
-}
-
-fn decode_death(bytes: &[u8], version: u32) -> Result<Option<Death>, Damage> {
-    let word = bytes.get(DEATH_WORD..blocks_start(version)).and_then(<[u8]>::first_chunk);
-    let Some(&word) = word else { return Ok(None) };
-    Death::from_word(u64::from_le_bytes(word)).ok_or(Damage { offset: DEATH_WORD, cause: DamageCause::Checksum })
-}
-
-fn decode_counters(bytes: &[u8], decoder: &mut Decoder) -> Result<(), Damage> {
-    let (counters, _) = bytes[COUNTERS_START..DEATH_WORD].as_chunks::<COUNTER_BYTES>();
-    for (thread, counter) in counters.iter().enumerate() {
-        let damage = Damage { offset: COUNTERS_START + thread * COUNTER_BYTES, cause: DamageCause::Checksum };
-        let word = |place: usize| unseal(u64::from_le_bytes(counter.as_chunks().0[place])).ok_or(damage.clone());
-        let repeats =
-            Repeats { count: word(0)?, inside: Nanos(word(1)?), spinning: Nanos(word(2)?), end: Nanos(word(3)?) };
-        decoder.add_uncommitted(thread, repeats);
-    }
-    Ok(())
-}
-
-fn u32_at(bytes: &[u8], offset: usize) -> Option<u32> {
-    Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
 }

@@ -2,8 +2,8 @@
 
 use super::blocks::Blocks;
 use super::decoder::Decoder;
-use super::{ReadError, conclude, earlier_file, known_version};
-use crate::format::BLOCKS_START;
+use super::preamble::{ReadError, conclude, known_version};
+use crate::format::{BLOCKS_START, earlier_file};
 use crate::{DamageCause, Place, Trace};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};

@@ -155,9 +155,9 @@ pub struct DeathRecord {
 }
 
 impl DeathRecord {
-    /// From now on it lies in the file of `writer`. A signal handler may use it meanwhile.
-    pub fn move_to(&self, writer: &super::Writer) -> io::Result<()> {
-        let (address, file) = (self.preamble.as_ptr().cast_mut().cast(), writer.file.file.as_raw_fd());
+    /// From now on it lies in this file. A signal handler may use it meanwhile.
+    pub(crate) fn move_to(&self, file: &BlockFile) -> io::Result<()> {
+        let (address, file) = (self.preamble.as_ptr().cast_mut().cast(), file.file.as_raw_fd());
         let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
         // SAFETY: it replaces this record's own map by one of the same length, of a preamble that has been reserved.
         let mapped = unsafe { libc::mmap(address, BLOCKS_START, access, flags, file, 0) };

@@ -87,6 +87,11 @@ impl Writer {
         self.file.death_record()
     }
 
+    /// Moves the record of an earlier file into this one.
+    pub fn adopt(&self, record: &DeathRecord) -> io::Result<()> {
+        record.move_to(&self.file)
+    }
+
     pub fn define_module(&mut self, module: Module) -> io::Result<ModuleId> {
         self.define(Definition::Module(module))?;
         Ok(ModuleId(next(&mut self.modules)))

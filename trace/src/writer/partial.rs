@@ -1,7 +1,7 @@
 //! Writes only some of a rank's calls: those of a selection, or the latest that fit a size.
 
 use super::{LARGEST_WINDOW, Writer};
-use crate::reader::earlier_file;
+use crate::format::earlier_file;
 use crate::{Call, Header, Ledger, Mark, Nanos, Operation, Outcome, Selection, Switch, ThreadId};
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};

@@ -147,6 +147,6 @@ fn of_runs_in_segments_the_one_in_which_they_first_differ_is_shown() {
     let windows = Vec::from_iter(stage.finish(&analysis).into_iter().map(|(_, window)| window));
     assert_eq!(
         (names(&windows), windows[0].panels[1].focus.reason),
-        (vec!["run0 run1".to_owned()], Reason::Difference)
+        (vec!["run0 run1".to_owned()], Reason::Divergence)
     );
 }
