@@ -5,6 +5,7 @@ MPI_PACKAGES := build-essential pkg-config libclang-dev libopenmpi-dev openmpi-b
 BROWSER := $(if $(shell grep -sx 'ID=ubuntu' /etc/os-release),chromium-browser,chromium)
 TEST_PACKAGES := $(MPI_PACKAGES) libmpich-dev mpich gfortran python3-mpi4py libpnetcdf-dev \
 	libcoarrays-openmpi-dev lammps lammps-examples $(BROWSER)
+SLURM_PACKAGES := iproute2 openssh-server openssh-client munge slurmctld slurmd slurm-client slurm-wlm-basic-plugins
 BENCH_PACKAGES := $(MPI_PACKAGES) eztrace lammps lammps-examples python3-venv $(BROWSER)
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
@@ -13,7 +14,8 @@ WITH_RELEASE := env $(LOCAL_MPI) PATH="$(TARGET)/release:$$PATH"
 LINTERS := $(TARGET)/linters
 PYTHON_FILES = $(shell git ls-files '*.py')
 
-.PHONY: build test mpi-packages test-packages test-binaries test-libraries lint demo bench dist check-release release-binaries
+.PHONY: build test mpi-packages test-packages test-binaries test-libraries test-slurm test-cluster test-aarch64 lint demo \
+	bench dist dist-aarch64 check-release release-binaries
 
 build:
 	cargo build --release --locked
@@ -33,9 +35,21 @@ test-packages: mpi-packages
 test-binaries: mpi-packages
 	MAKEFLAGS= $(CARGO_TEST) --no-run
 
-# Needs micromamba, and downloads other MPI libraries and their compilers.
-test-libraries:
-	scripts/test-libraries "$(TARGET)/libraries"
+# These two need root. They start three nodes in namespaces, and the first makes one short test there.
+test-slurm: test-packages
+	@scripts/install-packages $(SLURM_PACKAGES)
+	MAKEFLAGS= $(CARGO_TEST) --test e2e -- --ignored slurm::a_batch_job
+
+test-cluster: test-packages
+	@scripts/install-packages $(SLURM_PACKAGES) sshfs
+	MAKEFLAGS= $(CARGO_TEST) --test e2e -- --ignored slurm::
+
+# These two need micromamba, and download other MPI libraries and compilers.
+test-libraries: test-packages
+	env $(LOCAL_MPI) scripts/test-libraries "$(TARGET)/libraries"
+
+test-aarch64: test-packages dist
+	env $(LOCAL_MPI) scripts/test-aarch64 "$(TARGET)"
 
 lint: mpi-packages $(LINTERS)/installed
 	cargo fmt --all --check
@@ -46,10 +60,11 @@ lint: mpi-packages $(LINTERS)/installed
 		case $$file in */tests/*) ;; *) "$(LINTERS)/bin/mypy" $$file || exit ;; esac; \
 	done
 
-$(LINTERS)/installed: scripts/linters.txt
+# An environment with the Python tools that a file of `scripts` lists.
+$(TARGET)/%/installed: scripts/%.txt
 	@scripts/install-packages python3-venv
-	python3 -m venv "$(LINTERS)"
-	"$(LINTERS)/bin/pip" install --quiet --disable-pip-version-check --requirement $<
+	python3 -m venv "$(@D)"
+	"$(@D)/bin/pip" install --quiet --disable-pip-version-check --requirement $<
 	touch "$@"
 
 release-binaries: mpi-packages
@@ -71,10 +86,13 @@ demo: release-binaries
 	@echo "The plot of distance against --nd is in:"
 	@$(WITH_RELEASE) racetrace plot "$(TARGET)/demo" --against nd
 
-dist: build
-	scripts/make-archive "$(TARGET)/release/racetrace" "$(TARGET)/dist"
+dist: $(TARGET)/dist-tools/installed
+	scripts/make-dist "$(TARGET)" "$$(uname -m)"
 
-# Tries each way of installing the last commit.
-check-release: dist
-	@scripts/install-packages $(MPI_PACKAGES) lammps lammps-examples
+# Needs `rustup target add aarch64-unknown-linux-gnu`.
+dist-aarch64: dist
+	scripts/make-dist "$(TARGET)" aarch64
+
+# Tries each way of installing the last commit. Needs micromamba.
+check-release: test-packages dist
 	env $(LOCAL_MPI) scripts/check-release "$(TARGET)"

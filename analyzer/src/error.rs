@@ -26,6 +26,8 @@ pub enum Error {
     TooLong { path: PathBuf, gibibytes: u64 },
     #[error("{} holds only a part of its job, and this needs a whole run", path.display())]
     Partial { path: PathBuf },
+    #[error("{variable} is `{text}`, and must be a whole number")]
+    NotACount { variable: &'static str, text: String },
     #[error("cannot import {}: {cause}", path.display())]
     Malformed { path: PathBuf, cause: String },
     #[error("{} holds an event graph and no traces; this needs a run that racetrace recorded", path.display())]
@@ -34,4 +36,10 @@ pub enum Error {
     Policy { path: PathBuf, cause: String },
     #[error("that makes {slices} slices, and the limit for these runs is {limit}; try --slice count:100")]
     TooManySlices { slices: usize, limit: usize },
+}
+
+impl Error {
+    pub(crate) fn in_temporary_folder(cause: io::Error) -> Self {
+        Self::Unwritable { path: std::env::temp_dir(), cause }
+    }
 }

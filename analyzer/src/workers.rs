@@ -2,6 +2,7 @@
 
 use bincode::config::standard;
 use bincode::{Decode, Encode};
+use std::ops::Range;
 
 pub trait Workers {
     fn size(&self) -> usize;
@@ -50,5 +51,33 @@ impl dyn Workers + '_ {
     pub(crate) fn collect<T: Encode + Decode<()>>(&self, values: Vec<T>) -> Vec<T> {
         let parcels = std::iter::once(values).chain(std::iter::repeat_with(Vec::new)).take(self.size());
         self.deal(parcels.collect()).into_iter().flatten().collect()
+    }
+
+    /// The items that `member` is in charge of, among so many.
+    pub(crate) fn part(&self, member: usize, items: usize) -> Range<usize> {
+        items * member / self.size()..items * (member + 1) / self.size()
+    }
+
+    /// Gives each member its [`part`](Self::part) of each of these rows. The result has, by member, that member's rows.
+    pub(crate) fn split_rows<T: Encode + Decode<()>>(&self, rows: Vec<Vec<T>>) -> Vec<Vec<Vec<T>>> {
+        let mut parcels = Vec::from_iter((0..self.size()).map(|_| Vec::new()));
+        for mut row in rows {
+            let length = row.len();
+            parcels
+                .iter_mut()
+                .enumerate()
+                .rev()
+                .for_each(|(member, it)| it.push(row.split_off(self.part(member, length).start)));
+        }
+        self.deal(parcels)
+    }
+
+    /// The inverse of [`split_rows`](Self::split_rows).
+    pub(crate) fn join_rows<T: Encode + Decode<()>>(&self, parcels: Vec<Vec<Vec<T>>>) -> Vec<Vec<T>> {
+        let join = |mut rows: Vec<Vec<T>>, more: Vec<Vec<T>>| {
+            rows.iter_mut().zip(more).for_each(|(row, more)| row.extend(more));
+            rows
+        };
+        self.deal(parcels).into_iter().reduce(join).unwrap_or_default()
     }
 }

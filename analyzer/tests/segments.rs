@@ -1,24 +1,63 @@
-//! Holds the analysis of runs in segments equal to that of whole runs.
+//! Holds the analysis of runs in segments, on one worker and on several, equal to that of whole runs.
 //!
 //! `PROPTEST_CASES` and `PROPTEST_RNG_SEED` search further.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use racetrace_analyzer::matching::segments::Segments;
-use racetrace_analyzer::pipeline::{Analysis, Options, analyze};
-use racetrace_analyzer::store::find_runs;
+use racetrace_analyzer::pipeline::{Analysis, Options, analyze_some};
+use racetrace_analyzer::store::{RunFolder, find_runs};
 use racetrace_analyzer::timing::{Timing, TimingOptions};
+use racetrace_analyzer::workers::{Alone, Workers};
 use racetrace_synthetic::{Script, write_run};
 use racetrace_trace::{CollectiveKind, CommId, Form, Mark, Nanos, Operation, Outcome, RequestId, SendMode, Status};
 use serde_json::{Value, json};
 use std::cell::Cell;
-use std::path::Path;
+use std::sync::{Barrier, Mutex};
 
 const RANKS: u32 = 3;
 const RUNS: usize = 3;
 
 /// One step of a program: what it does, each run's luck in it, and whether the ranks meet after it.
 type Step = (u32, [bool; RUNS], bool);
+
+/// The step after which one rank stops, and that rank. The others then wait for it.
+type Hang = Option<(u64, u32)>;
+
+/// Threads in the place of an MPI job's ranks.
+struct Member<'a> {
+    number: usize,
+    /// By receiver and sender.
+    parcels: &'a Mutex<Vec<Vec<Vec<u8>>>>,
+    barrier: &'a Barrier,
+}
+
+impl Workers for Member<'_> {
+    fn size(&self) -> usize {
+        self.parcels.lock().unwrap().len()
+    }
+
+    fn member(&self) -> usize {
+        self.number
+    }
+
+    fn exchange(&self, parcels: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+        self.parcels.lock().unwrap().iter_mut().zip(parcels).for_each(|(all, parcel)| all[self.number] = parcel);
+        self.barrier.wait();
+        let received = self.parcels.lock().unwrap()[self.number].clone();
+        self.barrier.wait();
+        received
+    }
+}
+
+fn on_workers<T: Send>(size: usize, work: impl Fn(&dyn Workers) -> Option<T> + Sync) -> T {
+    let (parcels, barrier, work) = (&Mutex::new(vec![vec![Vec::new(); size]; size]), &Barrier::new(size), &work);
+    std::thread::scope(|scope| {
+        (1..size)
+            .for_each(|number| _ = scope.spawn(move || assert!(work(&Member { number, parcels, barrier }).is_none())));
+        work(&Member { number: 0, parcels, barrier }).unwrap()
+    })
+}
 
 struct Player<'a> {
     rank: u32,
@@ -30,7 +69,7 @@ struct Player<'a> {
 }
 
 impl Player<'_> {
-    fn play(rank: u32, script: &mut Script, run: usize, steps: &[Step]) {
+    fn play(rank: u32, script: &mut Script, run: usize, steps: &[Step], hang: Hang) {
         let (persistent, region) = (script.request(), script.name("loop"));
         let send = script.outgoing((rank + 1) % RANKS, 9, SendMode::Buffered);
         script.at(1).call(
@@ -48,6 +87,15 @@ impl Player<'_> {
             player.settle();
             player.script.clock = Nanos(1_000_000 * number + 200_000 + 7_000 * u64::from(rank * kind % 5));
             player.step(kind, luck[run]);
+            if let Some((_, culprit)) = hang.filter(|it| it.0 == number) {
+                let pattern = player.script.pattern(Some(culprit), Some(99));
+                let receive = Operation::Receive { pattern, form: Form::Blocking };
+                return if rank == culprit {
+                    player.script.cut()
+                } else {
+                    player.script.at(6).hang("MPI_Recv", receive)
+                };
+            }
             if meets {
                 player.script.clock = Nanos(1_000_000 * number + 800_000 + 9_000 * u64::from(rank));
                 player.script.comm = if kind % 2 == 0 { CommId::WORLD } else { CommId(5) };
@@ -129,7 +177,8 @@ fn findings(analysis: &Analysis) -> Value {
             it.vertices,
             it.compute.0,
             it.inside_mpi.0,
-            divergence
+            divergence,
+            format!("{:?} {:?}", it.termination, it.hangs)
         ])
     });
     let callers = analysis.sources.iter().flat_map(|source| source.callers.iter().map(move |it| (source, it)));
@@ -158,41 +207,59 @@ fn findings(analysis: &Analysis) -> Value {
     })
 }
 
-fn times(folder: &Path, segment_calls: Option<usize>) -> Value {
-    let options = TimingOptions { segment_calls, ..TimingOptions::default() };
-    let run = Timing::of(&find_runs(folder).unwrap()[..1], &options, &|_, _| {}).unwrap().runs.remove(0);
-    let ranks = Vec::from_iter(run.ranks.iter().map(|it| (it.times, &it.waited_for)));
-    json!([run.elapsed, run.total, ranks, run.sites, run.tree, run.regions, run.matrix, run.steps])
+fn results(runs: &[RunFolder], size: usize) -> (Value, Timing) {
+    let analysis = on_workers(size, |workers| {
+        analyze_some(workers, runs[0].path.parent().unwrap(), runs, &Options::default(), &mut [], &|_, _| {})
+            .unwrap()
+            .as_ref()
+            .map(findings)
+    });
+    (analysis, on_workers(size, |workers| Timing::of_in(workers, runs, &TimingOptions::default(), &|_, _| {}).unwrap()))
 }
 
-fn count_segments(folder: &Path, calls: usize) -> usize {
-    let runs = find_runs(folder).unwrap();
-    let mut segments = Segments::open(&Vec::from_iter(&runs), Some(calls)).ok().unwrap();
+/// The figures that do not rest on a rank's habits.
+fn sums(timing: &Timing) -> Vec<Value> {
+    let of_run = |run: &racetrace_analyzer::timing::RunTiming| {
+        let ranks = Vec::from_iter(run.ranks.iter().map(|it| (it.times, &it.waited_for)));
+        [
+            json!([run.elapsed, run.total, ranks]),
+            json!(run.sites),
+            json!([run.tree, run.regions, run.matrix, run.steps]),
+        ]
+    };
+    timing.runs.iter().flat_map(of_run).collect()
+}
+
+fn count_segments(runs: &[RunFolder]) -> usize {
+    let mut segments = Segments::open(&Alone, &Vec::from_iter(runs)).ok().unwrap();
     std::iter::from_fn(|| segments.next_segments().ok().unwrap()).count()
 }
 
 #[test]
 fn verdicts_sources_distances_and_times_are_those_of_the_whole_runs() {
     let config =
-        ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 150, failure_persistence: None, ..Default::default() };
+        ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 120, failure_persistence: None, ..Default::default() };
     let step = (0..9_u32, prop::array::uniform3(prop::bool::weighted(0.15)), prop::bool::weighted(0.8));
+    let hangs = prop::array::uniform3(prop::option::weighted(0.4, (1..20_u64, 0..RANKS)));
     let segments = Cell::new(0);
-    proptest!(config, |(steps in prop::collection::vec(step, 4..24), calls in 1..12_usize)| {
+    proptest!(config, |(steps in prop::collection::vec(step, 4..24), hangs in hangs, calls in 1..12_usize, size in 2..5_usize)| {
         let folder = tempfile::tempdir().unwrap();
-        for run in 0..RUNS {
-            write_run(&folder.path().join(format!("run{run}")), RANKS, |rank, script| Player::play(rank, script, run, &steps));
+        for (run, hang) in hangs.into_iter().enumerate() {
+            write_run(&folder.path().join(format!("run{run}")), RANKS, |rank, script| Player::play(rank, script, run, &steps, hang));
         }
-        let [whole, segmented] = [None, Some(calls)].map(|segment_calls| {
-            let analysis = analyze(&[folder.path()], &Options { segment_calls, ..Options::default() }, &|_, _| {}).unwrap();
-            (findings(&analysis), times(folder.path(), segment_calls))
-        });
+        let mut runs = find_runs(folder.path()).unwrap();
+        let whole = results(&runs, 1);
+        runs.iter_mut().for_each(|run| run.segment_calls = Some(calls));
+        let (segmented, shared) = (results(&runs, 1), results(&runs, size));
         for part in ["verdict", "runs", "distances", "sources", "defects", "doubts"] {
             prop_assert_eq!(whole.0[part].to_string(), segmented.0[part].to_string(), "{}", part);
         }
-        for (whole, segmented) in whole.1.as_array().unwrap().iter().zip(segmented.1.as_array().unwrap()) {
+        for (whole, segmented) in sums(&whole.1).iter().zip(sums(&segmented.1)) {
             prop_assert_eq!(whole.to_string(), segmented.to_string());
         }
-        segments.set(segments.get() + count_segments(folder.path(), calls));
+        prop_assert_eq!(segmented.0, shared.0);
+        prop_assert_eq!(format!("{:?}", segmented.1), format!("{:?}", shared.1));
+        segments.set(segments.get() + count_segments(&runs));
     });
-    assert!(segments.get() > 450, "too few cuts: {}", segments.get());
+    assert!(segments.get() > 300, "too few cuts: {}", segments.get());
 }

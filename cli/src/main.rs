@@ -30,7 +30,10 @@ fn main() -> ExitCode {
 
 /// Puts back the files of any replay that was killed, before this command reads or changes them.
 fn recover_files(command: &Command) -> anyhow::Result<()> {
-    if matches!(command, Command::Exec(_) | Command::Status(_) | Command::Completions(_)) {
+    if matches!(
+        command,
+        Command::Exec(_) | Command::Gather(_) | Command::Status(_) | Command::Completions(_) | Command::Man(_)
+    ) {
         return Ok(());
     }
     let named = env::args_os().skip(2).map(PathBuf::from).filter(|argument| argument.is_dir());

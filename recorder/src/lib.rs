@@ -37,6 +37,8 @@ pub const SERIAL_THREADS_VARIABLE: &str = "RACETRACE_SERIAL_THREADS";
 /// Starts the name of each list, in a run's folder, of the files that a rank's arguments name. A list holds the
 /// rank's directory and then the files, with a NUL after each.
 pub const NAMED_FILES_PREFIX: &str = ".named-";
+/// In a run's folder, where its ranks agree on their jobs' numbers. It appears as soon as a launcher has started a rank.
+pub const JOBS_FOLDER: &str = ".jobs";
 /// Starts the one line that a process writes to standard error when it cannot record.
 pub const FAULT_PREFIX: &str = "racetrace recorder: ";
 

@@ -123,7 +123,7 @@ fn lack_of_memory_is_one_line_and_leaves_no_part_of_a_file() {
     write_run(&scratch.path("runs/run001"), 2, racing_gather(2, 20_000, 0, 1));
     let limited = |megabytes: u32, words: &str| {
         let script = format!("ulimit -v {}; exec \"$0\" {words}", 1024 * megabytes);
-        run(scratch.command("sh").env("RAYON_NUM_THREADS", "2").args(["-c", &script, RACETRACE]))
+        run(scratch.command("sh").env("RAYON_NUM_THREADS", "2").args(["-c", &script, *RACETRACE]))
     };
     // With less, the system cannot load the program.
     let least = (8..).step_by(2).find(|&megabytes| limited(megabytes, "--version").code == Some(0)).unwrap();

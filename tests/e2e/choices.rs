@@ -72,7 +72,7 @@ impl Case {
 
 #[test]
 fn accesses_that_meet_through_derived_types_are_named_with_their_bytes() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let example = Case::recorded(mpi, "windows.c", "crossing", &[1]).assert_window_race();
         assert!(example.contains("336 to 343"), "{example}");
     }
@@ -93,7 +93,7 @@ fn an_origin_buffer_may_be_neither_changed_nor_sent_before_its_access_is_complet
 
 #[test]
 fn every_kind_of_synchronisation_orders_accesses_alike_in_both_libraries() {
-    let [open_mpi, mpich] = Mpi::ALL.map(|mpi| {
+    let [open_mpi, mpich] = [Mpi::OpenMpi, Mpi::Mpich].map(|mpi| {
         let case = Case::recorded(mpi, "windows.c", "clean", &[1, 1]);
         let analysis = case.scratch.analysis();
         assert_eq!((&analysis["verdict"], &analysis["errors"]), (&json!("deterministic"), &json!([])), "{analysis}");

@@ -1,4 +1,4 @@
-//! `mpirun racetrace analyze`, with the `cluster` feature.
+//! `mpirun racetrace analyze`, `timing` and `report`, with the `cluster` feature.
 
 use crate::support::{Mpi, RACETRACE, Ran, Scratch, mpi_turn, run};
 use racetrace_synthetic::write_run;
@@ -6,7 +6,7 @@ use std::fs;
 
 fn analyze_on(scratch: &Scratch, ranks: &str, options: &[&str]) -> Ran {
     let _turn = mpi_turn();
-    let launch = [&Mpi::OpenMpi.tool("mpiexec"), "-n", ranks, RACETRACE, "analyze", "runs"];
+    let launch = [&Mpi::OpenMpi.tool("mpiexec"), "-n", ranks, *RACETRACE, "analyze", "runs"];
     run(scratch.command("timeout").arg("120").args(launch).args(options))
 }
 
@@ -35,6 +35,25 @@ fn any_number_of_ranks_gives_the_very_same_answer() {
     assert!(alone.contains(r#""patterns":3"#), "{alone}");
     for ranks in ["1", "3", "9"] {
         assert_eq!(analyze_on(&scratch, ranks, &["--json"]).success().stdout, alone, "on {ranks} ranks");
+    }
+}
+
+#[test]
+fn times_and_reports_are_the_same_too_whether_the_ranks_share_runs_or_segments() {
+    let scratch = racing_runs();
+    for segments in [None, Some(("RACETRACE_SEGMENT_CALLS", "10"))] {
+        let results = |launcher: &[&str]| {
+            let _turn = mpi_turn();
+            let output = |words: &[&str]| {
+                run(scratch.command("timeout").arg("120").args(launcher).arg(*RACETRACE).args(words).envs(segments))
+                    .success()
+                    .stdout
+            };
+            let printed =
+                [["analyze", "runs", "--json"], ["timing", "runs", "--json"], ["report", "runs", "-oreport.html"]];
+            (printed.map(|words| output(&words)), scratch.read("report.html"))
+        };
+        assert!(results(&[]) == results(&["mpiexec.openmpi", "-n", "3"]), "{segments:?}");
     }
 }
 

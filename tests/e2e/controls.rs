@@ -11,7 +11,7 @@ fn record(mpi: Mpi, how: &str, options: &[&str]) -> Scratch {
 
 #[test]
 fn a_control_tells_a_loop_that_spins_from_a_poll_that_decides_and_leaves_no_other_trace() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         for (how, verdict, line) in
             [("spin", "deterministic", None), ("wait", "latent", Some(20)), ("crash", "latent", Some(20))]
         {

@@ -37,7 +37,7 @@ fn assert_cut_short_with_every_message(scratch: &Scratch) {
 
 #[test]
 fn every_message_survives_a_kill_an_abort_and_a_segmentation_fault() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         for how in ["kill", "abort", "segfault"] {
             let scratch = Scratch::new();
             let ran = scratch.record(&[], &["sh", "-c", &mpi.shell_launch(2, "bad_ending.c", how)]).success();
@@ -90,7 +90,7 @@ fn each_failure_is_named_with_its_rank_and_last_call_even_if_a_script_hides_the_
 
 #[test]
 fn a_killed_rank_is_no_difference() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = runs_that_end(mpi, &["kill", "well"], "");
         let analysis = scratch.analysis();
         assert_eq!([&analysis["verdict"], &analysis["runs"][1]["ending"]["kind"]], ["deterministic", "cut-short"]);
@@ -101,7 +101,7 @@ fn a_killed_rank_is_no_difference() {
 
 #[test]
 fn ctrl_c_ends_a_hung_job_keeps_its_run_and_starts_no_other() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::new();
         let script = format!("echo $$ >launcher; exec {}", mpi.shell_launch(2, "bad_ending.c", "hang"));
         let _turn = mpi_turn();

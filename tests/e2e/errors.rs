@@ -78,7 +78,7 @@ fn a_program_that_steers_by_the_sender_or_receives_while_it_polls_is_no_error() 
 
 #[test]
 fn requests_that_share_a_handle_are_not_taken_for_each_other() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         assert_eq!(record(mpi, 2, "copied_handles", &["--payloads"]).analysis()["errors"], json!([]));
     }
 }
@@ -98,7 +98,7 @@ fn a_mismatch_says_what_differs() {
 
 #[test]
 fn a_truncation_that_kills_a_wildcard_has_both_lines_and_both_sizes() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let example = assert_found(&record(mpi, 2, "too_long", &[]).analysis()["errors"], "too_long", "truncation", 1);
         assert!(example.contains("36 bytes") && example.contains("only 8"), "{example}");
     }
@@ -116,7 +116,7 @@ fn an_overwritten_buffer_shows_with_payloads_and_in_the_replay_of_confirm() {
 
 #[test]
 fn type_signatures_are_compared_and_change_no_verdict() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let analysis = record(mpi, 2, "types", &["--runs", "2"]).analysis();
         assert!(assert_found(&analysis["warnings"], "types", "type-mismatch", 1).contains("MPI_FLOAT"));
         assert_eq!(analysis["verdict"], "deterministic");
@@ -125,7 +125,7 @@ fn type_signatures_are_compared_and_change_no_verdict() {
 
 #[test]
 fn a_deadlock_is_ended_unasked_and_a_job_with_a_thread_that_may_send_is_not() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = record(mpi, 2, "deadlock", &[]);
         assert_eq!(scratch.manifest("run001")["standstill"], "deadlock");
         assert_found(&scratch.analysis()["errors"], "deadlock", "deadlock", 1);
@@ -151,7 +151,7 @@ fn an_error_leads_the_summary_and_the_report_fails_the_gate_unless_allowed_and_i
     assert!(scratch.read("page.html").contains("potential-deadlock: MPI_Start at errors.c"));
 
     let (runs, file) = (scratch.path("runs"), scratch.path("found.sarif"));
-    let mut command = scratch.command(crate::support::RACETRACE);
+    let mut command = scratch.command(*crate::support::RACETRACE);
     crate::support::run(
         command.current_dir(format!("{PROGRAMS}/..")).arg("analyze").arg(runs).arg("--sarif").arg(file),
     )

@@ -131,7 +131,7 @@ fn a_write_that_fails_keeps_the_old_file() {
     for words in ["export runs/run1 --format perfetto", "report runs", "plot runs --kind timing"] {
         scratch.write("out/old.png", "kept");
         let script = format!("trap '' XFSZ; ulimit -f 1; exec \"$0\" {words} --out out/old.png");
-        run(scratch.command("sh").args(["-c", &script, RACETRACE])).refused(&["cannot write out/old.png"]);
+        run(scratch.command("sh").args(["-c", &script, *RACETRACE])).refused(&["cannot write out/old.png"]);
         assert_eq!((&scratch.read("out/old.png")[..], fs::read_dir(scratch.path("out")).unwrap().count()), ("kept", 1));
     }
 }
@@ -144,7 +144,7 @@ fn a_terminal_gets_no_escape_codes_and_a_pipe_gets_the_names_as_they_are() {
     });
     let events = "export runs/run1 --format events";
     for words in [events, &format!("{events} --out /dev/stdout"), "timing runs --csv sites"] {
-        let on_terminal = ["--quiet", "--return", "--command", &format!("'{RACETRACE}' {words}"), "/dev/null"];
+        let on_terminal = ["--quiet", "--return", "--command", &format!("'{}' {words}", *RACETRACE), "/dev/null"];
         let shown = run(scratch.command("script").args(on_terminal)).success().stdout;
         assert!(shown.contains("clear\u{fffd}[2J"), "{shown:?}");
     }

@@ -12,7 +12,7 @@ fn record(command: &[String], options: &[&str]) -> Scratch {
 fn replay(scratch: &Scratch, variables: &[(&str, &str)]) -> Ran {
     let _turn = mpi_turn();
     let arguments = ["replay", "runs/run001", "--out", "again"];
-    run(scratch.command(RACETRACE).args(arguments).envs(variables.iter().copied()))
+    run(scratch.command(*RACETRACE).args(arguments).envs(variables.iter().copied()))
 }
 
 /// Two runs of the command print other things, and a replay prints the same.
@@ -32,7 +32,7 @@ fn readings(mpi: Mpi, how: &str) -> Vec<String> {
 
 #[test]
 fn a_replay_gives_back_every_reading_in_c_cpp_and_fortran() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         for file in ["readings.c", "readings.cpp", "readings.f90"] {
             assert_only_a_replay_repeats(&mpi.launch(1, file));
         }

@@ -16,7 +16,7 @@ fn analysis(mpi: Mpi, file: &str, ranks: u32, runs: u32, messages: u64) -> Value
 }
 
 fn assert_deterministic(file: &str, ranks: u32, messages: u64) {
-    let [open_mpi, mpich] = Mpi::ALL.map(|mpi| {
+    let [open_mpi, mpich] = [Mpi::OpenMpi, Mpi::Mpich].map(|mpi| {
         let analysis = analysis(mpi, file, ranks, 2, messages);
         assert_eq!(analysis["verdict"], "deterministic", "{mpi:?}: {analysis}");
         assert_eq!(analysis["distances"][0][1], 0.0);
@@ -26,7 +26,7 @@ fn assert_deterministic(file: &str, ranks: u32, messages: u64) {
 }
 
 fn assert_counted(file: &str, ranks: u32, messages: u64) {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         analysis(mpi, file, ranks, 1, messages);
     }
 }
@@ -92,7 +92,7 @@ fn every_message_of_lammps_is_recorded_and_matched() {
 
 #[test]
 fn runs_are_apart_exactly_when_a_race_went_the_other_way() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let (scratch, command) = (Scratch::new(), mpi.launch(3, "forced_order.c"));
         for winner in ["1", "2", "1"] {
             let _turn = mpi_turn();

@@ -7,7 +7,7 @@ use std::path::Path;
 
 #[test]
 fn a_program_needs_no_launcher() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::new();
         scratch.record(&[], &[&mpi.program("chatter.c"), "3"]).success();
         assert_complete(&scratch.analysis(), &[3]);
@@ -18,7 +18,7 @@ fn a_program_needs_no_launcher() {
 
 #[test]
 fn two_programs_in_one_job_are_one_run() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::new();
         let program = mpi.program("chatter.c");
         fs::copy(&program, scratch.path("other")).unwrap();
@@ -31,7 +31,7 @@ fn two_programs_in_one_job_are_one_run() {
 
 #[test]
 fn a_script_may_change_directory_and_start_jobs_in_turn_and_at_once() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::new();
         let job = |count| mpi.shell_launch(2, "chatter.c", count);
         // Open MPI's launchers race to make their session folder if they share one.
@@ -45,6 +45,29 @@ fn a_script_may_change_directory_and_start_jobs_in_turn_and_at_once() {
             jobs.iter().map(|&job| messages.iter().filter(|row| &row["job"] == job).count()).collect();
         assert_eq!(sizes, [1, 10, 100].into());
     }
+}
+
+#[test]
+fn jobs_whose_ranks_cannot_be_told_apart_are_no_difference() {
+    let scratch = Scratch::new();
+    let (held, other) =
+        (Mpi::Mpich.shell_launch(2, "long_job.c", "1 wait"), Mpi::Mpich.shell_launch(2, "chatter.c", "1"));
+    // The first job lasts until the second is over, and both seem to have one launcher.
+    let wait = r#"until [ "$(ls "$RACETRACE_RUN" | grep -c trace)" = 2 ]; do sleep 0.05; done"#;
+    let script = format!("export I_MPI_HYDRA_UUID=same; rm -f go; {held} & {wait}; {other}; touch go; wait");
+    scratch.record(&["--runs", "2", "--no-controls"], &["sh", "-c", &script]).success();
+    assert_eq!(scratch.analysis()["verdict"], "inconclusive");
+    let summary = scratch.racetrace(&["analyze", "runs"]).success().stdout;
+    assert!(
+        summary.split_whitespace().collect::<Vec<_>>().join(" ").contains("has jobs that ran at once"),
+        "{summary}"
+    );
+}
+
+#[test]
+fn a_command_that_waits_for_no_scheduler_times_out_without_a_rank() {
+    let scratch = Scratch::new();
+    scratch.record(&["--timeout", "0.3"], &["sleep", "100"]).refused(&["timed out", "before MPI started"]);
 }
 
 /// 127.0.0.2 is loopback, yet both launchers take it for another node.
@@ -76,12 +99,12 @@ fn ranks_on_other_nodes_are_recorded_and_keep_the_variables_that_the_user_forwar
 
 #[test]
 fn exec_records_from_inside_the_launcher() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let (scratch, program) = (Scratch::new(), mpi.program("chatter.c"));
         for out in ["runs/first", "runs/second"] {
             let _turn = mpi_turn();
             let launcher =
-                ["120", &mpi.tool("mpiexec"), "-n", "3", RACETRACE, "exec", "--out", out, "--", &program, "2"];
+                ["120", &mpi.tool("mpiexec"), "-n", "3", *RACETRACE, "exec", "--out", out, "--", &program, "2"];
             run(scratch.command("timeout").args(launcher)).success();
         }
         let analysis = scratch.analysis();
@@ -95,7 +118,7 @@ fn exec_records_from_inside_the_launcher() {
 fn exec_under_record_restores_a_scrubbed_environment() {
     let scratch = Scratch::new();
     let script = r#"mpiexec.mpich -n 2 env -u LD_PRELOAD -u RACETRACE_RUN "$0" exec --out "$RACETRACE_RUN" -- "$1" 6"#;
-    scratch.record(&[], &["sh", "-c", script, RACETRACE, &Mpi::Mpich.program("chatter.c")]).success();
+    scratch.record(&[], &["sh", "-c", script, *RACETRACE, &Mpi::Mpich.program("chatter.c")]).success();
     assert_complete(&scratch.analysis(), &[6]);
     assert_eq!(scratch.manifest("run001")["command"][0], "sh");
 }
@@ -104,7 +127,7 @@ fn exec_under_record_restores_a_scrubbed_environment() {
 fn exec_warns_once_and_runs_the_program_when_it_cannot_record() {
     let scratch = Scratch::new();
     scratch.write("file", "");
-    let launcher = ["120", "mpiexec.mpich", "-n", "2", RACETRACE, "exec", "--out", "file/run", "--", "echo", "ran"];
+    let launcher = ["120", "mpiexec.mpich", "-n", "2", *RACETRACE, "exec", "--out", "file/run", "--", "echo", "ran"];
     let ran = run(scratch.command("timeout").args(launcher)).success();
     assert_eq!(ran.stdout, "ran\nran\n");
     assert!(ran.stderr.lines().count() == 1 && ran.stderr.contains("cannot record into file/run"), "{ran:?}");

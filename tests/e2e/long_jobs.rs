@@ -103,7 +103,7 @@ fn status_groups_the_ranks_that_wait_and_names_the_one_that_does_not() {
 
 #[test]
 fn a_long_array_that_is_refilled_and_shuffled_is_followed_exactly() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::with_runs(mpi, 2, "long_arrays.c", 1);
         assert_complete(&scratch.analysis(), &[1000]);
         assert!(scratch.messages("run001").iter().all(|row| row["sent_bytes"] == row["received_bytes"]));

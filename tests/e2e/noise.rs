@@ -4,7 +4,7 @@ use crate::support::{Mpi, Scratch, assert_complete};
 
 #[test]
 fn the_usual_winner_of_an_earlier_race_is_held_and_the_runs_share_a_setting() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::with_runs(mpi, 3, "persistent_winner.c", 1);
         scratch.record(&["--noise", "--seed", "7"], &mpi.launch(3, "persistent_winner.c")).success();
         let settings = &scratch.manifest("run002")["recorder_settings"];

@@ -25,7 +25,7 @@ fn record_with_leftover(scratch: &Scratch, options: &[&str], leftover: &str) {
 
 #[test]
 fn each_hash_covers_exactly_the_data_of_its_call() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::new();
         assert_eq!(scratch.record(&["--payloads"], &mpi.launch(3, "payloads.c")).success().stderr, "");
         assert_eq!(scratch.read("runs/run001/stderr"), "");
@@ -46,7 +46,7 @@ fn each_hash_covers_exactly_the_data_of_its_call() {
 #[test]
 fn fortran_sections_sums_in_place_and_extended_reals_are_hashed() {
     let of = |numbers: &[i32]| xxh3_64(&numbers.iter().flat_map(|it| it.to_ne_bytes()).collect::<Vec<_>>());
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let (scratch, mut launch) = (Scratch::new(), mpi.launch(2, "payloads.f90"));
         let mut wanted = vec![(false, of(&[1, 3])), (true, of(&[1, 3])), (false, of(&[1, 2])), (true, of(&[2, 4]))];
         // MPICH has no datatype for these reals.
@@ -98,7 +98,7 @@ fn floating_point_types_get_sums_and_the_programs_flags_stay_clear() {
     let double = of(FloatFormat::Double, [1.0, 2.0, f64::NAN, f64::INFINITY].map(f64::to_le_bytes).as_flattened());
     // Each is sent and received.
     let wanted = [vec![single; 2 * 3], vec![double; 2 * 5], vec![None; 2 * 3]].concat();
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::new();
         let program = scratch.path("float_types");
         mpi.compile(&Path::new(PROGRAMS).join("float_types.c"), &program, &["-lm"]);

@@ -15,7 +15,7 @@ fn each_poll_that_the_program_can_act_on_is_a_source() {
     let text = include_str!("../programs/polls_acted_on.c");
     let marked: BTreeSet<u64> =
         (1..).zip(text.lines()).filter(|(_, it)| it.ends_with("// races")).map(|it| it.0).collect();
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let analysis = Scratch::with_runs(mpi, 2, "polls_acted_on.c", 1).analysis();
         assert_eq!(analysis["verdict"], "latent");
         let sources = analysis["sources"].as_array().unwrap();

@@ -34,7 +34,7 @@ fn a_file_above_counts_only_within_a_repository() {
     let scratch = racy();
     scratch.write("racetrace.toml", ACCEPTING);
     let from_below = || {
-        run(scratch.command(RACETRACE).current_dir(scratch.path("runs")).args(["analyze", ".", "--fail-on", "races"]))
+        run(scratch.command(*RACETRACE).current_dir(scratch.path("runs")).args(["analyze", ".", "--fail-on", "races"]))
             .code
     };
     assert_eq!(from_below(), Some(1));

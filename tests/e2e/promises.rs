@@ -28,7 +28,8 @@ fn commands_options_fields_and_columns_keep_their_names() {
     let (scratch, mut found) = (Scratch::new(), BTreeSet::new());
     let output = |words: &[&str]| scratch.racetrace(words).success().stdout;
     for command in
-        "run record exec analyze timing plot report export replay confirm explain diff status completions".split(' ')
+        "run record exec analyze timing plot report export replay confirm explain diff status gather completions man"
+            .split(' ')
     {
         let help = output(&[command, "-h"]);
         let options = help.lines().map(str::trim_start).filter(|line| line.starts_with('-'));

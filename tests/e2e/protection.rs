@@ -60,7 +60,7 @@ fn recorded(options: &[&str], script: &str) -> Scratch {
 fn start_replay(scratch: &Scratch) -> Child {
     // The tests may have been started with SIGHUP ignored.
     let mut command = scratch.command("env");
-    command.args(["--default-signal=HUP", RACETRACE]).args(REPLAY);
+    command.args(["--default-signal=HUP", *RACETRACE]).args(REPLAY);
     let mut child = command.process_group(0).stderr(Stdio::null()).spawn().unwrap();
     while !scratch.path("ready").exists() {
         assert_eq!(child.try_wait().unwrap(), None);
@@ -76,7 +76,7 @@ fn signal(id: i32, signal: i32) {
 
 #[test]
 fn every_kind_of_change_is_undone_and_what_was_written_is_kept() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let (scratch, tools) = (Scratch::new(), format!("sh '{PROGRAMS}/changes-files.sh'"));
         let (ranks, fortran) = (mpi.shell_launch(3, "changes_files.cpp", ""), mpi.program("changes_files.f90"));
         shell(&scratch, &format!("{tools} make"));
@@ -147,9 +147,9 @@ fn each_trial_of_confirm_starts_from_the_same_files_and_its_witness_keeps_what_i
     assert_eq!(scratch.read("runs/witnesses/run001/files/result.dat"), "2\n");
 
     let _turn = mpi_turn();
-    let mut from_elsewhere = scratch.command(RACETRACE);
+    let mut from_elsewhere = scratch.command(*RACETRACE);
     run(from_elsewhere.current_dir(scratch.path("runs")).args(["replay", "witnesses/run001"])).success();
-    run(scratch.command(RACETRACE).current_dir(scratch.path("runs")).args(["replay", "racetrace-replays/run001"]))
+    run(scratch.command(*RACETRACE).current_dir(scratch.path("runs")).args(["replay", "racetrace-replays/run001"]))
         .success();
     assert_eq!(scratch.read("result.dat"), "precious\n");
     assert!(!scratch.path("once").exists());
@@ -188,7 +188,7 @@ fn after_sigkill_the_next_command_puts_the_files_back_but_for_those_edited_since
     }
     // A copy of the journal must not act on the original's files.
     shell(&scratch, "mkdir copy; cp -a runs racetrace-replays copy");
-    let mut in_copy = scratch.command(RACETRACE);
+    let mut in_copy = scratch.command(*RACETRACE);
     run(in_copy
         .current_dir(scratch.path("copy"))
         .env("XDG_CACHE_HOME", scratch.path("copy"))
@@ -197,7 +197,7 @@ fn after_sigkill_the_next_command_puts_the_files_back_but_for_those_edited_since
     assert_eq!(scratch.read("result"), "new\n");
 
     let told =
-        run(scratch.command(RACETRACE).current_dir("/").arg("analyze").arg(scratch.path("runs"))).success().stderr;
+        run(scratch.command(*RACETRACE).current_dir("/").arg("analyze").arg(scratch.path("runs"))).success().stderr;
     assert!(told.contains("now put back") && told.contains("notes has changed since"), "{told}");
     let files = ["result", "notes", "racetrace-replays/run001/earlier/notes", "racetrace-replays/run001/files/result"];
     assert_eq!(files.map(|file| scratch.read(file)), ["precious", "edited", "earlier", "new\n"]);
@@ -220,7 +220,7 @@ fn the_loss_of_a_killed_replays_journal_is_told_once() {
 fn a_version_that_the_user_saves_during_a_replay_is_kept_and_named() {
     let scratch = recorded(&[], "echo new > result; touch ready; until [ -e saved ]; do sleep 0.01; done");
     let _turn = mpi_turn();
-    let replay = scratch.command(RACETRACE).args(REPLAY).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let replay = scratch.command(*RACETRACE).args(REPLAY).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     shell(&scratch, "timeout 120 sh -c 'until [ -e ready ]; do sleep 0.01; done'");
     shell(&scratch, "printf edited > draft; mv draft result; touch saved");
     let told = String::from_utf8(replay.wait_with_output().unwrap().stderr).unwrap();
@@ -298,7 +298,7 @@ fn a_folder_that_has_moved_needs_a_yes_except_in_its_own_directory() {
     shell(&scratch, "mkdir other; cp -r runs copy");
     let _turn = mpi_turn();
     let replay = |arguments: &[&str]| {
-        let mut command = scratch.command(RACETRACE);
+        let mut command = scratch.command(*RACETRACE);
         command.current_dir(scratch.path("other")).arg("replay").args(arguments);
         command
     };

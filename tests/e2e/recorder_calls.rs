@@ -65,7 +65,7 @@ fn answer(trace: &Trace, event: &Event) -> Option<String> {
 
 #[test]
 fn every_collective_has_its_root_its_size_and_the_ranks_that_it_hears() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::with_runs(mpi, 3, "every_collective.c", 1);
         assert_as_expected(&scratch, collective);
         assert_complete(&scratch.analysis(), &[0]);
@@ -74,7 +74,7 @@ fn every_collective_has_its_root_its_size_and_the_ranks_that_it_hears() {
 
 #[test]
 fn every_constructor_gives_ids_that_agree_between_ranks_and_between_libraries() {
-    let ids = Mpi::ALL.map(|mpi| {
+    let ids = [Mpi::OpenMpi, Mpi::Mpich].map(|mpi| {
         let scratch = Scratch::with_runs(mpi, 3, "every_constructor.c", 1);
         assert_as_expected(&scratch, |trace, event| {
             answer(trace, event).filter(|_| function(trace, event) == "MPI_Wait")
@@ -88,7 +88,7 @@ fn every_constructor_gives_ids_that_agree_between_ranks_and_between_libraries() 
 
 #[test]
 fn errors_and_the_rarer_completions_are_recorded_as_mpi_answered() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::with_runs(mpi, 2, "rare_requests.c", 1);
         assert_as_expected(&scratch, answer);
         let run = &scratch.analysis()["runs"][0];
@@ -100,7 +100,7 @@ fn errors_and_the_rarer_completions_are_recorded_as_mpi_answered() {
 
 #[test]
 fn a_large_count_call_works_even_where_the_library_lacks_it() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         assert_as_expected(&Scratch::with_runs(mpi, 2, "weak_large_count.c", 1), collective);
     }
 }
@@ -116,7 +116,7 @@ fn file_operations_have_their_size_and_contiguity_and_no_messages() {
         Operation::Init | Operation::Finalize => None,
         _ => Some(answer(trace, event).unwrap_or_default()),
     };
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         assert_as_expected(&Scratch::with_runs(mpi, 2, "file_access.c", 1), describe);
     }
 }
@@ -141,7 +141,7 @@ fn what_is_not_modelled_works_and_is_named_instead_of_a_verdict() {
 
 #[test]
 fn messages_from_a_callback_of_finalize_are_recorded_before_it() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = out_of_sight(mpi, "finalize", "1");
         assert_eq!(functions(&traces(&scratch, "run001")[0]), ["MPI_Init", "MPI_Sendrecv_replace", "MPI_Finalize"]);
         assert_complete(&scratch.analysis(), &[2]);
@@ -150,7 +150,7 @@ fn messages_from_a_callback_of_finalize_are_recorded_before_it() {
 
 #[test]
 fn a_tail_call_from_a_callback_is_recorded_or_counted_like_any_other() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::new();
         mpi.compile(&Path::new(PROGRAMS).join("tail_calls.c"), &scratch.path("program"), &["-O2"]);
         let operations = |how, run| {
@@ -176,7 +176,7 @@ fn library_path(scratch: &Scratch, mpi: Mpi) -> String {
 
 #[test]
 fn calls_through_the_handle_of_a_locally_loaded_library_are_recorded() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::new();
         run(scratch.command(mpi.tool("mpicc")).args(["-c", &format!("{PROGRAMS}/library_handle.c")])).success();
         run(scratch.command("cc").args(["library_handle.o", "-ldl"])).success();
@@ -200,7 +200,7 @@ fn calls_through_ctypes_carry_their_python_lines() {
 
 #[test]
 fn a_call_that_mpi_refuses_is_still_modelled() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let analysis = Scratch::with_runs(mpi, 2, "refused_calls.c", 2).analysis();
         assert_complete(&analysis, &[2, 2]);
         assert_eq!(analysis["verdict"], "deterministic", "{mpi:?}: {analysis}");
@@ -228,7 +228,7 @@ fn two_callers_of_one_helper_are_told_apart() {
 
 #[test]
 fn fortran_programs_are_recorded_once_through_each_binding() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         for file in ["fortran_mpifh.f90", "fortran_usempi.f90", "fortran_f08.f90"] {
             let scratch = Scratch::with_runs(mpi, 2, file, 1);
             let sender = &traces(&scratch, "run001")[1];
@@ -260,7 +260,7 @@ fn python_calls_carry_their_python_lines() {
 
 #[test]
 fn threads_that_call_at_once_keep_their_own_requests() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::with_runs(mpi, 2, "threads.c", 1);
         assert_complete(&scratch.analysis(), &[800]);
         assert!(scratch.messages("run001").iter().all(|row| row["sent_bytes"] == row["received_bytes"]));

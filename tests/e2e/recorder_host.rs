@@ -44,7 +44,7 @@ fn a_trace_tells_how_its_process_ended_and_the_exit_status_is_as_it_is_alone() {
         ("terminated", None),
         ("survives", None),
     ];
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         for (how, death) in deaths {
             let scratch = Scratch::new();
             let job = format!("OMPI_MCA_ess_singleton_isolated=1 '{}' {how}", mpi.program("deaths.c"));
@@ -129,7 +129,7 @@ fn a_panic_of_the_recorder_ends_the_recording_and_the_call_is_made_once() {
 
 #[test]
 fn a_program_that_ignores_statuses_sees_what_it_sees_alone() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::new();
         let [handled, fatal] = ["", "fatal"].map(|how| mpi.shell_launch(1, "ignored_statuses.c", how));
         let jobs = |file| format!("{handled} >{file}; {fatal} >/dev/null 2>&1; echo $? >>{file}");
@@ -166,7 +166,7 @@ fn an_exception_passes_through_and_finalize_is_recorded_from_a_destructor() {
 
 #[test]
 fn jobs_that_overlap_stay_apart_and_later_jobs_sort_later() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = Scratch::new();
         let job = |file, argument| mpi.shell_launch(2, file, argument);
         // Separate temporary folders: Open MPI's launchers race to create a shared one.

@@ -37,7 +37,7 @@ fn assert_one_fingerprint(scratch: &Scratch, runs: usize) {
 
 #[test]
 fn every_kind_of_choice_gets_its_recorded_answer_against_the_timing() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = every_choice(mpi);
         assert_eq!(replay(&scratch, &[]).success().stdout, "runs/run002 repeats runs/run001\n");
         assert_eq!(scratch.read("runs/run002/stdout"), scratch.read("runs/run001/stdout"));

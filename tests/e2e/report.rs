@@ -169,7 +169,8 @@ fn users_text_stays_text() {
         let folder = scratch.path("runs").join(name(early));
         write_run(&folder, 3, |rank, script| {
             let frames = vec![Frame::Interpreted { function: ODD.to_owned(), file: name(0), line: 1 }];
-            let site = script.writer().define_site(Site { function: "MPI_Recv".to_owned(), frames }).unwrap();
+            let site =
+                script.writer().define_site(Site { function: "MPI_Recv".to_owned(), frames: frames.into() }).unwrap();
             let region = script.name(ODD);
             script.mark(Mark::Step(7));
             script.mark(Mark::Begin(region));

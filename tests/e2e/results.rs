@@ -45,7 +45,7 @@ fn assert_causes(mpi: Mpi, how: &str, kinds: &[&str]) -> Scratch {
 
 #[test]
 fn timings_dates_process_ids_and_hosts_are_no_difference_and_controls_are_no_runs() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let scratch = record(mpi, "timer stamp", &[]);
         assert_eq!(verdict(&scratch), json!(["deterministic", []]));
         assert_eq!(scratch.analysis()["runs"].as_array().unwrap().len(), 2);
@@ -83,7 +83,7 @@ fn the_order_of_lines_counts_only_within_a_rank() {
 
 #[test]
 fn the_race_that_matters_is_named_and_the_innocent_one_is_not() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         assert_causes(mpi, "timer innocent-race race", &["race"]);
     }
 }

@@ -138,7 +138,7 @@ fn a_launcher_of_another_library_is_refused_and_under_exec_it_is_a_gap() {
     assert!(!scratch.path("runs/run001").exists());
     for out in ["runs/a", "runs/b"] {
         let _turn = mpi_turn();
-        run(scratch.command("mpiexec.openmpi").args(["-n", "2", RACETRACE, "exec", "--out", out, &program, "1"]))
+        run(scratch.command("mpiexec.openmpi").args(["-n", "2", *RACETRACE, "exec", "--out", out, &program, "1"]))
             .success();
     }
     let analysis = scratch.analysis();

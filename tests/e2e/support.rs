@@ -3,13 +3,15 @@
 use serde_json::Value;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::{env, fs};
 use tempfile::TempDir;
 
-pub const RACETRACE: &str = env!("CARGO_BIN_EXE_racetrace");
+/// `TEST_RACETRACE` names another binary, such as that of the wheel.
+pub static RACETRACE: LazyLock<&str> =
+    LazyLock::new(|| env::var("TEST_RACETRACE").map_or(env!("CARGO_BIN_EXE_racetrace"), |path| path.leak()));
 pub const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/programs");
 /// Only a hang takes this long, even on a busy machine.
 const TIMEOUT: &str = "120";
@@ -22,7 +24,14 @@ pub enum Mpi {
 }
 
 impl Mpi {
-    pub const ALL: [Self; 2] = [Self::OpenMpi, Self::Mpich];
+    /// `TEST_MPI` names one alone, for which another library stands in.
+    pub fn all() -> Vec<Self> {
+        match env::var("TEST_MPI").as_deref() {
+            Ok("openmpi") => vec![Self::OpenMpi],
+            Ok("mpich") => vec![Self::Mpich],
+            _ => vec![Self::OpenMpi, Self::Mpich],
+        }
+    }
 
     /// Debian's name for this library's `mpiexec`, `mpicc` and the like.
     pub fn tool(self, name: &str) -> String {
@@ -112,14 +121,14 @@ impl Scratch {
 
     /// Runs `racetrace`. If it starts MPI jobs, hold [`mpi_turn`] meanwhile, or use [`Self::record`].
     pub fn racetrace(&self, arguments: &[&str]) -> Ran {
-        run(self.command(RACETRACE).args(arguments))
+        run(self.command(*RACETRACE).args(arguments))
     }
 
     /// `racetrace record OPTIONS -- COMMAND`. Unless `options` say otherwise, it makes one run,
     /// into `runs`, with a timeout.
     pub fn record_command(&self, options: &[&str], command: &[impl AsRef<OsStr>]) -> Command {
         let defaults = [["--runs", "1"], ["--out", "runs"], ["--timeout", TIMEOUT]];
-        let mut record = self.command(RACETRACE);
+        let mut record = self.command(*RACETRACE);
         record.arg("record").args(defaults.iter().filter(|[name, _]| !options.contains(name)).flatten());
         record.args(options).arg("--").args(command);
         record

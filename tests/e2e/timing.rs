@@ -122,7 +122,7 @@ fn a_damaged_run_is_named_and_left_out_and_alone_gives_what_it_can() {
 
 #[test]
 fn the_parts_of_a_real_run_add_up_and_its_ranks_share_a_clock() {
-    for mpi in Mpi::ALL {
+    for mpi in Mpi::all() {
         let json = Scratch::with_runs(mpi, 2, "ring.c", 1).racetrace(&["timing", "runs", "--json"]).json();
         assert_eq!((&json["schema"], &json["runs"][0]["complete"]), (&1.into(), &true.into()));
         for rank in [0, 1].map(|rank| &json["runs"][0]["ranks"][rank]) {

@@ -64,7 +64,7 @@ fn the_commands_succeed_print_what_is_promised_and_draw_every_figure() {
     let script: String = steps.iter().map(|step| format!("{}\necho '{END_OF_STEP}'\n", step.commands)).collect();
     scratch.write("tutorial.sh", &format!("exec 2>&1\nset -euo pipefail\n{script}"));
 
-    let installed = [RACETRACE, bench()].map(|binary| Path::new(binary).parent().unwrap().to_owned());
+    let installed = [*RACETRACE, bench()].map(|binary| Path::new(binary).parent().unwrap().to_owned());
     let path = env::join_paths(installed.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
     let ran = {
         let _turn = mpi_turn();

@@ -13,8 +13,8 @@ mod writer;
 
 pub use format::{BLOCKS_START as PREAMBLE_BYTES, MAX_RANKS, VERSION, earlier_file};
 pub use model::*;
-pub use reader::{ReadError, TraceStream, parse, read, read_header, read_inputs};
-pub use writer::{DeathRecord, InputWriter, LARGEST_WINDOW, PartialWriter, Writer};
+pub use reader::{ReadError, TraceStream, parse, read, read_beginning, read_header, read_inputs, read_window};
+pub use writer::{DeathRecord, InputWriter, PartialWriter, Writer};
 
 /// If this environment variable is set, a trace has a [`Payload`] for the data of each call.
 pub const PAYLOADS_VARIABLE: &str = "RACETRACE_PAYLOADS";

@@ -11,7 +11,7 @@ use bincode::{Decode, Encode};
 use rustc_hash::FxHasher;
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -172,8 +172,20 @@ impl Plan {
 
     /// The place in `folder` of the plan for a trace. Jobs are told apart by the order in which they start.
     pub fn path(folder: &Path, trace: &TraceName) -> PathBuf {
-        let number = trace.job.split('-').next().unwrap_or_default();
+        let number = trace.job.split('-').next().unwrap_or_default().trim_start_matches('0');
         folder.join(format!("{number}-{}.plan", trace.rank))
+    }
+
+    /// With the steps that [`append`] has added.
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let mut file = BufReader::new(File::open(path)?);
+        let mut plan: Self = bincode::decode_from_std_read(&mut file, standard()).map_err(io::Error::other)?;
+        while !file.fill_buf()?.is_empty() {
+            let later: Vec<ThreadPlan> =
+                bincode::decode_from_std_read(&mut file, standard()).map_err(io::Error::other)?;
+            plan.threads.iter_mut().zip(later).for_each(|(own, later)| own.extend(later));
+        }
+        Ok(plan)
     }
 
     /// The file that [`ReplayPolicy::splits_output`] gives to a rank's `stream`: "stdout" or "stderr".
@@ -188,8 +200,17 @@ impl Plan {
 }
 
 pub fn write(plan: impl Encode, path: &Path) -> io::Result<()> {
-    let mut file = BufWriter::new(File::create(path)?);
-    bincode::encode_into_std_write(plan, &mut file, standard()).map_err(io::Error::other)?;
+    write_to(File::create(path)?, plan)
+}
+
+/// Adds the steps of a run's next segment to a [`Plan`].
+pub fn append(threads: &[ThreadPlan], path: &Path) -> io::Result<()> {
+    write_to(File::options().append(true).open(path)?, threads)
+}
+
+fn write_to(file: File, value: impl Encode) -> io::Result<()> {
+    let mut file = BufWriter::new(file);
+    bincode::encode_into_std_write(value, &mut file, standard()).map_err(io::Error::other)?;
     file.flush()
 }
 
@@ -207,7 +228,32 @@ impl From<Rank> for PinnedMessage {
     }
 }
 
+impl ThreadPlan {
+    fn extend(&mut self, later: Self) {
+        self.script.extend(later.script);
+        for (key, steps) in later.sites {
+            match self.sites.iter_mut().find(|own| own.0 == key) {
+                Some((_, own)) => own.extend(steps),
+                None => self.sites.push((key, steps)),
+            }
+        }
+    }
+}
+
 impl Steps {
+    fn extend(&mut self, later: Self) {
+        let (offset, joint) = (self.distinct.len() as u32, self.sequence.len());
+        self.distinct.extend(later.distinct);
+        self.sequence.extend(later.sequence.into_iter().map(|step| step + offset));
+        // The polls that failed at the end of one segment belong to the first step of the next.
+        if let Some((last, first)) = self.get(joint.wrapping_sub(1)).zip(self.get(joint))
+            && last.call.is_none()
+        {
+            self.distinct.push(Step { misses: last.misses + first.misses, ..first.clone() });
+            self.sequence.splice(joint - 1..=joint, [self.distinct.len() as u32 - 1]);
+        }
+    }
+
     #[inline]
     pub fn get(&self, place: usize) -> Option<&Step> {
         self.distinct.get(*self.sequence.get(place)? as usize)

@@ -33,7 +33,7 @@ fn file(version: u32, items: &[&[u8]]) -> Vec<u8> {
     let items = items.concat();
     let checksum = items.iter().fold(0x811c_9dc5_u32, |sum, &byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193));
     let words = |words: [u32; 2]| words.map(u32::to_le_bytes).concat();
-    let zeros = vec![0; if version == 1 { 512 } else { 520 }];
+    let zeros = vec![0; if version == 1 { 512 } else { 528 }];
     [b"RACETRC\n".to_vec(), words([version, !version]), zeros, words([items.len() as u32, checksum]), items].concat()
 }
 
@@ -49,7 +49,7 @@ fn the_writer_writes_the_example_of_the_manual() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("trace");
     let mut writer = Writer::create(&path, Header { rank: Rank(1), world_size: 2, ..Header::default() }).unwrap();
-    let site = writer.define_site(Site { function: "MPI_Send".to_owned(), frames: Vec::new() }).unwrap();
+    let site = writer.define_site(Site { function: "MPI_Send".to_owned(), frames: [].into() }).unwrap();
     let send = Outgoing { comm: CommId::WORLD, to: Some(Rank(0)), tag: Tag(7), bytes: 4, mode: SendMode::Standard };
     let call = Call::new(site, Operation::Send { send, form: Form::Blocking });
     for (entry, exit) in [(100, 150), (1150, 1200)] {
@@ -57,15 +57,8 @@ fn the_writer_writes_the_example_of_the_manual() {
         writer.exit(ThreadId(0), &Outcome::Done, Nanos(exit)).unwrap();
     }
     writer.finish().unwrap();
-    let items = [
-        HEADER,
-        SITE,
-        &[3, 0, 3, 0, 1, 0, 7, 4, 0, 0, 0, 0, 0, 0, 100],
-        &[4, 0, 50],
-        &[16, 251, 0xe8, 3],
-        &[17, 50],
-        &[9],
-    ];
+    let items =
+        [HEADER, SITE, &[3, 0, 3, 0, 1, 0, 7, 4, 0, 0, 0, 0, 0, 0, 100], &[4, 0, 50], &[24, 195, 40], &[25, 50], &[9]];
     assert_eq!(std::fs::read(path).unwrap(), file(2, &items));
 }
 
@@ -106,6 +99,7 @@ fn sizes_past_the_limits_are_refused_without_taking_the_memory() {
     assert_eq!(cause(&[&[0, 1, 2], HUGE]), DamageCause::Undecodable, "a host name");
     assert_eq!(cause(&[HEADER, &[1, 1, 0], HUGE]), DamageCause::Undecodable, "the frames of a site");
     assert_eq!(cause(&[HEADER, SITE, &[3, 0, 8], HUGE]), DamageCause::Undecodable, "the requests of a Startall");
+    assert_eq!(cause(&[HEADER, &[4, 3], HUGE]), DamageCause::Undecodable, "the completions of a Waitall");
     assert_eq!(cause(&[&[0, 1], most, &[0; 9]]), DamageCause::OverLimit, "the size of the job");
     assert_eq!(cause(&[HEADER, &[2], most]), DamageCause::OverLimit, "a thread's number");
     assert_eq!(cause(&[HEADER, &[1, 3, 9, 1, 0, 2], most, &[0]]), DamageCause::Inconsistent, "the size of a group");
@@ -116,7 +110,8 @@ fn records_that_refer_to_nothing_are_refused() {
     assert_eq!(cause(&[SITE]), DamageCause::Inconsistent, "no header");
     assert_eq!(cause(&[HEADER, &[3, 0, 0, 0, 0, 0, 0, 1]]), DamageCause::Inconsistent, "a site");
     assert_eq!(cause(&[HEADER, SITE, &[3, 0, 0, 1, 0, 0, 0, 0, 1]]), DamageCause::Inconsistent, "a datatype");
-    assert_eq!(cause(&[HEADER, &[16, 1]]), DamageCause::Inconsistent, "a symbol");
+    assert_eq!(cause(&[HEADER, &[24, 1]]), DamageCause::Inconsistent, "a symbol");
+    assert_eq!(cause(&[HEADER, &[16, 0, 1]]), DamageCause::Inconsistent, "the site of a shift");
     assert_eq!(cause(&[HEADER, &[4, 0, 1]]), DamageCause::Inconsistent, "an exit without an entry");
     assert_eq!(cause(&[HEADER, &[7, 0, 0, 1]]), DamageCause::Inconsistent, "a region's name");
 }

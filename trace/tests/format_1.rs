@@ -65,7 +65,7 @@ fn the_header_and_the_definitions() {
         Frame::Native { module: ModuleId(0), return_offset: 5 },
         Frame::Interpreted { function: "g".into(), file: "s".into(), line: 6 },
     ];
-    assert_eq!(trace.sites, [Site { function: "f".into(), frames }]);
+    assert_eq!(trace.sites, [Site { function: "f".into(), frames: frames.into() }]);
     assert_eq!(trace.names, ["n"]);
     assert_eq!(trace.communicators, [Communicator { id: CommId(7), local: ranks(&[3, 1]), remote: ranks(&[2]) }]);
 }

@@ -38,8 +38,25 @@ fn message(bytes: u64) -> Outcome {
 
 fn steps(length: std::ops::Range<usize>) -> impl Strategy<Value = Vec<Step>> {
     let operation = prop_oneof![4 => (0..2_u32).prop_map(poll), 1 => (0..400_u32).prop_map(receive)];
-    let outcome = prop_oneof![4 => Just(Outcome::NotYet), 1 => (0..300_u64).prop_map(message)];
-    let delay = prop_oneof![1..300_u64, 65_530..65_540_u64, 1..1_u64 << 40];
+    let envelope = || (0..3_u32, 0..3_u64).prop_map(|(tag, bytes)| Envelope { from: Rank(1), tag: Tag(tag), bytes });
+    let status = prop_oneof![
+        Just(Status::Done),
+        Just(Status::Cancelled),
+        Just(Status::Error),
+        envelope().prop_map(Status::Message)
+    ];
+    let completion = (0..3_u32, 0..3_u32, status).prop_map(|(index, id, status)| Completion {
+        index,
+        request: RequestId(id),
+        status,
+    });
+    let outcome = prop_oneof![
+        8 => Just(Outcome::NotYet),
+        1 => (0..300_u64).prop_map(message),
+        1 => envelope().prop_map(Outcome::Message),
+        1 => prop::collection::vec(completion, 0..5).prop_map(Outcome::Completed),
+    ];
+    let delay = prop_oneof![1..300_u64, 12_470..12_490_u64, 1..1_u64 << 40];
     let step = (0..THREADS, operation, outcome, delay);
     let step = step.prop_map(|(thread, operation, outcome, delay)| Step { thread, operation, outcome, delay });
     prop::collection::vec(step, length)
@@ -58,7 +75,7 @@ impl Recording {
         let folder = TempDir::new().unwrap();
         let header = Header { rank: Rank(1), world_size: 2, host: "node".to_owned(), ..Header::default() };
         let mut writer = Writer::create(&folder.path().join("trace"), header).unwrap();
-        let site = writer.define_site(Site { function: "MPI_Recv".to_owned(), frames: Vec::new() }).unwrap();
+        let site = writer.define_site(Site { function: "MPI_Recv".to_owned(), frames: [].into() }).unwrap();
         Self { folder, writer, site, now: Nanos(0), given: Default::default() }
     }
 
@@ -223,12 +240,42 @@ fn a_million_failed_polls_take_a_few_bytes() {
 }
 
 #[test]
+fn a_loop_with_new_tags_in_each_step_repeats_its_symbols() {
+    let mut recording = Recording::new();
+    for step in 0..1000 {
+        for (tag, from) in (0..8).map(|from| (10 * step + from % 2, from)) {
+            let (tag, from) = (Tag(tag), Rank(from));
+            let pattern = Pattern { comm: CommId::WORLD, from: Sender::Rank(from), tag: Some(tag) };
+            let receive = Operation::Receive { pattern, form: Form::Blocking };
+            recording.call(0, receive, Outcome::Message(Envelope { from, tag, bytes: 4 }));
+        }
+    }
+    let (bytes, given) = recording.finish();
+    assert_holds(&bytes, &given, Ending::Closed);
+    assert!(bytes.len() < 5 * 8000, "{} bytes", bytes.len());
+}
+
+#[test]
+fn a_long_trace_grows_ever_more_seldom_and_each_call_changes_its_window() {
+    let (mut recording, mut lengths) = (Recording::new(), std::collections::BTreeSet::new());
+    let path = recording.folder.path().join("trace");
+    for _ in 0..600 {
+        recording.writer.define_name("x".repeat(50_000)).unwrap();
+        let before = read_window(&path).unwrap();
+        recording.call(0, receive(0), message(1));
+        assert!(read_window(&path).unwrap() != before);
+        lengths.insert(fs::metadata(&path).unwrap().len());
+    }
+    assert!(lengths.len() < 40 && lengths.last() < Some(&34_000_000), "{lengths:?}");
+}
+
+#[test]
 fn a_poll_in_progress_outlives_the_forgetting_of_symbols() {
     let mut recording = Recording::new();
     recording.call(1, poll(0), Outcome::NotYet);
     let step = Step { thread: 1, operation: poll(0), outcome: message(1), delay: 1 };
     recording.take(step.clone());
-    (0..40_000).for_each(|tag| recording.call(0, receive(tag), message(tag.into())));
+    (0..40_000).rev().for_each(|tag| recording.call(0, receive(tag), message(tag.into())));
     recording.take(step);
     let (bytes, given) = recording.finish();
     assert_holds(&bytes, &given, Ending::Closed);
@@ -241,7 +288,7 @@ fn definitions_marks_and_payloads_are_read_back() {
     let native = Frame::Native { module: recording.writer.define_module(module.clone()).unwrap(), return_offset: 9 };
     let interpreted = Frame::Interpreted { function: "main".to_owned(), file: "app.py".to_owned(), line: 3 };
     // Longer than the writer's window.
-    let site = Site { function: "x".repeat(3 << 20), frames: vec![native, interpreted] };
+    let site = Site { function: "x".repeat(3 << 20), frames: [native, interpreted].into() };
     recording.writer.define_site(site.clone()).unwrap();
     let communicator =
         Communicator { id: CommId(7), local: [1, 0].map(Rank).into_iter().collect(), remote: Ranks::default() };

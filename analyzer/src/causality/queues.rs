@@ -13,10 +13,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) struct Queues {
     /// The receives that may outlast a later post, by pattern and in the order of posting.
     lasting: FxHashMap<Pattern, Vec<ReceiveId>>,
+    /// Which of the four patterns of a channel occur among them.
+    lasting_kinds: [bool; 4],
     /// By receive, whether an earlier one was still pending when it was posted. False where no wildcard competes.
     is_crowded: Vec<bool>,
-    /// Pairs of a receive and an earlier one that matches before it; sorted.
-    later: Vec<ReceiveId>,
+    /// The receives that match before receive r are `earlier[starts[r]..starts[r + 1]]`.
+    starts: Vec<u32>,
     earlier: Vec<ReceiveId>,
 }
 
@@ -35,7 +37,7 @@ impl Queues {
         let is_contested: Vec<bool> = patterns().map(|pattern| pattern.is_some_and(is_contested)).collect();
         queues.is_crowded = vec![false; process.receives.len()];
         let mut taken: FxHashMap<(CommId, Rank), Vec<(SendId, ReceiveId)>> = FxHashMap::default();
-        let mut last_end = None;
+        let (mut last_end, mut before) = (None, Vec::new());
         for id in process.receive_ids().filter(|&id| is_contested[process[id].span.call as usize]) {
             let (receive, pattern) = (&process[id], process.pattern(id));
             queues.is_crowded[id.index()] = last_end >= Some(receive.span.post);
@@ -50,7 +52,6 @@ impl Queues {
             let matched = job.matched_send(process, id);
             let moved = matched.filter(|(sender, _)| recorded.is_none_or(|it| it.peer != sender.rank()));
             let channel = moved.map(|(it, send)| it.outlets[it[send].channel].seen_from_peer(it.rank())).or(recorded);
-            let mut before: Vec<ReceiveId> = Vec::new();
             if let Some(channel) = channel.filter(|_| queues.is_crowded(id)) {
                 before.extend(queues.ahead_of(process, id, &channel));
             }
@@ -63,12 +64,14 @@ impl Queues {
                 }
                 taken.extend(lasts.then_some((send, id)));
             }
-            queues.later.extend(before.iter().map(|_| id));
+            queues.starts.resize(id.index() + 1, queues.earlier.len() as u32);
             queues.earlier.append(&mut before);
             if lasts {
                 queues.lasting.entry(*pattern).or_default().push(id);
+                queues.lasting_kinds[Channel::kind_of(pattern)] = true;
             }
         }
+        queues.starts.resize(process.receives.len() + 1, queues.earlier.len() as u32);
         queues
     }
 
@@ -82,8 +85,7 @@ impl Queues {
         if !self.is_crowded(receive) {
             return &[];
         }
-        let start = self.later.partition_point(|&other| other < receive);
-        &self.earlier[start..start + self.later[start..].iter().take_while(|&&other| other == receive).count()]
+        &self.earlier[self.starts[receive.index()] as usize..self.starts[receive.index() + 1] as usize]
     }
 
     /// The receives that must match before `receive` can have a message of `channel`. Each stands
@@ -100,7 +102,10 @@ impl Queues {
             let before = if queue.last()? < &receive { queue.len() } else { queue.partition_point(|&it| it < receive) };
             queue[..before].last().copied()
         };
-        channel.patterns().into_iter().filter_map(last).filter(move |&earlier| is_pending(process, earlier, receive))
+        channel
+            .patterns_among(self.lasting_kinds)
+            .filter_map(last)
+            .filter(move |&earlier| is_pending(process, earlier, receive))
     }
 }
 

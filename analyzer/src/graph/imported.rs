@@ -21,18 +21,7 @@ pub(crate) fn import(folder: &RunFolder) -> Result<(Run, EventGraph), Error> {
     let assembled = import::read(BufReader::with_capacity(1 << 16, file)).and_then(assemble);
     let (graph, gap) = assembled.map_err(|cause| Error::Malformed { path: path.clone(), cause })?;
     let faults = gap.map(|gap| format!("{} is incomplete: {gap}", path.display())).into_iter().collect();
-    let (folder, stacks) = (folder.clone(), graph.stacks.clone());
-    Ok((
-        Run {
-            folder,
-            jobs: Vec::new(),
-            stacks,
-            faults,
-            poll_findings: Default::default(),
-            coverage: Default::default(),
-        },
-        graph,
-    ))
+    Ok((Run { stacks: graph.stacks.clone(), faults, ..Run::without_jobs(folder) }, graph))
 }
 
 /// The graph, and why it is not that of a whole run, if it is not. The error is the cause, as a phrase.
@@ -105,7 +94,7 @@ fn without_edges(nodes: &[FileNode], texts: &[&str]) -> EventGraph {
 fn stack(call: &str, callstack: &str) -> Stack {
     let names = callstack.split(',').map(str::trim).filter(|name| !name.is_empty());
     let frame = |name: &str| RawFrame::Interpreted { function: name.to_owned(), file: String::new(), line: 0 };
-    Stack { call: call.to_owned(), frames: names.map(frame).collect() }
+    Stack::new(call.to_owned(), names.map(frame).collect())
 }
 
 /// Pairs the ends of messages, and gives the edges that are neither those nor program order.

@@ -8,11 +8,13 @@ const UNSET: u32 = u32::MAX;
 impl EventGraph {
     /// By vertex. A lane starts at 0, a receive follows its send, and each vertex takes one tick.
     pub fn logical_times(&self) -> Vec<u32> {
-        if let Some(annex) = &self.annex {
-            return annex.logical_times.clone();
-        }
+        self.annex.as_ref().map_or_else(|| self.logical_times_after(&[]), |annex| annex.logical_times.clone())
+    }
+
+    /// For a segment. `starts` has, by lane, the earliest time of its first vertex.
+    pub(super) fn logical_times_after(&self, starts: &[u32]) -> Vec<u32> {
         let next = self.lanes.iter().map(|lane| lane.vertices.start).collect();
-        let mut clock = LamportClock { graph: self, times: vec![UNSET; self.vertices.len()], next };
+        let mut clock = LamportClock { graph: self, starts, times: vec![UNSET; self.vertices.len()], next };
         // A cycle here is one of happens-before too, which reports it. Its last receive ignores its send.
         let _cycles = schedule(&mut clock);
         clock.times
@@ -21,6 +23,7 @@ impl EventGraph {
 
 struct LamportClock<'a> {
     graph: &'a EventGraph,
+    starts: &'a [u32],
     times: Vec<u32>,
     /// By lane, its first vertex that has no time.
     next: Vec<usize>,
@@ -48,6 +51,7 @@ impl Lanes for LamportClock<'_> {
             }
             let previous = (at > lanes[lane].vertices.start).then(|| times[at - 1]);
             times[at] = previous.max(send.map(|send| times[send])).map_or(0, |time| time + 1);
+            times[at] = times[at].max(self.starts.get(lane).copied().unwrap_or(0));
             self.next[lane] = at + 1;
         }
         Ok(())

@@ -6,10 +6,12 @@ mod build;
 mod graphml;
 mod imported;
 mod logical_time;
+mod numbering;
 
 pub use crate::matching::VertexKind;
 pub use graphml::write_graphml;
 pub(crate) use imported::import;
+pub use numbering::{NumberedGraph, Numbering};
 
 use crate::digest::Digest;
 use crate::symbols::Stack;
@@ -74,25 +76,26 @@ pub struct Vertex {
 #[display("{_0:016x}")]
 pub struct Fingerprint(u64);
 
-/// Makes the fingerprint of a job that comes in segments, each with one lane for each rank.
+/// Makes the fingerprint of a job that comes in segments, from the lanes of some or all of its ranks.
 #[derive(Default)]
-pub(crate) struct LaneDigests(Vec<(Digest, usize)>);
+pub(crate) struct LaneDigests(Vec<Digest>);
 
 impl LaneDigests {
-    pub fn add(&mut self, graph: &EventGraph) {
-        self.0.resize(graph.lanes.len().max(self.0.len()), Default::default());
-        for ((digest, length), lane) in self.0.iter_mut().zip(&graph.lanes) {
-            *digest = graph.vertices[lane.vertices.clone()].iter().fold(*digest, |digest, it| digest.with(it.identity));
-            *length += lane.vertices.len();
-        }
+    /// Takes what [`EventGraph::identities_by_rank`] gives.
+    pub fn add(&mut self, lanes: Vec<Vec<u64>>) {
+        self.0.resize(lanes.len().max(self.0.len()), Digest::default());
+        self.0.iter_mut().zip(lanes).for_each(|(digest, lane)| *digest = lane.into_iter().fold(*digest, Digest::with));
     }
 
-    pub fn lengths(&self) -> Vec<usize> {
-        self.0.iter().map(|&(_, length)| length).collect()
+    pub fn sum(&self) -> u64 {
+        self.0.iter().map(|it| it.0).fold(0, u64::wrapping_add)
     }
+}
 
-    pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint(Digest::of([self.0.iter().map(|it| it.0.0).fold(0, u64::wrapping_add)]))
+impl Fingerprint {
+    /// From the sums of [`LaneDigests`] that together cover a job.
+    pub(crate) fn of_sums(sums: impl IntoIterator<Item = u64>) -> Self {
+        Self(Digest::of([sums.into_iter().fold(0, u64::wrapping_add)]))
     }
 }
 
@@ -104,11 +107,6 @@ impl Lane {
 }
 
 impl EventGraph {
-    /// From each vertex to the next of its lane.
-    pub fn program_edges(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
-        self.lanes.iter().flat_map(|lane| lane.vertices.clone().zip(lane.vertices.start + 1..lane.vertices.end))
-    }
-
     /// From each send to its receive.
     pub fn message_edges(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
         let sends = self.vertices.iter().enumerate().filter(|(_, vertex)| vertex.kind == VertexKind::Send);
@@ -119,6 +117,20 @@ impl EventGraph {
         let lane = |lane: &Lane| Digest::of(self.vertices[lane.vertices.clone()].iter().map(|vertex| vertex.identity));
         let job = |lanes: &[Lane]| Digest::of([lanes.iter().map(lane).fold(0, u64::wrapping_add)]);
         Fingerprint(self.lanes.chunk_by(|a, b| a.job == b.job).map(job).fold(0, u64::wrapping_add))
+    }
+
+    /// For a segment, which has at most one lane for each of its so many ranks. The others get an empty one.
+    pub(crate) fn lanes_by_rank(&self, ranks: usize) -> Vec<Range<usize>> {
+        let mut lanes = vec![0..0; ranks];
+        self.lanes.iter().for_each(|lane| lanes[lane.rank.index()] = lane.vertices.clone());
+        lanes
+    }
+
+    pub(crate) fn identities_by_rank(&self, ranks: usize) -> Vec<Vec<u64>> {
+        self.lanes_by_rank(ranks)
+            .into_iter()
+            .map(|lane| self.vertices[lane].iter().map(|it| it.identity).collect())
+            .collect()
     }
 
     pub fn lane_of(&self, vertex: VertexId) -> &Lane {

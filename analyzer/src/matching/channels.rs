@@ -1,6 +1,7 @@
 //! The channels of one rank in one direction, each with its operations in the order of posting.
 
 use crate::ChannelId;
+use bincode::{Decode, Encode};
 use hashbrown::HashTable;
 use racetrace_trace::{CommId, Pattern, Rank, Sender, Tag};
 use rustc_hash::FxBuildHasher;
@@ -8,7 +9,7 @@ use std::hash::BuildHasher;
 use std::ops::Index;
 
 /// The messages between two ranks that MPI keeps in order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct Channel {
     pub comm: CommId,
     /// The rank at the other end.
@@ -30,6 +31,23 @@ impl Channel {
             comm: self.comm,
             from,
             tag,
+        })
+    }
+
+    /// The position in [`Self::patterns`] of those that have the same wildcards as this one.
+    #[inline]
+    pub fn kind_of(pattern: &Pattern) -> usize {
+        2 * usize::from(pattern.from == Sender::Any) + usize::from(pattern.tag.is_none())
+    }
+
+    /// Those of [`Self::patterns`] whose kinds are in use.
+    #[inline]
+    pub fn patterns_among(&self, kinds: [bool; 4]) -> impl Iterator<Item = Pattern> + use<> {
+        let Self { comm, peer, tag, .. } = *self;
+        (0..4).filter(move |&kind| kinds[kind]).map(move |kind| Pattern {
+            comm,
+            from: if kind < 2 { Sender::Rank(peer) } else { Sender::Any },
+            tag: (kind % 2 == 0).then_some(tag),
         })
     }
 

@@ -47,11 +47,13 @@ impl Job {
 
     /// The matched pairs, by sender and then in the order of sending.
     pub fn messages(&self) -> impl Iterator<Item = Message<'_>> {
-        self.processes.iter().flat_map(move |sender| {
-            sender.send_ids().filter_map(move |send| {
-                let (receiver, receive) = self.matched_receive(sender, send)?;
-                self.has_received(receiver, receive).then_some(Message { sender, send, receiver, receive })
-            })
+        self.processes.iter().flat_map(|sender| self.messages_of(sender))
+    }
+
+    pub fn messages_of<'a>(&'a self, sender: &'a Process) -> impl Iterator<Item = Message<'a>> {
+        sender.send_ids().filter_map(move |send| {
+            let (receiver, receive) = self.matched_receive(sender, send)?;
+            self.has_received(receiver, receive).then_some(Message { sender, send, receiver, receive })
         })
     }
 

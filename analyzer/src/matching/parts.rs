@@ -32,7 +32,7 @@ pub(super) struct Part {
 /// The parts of a rank, of which there is at least one.
 pub(super) fn of(mut trace: Trace, selection: Option<&Selection>) -> (Vec<Part>, Coverage) {
     forget_windows(&mut trace);
-    trace.sites.push(Site { function: EDGE.to_owned(), frames: Vec::new() });
+    trace.sites.push(Site { function: EDGE.to_owned(), frames: [].into() });
     let is_timed = trace.switches.iter().any(|it| matches!(it.switch, Switch::On { is_timed: true, .. }))
         || matches!(selection, Some(Selection::Time(_)))
         // One thread's switch catches the others anywhere.

@@ -4,6 +4,7 @@ use super::channels::Channels;
 use super::operands::Operands;
 use super::operations::{Access, Act, Epoch, Op, Part, Phase, Poll, Receive, Send, Span};
 use crate::{AccessId, EpochId, EventId, PartId, ReceiveId, SendId, StackId};
+use bincode::{Decode, Encode};
 use racetrace_trace::{
     Call, Collective, CommId, Event, Io, Note, Operation, Outcome, Outgoing, Pattern, Rank, RequestId, ThreadId, Trace,
 };
@@ -64,10 +65,12 @@ pub struct Process {
 }
 
 /// How many operations the earlier segments had, by outlet, inlet and series.
+#[derive(Clone, Encode, Decode)]
 pub(crate) struct Earlier {
     pub sent: Vec<u32>,
     pub received: Vec<u32>,
     pub collectives: Vec<u32>,
+    pub calls: u64,
 }
 
 /// One rank's side of a series.
@@ -187,6 +190,16 @@ impl Process {
             Op::Io(_) | Op::Access(_) | Op::Epoch(_) => (0, None),
         };
         own.wrapping_add(earlier.unwrap_or(0))
+    }
+
+    /// Its calls, without those that only bring back the state at the start of a segment or part.
+    pub fn own_events(&self) -> impl Iterator<Item = EventId> + use<> {
+        self.events().skip(self.trace.prelude.events)
+    }
+
+    /// What is added to the position of a call to give that in the whole run.
+    pub fn call_offset(&self) -> u64 {
+        self.earlier.as_ref().map_or(0, |it| it.calls.wrapping_sub(self.trace.prelude.events as u64))
     }
 
     /// The name of the MPI function.

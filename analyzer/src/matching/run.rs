@@ -4,10 +4,10 @@ use super::parts::{self, Coverage};
 use crate::ids::FxIndexMap;
 use crate::matching::{Job, Process};
 use crate::store::{Exit, PollFindings, RunFolder};
-use crate::symbols::{self, Stack, Symbols};
+use crate::symbols::Stack;
 use crate::{Error, StackId};
 use itertools::Itertools;
-use racetrace_trace::{Ending, JobId, Nanos, Rank, ReadError, Selection, SiteId, Trace, TraceName};
+use racetrace_trace::{Ending, JobId, Nanos, Rank, ReadError, Selection, Trace, TraceName};
 use rayon::prelude::*;
 use std::ops::Index;
 use std::sync::LazyLock;
@@ -25,6 +25,10 @@ pub struct Run {
     pub poll_findings: PollFindings,
     /// Unless it is whole, each recorded part of a job is a job here.
     pub coverage: Coverage,
+    /// Whether it is a segment that others follow. It then counts as a run that ended well.
+    pub goes_on: bool,
+    /// The longest of the earlier segments, if the run may have stalled.
+    pub(crate) earlier_silence: Nanos,
 }
 
 impl Run {
@@ -40,10 +44,17 @@ impl Run {
             Ok(manifest) => manifest.recorder_faults.clone(),
             Err(cause) => vec![cause.clone()],
         };
+        if folder.is_contested() {
+            faults.push(format!(
+                "{} has jobs that ran at once, and their launcher gave no names that tell their ranks apart; start them in turn",
+                folder.path.display()
+            ));
+            return Self::of_jobs(folder, Vec::new(), faults);
+        }
         // No call takes more than this in a trace, on the whole.
         check_memory(folder, (folder.trace_bytes / 64) as usize * usize::from(selection.is_none()))?;
         let (mut jobs, mut coverage) = (Vec::new(), Coverage::Whole);
-        for names in folder.traces.chunk_by(|a, b| a.job == b.job) {
+        for names in folder.traces.chunk_by(|a, b| a.job_digest() == b.job_digest()) {
             let (name, traces) = (&names[0].job, read_job(folder, names, &mut faults)?);
             if selection.is_none() && traces.iter().all(|trace| trace.switches.is_empty()) {
                 check_memory(folder, traces.iter().map(|trace| trace.events.len()).sum())?;
@@ -63,7 +74,21 @@ impl Run {
     pub(super) fn of_jobs(folder: &RunFolder, mut jobs: Vec<Job>, faults: Vec<String>) -> Result<Self, Error> {
         jobs.sort_by_key(|job| job.processes.iter().find_map(Process::start));
         let (stacks, poll_findings) = (number_stacks(&mut jobs), PollFindings::read(&folder.path)?);
-        Ok(Self { folder: folder.clone(), jobs, stacks, faults, poll_findings, coverage: Coverage::Whole })
+        Ok(Self { jobs, stacks, faults, poll_findings, ..Self::without_jobs(folder) })
+    }
+
+    pub(crate) fn without_jobs(folder: &RunFolder) -> Self {
+        let (jobs, stacks, faults, poll_findings, goes_on, earlier_silence) = Default::default();
+        Self {
+            folder: folder.clone(),
+            jobs,
+            stacks,
+            faults,
+            poll_findings,
+            coverage: Coverage::Whole,
+            goes_on,
+            earlier_silence,
+        }
     }
 
     /// Whether the traces hold all that the command did, up to MPI_Finalize on every rank.
@@ -99,10 +124,23 @@ impl Run {
         self.jobs.iter().flat_map(|job| job.processes.iter())
     }
 
-    /// Writes `symbols.json` beside the traces.
-    pub fn store_symbols(&self, symbols: &Symbols) -> std::io::Result<()> {
-        let start = self.processes().filter(|it| it.start().is_some()).map(|it| symbols::start(&it.trace.header)).min();
-        start.map_or(Ok(()), |start| symbols.store_stacks(&self.folder.path, start, self.stacks.iter()))
+    /// The longest time in which no rank returned from a call other than a failed poll, and when one last did so.
+    pub(crate) fn silences(&self) -> (Nanos, Option<Nanos>) {
+        let returns = |process: &'_ Process| {
+            let (origin, calls) =
+                (process.trace.header.realtime_origin, process.events().filter(|&it| !process.has_failed(it)));
+            Vec::from_iter(calls.map(|call| Nanos(origin.saturating_add(process[call].exit.0))))
+        };
+        let times = self.processes().flat_map(returns).sorted_unstable().collect_vec();
+        (
+            times.windows(2).map(|pair| pair[1].since(pair[0])).fold(self.earlier_silence, Nanos::max),
+            times.last().copied(),
+        )
+    }
+
+    /// Whether it is a segment that others come before.
+    pub fn is_resumed(&self) -> bool {
+        self.processes().next().is_some_and(|process| process.earlier.is_some())
     }
 
     pub fn stack(&self, id: StackId) -> &Stack {
@@ -205,14 +243,13 @@ fn absent(rank: Rank, world_size: u32) -> Trace {
 fn number_stacks(jobs: &mut [Job]) -> Vec<Stack> {
     let mut stacks = FxIndexMap::default();
     for process in jobs.iter_mut().flat_map(|job| job.processes_mut()) {
-        let of_sites = SiteId::all().take(process.trace.sites.len()).map(|site| Stack::of(&process.trace, site));
         let number = |stack: Stack| {
             let entry = stacks.entry(stack.digest());
             let id = StackId::new(entry.index());
             entry.or_insert(stack);
             id
         };
-        process.stacks = of_sites.map(number).collect();
+        process.stacks = Stack::all_of(&process.trace).into_iter().map(number).collect();
     }
     stacks.into_values().collect()
 }

@@ -49,7 +49,7 @@ impl Sketch {
         Self { outline: Outline::of(graph, is_complete), fingerprint, exact: exact.1, labelled, digest }
     }
 
-    /// Of a complete run whose graph is gone.
+    /// For a run whose graph is never whole in memory.
     pub fn of_fingerprint(fingerprint: Fingerprint) -> Self {
         let outline = Outline { lanes: Vec::new(), keys: Vec::new(), is_complete: true };
         Self { outline, fingerprint, exact: Arc::default(), labelled: Arc::default(), digest: 0 }
@@ -88,7 +88,7 @@ impl Sketch {
 }
 
 /// Takes the distances between the complete runs, and adds those of the others.
-pub(super) fn with_incomplete(sketches: &[Sketch], whole: Vec<Vec<Distance>>, kernel: Kernel) -> Vec<Vec<Distance>> {
+pub(super) fn with_incomplete(sketches: &[&Sketch], whole: Vec<Vec<Distance>>, kernel: Kernel) -> Vec<Vec<Distance>> {
     let count = sketches.len();
     let is_complete = |&run: &usize| sketches[run].outline.is_complete;
     let complete: Vec<usize> = (0..count).filter(is_complete).collect();
@@ -115,19 +115,20 @@ pub(super) fn with_incomplete(sketches: &[Sketch], whole: Vec<Vec<Distance>>, ke
 }
 
 /// Numbers the runs' patterns from 0. A run that was cut short joins the first pattern all of whose runs it agrees with.
-pub(super) fn patterns(sketches: &[Sketch]) -> Vec<usize> {
-    let mut by_completeness: Vec<usize> = (0..sketches.len()).collect();
-    by_completeness.sort_by_key(|&run| !sketches[run].outline.is_complete);
-    let mut numbers = vec![0; sketches.len()];
+pub(super) fn patterns(
+    runs: usize,
+    is_complete: impl Fn(usize) -> bool,
+    differ: impl Fn(usize, usize) -> bool,
+) -> Vec<usize> {
+    let mut numbers = vec![0; runs];
     // A complete run stands for its pattern alone.
-    let mut members: Vec<Vec<&Sketch>> = Vec::new();
-    for run in by_completeness {
-        let sketch = &sketches[run];
-        let fitting = members.iter().position(|members| members.iter().all(|member| !member.differs_from(sketch)));
+    let mut members: Vec<Vec<usize>> = Vec::new();
+    for run in (0..runs).sorted_by_key(|&run| !is_complete(run)) {
+        let fitting = members.iter().position(|members| members.iter().all(|&member| !differ(member, run)));
         numbers[run] = fitting.unwrap_or(members.len());
         match fitting {
-            None => members.push(vec![sketch]),
-            Some(number) if !members[number][0].outline.is_complete => members[number].push(sketch),
+            None => members.push(vec![run]),
+            Some(number) if !is_complete(members[number][0]) => members[number].push(run),
             Some(_) => {}
         }
     }

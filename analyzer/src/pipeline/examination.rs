@@ -34,6 +34,8 @@ pub(super) struct Examiner<'a> {
 struct SettingPass<'a> {
     examiner: &'a Examiner<'a>,
     setting: usize,
+    /// How many the setting has.
+    runs: usize,
     /// Whether a rank whose calls never overlap has one lane.
     joins_threads: bool,
     interner: GraphInterner,
@@ -62,32 +64,39 @@ impl<'a> Examiner<'a> {
         stages: &mut [&mut dyn Stage],
     ) -> Result<Vec<RunRecord>, Error> {
         let share: Vec<usize> = runs.iter().copied().filter(|run| run % workers.size() == workers.member()).collect();
-        let mut pass = |reference, joins_threads| {
-            SettingPass {
-                examiner: self,
-                setting,
-                joins_threads,
-                interner: GraphInterner::default(),
-                first_differing: AtomicUsize::new(usize::MAX),
-            }
-            .over(&share, reference, stages)
+        let pass = |joins_threads| SettingPass {
+            examiner: self,
+            setting,
+            runs: runs.len(),
+            joins_threads,
+            interner: GraphInterner::default(),
+            first_differing: AtomicUsize::new(usize::MAX),
         };
-        let guess = runs.iter().copied().min_by_key(|&run| Reverse(promise(&self.folders[run]))).unwrap_or_default();
-        let records = pass(guess, false)?;
+        let guess = self.likely_reference(runs);
+        let mut records = pass(false).over(&share, guess, stages)?;
         // Damage shows only on reading, so now and then a better reference turns up.
         let merits = workers.share(records.iter().map(|record| (merit(&record.summary), record.position)).collect());
-        let best = merits.into_iter().min_by_key(|&(merit, run)| (Reverse(merit), run != guess, run));
-        let best = best.map(|it| it.1).filter(|&best| self.folders[best].provenance.has_calls()).unwrap_or(guess);
+        let best =
+            Some(best_reference(merits, guess)).filter(|&it| self.folders[it].provenance.has_calls()).unwrap_or(guess);
         let complete = records.iter().filter(|record| record.summary.complete);
         let patterns = workers.share(complete.map(|it| (it.summary.fingerprint, it.serial_fingerprint)).collect());
         // The runs make the same calls in one order, and differ only in which threads make them.
         let joins_threads = !patterns.iter().map(|it| it.0).all_equal() && patterns.iter().map(|it| it.1).all_equal();
-        if best == guess && !joins_threads {
-            return Ok(records);
+        if best != guess || joins_threads {
+            records.clear();
+            self.done.fetch_sub(share.len(), Ordering::Relaxed);
+            records = pass(joins_threads).over(&share, best, stages)?;
         }
-        drop(records);
-        self.done.fetch_sub(share.len(), Ordering::Relaxed);
-        pass(best, joins_threads)
+        if workers.size() > 1 && !stages.is_empty() {
+            let mut summaries = workers.collect(records.iter().map(|it| (it.position, it.summary.clone())).collect());
+            summaries.sort_unstable_by_key(|&(position, _)| position);
+            pass(joins_threads).show_again(&summaries, best, stages)?;
+        }
+        Ok(records)
+    }
+
+    pub fn likely_reference(&self, runs: &[usize]) -> usize {
+        runs.iter().copied().min_by_key(|&run| Reverse(promise(&self.folders[run]))).unwrap_or_default()
     }
 
     pub fn count_one(&self) {
@@ -105,8 +114,13 @@ fn promise(folder: &RunFolder) -> (u8, bool, u64) {
 }
 
 /// The best reference is complete and has payloads. Failing that, it got furthest.
-fn merit(run: &RunSummary) -> usize {
+pub(super) fn merit(run: &RunSummary) -> usize {
     if run.complete { usize::MAX - usize::from(run.payloads.is_none()) } else { run.vertices }
+}
+
+/// Takes each run's merit with its position.
+pub(super) fn best_reference(merits: impl IntoIterator<Item = (usize, usize)>, guess: usize) -> usize {
+    merits.into_iter().min_by_key(|&(merit, run)| (Reverse(merit), run != guess, run)).map_or(guess, |it| it.1)
 }
 
 impl SettingPass<'_> {
@@ -121,7 +135,7 @@ impl SettingPass<'_> {
         let (model, early) = rayon::join(|| self.examine(reference), examine_early);
         let model = model?;
         let Examiner { settings, ref symbols, .. } = *self.examiner;
-        let scope = StageScope { reference: &model, runs: runs.len(), settings, symbols };
+        let scope = StageScope { reference: &model, runs: self.runs, settings, symbols };
         stages.iter_mut().for_each(|stage| stage.begin(&scope));
         // Stages need a whole batch in memory. Without them, each run is dropped as soon as it is compared.
         let most = if stages.is_empty() { usize::MAX } else { rayon::current_num_threads() };
@@ -143,6 +157,28 @@ impl SettingPass<'_> {
             records.push(model.record);
         }
         Ok(records)
+    }
+
+    /// Each worker's stages have seen its share. Those of member 0, which alone has `summaries`, now see what they want of all.
+    fn show_again(
+        &self,
+        summaries: &[(usize, RunSummary)],
+        reference: usize,
+        stages: &mut [&mut dyn Stage],
+    ) -> Result<(), Error> {
+        if summaries.is_empty() {
+            return Ok(());
+        }
+        let (model, Examiner { settings, symbols, .. }) = (self.examine(reference)?, self.examiner);
+        let scope = StageScope { reference: &model, runs: self.runs, settings: *settings, symbols };
+        stages.iter_mut().for_each(|stage| stage.begin(&scope));
+        for (position, summary) in summaries.iter().filter(|it| it.0 != reference) {
+            if stages.iter().any(|stage| stage.wants(summary)) {
+                let run = [self.compare(&model, self.examine(*position)?)];
+                stages.iter_mut().for_each(|stage| stage.add(&scope, &run));
+            }
+        }
+        Ok(())
     }
 
     fn batch_length(&self, queue: &[usize]) -> usize {

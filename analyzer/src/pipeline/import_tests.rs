@@ -1,7 +1,7 @@
 use crate::Error;
 use crate::compare::kernel::{Distance, Kernel, Label};
 use crate::compare::slices::{SliceRule, Slicing};
-use crate::graph::{EventGraph, write_graphml};
+use crate::graph::{Numbering, write_graphml};
 use crate::import::read;
 use crate::matching::Run;
 use crate::pipeline::{Analysis, Doubt, Options, Verdict, analyze};
@@ -160,7 +160,7 @@ fn a_round_trip_keeps_fingerprints_and_distances_under_every_label() {
     }
     let export = |folder: &RunFolder| {
         let (run, mut file) = (Run::load(folder).unwrap(), Vec::new());
-        write_graphml(&EventGraph::of(&run), run.is_complete(), &mut file).unwrap();
+        write_graphml(&Numbering::default().next(&run), &mut crate::store::Sections::Direct(&mut file)).unwrap();
         file
     };
     let exported = folder_of(&find_runs(recorded.path()).unwrap().iter().map(export).collect::<Vec<_>>());

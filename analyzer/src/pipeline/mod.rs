@@ -55,8 +55,6 @@ pub struct Options {
     pub helpers: Vec<HelperName>,
     /// The streams and files that are left out when outputs are compared.
     pub ignored: Vec<String>,
-    /// Reads even short runs in segments, of about so many calls of a rank.
-    pub segment_calls: Option<usize>,
 }
 
 /// From the best to the worst.
@@ -137,16 +135,16 @@ pub fn analyze_in(
 }
 
 /// Analyses some of the runs of `folder`, with what `confirm` found there, and shows each to the `stages`.
-/// There must be a run.
+/// There must be a run. Member 0 gets the result.
 pub fn analyze_some(
+    workers: &dyn Workers,
     folder: &Path,
     runs: &[RunFolder],
     options: &Options,
     stages: &mut [&mut dyn Stage],
     progress: OnProgress<'_>,
-) -> Result<Analysis, Error> {
-    let analysis = analyze_runs_in(&Alone, runs, &Effects::read(&[folder.to_owned()])?, options, stages, progress)?;
-    Ok(analysis.expect(FIRST_MEMBER))
+) -> Result<Option<Analysis>, Error> {
+    analyze_runs_in(workers, runs, &Effects::read(&[folder.to_owned()])?, options, stages, progress)
 }
 
 const FIRST_MEMBER: &str = "the first worker gets the result";

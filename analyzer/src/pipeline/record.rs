@@ -3,6 +3,7 @@
 use super::RunSummary;
 use super::distances::Sketch;
 use super::doubts::Doubts;
+use crate::compare::kernel::Distance;
 use crate::compare::slices::Sliced;
 use crate::compare::sources::Evidence;
 use crate::detect::AnalyzedRun;
@@ -29,6 +30,13 @@ pub(super) struct RunRecord {
     pub doubts: Doubts,
     pub evidence: Evidence,
     pub differing: Option<Differing>,
+}
+
+/// The runs of one setting, each in the order of their positions.
+pub(super) struct ExaminedSetting {
+    pub records: Vec<RunRecord>,
+    pub patterns: Vec<usize>,
+    pub distances: Vec<Vec<Distance>>,
 }
 
 /// Two runs that differ, and for each call stack's digest, how many of its vertices do.

@@ -3,11 +3,10 @@
 use super::distances::{self, Sketch};
 use super::doubts::{Doubt, Doubts};
 use super::examination::Examiner;
-use super::record::RunRecord;
+use super::record::ExaminedSetting;
 use super::stage::Stage;
 use super::{Aspect, Options, OutputSummary, RunSummary, Setting, Verdict};
 use crate::Error;
-use crate::compare::kernel::Distance;
 use crate::compare::slices::{self, Sliced, SlicedRun, Slices, Slicing};
 use crate::compare::sources::{Downstream, Evidence};
 use crate::detect::termination::Termination;
@@ -31,11 +30,21 @@ pub(super) fn analyze(
     group: Group,
     stages: &mut [&mut dyn Stage],
 ) -> Result<Option<SettingResult>, Error> {
-    if workers.size() == 1
-        && let Some((records, distances)) = super::segmented::examine(examiner, number, &group.runs, stages)?
-    {
-        return conclude(examiner, group, records, distances).map(Some);
-    }
+    let examined = match super::segmented::examine(workers, examiner, number, &group.runs, stages)? {
+        Some(examined) => Some(examined).filter(|_| workers.member() == 0),
+        None => examine_whole(workers, examiner, number, &group, stages)?,
+    };
+    stages.iter_mut().for_each(|stage| stage.gather(workers));
+    examined.map(|examined| conclude(examiner, group, examined)).transpose()
+}
+
+fn examine_whole(
+    workers: &dyn Workers,
+    examiner: &Examiner<'_>,
+    number: usize,
+    group: &Group,
+    stages: &mut [&mut dyn Stage],
+) -> Result<Option<ExaminedSetting>, Error> {
     let mut own = examiner.examine_share(workers, number, &group.runs, stages)?;
     let complete = own.iter().filter(|record| record.sketch.outline.is_complete);
     let graphs: Vec<_> =
@@ -54,15 +63,15 @@ pub(super) fn analyze(
         group.runs.iter().for_each(|&run| examiner.symbols.load_stored(&examiner.folders[run].path));
     }
     records.sort_unstable_by_key(|record| record.position);
-    conclude(examiner, group, records, whole).map(Some)
+    let sketches = Vec::from_iter(records.iter().map(|record| &record.sketch));
+    let is_complete = |run: usize| sketches[run].outline.is_complete;
+    let patterns = distances::patterns(sketches.len(), is_complete, |a, b| sketches[a].differs_from(sketches[b]));
+    let distances = distances::with_incomplete(&sketches, whole, examiner.options.kernel);
+    Ok(Some(ExaminedSetting { records, patterns, distances }))
 }
 
-fn conclude(
-    examiner: &Examiner<'_>,
-    group: Group,
-    records: Vec<RunRecord>,
-    whole: Vec<Vec<Distance>>,
-) -> Result<SettingResult, Error> {
+fn conclude(examiner: &Examiner<'_>, group: Group, examined: ExaminedSetting) -> Result<SettingResult, Error> {
+    let ExaminedSetting { records, patterns, distances } = examined;
     let (mut runs, mut sketches, mut sliced, mut differing) = (Vec::new(), Vec::new(), Vec::new(), None);
     let (mut doubts, mut evidence) = (Doubts::default(), Evidence::default());
     for record in records {
@@ -73,7 +82,7 @@ fn conclude(
         doubts.merge(record.doubts);
         evidence.merge(record.evidence);
     }
-    runs.iter_mut().zip(distances::patterns(&sketches)).for_each(|(run, pattern)| run.pattern = pattern);
+    runs.iter_mut().zip(patterns).for_each(|(run, pattern)| run.pattern = pattern);
     let patterns = runs.iter().map(|run| run.pattern + 1).max().unwrap_or(0);
     let abandoned = Vec::from_iter(runs.iter().flat_map(|run| run.abandoned_polls.iter().copied()));
     runs.iter_mut().for_each(|run| run.termination.excuse_polls(&abandoned));
@@ -107,7 +116,6 @@ fn conclude(
         counts.retain(|&(digest, _)| !evidence.blames(digest));
         Downstream { runs, calls: counts.iter().map(|(_, count)| count).sum(), call_stacks: counts.len() }
     });
-    let distances = distances::with_incomplete(&sketches, whole, examiner.options.kernel);
     let slices = match &examiner.options.slicing {
         Some(slicing) => compare_slices(&sketches, sliced, slicing, examiner.options, &examiner.symbols)?,
         None => Slices::default(),

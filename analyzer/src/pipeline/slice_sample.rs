@@ -3,7 +3,7 @@
 use super::distances::Sketch;
 use super::record::ExaminedRun;
 use super::stage::{Stage, StageScope};
-use super::{Analysis, Options, setting};
+use super::{Analysis, Options, RunSummary, setting};
 use crate::Error;
 use crate::compare::slices::{SliceRule, Sliced, Slices, Slicing};
 use crate::detect::AnalyzedRun;
@@ -94,6 +94,15 @@ impl Stage for SliceStage {
                 kept.pop_last();
             }
         }
+    }
+
+    fn wants(&self, run: &RunSummary) -> bool {
+        self.current.as_ref().is_some_and(|SampledRuns { room, runs: kept, .. }| {
+            let priority = if run.complete { Priority::Complete } else { Priority::CutShort };
+            let may_differ = run.divergence.is_some() || !run.provenance.has_calls();
+            may_differ && kept.keys().all(|key| key.0 != Priority::FirstToDiffer)
+                || kept.keys().filter(|key| key.0 <= priority).count() < *room
+        })
     }
 
     fn end(&mut self, largest_distance: f64) {

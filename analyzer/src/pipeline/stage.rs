@@ -1,11 +1,13 @@
 //! Lets further work see each run while the analysis has it in memory, so that no run is read twice.
 
+use super::RunSummary;
 use super::record::ExaminedRun;
 use crate::Error;
 use crate::store::RunFolder;
 use crate::store::settings::Group;
 use crate::symbols::Symbols;
 use crate::timing::{self, RunTiming, Timing};
+use crate::workers::Workers;
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::slice;
@@ -19,15 +21,29 @@ pub trait Stage {
     fn add(&mut self, scope: &StageScope<'_>, runs: &[ExaminedRun]);
 
     /// Runs that are too long to be read whole are shown only to a stage that can do with one segment of each: the
-    /// first, and then again that in which they first differ.
+    /// first, and then again those in which one first hangs and in which they first differ.
     fn takes_segments(&self) -> bool {
         false
     }
 
-    /// Lets any other stage read such a run by itself.
-    fn read_long(&mut self, _position: usize, _folder: &RunFolder, _symbols: &Symbols) -> Result<(), Error> {
+    /// Lets any other stage read such runs by itself. Each comes with its position.
+    fn read_long(
+        &mut self,
+        _workers: &dyn Workers,
+        _runs: &[(usize, &RunFolder)],
+        _symbols: &Symbols,
+    ) -> Result<(), Error> {
         Ok(())
     }
+
+    /// Among several workers, each shows its share of the runs to its own stages. Then member 0 begins the setting again,
+    /// and reads once more each run that some stage wants next.
+    fn wants(&self, _run: &RunSummary) -> bool {
+        false
+    }
+
+    /// A stage that wants none joins what the workers have found.
+    fn gather(&mut self, _workers: &dyn Workers) {}
 
     /// `largest_distance` is the normalised one between the two runs of the setting that differ most.
     fn end(&mut self, _largest_distance: f64) {}
@@ -56,9 +72,20 @@ impl TimingStage {
 }
 
 impl Stage for TimingStage {
-    fn read_long(&mut self, position: usize, folder: &RunFolder, symbols: &Symbols) -> Result<(), Error> {
-        self.0.insert(position, timing::measure_folder(folder, &Default::default(), symbols)?.0);
+    fn read_long(
+        &mut self,
+        workers: &dyn Workers,
+        runs: &[(usize, &RunFolder)],
+        symbols: &Symbols,
+    ) -> Result<(), Error> {
+        let measured = timing::measure_share(workers, runs, None, symbols, &|| {})?;
+        self.0.extend(measured.into_iter().map(|run| (run.position, run.jobs)));
         Ok(())
+    }
+
+    fn gather(&mut self, workers: &dyn Workers) {
+        let own = if workers.member() == 0 { BTreeMap::new() } else { std::mem::take(&mut self.0) };
+        self.0.extend(workers.collect(Vec::from_iter(own)));
     }
 
     fn begin(&mut self, scope: &StageScope<'_>) {

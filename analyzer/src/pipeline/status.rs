@@ -119,6 +119,7 @@ fn threads(run: &RunFolder, name: &TraceName) -> Result<Vec<ThreadStatus>, Error
     let pause = trace.switches.last().filter(|it| it.switch == Switch::Off).map(|it| it.time.0);
     let step = step.filter(|_| pause.is_none());
     let has_died = trace.ending != Ending::Closed && trace.death.is_some_and(|it| !matches!(it, Death::Killed(_)));
+    let stacks = Stack::all_of(&trace);
     let describe = |(_, (activity, site, since)): (ThreadId, (Activity, SiteId, u64))| {
         let (activity, since) = match (activity, pause) {
             _ if has_died => (Activity::Died, since),
@@ -127,7 +128,7 @@ fn threads(run: &RunFolder, name: &TraceName) -> Result<Vec<ThreadStatus>, Error
         };
         ThreadStatus {
             activity,
-            stack: Stack::of(&trace, site),
+            stack: stacks[site.index()].clone(),
             since: trace.header.realtime_origin.saturating_add(since),
             step,
         }

@@ -107,7 +107,8 @@ impl RunSummary {
     }
 
     /// Of this segment together with the `earlier` ones, but for the fingerprint.
-    pub(super) fn after(mut self, mut earlier: Self) -> Self {
+    pub(super) fn after(mut self, earlier: Option<Self>) -> Self {
+        let Some(mut earlier) = earlier else { return self };
         for defect in std::mem::take(&mut self.defects) {
             match earlier.defects.iter_mut().find(|it| it.kind == defect.kind && it.digests() == defect.digests()) {
                 Some(known) => known.calls.iter_mut().for_each(|call| {

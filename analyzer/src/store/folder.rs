@@ -4,13 +4,18 @@ use crate::Error;
 use crate::store::{Exit, Manifest, Provenance};
 use racetrace_trace::{Header, TraceName};
 use rayon::prelude::*;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// The name of ANACIN-X's graph in the folder of its run.
 pub(crate) const GRAPH_FILE: &str = "event_graph.graphml";
+
+/// A run with less in its traces is read whole, and so is one with less for each rank: a stream has a size of its own.
+const LONG_BYTES: u64 = 6 << 20;
+const LONG_BYTES_PER_RANK: u64 = 256 << 10;
+const SEGMENT_VARIABLE: &str = "RACETRACE_SEGMENT_CALLS";
 
 /// Hears how many runs have been read, and of how many.
 pub type OnProgress<'a> = &'a (dyn Fn(usize, usize) + Sync);
@@ -30,6 +35,8 @@ pub struct RunFolder {
     pub traces: Vec<TraceName>,
     pub trace_bytes: u64,
     pub provenance: Provenance,
+    /// Has it read in segments of about so many calls of a rank, however short it is.
+    pub segment_calls: Option<usize>,
 }
 
 /// The runs in `path` in the order of their names, or `path` itself if it is a run.
@@ -76,9 +83,24 @@ pub(crate) fn batch_length<'a>(runs: impl Iterator<Item = &'a RunFolder>) -> usi
 }
 
 impl RunFolder {
-    /// How long its command took. Zero if that is not known.
+    /// How long its command took, without its time in a queue. Zero if that is not known.
     pub fn duration(&self) -> Duration {
-        self.manifest.as_ref().ok().and_then(|it| Duration::try_from_secs_f64(it.seconds).ok()).unwrap_or_default()
+        self.manifest
+            .as_ref()
+            .ok()
+            .and_then(|it| Duration::try_from_secs_f64(it.seconds - it.queued_seconds).ok())
+            .unwrap_or_default()
+    }
+
+    /// Whether the ranks of two jobs may have been mixed.
+    pub fn is_contested(&self) -> bool {
+        self.path.join(racetrace_trace::CONTESTED_FILE).exists()
+    }
+
+    /// Whether to read it in segments, if it has any.
+    pub fn is_long(&self) -> bool {
+        self.segment_calls.is_some()
+            || self.trace_bytes >= LONG_BYTES.max(LONG_BYTES_PER_RANK * self.traces.len() as u64)
     }
 
     pub fn open(path: &Path) -> Result<Self, Error> {
@@ -114,6 +136,9 @@ impl RunFolder {
             }
         }
         traces.sort();
+        let mut jobs = HashMap::new();
+        traces.iter().for_each(|name| _ = jobs.entry(name.job_digest().to_owned()).or_insert_with(|| name.job.clone()));
+        traces.sort_by_cached_key(|name| (&jobs[name.job_digest()], name.rank));
         let is_graph = traces.is_empty() && path.join(GRAPH_FILE).exists();
         let provenance = if is_graph { Provenance::Imported } else { Provenance::Recorded };
         let manifest = match Manifest::read(path) {
@@ -124,7 +149,11 @@ impl RunFolder {
         };
         let whole = path.canonicalize().map_err(|cause| Error::Io { path: path.to_owned(), cause })?;
         let name = path.file_name().or(whole.file_name()).unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Some(Self { name, path: path.to_owned(), manifest, traces, trace_bytes, provenance }))
+        let segment_calls = std::env::var(SEGMENT_VARIABLE)
+            .ok()
+            .map(|text| text.trim().parse().map_err(|_| Error::NotACount { variable: SEGMENT_VARIABLE, text }));
+        let segment_calls = segment_calls.transpose()?;
+        Ok(Some(Self { name, path: path.to_owned(), manifest, traces, trace_bytes, provenance, segment_calls }))
     }
 }
 

@@ -1,9 +1,6 @@
 //! Tells cheaply whether the ranks of a running job still make calls.
 
 use super::{RunFolder, digest_of};
-use racetrace_trace::{LARGEST_WINDOW, PREAMBLE_BYTES};
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 /// Digests of the ends of a run's traces. Polls that only repeat a failure do not change them.
@@ -33,14 +30,6 @@ impl Footprint {
     }
 }
 
-/// A writer appends within the last window of its file.
 pub(crate) fn digest_of_end(path: &Path) -> u64 {
-    let read = || {
-        let (mut file, mut end) = (File::open(path)?, Vec::new());
-        let start = file.metadata()?.len().saturating_sub(LARGEST_WINDOW as u64).max(PREAMBLE_BYTES as u64);
-        file.seek(SeekFrom::Start(start))?;
-        file.read_to_end(&mut end)?;
-        io::Result::Ok(digest_of(&end) ^ start)
-    };
-    read().unwrap_or_default()
+    racetrace_trace::read_window(path).map_or(0, |(start, bytes)| digest_of(&bytes) ^ start)
 }

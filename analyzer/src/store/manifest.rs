@@ -36,6 +36,11 @@ pub struct Manifest {
     /// That of the command's first process. Format 1 lacks it.
     pub process_id: Option<u32>,
     pub seconds: f64,
+    /// How many of those passed in a scheduler's queue, before the first rank started.
+    pub queued_seconds: f64,
+    /// That which `record` itself ran in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocation: Option<Allocation>,
     /// Why it timed out before any `--timeout` had passed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub standstill: Option<Standstill>,
@@ -43,6 +48,15 @@ pub struct Manifest {
     pub timeout: Option<f64>,
     /// What the recorder reported, such as a full disk. Any entry makes the run incomplete.
     pub recorder_faults: Vec<String>,
+}
+
+/// The shape of a Slurm allocation, from which a launcher takes its number of ranks unless it is given one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Allocation {
+    pub nodes: u32,
+    pub tasks: Option<u32>,
+    pub tasks_per_node: Option<u32>,
+    pub cpus_per_task: Option<u32>,
 }
 
 impl Manifest {

@@ -8,6 +8,7 @@ mod manifest;
 mod poll_findings;
 mod provenance;
 mod results;
+mod sections;
 pub mod settings;
 
 pub(crate) use folder::{GRAPH_FILE, batch_length, find_runs_in_all};
@@ -15,7 +16,8 @@ pub use folder::{OnProgress, RunFolder, STDERR, STDIN, STDOUT, find_runs};
 pub use footprint::Footprint;
 pub(crate) use footprint::digest_of_end;
 pub use inputs::RunInputs;
-pub use manifest::{Exit, Manifest, Standstill};
+pub use manifest::{Allocation, Exit, Manifest, Standstill};
 pub use poll_findings::{PollFindings, Reaction};
 pub use provenance::Provenance;
 pub use results::{ResultFile, Results, digest_of};
+pub use sections::{Sections, Spool};

@@ -129,7 +129,7 @@ impl Cache {
                 stored.excerpts.entry(file).or_default().insert(line, excerpt);
             }
         }
-        for frame in &stack.frames {
+        for frame in stack.frames.iter() {
             if let RawFrame::Native { module, return_offset } = frame
                 && let address = call_address(*return_offset)
                 && let Some(places) = self.modules.get(&module.identity).and_then(|known| known.places.get(&address))

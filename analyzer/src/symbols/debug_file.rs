@@ -1,7 +1,7 @@
 //! Finds the file that describes a module, in the places where GDB looks.
 
 use super::stack::{Module, hexadecimal};
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapOptions};
 use object::Object;
 use std::env;
 use std::ffi::OsStr;
@@ -77,7 +77,7 @@ impl Elf {
         // Opening a pipe would block.
         let modified = path.metadata().ok().filter(|metadata| metadata.is_file())?.modified().ok()?;
         // SAFETY: the map is only read, and briefly. Linkers replace a file and do not write into it.
-        let bytes = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
+        let bytes = unsafe { MmapOptions::new().map_copy_read_only(&File::open(path).ok()?) }.ok()?;
         let object = object::File::parse(&*bytes).ok()?;
         let as_path = |name| PathBuf::from(OsStr::from_bytes(name));
         let build_id = object.build_id().ok()?.unwrap_or_default().to_vec();

@@ -5,6 +5,7 @@ mod call_path;
 mod debug_file;
 mod excerpt;
 mod helpers;
+mod interning;
 mod names;
 mod place;
 mod place_name;
@@ -21,7 +22,7 @@ pub use place_name::PlaceName;
 pub use stack::{Module, RawFrame, Stack};
 
 use cache::Cache;
-use racetrace_trace::{Header, SiteId, TraceName};
+use racetrace_trace::{Header, TraceName};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use std::path::{Path, PathBuf};
@@ -102,24 +103,16 @@ impl Symbols {
             .into_par_iter()
             .filter_map(|path| racetrace_trace::TraceStream::skim(&path, |_| {}).ok());
         let starts = traces.map(|trace| {
-            lock(&stacks).extend((0..trace.sites.len() as u32).map(|site| Stack::of(&trace, SiteId(site))));
+            let own = Stack::all_of(&trace);
+            lock(&stacks).extend(own);
             start(&trace.header)
         });
         let start = starts.min();
-        start.map_or(Ok(()), |start| self.store_stacks(run_folder, start, lock(&stacks).iter()))
-    }
-
-    /// As [`Symbols::store`], for a run that is in memory and began at `start`.
-    pub(crate) fn store_stacks<'a>(
-        &self,
-        folder: &Path,
-        start: SystemTime,
-        stacks: impl Iterator<Item = &'a Stack>,
-    ) -> io::Result<()> {
+        let Some(start) = start else { return Ok(()) };
         let (mut cache, mut stored) = (self.cache(), Stored::new());
         cache.begin_run(start);
-        stacks.for_each(|stack| cache.copy_into(&mut stored, stack));
-        stored.write(folder)
+        lock(&stacks).iter().for_each(|stack| cache.copy_into(&mut stored, stack));
+        stored.write(run_folder)
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache> {
@@ -137,6 +130,6 @@ fn trace_paths(run_folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(traces.map(|entry| entry.path()).collect())
 }
 
-pub(crate) fn start(header: &Header) -> SystemTime {
+fn start(header: &Header) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_nanos(header.realtime_origin)
 }

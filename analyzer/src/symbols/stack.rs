@@ -3,7 +3,7 @@
 use crate::digest::Digest;
 use bincode::{Decode, Encode};
 use derive_where::derive_where;
-use racetrace_trace::{Frame, InputSite, Inputs, Site, SiteId, StackLimits, Trace};
+use racetrace_trace::StackLimits;
 use std::sync::Arc;
 
 /// A call stack that is the same in every run and rank of one build.
@@ -12,7 +12,8 @@ pub struct Stack {
     /// The MPI function, such as `MPI_Recv`.
     pub call: String,
     /// Innermost first.
-    pub frames: Vec<RawFrame>,
+    pub frames: Arc<[RawFrame]>,
+    digest: u64,
 }
 
 /// As it was recorded, without symbols.
@@ -37,23 +38,22 @@ pub struct Module {
 }
 
 impl Stack {
-    pub fn of(trace: &Trace, site: SiteId) -> Stack {
-        Self::new(&trace.sites[site.index()], &trace.modules, trace.header.build)
-    }
-
-    pub fn of_input(inputs: &Inputs, site: &InputSite) -> Stack {
-        Self::new(&site.site, &inputs.modules, inputs.rank.as_ref().map_or(0, |&(_, build)| build))
-    }
-
-    fn new(site: &Site, modules: &[racetrace_trace::Module], build: u64) -> Stack {
-        let frames = site.frames.iter().map(|frame| match frame.clone() {
-            Frame::Native { module, return_offset } => {
-                let module = Module::new(&modules[module.index()], build);
-                RawFrame::Native { module: Arc::new(module), return_offset }
+    pub fn new(call: String, frames: Arc<[RawFrame]>) -> Self {
+        let mut digest = Digest::default();
+        let mut add = |text: &str, number: u64| {
+            digest = text.bytes().fold(digest.with(text.len() as u64), Digest::with).with(number);
+        };
+        add(&call, 0);
+        for frame in frames.iter() {
+            match frame {
+                RawFrame::Native { module, return_offset } => add(&module.identity, *return_offset),
+                RawFrame::Interpreted { function, file, line } => {
+                    add(function, 0);
+                    add(file_name(file), u64::from(*line));
+                }
             }
-            Frame::Interpreted { function, file, line } => RawFrame::Interpreted { function, file, line },
-        });
-        Stack { call: site.function.clone(), frames: frames.collect() }
+        }
+        Self { call, frames, digest: digest.0 }
     }
 
     /// Whether it ends at a limit of the recorder, and not where its thread began.
@@ -68,22 +68,9 @@ impl Stack {
     }
 
     /// The same on every machine, wherever the program lies.
+    #[inline]
     pub fn digest(&self) -> u64 {
-        let mut digest = Digest::default();
-        let mut add = |text: &str, number: u64| {
-            digest = text.bytes().fold(digest.with(text.len() as u64), Digest::with).with(number);
-        };
-        add(&self.call, 0);
-        for frame in &self.frames {
-            match frame {
-                RawFrame::Native { module, return_offset } => add(&module.identity, *return_offset),
-                RawFrame::Interpreted { function, file, line } => {
-                    add(function, 0);
-                    add(file_name(file), u64::from(*line));
-                }
-            }
-        }
-        digest.0
+        self.digest
     }
 }
 

@@ -4,6 +4,7 @@ use super::legend::{LineId, Lines};
 use super::timeline::Timeline;
 use super::{BarrierTiming, Time, TimedBlock};
 use crate::matching::Job;
+use bincode::{Decode, Encode};
 use racetrace_trace::CollectiveKind;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -42,7 +43,7 @@ struct Barrier {
 }
 
 /// The barriers of a job so far. Until [`Self::rows`], each mean is a sum.
-#[derive(Default)]
+#[derive(Default, Encode, Decode)]
 pub struct BarrierSums {
     at_line: BTreeMap<LineId, BarrierTiming>,
     between_lines: BTreeMap<(LineId, LineId), TimedBlock>,
@@ -65,28 +66,52 @@ impl BarrierSums {
         }
     }
 
+    pub fn append(&mut self, later: Self) {
+        for (line, more) in later.at_line {
+            let Some(row) = self.at_line.get_mut(&line) else {
+                self.at_line.insert(line, more);
+                continue;
+            };
+            row.count += more.count;
+            row.mean_entry_spread += more.mean_entry_spread;
+            row.mean_exit_spread += more.mean_exit_spread;
+            row.max_entry_spread = row.max_entry_spread.max(more.max_entry_spread);
+            row.max_exit_spread = row.max_exit_spread.max(more.max_exit_spread);
+        }
+        for (lines, mut more) in later.between_lines {
+            let new = || TimedBlock { from: more.from.clone(), to: more.to.clone(), ..TimedBlock::default() };
+            let row = self.between_lines.entry(lines).or_insert_with(new);
+            row.count += more.count;
+            readings(row).into_iter().zip(readings(&mut more)).for_each(|(sum, term)| *sum += *term);
+        }
+    }
+
     pub fn rows(self) -> (Vec<BarrierTiming>, Vec<TimedBlock>) {
         let (mut barriers, mut blocks) =
             (Vec::from_iter(self.at_line.into_values()), Vec::from_iter(self.between_lines.into_values()));
         let divide =
             |sums: &mut [&mut Time], count: u64| sums.iter_mut().for_each(|sum| **sum = sum.per(count as usize));
         barriers.iter_mut().for_each(|it| divide(&mut [&mut it.mean_entry_spread, &mut it.mean_exit_spread], it.count));
-        for TimedBlock {
-            count,
-            between_barriers,
-            fastest_own,
-            slowest_own,
-            least_without_first_barrier: least,
-            most_without_first_barrier: most,
-            ..
-        } in &mut blocks
-        {
-            divide(&mut [between_barriers, fastest_own, slowest_own, least, most], *count);
+        for block in &mut blocks {
+            let count = block.count;
+            divide(&mut readings(block), count);
         }
         barriers.sort_by_key(|barrier| Reverse(barrier.mean_entry_spread.0.saturating_mul(barrier.count)));
         blocks.sort_by_key(|block| Reverse(block.between_barriers.0.saturating_mul(block.count)));
         (barriers, blocks)
     }
+}
+
+fn readings(block: &mut TimedBlock) -> [&mut Time; 5] {
+    let TimedBlock {
+        between_barriers,
+        fastest_own,
+        slowest_own,
+        least_without_first_barrier: least,
+        most_without_first_barrier: most,
+        ..
+    } = block;
+    [between_barriers, fastest_own, slowest_own, least, most]
 }
 
 /// The blocking barriers of each communicator in their order, each with the line of its lowest rank.

@@ -13,12 +13,13 @@ use super::unfinished;
 use super::{Category, Time, Times, grown};
 use crate::EventId;
 use crate::matching::{Op, Process, ReceiveKind};
+use bincode::{Decode, Encode};
 use racetrace_trace::{Form, Mark, Operation, Rank, ThreadId};
 use rustc_hash::FxHashMap;
 use std::ops::{AddAssign, Range};
 
 /// The entry that ended a wait.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Release {
     pub time: u64,
     pub rank: Rank,
@@ -28,7 +29,7 @@ pub struct Release {
 /// One thread's waits for other threads and ranks.
 pub type Waits = Cover<Release>;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Encode, Decode)]
 pub struct Counted {
     pub count: u64,
     pub times: Times,
@@ -41,7 +42,7 @@ impl AddAssign<&Self> for Counted {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Encode, Decode)]
 pub struct Breakdown {
     /// `None` if the rank never left MPI_Init.
     pub wall: Option<Range<u64>>,
@@ -75,7 +76,7 @@ impl Breakdown {
             breakdown.waits.push(sorter.waits);
         }
         let repeats = process.trace.repeats.iter().map(|(after, polls)| (EventId::new(*after as usize), polls.count));
-        for (call, times) in process.events().skip(process.trace.prelude.events).map(|call| (call, 1)).chain(repeats) {
+        for (call, times) in process.own_events().map(|call| (call, 1)).chain(repeats) {
             let count = &mut breakdown.sites[process.trace.call(&process[call]).site.index()].count;
             *count = count.saturating_add(times);
         }

@@ -1,6 +1,8 @@
 //! Disjoint intervals of time, which tell how much of any other interval they cover.
 
-#[derive(Clone, Copy)]
+use bincode::{Decode, Encode};
+
+#[derive(Clone, Copy, Encode, Decode)]
 pub struct Covered<T> {
     pub start: u64,
     pub end: u64,
@@ -9,7 +11,7 @@ pub struct Covered<T> {
     before: u64,
 }
 
-#[derive(Default)]
+#[derive(Default, Encode, Decode)]
 pub struct Cover<T = ()> {
     intervals: Vec<Covered<T>>,
 }

@@ -4,6 +4,7 @@ use super::causes::Causes;
 use super::legend::{LineId, Lines};
 use super::{IoDiagnosis, IoTiming, RunTiming, Time, Times};
 use crate::matching::{Op, Phase};
+use bincode::{Decode, Encode};
 use racetrace_trace::{IoKind, Rank};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
@@ -17,11 +18,11 @@ const MANY_REQUESTS: u64 = 32;
 const LEAST_SHARE_OF_RUN: f64 = 0.01;
 const MUCH_WAITING: f64 = 0.3;
 
-#[derive(Default)]
+#[derive(Default, Encode, Decode)]
 pub struct IoSums {
     sites: BTreeMap<LineId, IoTiming>,
     files: FxHashMap<LineId, FxHashSet<String>>,
-    users: FxHashSet<(LineId, Rank)>,
+    users: FxHashMap<LineId, FxHashSet<Rank>>,
 }
 
 impl IoSums {
@@ -50,8 +51,8 @@ impl IoSums {
                     let sharers = if span.post == event { 1 } else { acts.len() };
                     if act.phase == Phase::Post {
                         let files = files.entry(line).or_default();
-                        site.files += u64::from(!files.contains(path) && files.insert(path.clone()));
-                        site.ranks += u64::from(users.insert((line, process.rank())));
+                        files.extend((!files.contains(path)).then(|| path.clone()));
+                        users.entry(line).or_default().insert(process.rank());
                         site.requests += 1;
                         site.non_contiguous += u64::from(!io.contiguous);
                         site.bytes = site.bytes.saturating_add(io.bytes);
@@ -68,11 +69,32 @@ impl IoSums {
         }
     }
 
+    pub fn append(&mut self, later: Self) {
+        for (line, more) in later.sites {
+            let Some(site) = self.sites.get_mut(&line) else {
+                self.sites.insert(line, more);
+                continue;
+            };
+            site.requests += more.requests;
+            site.non_contiguous += more.non_contiguous;
+            site.bytes = site.bytes.saturating_add(more.bytes);
+            site.waiting += more.waiting;
+            site.seconds += more.seconds;
+        }
+        later.files.into_iter().for_each(|(line, files)| self.files.entry(line).or_default().extend(files));
+        later.users.into_iter().for_each(|(line, ranks)| self.users.entry(line).or_default().extend(ranks));
+    }
+
     /// `run` must have its total and its sites.
     pub fn rows(self, run: &RunTiming) -> Vec<IoTiming> {
         let mut at_place: FxHashMap<_, Times> = FxHashMap::default();
         run.sites.iter().for_each(|it| *at_place.entry(&it.site.place).or_default() += &it.tally.times);
-        let mut sites: Vec<IoTiming> = self.sites.into_values().collect();
+        let counted = |(line, site)| IoTiming {
+            files: self.files.get(&line).map_or(0, |it| it.len() as u64),
+            ranks: self.users.get(&line).map_or(0, |it| it.len() as u64),
+            ..site
+        };
+        let mut sites: Vec<IoTiming> = self.sites.into_iter().map(counted).collect();
         for site in &mut sites {
             // A library's own collectives before each request take the wait out of the request itself.
             let line = at_place.get(&site.site.place).copied().unwrap_or_default();

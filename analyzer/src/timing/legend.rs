@@ -6,14 +6,15 @@ use crate::ids::FxIndexSet;
 use crate::matching::{Process, Run};
 use crate::symbols::{CallPath, Stack, Symbols};
 use crate::{EventId, StackId};
+use bincode::{Decode, Encode};
 
 /// An MPI function at one of the user's lines, whatever stack led there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub struct LineId(pub u32);
 
 pub type BoundaryId = Boundary<LineId, RegionId>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub enum Stretch {
     Between { from: BoundaryId, to: BoundaryId, region: RegionId },
     Inside { call: LineId, region: RegionId },
@@ -26,7 +27,7 @@ impl Stretch {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Lines {
     sites: FxIndexSet<Site>,
     of_stack: Vec<(LineId, CallPath)>,
@@ -42,6 +43,15 @@ impl Lines {
         };
         let of_stack = run.stacks.iter().map(number).collect();
         Self { sites, of_stack }
+    }
+
+    pub fn into_sites(self) -> Vec<Site> {
+        self.sites.into_iter().collect()
+    }
+
+    /// Numbers the lines of a further segment.
+    pub fn adopt(&mut self, sites: Vec<Site>) {
+        self.sites.extend(sites);
     }
 
     #[inline]

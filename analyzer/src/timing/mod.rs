@@ -22,8 +22,10 @@ mod regions;
 mod result;
 mod scaling;
 mod setting;
+mod share;
 mod sites;
 mod spread;
+mod sums;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -40,14 +42,14 @@ pub use spread::Spread;
 pub use timeline::Timeline;
 pub use times::{Category, Time, Times};
 
+pub(crate) use share::measure_share;
+
 use crate::Error;
-use crate::matching::Run;
-use crate::matching::segments::{Halt, is_long};
 use crate::store::settings::Group;
-use crate::store::{OnProgress, RunFolder, batch_length, settings};
+use crate::store::{OnProgress, RunFolder, settings};
 use crate::symbols::{HelperName, Symbols};
+use crate::workers::{Alone, Workers};
 use racetrace_trace::Selection;
-use rayon::prelude::*;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 #[derive(Clone, Debug)]
@@ -64,33 +66,32 @@ pub struct TimingOptions {
     pub helpers: Vec<HelperName>,
     /// The part of each run that is measured.
     pub selection: Option<Selection>,
-    /// Reads even short runs in segments, of about so many calls of a rank.
-    pub segment_calls: Option<usize>,
 }
 
 impl Timing {
     pub fn of(folders: &[RunFolder], options: &TimingOptions, progress: OnProgress<'_>) -> Result<Self, Error> {
-        let helpers = &options.helpers;
-        let done = AtomicUsize::new(0);
-        let symbols = Symbols::through(helpers);
+        Ok(Self::of_in(&Alone, folders, options, progress)?.expect("the first worker gets the result"))
+    }
+
+    /// Member 0 gets the result, which does not depend on the number of workers.
+    pub fn of_in(
+        workers: &dyn Workers,
+        folders: &[RunFolder],
+        options: &TimingOptions,
+        progress: OnProgress<'_>,
+    ) -> Result<Option<Self>, Error> {
+        let (helpers, done, runs) = (&options.helpers, AtomicUsize::new(0), Vec::from_iter(folders.iter().enumerate()));
         progress(0, folders.len());
-        let measure = |folder: &RunFolder| {
-            symbols.load_stored(&folder.path);
-            let (jobs, run) = measure_folder(folder, options, &symbols)?;
-            progress(done.fetch_add(1, Ordering::Relaxed) + 1, folders.len());
-            Ok((jobs, symbols.unused_helpers(&run.stacks)))
-        };
-        let (mut measured, mut rest) = (Vec::new(), folders);
-        while !rest.is_empty() {
-            let batch = rest.split_off(..batch_length(rest.iter())).unwrap_or_default();
-            measured.extend(batch.par_iter().map(measure).collect::<Result<Vec<_>, Error>>()?);
-        }
-        let unused_helpers =
-            helpers.iter().filter(|it| measured.iter().all(|run| run.1.contains(it))).cloned().collect();
-        Ok(Self {
+        let count_one = || progress(done.fetch_add(1, Ordering::Relaxed) + 1, folders.len());
+        let own = measure_share(workers, &runs, options.selection.as_ref(), &Symbols::through(helpers), &count_one)?;
+        let mut measured = workers.collect(own);
+        measured.sort_unstable_by_key(|run| run.position);
+        let is_unused = |helper: &&HelperName| measured.iter().all(|run| run.unused_helpers.contains(helper));
+        let unused_helpers = helpers.iter().filter(is_unused).cloned().collect();
+        Ok((workers.member() == 0).then(|| Self {
             unused_helpers,
-            ..Self::of_measured(settings::group(folders, false), measured.into_iter().map(|it| it.0))
-        })
+            ..Self::of_measured(settings::group(folders, false), measured.into_iter().map(|it| it.jobs))
+        }))
     }
 
     /// Takes what [`measure`] gave for each run, and the runs' settings.
@@ -114,23 +115,6 @@ impl Timing {
     /// The run whose tables stand for the setting.
     pub fn typical(&self, setting: &SettingTiming) -> &RunTiming {
         &self.runs[setting.typical_run]
-    }
-}
-
-/// One result for each job, and the run or its last segment.
-pub(crate) fn measure_folder(
-    folder: &RunFolder,
-    options: &TimingOptions,
-    symbols: &Symbols,
-) -> Result<(Vec<RunTiming>, Run), Error> {
-    let has_segments = options.selection.is_none() && (options.segment_calls.is_some() || is_long(folder));
-    match has_segments.then(|| measure::measure_in_segments(folder, options.segment_calls, symbols)) {
-        Some(Ok((job, last))) => Ok((vec![job], last)),
-        Some(Err(Halt::Failed(error))) => Err(error),
-        Some(Err(Halt::Unfit)) | None => {
-            let run = Run::load_selected(folder, options.selection.as_ref())?;
-            Ok((measure::measure(&run, &timelines(&run), symbols), run))
-        }
     }
 }
 

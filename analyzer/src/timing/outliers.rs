@@ -2,6 +2,7 @@
 
 use super::legend::Stretch;
 use super::pieces::{Piece, ThreadPieces};
+use bincode::{Decode, Encode};
 
 const FEWEST_PASSES: usize = 10;
 const SHORTEST_HOLD_UP: u64 = 1_000_000;
@@ -10,7 +11,7 @@ const DEVIATIONS: u64 = 10;
 /// A pass that is slow more often than once in this many is the program's habit.
 const RARITY: usize = 10;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Encode, Decode)]
 pub struct Outlier {
     pub stretch: Stretch,
     pub pass: u64,

@@ -3,13 +3,14 @@
 use super::grown;
 use crate::ids::FxIndexSet;
 use crate::matching::Process;
+use bincode::{Decode, Encode};
 use racetrace_trace::{Mark, Operation, TimedMark};
 
 /// Regions below this depth count towards their ancestor. Only marks that are never ended get there.
 const MAX_DEPTH: usize = 64;
 
 /// A path of nested regions. The default is the outside of all.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub struct RegionId(pub u32);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -51,6 +52,16 @@ impl Regions {
         let contexts = processes.iter().map(of_rank).collect();
         let tree = tree.into_iter().map(|(parent, name)| (parent, name.cloned().unwrap_or_default())).collect();
         Self { tree, contexts }
+    }
+
+    /// Numbers the regions in the tree of a further segment.
+    pub fn adopt(&mut self, tree: Vec<(RegionId, String)>) {
+        let mut known = FxIndexSet::from_iter(self.tree.drain(..).skip(1));
+        let mut ids = vec![RegionId(0)];
+        for (parent, name) in tree.into_iter().skip(1) {
+            ids.push(RegionId(1 + known.insert_full((ids[parent.0 as usize], name)).0 as u32));
+        }
+        self.tree = [Default::default()].into_iter().chain(known).collect();
     }
 
     /// `None` outside all regions.

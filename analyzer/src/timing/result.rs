@@ -3,11 +3,12 @@
 use super::{Time, Times};
 use crate::store::Exit;
 use crate::symbols::{CallPath, Place};
+use bincode::{Decode, Encode};
 use racetrace_trace::{JobId, Rank};
 use serde::Serialize;
 
 /// One MPI job of one run. A run has several only if its command started several.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Encode, Decode)]
 pub struct RunTiming {
     pub name: String,
     /// Counts from 0, in the order of starting.
@@ -61,7 +62,7 @@ impl RunTiming {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub enum TimingNote {
     Fault(String),
     MoreFaults(usize),
@@ -76,7 +77,7 @@ pub enum TimingNote {
     OnRanks(JobCaveat, Rank, usize),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub enum JobCaveat {
     /// The first such rank never returned from this call.
     Unreturned(Site),
@@ -87,7 +88,7 @@ pub enum JobCaveat {
 }
 
 /// The metrics of the POP centre of excellence, each in 0..=1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Encode, Decode)]
 pub struct Efficiency<T = f64> {
     /// Mean compute over the largest.
     pub load_balance: T,
@@ -97,7 +98,7 @@ pub struct Efficiency<T = f64> {
     pub parallel: T,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Encode, Decode)]
 pub struct RankTiming {
     pub rank: Rank,
     pub host: String,
@@ -118,7 +119,7 @@ pub struct RankTiming {
 }
 
 /// A rank's CLOCK_MONOTONIC against rank 0's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Encode, Decode)]
 pub struct Clock {
     /// Seconds ahead, at the end of MPI_Init.
     #[serde(rename = "clock_offset")]
@@ -131,14 +132,14 @@ pub struct Clock {
     pub uncertainty: Option<Time>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Encode, Decode)]
 pub struct RankTime {
     pub rank: Rank,
     pub seconds: Time,
 }
 
 /// One rank's part of a region or call site, over all its threads.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Encode, Decode)]
 pub struct RankPart {
     pub rank: Rank,
     /// Entries to the region, or calls.
@@ -148,7 +149,7 @@ pub struct RankPart {
 }
 
 /// Times summed over ranks, and each rank's part.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Encode, Decode)]
 pub struct Tally {
     pub count: u64,
     #[serde(flatten)]
@@ -156,7 +157,7 @@ pub struct Tally {
     pub ranks: Vec<RankPart>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Encode, Decode)]
 pub struct RegionTiming {
     /// The names from the outermost region inwards, joined by ` / `.
     pub name: String,
@@ -167,7 +168,7 @@ pub struct RegionTiming {
     pub tally: Tally,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Encode, Decode)]
 pub struct StepTiming {
     pub step: u64,
     /// Summed over ranks.
@@ -177,7 +178,9 @@ pub struct StepTiming {
 }
 
 /// An MPI function at a line of the user's program.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, derive_more::Display)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, derive_more::Display, Encode, Decode,
+)]
 #[display("{call} at {place}")]
 pub struct Site {
     pub call: String,
@@ -185,7 +188,7 @@ pub struct Site {
     pub place: Place,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Encode, Decode)]
 pub struct SiteTiming {
     #[serde(flatten)]
     pub site: Site,
@@ -197,7 +200,7 @@ pub struct SiteTiming {
 }
 
 /// The call stacks of a site that agree at the first frame where any of them part, summed over ranks.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Encode, Decode)]
 pub struct CallerTiming {
     #[serde(flatten)]
     pub place: Place,
@@ -210,7 +213,7 @@ pub struct CallerTiming {
 }
 
 /// A node of the call tree, with the MPI calls beneath it, summed over ranks. Its leaves are the MPI functions.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Encode, Decode)]
 pub struct FunctionTiming {
     pub function: String,
     /// It is called by the last row before it that is less deep.
@@ -221,7 +224,7 @@ pub struct FunctionTiming {
 }
 
 /// A stretch of code between two calls or region marks, or the inside of one call.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Encode, Decode)]
 pub struct CodeSection {
     pub region: Option<String>,
     pub from: Boundary,
@@ -230,7 +233,7 @@ pub struct CodeSection {
 }
 
 /// What a stretch of code starts or ends at. It is serialised as its call, or as null.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Encode, Decode)]
 #[serde(untagged)]
 pub enum Boundary<Call = Site, Region = String> {
     Call(Call),
@@ -241,7 +244,7 @@ pub enum Boundary<Call = Site, Region = String> {
     Edge,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Encode, Decode)]
 pub struct Share {
     pub code: CodeSection,
     pub seconds: Time,
@@ -250,7 +253,7 @@ pub struct Share {
 }
 
 /// The point-to-point messages from one rank to another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Encode, Decode)]
 pub struct Traffic {
     pub sender: Rank,
     pub receiver: Rank,
@@ -259,7 +262,7 @@ pub struct Traffic {
 }
 
 /// How far apart the ranks enter and leave the barriers of one call site.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Encode, Decode)]
 pub struct BarrierTiming {
     #[serde(flatten)]
     pub site: Site,
@@ -271,7 +274,7 @@ pub struct BarrierTiming {
 }
 
 /// What timers around the code between two barriers would read: means over its `count` passes.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Encode, Decode)]
 pub struct TimedBlock {
     pub from: Site,
     pub to: Site,
@@ -288,7 +291,7 @@ pub struct TimedBlock {
 }
 
 /// One pass through a stretch that took far longer than the rank's other passes.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Encode, Decode)]
 pub struct HoldUp {
     pub rank: Rank,
     pub code: CodeSection,
@@ -301,7 +304,7 @@ pub struct HoldUp {
 }
 
 /// All hold-ups of a run, listed or not.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Encode, Decode)]
 pub struct NoiseTotal {
     pub count: u64,
     /// What they took beyond the usual.
@@ -309,7 +312,7 @@ pub struct NoiseTotal {
 }
 
 /// The reads or the writes of one call site, summed over ranks.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Encode, Decode)]
 pub struct IoTiming {
     #[serde(flatten)]
     pub site: Site,
@@ -330,7 +333,7 @@ pub struct IoTiming {
     pub diagnoses: Vec<IoDiagnosis>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, Encode, Decode)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum IoDiagnosis {

@@ -1,12 +1,13 @@
 //! Durations, and the six categories into which a thread's wall time falls.
 
+use bincode::{Decode, Encode};
 use serde::{Serialize, Serializer};
 use std::fmt;
 use std::iter::Sum;
 use std::ops::{AddAssign, Index, IndexMut};
 
 /// Whole nanoseconds, so that parts add up exactly. It is serialised as seconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct Time(pub u64);
 
 impl Time {
@@ -86,7 +87,7 @@ impl Category {
 }
 
 /// `wall` is the sum of the six categories. `overlap` is a part of `compute`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Encode, Decode)]
 pub struct Times<T = Time> {
     pub wall: T,
     pub compute: T,

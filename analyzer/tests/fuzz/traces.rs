@@ -144,7 +144,7 @@ impl Runs {
 
 /// Changes bytes of a trace's first block, and gives it the checksum that they now have.
 fn mangle(path: &Path, changes: &[(Index, u8)]) {
-    const FIRST_BLOCK: usize = 536;
+    const FIRST_BLOCK: usize = racetrace_trace::PREAMBLE_BYTES;
     let mut bytes = fs::read(path).unwrap();
     let (heading, rest) = bytes[FIRST_BLOCK..].split_at_mut(8);
     let items = &mut rest[..u32::from_le_bytes(*heading.first_chunk().unwrap()) as usize];

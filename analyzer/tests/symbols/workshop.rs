@@ -2,7 +2,7 @@
 
 use object::Object;
 use racetrace_analyzer::symbols::{Stack, Symbols};
-use racetrace_trace::{Frame, Header, Module, Site, SiteId, Writer};
+use racetrace_trace::{Frame, Header, Module, Site, Writer};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -71,9 +71,9 @@ impl Workshop {
         let header = Header { world_size: 1, build, realtime_origin, ..Header::default() };
         let mut writer = Writer::create(&path, header).unwrap();
         let frames = frames(&mut writer);
-        writer.define_site(Site { function: "MPI_Recv".to_owned(), frames }).unwrap();
+        writer.define_site(Site { function: "MPI_Recv".to_owned(), frames: frames.into() }).unwrap();
         writer.finish().unwrap();
-        Run { folder, stack: Stack::of(&racetrace_trace::read(&path).unwrap(), SiteId(0)) }
+        Run { folder, stack: Stack::all_of(&racetrace_trace::read(&path).unwrap()).remove(0) }
     }
 }
 

@@ -27,15 +27,16 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let run = Run::load(&RunFolder::open(&args.run)?)?;
-    run.faults.iter().for_each(|fault| text::warn(format_args!("warning: {fault}")));
-    let project = args.project.read()?;
+    let (folder, project) = (RunFolder::open(&args.run)?, args.project.read()?);
     let symbols = Symbols::through(&project.helpers);
-    symbols.load_stored(&run.folder.path);
-    project.warn_of(&symbols.unused_helpers(&run.stacks));
+    symbols.load_stored(&folder.path);
+    let warn = |run: &Run| {
+        run.faults.iter().for_each(|fault| text::warn(format_args!("warning: {fault}")));
+        project.warn_of(&symbols.unused_helpers(&run.stacks));
+    };
     match &args.out {
-        Some(path) => destination::write(path, |out| write(run, args.format, &symbols, out))?,
-        None => write(run, args.format, &symbols, &mut text::Guarded::stdout(io::stdout().lock()))?,
+        Some(path) => destination::write(path, |out| write(&folder, args.format, &symbols, warn, out))?,
+        None => write(&folder, args.format, &symbols, warn, &mut text::Guarded::stdout(io::stdout().lock()))?,
     }
     Ok(ExitCode::SUCCESS)
 }

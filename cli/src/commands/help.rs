@@ -42,6 +42,16 @@ Examples:
   # Under record, which names the folders and keeps the output
   racetrace record -- sh -c 'srun racetrace exec -o \"$RACETRACE_RUN\" -- ./app'";
 
+pub const GATHER: &str = "\
+Examples:
+  # Once on each node, after `racetrace exec --out /tmp/runs/run1`
+  srun -n $SLURM_NNODES --ntasks-per-node 1 racetrace gather /tmp/runs runs";
+
+pub const MAN: &str = "\
+Examples:
+  # Then `man racetrace-run` works
+  racetrace man ~/.local/share/man/man1";
+
 pub const ANALYZE: &str = "\
 Examples:
   # The verdict, the distances and the lines to blame

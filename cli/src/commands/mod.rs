@@ -1,6 +1,8 @@
 //! Each subcommand is a module with an `Args` struct and a `run` function.
 
 mod analyze;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod comparison;
 mod completions;
 mod confirm;
@@ -8,7 +10,9 @@ mod diff;
 mod exec;
 mod explain;
 mod export;
+mod gather;
 mod help;
+mod man;
 mod plot;
 mod project;
 pub mod record;
@@ -16,6 +20,7 @@ pub mod replay;
 mod report;
 mod run;
 mod selection;
+mod sharing;
 mod status;
 mod timing;
 
@@ -34,6 +39,9 @@ pub enum Command {
     /// Record one rank from inside a launcher, as in `srun racetrace exec --out RUN -- ./app`
     #[command(after_help = help::EXEC)]
     Exec(exec::Args),
+    /// Copy the runs that `exec` has recorded on this node's own disk into a shared folder
+    #[command(after_help = help::GATHER)]
+    Gather(gather::Args),
     /// Show where each rank of a running job is, and whether it advances
     #[command(after_help = help::STATUS)]
     Status(status::Args),
@@ -67,6 +75,9 @@ pub enum Command {
     /// Print a completion script for a shell
     #[command(after_help = help::COMPLETIONS)]
     Completions(completions::Args),
+    /// Write the manual pages into a folder
+    #[command(after_help = help::MAN)]
+    Man(man::Args),
 }
 
 impl Command {
@@ -75,6 +86,7 @@ impl Command {
             Self::Run(args) => run::run(args),
             Self::Record(args) => record::run(args),
             Self::Exec(args) => exec::run(args),
+            Self::Gather(args) => gather::run(args),
             Self::Status(args) => status::run(args),
             Self::Analyze(args) => analyze::run(args),
             Self::Explain(args) => explain::run(args),
@@ -86,6 +98,7 @@ impl Command {
             Self::Replay(args) => replay::run(args),
             Self::Confirm(args) => confirm::run(args),
             Self::Completions(args) => completions::run(args),
+            Self::Man(args) => man::run(args),
         }
     }
 }

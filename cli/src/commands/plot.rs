@@ -84,7 +84,7 @@ impl Args {
 
     fn figure(&self) -> Result<Figure> {
         let analysis = || analyze::analysis(&self.folder, &self.options()?);
-        let times = || super::timing::timing(&self.folder, &self.project.read()?, None);
+        let times = || super::timing::timing(&self.folder, &self.project.read()?);
         let measure = if self.normalised { Measure::Normalised } else { Measure::Raw };
         let against = self.against.as_deref();
         let has_one_setting = matches!(self.kind, Kind::Slices | Kind::Stacks | Kind::Growth);

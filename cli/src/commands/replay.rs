@@ -3,16 +3,14 @@
 use crate::commands::record::parse_seconds;
 use crate::launch::protect::{self, Finished, Protection};
 use crate::launch::record::{self, Launch};
-use crate::launch::rerun;
 use crate::launch::watchdog::Watchdog;
+use crate::launch::{rerun, slurm};
 use crate::view::{self, text};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use racetrace_analyzer::experiment::readings;
-use racetrace_analyzer::experiment::replay::{self, Patience, ReplayOutcome};
-use racetrace_analyzer::graph::{EventGraph, Fingerprint};
-use racetrace_analyzer::matching::Run;
-use racetrace_analyzer::store::{Exit, Manifest, RunInputs};
+use racetrace_analyzer::experiment::replay::{self, Departure, Recording, ReplayOutcome};
+use racetrace_analyzer::store::{Exit, Manifest, RunFolder, RunInputs};
 use racetrace_analyzer::symbols::PlaceName;
 use racetrace_analyzer::symbols::{Stack, Symbols};
 use racetrace_trace::plan::ReplayPolicy;
@@ -51,27 +49,22 @@ pub struct Args {
 struct ReplaySeries<'a> {
     args: &'a Args,
     protection: Protection,
-    recording: Run,
-    fingerprint: Fingerprint,
-    patience: Patience,
+    recording: Recording,
     symbols: Symbols,
     progress: ProgressBar,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let recording = rerun::load(&args.folder)?;
-    let mut launch = rerun::launch_of(&recording.folder, &args.command)?;
+    let recording = Recording::read(&RunFolder::open(&args.folder)?)?;
+    let mut launch = rerun::launch_of(&recording.end.folder, &args.command)?;
     launch.timeout = args.timeout.or(launch.timeout);
-    if let Some(fault) = recording.faults.first() {
-        ensure!(!recording.jobs.is_empty(), "cannot replay: {fault}");
+    if let Some(fault) = recording.end.faults.first() {
+        ensure!(!recording.end.jobs.is_empty(), "cannot replay: {fault}");
         text::warn(format_args!("the replay may not go as far as the run did: {fault}"));
     }
-    let usual = recording.folder.duration();
     let replayer = ReplaySeries {
         args: &args,
         protection: args.protect.protection(&args.out),
-        patience: Patience::of(&recording, usual),
-        fingerprint: EventGraph::of(&recording).fingerprint(),
         recording,
         symbols: Symbols::new(),
         progress: view::progress::bar("Replaying", args.runs.into(), "runs, {eta} left"),
@@ -79,7 +72,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     replayer.symbols.load_stored(&args.folder);
     let plans = rerun::scratch_in(&args.out)?;
     replayer.plan(plans.path())?;
-    args.protect.approve(&launch, args.command.is_empty().then_some(&replayer.recording.folder))?;
+    args.protect.approve(&launch, args.command.is_empty().then_some(&replayer.recording.end.folder))?;
     let launch = rerun::with_plans(&launch, plans.path())?;
     for _ in 0..args.runs {
         let outcome = replayer.replay(&launch)?;
@@ -91,25 +84,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 impl ReplaySeries<'_> {
     fn plan(&self, folder: &Path) -> Result<()> {
-        let policy = ReplayPolicy { site_patience: self.patience.site, ..ReplayPolicy::default() };
+        let policy = ReplayPolicy { site_patience: self.recording.patience.site, ..ReplayPolicy::default() };
         if self.args.only.is_empty() {
             match RunInputs::read(&self.args.folder) {
                 Ok(inputs) => readings::plan(&inputs, false, folder)?,
                 Err(error) => text::warn(format_args!("the replay gets the real time and new random numbers: {error}")),
             }
-            return Ok(replay::plan_whole(&self.recording, policy, folder)?);
+            return Ok(self.recording.each(|run| replay::plan_whole(run, policy, folder))?);
         }
         let passes = |stack: &Stack, site: &PlaceName| site.is_on(&self.symbols.path(stack));
-        let answers = replay::SiteAnswers::of(&self.recording);
+        let choosing = self.recording.choosing_stacks()?;
         for site in &self.args.only {
             ensure!(
-                self.recording.stacks.iter().any(|stack| answers.has(stack) && passes(stack, site)),
+                choosing.iter().any(|stack| passes(stack, site)),
                 "--only: MPI had no choice at {site} in {}; `racetrace analyze` lists the sources",
                 self.args.folder.display()
             );
         }
         let chosen = |stack: &Stack| self.args.only.iter().any(|site| passes(stack, site));
-        Ok(replay::plan_only(&self.recording, chosen, policy, folder)?)
+        Ok(self.recording.each(|run| replay::plan_only(run, chosen, policy, folder))?)
     }
 
     /// Makes one replay, and says how it went. It is an error if it left the recording.
@@ -119,18 +112,24 @@ impl ReplaySeries<'_> {
         if !folder.has_traces() {
             bail!("nothing was replayed: {}", record::why_unrecorded(&folder.set_aside()?, &manifest));
         }
-        let (replayed, name) = (rerun::load(&path)?, path.display());
-        replayed.store_symbols(&self.symbols).with_context(|| format!("cannot store the symbols of {name}"))?;
+        let (replayed, name) = (RunFolder::open(&path)?, path.display());
+        self.symbols.store(&path).with_context(|| format!("cannot store the symbols of {name}"))?;
         let is_partial = !self.args.only.is_empty();
-        let outcome = ReplayOutcome::of(&self.recording, self.fingerprint, &replayed, is_partial, &self.symbols)?;
+        let outcome = ReplayOutcome::of([&self.recording.end.folder, &replayed], is_partial, &self.symbols)?;
         let words = text::printable(&view::replay::outcome(&outcome, [&self.args.folder, &path], &manifest, was_stuck));
+        let allocation = self.recording.end.folder.manifest.as_ref().ok().and_then(|it| it.allocation);
+        if let (ReplayOutcome::Departs(Some(Departure::Ranks(_))), Some(advice)) =
+            (&outcome, allocation.and_then(slurm::advice))
+        {
+            bail!("{words}; {advice}");
+        }
         ensure!(outcome.is_success(), words);
         Ok(words)
     }
 
     /// Also tells whether the job was ended because it had stopped moving.
     fn record(&self, launch: &Launch) -> Result<(record::NewRun, Manifest, bool)> {
-        let (mut watchdog, mut was_stuck, mut has_warned) = (Watchdog::new(self.patience), false, false);
+        let (mut watchdog, mut was_stuck, mut has_warned) = (Watchdog::new(self.recording.patience), false, false);
         let watch = |folder: &record::NewRun| {
             self.progress.tick();
             if !watchdog.is_stuck(folder.path()) {

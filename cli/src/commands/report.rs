@@ -1,10 +1,11 @@
 //! `racetrace report`: one HTML file that opens offline.
 
-use crate::commands::analyze;
+use super::sharing;
 use crate::view::analysis::allowances::Allowances;
 use crate::view::destination;
 use crate::view::report::{FILE_NAME, ReportStages, write};
 use anyhow::Result;
+use racetrace_analyzer::pipeline::analyze_some;
 use racetrace_analyzer::store::find_runs;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -30,7 +31,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let options = project.applied_to(args.comparison.options()?);
     let (runs, mut stages) =
         (find_runs(&args.folder)?, ReportStages::new(&options, Allowances(project.allowed.clone())));
-    let analysis = analyze::staged(&args.folder, &runs, &options, &mut stages.all())?;
+    let analysis = sharing::shared(|workers, progress| {
+        analyze_some(workers, &args.folder, &runs, &options, &mut stages.all(), progress)
+    })?;
+    let Some(analysis) = analysis else { return Ok(ExitCode::SUCCESS) };
     project.warn_of(analysis.unused_helpers());
     write(&args.folder, &runs, analysis, stages, &out)?;
     destination::announce(&out)?;

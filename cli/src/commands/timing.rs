@@ -1,12 +1,12 @@
 //! `racetrace timing`: where the time goes, as text, JSON or CSV.
 
 use super::project::Project;
+use super::sharing;
+use crate::view::text;
 use crate::view::timing::{TableKind, json, spreadsheet, summary};
-use crate::view::{progress, text};
 use anyhow::{Result, ensure};
 use racetrace_analyzer::store::find_runs;
 use racetrace_analyzer::timing::{Timing, TimingOptions};
-use racetrace_trace::Selection;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -33,7 +33,16 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let timing = timing(&args.folder, &args.project.read()?, args.part.selection().cloned())?;
+    let (project, folders) = (args.project.read()?, find_runs(&args.folder)?);
+    let options = TimingOptions { helpers: project.helpers.clone(), selection: args.part.selection().cloned() };
+    let timing = sharing::shared(|workers, progress| Timing::of_in(workers, &folders, &options, progress))?;
+    let Some(timing) = timing else { return Ok(ExitCode::SUCCESS) };
+    ensure!(
+        options.selection.is_none() || timing.runs.iter().any(|run| run.elapsed != Default::default()),
+        "no run in {} has a call in that part; steps are those that the program marks, and seconds count from MPI_Init",
+        args.folder.display()
+    );
+    project.warn_of(&timing.unused_helpers);
     let mut out = BufWriter::new(text::Guarded::stdout(io::stdout().lock()));
     if args.json {
         serde_json::to_writer(&mut out, &json::of(&timing))?;
@@ -48,16 +57,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn timing(folder: &Path, project: &Project, selection: Option<Selection>) -> Result<Timing> {
-    let folders = find_runs(folder)?;
-    let options = TimingOptions { helpers: project.helpers.clone(), selection, ..TimingOptions::default() };
-    let timing = progress::while_reading(|progress| Timing::of(&folders, &options, progress))?;
-    let is_empty = timing.runs.iter().all(|run| run.elapsed == Default::default());
-    ensure!(
-        !(is_empty && options.selection.is_some()),
-        "no run in {} has a call in that part; steps are those that the program marks, and seconds count from MPI_Init",
-        folder.display()
-    );
+pub fn timing(folder: &Path, project: &Project) -> Result<Timing> {
+    let (folders, options) = (find_runs(folder)?, TimingOptions { helpers: project.helpers.clone(), selection: None });
+    let timing = sharing::alone(|workers, progress| Timing::of_in(workers, &folders, &options, progress))?;
     project.warn_of(&timing.unused_helpers);
     Ok(timing)
 }

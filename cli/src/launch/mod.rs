@@ -5,5 +5,6 @@ pub mod controls;
 pub mod protect;
 pub mod record;
 pub mod rerun;
+pub mod slurm;
 pub mod trial_runner;
 pub mod watchdog;

@@ -1,8 +1,8 @@
 //! Runs a recorded command again under a set of plans.
 
 use crate::launch::record::Launch;
-use anyhow::{Context, Result, anyhow, ensure};
-use racetrace_analyzer::matching::Run;
+use crate::launch::slurm;
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use racetrace_analyzer::store::{Exit, RunFolder, STDIN, Standstill};
 use racetrace_recorder::files::SCRATCH_PREFIX;
 use racetrace_recorder::{FORMAT_1_VARIABLE, PAYLOADS_VARIABLE, PLAN_VARIABLE};
@@ -28,6 +28,11 @@ pub fn launch_of(run: &RunFolder, command: &[String]) -> Result<Launch> {
          `racetrace replay {0} -- COMMAND`",
         run.path.display()
     );
+    if let Some(advice) =
+        manifest.allocation.filter(|_| slurm::takes_size_from_allocation(&manifest.command)).and_then(slurm::advice)
+    {
+        bail!("cannot replay {} here: {advice}", run.path.display());
+    }
     let was_ended = matches!(manifest.exit, Exit::TimedOut | Exit::Interrupted)
         && manifest.standstill != Some(Standstill::Deadlock);
     Ok(Launch {
@@ -58,8 +63,4 @@ pub fn with_plans(launch: &Launch, plans: &Path) -> Result<Launch> {
     let mut launch = launch.clone();
     launch.recorder_settings.insert(PLAN_VARIABLE.to_owned(), folder.to_owned());
     Ok(launch)
-}
-
-pub fn load(folder: &Path) -> Result<Run> {
-    Ok(Run::load(&RunFolder::open(folder)?)?)
 }

@@ -51,7 +51,7 @@ impl Given {
         }
         let site = |((kind, function), all): (_, Vec<&Readings>)| InputSite {
             kind,
-            site: Site { function, frames: Vec::new() },
+            site: Site { function, frames: [].into() },
             is_early: false,
             readings: in_order(&all),
         };
@@ -60,7 +60,7 @@ impl Given {
     }
 
     pub fn note_site(&mut self, id: SiteId, kind: InputKind, site: &Site) {
-        let frames = if self.is_by_function { Vec::new() } else { site.frames.clone() };
+        let frames = if self.is_by_function { [].into() } else { site.frames.clone() };
         let key = SiteKey::of(&Site { function: site.function.clone(), frames });
         self.by_site.extend(self.by_key.get(&(kind, key)).map(|&queue| (id, queue)));
     }
@@ -133,7 +133,7 @@ mod tests {
     fn site(return_offset: u64) -> Site {
         Site {
             function: "clock_gettime".to_owned(),
-            frames: vec![Frame::Native { module: ModuleId(0), return_offset }],
+            frames: [Frame::Native { module: ModuleId(0), return_offset }].into(),
         }
     }
 

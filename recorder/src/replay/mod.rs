@@ -21,7 +21,7 @@ use crate::mpi::{Code, Library, SUCCESS};
 use crate::session::Invocation;
 use crate::state::{DepartureFlag, Directive, PlanCursor};
 use racetrace_trace::TraceName;
-use racetrace_trace::plan::{self, Pin, Plan};
+use racetrace_trace::plan::{Pin, Plan};
 use shared::{Replay, ReplayFunctions, Tokens};
 use std::env;
 use std::fs::File;
@@ -37,8 +37,7 @@ pub fn start(run: &Path, name: &TraceName, mpi: &Library) -> Option<Box<PlanCurs
     let (rank, world_size) = mpi.place_in_world();
     let folder = env::var_os(PLAN_VARIABLE)?;
     let departure_file = run.join(Plan::DEPARTURE_FILE);
-    let plan =
-        plan::read::<Plan>(&Plan::path(Path::new(&folder), name)).ok().filter(|plan| plan.world_size == world_size);
+    let plan = Plan::read(&Plan::path(Path::new(&folder), name)).ok().filter(|plan| plan.world_size == world_size);
     let Some((Plan { threads, policy, strict, has_one_script, job, .. }, library)) =
         plan.zip(ReplayFunctions::find().ok())
     else {

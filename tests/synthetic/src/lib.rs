@@ -268,7 +268,7 @@ impl Script {
     fn enter(&mut self, function: &'static str, operation: Operation) {
         let site = *self.sites.entry((function, self.line)).or_insert_with(|| {
             let frame = Frame::Interpreted { function: "main".to_owned(), file: "app.c".to_owned(), line: self.line };
-            self.writer.define_site(Site { function: function.to_owned(), frames: vec![frame] }).unwrap()
+            self.writer.define_site(Site { function: function.to_owned(), frames: [frame].into() }).unwrap()
         });
         self.writer.enter(self.thread, &Call { site, operation, data: self.data.clone() }, self.clock).unwrap();
     }

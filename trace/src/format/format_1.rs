@@ -5,6 +5,7 @@
 
 use super::layout::*;
 use crate::model::*;
+use std::sync::Arc;
 
 reads!([] Format1, Header {
     rank: Rank, world_size: u32, host: String, process_id: u32, library: String, program: String, build: u64,
@@ -35,10 +36,13 @@ reads!([] Format1, CollectiveKind [
     9 Scan, 10 Exscan, 11 NeighborAllgather, 12 NeighborAlltoall, 13 SplitCommunicator, 14 CreateCommunicator
 ]);
 reads!([] Format1, Io { kind: IoKind, path: NameId, collective: Option<CommId>, bytes: u64, contiguous: bool; Io::default() });
+reads!([] Format1, Outcome [0 Done, 1 NotYet, 2 Message(envelope: Envelope), 3 Completed(completions: Vec<Completion>), 4 Error]);
+reads!([] Format1, Completion { index: u32, request: RequestId, status: Status });
+reads!([] Format1, Status [0 Done, 1 Message(envelope: Envelope), 2 Cancelled, 3 Error]);
 
 reads_and_writes! { [AnyFormat] AnyFormat,
     Module { path: String, build_id: Vec<u8> }
-    Site { function: String, frames: Vec<Frame> }
+    Site { function: String, frames: Arc<[Frame]> }
     Frame [0 Native { module: ModuleId, return_offset: u64 }, 1 Interpreted { function: String, file: String, line: u32 }]
     Communicator { id: CommId, local: Ranks, remote: Ranks }
     Mark [0 Begin(name: NameId), 1 End, 2 Step(step: u64)]
@@ -53,9 +57,5 @@ reads_and_writes! { [AnyFormat] AnyFormat,
     Requests [0 Listed(requests: Vec<Option<RequestId>>), 1 Edited(edits: Vec<(u32, Option<RequestId>)>)]
     Collective { kind: CollectiveKind, comm: CommId, root: Option<Rank>, bytes: u64, hears_only: Option<Ranks> }
     IoKind [0 Open, 1 Close, 2 SetView, 3 Read, 4 Write, 5 Other]
-
-    Outcome [0 Done, 1 NotYet, 2 Message(envelope: Envelope), 3 Completed(completions: Vec<Completion>), 4 Error]
     Envelope { from: Rank, tag: Tag, bytes: u64 }
-    Completion { index: u32, request: RequestId, status: Status }
-    Status [0 Done, 1 Message(envelope: Envelope), 2 Cancelled, 3 Error]
 }

@@ -1,16 +1,20 @@
 //! The byte layout that the writer and reader share. `docs/trace-format.md` describes it in full.
 //!
 //! ```text
-//! file     = magic[8] version:u32 !version:u32 counters[16][4]:u64 death:u64 block*
+//! file     = magic[8] version:u32 !version:u32 counters[16][4]:u64 death:u64 window:u64 block*
 //! block    = length:u32 checksum:u32 item* zeros-to-a-multiple-of-8
 //! item     = (RecordKind fields | FIRST_SYMBOL + number of an earlier Enter or Exit) delay?
 //! ```
 //!
 //! The fields of records are in the tables of `format_1` and `format_2`.
 
+mod completions;
 mod format_1;
 mod format_2;
 pub(crate) mod layout;
+mod parcel;
+pub(crate) mod shifts;
+pub(crate) mod short_number;
 
 pub(crate) use layout::{Format1, Format2};
 
@@ -34,16 +38,21 @@ pub(crate) const COUNTERS_START: usize = 16;
 pub(crate) const COUNTED_THREADS: usize = 16;
 pub(crate) const COUNTER_BYTES: usize = 4 * 8;
 pub(crate) const DEATH_WORD: usize = COUNTERS_START + COUNTED_THREADS * COUNTER_BYTES;
-pub const BLOCKS_START: usize = DEATH_WORD + 8;
+/// Holds where the window begins in which the writer appends.
+pub(crate) const WINDOW_WORD: usize = DEATH_WORD + 8;
+pub const BLOCKS_START: usize = WINDOW_WORD + 8;
+/// A window is no longer, unless one item is.
+pub(crate) const LARGEST_WINDOW: usize = 256 << 10;
 
-/// Format 1 has no word for the death.
+/// Format 1 has neither word.
 pub(crate) const FORMAT_1_BLOCKS_START: usize = DEATH_WORD;
 
 /// A block closes once it is this long with its length and checksum, which bounds what damage takes
 /// with it. A shorter block is the last.
 pub(crate) const BLOCK_BYTES: usize = 1024;
 /// Codes below this are variants of [`RecordKind`].
-pub(crate) const FIRST_SYMBOL: u32 = 16;
+pub(crate) const FIRST_SYMBOL: u32 = 24;
+pub(crate) const FORMAT_1_FIRST_SYMBOL: u32 = 16;
 
 pub(crate) const ENCODING: Configuration<LittleEndian, Varint, Limit<MAX_RECORD_BYTES>> =
     bincode::config::standard().with_limit();
@@ -84,6 +93,8 @@ pub(crate) enum RecordKind {
     Strand,
     /// A [`Switch`](crate::Switch) and its time.
     Switch,
+    /// A site, and what is added to its shift of tags.
+    Shift,
 }
 
 /// 32-bit FNV-1a, running over the items of all blocks. It can be extended a byte at a time,

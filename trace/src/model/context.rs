@@ -1,6 +1,7 @@
 //! What a trace holds besides calls: who wrote it, what its ids mean, and marks between calls.
 
 use crate::{CommId, Datatype, FloatSums, Layout, ModuleId, NameId, Nanos, Rank, Ranks, RequestId};
+use std::sync::Arc;
 
 /// The first record of every trace.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -51,7 +52,7 @@ pub struct Site {
     /// The C name without a large-count suffix, such as `MPI_Recv`.
     pub function: String,
     /// Innermost first, starting at the caller of the MPI function.
-    pub frames: Vec<Frame>,
+    pub frames: Arc<[Frame]>,
 }
 
 /// The most frames of each kind that a site holds. The outermost are left out.

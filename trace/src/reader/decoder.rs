@@ -1,29 +1,31 @@
 //! Turns the items of sound blocks into a [`Trace`].
 
 use super::strands::Strands;
+use super::symbols::{Symbol, Symbols};
 use crate::DamageCause::{self, Inconsistent, OverLimit, Undecodable};
-use crate::format::{ENCODING, FIRST_SYMBOL, Format1, Format2, MAX_RANKS, MAX_THREADS, RecordKind};
+use crate::format::shifts::SHIFTED_SITES;
+use crate::format::{
+    ENCODING, FIRST_SYMBOL, FORMAT_1_FIRST_SYMBOL, Format1, Format2, MAX_RANKS, MAX_THREADS, RecordKind, short_number,
+};
 use crate::model::piece::{Renumbering, entries};
 use crate::{
     AccessKind, Atomic, Call, Death, Definition, Ending, Event, Frame, Header, Layout, Mark, Nanos, Note, Operation,
-    Place, Region, Repeats, Switch, Synchronisation, ThreadId, TimedMark, TimedSwitch, Trace, Update,
+    Place, Region, Repeats, Site, SiteId, Switch, Synchronisation, ThreadId, TimedMark, TimedSwitch, Trace, Update,
 };
 use bincode::Decode;
+use rustc_hash::FxHashSet;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 /// Positions are 32 bits wide, and a call may have several operations.
 const MOST_EVENTS: usize = 1 << 30;
-
-#[derive(Clone, Copy)]
-enum EventSymbol {
-    Enter(u32),
-    Exit(u32),
-}
 
 #[derive(Clone, Default)]
 struct DecodedThread {
     clock: Nanos,
     last_event: Option<u32>,
     in_call: bool,
+    /// Of the tags of that call.
+    shift: u32,
     has_new_strand: bool,
 }
 
@@ -31,7 +33,7 @@ struct DecodedThread {
 pub(crate) struct Decoder {
     version: u32,
     trace: Trace,
-    symbols: Vec<EventSymbol>,
+    symbols: Symbols,
     threads: Vec<DecodedThread>,
     current: usize,
     /// `None` once calls have been left out.
@@ -47,7 +49,7 @@ pub(crate) struct Decoder {
 impl Decoder {
     /// With room for the calls of a file of this length, so that they are seldom moved.
     pub fn new(version: u32, bytes: usize) -> Self {
-        const USUAL_BYTES_PER_CALL: usize = 6;
+        const USUAL_BYTES_PER_CALL: usize = 5;
         let mut decoder = Self { version, strands: Some(Strands::default()), ..Self::default() };
         // The length of a damaged file may promise more than there is room for.
         _ = decoder.trace.events.try_reserve(bytes / USUAL_BYTES_PER_CALL);
@@ -58,14 +60,15 @@ impl Decoder {
     pub fn decode(&mut self, mut items: &[u8]) -> Result<bool, DamageCause> {
         require(self.trace.events.len() < MOST_EVENTS, OverLimit)?;
         if !self.has_header {
-            require(take_number(&mut items)? == RecordKind::Header as u64, Inconsistent)?;
+            require(self.take_number(&mut items)? == RecordKind::Header as u64, Inconsistent)?;
             self.start(self.take(&mut items)?)?;
         }
+        let first_symbol = if self.version == 1 { FORMAT_1_FIRST_SYMBOL } else { FIRST_SYMBOL };
         while let Some(&code) = items.first() {
-            if u32::from(code) >= FIRST_SYMBOL {
-                let number = take_number(&mut items)?.checked_sub(FIRST_SYMBOL.into()).ok_or(Undecodable)?;
-                let symbol = *self.symbols.get(number as usize).ok_or(Inconsistent)?;
-                self.apply(symbol, &mut items)?;
+            if u32::from(code) >= first_symbol {
+                let number = self.take_number(&mut items)?.checked_sub(first_symbol.into()).ok_or(Undecodable)?;
+                let symbol = self.symbols.get(number as usize, self.threads[self.current].shift, &mut self.trace);
+                self.apply(symbol.ok_or(Inconsistent)?, &mut items)?;
             } else {
                 self.record(self.take(&mut items)?, &mut items)?;
             }
@@ -81,8 +84,8 @@ impl Decoder {
     pub fn go_on_in_next_file(&mut self) {
         let Trace { modules, sites, names, communicators, datatypes, layouts, .. } = &mut self.trace;
         (*modules, *sites, *names, *communicators, *datatypes, *layouts) = Default::default();
-        self.symbols.clear();
-        self.threads.iter_mut().for_each(|thread| thread.clock = Nanos(0));
+        self.symbols = Symbols::default();
+        self.threads.iter_mut().for_each(|thread| (thread.clock, thread.shift) = (Nanos(0), 0));
         (self.current, self.closed, self.has_header, self.is_joining, self.lacks_calls) = (0, false, false, true, true);
     }
 
@@ -102,12 +105,7 @@ impl Decoder {
             (event.call, event.outcome) =
                 (calls.place(event.call, &mut trace.calls), outcomes.place(event.outcome, &mut trace.outcomes));
         }
-        for symbol in &mut self.symbols {
-            match symbol {
-                EventSymbol::Enter(call) => *call = calls.place(*call, &mut trace.calls),
-                EventSymbol::Exit(outcome) => *outcome = outcomes.place(*outcome, &mut trace.outcomes),
-            }
-        }
+        self.symbols.renumber(&mut calls, &mut outcomes, trace);
         (self.strands, self.lacks_calls) = (None, true);
     }
 
@@ -167,14 +165,20 @@ impl Decoder {
             RecordKind::Enter => {
                 let call = self.take(items)?;
                 require(self.is_defined(&call), Inconsistent)?;
-                self.trace.calls.push(call);
-                self.introduce(EventSymbol::Enter(self.trace.calls.len() as u32 - 1), items)?;
+                let symbol = self.symbols.add_call(call, &mut self.trace);
+                self.apply(symbol, items)?;
             }
             RecordKind::Exit => {
-                self.trace.outcomes.push(self.take(items)?);
-                self.introduce(EventSymbol::Exit(self.trace.outcomes.len() as u32 - 1), items)?;
+                let (outcome, shift) = (self.take(items)?, self.threads[self.current].shift);
+                let symbol = self.symbols.add_outcome(outcome, shift, &mut self.trace);
+                self.apply(symbol, items)?;
             }
-            RecordKind::ForgetSymbols => self.symbols.clear(),
+            RecordKind::ForgetSymbols => self.symbols.forget(),
+            RecordKind::Shift => {
+                let (site, by): (SiteId, u32) = self.take(items)?;
+                require(site.index() < self.trace.sites.len().min(SHIFTED_SITES), Inconsistent)?;
+                self.symbols.shift(site, by);
+            }
             RecordKind::Repeats => {
                 let repeats = self.take::<Repeats>(items)?;
                 self.trace.repeats.extend(self.last_event()?.map(|event| (event, repeats)));
@@ -245,7 +249,7 @@ impl Decoder {
             Definition::Site(site) => {
                 let dangles = |frame: &Frame| matches!(frame, Frame::Native { module, .. } if module.0 as usize >= trace.modules.len());
                 require(!site.frames.iter().any(dangles), Inconsistent)?;
-                trace.sites.push(site);
+                trace.sites.push(Site { frames: shared(site.frames), ..site });
             }
             Definition::Name(name) => trace.names.push(name),
             Definition::Communicator(communicator) => {
@@ -298,31 +302,26 @@ impl Decoder {
         region.layout.is_none_or(|id| id.index() < self.trace.layouts.len())
     }
 
-    fn introduce(&mut self, symbol: EventSymbol, items: &mut &[u8]) -> Result<(), DamageCause> {
-        self.symbols.push(symbol);
-        self.apply(symbol, items)
-    }
-
     #[inline(always)]
-    fn apply(&mut self, symbol: EventSymbol, items: &mut &[u8]) -> Result<(), DamageCause> {
+    fn apply(&mut self, symbol: Symbol, items: &mut &[u8]) -> Result<(), DamageCause> {
         let time = self.advance(items)?;
         let (state, events) = (&mut self.threads[self.current], &mut self.trace.events);
-        match (symbol, state.in_call, state.last_event) {
-            (EventSymbol::Enter(call), false, _) => {
-                state.last_event = Some(events.len() as u32);
+        match (symbol.is_exit, state.in_call, state.last_event) {
+            (false, false, _) => {
+                (state.last_event, state.shift) = (Some(events.len() as u32), symbol.shift);
                 if std::mem::take(&mut state.has_new_strand)
                     && let Some(strands) = &mut self.strands
                 {
                     strands.enter(self.current, events.len() as u32);
                 }
                 let thread = ThreadId(self.current as u32);
-                events.push(Event { call, outcome: Event::IN_PROGRESS, thread, entry: time, exit: time });
+                events.push(Event { call: symbol.index, outcome: Event::IN_PROGRESS, thread, entry: time, exit: time });
             }
-            (EventSymbol::Exit(outcome), true, Some(event)) => {
+            (true, true, Some(event)) => {
                 let event = &mut events[event as usize];
-                (event.outcome, event.exit) = (outcome, time);
+                (event.outcome, event.exit) = (symbol.index, time);
             }
-            (EventSymbol::Exit(_), ..) if self.lacks_calls => state.in_call = true,
+            (true, ..) if self.lacks_calls => state.in_call = true,
             _ => return Err(Inconsistent),
         }
         state.in_call = !state.in_call;
@@ -334,12 +333,29 @@ impl Decoder {
     }
 
     /// Reads a delay and gives the current thread's time after it.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, items: &mut &[u8]) -> Result<Nanos, DamageCause> {
+        let delay = self.take_number(items)?;
         let clock = &mut self.threads[self.current].clock;
-        clock.0 = clock.0.checked_add(take_number(items)?).ok_or(Inconsistent)?;
+        clock.0 = clock.0.checked_add(delay).ok_or(Inconsistent)?;
         Ok(*clock)
     }
+
+    /// A code or a delay.
+    #[inline(always)]
+    fn take_number(&self, items: &mut &[u8]) -> Result<u64, DamageCause> {
+        if self.version == 1 { take_as((), items) } else { short_number::take(items).ok_or(Undecodable) }
+    }
+}
+
+/// Ranks and runs mostly have the same call stacks, so the process keeps one copy of each.
+fn shared(frames: Arc<[Frame]>) -> Arc<[Frame]> {
+    static KNOWN: LazyLock<Mutex<FxHashSet<Arc<[Frame]>>>> = LazyLock::new(Mutex::default);
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    known.get(&frames).cloned().unwrap_or_else(|| {
+        known.insert(frames.clone());
+        frames
+    })
 }
 
 fn require(holds: bool, otherwise: DamageCause) -> Result<(), DamageCause> {
@@ -350,16 +366,4 @@ fn take_as<F, T: Decode<F>>(format: F, items: &mut &[u8]) -> Result<T, DamageCau
     let (value, length) = bincode::decode_from_slice_with_context(items, ENCODING, format).map_err(|_| Undecodable)?;
     *items = &items[length..];
     Ok(value)
-}
-
-/// Most of a trace is numbers of one or three bytes, so those skip the general decoder.
-#[inline]
-fn take_number(items: &mut &[u8]) -> Result<u64, DamageCause> {
-    let (number, rest) = match *items {
-        [small @ ..=250, rest @ ..] => (u64::from(*small), rest),
-        [251, low, high, rest @ ..] => (u16::from_le_bytes([*low, *high]).into(), rest),
-        _ => return take_as((), items),
-    };
-    *items = rest;
-    Ok(number)
 }

@@ -2,7 +2,7 @@
 
 use super::blocks::{Blocks, u32_at};
 use super::decoder::Decoder;
-use crate::format::{COUNTER_BYTES, COUNTERS_START, DEATH_WORD, MAGIC, VERSION, unseal};
+use crate::format::{COUNTER_BYTES, COUNTERS_START, DEATH_WORD, MAGIC, VERSION, WINDOW_WORD, unseal};
 use crate::{Damage, DamageCause, Death, Ending, Nanos, Repeats};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -28,6 +28,9 @@ pub(super) fn conclude(
     let found = known_version(path, preamble)?;
     let death = decode_death(preamble, found);
     let result = result.and_then(|()| decode_counters(preamble, decoder)).and(death.clone().map(drop));
+    let has_window = found == 1 || window_start(preamble).is_some();
+    let result =
+        result.and(has_window.then_some(()).ok_or(Damage { offset: WINDOW_WORD, cause: DamageCause::Checksum }));
     let ending = match &result {
         Ok(()) if decoder.is_closed() => Ending::Closed,
         Ok(()) => Ending::Open,
@@ -58,6 +61,10 @@ pub(super) fn version(bytes: &[u8]) -> Result<u32, Damage> {
 
 pub(super) fn blocks_start(version: u32) -> usize {
     Blocks::of(version).offset()
+}
+
+pub(super) fn window_start(preamble: &[u8]) -> Option<u64> {
+    unseal(u64::from_le_bytes(*preamble.get(WINDOW_WORD..)?.first_chunk()?))
 }
 
 fn decode_death(bytes: &[u8], version: u32) -> Result<Option<Death>, Damage> {

@@ -4,13 +4,15 @@
 mod blocks;
 mod inputs;
 mod partial;
+mod shifts;
+mod storage;
 mod symbols;
 
-pub use blocks::{DeathRecord, LARGEST_WINDOW};
+pub use blocks::DeathRecord;
 pub use inputs::InputWriter;
 pub use partial::PartialWriter;
 
-use crate::format::{ENCODING, FIRST_SYMBOL, MAX_THREADS, RecordKind};
+use crate::format::{ENCODING, FIRST_SYMBOL, MAX_THREADS, RecordKind, short_number};
 use crate::{
     Call, Communicator, Datatype, DatatypeId, Definition, Header, Layout, LayoutId, Mark, Module, ModuleId, NameId,
     Nanos, Note, Outcome, Payload, Repeats, RequestId, Site, SiteId, Switch, ThreadId,
@@ -18,6 +20,7 @@ use crate::{
 use bincode::Encode;
 use blocks::BlockFile;
 use rustc_hash::FxHashSet;
+use shifts::Shifts;
 use std::path::Path;
 use std::{io, mem};
 use symbols::{SymbolTable, TableIndex};
@@ -33,6 +36,8 @@ struct WrittenThread {
     repeats: Repeats,
     /// The call in progress, unless the symbols were forgotten since.
     call: Option<TableIndex>,
+    /// Of the tags of that call.
+    shift: u32,
     /// When that call was entered, if it repeats a failed poll and so is not written yet.
     withheld_since: Option<Nanos>,
     /// The withheld call, if the symbols were forgotten since.
@@ -44,6 +49,7 @@ struct WrittenThread {
 pub struct Writer {
     file: BlockFile,
     symbols: SymbolTable,
+    shifts: Shifts,
     /// The thread that called last, and its state. Its index in `threads` holds nothing meanwhile.
     caller: ThreadId,
     state: WrittenThread,
@@ -67,6 +73,7 @@ impl Writer {
         let mut writer = Self {
             file: BlockFile::create(path)?,
             symbols: SymbolTable::new(),
+            shifts: Shifts::default(),
             threads: vec![WrittenThread::default()],
             caller: ThreadId(0),
             state: WrittenThread::default(),
@@ -139,6 +146,7 @@ impl Writer {
     #[inline(always)]
     pub fn exit(&mut self, thread: ThreadId, outcome: &Outcome, time: Nanos) -> io::Result<()> {
         if self.is_in_stride(thread)
+            && self.state.shift == 0
             && !matches!(outcome, Outcome::NotYet)
             && let Some(call) = self.state.call
             && let Some(symbol) = self.symbols.guess_outcome(outcome, call)
@@ -239,13 +247,22 @@ impl Writer {
     #[inline(never)]
     fn enter_in_full(&mut self, thread: ThreadId, call: &Call, time: Nanos) -> io::Result<()> {
         self.switch_to(thread)?;
-        self.state.call = self.symbols.find_call(call);
+        let (shift, growth) = self.shifts.of(call, &self.symbols);
+        if growth != 0 {
+            self.write((RecordKind::Shift, call.site, growth))?;
+        }
+        let unshifted = (shift != 0).then(|| call.shifted(shift.wrapping_neg()));
+        self.state.shift = shift;
+        self.state.call = match &unshifted {
+            Some(call) => self.symbols.find_shifted_call(call),
+            None => self.symbols.find_call(call),
+        };
         if !call.operation.is_poll() {
             self.state.stop_polling();
         }
         let Some(index) = self.state.call else {
             let length = self.introduce((RecordKind::Enter, call))?;
-            self.state.call = Some(self.symbols.add_call(call, length));
+            self.state.call = Some(self.symbols.add_call(unshifted.as_ref().unwrap_or(call), length));
             return self.commit_at(time);
         };
         if self.state.failed.contains(&index) {
@@ -271,11 +288,13 @@ impl Writer {
             }
             (None, false) => self.state.stop_polling(),
         }
-        if let Some(symbol) = self.symbols.find_outcome(outcome, self.state.call) {
+        let unshifted = outcome.shifted(mem::take(&mut self.state.shift).wrapping_neg());
+        let unshifted = unshifted.as_ref().unwrap_or(outcome);
+        if let Some(symbol) = self.symbols.find_outcome(unshifted, self.state.call) {
             return self.write_symbol(symbol, time);
         }
         let length = self.introduce((RecordKind::Exit, outcome))?;
-        self.symbols.add_outcome(outcome, length);
+        self.symbols.add_outcome(unshifted, length);
         self.commit_at(time)
     }
 
@@ -293,16 +312,15 @@ impl Writer {
         if self.items.is_empty() { self.append_symbol(symbol, time) } else { self.encode_symbol(symbol, time) }
     }
 
-    /// Most of a trace is such items, so this spells out what the general encoder would give.
+    /// Most of a trace is such items.
     #[inline(always)]
     fn append_symbol(&mut self, symbol: u32, time: Nanos) -> io::Result<()> {
-        let (code, delay) = (FIRST_SYMBOL + symbol, time.since(self.state.clock).0);
-        let ([code_low, code_high, ..], [low, high, ..]) = (code.to_le_bytes(), delay.to_le_bytes());
-        match (code, delay) {
-            (..=250, ..=250) => self.file.append_short([code_low, low])?,
-            (..=250, ..=0xffff) => self.file.append_short([code_low, 251, low, high])?,
-            (..=0xffff, ..=250) => self.file.append_short([251, code_low, code_high, low])?,
-            (..=0xffff, ..=0xffff) => self.file.append_short([251, code_low, code_high, 251, low, high])?,
+        let (code, delay) = (u64::from(FIRST_SYMBOL + symbol), time.since(self.state.clock).0);
+        match (short_number::packed(code), short_number::packed(delay)) {
+            (Some((code, 1)), Some((delay, 1))) => self.file.append_word(code | delay << 8, 2)?,
+            (Some((code, first)), Some((delay, second))) => {
+                self.file.append_word(code | delay << (8 * first), first + second)?
+            }
             _ => return self.encode_symbol(symbol, time),
         }
         self.state.clock.0 += delay;
@@ -311,7 +329,7 @@ impl Writer {
 
     #[inline(never)]
     fn encode_symbol(&mut self, symbol: u32, time: Nanos) -> io::Result<()> {
-        encode(&mut self.items, FIRST_SYMBOL + symbol)?;
+        short_number::push(&mut self.items, (FIRST_SYMBOL + symbol).into());
         self.commit_at(time)
     }
 
@@ -366,7 +384,8 @@ impl Writer {
     fn commit_at(&mut self, time: Nanos) -> io::Result<()> {
         let delay = time.since(self.state.clock);
         self.state.clock.0 += delay.0;
-        self.write(delay)
+        short_number::push(&mut self.items, delay.0);
+        self.write(())
     }
 
     fn write(&mut self, last: impl Encode) -> io::Result<()> {

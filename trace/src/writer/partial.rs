@@ -1,7 +1,7 @@
 //! Writes only some of a rank's calls: those of a selection, or the latest that fit a size.
 
-use super::{LARGEST_WINDOW, Writer};
-use crate::format::earlier_file;
+use super::Writer;
+use crate::format::{LARGEST_WINDOW, earlier_file};
 use crate::{Call, Header, Ledger, Mark, Nanos, Operation, Outcome, Selection, Switch, ThreadId};
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
@@ -37,6 +37,7 @@ impl PartialWriter {
         most_bytes: Option<u64>,
     ) -> Self {
         writer.definitions = most_bytes.map(|_| Vec::new());
+        most_bytes.inspect(|_| writer.file.reserve_little());
         let (path, ledger, calls) = (path.to_owned(), Ledger::new(header.rank, MOST_ROUTES), FxHashMap::default());
         let full_at = full_at(most_bytes, &writer);
         Self { writer, path, header, ledger, selection, most_bytes, full_at, is_on: true, calls }
@@ -115,6 +116,7 @@ impl PartialWriter {
     fn begin_file(&mut self, time: Nanos) -> io::Result<()> {
         let draft = self.path.with_extension("next");
         let mut next = Writer::create(&draft, self.header.clone())?;
+        next.file.reserve_little();
         next.take_definitions(&mut self.writer)?;
         next.switch(&self.opening(true), time)?;
         mem::replace(&mut self.writer, next).finish()?;

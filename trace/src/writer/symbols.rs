@@ -13,6 +13,7 @@ const GUESSES: usize = 1 << 10;
 
 /// A position in one of the two tables. As a guess it may be any number.
 pub(crate) type TableIndex = u32;
+const NO_GUESS: TableIndex = TableIndex::MAX;
 
 struct Interned {
     symbol: u32,
@@ -46,7 +47,7 @@ impl SymbolTable {
         Self {
             calls: InternTable::default(),
             outcomes: InternTable::default(),
-            guesses: Box::new([0; GUESSES]),
+            guesses: Box::new([NO_GUESS; GUESSES]),
             encoded_bytes: 0,
         }
     }
@@ -78,6 +79,16 @@ impl SymbolTable {
         Some(*guess)
     }
 
+    pub fn has_call(&self, call: &Call) -> bool {
+        self.calls.contains_key(call)
+    }
+
+    /// For a call whose tags have been shifted back. Its site keeps no guess, which would be held against other tags.
+    pub fn find_shifted_call(&mut self, call: &Call) -> Option<TableIndex> {
+        self.guesses[call.site.index() % GUESSES] = NO_GUESS;
+        Some(self.calls.get_index_of(call)? as TableIndex)
+    }
+
     /// The symbol of `outcome`. `call` is the index of the call that ends, if it has one.
     pub fn find_outcome(&mut self, outcome: &Outcome, call: Option<TableIndex>) -> Option<u32> {
         let mut no_guess = 0;
@@ -104,6 +115,7 @@ impl SymbolTable {
     pub fn clear(&mut self) {
         self.calls.clear();
         self.outcomes.clear();
+        self.guesses.fill(NO_GUESS);
         self.encoded_bytes = 0;
     }
 

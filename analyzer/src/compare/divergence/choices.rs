@@ -5,6 +5,7 @@ use crate::detect::AnalyzedRun;
 use crate::detect::races::Answer;
 use crate::graph::Lane;
 use crate::symbols::Stack;
+use bincode::{Decode, Encode};
 use racetrace_trace::{JobId, Rank, ThreadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -26,14 +27,22 @@ impl Dispute<'_> {
         ask_the_same && self.raced()
     }
 
+    pub fn site(&self, first_run: &AnalyzedRun) -> DisputedSite {
+        let &Lane { job, rank, thread, .. } = self.lanes[0];
+        (job, rank, thread, first_run.run.stack(first_run.process(job, rank).stack(self.answers[0].call)).digest())
+    }
+
     pub fn raced(&self) -> bool {
         self.answers.iter().any(|answer| answer.raced)
     }
 }
 
 /// The call stacks of each thread that have had different answers, in the segments so far.
-#[derive(Default)]
-pub(crate) struct DisputedSites(FxHashSet<(JobId, Rank, ThreadId, u64)>);
+#[derive(Default, Clone, Encode, Decode)]
+pub(crate) struct DisputedSites(pub FxHashSet<DisputedSite>);
+
+/// A thread, and the digest of a call stack.
+pub(crate) type DisputedSite = (JobId, Rank, ThreadId, u64);
 
 /// By lane, and then in program order.
 pub(crate) fn disputes<'a>(runs: [&'a AnalyzedRun; 2], pairs: &[Pair<'a>]) -> Vec<Dispute<'a>> {

@@ -35,6 +35,15 @@ impl Outline {
         Self { keys: graph.lanes.iter().map(key).collect(), lanes: graph.lanes.clone(), is_complete }
     }
 
+    /// For a segment, which has at most one lane for each rank.
+    pub(crate) fn by_rank(graph: &EventGraph, is_complete: bool) -> Self {
+        Self {
+            keys: graph.lanes.iter().map(|lane| lane.rank.0.into()).collect(),
+            lanes: graph.lanes.clone(),
+            is_complete,
+        }
+    }
+
     pub fn pairs<'a>(&'a self, other: &'a Self) -> Vec<Pair<'a>> {
         let mut theirs: FxHashMap<u64, &Lane> = other.keys.iter().copied().zip(&other.lanes).collect();
         let mut lanes: Vec<_> =

@@ -8,7 +8,7 @@ mod causes;
 mod choices;
 mod lanes;
 
-pub(crate) use choices::{Dispute, DisputedSites, disputes};
+pub(crate) use choices::{Dispute, DisputedSite, DisputedSites, disputes};
 pub use lanes::{Outline, Pair};
 
 use crate::VertexId;

@@ -68,7 +68,7 @@ impl<'a> LineReader<'a> {
         let text = self.text(line);
         let tokens = tokens(&text);
         let mask = self.matcher.mask(&tokens);
-        if mask.as_ref().is_some_and(|mask| mask.is_optional) || is_the_librarys(&tokens) {
+        if mask.as_ref().is_some_and(|mask| mask.is_optional) || is_the_librarys(&tokens) || is_the_schedulers(&text) {
             return None;
         }
         if mask.is_none() && !text.contains(HOST) && !tokens.iter().any(|&token| self.is_process_id(token)) {
@@ -131,6 +131,11 @@ fn is_the_librarys(tokens: &[Token<'_>]) -> bool {
     let texts = |count: usize| tokens.iter().take(count).map(|it| if it.is_number { "0" } else { it.text });
     texts(7).eq(["[", "0", "]", "[", HOST, ":", "0"]) && tokens.iter().any(|it| it.text == "UCX")
         || texts(5).eq(["[", HOST, ":", "0", "]"]) && tokens.iter().any(|it| OPEN_MPI_WORDS.contains(&it.text))
+}
+
+/// Slurm tells of its queue, with the number of the job.
+fn is_the_schedulers(line: &str) -> bool {
+    line.starts_with("srun: ") || line.starts_with("salloc: ")
 }
 
 /// A program may start its own lines as Open MPI does, so one of these must follow.

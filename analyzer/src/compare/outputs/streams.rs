@@ -3,7 +3,7 @@
 use super::tokens::tokens;
 use crate::Error;
 use crate::store::{Results, RunFolder, STDERR, STDOUT, digest_of};
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapOptions};
 use racetrace_trace::Rank;
 use racetrace_trace::plan::Plan;
 use serde::{Deserialize, Serialize};
@@ -213,10 +213,10 @@ impl Stream {
     }
 }
 
-/// A stream that was never opened is empty.
+/// A stream that was never opened is empty. The map is private, since some file systems have no shared ones.
 fn map(path: &Path) -> Result<Contents<'static>, Error> {
     // SAFETY: nothing writes to the files of a run that has ended.
-    match File::open(path).and_then(|file| unsafe { Mmap::map(&file) }) {
+    match File::open(path).and_then(|file| unsafe { MmapOptions::new().map_copy_read_only(&file) }) {
         Ok(map) => Ok(Contents::Mapped(map)),
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Contents::Borrowed(&[])),
         Err(cause) => Err(Error::Io { path: path.to_owned(), cause }),

@@ -69,33 +69,19 @@ impl Evidence {
     }
 
     pub fn of_pair(comparison: &Comparison<'_>, runs: [usize; 2]) -> Self {
-        let mut evidence = Self::of_roots(comparison, runs, 0, |_| None);
+        let mut evidence = Self::default();
+        comparison.roots.iter().for_each(|root| evidence.merge(Self::of_root(comparison, runs, root)));
         comparison.disputes.iter().for_each(|it| evidence.merge(Self::of_dispute(comparison.runs, runs, it, false)));
         evidence
     }
 
-    /// For segments that begin at `level`. `earlier_cause` gives a dispute of a segment before, of this rank if it can.
-    pub fn of_roots(
-        comparison: &Comparison<'_>,
-        runs: [usize; 2],
-        level: u32,
-        earlier_cause: impl Fn(Option<Rank>) -> Option<Self>,
-    ) -> Self {
-        let (mut evidence, mut earlier) = (Self::default(), Vec::new());
-        for root in &comparison.roots {
-            match root.cause {
-                RootCause::Choice(it) => {
-                    evidence.merge(Self::of_dispute(comparison.runs, runs, &comparison.disputes[it], true))
-                }
-                RootCause::Program => match earlier_cause(root.fork.pair.lanes[0].map(|lane| lane.rank)) {
-                    Some(cause) => earlier.push(cause),
-                    None => evidence.add_program(comparison, runs, root),
-                },
-                RootCause::Unknown => {}
-            }
+    pub fn of_root(comparison: &Comparison<'_>, runs: [usize; 2], root: &Root<'_>) -> Self {
+        let mut evidence = Self::default();
+        match root.cause {
+            RootCause::Choice(it) => return Self::of_dispute(comparison.runs, runs, &comparison.disputes[it], true),
+            RootCause::Program => evidence.add_program(comparison, runs, root),
+            RootCause::Unknown => {}
         }
-        evidence = evidence.later_by(level);
-        earlier.into_iter().for_each(|cause| evidence.merge(cause));
         evidence
     }
 

@@ -1,12 +1,12 @@
 //! Races of receives and probes: wildcards, probes that failed, and receives that were cancelled.
 
 use super::progress::Progress;
-use super::rivals::{Era, Mail, Moment, Rivals};
+use super::rivals::{Era, Mail, Moment, Rival, Rivals};
 use super::rounds::Rounds;
 use super::{Alternative, Contrast, Found, Kind, Race};
 use crate::causality::{Node, Search, UNKNOWN};
-use crate::matching::{Job, Poll, Process, ReceiveKind, Span, pattern_of};
-use crate::{ChannelId, ReceiveId, SendId, StackId};
+use crate::matching::{Channel, Job, Poll, Process, Receive, ReceiveKind, Span, pattern_of};
+use crate::{ChannelId, ReceiveId, StackId};
 use racetrace_trace::{Pattern, Rank, Sender, ThreadId};
 use rustc_hash::FxHashMap;
 
@@ -17,8 +17,6 @@ const SAMPLE: usize = 3;
 /// For each receive that was cancelled in time, the sending of some messages that it could have had.
 pub(super) type Missed = FxHashMap<ReceiveId, Vec<Node>>;
 
-type SentMessage<'a> = (&'a Process, SendId);
-
 /// The receives and probes that one thread posts with one pattern. They match in that order.
 struct Chain<'a> {
     job: &'a Job,
@@ -27,6 +25,30 @@ struct Chain<'a> {
     rounds: &'a Rounds,
     is_wildcard: bool,
     members: &'a [ReceiveId],
+}
+
+/// What a receive or probe can hold.
+struct Room {
+    capacity: Option<u64>,
+    ignores_probe: bool,
+    /// That of the wildcard that follows a probe. Whichever message the probe finds, it may take the other.
+    next_capacity: Option<u64>,
+}
+
+impl Room {
+    /// All but the round.
+    #[inline]
+    fn contrast(&self, taken: &Rival<'_>, other: &Rival<'_>) -> Contrast {
+        Contrast {
+            tag: taken.tag != other.tag,
+            size: taken.bytes != other.bytes,
+            line: taken.stack != other.stack,
+            round: false,
+            overflows: self.capacity.is_some_and(|room| taken.bytes <= room && room < other.bytes)
+                || self.next_capacity == Some(taken.bytes) && taken.bytes != other.bytes,
+            ignores_probe: self.ignores_probe,
+        }
+    }
 }
 
 pub(super) fn find(search: &mut Search<'_>, mail: &Mail, process: &Process, found: &mut Found<'_>) -> Missed {
@@ -46,8 +68,10 @@ pub(super) fn find(search: &mut Search<'_>, mail: &Mail, process: &Process, foun
     let progress = &Progress::of(process);
     let is_chained: Vec<bool> =
         patterns.iter().map(|it| it.is_some_and(|pattern| channels.contains_key(pattern))).collect();
+    let mut kinds = [false; 4];
+    channels.keys().for_each(|pattern| kinds[Channel::kind_of(pattern)] = true);
     for &(sender, id) in mail.to(process.rank()) {
-        for pattern in job[sender].outlets[id].seen_from_peer(sender).patterns() {
+        for pattern in job[sender].outlets[id].seen_from_peer(sender).patterns_among(kinds) {
             channels.get_mut(&pattern).into_iter().for_each(|fitting| fitting.push((sender, id)));
         }
     }
@@ -58,7 +82,7 @@ pub(super) fn find(search: &mut Search<'_>, mail: &Mail, process: &Process, foun
     for ((pattern, _), members) in &chains {
         let is_wildcard = pattern.from == Sender::Any;
         let chain = Chain { job, process, progress, rounds: &mail.rounds, is_wildcard, members };
-        chain.walk(search, Rivals::new(job, process, &channels[pattern]), &mut missed, found);
+        chain.walk(search, Rivals::new(job, &mail.rounds, process, &channels[pattern]), &mut missed, found);
     }
     missed
 }
@@ -84,15 +108,18 @@ impl<'a> Chain<'a> {
                 rivals.collect(search, moment, if wants_all { usize::MAX } else { SAMPLE }, &mut sample);
             }
             if cancel.is_some() {
-                missed
-                    .insert(id, sample.iter().map(|&(sender, it)| Node::enter(sender, sender[it].span.post)).collect());
+                missed.insert(id, sample.iter().map(|it| Node::enter(it.sender, it.post)).collect());
             }
             let race = |alternative, contrast| Race { kind, call, receive: Some(id), alternative, contrast };
-            let own = search.job.matched_send(process, id);
-            let races = sample.iter().map(|&(sender, send)| {
-                let round = self.is_of_another_round(id, own, (sender, send), &rivals, answers_each);
-                let contrast = own.map(|own| self.contrast(id, own, (sender, send))).unwrap_or_default();
-                race(Alternative::Message { from: sender.rank(), send }, Contrast { round, ..contrast })
+            let own = self.job.matched_send(process, id).filter(|_| !sample.is_empty());
+            let own = own.map(|(sender, send)| (rivals.describe(sender, send), self.room(id)));
+            let races = sample.iter().map(|rival| {
+                let round = self.is_of_another_round(id, own.as_ref().map(|it| &it.0), rival, &rivals, answers_each);
+                let contrast = own.as_ref().map(|(own, room)| room.contrast(own, rival)).unwrap_or_default();
+                race(
+                    Alternative::Message { from: rival.sender.rank(), send: rival.send },
+                    Contrast { round, ..contrast },
+                )
             });
             let failure = super::could_be_given_up(search.job, process, call)
                 .then(|| race(Alternative::Nothing, Contrast::default()));
@@ -133,24 +160,11 @@ impl<'a> Chain<'a> {
         posts.clone().zip(posts.skip(1)).all(|(first, next)| self.progress.between(first, next).send)
     }
 
-    /// All but the round.
-    fn contrast(&self, id: ReceiveId, own: SentMessage<'_>, rival: SentMessage<'_>) -> Contrast {
-        let (taken, other) = (own.0.outgoing(own.1), rival.0.outgoing(rival.1));
-        let capacity = self.process.origin(&self.process[id].span).data.capacity;
+    fn room(&self, id: ReceiveId) -> Room {
+        let capacity = |receive: &Receive| self.process.origin(&receive.span).data.capacity;
         let ignores_probe = self.is_wildcard && self.ignores_probe(id);
-        let next_room =
-            self.process.receives.get(id.index() + 1).and_then(|it| self.process.origin(&it.span).data.capacity);
-        // Whichever of the two the probe finds, the receive may take the other.
-        let sizes_receive = ignores_probe && !self.process[id].takes() && next_room == Some(taken.bytes);
-        Contrast {
-            tag: taken.tag != other.tag,
-            size: taken.bytes != other.bytes,
-            line: sent_from(own) != sent_from(rival),
-            round: false,
-            overflows: capacity.is_some_and(|room| taken.bytes <= room && room < other.bytes)
-                || sizes_receive && taken.bytes != other.bytes,
-            ignores_probe,
-        }
+        let next = self.process.receives.get(id.index() + 1).filter(|_| ignores_probe && !self.process[id].takes());
+        Room { capacity: capacity(&self.process[id]), ignores_probe, next_capacity: next.and_then(capacity) }
     }
 
     /// Whether it is a probe, or the receive after one, where that receive does not name the sender that was found.
@@ -169,21 +183,20 @@ impl<'a> Chain<'a> {
     fn is_of_another_round(
         &self,
         id: ReceiveId,
-        own: Option<SentMessage<'_>>,
-        rival: SentMessage<'_>,
+        own: Option<&Rival<'_>>,
+        rival: &Rival<'_>,
         rivals: &Rivals<'_>,
         answers_each: bool,
     ) -> bool {
         let (process, post) = (self.process, self.process[id].span.post);
-        let round_at = |process, call| self.rounds.at(self.job, process, self.process.pattern(id).comm, call);
-        let round_of = |(sender, send): SentMessage<'_>| {
-            self.rounds.at(self.job, sender, process.pattern(id).comm, sender[send].span.post)
+        let later = rival.taker.map(|it| &process[it].span);
+        let has_met =
+            || later.is_none_or(|later| self.progress.between(post, later.end.unwrap_or(later.post)).collective);
+        let Some(own) = own else {
+            return has_met()
+                && rival.round.number > self.rounds.at(self.job, process, process.pattern(id).comm, post).number;
         };
-        let later = self.job.matching.receives_of(rival.0.rank())[rival.1.index()].map(|it| &process[it].span);
-        let between = later.map(|later| self.progress.between(post, later.end.unwrap_or(later.post)));
-        let has_met = between.as_ref().is_none_or(|it| it.collective);
-        let Some(own) = own else { return has_met && round_of(rival).number > round_at(process, post).number };
-        if has_met && round_of(own).number != round_of(rival).number {
+        if own.round.number != rival.round.number && has_met() {
             return true;
         }
         let Some(later) = later else { return false };
@@ -191,15 +204,11 @@ impl<'a> Chain<'a> {
         let has_moved_on = between.step
             || between.initiative && !answers_each
             || !answers_each
-                && sent_from(own) != sent_from(rival)
+                && own.stack != rival.stack
                 && stack_of(process, later) != stack_of(process, &process[id].span)
                 && process[id].takes();
-        has_moved_on && rivals.sent_before(own, round_of(own).after) != rivals.sent_before(rival, round_of(rival).after)
+        has_moved_on && rivals.sent_before(own) != rivals.sent_before(rival)
     }
-}
-
-fn sent_from((sender, send): SentMessage<'_>) -> StackId {
-    stack_of(sender, &sender[send].span)
 }
 
 fn stack_of(process: &Process, span: &Span) -> StackId {

@@ -4,12 +4,12 @@
 //! after some call of the receiver sleeps until the receives get past that call, so each message
 //! is searched for a few times at most, however many senders there are.
 
-use super::rounds::Rounds;
+use super::rounds::{Round, Rounds};
 use crate::causality::{HappensBefore, Node, Search, UNKNOWN};
 use crate::matching::{Job, Process};
-use crate::{ChannelId, EventId, ReceiveId, SendId};
+use crate::{ChannelId, EventId, ReceiveId, SendId, StackId};
 use prefetch_index::prefetch_index;
-use racetrace_trace::Rank;
+use racetrace_trace::{Outgoing, Rank, Tag};
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -39,6 +39,29 @@ impl Mail {
     }
 }
 
+/// What a message is compared by. One is a rival of many receives, and its sender's tables lie far off in memory.
+#[derive(Clone, Copy)]
+pub(super) struct Rival<'a> {
+    pub sender: &'a Process,
+    pub send: SendId,
+    pub post: EventId,
+    pub tag: Tag,
+    pub bytes: u64,
+    pub stack: StackId,
+    pub round: Round,
+    /// The receive that took it.
+    pub taker: Option<ReceiveId>,
+}
+
+impl<'a> Rival<'a> {
+    fn of(job: &Job, rounds: &Rounds, sender: &'a Process, send: SendId) -> Self {
+        let (span, &Outgoing { comm, tag, bytes, .. }) = (&sender[send].span, sender.outgoing(send));
+        let (stack, round) = (sender.stacks[sender.origin(span).site.index()], rounds.at(job, sender, comm, span.post));
+        let taker = job.matching.receives_of(sender.rank())[send.index()];
+        Self { sender, send, post: span.post, tag, bytes, stack, round, taker }
+    }
+}
+
 /// One sender's messages that fit the pattern, oldest first.
 struct Stream<'a> {
     sender: &'a Process,
@@ -46,6 +69,8 @@ struct Stream<'a> {
     /// By send, for all the sender's sends.
     receives: &'a [Option<ReceiveId>],
     head: usize,
+    /// The message that was last asked about.
+    described: Option<Rival<'a>>,
     /// The receives that took the messages before this one had all completed.
     completed: usize,
     /// For matches, and for returns.
@@ -81,6 +106,8 @@ pub(super) struct Moment {
 }
 
 pub(super) struct Rivals<'a> {
+    job: &'a Job,
+    rounds: &'a Rounds,
     receiver: &'a Process,
     streams: Vec<Stream<'a>>,
     awake: Vec<usize>,
@@ -89,7 +116,7 @@ pub(super) struct Rivals<'a> {
 
 impl<'a> Rivals<'a> {
     /// `channels` are the senders' ends of those that fit the pattern, sorted by sender.
-    pub fn new(job: &'a Job, receiver: &'a Process, channels: &[(Rank, ChannelId)]) -> Self {
+    pub fn new(job: &'a Job, rounds: &'a Rounds, receiver: &'a Process, channels: &[(Rank, ChannelId)]) -> Self {
         let stream = |channels: &[(Rank, ChannelId)]| {
             let sender = &job[channels[0].0];
             let mut sends = Cow::Borrowed(sender.outlets.members(channels[0].1));
@@ -98,14 +125,22 @@ impl<'a> Rivals<'a> {
                 sends.to_mut().sort();
             }
             let receives = job.matching.receives_of(sender.rank());
-            Stream { sender, sends, receives, head: 0, completed: 0, cleared: Default::default() }
+            Stream { sender, sends, receives, head: 0, described: None, completed: 0, cleared: Default::default() }
         };
         let streams: Vec<Stream<'a>> = channels.chunk_by(|a, b| a.0 == b.0).map(stream).collect();
-        Self { receiver, awake: (0..streams.len()).collect(), streams, asleep: BinaryHeap::new() }
+        Self { job, rounds, receiver, awake: (0..streams.len()).collect(), streams, asleep: BinaryHeap::new() }
     }
 
-    /// How many messages that fit the pattern its sender had sent before this one, since the call `after`.
-    pub fn sent_before(&self, (sender, send): (&Process, SendId), after: Option<EventId>) -> usize {
+    /// Any message that fits the pattern.
+    pub fn describe(&mut self, sender: &'a Process, send: SendId) -> Rival<'a> {
+        match self.streams.binary_search_by_key(&sender.rank(), |it| it.sender.rank()) {
+            Ok(stream) => *self.streams[stream].describe(self.job, self.rounds, send),
+            Err(_) => Rival::of(self.job, self.rounds, sender, send),
+        }
+    }
+
+    /// How many messages that fit the pattern its sender had sent before this one, in its round.
+    pub fn sent_before(&self, &Rival { sender, send, round: Round { after, .. }, .. }: &Rival<'_>) -> usize {
         let Ok(stream) = self.streams.binary_search_by_key(&sender.rank(), |it| it.sender.rank()) else { return 0 };
         let sends = &self.streams[stream].sends;
         let earlier = &sends[..sends.partition_point(|&it| it < send)];
@@ -113,13 +148,7 @@ impl<'a> Rivals<'a> {
     }
 
     /// Replaces `found` by up to `limit` rivals. Moments must come in the order of posting.
-    pub fn collect(
-        &mut self,
-        search: &mut Search<'_>,
-        moment: Moment,
-        limit: usize,
-        found: &mut Vec<(&'a Process, SendId)>,
-    ) {
+    pub fn collect(&mut self, search: &mut Search<'_>, moment: Moment, limit: usize, found: &mut Vec<Rival<'a>>) {
         found.clear();
         while let Some(&Reverse((since, stream))) = self.asleep.peek()
             && moment.horizon.is_none_or(|horizon| since < horizon)
@@ -138,9 +167,9 @@ impl<'a> Rivals<'a> {
             };
             let sender = stream.sender;
             if own_sender != Some(sender.rank()) {
-                let sent = Node::enter(sender, sender[send].span.post);
                 let is_free = Some(stream.head) == stream.cleared(moment.era).send;
-                match if is_free { None } else { search.follows(sent, moment.node, moment.horizon) } {
+                let sent = || Node::enter(sender, sender[send].span.post);
+                match if is_free { None } else { search.follows(sent(), moment.node, moment.horizon) } {
                     Some(Some(since)) => {
                         self.asleep.push(Reverse((since, number)));
                         self.awake.swap_remove(place);
@@ -149,7 +178,9 @@ impl<'a> Rivals<'a> {
                     Some(None) => {}
                     None => {
                         stream.cleared(moment.era).send = Some(stream.head);
-                        found.extend(stream.can_reach(search, self.receiver, moment).then_some((sender, send)));
+                        if stream.can_reach(search, self.receiver, moment) {
+                            found.push(*stream.describe(self.job, self.rounds, send));
+                        }
                     }
                 }
             }
@@ -158,7 +189,13 @@ impl<'a> Rivals<'a> {
     }
 }
 
-impl Stream<'_> {
+impl<'a> Stream<'a> {
+    #[inline]
+    fn describe(&mut self, job: &Job, rounds: &Rounds, send: SendId) -> &Rival<'a> {
+        self.described.take_if(|it| it.send != send);
+        self.described.get_or_insert_with(|| Rival::of(job, rounds, self.sender, send))
+    }
+
     #[inline]
     fn cleared(&mut self, era: Era) -> &mut Cleared {
         let cleared = &mut self.cleared[usize::from(era != Era::Matches)];

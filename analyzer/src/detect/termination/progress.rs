@@ -121,13 +121,8 @@ pub(super) fn has_stalled(run: &Run) -> bool {
         return true;
     }
     let Some(end) = told_to_end(run) else { return run.exit() == Exit::TimedOut };
-    let mut times: Vec<Nanos> = run
-        .processes()
-        .flat_map(|it| it.events().filter(|&event| !it.has_failed(event)).map(|event| on_calendar(it, it[event].exit)))
-        .collect();
-    times.sort_unstable();
-    let longest_silence = times.windows(2).map(|pair| pair[1].since(pair[0])).max().unwrap_or_default();
-    times.last().is_none_or(|&last| end.since(last) > LEAST_STALL.max(Nanos(longest_silence.0.saturating_mul(2))))
+    let (longest_silence, last) = run.silences();
+    last.is_none_or(|last| end.since(last) > LEAST_STALL.max(Nanos(longest_silence.0.saturating_mul(2))))
 }
 
 /// By the calendar, when the rank last entered or left a call other than a poll that failed.

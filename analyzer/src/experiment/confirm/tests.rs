@@ -48,11 +48,7 @@ impl<F: Fn(u32, bool) -> (String, Exit)> Launcher for Gather<F> {
     fn run(&self, _: &Conditions, plan: impl FnOnce(&Path) -> Result<(), Error>) -> Result<Trial, Error> {
         let scratch = TempDir::new().unwrap();
         plan(scratch.path())?;
-        let plan = racetrace_trace::plan::read::<Plan>(&Plan::path(
-            scratch.path(),
-            &TraceName { job: "1".to_owned(), rank: Rank(0) },
-        ))
-        .unwrap();
+        let plan = Plan::read(&Plan::path(scratch.path(), &TraceName { job: "1".to_owned(), rank: Rank(0) })).unwrap();
         let sender = |pin: &Pin| if let Pin::Sender(sender) = pin { *sender } else { None };
         let first = plan.threads[0].script.distinct.iter().find_map(|step| sender(&step.pin)).unwrap();
         let (analyzed, manifest) = self.write(&scratch.path().join("run"), first.from.0);

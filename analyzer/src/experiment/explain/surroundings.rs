@@ -65,7 +65,7 @@ impl<L: Launcher> Explainer<'_, L> {
     /// A thread's stack does not start where those of the calls that start threads do.
     fn is_read_in_threads(&self, trial: &Trial, cause: &Cause) -> bool {
         let starts = trial.inputs.sites().filter(|(_, site)| site.kind == InputKind::Thread);
-        let roots = Vec::from_iter(starts.map(|(inputs, site)| Stack::of_input(inputs, site).frames.pop()));
+        let roots = Vec::from_iter(starts.map(|(inputs, site)| Stack::of_input(inputs, site).frames.last().cloned()));
         let mut stacks = trial.inputs.sites().map(|(inputs, site)| Stack::of_input(inputs, site));
         matches!(cause.kind, CauseKind::Clock | CauseKind::Random)
             && stacks.any(|it| {

@@ -12,6 +12,7 @@ mod patience;
 mod pins;
 mod poll_control;
 mod poll_trials;
+mod recording;
 mod routes;
 mod snapshot;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub use outcome::{ReplayOutcome, has_departed, same_build};
 pub use patience::{Patience, time_limit, working_time};
 pub use poll_control::PollControl;
 pub use poll_trials::PollTrials;
+pub use recording::Recording;
 pub use snapshot::Snapshot;
 
 use crate::matching::{Job, Process, Run};
@@ -42,7 +44,8 @@ use std::path::Path;
 use turns::{Reach, Turns};
 use unanswered::{ForcedMatch, Untaken};
 
-/// Writes into `folder` the plans that give every choice of `run` its recorded answer.
+/// Writes into `folder` the plans that give every choice of `run` its recorded answer. A segment adds to the plans
+/// of those before it.
 pub fn plan_whole(run: &Run, policy: ReplayPolicy, folder: &Path) -> Result<(), Error> {
     plan_whole_with(run, policy, &ForcedWaits::load(run)?, folder)
 }
@@ -162,8 +165,9 @@ fn write_plans_with(
             let (world_size, has_one_script) =
                 (job.processes.len() as u32, process.threads == 1 && process.knows_thread_order());
             let plan = Plan { world_size, threads, policy, strict, has_one_script, job: shared.clone() };
-            let path = Plan::path(folder, &TraceName { job: job.name.clone(), rank: process.rank() });
-            plan::write(plan, &path).map_err(|cause| Error::Unwritable { path, cause })
+            let path = Plan::path(folder, &TraceName { job: (number.0 + 1).to_string(), rank: process.rank() });
+            let written = if run.is_resumed() { plan::append(&plan.threads, &path) } else { plan::write(plan, &path) };
+            written.map_err(|cause| Error::Unwritable { path, cause })
         })
     })
 }

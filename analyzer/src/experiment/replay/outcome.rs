@@ -4,9 +4,9 @@ use super::departure::{Departure, departure};
 use crate::Error;
 use crate::compare::outputs::{JudgedOutput, OutputDifference, RunOutput};
 use crate::detect::{hangs, termination::Termination};
-use crate::graph::{EventGraph, Fingerprint};
-use crate::matching::Run;
-use crate::store::Exit;
+use crate::graph::EventGraph;
+use crate::matching::{Run, segments};
+use crate::store::{Exit, RunFolder};
 use crate::symbols::Symbols;
 use racetrace_trace::plan::Plan;
 use std::path::Path;
@@ -34,20 +34,43 @@ pub enum ReplayOutcome {
     Rebuilt,
 }
 
+/// What the segments so far have shown.
+#[derive(Default)]
+struct Compared {
+    differs: bool,
+    departure: Option<Departure>,
+    ends: [Option<Run>; 2],
+}
+
+impl Compared {
+    /// With `symbols`, it looks for a departure too.
+    fn add(&mut self, runs: Vec<Option<Run>>, symbols: Option<&Symbols>) {
+        if let [Some(recording), Some(replay)] = &runs[..] {
+            let fingerprint = |run| EventGraph::of(run).fingerprint();
+            let (expected, found) = rayon::join(|| fingerprint(recording), || fingerprint(replay));
+            self.differs |= expected != found;
+            self.departure = self.departure.take().or_else(|| departure(recording, replay, symbols?));
+        } else {
+            self.differs = true;
+        }
+        for (end, run) in self.ends.iter_mut().zip(runs) {
+            *end = end.take().or(run.filter(|run| !run.goes_on));
+        }
+    }
+}
+
 impl ReplayOutcome {
-    /// `fingerprint` is the recording's.
-    pub fn of(
-        recording: &Run,
-        fingerprint: Fingerprint,
-        replay: &Run,
-        is_partial: bool,
-        symbols: &Symbols,
-    ) -> Result<Self, Error> {
-        let has_same_pattern = EventGraph::of(replay).fingerprint() == fingerprint;
+    /// The recording comes first.
+    pub fn of(folders: [&RunFolder; 2], is_partial: bool, symbols: &Symbols) -> Result<Self, Error> {
+        let compared = segments::fold(&folders, Compared::default, |it, runs| {
+            it.add(runs, (!is_partial).then_some(symbols));
+            Ok::<_, Error>(())
+        })?;
+        let (has_same_pattern, departure) = (!compared.differs, compared.departure);
+        let [recording, replay] = compared.ends.each_ref().map(|end| end.as_ref().expect("a run has a last segment"));
         if is_partial {
             return Ok(if same_build(replay, recording) { Self::Partial { has_same_pattern } } else { Self::Rebuilt });
         }
-        let departure = departure(recording, replay, symbols);
         Ok(match (recording.is_complete(), replay.is_complete()) {
             _ if departure.is_some() || has_departed(&replay.folder.path) => Self::Departs(departure),
             (true, false) => Self::Unfinished,

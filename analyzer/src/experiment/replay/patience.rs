@@ -16,9 +16,13 @@ pub struct Patience {
 
 impl Patience {
     pub fn of(run: &Run, usual: Duration) -> Self {
+        Self::with_pause(longest_pause(run), usual)
+    }
+
+    pub(super) fn with_pause(longest: Duration, usual: Duration) -> Self {
         Self {
             script: usual.saturating_mul(2) + Duration::from_secs(3),
-            site: longest_pause(run).saturating_mul(2) + Duration::from_secs(1),
+            site: longest.saturating_mul(2) + Duration::from_secs(1),
         }
     }
 }
@@ -36,7 +40,7 @@ pub fn time_limit(usual: Duration) -> Duration {
 }
 
 /// The longest that any rank took from the end of one call to the end of the next.
-fn longest_pause(run: &Run) -> Duration {
+pub(super) fn longest_pause(run: &Run) -> Duration {
     let of_rank =
         |process: &Process| process.trace.events.windows(2).map(|pair| pair[1].exit.since(pair[0].exit).0).max();
     Duration::from_nanos(run.processes().filter_map(of_rank).max().unwrap_or(0))

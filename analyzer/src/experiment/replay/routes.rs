@@ -60,7 +60,7 @@ impl<'a> Draft<'a> {
         let signatures: Vec<_> = trace.calls.iter().map(|call| Signature::of(&call.operation)).collect();
         let keys = self.keys(turns);
         let mut threads: Vec<ThreadQueues> = (0..process.threads).map(|_| ThreadQueues::default()).collect();
-        for event in process.events() {
+        for event in process.own_events() {
             let Some(signature) = signatures[process[event].call as usize] else { continue };
             let (thread, key) =
                 (&mut threads[process[event].thread.index()], keys[trace.call(&process[event]).site.0 as usize]);

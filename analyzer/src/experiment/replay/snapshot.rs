@@ -1,7 +1,7 @@
 //! A look at a run that is still going, to tell a hang from slow progress.
 
 use crate::store::RunFolder;
-use racetrace_trace::{Ending, Trace};
+use racetrace_trace::{Ending, Trace, TraceStream};
 use rayon::prelude::*;
 use std::path::Path;
 
@@ -39,9 +39,12 @@ impl Snapshot {
         if trace_bytes != self.trace_bytes {
             return Self { trace_bytes, ..Self::default() };
         }
-        let traces = folder.traces.par_iter().filter_map(|name| racetrace_trace::read(&folder.trace_path(name)).ok());
-        let ranks: Vec<(usize, Option<RankActivity>)> =
-            traces.map(|trace| (trace.events.len(), (trace.ending != Ending::Closed).then(|| state(&trace)))).collect();
+        let of_rank = |name| {
+            let mut calls = 0;
+            let end = TraceStream::skim(&folder.trace_path(name), |part| calls += part.events.len()).ok()?;
+            Some((calls, (end.ending != Ending::Closed).then(|| state(&end))))
+        };
+        let ranks: Vec<(usize, Option<RankActivity>)> = folder.traces.par_iter().filter_map(of_rank).collect();
         let states = || ranks.iter().filter_map(|(_, state)| state.as_ref());
         let oldest_poll =
             states().filter_map(|it| if let &RankActivity::Polling(time) = it { Some(time) } else { None }).min();

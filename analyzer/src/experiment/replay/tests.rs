@@ -17,7 +17,7 @@ fn written(program: impl Fn(u32, &mut Script)) -> (TempDir, AnalyzedRun) {
 
 fn route(analyzed: &AnalyzedRun, plans: &Path, rank: u32) -> ThreadPlan {
     let trace = TraceName { job: analyzed.run.jobs[0].name.clone(), rank: Rank(rank) };
-    racetrace_trace::plan::read::<Plan>(&Plan::path(plans, &trace)).unwrap().threads.remove(0)
+    Plan::read(&Plan::path(plans, &trace)).unwrap().threads.remove(0)
 }
 
 fn pins(steps: Steps) -> Vec<Pin> {
@@ -189,8 +189,7 @@ fn a_replay_repeats_its_recording_only_if_it_makes_the_same_calls_and_gets_as_fa
     };
     let (whole, cut, other) = (run(5, false), run(5, true), run(7, false));
     let outcome = |recording: &AnalyzedRun, replay: &AnalyzedRun, is_partial| {
-        ReplayOutcome::of(&recording.run, recording.graph.fingerprint(), &replay.run, is_partial, &Symbols::new())
-            .unwrap()
+        ReplayOutcome::of([&recording.run.folder, &replay.run.folder], is_partial, &Symbols::new()).unwrap()
     };
     assert_eq!(outcome(&whole.1, &whole.1, false), ReplayOutcome::Repeats);
     assert_eq!(outcome(&whole.1, &cut.1, false), ReplayOutcome::Unfinished);

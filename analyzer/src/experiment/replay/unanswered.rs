@@ -50,7 +50,11 @@ impl ForcedMatch {
     /// The receive and its sender, if it is one of this rank's.
     pub fn on(&self, job: JobId, process: &Process) -> Option<(ReceiveId, Rank)> {
         let is_here = (self.job, self.rank) == (job, process.rank());
-        match process.posted(process.events().nth(self.call).filter(|_| is_here)?).nth(self.place)? {
+        let call = process.events().nth((self.call as u64).wrapping_sub(process.call_offset()) as usize);
+        match process
+            .posted(call.filter(|it| is_here && it.index() >= process.trace.prelude.events)?)
+            .nth(self.place)?
+        {
             Op::Receive(receive) => Some((receive, self.sender)),
             Op::Send(_) | Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_) => None,
         }

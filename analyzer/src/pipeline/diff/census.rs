@@ -2,10 +2,8 @@
 
 use super::tally::{self, Tally};
 use crate::ids::FxIndexMap;
-use crate::matching::Run;
 use crate::symbols::{Excerpt, Module, Place, RawFrame, Stack, Symbols};
 use racetrace_trace::{CommId, Tag};
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
@@ -50,20 +48,16 @@ pub(super) struct Caller {
 }
 
 impl Census {
-    pub fn add(&mut self, run: &Run, symbols: &Symbols) {
+    pub fn add(&mut self, calls: &tally::RunCalls, symbols: &Symbols) {
         self.runs += 1;
         self.sites.values_mut().for_each(|site| site.tallies.push(Tally::default()));
-        let processes = Vec::from_iter(run.processes());
-        let counted: Vec<_> = processes.par_iter().map(|process| tally::by_stack(process)).collect();
-        for (process, (stack, seen)) in
-            processes.iter().zip(&counted).flat_map(|(process, stacks)| stacks.iter().map(move |it| (process, it)))
-        {
-            let (site, caller) = self.locate(run.stack(*stack), seen, symbols);
+        for (rank, stack, seen) in calls.iter() {
+            let (site, caller) = self.locate(stack, seen, symbols);
             let site = &mut self.sites[site];
             site.is_global &= seen.is_global;
             let amounts = &mut site.callers[caller].amounts;
             *amounts = [amounts[0].saturating_add(seen.calls), amounts[1].saturating_add(seen.bytes)];
-            site.tallies[self.runs - 1].add(process.rank(), seen);
+            site.tallies[self.runs - 1].add(rank, seen);
         }
         for site in self.sites.values_mut() {
             if let [first, .., last] = &mut site.tallies[..] {
@@ -81,7 +75,7 @@ impl Census {
         site.module.as_ref().is_some_and(|module| self.modules.contains(module))
     }
 
-    fn locate(&mut self, stack: &Stack, seen: &tally::Seen<'_>, symbols: &Symbols) -> (usize, usize) {
+    fn locate(&mut self, stack: &Stack, seen: &tally::Seen, symbols: &Symbols) -> (usize, usize) {
         *self.known.entry(stack.digest()).or_insert_with(|| {
             self.modules.extend(stack.frames.iter().filter_map(RawFrame::module).cloned());
             // Whether a function is a thin wrapper may change between two builds, so none is stepped over.
@@ -94,7 +88,7 @@ impl Census {
                 place: places[0].clone(),
                 module: frame_at(&places[0], stack, symbols).and_then(RawFrame::module).cloned(),
                 excerpt: symbols.excerpt(&places[0]),
-                neighbours: seen.neighbours.map(str::to_owned),
+                neighbours: seen.neighbours.clone(),
                 route: seen.route,
                 is_timed: seen.is_timed,
                 is_global: true,
@@ -129,6 +123,6 @@ fn line_text<'a>(place: &Place, excerpt: Option<&'a Excerpt>) -> Option<&'a str>
 
 /// The frame that gives a stack its `place`. Those of bindings may lie below it.
 fn frame_at<'a>(place: &Place, stack: &'a Stack, symbols: &Symbols) -> Option<&'a RawFrame> {
-    let alone = |frame: &RawFrame| Stack { call: String::new(), frames: vec![frame.clone()] };
+    let alone = |frame: &RawFrame| Stack::new(String::new(), [frame.clone()].into());
     stack.frames.iter().find(|frame| symbols.path(&alone(frame)).all()[0] == *place)
 }

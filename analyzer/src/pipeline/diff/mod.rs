@@ -10,6 +10,7 @@ mod luck;
 mod output_tests;
 mod outputs;
 mod pairing;
+mod reading;
 mod settings;
 mod significance;
 mod tally;
@@ -26,7 +27,6 @@ pub use times::{LEAST_TIMED_RUNS, Measure, TimeChange};
 
 use super::RunSummary;
 use crate::Error;
-use crate::detect::AnalyzedRun;
 use crate::detect::termination::Termination;
 use crate::store::{Exit, OnProgress, RunFolder, find_runs};
 use crate::symbols::{PlaceName, Symbols};
@@ -34,6 +34,7 @@ use calls::Judge;
 use census::Census;
 use data::{DataComparison, DataSample};
 use outputs::OutputComparison;
+use reading::Reading;
 use std::path::Path;
 
 pub struct Diff {
@@ -119,16 +120,14 @@ impl Diff {
 impl Side {
     fn add(&mut self, folder: &RunFolder, setting: usize) -> Result<(), Error> {
         self.symbols.load_stored(&folder.path);
-        let analyzed = AnalyzedRun::of(folder)?;
-        analyzed.run.require_whole()?;
-        let summary = RunSummary::of(&analyzed, setting, &self.symbols);
-        self.has_races |= analyzed.races.iter().flatten().any(|races| !races.is_empty());
+        let Reading { summary, has_races, calls, seconds, end } = Reading::of(folder, setting, &self.symbols)?;
+        self.has_races |= has_races;
         if summary.complete {
-            self.complete.add(&analyzed.run, &self.symbols);
-            self.totals.push(times::totals(&analyzed.run, &summary));
-            self.data.add(analyzed, &self.symbols);
+            self.complete.add(&calls, &self.symbols);
+            self.totals.push(times::totals(seconds, &summary));
+            self.data.add(end, &self.symbols);
         } else {
-            self.incomplete.add(&analyzed.run, &self.symbols);
+            self.incomplete.add(&calls, &self.symbols);
         }
         if summary.termination.is_success() && summary.exit != Exit::Unobserved {
             self.with_output.push(folder.clone());

@@ -1,9 +1,11 @@
 //! Counts the calls, bytes, partners and time of one run at one call site.
 
 use crate::ids::FxIndexMap;
-use crate::matching::{Op, Process};
+use crate::matching::{Op, Process, Run};
+use crate::symbols::Stack;
 use crate::{EventId, StackId};
 use racetrace_trace::{AccessKind, CollectiveKind, CommId, Nanos, Operation, Quorum, Rank, Sender, Tag};
+use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
@@ -42,20 +44,20 @@ pub(super) struct Tally {
 
 /// One rank at one call stack.
 #[derive(Default)]
-pub(super) struct Seen<'a> {
+pub(super) struct Seen {
     pub calls: u64,
     pub bytes: u64,
     inside: u64,
     before: u64,
     partners: FxHashSet<Partner>,
-    pub neighbours: [&'a str; 2],
+    pub neighbours: [String; 2],
     pub route: Option<(CommId, Option<Tag>)>,
     pub is_timed: bool,
     pub is_global: bool,
 }
 
 impl Tally {
-    pub fn add(&mut self, rank: Rank, seen: &Seen<'_>) {
+    pub fn add(&mut self, rank: Rank, seen: &Seen) {
         self.calls = self.calls.saturating_add(seen.calls);
         self.bytes = self.bytes.saturating_add(seen.bytes);
         self.inside.0 = self.inside.0.saturating_add(seen.inside);
@@ -80,11 +82,39 @@ impl Tally {
     }
 }
 
+/// What each process of a run did at each call stack, in the order of their first calls.
+#[derive(Default)]
+pub(super) struct RunCalls(Vec<(Rank, FxIndexMap<Stack, Seen>)>);
+
+impl RunCalls {
+    /// Takes the whole run, or its next segment.
+    pub fn add(&mut self, run: &Run) {
+        let processes = Vec::from_iter(run.processes());
+        self.0.extend(processes.iter().skip(self.0.len()).map(|it| (it.rank(), FxIndexMap::default())));
+        self.0.par_iter_mut().zip(processes).for_each(|((_, known), process)| {
+            let unfollowed = known.values_mut().map(|seen| &mut seen.neighbours[1]).find(|next| next.is_empty());
+            if let Some((next, first)) = unfollowed.zip(process.own_events().next()) {
+                process.function(first).clone_into(next);
+            }
+            for (stack, seen) in by_stack(process) {
+                match known.get_mut(run.stack(stack)) {
+                    Some(known) => known.absorb(seen),
+                    None => _ = known.insert(run.stack(stack).clone(), seen),
+                }
+            }
+        });
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Rank, &Stack, &Seen)> {
+        self.0.iter().flat_map(|(rank, stacks)| stacks.iter().map(|(stack, seen)| (*rank, stack, seen)))
+    }
+}
+
 /// In the order of their first calls.
-pub(super) fn by_stack(process: &Process) -> FxIndexMap<StackId, Seen<'_>> {
-    let (mut all, groups) = (FxIndexMap::<StackId, Seen<'_>>::default(), groups(process));
-    let mut last_exit = None;
-    for event in process.events() {
+fn by_stack(process: &Process) -> FxIndexMap<StackId, Seen> {
+    let (mut all, groups) = (FxIndexMap::<StackId, Seen>::default(), groups(process));
+    let mut last_exit = process.trace.events[..process.trace.prelude.events].last().map(|event| event.exit);
+    for event in process.own_events() {
         let seen = all.entry(process.stack(event)).or_insert_with(|| Seen::first(process, event));
         let (times, repeats) = (process[event], process.trace.repeats_after(event.index() as u32));
         seen.calls = seen.calls.saturating_add(1).saturating_add(repeats.map_or(0, |it| it.count));
@@ -116,18 +146,28 @@ fn groups(process: &Process) -> FxHashMap<CommId, Partner> {
     others.chain([(CommId::WORLD, world)]).collect()
 }
 
-impl<'a> Seen<'a> {
-    fn first(process: &'a Process, event: EventId) -> Self {
+impl Seen {
+    fn first(process: &Process, event: EventId) -> Self {
         let function = |index: Option<usize>| {
             index.filter(|&index| index < process.events().len()).map_or("", |it| process.function(EventId::new(it)))
         };
         let operation = process.operation(event);
+        // The first event of a segment has the site of the call before it.
+        let before = event.index().checked_sub(1).map(|it| if it < process.trace.prelude.events { 0 } else { it });
         Self {
-            neighbours: [event.index().checked_sub(1), Some(event.index() + 1)].map(function),
+            neighbours: [before, Some(event.index() + 1)].map(|it| function(it).to_owned()),
             is_timed: operation.is_poll() || matches!(operation, Operation::Complete { quorum: Quorum::Some, .. }),
             is_global: matches!(operation, Operation::Collective { .. }),
             ..Self::default()
         }
+    }
+
+    fn absorb(&mut self, later: Self) {
+        (self.calls, self.bytes) = (self.calls.saturating_add(later.calls), self.bytes.saturating_add(later.bytes));
+        (self.inside, self.before) =
+            (self.inside.saturating_add(later.inside), self.before.saturating_add(later.before));
+        self.partners.extend(later.partners);
+        (self.route, self.is_global) = (self.route.or(later.route), self.is_global && later.is_global);
     }
 
     fn add(&mut self, process: &Process, op: Op, groups: &FxHashMap<CommId, Partner>) {

@@ -2,7 +2,6 @@
 
 use super::calls::{Judge, Pair};
 use super::significance;
-use crate::matching::{Job, Process, Run};
 use crate::pipeline::RunSummary;
 use crate::symbols::Place;
 use crate::timing::Spread;
@@ -38,11 +37,9 @@ pub struct TimeChange {
 /// The elapsed, compute and MPI seconds of one run.
 pub(super) type Totals = [f64; 3];
 
-pub(super) fn totals(run: &Run, summary: &RunSummary) -> Totals {
-    let of_rank = |process: &Process| Some(process.trace.events.last()?.entry.since(process.trace.events[0].exit));
-    let of_job = |job: &Job| job.processes.iter().filter_map(of_rank).max().unwrap_or_default().seconds();
+pub(super) fn totals(elapsed: f64, summary: &RunSummary) -> Totals {
     let mean = |sum: Nanos| sum.seconds() / summary.ranks.max(1) as f64;
-    [run.jobs.iter().map(of_job).sum(), mean(summary.compute), mean(summary.inside_mpi)]
+    [elapsed, mean(summary.compute), mean(summary.inside_mpi)]
 }
 
 /// The totals, and then the sites with the largest change first. `totals` are by side and run.

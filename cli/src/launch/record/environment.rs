@@ -2,6 +2,7 @@
 
 use super::NewRun;
 use super::unpack::unpack;
+use crate::launch::slurm;
 use anyhow::{Context, Result};
 use racetrace_recorder::RUN_VARIABLE;
 use racetrace_recorder::files::JOURNAL_VARIABLE;
@@ -47,16 +48,22 @@ impl Environment {
         Ok(Self { place, variables })
     }
 
+    /// The folder of the recorder and of the forwarding script, which every node must see.
+    pub fn place(&self) -> &Path {
+        &self.place
+    }
+
     pub fn apply(&self, command: &mut Command) {
         command.envs(&self.variables);
     }
 
-    /// MPICH and Slurm pass the environment on to other nodes, but Open MPI does not. Its two ways
+    /// MPICH passes the environment on to other nodes, and Slurm unless it was told otherwise. Open MPI does not. Its two ways
     /// of naming variables, `-x` and `mca_base_env_list`, exclude each other, and the user may need
     /// either. So its daemons start through a script that sets them, and their ranks inherit.
     ///
     /// The script lasts as long as the returned path.
     pub fn forward(&self, command: &mut Command) -> Result<TempPath> {
+        slurm::export(command, self.variables.keys().map(String::as_str).chain(DAEMONS.map(|it| it.0)));
         let text = self.script()?;
         let write = || {
             let mut script = NamedTempFile::with_prefix_in("forward-", &self.place)?;

@@ -3,9 +3,11 @@
 use super::interrupt::Deferral;
 use super::output::Capture;
 use super::processes::Processes;
+use super::queue::QueueClock;
 use racetrace_analyzer::store::Exit;
 use rustix::process::Signal;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -19,30 +21,47 @@ const GRACE: Duration = Duration::from_secs(3);
 pub struct EndedCommand {
     pub exit: Exit,
     pub duration: Duration,
+    /// The part of that before a scheduler started the first rank.
+    pub queued: Duration,
     pub faults: Vec<String>,
+    /// Whether some node could not find the files that bring the recorder there.
+    pub lacks_shared_folder: bool,
     pub process_id: u32,
 }
 
-/// `watch` is given the time so far and whether a recorder has reported a fault, and ends the job by returning an exit.
-/// It is an error only if it cannot start.
+/// `watch` is given the time since the job left its queue, if it has, and whether a recorder has reported a fault. It ends
+/// the job by returning an exit. It is an error only if the command cannot start.
 pub fn run(
     command: Command,
+    run: &Path,
     mut capture: Capture,
-    mut watch: impl FnMut(Duration, bool) -> Option<Exit>,
+    mut watch: impl FnMut(Option<Duration>, bool) -> Option<Exit>,
 ) -> io::Result<EndedCommand> {
-    let (started, mut processes) = (Instant::now(), Processes::spawn(command)?);
+    let (started, mut queue, mut processes) = (Instant::now(), QueueClock::new(run), Processes::spawn(command)?);
     let (exit, linger) = loop {
         capture.pump(POLL);
         if let Some(status) = processes.reap() {
             break (exit_of(status), LINGER);
         }
-        if let Some(exit) = watch(started.elapsed(), capture.has_faults()) {
+        queue.look(&processes);
+        let running = (!queue.is_waiting).then(|| started.elapsed().saturating_sub(queue.waited));
+        if let Some(exit) =
+            watch(running, capture.has_faults()).or(capture.lacks_shared_folder().then_some(Exit::Interrupted))
+        {
             break (exit, Duration::ZERO);
         }
     };
     let duration = started.elapsed();
     end(&mut processes, linger, || _ = capture.pump(POLL));
-    Ok(EndedCommand { exit, duration, faults: capture.finish(), process_id: processes.command_id() })
+    let (faults, lacks_shared_folder) = capture.finish();
+    Ok(EndedCommand {
+        exit,
+        duration,
+        queued: queue.waited,
+        faults,
+        lacks_shared_folder,
+        process_id: processes.command_id(),
+    })
 }
 
 /// Runs a command that is no MPI job. What it leaves running is left alone, unless Ctrl-C cuts it short,

@@ -5,6 +5,7 @@ use super::job::{self, EndedCommand};
 use super::output::Capture;
 use super::standstill::StandstillWatch;
 use super::{Environment, NewRun, interrupt, results};
+use crate::launch::slurm;
 use anyhow::{Context, Result, anyhow, ensure};
 use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_analyzer::store::{STDERR, STDOUT};
@@ -67,20 +68,22 @@ impl Launch {
         let deferral = interrupt::defer()?;
         let folder = NewRun::claim(out)?;
         let (mut stillness, mut standstill) = (StandstillWatch::new(self.stall), None);
-        let watch = |elapsed, has_faults: bool| {
+        let watch = |running: Option<Duration>, has_faults: bool| {
             // The trace of a rank whose recorder has given up stands still while the rank goes on.
-            standstill = (self.ends_deadlocks && !has_faults).then(|| stillness.check(folder.path())).flatten();
-            let timed_out = standstill.is_some() || self.timeout.is_some_and(|timeout| elapsed >= timeout);
+            let is_watched = self.ends_deadlocks && !has_faults && running.is_some();
+            standstill = is_watched.then(|| stillness.check(folder.path())).flatten();
+            let timed_out =
+                standstill.is_some() || self.timeout.zip(running).is_some_and(|(limit, time)| time >= limit);
             let interrupted = deferral.check().is_err();
             interrupted.then_some(Exit::Interrupted).or(timed_out.then_some(Exit::TimedOut)).or_else(|| watch(&folder))
         };
         let inputs = self.inputs();
-        let (mut manifest, EndedCommand { exit, duration, mut faults, process_id }) =
+        let (mut manifest, EndedCommand { exit, duration, queued, mut faults, process_id, .. }) =
             self.run_in(&folder, &inputs, watch).inspect_err(|_| folder.remove())?;
         // Ctrl-C reaches the launcher too, which may end before the signal is noticed here.
         manifest.exit = if deferral.check().is_err() && exit != Exit::Code(0) { Exit::Interrupted } else { exit };
         manifest.standstill = standstill.filter(|_| manifest.exit == Exit::TimedOut);
-        manifest.seconds = duration.as_secs_f64();
+        (manifest.seconds, manifest.queued_seconds) = (duration.as_secs_f64(), queued.as_secs_f64());
         let FileUse { further_inputs, written } = inputs.after_run(folder.path());
         manifest.inputs.extend(further_inputs);
         manifest.written = written;
@@ -114,6 +117,7 @@ impl Launch {
             scripts: inputs.digest_of_scripts(),
             inputs: inputs.digests(),
             timeout: self.timeout.map(|timeout| timeout.as_secs_f64()),
+            allocation: slurm::allocation(),
             exit,
             ..Manifest::default()
         }
@@ -139,12 +143,12 @@ impl Launch {
         Ok((status.unwrap_or_default(), said))
     }
 
-    /// An error means that the command did not start.
+    /// An error means that the command did not start, or not on all nodes.
     fn run_in(
         &self,
         folder: &NewRun,
         inputs: &Inputs,
-        watch: impl FnMut(Duration, bool) -> Option<Exit>,
+        watch: impl FnMut(Option<Duration>, bool) -> Option<Exit>,
     ) -> Result<(Manifest, EndedCommand)> {
         let stdin = match &self.input {
             Some(input) => Stdio::from(folder.keep_input(input)?),
@@ -166,9 +170,21 @@ impl Launch {
         let environment = Environment::new(folder, &self.recorder_settings)?;
         environment.apply(&mut command);
         let _forwarding = environment.forward(&mut command)?;
-        let capture = Capture::attach(&mut command, folder.create(STDOUT)?, folder.create(STDERR)?)?;
+        let capture = Capture::attach(
+            &mut command,
+            folder.create(STDOUT)?,
+            folder.create(STDERR)?,
+            [environment.place(), folder.path()],
+        )?;
         manifest.started = UNIX_EPOCH.elapsed().ok().map(|time| time.as_nanos() as u64);
-        let ended = job::run(command, capture, watch).map_err(|error| cannot_start(&self.command[0], error))?;
+        let ended =
+            job::run(command, folder.path(), capture, watch).map_err(|error| cannot_start(&self.command[0], error))?;
+        ensure!(
+            !ended.lacks_shared_folder,
+            "another node or container of the job does not see {}; record into a folder that all of them see at the same path, \
+             or use `racetrace exec` and `racetrace gather` on their own disks",
+            folder.path().with_file_name("").display()
+        );
         Ok((manifest, ended))
     }
 

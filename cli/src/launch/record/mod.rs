@@ -10,6 +10,7 @@ mod launch;
 mod noise;
 mod output;
 mod processes;
+mod queue;
 mod results;
 mod series;
 mod standstill;

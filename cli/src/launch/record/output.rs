@@ -8,6 +8,7 @@ use racetrace_recorder::FAULT_PREFIX;
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::AsRawFd;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -34,11 +35,13 @@ struct CapturedStream {
 }
 
 impl Capture {
-    pub fn attach(command: &mut Command, stdout: File, stderr: File) -> io::Result<Self> {
+    /// Every node must see the `shared` folders.
+    pub fn attach(command: &mut Command, stdout: File, stderr: File, shared: [&Path; 2]) -> io::Result<Self> {
         let ((out, out_writer), (err, err_writer)) = (io::pipe()?, io::pipe()?);
         command.stdout(out_writer).stderr(err_writer);
         let stream = |name, pipe, file| CapturedStream { name, pipe: Some(pipe), file: Some(file) };
-        Ok(Self { streams: [stream(STDOUT, out, stdout), stream(STDERR, err, stderr)], faults: Faults::default() })
+        let faults = Faults { shared: shared.map(|folder| folder.to_string_lossy().into_owned()), ..Faults::default() };
+        Ok(Self { streams: [stream(STDOUT, out, stdout), stream(STDERR, err, stderr)], faults })
     }
 
     /// Waits at most `patience` for output, and copies some. Returns whether there was any.
@@ -60,12 +63,16 @@ impl Capture {
         !self.faults.found.is_empty()
     }
 
-    /// Copies what is left in the pipes, and returns the faults. It does not wait for their end,
+    pub fn lacks_shared_folder(&self) -> bool {
+        self.faults.lacks_shared_folder
+    }
+
+    /// Copies what is left in the pipes, and returns the faults and [`Self::lacks_shared_folder`]. It does not wait for their end,
     /// since a process outside the job, such as a shared ssh connection, may hold them open.
-    pub fn finish(mut self) -> Vec<String> {
+    pub fn finish(mut self) -> (Vec<String>, bool) {
         (0..=MAX_CHUNKS).take_while(|_| self.pump(Duration::ZERO)).for_each(drop);
         self.faults.scan(b"\n");
-        self.faults.found
+        (self.faults.found, self.faults.lacks_shared_folder)
     }
 }
 
@@ -90,6 +97,9 @@ impl CapturedStream {
 struct Faults {
     found: Vec<String>,
     line: Vec<u8>,
+    /// The folder of the recorder, and that of the run.
+    shared: [String; 2],
+    lacks_shared_folder: bool,
 }
 
 impl Faults {
@@ -99,12 +109,27 @@ impl Faults {
             self.line.drain(..self.line.len().saturating_sub(MAX_LINE));
             if part.ends_with(b"\n") {
                 // A launcher may put a rank's label first, and the program an unfinished line.
-                if let Some((_, fault)) = String::from_utf8_lossy(&self.line).split_once(FAULT_PREFIX) {
+                let line = String::from_utf8_lossy(&self.line).into_owned();
+                self.lacks_shared_folder |= self.tells_of_missing_folder(&line);
+                if let Some((_, fault)) = line.split_once(FAULT_PREFIX) {
                     self.add(fault.trim_end().to_owned());
                 }
                 self.line.clear();
             }
         }
+    }
+
+    /// As the loader says it of the recorder, a shell of Open MPI's script, and the recorder of the run.
+    fn tells_of_missing_folder(&self, line: &str) -> bool {
+        let [recorder, run] = &self.shared;
+        let names = |before: &str, folder: &str, after: &str| {
+            line.split_once(before).is_some_and(|it| it.1.starts_with(folder) && it.1.contains(after))
+        };
+        names("ld.so: object '", recorder, "cannot open shared object file")
+            || line
+                .split_once(recorder.as_str())
+                .is_some_and(|(_, rest)| rest.starts_with("forward-") && rest.contains("No such file"))
+            || names("cannot write a trace in ", run, "No such file")
     }
 
     fn add(&mut self, fault: String) {

@@ -51,6 +51,12 @@ impl Processes {
         !self.ids().is_empty()
     }
 
+    /// Those of their programs, cut to 15 bytes.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        let name = |id: Pid| fs::read_to_string(format!("/proc/{}/comm", id.as_raw_nonzero())).ok();
+        self.ids().into_iter().filter_map(name).map(|name| name.trim_end().to_owned())
+    }
+
     pub fn signal(&self, signal: Signal) {
         for id in self.ids() {
             process::kill_process(id, signal).ok();

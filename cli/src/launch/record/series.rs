@@ -84,6 +84,7 @@ impl<'a> RunSeries<'a> {
             self.progress.tick();
             None
         });
+        running.take_if(|folder| !folder.path().exists());
         if let (Err(_), Some(folder)) = (&result, &running) {
             self.store_symbols(folder);
         }

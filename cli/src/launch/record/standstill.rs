@@ -1,7 +1,7 @@
 //! Ends a recording whose traces prove a deadlock, or that has made no progress for as long as the user allows.
 
 use racetrace_analyzer::detect::termination::proven_deadlock;
-use racetrace_analyzer::matching::Run;
+use racetrace_analyzer::matching::segments;
 use racetrace_analyzer::store::{Footprint, RunFolder, Standstill};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -50,7 +50,7 @@ impl StandstillWatch {
         (self.interval, self.looked) = (LOOK_INTERVAL.max(start.elapsed() * REST), Instant::now());
         let delay = || if is_on_nfs(run) { NFS_DELAY } else { Duration::ZERO };
         if self.patience.is_none() && self.still_for >= SETTLING && start >= self.next_reading {
-            let loaded = RunFolder::open(run).and_then(|folder| Run::load(&folder));
+            let loaded = RunFolder::open(run).and_then(|folder| segments::last(&folder, |_| {}));
             self.patience = Some(loaded.ok().and_then(|run| proven_deadlock(&run)).map(|it| it + delay()));
             self.next_reading = Instant::now() + start.elapsed() * REST;
             // Another look must show that they did not change while they were read.

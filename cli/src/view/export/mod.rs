@@ -4,10 +4,12 @@ mod dot;
 mod events;
 mod messages;
 mod perfetto;
+mod table;
 
 use anyhow::Result;
-use racetrace_analyzer::graph::{EventGraph, write_graphml};
-use racetrace_analyzer::matching::Run;
+use racetrace_analyzer::graph::{Numbering, write_graphml};
+use racetrace_analyzer::matching::{Run, segments};
+use racetrace_analyzer::store::{RunFolder, Sections, Spool};
 use racetrace_analyzer::symbols::Symbols;
 use std::io::{BufWriter, Write};
 
@@ -25,15 +27,44 @@ pub enum ExportFormat {
     Perfetto,
 }
 
-pub fn write(run: Run, format: ExportFormat, symbols: &Symbols, out: &mut dyn Write) -> Result<()> {
+/// What the formats carry from one segment to the next.
+#[derive(Default)]
+struct Carried {
+    spool: Spool,
+    numbering: Numbering,
+    ordinals: messages::Ordinals,
+    timeline: perfetto::Progress,
+}
+
+/// `look` sees the run, or its last segment, before the output has anything.
+pub fn write(
+    folder: &RunFolder,
+    format: ExportFormat,
+    symbols: &Symbols,
+    look: impl Fn(&Run),
+    out: &mut dyn Write,
+) -> Result<()> {
     let mut out = BufWriter::new(out);
-    let places = |run: &Run| Vec::from_iter(run.stacks.iter().map(|stack| symbols.place(stack)));
-    match format {
-        ExportFormat::Messages => messages::write(&run, &mut out)?,
-        ExportFormat::Events => events::write(&EventGraph::of(&run), &places(&run), &mut out)?,
-        ExportFormat::Graphml => write_graphml(&EventGraph::of(&run), run.is_complete(), &mut out)?,
-        ExportFormat::Dot => dot::write(&EventGraph::of(&run), &places(&run), &mut out)?,
-        ExportFormat::Perfetto => perfetto::write(&run, &places(&run), &mut out)?,
-    }
+    let numbering = match format {
+        ExportFormat::Events | ExportFormat::Graphml | ExportFormat::Dot => Numbering::of(folder)?,
+        ExportFormat::Messages | ExportFormat::Perfetto => Numbering::default(),
+    };
+    let add = |Carried { spool, numbering, ordinals, timeline }: &mut Carried, run: Run| -> Result<()> {
+        if !run.goes_on {
+            look(&run);
+        }
+        let out =
+            &mut if run.goes_on || run.is_resumed() { Sections::Spooled(spool) } else { Sections::Direct(&mut out) };
+        let places = || Vec::from_iter(run.stacks.iter().map(|stack| symbols.place(stack)));
+        match format {
+            ExportFormat::Messages => messages::write(&run, ordinals, out),
+            ExportFormat::Events => events::write(&numbering.next(&run), &places(), out),
+            ExportFormat::Graphml => Ok(write_graphml(&numbering.next(&run), out)?),
+            ExportFormat::Dot => Ok(dot::write(&numbering.next(&run), &places(), out)?),
+            ExportFormat::Perfetto => perfetto::write(&run, &places(), timeline, out),
+        }
+    };
+    let carried = segments::fold_one(folder, || Carried { numbering: numbering.clone(), ..Carried::default() }, add)?;
+    carried.spool.copy_in_order(&mut out)?;
     Ok(out.flush()?)
 }

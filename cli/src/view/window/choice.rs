@@ -7,7 +7,7 @@ use anyhow::Result;
 use racetrace_analyzer::compare::divergence::first_fork;
 use racetrace_analyzer::detect::AnalyzedRun;
 use racetrace_analyzer::graph::Fingerprint;
-use racetrace_analyzer::pipeline::{Analysis, ExaminedRun, Stage, StageScope};
+use racetrace_analyzer::pipeline::{Analysis, ExaminedRun, RunSummary, Stage, StageScope};
 use racetrace_analyzer::store::RunFolder;
 use racetrace_analyzer::symbols::{HelperName, Symbols};
 use racetrace_analyzer::timing::timelines;
@@ -81,6 +81,10 @@ impl Stage for WindowStage {
         true
     }
 
+    fn wants(&self, run: &RunSummary) -> bool {
+        self.settings.get(&run.setting).is_some_and(|setting| setting.interest_in(run).is_some())
+    }
+
     fn begin(&mut self, scope: &StageScope<'_>) {
         let (summary, room) = (scope.reference.summary(), self.room / scope.settings);
         let mut setting = SettingPanels { room, patterns: [summary.fingerprint].into(), ..SettingPanels::default() };
@@ -98,18 +102,21 @@ impl Stage for WindowStage {
 }
 
 impl SettingPanels {
-    fn offer(&mut self, scope: &StageScope<'_>, run: &ExaminedRun) {
-        let summary = run.summary();
-        let differs = summary.complete || summary.divergence.is_some();
-        let is_new = self.patterns.insert(summary.fingerprint) && differs;
+    /// `None` if there is no room for it.
+    fn interest_in(&self, run: &RunSummary) -> Option<Interest> {
+        let is_new = !self.patterns.contains(&run.fingerprint) && (run.complete || run.divergence.is_some());
         let interest = match () {
-            () if !summary.hangs.is_empty() && self.room_up_to(Interest::FirstHang) == 0 => Interest::FirstHang,
+            () if !run.hangs.is_empty() && self.room_up_to(Interest::FirstHang) == 0 => Interest::FirstHang,
             () if is_new => Interest::NewPattern,
             () => Interest::Repeat,
         };
-        if self.room_up_to(interest) > self.room {
-            return;
-        }
+        (self.room_up_to(interest) <= self.room).then_some(interest)
+    }
+
+    fn offer(&mut self, scope: &StageScope<'_>, run: &ExaminedRun) {
+        let summary = run.summary();
+        let Some(interest) = self.interest_in(summary) else { return };
+        self.patterns.insert(summary.fingerprint);
         let pair = [scope.reference, run].map(|run| KeyedRun::new(&run.analyzed, run.timelines(), scope.symbols));
         let pair = pair.each_ref();
         let point = FocalPoint::of(pair, summary.divergence.as_ref().map(|divergence| &divergence.site));

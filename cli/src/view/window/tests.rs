@@ -1,5 +1,6 @@
 use super::*;
 use racetrace_analyzer::pipeline::{Options, analyze_some};
+use racetrace_analyzer::workers::Alone;
 use racetrace_synthetic::{Script, racing_gather, write_run};
 use racetrace_trace::{Form, Operation};
 use tempfile::TempDir;
@@ -108,7 +109,9 @@ fn windows(rounds: u32, runs: &[(u32, u32)], room: usize) -> Vec<Window> {
     let folder = folder_of(3, &programs.iter().map(|it| it as RankProgram<'_>).collect::<Vec<_>>());
     let (runs, mut stage) =
         (racetrace_analyzer::store::find_runs(folder.path()).unwrap(), WindowStage::with_room(room));
-    let analysis = analyze_some(folder.path(), &runs, &Options::default(), &mut [&mut stage], &|_, _| ()).unwrap();
+    let analysis = analyze_some(&Alone, folder.path(), &runs, &Options::default(), &mut [&mut stage], &|_, _| ())
+        .unwrap()
+        .unwrap();
     stage.finish(&analysis).into_iter().map(|(_, window)| window).collect()
 }
 
@@ -140,10 +143,12 @@ fn each_of_many_runs_shares_a_window_with_the_reference() {
 fn of_runs_in_segments_the_one_in_which_they_first_differ_is_shown() {
     let programs = [(0, 1), (700, 2)].map(|(round, early)| racing_gather(3, 1000, round, early));
     let folder = folder_of(3, &[&programs[0], &programs[1]]);
-    let (runs, mut stage) =
+    let (mut runs, mut stage) =
         (racetrace_analyzer::store::find_runs(folder.path()).unwrap(), WindowStage::with_room(usize::MAX));
-    let options = Options { segment_calls: Some(200), ..Options::default() };
-    let analysis = analyze_some(folder.path(), &runs, &options, &mut [&mut stage], &|_, _| ()).unwrap();
+    runs.iter_mut().for_each(|run| run.segment_calls = Some(200));
+    let analysis = analyze_some(&Alone, folder.path(), &runs, &Options::default(), &mut [&mut stage], &|_, _| ())
+        .unwrap()
+        .unwrap();
     let windows = Vec::from_iter(stage.finish(&analysis).into_iter().map(|(_, window)| window));
     assert_eq!(
         (names(&windows), windows[0].panels[1].focus.reason),

@@ -1,16 +1,14 @@
 //! `racetrace analyze`: the verdict, the distances and the sources, as text or JSON.
 
-#[cfg(feature = "cluster")]
-mod cluster;
-
 use super::comparison::ComparisonArgs;
 use super::project::{Project, ProjectArgs};
+use super::sharing;
 use crate::view::analysis::allowances::Allowances;
 use crate::view::analysis::gate::GateArgs;
 use crate::view::analysis::{json, sarif, summary, tables};
-use crate::view::{destination, progress, text};
+use crate::view::{destination, text};
 use anyhow::{Context, Result};
-use racetrace_analyzer::pipeline::{Analysis, Options, Stage, analyze_some};
+use racetrace_analyzer::pipeline::{Analysis, Options, Stage, analyze_in, analyze_some};
 use racetrace_analyzer::store::RunFolder;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -50,25 +48,19 @@ pub struct Output {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    #[cfg(feature = "cluster")]
-    if cluster::is_launched() {
-        return cluster::run(&args);
-    }
     let project = args.project.read()?;
-    args.output.show(&analysis_of_all(&args.folders, &args.output.options(&args.comparison, &project)?)?, &project)
+    let options = args.output.options(&args.comparison, &project)?;
+    let analysis = sharing::shared(|workers, progress| analyze_in(workers, &args.folders, &options, progress))?;
+    analysis.map_or(Ok(ExitCode::SUCCESS), |analysis| args.output.show(&analysis, &project))
 }
 
 pub fn analysis(folder: &Path, options: &Options) -> Result<Analysis> {
-    analysis_of_all(&[folder.to_owned()], options)
+    sharing::alone(|workers, progress| analyze_in(workers, &[folder.to_owned()], options, progress))
 }
 
 /// Of these runs of `folder`, each of which the `stages` see too.
 pub fn staged(folder: &Path, runs: &[RunFolder], options: &Options, stages: &mut [&mut dyn Stage]) -> Result<Analysis> {
-    Ok(progress::while_reading(|progress| analyze_some(folder, runs, options, stages, progress))?)
-}
-
-fn analysis_of_all(folders: &[PathBuf], options: &Options) -> Result<Analysis> {
-    Ok(progress::while_reading(|progress| racetrace_analyzer::pipeline::analyze(folders, options, progress))?)
+    sharing::alone(|workers, progress| analyze_some(workers, folder, runs, options, stages, progress))
 }
 
 impl Output {

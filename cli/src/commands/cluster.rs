@@ -1,12 +1,10 @@
-//! `mpirun racetrace analyze`: the ranks of an MPI job as workers.
+//! `mpirun racetrace analyze`, `timing` and `report`: the ranks of an MPI job as workers.
 
-use super::Args;
 use anyhow::{Context, Result};
 use mpi::Threading;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Source};
 use racetrace_analyzer::workers::Workers;
-use std::process::ExitCode;
 
 /// MPI counts a message's bytes in 31 bits.
 const CHUNK_BYTES: usize = 1 << 30;
@@ -18,20 +16,15 @@ pub fn is_launched() -> bool {
     ["PMIX_RANK", "PMI_RANK"].into_iter().any(|name| std::env::var_os(name).is_some())
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
-    let project = args.project.read()?;
-    let options = args.output.options(&args.comparison, &project)?;
+/// An error on any rank ends the job.
+pub fn share<T>(work: impl FnOnce(&dyn Workers) -> Result<T, racetrace_analyzer::Error>) -> Result<T> {
     let (universe, _) = mpi::initialize_with_threading(Threading::Funneled).context("cannot start MPI")?;
     let workers = Ranks(universe.world());
-    match racetrace_analyzer::pipeline::analyze_in(&workers, &args.folders, &options, &|_, _| {}) {
-        Ok(Some(analysis)) => args.output.show(&analysis, &project),
-        Ok(None) => Ok(ExitCode::SUCCESS),
-        Err(error) => {
-            // The other ranks may be waiting for this one.
-            crate::view::text::warn(error);
-            workers.0.abort(2)
-        }
-    }
+    Ok(work(&workers).unwrap_or_else(|error| {
+        // The other ranks may be waiting for this one.
+        crate::view::text::warn(error);
+        workers.0.abort(2)
+    }))
 }
 
 impl Workers for Ranks {
