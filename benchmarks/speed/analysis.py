@@ -10,10 +10,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from workloads import BUILD, compiled, example, racetrace, record
-
-BALANCE = Path("/usr/share/lammps/examples/balance/in.balance")
-PROGRAMS = ("request_reply", "deep_stacks", "in.balance")
+from workloads import BUILD, PROGRAMS, example, racetrace, recorded
 
 
 def grakel(graphs: str) -> tuple[float, list[list[float]]]:
@@ -26,22 +23,14 @@ def grakel(graphs: str) -> tuple[float, list[list[float]]]:
     return result["seconds"], result["distances"]
 
 
-def recorded(program: str, scratch: Path) -> Path:
-    if program == "in.balance":
-        (scratch / program).write_text(BALANCE.read_text().replace("10000", "1000"))
-        return record(scratch, 10, 4, ["lmp", "-in", program, "-log", "none", "-screen", "none"])
-    frames = "20" if program == "deep_stacks" else "0"
-    return record(scratch, 10, 16, [compiled("request_reply.c", scratch), "110", frames])
-
-
 def compare(program: str, count: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        folder = recorded(program, Path(scratch))
+        folder = recorded(program, Path(scratch), runs=10)
         graphs = example("kernel", folder)
         theirs, their_distances = grakel(graphs)
         kernel = median(json.loads(graphs)["seconds"])
         variants = (("analyze", 0), ("analyze", 1), ("report", 0))
-        turns = [[racetrace(verb, folder, threads).seconds for verb, threads in variants] for _ in range(count)]
+        turns = [[racetrace(verb, folder, threads=threads).seconds for verb, threads in variants] for _ in range(count)]
         analysis = subprocess.run(["racetrace", "analyze", folder, "--json"], check=True, stdout=subprocess.PIPE)
     rows = zip(json.loads(analysis.stdout)["distances"], their_distances, strict=True)
     if not all(math.isclose(a, b, abs_tol=1e-6) for ours, peers in rows for a, b in zip(ours, peers, strict=True)):

@@ -6,6 +6,7 @@ that a change in the machine's load touches them alike, and each figure is a med
 """
 
 import argparse
+import json
 import re
 import shutil
 import subprocess
@@ -13,7 +14,10 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from workloads import PROGRAMS, recorded
+
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
+PARTS = ("self-send", "sizes", "lammps")
 RECORD = ["racetrace", "record", "--runs", "1", "--out", "runs", "--"]
 
 
@@ -34,10 +38,10 @@ def spread(values: list[float], unit: str = "") -> str:
     return f"{median(values):.2f}{unit} (from {min(values):.2f} to {max(values):.2f})"
 
 
-def self_send(scratch: Path, turns: int, rounds: int) -> None:
+def self_send(scratch: Path, turns: int, rounds: int, frames: int, target: float) -> None:
     program = scratch / "self_send"
     subprocess.run(["mpicc.openmpi", "-O2", "-g", Path(__file__).with_name("self_send.c"), "-o", program], check=True)
-    launch, loop = ["mpiexec.openmpi", "-n", "1"], [str(program), str(rounds)]
+    launch, loop = ["mpiexec.openmpi", "-n", "1"], [str(program), str(rounds), str(frames)]
     commands = {
         "plain": launch + loop,
         "racetrace": RECORD + launch + loop,
@@ -51,12 +55,21 @@ def self_send(scratch: Path, turns: int, rounds: int) -> None:
     theirs = [turn["eztrace"] - turn["plain"] for turn in times]
     calls = 3 * rounds
     our_bytes, their_bytes = size(scratch / "racetrace", "runs/*/*.trace"), size(scratch / "eztrace", "**/*")
-    print(f"Irecv, Send and Wait to self, {calls:,} calls, CPU time")
+    print(f"Irecv, Send and Wait to self, {calls:,} calls from {frames} frames deep, CPU time")
     print(f"  unrecorded: {median(turn['plain'] for turn in times):.0f} ns per call")
-    print(f"  racetrace:  {median(ours):.0f} ns more and {our_bytes / calls:.1f} bytes per call (target: 10 bytes)")
+    print(f"  racetrace:  {median(ours):.0f} ns more and {our_bytes / calls:.1f} bytes per call")
     print(f"  EZTrace:    {median(theirs):.0f} ns more and {their_bytes / calls:.1f} bytes per call")
     ratios = [our / their for our, their in zip(ours, theirs, strict=True)]
-    print(f"  added time, racetrace / EZTrace: {spread(ratios)}; target: at most 0.5")
+    print(f"  added time, racetrace / EZTrace: {spread(ratios)}; target: at most {target}", flush=True)
+
+
+def sizes(scratch: Path) -> None:
+    print("Bytes of trace per call; target for request_reply: at most 8")
+    for program in PROGRAMS:
+        folder = recorded(program, Path(tempfile.mkdtemp(dir=scratch)), runs=1)
+        timing = subprocess.run(["racetrace", "timing", folder, "--json"], check=True, stdout=subprocess.PIPE)
+        calls = sum(site["count"] for site in json.loads(timing.stdout)["runs"][0]["sites"])
+        print(f"  {program:14}{calls:9,} calls, {size(folder, '*/*.trace') / calls:.1f} bytes each", flush=True)
 
 
 def lammps(scratch: Path, turns: int, steps: int) -> None:
@@ -67,7 +80,7 @@ def lammps(scratch: Path, turns: int, steps: int) -> None:
         [measure(command, "Loop time of", scratch / "lammps") for command in (plain, RECORD + plain, plain)]
         for _ in range(turns)
     ]
-    slowdowns = [100 * (2 * recorded / (before + after) - 1) for before, recorded, after in times]
+    slowdowns = [100 * (2 * during / (before + after) - 1) for before, during, after in times]
     noise = [100 * (after / before - 1) for before, _, after in times]
     print(f"LAMMPS melt, {steps:,} steps on 2 ranks, {median(turn[0] for turn in times):.1f} s unrecorded")
     print(f"  recorded, against the unrecorded runs before and after: {spread(slowdowns, '%')}; target: under 2%")
@@ -76,15 +89,18 @@ def lammps(scratch: Path, turns: int, steps: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["self-send", "lammps"])
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
     parser.add_argument("--turns", type=int, default=9)
     parser.add_argument("--rounds", type=int, default=1_000_000, help="of the loop of sends to self")
     parser.add_argument("--steps", type=int, default=3000, help="of LAMMPS")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        if options.only != "lammps":
-            self_send(Path(scratch), options.turns, options.rounds)
-        if options.only != "self-send":
+        if "self-send" in options.only:
+            self_send(Path(scratch), options.turns, options.rounds, frames=0, target=0.4)
+            self_send(Path(scratch), options.turns, options.rounds, frames=20, target=0.5)
+        if "sizes" in options.only:
+            sizes(Path(scratch))
+        if "lammps" in options.only:
             lammps(Path(scratch), options.turns, options.steps)
 
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """How the cost per event of `analyze` and `timing` grows with events and with ranks, and the largest sizes."""
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -11,9 +12,9 @@ from pathlib import Path
 from workloads import Cost, generate, racetrace
 
 SHAPES = ("mixed", "to-one", "communicators", "requests", "safe", "puts", "counter")
-# Shape, runs, ranks and events. Ten times the last is far larger than any cache.
-BASES = [*((shape, 2, 64, 100_000) for shape in SHAPES), ("mixed", 1, 410, 2_000_000)]
-LARGEST = ((100, 16, 1_000_000), (1, 4096, 20_000_000), (10, 1024, 200_000), (1000, 8, 1000))
+# Runs, ranks and events.
+BASE = (2, 64, 100_000)
+LARGEST = ((100, 16, 1_000_000), (10, 1024, 200_000), (1000, 8, 1000))
 BROWSER_OPTIONS = [
     "--headless",
     "--window-size=1300,900",
@@ -50,7 +51,8 @@ def seconds_to_show(page: Path) -> float:
 def growth() -> None:
     print("Cost per event at ten times the events, as time and memory over the base; target: at most 1.5")
     print(f"  {'':14}{'events':>11}{'ranks':>6}{'analyze':>14}{'timing':>14}")
-    for shape, runs, base_ranks, events in BASES:
+    runs, base_ranks, events = BASE
+    for shape in SHAPES:
         base = costs(shape, runs, base_ranks, events, turns=3)
         for ranks in (base_ranks, 10 * base_ranks):
             pairs = zip(costs(shape, runs, ranks, 10 * events, turns=3), base, strict=True)
@@ -74,6 +76,26 @@ def largest() -> None:
             print(f"    the page has {page.stat().st_size / 1e6:.1f} MB, and opens in {seconds_to_show(page):.1f} s")
 
 
+def shapes() -> None:
+    print(
+        "20 million events on 4,096 ranks, and a tenth of both; targets: within 4 GiB, and 1.5 times the cost per event"
+    )
+    for shape in SHAPES:
+        cells = []
+        pairs = zip(costs(shape, 1, 4096, 20_000_000, turns=1), costs(shape, 1, 410, 2_000_000, turns=1), strict=True)
+        for verb, (big, small) in zip(("analyze", "timing"), pairs, strict=True):
+            growth = big.seconds / small.seconds / 10
+            cells.append(f"{verb}{big.seconds:5.0f} s,{big.peak_bytes / 2**30:5.1f} GiB,{growth:5.2f} times")
+        print(f"  {shape:14}{'   '.join(cells)}", flush=True)
+
+
+def main() -> None:
+    parts = {"growth": growth, "largest": largest, "shapes": shapes}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
+    for name in parser.parse_args().only:
+        parts[name]()
+
+
 if __name__ == "__main__":
-    growth()
-    largest()
+    main()

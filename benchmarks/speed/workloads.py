@@ -9,6 +9,8 @@ from pathlib import Path
 
 # The folder of the release build.
 BUILD = Path(shutil.which("racetrace") or "racetrace").parent
+BALANCE = Path("/usr/share/lammps/examples/balance/in.balance")
+PROGRAMS = ("request_reply", "deep_stacks", "in.balance")
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,20 @@ def record(folder: Path, runs: int, ranks: int, command: list[str]) -> Path:
     return folder / "runs"
 
 
-def racetrace(verb: str, folder: Path, threads: int = 0) -> Cost:
+def recorded(program: str, folder: Path, runs: int) -> Path:
+    """Runs of one of the `PROGRAMS`."""
+    if program == "in.balance":
+        (folder / program).write_text(BALANCE.read_text().replace("10000", "1000"))
+        return record(folder, runs, 4, ["lmp", "-in", program, "-log", "none", "-screen", "none"])
+    frames = "20" if program == "deep_stacks" else "0"
+    return record(folder, runs, 16, [compiled("request_reply.c", folder), "110", frames])
+
+
+def racetrace(*arguments: str | Path, threads: int = 0) -> Cost:
     """With no number of threads, it uses every core."""
     environment = os.environ | {"RAYON_NUM_THREADS": str(threads)}
     start = time.perf_counter()
-    process = subprocess.Popen(["racetrace", verb, folder], stdout=subprocess.DEVNULL, env=environment)
+    process = subprocess.Popen(["racetrace", *arguments], stdout=subprocess.DEVNULL, env=environment)
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)

@@ -63,7 +63,7 @@ fn a_race_between_nodes_is_found_explained_confirmed_and_timed_under_each_launch
             }
             assert_eq!(lab.json("confirm runs")["sources"][0]["effect"], "changes-output");
             let ranks = lab.json("timing runs/run001")["runs"][0]["ranks"].clone();
-            let offsets = [1, 2].map(|rank| ranks[rank]["offset"].as_f64().unwrap().round());
+            let offsets = [1, 2].map(|rank| ranks[rank]["clock_offset"].as_f64().unwrap().round());
             assert_eq!(offsets, [5000.0, 86400.0], "{ranks}");
             lab.shell(&format!(
                 "racetrace report runs; racetrace export runs/run001 --format perfetto; {}",

@@ -11,6 +11,8 @@ use rayon::prelude::*;
 pub struct Edges {
     pub semantics: Semantics,
     ranks: Vec<RankEdges>,
+    /// Whether any send waits for its receive.
+    pub(super) holds_sends: bool,
 }
 
 pub(crate) struct RankEdges {
@@ -32,7 +34,8 @@ impl Edges {
             gates.sort_unstable();
             RankEdges { threads: ThreadOrder::of(process), queues: Queues::of(job, process), gates }
         };
-        Self { semantics, ranks: job.processes.par_iter().map(of_rank).collect() }
+        let ranks = job.processes.par_iter().map(of_rank).collect();
+        Self { semantics, ranks, holds_sends: job.processes.iter().any(|it| semantics.holds_any_send(it)) }
     }
 
     #[inline]

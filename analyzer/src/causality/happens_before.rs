@@ -7,7 +7,7 @@ use super::edges::Edges;
 use super::levels;
 use super::nodes::{Node, NodeMap, UNKNOWN};
 use super::waits::Semantics;
-use crate::matching::Job;
+use crate::matching::{Job, Op, Process};
 
 pub struct HappensBefore {
     pub edges: Edges,
@@ -43,6 +43,28 @@ impl HappensBefore {
     #[inline]
     pub fn prefetch(&self, node: Node) {
         self.levels.prefetch(node);
+    }
+
+    /// By receive, a level that an entry to a call must exceed to follow its match. A match is often far earlier than
+    /// the first return that depends on it, and this spares a search through all that lies between.
+    pub fn levels_unaffected_by_matches(&self, process: &Process) -> Vec<u32> {
+        if self.edges.holds_sends {
+            return vec![0; process.receives.len()];
+        }
+        let mut levels = vec![UNKNOWN - 1; process.receives.len()];
+        for call in process.events() {
+            for op in self.edges.semantics.completed_by(process, call) {
+                if let Op::Receive(receive) = op {
+                    levels[receive.index()] = levels[receive.index()].min(self.level(Node::exit(process, call)));
+                }
+            }
+        }
+        for later in process.receive_ids().rev() {
+            for earlier in self.edges.on(process).queues.matched_before(later) {
+                levels[earlier.index()] = levels[earlier.index()].min(levels[later.index()]);
+            }
+        }
+        levels
     }
 
     /// Gives each of `nodes`, and what it needs of its past, a value in `values`.

@@ -26,12 +26,12 @@ impl Queues {
     pub fn of(job: &Job, process: &Process) -> Self {
         let mut queues = Self::default();
         // Where no wildcard can take the message, the sends alone fix all that follows from the order of matches.
-        let patterns = || process.trace.calls.iter().map(|call| crate::matching::pattern_of(&call.operation));
-        let has_any_tag = patterns().flatten().any(|pattern| pattern.tag.is_none());
-        let wildcards: FxHashSet<&Pattern> = patterns().flatten().filter(|it| it.from == Sender::Any).collect();
-        if !has_any_tag && wildcards.is_empty() {
+        let has_any_tag = process.repertoire.any_tag;
+        if !has_any_tag && !process.repertoire.any_source {
             return queues;
         }
+        let patterns = || process.trace.calls.iter().map(|call| crate::matching::pattern_of(&call.operation));
+        let wildcards: FxHashSet<&Pattern> = patterns().flatten().filter(|it| it.from == Sender::Any).collect();
         let is_contested =
             |pattern: &Pattern| has_any_tag || wildcards.contains(&Pattern { from: Sender::Any, ..*pattern });
         let is_contested: Vec<bool> = patterns().map(|pattern| pattern.is_some_and(is_contested)).collect();
@@ -78,6 +78,12 @@ impl Queues {
     #[inline]
     pub fn is_crowded(&self, receive: ReceiveId) -> bool {
         self.is_crowded.get(receive.index()) == Some(&true)
+    }
+
+    /// Whether [`Self::ahead_of`] is the same for all senders.
+    #[inline]
+    pub fn ignore_senders(&self) -> bool {
+        self.lasting_kinds[..2] == [false; 2]
     }
 
     #[inline]

@@ -105,6 +105,10 @@ impl Semantics {
         }
     }
 
+    pub(super) fn holds_any_send(self, process: &Process) -> bool {
+        process.send_modes().any(|mode| self.holds_send(mode))
+    }
+
     #[inline]
     fn holds_send(self, mode: SendMode) -> bool {
         match mode {

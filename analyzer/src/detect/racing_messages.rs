@@ -5,30 +5,33 @@ use super::races::{Alternative, Race};
 use crate::SendId;
 use crate::graph::Lane;
 use crate::matching::{Job, Op, Process};
-use racetrace_trace::{JobId, Rank};
-use rustc_hash::FxHashSet;
+use racetrace_trace::Rank;
 
 pub struct RacingMessages<'a> {
     analyzed: &'a AnalyzedRun,
-    sends: FxHashSet<(JobId, Rank, SendId)>,
+    /// By job, rank and send.
+    sends: Vec<Vec<Vec<bool>>>,
 }
 
 impl<'a> RacingMessages<'a> {
     pub fn of(analyzed: &'a AnalyzedRun) -> Self {
-        let mut sends = FxHashSet::default();
-        for (number, (job, ranks)) in JobId::all().zip(analyzed.run.jobs.iter().zip(&analyzed.races)) {
+        let of_job = |(job, ranks): (&Job, &Vec<Vec<Race>>)| {
+            let mut sends = Vec::from_iter(job.processes.iter().map(|it| vec![false; it.sends.len()]));
             for (process, races) in job.processes.iter().zip(ranks) {
                 let messages = races.iter().flat_map(|race| messages_of(job, process, race));
-                sends.extend(messages.map(|(rank, send)| (number, rank, send)));
+                messages.for_each(|(rank, send)| sends[rank.index()][send.index()] = true);
             }
-        }
+            sends
+        };
+        let sends = analyzed.run.jobs.iter().zip(&analyzed.races).map(of_job).collect();
         Self { analyzed, sends }
     }
 
     /// Whether the lane's send or receive is an end of one.
     pub fn include(&self, lane: &Lane, op: Op) -> bool {
         let job = &self.analyzed.run[lane.job];
-        message_of(job, &job[lane.rank], op).is_some_and(|(rank, send)| self.sends.contains(&(lane.job, rank, send)))
+        message_of(job, &job[lane.rank], op)
+            .is_some_and(|(rank, send)| self.sends[lane.job.index()][rank.index()][send.index()])
     }
 }
 

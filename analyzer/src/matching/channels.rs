@@ -3,6 +3,7 @@
 use crate::ChannelId;
 use bincode::{Decode, Encode};
 use hashbrown::HashTable;
+use prefetch_index::prefetch_index;
 use racetrace_trace::{CommId, Pattern, Rank, Sender, Tag};
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
@@ -85,6 +86,19 @@ impl<Id: Copy> Channels<Id> {
         self.ids.find(FxBuildHasher.hash_one(channel), |&id| self[id] == *channel).map_or(&[], |&id| self.members(id))
     }
 
+    /// The first channel that may be this one, by its hash.
+    #[inline]
+    pub(super) fn guess(&self, channel: &Channel) -> Option<ChannelId> {
+        self.ids.find(FxBuildHasher.hash_one(channel), |_| true).copied()
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self, id: ChannelId) {
+        prefetch_index(&self.channels, id.index());
+        prefetch_index(&self.starts, id.index());
+    }
+
+    #[inline]
     pub fn members(&self, id: ChannelId) -> &[Id] {
         &self.members[self.starts[id.index()] as usize..self.starts[id.index() + 1] as usize]
     }

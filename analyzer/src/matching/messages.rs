@@ -1,9 +1,9 @@
 //! Which send meets which receive. It lies over the ranks' operations, so that another matching can be tried.
 
-use super::channels::Channel;
+use super::channels::{Channel, Channels};
 use super::operations::{Receive, Send};
 use super::process::Process;
-use crate::{ReceiveId, SendId};
+use crate::{ChannelId, ReceiveId, SendId};
 use racetrace_trace::Rank;
 use rayon::prelude::*;
 
@@ -19,17 +19,13 @@ impl Matching {
     /// The one that the traces tell: on one channel, the k-th send matches the k-th receive posted.
     pub(super) fn recorded(all: &[Process]) -> Self {
         let of_rank = |process: &Process| {
-            let other_end =
-                |channel: &Channel| Some((all.get(channel.peer.index())?, channel.seen_from_peer(process.rank())));
-            let receives = |channel| other_end(channel).map_or(&[][..], |(peer, channel)| peer.inlets.on(&channel));
-            let sends = |channel| other_end(channel).map_or(&[][..], |(peer, channel)| peer.outlets.on(&channel));
-            let receives: Vec<&[ReceiveId]> = process.outlets.all().iter().map(receives).collect();
-            let sends: Vec<(Rank, &[SendId])> = process.inlets.all().iter().map(|it| (it.peer, sends(it))).collect();
+            let receives = other_ends(process, &process.outlets, |rank| Some(&all.get(rank.index())?.inlets));
+            let sends = other_ends(process, &process.inlets, |rank| Some(&all.get(rank.index())?.outlets));
             let receive_of =
                 |send: &Send| receives[send.channel.index()].get(send.ordinal as usize).filter(|_| !send.void).copied();
             let send_of = |receive: &Receive| {
-                let (sender, sends) = sends[receive.channel?.index()];
-                Some((sender, *sends.get(receive.ordinal as usize)?))
+                let channel = receive.channel?;
+                Some((process.inlets[channel].peer, *sends[channel.index()].get(receive.ordinal as usize)?))
             };
             (process.sends.iter().map(receive_of).collect(), process.receives.iter().map(send_of).collect())
         };
@@ -59,4 +55,20 @@ impl Matching {
         }
         self.receives[sender.index()][send.index()] = Some(receive);
     }
+}
+
+/// By channel of `own`, the operations at its other end.
+fn other_ends<'a, Own: Copy, Other: Copy + 'a>(
+    process: &Process,
+    own: &Channels<Own>,
+    of_peer: impl Fn(Rank) -> Option<&'a Channels<Other>>,
+) -> Vec<&'a [Other]> {
+    let ends = || own.all().iter().map(|it: &Channel| (of_peer(it.peer), it.seen_from_peer(process.rank())));
+    // Each step of a look-up waits for memory. In a loop of its own, many wait at once.
+    let guesses = Vec::from_iter(ends().map(|(peer, channel)| peer?.guess(&channel)));
+    let members = |((peer, channel), guess): ((Option<&'a Channels<Other>>, Channel), Option<ChannelId>)| {
+        peer.zip(guess)
+            .map_or(&[][..], |(peer, id)| if peer[id] == channel { peer.members(id) } else { peer.on(&channel) })
+    };
+    ends().zip(guesses).map(members).collect()
 }

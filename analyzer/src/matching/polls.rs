@@ -14,8 +14,7 @@ impl Job {
         is_one_loop: &(impl Fn(StackId, StackId) -> bool + Sync),
         giving_up: &[StackId],
     ) {
-        let pollers =
-            self.processes_mut().par_iter_mut().filter(|it| it.trace.calls.iter().any(|it| it.operation.is_poll()));
+        let pollers = self.processes_mut().par_iter_mut().filter(|it| it.repertoire.polls);
         let follow = |process: &mut Process| {
             process.polls = vec![None; process.trace.events.len()];
             process.follow_successes();

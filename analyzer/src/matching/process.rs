@@ -3,10 +3,13 @@
 use super::channels::Channels;
 use super::operands::Operands;
 use super::operations::{Access, Act, Epoch, Op, Part, Phase, Poll, Receive, Send, Span};
+use super::repertoire::Repertoire;
 use crate::{AccessId, EpochId, EventId, PartId, ReceiveId, SendId, StackId};
 use bincode::{Decode, Encode};
+use prefetch_index::prefetch_index;
 use racetrace_trace::{
-    Call, Collective, CommId, Event, Io, Note, Operation, Outcome, Outgoing, Pattern, Rank, RequestId, ThreadId, Trace,
+    Call, Collective, CommId, Event, Io, Note, Operation, Outcome, Outgoing, Pattern, Rank, RequestId, SendMode,
+    ThreadId, Trace,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Index;
@@ -17,6 +20,7 @@ pub type RankCall = (Rank, EventId);
 #[derive(Default)]
 pub struct Process {
     pub trace: Trace,
+    pub repertoire: Repertoire,
     pub sends: Vec<Send>,
     pub receives: Vec<Receive>,
     pub parts: Vec<Part>,
@@ -141,6 +145,14 @@ impl Process {
         &self.trace.calls[span.call as usize]
     }
 
+    #[inline]
+    pub(crate) fn prefetch_origin(&self, span: &Span) {
+        // A call is longer than a line of the cache.
+        let call = self.origin(span);
+        prefetch_index(std::slice::from_ref(&call.operation), 0);
+        prefetch_index(std::slice::from_ref(&call.site), 0);
+    }
+
     /// The thread of a call. Most ranks have one, and then its event need not be fetched.
     #[inline]
     pub(crate) fn thread(&self, event: EventId) -> ThreadId {
@@ -228,6 +240,11 @@ impl Process {
     #[inline(always)]
     fn operands(&self, span: &Span) -> Operands<'_> {
         Operands::of(&self.origin(span).operation)
+    }
+
+    /// Those of all its sends, with repeats.
+    pub(crate) fn send_modes(&self) -> impl Iterator<Item = SendMode> {
+        self.acts.iter().filter_map(|act| act.send_mode)
     }
 
     /// The request that an operation was posted under, or the claim of a matched probe.

@@ -5,6 +5,7 @@ use super::one_sided::WindowTracker;
 use super::operands::{Operands, pattern_of};
 use super::operations::{Act, Op, Part, Phase, Receive, ReceiveKind, Send, Span};
 use super::process::{OwnSeries, Process};
+use super::repertoire::Repertoire;
 use crate::{ChannelId, EventId, PartId, ReceiveId, SendId};
 use itertools::Itertools;
 use racetrace_trace::{
@@ -61,7 +62,7 @@ impl Process {
     }
 
     fn of(operations: Self, trace: Trace) -> Self {
-        let mut process = Self { trace, ..operations };
+        let mut process = Self { repertoire: Repertoire::of(&trace.calls), trace, ..operations };
         process.number_sends();
         process.number_receives();
         process.find_shared_uses();

@@ -70,9 +70,7 @@ impl Doubts {
         let run = &analyzed.run;
         let unfailed = races::unfailed_polls(&analyzed.run).into_iter().map(|poll| run.stack(poll.stack));
         let mut unmodelled: BTreeMap<String, u64> = BTreeMap::new();
-        for process in
-            run.processes().filter(|it| it.trace.calls.iter().any(|call| call.operation == Operation::Unmodelled))
-        {
+        for process in run.processes().filter(|it| it.repertoire.unmodelled) {
             let mut counts = vec![0; process.trace.sites.len()];
             for call in process.trace.events.iter().map(|event| process.trace.call(event)) {
                 counts[call.site.0 as usize] += u64::from(call.operation == Operation::Unmodelled);

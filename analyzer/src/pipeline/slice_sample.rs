@@ -9,6 +9,7 @@ use crate::compare::slices::{SliceRule, Sliced, Slices, Slicing};
 use crate::detect::AnalyzedRun;
 use crate::graph::VertexKind;
 use racetrace_trace::Mark;
+use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::slice;
@@ -78,7 +79,10 @@ impl Stage for SliceStage {
 
     fn add(&mut self, scope: &StageScope<'_>, runs: &[ExaminedRun]) {
         let Some(SampledRuns { slicing, room, runs: kept, .. }) = &mut self.current else { return };
-        for run in runs {
+        // Most runs of a large setting find no room, and are not sliced.
+        let has_room = kept.len() + runs.len() <= *room;
+        let sliced: Vec<_> = runs.par_iter().map(|run| has_room.then(|| Sliced::of(&run.analyzed, slicing))).collect();
+        for (run, sliced) in runs.iter().zip(sliced) {
             let (sketch, all_agree) = (&run.record.sketch, kept.keys().all(|key| key.0 != Priority::FirstToDiffer));
             let priority = match () {
                 () if kept.is_empty() => Priority::Reference,
@@ -88,7 +92,7 @@ impl Stage for SliceStage {
             };
             let key = (priority, run.position());
             if kept.range(..key).count() < *room {
-                kept.insert(key, (sketch.clone(), Sliced::of(&run.analyzed, slicing)));
+                kept.insert(key, (sketch.clone(), sliced.unwrap_or_else(|| Sliced::of(&run.analyzed, slicing))));
             }
             if kept.len() > *room {
                 kept.pop_last();

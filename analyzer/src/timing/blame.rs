@@ -1,6 +1,7 @@
 //! Follows each wait back to a thread that was not waiting itself, and to the code that made it late.
 
-use super::breakdown::{Breakdown, Waits};
+use super::breakdown::{Breakdown, Release, Waits};
+use super::cover::{CoverCursor, partition_point_near};
 use super::legend::Stretch;
 use super::pieces::ThreadPieces;
 use rayon::prelude::*;
@@ -17,8 +18,8 @@ pub struct Episode {
     nanos: f64,
 }
 
-#[derive(Default)]
-struct Account {
+struct Account<'a> {
+    own_waits: CoverCursor<'a, Release>,
     /// Latest first.
     episodes: Vec<Episode>,
     /// The waits for this thread that reach back into waits of its own: each one's start, and the
@@ -27,7 +28,11 @@ struct Account {
     weight: f64,
 }
 
-impl Account {
+impl<'a> Account<'a> {
+    fn open(own_waits: &'a Waits) -> Self {
+        Self { own_waits: own_waits.cursor(), episodes: Vec::new(), reaching_back: BinaryHeap::new(), weight: 0.0 }
+    }
+
     /// The waiting of others that a wait of this thread passed on. Call it for the latest wait first.
     fn passed_on(&mut self, start: u64, end: u64) -> f64 {
         let mut nanos = 0.0;
@@ -39,8 +44,8 @@ impl Account {
         nanos + self.weight * (end - start) as f64
     }
 
-    fn charge(&mut self, start: u64, end: u64, weight: f64, own_waits: &Waits) {
-        let working = own_waits.outside(start, end);
+    fn charge(&mut self, start: u64, end: u64, weight: f64) {
+        let working = self.own_waits.outside(start, end);
         if working < end - start {
             self.reaching_back.push((start, weight.to_bits()));
             self.weight += weight;
@@ -66,15 +71,14 @@ pub fn episodes(ranks: &[Breakdown]) -> Vec<Vec<Vec<Episode>>> {
     }
     // A wait can be passed on only to waits that end later, so those come first.
     order.par_sort_unstable();
-    let open = |breakdown: &Breakdown| breakdown.waits.iter().map(|_| Account::default()).collect();
-    let mut accounts: Vec<Vec<Account>> = ranks.iter().map(open).collect();
+    let mut accounts: Vec<Vec<Account>> = ranks.iter().map(|it| it.waits.iter().map(Account::open).collect()).collect();
     for Reverse((time, rank, thread, position)) in order {
         let wait = &ranks[rank as usize].waits[thread as usize].intervals()[position as usize];
         let length = wait.end - wait.start;
         let weight = 1.0 + accounts[rank as usize][thread as usize].passed_on(wait.start, wait.end) / length as f64;
         let (rank, thread) = (wait.label.rank.index(), wait.label.thread.index());
         if let Some(account) = accounts[rank].get_mut(thread) {
-            account.charge(time - length, time, weight, &ranks[rank].waits[thread]);
+            account.charge(time - length, time, weight);
         }
     }
     accounts.into_iter().map(|threads| threads.into_iter().map(|account| account.episodes).collect()).collect()
@@ -105,13 +109,15 @@ pub fn on_stretches(
 ) -> Vec<f64> {
     let baselines: Vec<u64> = lane.stretches.iter().map(|it| baselines.get(it).copied().unwrap_or(0)).collect();
     let mut blame = vec![0.0; lane.stretches.len()];
+    let (mut waits, mut begun) = (waits.cursor(), 0);
     let earlier_ends = episodes.iter().skip(1).map(|episode| episode.end).chain([0]);
     for (episode, earlier_end) in episodes.iter().zip(earlier_ends) {
         let lateness = waits.outside(episode.start, episode.end);
         if lateness == 0 {
             continue;
         }
-        let before_end = &lane.pieces[..lane.pieces.partition_point(|piece| piece.start < episode.end)];
+        begun = partition_point_near(&lane.pieces, begun, |piece| piece.start < episode.end);
+        let before_end = &lane.pieces[..begun];
         let weight = episode.nanos / lateness as f64;
         let (mut unexplained, mut slack) = (lateness, 0);
         for piece in before_end.iter().rev().take_while(|piece| piece.end > earlier_end) {

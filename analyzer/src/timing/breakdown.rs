@@ -3,7 +3,7 @@
 use super::activity::{Activity, wall_of};
 use super::arrivals::Entry;
 use super::causes::Causes;
-use super::cover::Cover;
+use super::cover::{Cover, CoverCursor};
 use super::legend::{Legend, Stretch};
 use super::outliers::{self, Outlier};
 use super::pieces::{self, Piece, ThreadPieces};
@@ -66,7 +66,8 @@ impl Breakdown {
         let (mut breakdown, outstanding) = (Self::default(), outstanding(process, causes.timeline));
         breakdown.sites.resize(process.trace.sites.len(), Counted::default());
         for lane in pieces::by_thread(process, causes.timeline, legend, &wall) {
-            let mut sorter = Sorter { process, causes, outstanding: &outstanding, waits: Waits::default(), last: None };
+            let mut sorter =
+                Sorter { process, causes, outstanding: outstanding.cursor(), waits: Waits::default(), last: None };
             let mut times = breakdown.add(&lane, &mut sorter);
             let (first, last) = (lane.pieces.first(), lane.pieces.last());
             let recorded = first.zip(last).map_or(wall.end..wall.end, |(first, last)| first.start..last.end);
@@ -144,7 +145,7 @@ type CallWaits = ([Option<Entry>; 3], Category);
 struct Sorter<'a, 'b> {
     process: &'a Process,
     causes: &'b Causes<'a>,
-    outstanding: &'b Cover,
+    outstanding: CoverCursor<'b>,
     waits: Waits,
     /// All pieces of a loop of polls have one answer.
     last: Option<(EventId, CallWaits)>,
@@ -172,7 +173,7 @@ impl Sorter<'_, '_> {
     }
 
     #[inline]
-    fn compute(&self, start: u64, end: u64) -> Times {
+    fn compute(&mut self, start: u64, end: u64) -> Times {
         let length = Time(end - start);
         Times { wall: length, compute: length, overlap: Time(self.outstanding.within(start, end)), ..Times::default() }
     }

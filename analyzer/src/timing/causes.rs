@@ -62,10 +62,12 @@ impl<'a> Causes<'a> {
     fn of_operation(&self, semantics: Semantics, process: &Process, op: Op) -> Option<Cause<'a>> {
         let (category, entry, members) = match semantics.wait(self.job, process, op) {
             Wait::Message(receive) => {
+                self.job.prefetch_sends_after(process, receive, |it, send| prefetch_event(it, send.ready));
                 let (sender, send) = self.job.matched_send(process, receive)?;
                 (Category::LateSender, self.arrivals.entry(sender, sender[send].ready), None)
             }
             Wait::Receiver(send) => {
+                self.job.prefetch_receives_after(process, send, |it, receive| prefetch_event(it, receive.span.post));
                 let (receiver, receive) = self.job.matched_receive(process, send)?;
                 (Category::LateReceiver, self.arrivals.entry(receiver, receiver[receive].span.post), None)
             }
@@ -83,4 +85,9 @@ impl<'a> Causes<'a> {
         };
         Some(Cause { category, entry, members })
     }
+}
+
+#[inline]
+fn prefetch_event(process: &Process, event: EventId) {
+    prefetch_index::prefetch_index(&process.trace.events, event.index());
 }

@@ -33,7 +33,7 @@ pub fn path(ranks: &[Breakdown]) -> Vec<Vec<Cover>> {
 
 /// The nanoseconds of the path in each of the lane's stretches.
 pub fn on_stretches(lane: &ThreadPieces, path: &Cover) -> Vec<f64> {
-    let mut nanos = vec![0.0; lane.stretches.len()];
+    let (mut nanos, mut path) = (vec![0.0; lane.stretches.len()], path.cursor());
     lane.pieces.iter().for_each(|piece| nanos[piece.stretch as usize] += path.within(piece.start, piece.end) as f64);
     nanos
 }

@@ -39,7 +39,7 @@ pub fn on_job(job: &Job, lines: &Lines, ranks: &[RankTiming]) -> Vec<TimingNote>
         was_cut_off(process).then(|| process.blocked_calls().find(is_unfinished))?
     };
     let stuck = job.processes.iter().find_map(|process| Some(lines.site(lines.of_call(process, unfinished(process)?))));
-    let is_unmodelled = |process: &Process| process.trace.calls.iter().any(|it| it.operation == Operation::Unmodelled);
+    let is_unmodelled = |process: &Process| process.repertoire.unmodelled;
     let is_unbounded = |rank: &RankTiming| rank.recorded && rank.clock.uncertainty.is_none();
     let notes = [
         stuck.and_then(|site| on_ranks(JobCaveat::Unreturned(site), &|it| unfinished(it).is_some())),

@@ -57,6 +57,8 @@ struct Cutter {
     lane: ThreadPieces,
     /// Each piece is looked up here, and an `IndexSet` is slower at that.
     numbers: FxHashMap<Stretch, u32>,
+    /// By stretch, the one that came after it last. A loop repeats itself, so this spares most look-ups.
+    successors: Vec<u32>,
     /// The start of an interval that is to be joined to the next.
     unfinished: Option<u64>,
     from: Option<BoundaryId>,
@@ -134,13 +136,22 @@ impl Cutter {
 
     #[inline(always)]
     fn push(&mut self, stretch: Stretch, site: Option<SiteId>, answer: Option<EventId>, interval: &Interval) {
-        let stretch = *self.numbers.entry(stretch).or_insert_with(|| {
-            self.lane.stretches.push(stretch);
-            self.lane.stretches.len() as u32 - 1
-        });
+        let previous = self.lane.pieces.last().map(|piece| piece.stretch as usize);
+        let guess = previous.map(|it| self.successors[it]).filter(|&it| self.lane.stretches[it as usize] == stretch);
+        let stretch = guess.unwrap_or_else(|| self.number(stretch, previous));
         let (start, end) = (self.unfinished.take().unwrap_or(interval.time.start), interval.time.end);
         let activity = if interval.is_in_vain { Activity::Spin } else { interval.activity };
         self.lane.pieces.push(Piece { start, end, activity, stretch, site, answer });
+    }
+
+    fn number(&mut self, stretch: Stretch, previous: Option<usize>) -> u32 {
+        let number = *self.numbers.entry(stretch).or_insert_with(|| {
+            self.lane.stretches.push(stretch);
+            self.successors.push(0);
+            self.lane.stretches.len() as u32 - 1
+        });
+        previous.into_iter().for_each(|it| self.successors[it] = number);
+        number
     }
 
     /// Compute that ends at a mark leads up to the next call, or follows the last.

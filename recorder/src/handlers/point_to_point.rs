@@ -27,14 +27,12 @@ pub fn send(call: &mut Invocation, comm: &CommRef, mode: SendMode) -> Code {
 #[inline(never)]
 pub fn receive(call: &mut Invocation, comm: &CommRef) -> Code {
     let pattern = pattern(call, comm);
-    let mut expected = expected(pattern, comm);
-    if let Some(expected) = expected.as_mut().filter(|_| call.has(Partitions)) {
-        // Both sides must give the same size, and libraries leave it out of the status.
-        expected.bytes = Some(call.bytes(ReceiveCount, ReceiveType).saturating_mul(call.partitions() as u64));
-    }
+    // Both sides must give the same size, and libraries leave it out of the status.
+    let bytes =
+        call.has(Partitions).then(|| call.bytes(ReceiveCount, ReceiveType).saturating_mul(call.partitions() as u64));
     post(
         call,
-        expected,
+        expected(pattern, comm).map(|it| Expected { bytes, ..it }),
         #[inline(always)]
         |call, recording, form| (Operation::Receive { pattern, form }, room(call, recording)),
     )

@@ -85,7 +85,8 @@ impl<T: Copy> StackCache<T> {
     #[inline(always)]
     fn check(&self, place: u16, key: StackKey, caller: Caller) -> Option<T> {
         let known = self.known.get(usize::from(place))?;
-        let is_same = known.key == key
+        // A comparison of the arrays would store the key, and stall on loading it again as a vector.
+        let is_same = (0..key.len()).all(|word| known.key[word] == key[word])
             && known.frame_pointer.is_none_or(|it| it == caller.frame_pointer)
             && known.words.iter().all(StackWord::is_in_place);
         is_same.then_some(known.value)

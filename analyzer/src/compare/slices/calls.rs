@@ -25,8 +25,10 @@ impl Calls {
         for lane in graph.lanes.iter().filter(|_| analyzed.run.folder.provenance.has_calls()) {
             let (process, vertices) = (analyzed.process(lane.job, lane.rank), &graph.vertices[lane.vertices.clone()]);
             let calls = analyzed.races[lane.job.index()][lane.rank.index()].iter().map(|race| race.call);
+            let mut passed = 0;
             for call in calls.filter(|&call| process[call].thread == lane.thread && !process.makes_vertex(call)) {
-                let next = lane.vertices.start + vertices.partition_point(|vertex| vertex.event < call);
+                passed += vertices[passed..].iter().take_while(|vertex| vertex.event < call).count();
+                let next = lane.vertices.start + passed;
                 between.push((next.min(lane.vertices.end - 1) as u32, process.stack(call)));
             }
         }

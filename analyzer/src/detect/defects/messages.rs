@@ -20,7 +20,11 @@ pub(super) fn find(job: &Job, is_in_order: &[bool], termination: &Termination, c
     for receiver in job.processes.iter() {
         let (claims, spare) = (receives_of_claims(receiver), spare.remove(&receiver.rank()).unwrap_or_default());
         let was_killed = termination.may_be_truncation_on(receiver);
-        for receive in receiver.receive_ids().filter(|&it| receiver[it].takes()) {
+        for receive in receiver.receive_ids() {
+            job.prefetch_sends_after(receiver, receive, |sender, send| sender.prefetch_origin(&send.span));
+            if !receiver[receive].takes() {
+                continue;
+            }
             let span = &receiver[receive].span;
             let (origin, room) = match receiver[receive].kind {
                 ReceiveKind::Claim => match claims.get(&span.post) {
@@ -136,7 +140,7 @@ fn find_lost(
 /// By matched probe, the call that receives its message.
 fn receives_of_claims(process: &Process) -> FxHashMap<EventId, EventId> {
     let (mut probes, mut receives) = (FxHashMap::default(), FxHashMap::default());
-    if process.trace.calls.iter().any(|call| matches!(call.operation, Operation::ReceiveClaimed { .. })) {
+    if process.repertoire.receives_claimed {
         for event in process.events() {
             if let Operation::Probe { claim: Some(claim), .. } = *process.operation(event) {
                 probes.insert(claim, event);

@@ -72,7 +72,7 @@ pub(crate) fn of_completion_times(run: &Run, accesses: &[(&Process, EventId)], s
 
 /// Whether calls may be missing from the traces, so that counterparts cannot be told.
 pub fn has_unseen_calls(job: &Job) -> bool {
-    let has_unmodelled = job.processes.iter().any(|process| {
+    let has_unmodelled = job.processes.iter().filter(|it| it.repertoire.unmodelled).any(|process| {
         let unmodelled = process.trace.calls.iter().filter(|call| call.operation == Operation::Unmodelled);
         let mut names = unmodelled.map(|call| &process.trace.sites[call.site.index()].function);
         names.any(|name| !ONE_SIDED.iter().any(|start| name.starts_with(start)))

@@ -1,11 +1,12 @@
 //! The cycles in which ranks would wait for each other if no send were buffered and every collective synchronised.
 
+use super::agenda::{Agenda, Item, Need};
 use super::flexibility::{Flexibility, Way};
 use super::outcome::{BlockedCall, Prediction};
-use super::progress::{Progress, call_after};
+use super::progress::Progress;
 use crate::EventId;
 use crate::causality::{LaneStep, Lanes, schedule};
-use crate::matching::{Op, Phase};
+use crate::matching::Op;
 use racetrace_trace::Rank;
 
 struct StrictPass<'p, 'a> {
@@ -16,19 +17,19 @@ struct StrictPass<'p, 'a> {
     has_open_cycles: bool,
 }
 
-/// Of the call that a lane is in.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct LaneState {
-    /// How many of its acts lack nothing.
-    done: usize,
+    agenda: Agenda,
     /// The operation that it was last seen to wait for, and for which rank.
     waiting: Option<(Op, Rank)>,
+    /// In the call that it is in.
     is_released: bool,
 }
 
 /// Also tells whether a wildcard might have led out of some cycle, which is then not among those found.
 pub(super) fn find<'a>(progress: &mut Progress<'a>, flexibility: &Flexibility<'a>) -> (Vec<Prediction>, bool) {
-    let lanes = vec![LaneState::default(); progress.calls.len()];
+    let start = |&first| LaneState { agenda: Agenda::starting_at(first), ..LaneState::default() };
+    let lanes = progress.calls.iter().map(start).collect();
     let mut pass = StrictPass { progress, flexibility, lanes, found: Vec::new(), has_open_cycles: false };
     // Only traces that contradict each other have a cycle of waits that MPI demands.
     _ = schedule(&mut pass);
@@ -47,24 +48,29 @@ impl Lanes for StrictPass<'_, '_> {
     }
 
     fn advance(&mut self, lane: usize, waived: &[LaneStep<EventId>]) -> Result<(), LaneStep<EventId>> {
-        let (process, state) = (self.progress.process_of(lane), &mut self.lanes[lane]);
-        while let call = self.progress.calls[lane]
-            && call != EventId::LAST
-        {
-            for (place, act) in process.acts(call).iter().enumerate().skip(state.done) {
-                if act.phase != Phase::Post
-                    && let Some(lack) = self.progress.lack(process, act.op(), state.is_released)
-                {
-                    let lane = self.progress.lane(&self.progress.job[lack.rank], lack.call);
-                    let needed = LaneStep { lane, position: EventId::new(lack.call.index() - 1) };
-                    if !waived.contains(&needed) {
-                        (state.done, state.waiting) = (place, Some((act.op(), lack.rank)));
-                        return Err(needed);
-                    }
+        let (progress, state) = (&mut *self.progress, &mut self.lanes[lane]);
+        let process = progress.process_of(lane);
+        while let Some(Item { call, op, need }) = state.agenda.first(progress, process) {
+            if std::mem::replace(&mut progress.calls[lane], call) != call {
+                (state.waiting, state.is_released) = (None, false);
+            }
+            let lack = match need {
+                Need::Entry { lane, lack } if progress.calls[lane as usize] >= lack.call => None,
+                Need::Entry { lack, .. } if !state.is_released && !progress.has_relaxed => Some(lack),
+                Need::Members { series, ordinal } if progress.have_arrived(series, ordinal) => None,
+                _ => progress.lack(process, op, state.is_released),
+            };
+            if let Some(lack) = lack {
+                let lane = progress.lane_of(lack.rank, lack.call);
+                let needed = LaneStep { lane, position: EventId::new(lack.call.index() - 1) };
+                if !waived.contains(&needed) {
+                    state.waiting = Some((op, lack.rank));
+                    return Err(needed);
                 }
             }
-            (self.progress.calls[lane], *state) = (call_after(process, call), LaneState::default());
+            state.agenda.strike_first();
         }
+        progress.calls[lane] = EventId::LAST;
         Ok(())
     }
 

@@ -5,7 +5,7 @@
 use super::inbox::Inbox;
 use super::outcome::{BlockedCall, Deviation, PredictedPath};
 use super::progress::{Progress, call_after};
-use super::steering::{Wildcards, chooser, chosen_by, has_wildcards, pattern_of};
+use super::steering::{Wildcards, chooser, chosen_by, pattern_of};
 use crate::causality::Semantics;
 use crate::digest::Digest;
 use crate::matching::{Op, Operands, Process};
@@ -63,7 +63,7 @@ impl<'a> Machine<'a> {
         let mut machine = Self {
             progress,
             wildcards,
-            inboxes: job.processes.iter().map(|it| has_wildcards(it).then(|| Inbox::new(job, it))).collect(),
+            inboxes: job.processes.iter().map(|it| it.repertoire.any_source.then(|| Inbox::new(job, it))).collect(),
             released: vec![None; ranks],
             deviations: Vec::new(),
             digest: 0,

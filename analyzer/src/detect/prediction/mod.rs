@@ -3,6 +3,7 @@
 //! `cycles` keeps every recorded answer and lets all calls wait as long as they may. `search` also gives wildcards
 //! other messages.
 
+mod agenda;
 mod cycles;
 mod flexibility;
 mod inbox;
@@ -34,14 +35,17 @@ pub fn predict(analyzed: &AnalyzedRun, job: JobId, mismatches: &[Mismatch]) -> V
     }
     // A message that crosses an edge might have been a wildcard's way out.
     if analyzed.run.coverage != crate::matching::Coverage::Whole
-        && analyzed.run[job].processes.iter().any(steering::has_wildcards)
+        && analyzed.run[job].processes.iter().any(|it| it.repertoire.any_source)
     {
         return Vec::new();
     }
     let mut progress = Progress::new(&analyzed.run[job], analyzed.run.stacks.len(), mismatches);
     let (mut found, has_open_cycles) = cycles::find(&mut progress, &Flexibility::new(analyzed, job));
     if mismatches.is_empty() {
-        let wildcards = || steering::Wildcards::of(analyzed, job, true);
+        let wildcards = || {
+            let all = steering::Wildcards::of(analyzed, job);
+            (has_open_cycles || all.any_may_rob()).then(|| all.without_steering(&analyzed.run[job]))
+        };
         found.extend(search::find(progress, &analyzed.races[job.index()], wildcards, has_open_cycles, EXHAUSTIVE_WORK));
     }
     found

@@ -20,6 +20,7 @@ pub(super) struct Progress<'a> {
     mismatches: FxHashMap<u32, u32>,
     /// By stack, whether what is posted there waits only where it must, since a deadlock has been put down to it.
     relaxed: Vec<bool>,
+    pub has_relaxed: bool,
 }
 
 /// So that the members of a collective are looked at once, and not once for each of them.
@@ -53,6 +54,7 @@ impl<'a> Progress<'a> {
             arrivals: vec![Arrivals::default(); job.series_count()],
             mismatches: mismatches.iter().map(|it| (it.series, it.ordinal)).collect(),
             relaxed: vec![false; stacks],
+            has_relaxed: false,
         };
         progress.rewind();
         progress
@@ -79,6 +81,17 @@ impl<'a> Progress<'a> {
         self.first_lanes[process.rank().index()] + process.thread(event).index()
     }
 
+    #[inline]
+    pub fn lane_of(&self, rank: Rank, event: EventId) -> usize {
+        if self.calls.len() == self.first_lanes.len() { rank.index() } else { self.lane(&self.job[rank], event) }
+    }
+
+    /// Whether all members are known to have posted this collective.
+    #[inline]
+    pub fn have_arrived(&self, series: u32, ordinal: u32) -> bool {
+        ordinal < self.arrivals[series as usize].whole_below
+    }
+
     pub fn process_of(&self, lane: usize) -> &'a Process {
         match self.calls.len() == self.first_lanes.len() {
             true => &self.job.processes[lane],
@@ -92,7 +105,7 @@ impl<'a> Progress<'a> {
     }
 
     pub fn relax(&mut self, stack: StackId) {
-        self.relaxed[stack.index()] = true;
+        (self.relaxed[stack.index()], self.has_relaxed) = (true, true);
     }
 
     /// So is a send that the program may have waited for only later.

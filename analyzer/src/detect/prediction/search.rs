@@ -41,7 +41,7 @@ struct Fork {
 pub(super) fn find(
     progress: Progress<'_>,
     races: &[Vec<Race>],
-    wildcards: impl FnOnce() -> Wildcards,
+    wildcards: impl FnOnce() -> Option<Wildcards>,
     has_open_cycles: bool,
     exhaustive_work: u64,
 ) -> Vec<Prediction> {
@@ -65,7 +65,7 @@ pub(super) fn find(
     if raced().next().is_none() || !job.processes.iter().all(is_plain) {
         return Vec::new();
     }
-    let wildcards = wildcards();
+    let Some(wildcards) = wildcards() else { return Vec::new() };
     if !raced()
         .any(|(it, receive)| wildcards.is_free(it, receive) && (has_open_cycles || wildcards.may_rob(it, receive)))
     {

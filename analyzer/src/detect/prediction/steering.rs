@@ -1,7 +1,7 @@
 //! Which wildcards a search may give another message, with the program going on as recorded.
 
 use crate::detect::AnalyzedRun;
-use crate::matching::{Op, Process, ReceiveKind};
+use crate::matching::{Channel, Job, Op, Process, ReceiveKind};
 use crate::{EventId, ReceiveId, StackId};
 use racetrace_trace::{JobId, Operation, Pattern, Sender};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -25,38 +25,58 @@ struct Sequels {
 }
 
 impl Wildcards {
-    /// Unless it `heeds_steering`, every wildcard counts as one whose answer the program ignores.
-    pub fn of(analyzed: &AnalyzedRun, job: JobId, heeds_steering: bool) -> Self {
+    /// Every wildcard but a poll counts as one whose answer the program ignores.
+    pub fn of(analyzed: &AnalyzedRun, job: JobId) -> Self {
         let stacks = analyzed.run.stacks.len();
         let mut wildcards = Self { steering: vec![false; stacks], robbing: vec![false; stacks] };
-        let mut sequels: FxHashMap<StackId, Sequels> = FxHashMap::default();
-        for process in analyzed.run[job].processes.iter().filter(|it| has_wildcards(it)) {
+        for process in analyzed.run[job].processes.iter().filter(|it| it.repertoire.any_source) {
             // By pattern, the stacks that use it.
-            let mut users: FxHashSet<(Pattern, StackId)> = FxHashSet::default();
+            let (mut users, mut kinds) = (FxHashMap::<Pattern, Vec<StackId>>::default(), [false; 4]);
             // By channel, the one stack that takes its messages, or `None` if several do.
             let mut takers: Vec<Option<Option<StackId>>> = vec![None; process.inlets.all().len()];
+            let mut known = FxHashSet::default();
             for receive in process.receive_ids().filter(|&it| process[it].takes()) {
-                let (stack, Some(channel)) = (stack_of(process, receive), process[receive].channel) else { continue };
+                let Some(channel) = process[receive].channel else { continue };
+                let chooser = chooser(process, receive);
+                let stack = process.stacks[process.origin(&process[chooser].span).site.index()];
                 takers[channel.index()].get_or_insert(Some(stack)).take_if(|known| *known != stack);
-                if pattern_of(process, receive).from == Sender::Any {
-                    users.insert((*pattern_of(process, receive), stack));
-                    sequels.entry(stack).or_default().note(process, receive);
-                    wildcards.steering[stack.index()] |= process.operation(process[receive].span.post).is_poll();
+                let pattern = process.pattern(chooser);
+                if pattern.from == Sender::Any {
+                    if known.insert((pattern, stack)) {
+                        users.entry(*pattern).or_default().push(stack);
+                        kinds[Channel::kind_of(pattern)] = true;
+                    }
+                    wildcards.steering[stack.index()] |= process.origin(&process[receive].span).operation.is_poll();
                 }
             }
-            let users = itertools::Itertools::into_group_map(users.into_iter());
             for (channel, taker) in process.inlets.all().iter().zip(takers) {
-                for &stack in channel.patterns().iter().filter_map(|pattern| users.get(pattern)).flatten() {
+                for &stack in channel.patterns_among(kinds).filter_map(|pattern| users.get(&pattern)).flatten() {
                     wildcards.robbing[stack.index()] |= taker.is_some_and(|taker| taker != Some(stack));
                 }
             }
         }
-        for (stack, Sequels { replies, further_receives, others }) in sequels.into_iter().filter(|_| heeds_steering) {
+        wildcards
+    }
+
+    /// Leaves out those by whose senders the program is seen to steer.
+    pub fn without_steering(mut self, job: &Job) -> Self {
+        let mut sequels: FxHashMap<StackId, Sequels> = FxHashMap::default();
+        for process in job.processes.iter().filter(|it| it.repertoire.any_source) {
+            let is_wildcard = |&it: &ReceiveId| process[it].takes() && pattern_of(process, it).from == Sender::Any;
+            for receive in process.receive_ids().filter(is_wildcard) {
+                sequels.entry(stack_of(process, receive)).or_default().note(process, receive);
+            }
+        }
+        for (stack, Sequels { replies, further_receives, others }) in sequels {
             // One receive that names the same sender may be chance, and the very one that starves.
             let follows = replies + further_receives;
-            wildcards.steering[stack.index()] |= (replies > 0 || follows > 1) && follows >= 3 * others;
+            self.steering[stack.index()] |= (replies > 0 || follows > 1) && follows >= 3 * others;
         }
-        wildcards
+        self
+    }
+
+    pub fn any_may_rob(&self) -> bool {
+        self.robbing.contains(&true)
     }
 
     pub fn is_free(&self, process: &Process, receive: ReceiveId) -> bool {
@@ -93,11 +113,6 @@ impl Sequels {
             return if peer == process.inlets[channel].peer { *count += 1 } else { self.others += 1 };
         }
     }
-}
-
-pub(super) fn has_wildcards(process: &Process) -> bool {
-    let mut patterns = process.trace.calls.iter().filter_map(|call| crate::matching::pattern_of(&call.operation));
-    patterns.any(|pattern| pattern.from == Sender::Any)
 }
 
 pub(super) fn stack_of(process: &Process, receive: ReceiveId) -> StackId {

@@ -223,7 +223,7 @@ fn recorded(program: &Program, state: &State) -> AnalyzedRun {
 fn predictions(analyzed: &AnalyzedRun) -> Vec<Prediction> {
     let (job, mut progress) = (JobId(0), Progress::new(&analyzed.run.jobs[0], analyzed.run.stacks.len(), &[]));
     let (mut found, has_open_cycles) = cycles::find(&mut progress, &Flexibility::new(analyzed, job));
-    let wildcards = || steering::Wildcards::of(analyzed, job, false);
+    let wildcards = || Some(steering::Wildcards::of(analyzed, job));
     found.extend(search::find(progress, &analyzed.races[0], wildcards, has_open_cycles, EXHAUSTIVE_WORK));
     found
 }

@@ -43,7 +43,7 @@ struct Question<'a> {
 
 pub(super) fn find(search: &mut Search<'_>, process: &Process, missed: &Missed, found: &mut Found<'_>) {
     let is_ours = |it: &Operation| super::is_choice(it) && pattern_of(it).is_none();
-    if !process.trace.calls.iter().any(|call| is_ours(&call.operation)) {
+    if !(process.repertoire.polls || process.repertoire.chooses_requests) {
         return;
     }
     let mut walk = Walk { search, process, missed, requests: FxHashMap::default(), needed: Vec::new() };

@@ -5,8 +5,9 @@ use super::rivals::{Era, Mail, Moment, Rival, Rivals};
 use super::rounds::Rounds;
 use super::{Alternative, Contrast, Found, Kind, Race};
 use crate::causality::{Node, Search, UNKNOWN};
-use crate::matching::{Channel, Job, Poll, Process, Receive, ReceiveKind, Span, pattern_of};
+use crate::matching::{Channel, Job, LOOKAHEAD, Poll, Process, Receive, ReceiveKind, Span, pattern_of};
 use crate::{ChannelId, ReceiveId, StackId};
+use itertools::Itertools;
 use racetrace_trace::{Pattern, Rank, Sender, ThreadId};
 use rustc_hash::FxHashMap;
 
@@ -23,6 +24,8 @@ struct Chain<'a> {
     process: &'a Process,
     progress: &'a Progress<'a>,
     rounds: &'a Rounds,
+    /// By receive.
+    unaffected: &'a [u32],
     is_wildcard: bool,
     members: &'a [ReceiveId],
 }
@@ -70,7 +73,11 @@ pub(super) fn find(search: &mut Search<'_>, mail: &Mail, process: &Process, foun
         patterns.iter().map(|it| it.is_some_and(|pattern| channels.contains_key(pattern))).collect();
     let mut kinds = [false; 4];
     channels.keys().for_each(|pattern| kinds[Channel::kind_of(pattern)] = true);
-    for &(sender, id) in mail.to(process.rank()) {
+    let letters = mail.to(process.rank());
+    for (place, &(sender, id)) in letters.iter().enumerate() {
+        if let Some(&(sender, id)) = letters.get(place + LOOKAHEAD) {
+            job[sender].outlets.prefetch(id);
+        }
         for pattern in job[sender].outlets[id].seen_from_peer(sender).patterns_among(kinds) {
             channels.get_mut(&pattern).into_iter().for_each(|fitting| fitting.push((sender, id)));
         }
@@ -79,10 +86,13 @@ pub(super) fn find(search: &mut Search<'_>, mail: &Mail, process: &Process, foun
     for receive in process.receive_ids().filter(|&receive| is_chained[call_of(receive)]) {
         chains.entry((process.pattern(receive), process.thread(process[receive].span.post))).or_default().push(receive);
     }
-    for ((pattern, _), members) in &chains {
+    let unaffected = &search.order.levels_unaffected_by_matches(process);
+    // In the order of time, neighbouring chains need neighbouring memory.
+    for ((pattern, _), members) in chains.iter().sorted_unstable_by_key(|(_, members)| members[0]) {
         let is_wildcard = pattern.from == Sender::Any;
-        let chain = Chain { job, process, progress, rounds: &mail.rounds, is_wildcard, members };
-        chain.walk(search, Rivals::new(job, &mail.rounds, process, &channels[pattern]), &mut missed, found);
+        let chain = Chain { job, process, progress, rounds: &mail.rounds, unaffected, is_wildcard, members };
+        let rivals = Rivals::new(search, &mail.rounds, process, &channels[pattern]);
+        chain.walk(search, rivals, &mut missed, found);
     }
     missed
 }
@@ -142,11 +152,18 @@ impl<'a> Chain<'a> {
                 let call = process.cancel_of(id).unwrap_or(post);
                 let is_out_of_order = |next| next < call || process.thread(next) != process.thread(call);
                 era += u32::from(next_return.replace(call).is_some_and(is_out_of_order));
-                Moment { receive: id, node: Node::exit(process, call), horizon: Some(call), era: Era::Returns(era) }
+                Moment {
+                    receive: id,
+                    node: Node::exit(process, call),
+                    horizon: Some(call),
+                    unaffected: 0,
+                    era: Era::Returns(era),
+                }
             } else {
                 let answered = receive.answered().filter(|&end| process.thread(end) == process.thread(post));
                 horizon = horizon.into_iter().chain(answered).min();
-                Moment { receive: id, node: Node::matched(process, id), horizon, era: Era::Matches }
+                let unaffected = self.unaffected[id.index()];
+                Moment { receive: id, node: Node::matched(process, id), horizon, unaffected, era: Era::Matches }
             });
         }
         moments.reverse();

@@ -135,7 +135,10 @@ pub fn may_choose(operation: &Operation) -> bool {
 }
 
 pub fn has_choices(process: &Process) -> bool {
-    process.trace.calls.iter().any(|call| is_choice(&call.operation))
+    let kinds = process.repertoire;
+    kinds.any_source
+        || kinds.polls
+        || kinds.chooses_requests
         || !(process.accesses.is_empty() && process.epochs.is_empty())
         || process.threads_share_a_channel()
         || !process.unordered_senders.is_empty()

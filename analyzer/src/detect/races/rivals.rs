@@ -6,7 +6,7 @@
 
 use super::rounds::{Round, Rounds};
 use crate::causality::{HappensBefore, Node, Search, UNKNOWN};
-use crate::matching::{Job, Process};
+use crate::matching::{Channel, Job, Process};
 use crate::{ChannelId, EventId, ReceiveId, SendId, StackId};
 use prefetch_index::prefetch_index;
 use racetrace_trace::{Outgoing, Rank, Tag};
@@ -102,6 +102,8 @@ pub(super) struct Moment {
     pub receive: ReceiveId,
     pub node: Node,
     pub horizon: Option<EventId>,
+    /// No entry up to this level follows it.
+    pub unaffected: u32,
     pub era: Era,
 }
 
@@ -116,7 +118,8 @@ pub(super) struct Rivals<'a> {
 
 impl<'a> Rivals<'a> {
     /// `channels` are the senders' ends of those that fit the pattern, sorted by sender.
-    pub fn new(job: &'a Job, rounds: &'a Rounds, receiver: &'a Process, channels: &[(Rank, ChannelId)]) -> Self {
+    pub fn new(search: &Search<'a>, rounds: &'a Rounds, receiver: &'a Process, channels: &[(Rank, ChannelId)]) -> Self {
+        let job = search.job;
         let stream = |channels: &[(Rank, ChannelId)]| {
             let sender = &job[channels[0].0];
             let mut sends = Cow::Borrowed(sender.outlets.members(channels[0].1));
@@ -127,7 +130,18 @@ impl<'a> Rivals<'a> {
             let receives = job.matching.receives_of(sender.rank());
             Stream { sender, sends, receives, head: 0, described: None, completed: 0, cleared: Default::default() }
         };
-        let streams: Vec<Stream<'a>> = channels.chunk_by(|a, b| a.0 == b.0).map(stream).collect();
+        let mut streams = Vec::with_capacity(channels.len().min(job.processes.len()));
+        streams.extend(channels.chunk_by(|a, b| a.0 == b.0).map(stream));
+        // With a new tag in each step, every head lies far off in memory. Here the waits for them overlap.
+        let heads = || streams.iter().filter_map(|it: &Stream<'a>| Some((it, *it.sends.first()?)));
+        for (stream, head) in heads() {
+            prefetch_index(&stream.sender.sends, head.index());
+            prefetch_index(stream.receives, head.index());
+        }
+        for (Stream { sender, .. }, head) in heads() {
+            search.order.prefetch(Node::enter(sender, sender[head].span.post));
+            sender.prefetch_origin(&sender[head].span);
+        }
         Self { job, rounds, receiver, awake: (0..streams.len()).collect(), streams, asleep: BinaryHeap::new() }
     }
 
@@ -157,7 +171,7 @@ impl<'a> Rivals<'a> {
             self.awake.push(stream);
         }
         let own_sender = self.receiver[moment.receive].channel.map(|channel| self.receiver.inlets[channel].peer);
-        let mut place = 0;
+        let (mut place, mut open_tag) = (0, None);
         while place < self.awake.len() && found.len() < limit {
             let number = self.awake[place];
             let stream = &mut self.streams[number];
@@ -167,8 +181,9 @@ impl<'a> Rivals<'a> {
             };
             let sender = stream.sender;
             if own_sender != Some(sender.rank()) {
-                let is_free = Some(stream.head) == stream.cleared(moment.era).send;
                 let sent = || Node::enter(sender, sender[send].span.post);
+                let is_free = Some(stream.head) == stream.cleared(moment.era).send
+                    || search.order.level(sent()) <= moment.unaffected;
                 match if is_free { None } else { search.follows(sent(), moment.node, moment.horizon) } {
                     Some(Some(since)) => {
                         self.asleep.push(Reverse((since, number)));
@@ -178,8 +193,9 @@ impl<'a> Rivals<'a> {
                     Some(None) => {}
                     None => {
                         stream.cleared(moment.era).send = Some(stream.head);
-                        if stream.can_reach(search, self.receiver, moment) {
-                            found.push(*stream.describe(self.job, self.rounds, send));
+                        let rival = *stream.describe(self.job, self.rounds, send);
+                        if stream.can_reach(search, self.receiver, moment, rival.tag, &mut open_tag) {
+                            found.push(rival);
                         }
                     }
                 }
@@ -220,14 +236,22 @@ impl<'a> Stream<'a> {
     }
 
     /// Whether the earlier receives that would get the head first, or that hold back the messages
-    /// before it, can all have their own messages without this one.
-    fn can_reach(&mut self, search: &mut Search<'_>, receiver: &Process, moment: Moment) -> bool {
-        if !search.order.edges.on(receiver).queues.is_crowded(moment.receive) {
+    /// before it, can all have their own messages without this one. The former are known to for any sender's `open_tag`.
+    #[inline]
+    fn can_reach(
+        &mut self,
+        search: &mut Search<'_>,
+        receiver: &Process,
+        moment: Moment,
+        tag: Tag,
+        open_tag: &mut Option<Tag>,
+    ) -> bool {
+        let (order, receives) = (search.order, self.receives);
+        let queues = &order.edges.on(receiver).queues;
+        if !queues.is_crowded(moment.receive) || self.head == 0 && *open_tag == Some(tag) {
             return true;
         }
-        let (sender, receives) = (self.sender, self.receives);
-        let channel = sender.outlets[sender[self.sends[self.head]].channel].seen_from_peer(sender.rank());
-        let (order, post) = (search.order, receiver[moment.receive].span.post);
+        let post = receiver[moment.receive].span.post;
         let mut is_free = |earlier| {
             let matched = Node::matched(receiver, earlier);
             order.level(matched) != UNKNOWN && search.follows(matched, moment.node, moment.horizon).is_none()
@@ -240,7 +264,13 @@ impl<'a> Stream<'a> {
         let free =
             self.sends[known..self.head].iter().take_while(|it| pending_receive(it).is_none_or(&mut is_free)).count();
         self.cleared(moment.era).receives = known + free;
-        known + free == self.head
-            && order.edges.on(receiver).queues.ahead_of(receiver, moment.receive, &channel).all(is_free)
+        let channel =
+            Channel { comm: receiver.pattern(moment.receive).comm, peer: self.sender.rank(), tag, partition: 0 };
+        let is_open = known + free == self.head
+            && (*open_tag == Some(tag) || queues.ahead_of(receiver, moment.receive, &channel).all(is_free));
+        if is_open && queues.ignore_senders() {
+            *open_tag = Some(tag);
+        }
+        is_open
     }
 }

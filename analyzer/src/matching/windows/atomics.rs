@@ -59,48 +59,87 @@ pub fn order(touches: &mut [Touch], processes: &[Process], clock: &JobClock) {
 }
 
 /// Each origin's steps keep their order. The next is one that may have come before all others that are left.
-fn sequence(mut origins: Vec<VecDeque<Step>>, slack: i64) -> Vec<usize> {
-    let mut heads: BTreeSet<(i64, usize)> =
-        origins.iter().zip(0..).map(|(steps, origin)| (steps[0].start, origin)).collect();
+fn sequence(origins: Vec<VecDeque<Step>>, slack: i64) -> Vec<usize> {
+    let mut heads = Heads { origins, slack, ..Heads::default() };
+    (0..heads.origins.len()).for_each(|origin| heads.list(origin));
     // The program's own stores are not seen. Most numbers start at zero, and a fetch that says otherwise is believed.
-    let (mut value, mut order, mut open) = (Some(0), Vec::new(), Vec::new());
-    loop {
-        let mut first_end = i64::MAX;
-        open.clear();
-        for &(start, origin) in &heads {
-            if start > first_end.saturating_add(slack) {
-                break;
-            }
-            first_end = first_end.min(origins[origin][0].end);
-            open.push((origin, origins[origin][0]));
-        }
-        let Some(&(origin, step)) = next(&open, value) else { return order };
-        heads.remove(&(step.start, origin));
-        origins[origin].pop_front();
-        heads.extend(origins[origin].front().map(|next| (next.start, origin)));
+    let (mut value, mut order) = (Some(0), Vec::new());
+    while let Some(origin) = heads.fetching(value).or_else(|| heads.likeliest(value)) {
+        let step = heads.take(origin);
         value = step.leaves(step.fetched.or(value));
         order.push(step.touch);
     }
+    order
 }
 
-fn next(open: &[(usize, Step)], value: Option<u64>) -> Option<&(usize, Step)> {
-    let fitting = open.iter().filter(|(_, step)| step.fetched.is_some() && step.fetched == value);
-    fitting.min_by_key(|(_, step)| (!step.is_read, step.end)).or_else(|| {
-        let is_awaited =
-            |step: &Step| step.leaves(value).is_some_and(|it| open.iter().any(|other| other.1.fetched == Some(it)));
+/// The first step that is left of each origin. Thousands may overlap on one counter, so they are kept sorted.
+#[derive(Default)]
+struct Heads {
+    origins: Vec<VecDeque<Step>>,
+    slack: i64,
+    by_start: BTreeSet<(i64, usize)>,
+    by_end: BTreeSet<(i64, usize)>,
+    by_fetched: BTreeSet<FetchKey>,
+}
+
+/// The fetched value, whether the step changes it, and its end, start and origin.
+type FetchKey = (u64, bool, i64, i64, usize);
+
+impl Heads {
+    fn list(&mut self, origin: usize) {
+        let Some(step) = self.origins[origin].front() else { return };
+        self.by_start.insert((step.start, origin));
+        self.by_end.insert((step.end, origin));
+        self.by_fetched.extend(step.fetch_key(origin));
+    }
+
+    fn take(&mut self, origin: usize) -> Step {
+        let step = self.origins[origin].pop_front().expect("only origins with steps are listed");
+        self.by_start.remove(&(step.start, origin));
+        self.by_end.remove(&(step.end, origin));
+        step.fetch_key(origin).iter().for_each(|key| _ = self.by_fetched.remove(key));
+        self.list(origin);
+        step
+    }
+
+    /// A step that starts later than this cannot be the next.
+    fn latest_start(&self) -> i64 {
+        let ended = self.by_end.first().map_or(i64::MAX, |&(end, _)| end.saturating_add(self.slack));
+        self.by_start.first().map_or(ended, |&(start, _)| start.max(ended))
+    }
+
+    /// The origin of a step that may be the next, and that fetched `value`.
+    fn fetching(&self, value: Option<u64>) -> Option<usize> {
+        let (value, latest) = (value?, self.latest_start());
+        let mut fitting = self.by_fetched.range((value, false, i64::MIN, i64::MIN, 0)..).take_while(|it| it.0 == value);
+        fitting.find(|it| it.3 <= latest).map(|it| it.4)
+    }
+
+    /// If none fetched `value`: one that leaves what another fetches, or else one whose value no other explains.
+    fn likeliest(&self, value: Option<u64>) -> Option<usize> {
+        let open = self.by_start.range(..=(self.latest_start(), usize::MAX));
+        let open = open.map(|&(_, origin)| (origin, &self.origins[origin][0]));
+        let mut causes = FxHashMap::<Option<u64>, usize>::default();
+        for (_, step) in open.clone().filter(|it| !it.1.is_read) {
+            *causes.entry(step.leaves(step.fetched)).or_default() += 1;
+        }
         let has_cause = |step: &Step| {
-            open.iter().any(|(_, other)| {
-                !other.is_read && other.touch != step.touch && other.leaves(other.fetched) == step.fetched
-            })
+            let own = usize::from(!step.is_read && step.leaves(step.fetched) == step.fetched);
+            causes.get(&step.fetched).is_some_and(|&count| count > own)
         };
-        open.iter().min_by_key(|(_, step)| match step.fetched {
-            None => (u8::from(!is_awaited(step)), step.end, step.start),
-            Some(_) => (2 + u8::from(has_cause(step)), step.end, step.start),
-        })
-    })
+        let unlikeliness = |step: &Step| match step.fetched {
+            None => u8::from(self.fetching(step.leaves(value)).is_none()),
+            Some(_) => 2 + u8::from(has_cause(step)),
+        };
+        open.min_by_key(|(_, step)| (unlikeliness(step), step.end, step.start)).map(|it| it.0)
+    }
 }
 
 impl Step {
+    fn fetch_key(&self, origin: usize) -> Option<FetchKey> {
+        Some((self.fetched?, !self.is_read, self.end, self.start, origin))
+    }
+
     fn leaves(&self, before: Option<u64>) -> Option<u64> {
         updated(self.atomic.as_ref()?, before)
     }

@@ -4,8 +4,9 @@
 //! give about n conflicts, and not n².
 
 use super::clusters::Piece;
-use super::touches::{Mode, Touch};
-use crate::matching::Process;
+use super::touches::{Mode, Side, Touch};
+use crate::matching::{Process, RankCall};
+use racetrace_trace::{Rank, SiteId, ThreadId};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -21,11 +22,19 @@ pub struct Conflict<'a> {
 #[derive(Clone, Default)]
 struct History {
     write: Option<Piece>,
-    reads: Vec<Piece>,
+    reads: Vec<Remembered>,
     /// The last atomic update whose order with the one before it matters, and the later ones, which all commute.
     update: Option<Piece>,
-    commuting: Vec<Piece>,
-    atomic_reads: Vec<Piece>,
+    commuting: Vec<Remembered>,
+    atomic_reads: Vec<Remembered>,
+}
+
+/// A piece with what it is compared by, which lies far off in the tables of its rank.
+#[derive(Clone, Copy)]
+struct Remembered {
+    piece: Piece,
+    kind: (Rank, ThreadId, SiteId, Side),
+    lateness: (bool, Option<RankCall>, i64),
 }
 
 struct Sweep<'a, F> {
@@ -59,12 +68,12 @@ pub fn sweep<'a>(cluster: &[Piece], touches: &'a [Touch], processes: &'a [Proces
 impl<'a, F: FnMut(Conflict<'a>)> Sweep<'a, F> {
     fn add(&mut self, history: &mut History, piece: Piece) {
         let (touch, processes) = (self.touch(piece), self.processes);
-        let last = history.commuting.last().map_or(touch, |&last| self.touch(last));
+        let last = history.commuting.last().map_or(touch, |last| self.touch(last.piece));
         let joins = touch.mode == Mode::AtomicUpdate && touch.commutes_with(last, processes);
         let commuting = if joins { &[] } else { history.commuting.as_slice() };
         let reads = if touch.is_read() { [&[][..]; 2] } else { [&history.atomic_reads[..], &history.reads] };
-        let updates = commuting.iter().rev().chain(&history.update).chain(&history.write);
-        for &earlier in reads.into_iter().flatten().chain(updates) {
+        let remembered = reads.into_iter().flatten().chain(commuting.iter().rev()).map(|it| it.piece);
+        for earlier in remembered.chain(history.update).chain(history.write) {
             let other = self.touch(earlier);
             if (other.rank, other.op) != (touch.rank, touch.op) {
                 let bytes = earlier.start.max(piece.start)..earlier.end.min(piece.end);
@@ -85,26 +94,22 @@ impl<'a, F: FnMut(Conflict<'a>)> Sweep<'a, F> {
     }
 
     /// Of the touches of one thread at one site, the one that is completed last stands for all.
-    fn remember(&self, pieces: &mut Vec<Piece>, piece: Piece) {
+    fn remember(&self, pieces: &mut Vec<Remembered>, piece: Piece) {
         const SEARCHED: usize = 16;
-        let kind = |&piece: &Piece| {
-            let touch = self.touch(piece);
-            let process = &self.processes[touch.rank.index()];
-            let post = &process[touch.post(self.processes)];
-            (touch.rank, post.thread, process.trace.call(post).site, touch.side)
-        };
-        let lateness =
-            |&piece: &Piece| (self.touch(piece).end.is_none(), self.touch(piece).end, self.touch(piece).turn);
-        let own = kind(&piece);
-        if let Some(like) = pieces.iter_mut().rev().take(SEARCHED).find(|other| kind(other) == own) {
-            return *like = std::cmp::max_by_key(*like, piece, lateness);
+        let touch = self.touch(piece);
+        let process = &self.processes[touch.rank.index()];
+        let post = &process[touch.post(self.processes)];
+        let kind = (touch.rank, post.thread, process.trace.call(post).site, touch.side);
+        let own = Remembered { piece, kind, lateness: (touch.end.is_none(), touch.end, touch.turn) };
+        if let Some(like) = pieces.iter_mut().rev().take(SEARCHED).find(|other| other.kind == kind) {
+            return *like = std::cmp::max_by_key(*like, own, |it| it.lateness);
         }
         if pieces.len() == pieces.capacity() && pieces.len() > SEARCHED {
-            pieces.sort_by_key(|piece| (kind(piece), std::cmp::Reverse(lateness(piece))));
-            pieces.dedup_by_key(|piece| kind(piece));
+            pieces.sort_by_key(|it| (it.kind, std::cmp::Reverse(it.lateness)));
+            pieces.dedup_by_key(|it| it.kind);
             pieces.reserve(pieces.len());
         }
-        pieces.push(piece);
+        pieces.push(own);
     }
 
     fn touch(&self, piece: Piece) -> &'a Touch {

@@ -27,6 +27,7 @@ use askama::Template;
 use racetrace_analyzer::pipeline::{Analysis, Options, Setting, SliceStage, Stage, TimingStage};
 use racetrace_analyzer::store::{RunFolder, settings};
 use std::path::Path;
+use std::{panic, thread};
 
 pub const FILE_NAME: &str = "report.html";
 
@@ -101,6 +102,11 @@ pub fn write(
         analysis.settings.iter().map(Setting::group).collect()
     };
     let analysis = &analysis;
+    let (events, slices) = thread::scope(|scope| {
+        let slices = scope.spawn(|| stages.slices.finish(analysis, stages.options));
+        let events = events::Events::of(folder, analysis, &stages.windows.finish(analysis));
+        (events, slices.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+    });
     let page = Page {
         overview: overview::Overview::of(folder, analysis, &stages.allowed),
         defects: defects::DefectSection::of(analysis, &stages.allowed),
@@ -109,8 +115,8 @@ pub fn write(
         results: results::ResultSection::of(analysis),
         sources: sources::Sources::of(folder, analysis, &stages.allowed),
         data: payloads::PayloadSection::of(analysis),
-        events: events::Events::of(folder, analysis, &stages.windows.finish(analysis)),
-        distances: distances::Distances::of(analysis, stages.slices.finish(analysis, stages.options)?)?,
+        events,
+        distances: distances::Distances::of(analysis, slices?)?,
         timing: timing::TimingSection::of(&stages.timing.finish(groups))?,
         runs: overview::runs(analysis),
     };
