@@ -108,7 +108,7 @@ pub(super) fn with_incomplete(sketches: &[&Sketch], whole: Vec<Vec<Distance>>, k
             }
         };
         let row: Vec<_> =
-            others.filter_map(|b| Some((b, distance(b, sketches[a].common_prefix(&sketches[b])?)))).collect();
+            others.filter_map(|b| Some((b, distance(b, sketches[a].common_prefix(sketches[b])?)))).collect();
         row.into_iter().for_each(|(b, distance)| (matrix[a][b], matrix[b][a]) = (distance, distance));
     }
     matrix

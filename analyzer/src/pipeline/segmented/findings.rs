@@ -74,10 +74,7 @@ impl Row<'_> {
             evidence: Evidence::of_run(analyzed, position, self.symbols),
             calls: run.processes().map(|it| it.events().len()).sum(),
             lanes,
-            series: races::polls_in_series(run)
-                .into_iter()
-                .map(|(it, has_spun)| (run.stack(it).digest(), has_spun))
-                .collect(),
+            series: races::polls_in_series(run).map(|(it, has_spun)| (run.stack(it).digest(), has_spun)).collect(),
             polls: polling.into_iter().map(|stack| (run.stack(stack).digest(), job.gives_up_at(stack))).collect(),
             contrast: self
                 .contrast(place, disputed.clone(), unlike.first() == Some(&0), has_forked)

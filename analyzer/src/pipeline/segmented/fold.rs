@@ -12,6 +12,9 @@ use racetrace_trace::Rank;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// A lane, and a position on it.
+type LanePlace = (usize, usize);
+
 /// What is known of one run so far.
 #[derive(Default)]
 pub(super) struct Fold {
@@ -33,7 +36,7 @@ pub(super) struct Fold {
     /// By rank, its latest dispute as the cause of a fork, and the latest of any under `None`.
     causes: BTreeMap<Option<Rank>, Evidence>,
     /// With where its vertices lie in the lanes of the whole runs.
-    divergence: Option<(Divergence, [Option<(usize, usize)>; 2])>,
+    divergence: Option<(Divergence, [Option<LanePlace>; 2])>,
     differing: FxHashMap<u64, u64>,
 }
 
