@@ -41,7 +41,7 @@ test-slurm: test-packages
 	MAKEFLAGS= $(CARGO_TEST) --test e2e -- --ignored slurm::a_batch_job
 
 test-cluster: test-packages
-	@scripts/install-packages $(SLURM_PACKAGES) sshfs
+	@scripts/install-packages $(SLURM_PACKAGES) sshfs glusterfs-server
 	MAKEFLAGS= $(CARGO_TEST) --test e2e -- --ignored slurm::
 
 # These two need micromamba, and download other MPI libraries and compilers.

@@ -38,7 +38,9 @@ impl Lab {
 
     /// Compiles a file of `tests/programs` into that folder, under its name without the extension.
     pub fn compile(&self, mpi: Mpi, file: &str) {
-        mpi.compile(&Path::new(PROGRAMS).join(file), &self.path(file.split('.').next().unwrap()), &[]);
+        let mend = format!("{PROGRAMS}/no_disconnect.c");
+        let more: &[&str] = if matches!(mpi, Mpi::Mpich) { &[&mend] } else { &[] };
+        mpi.compile(&Path::new(PROGRAMS).join(file), &self.path(file.split('.').next().unwrap()), more);
     }
 
     /// Runs a script as the user, on the login node.

@@ -46,6 +46,13 @@ fn every_kind_of_choice_gets_its_recorded_answer_against_the_timing() {
 }
 
 #[test]
+fn requests_that_the_program_never_frees_add_nothing_to_the_output_of_a_replay() {
+    let scratch = Scratch::new();
+    scratch.record(&[], &["sh", "-c", &Mpi::Mpich.shell_launch(2, "time_steps.c", "1")]).success();
+    assert_eq!(replay(&scratch, &[]).success().stdout, "runs/run002 repeats runs/run001\n");
+}
+
+#[test]
 fn another_build_under_another_library_follows_the_recording() {
     let scratch = every_choice(Mpi::OpenMpi);
     Mpi::Mpich.compile(&Path::new(PROGRAMS).join("every_choice.c"), &scratch.path("other"), &["-O2"]);

@@ -185,13 +185,31 @@ fn sshfs_holds_runs_with_and_without_shared_memory_maps() {
                 &format!("mkdir /mnt/{name}; sshfs -o {options} hpc@head:$PWD/{name} /mnt/{name} >/dev/null 2>&1"),
             );
         }
-        lab.shell(&format!(
-            "racetrace record --runs 2 --out /mnt/{name}/runs -- srun --mpi=pmix --nodes 3 -n 6 ./gather_race"
-        ))
-        .success();
-        assert_complete(&lab.json(&format!("analyze /mnt/{name}/runs")), &[25, 25]);
-        lab.shell(&format!("racetrace replay /mnt/{name}/runs/run001 --out /mnt/{name}/replays")).success();
+        assert_holds_runs(&lab, &format!("/mnt/{name}"));
     }
+}
+
+#[test]
+#[ignore = "needs root and Slurm; see make test-cluster"]
+fn glusterfs_holds_runs() {
+    let lab = lab_with("gather_race.c");
+    let own_state = "for folder in /var/lib/glusterd /var/log/glusterfs; do mount -t tmpfs tmpfs $folder; done";
+    let volume = "mkdir -m 777 /mnt/brick; gluster volume create runs head:/mnt/brick force; gluster volume start runs";
+    lab.as_root("head", &format!("{own_state}; glusterd >/dev/null 2>&1; {volume}"));
+    for node in ["head", "n1", "n2", "n3"] {
+        let mount = "glusterfs --volfile-server head --volfile-id runs --log-file /run/gluster.log /mnt/gluster";
+        lab.as_root(node, &format!("mkdir /mnt/gluster; {mount} >/dev/null 2>&1; chmod 777 /mnt/gluster"));
+    }
+    assert_holds_runs(&lab, "/mnt/gluster");
+}
+
+fn assert_holds_runs(lab: &Lab, folder: &str) {
+    lab.shell(&format!(
+        "racetrace record --runs 2 --out {folder}/runs -- srun --mpi=pmix --nodes 3 -n 6 ./gather_race"
+    ))
+    .success();
+    assert_complete(&lab.json(&format!("analyze {folder}/runs")), &[25, 25]);
+    lab.shell(&format!("racetrace replay {folder}/runs/run001 --out {folder}/replays")).success();
 }
 
 #[test]

@@ -151,6 +151,7 @@ fn finalize(call: &mut Invocation) -> Code {
     if FINALIZING.set((call.function, call.site)).is_err() {
         return forward(call);
     }
+    contained(crate::replay::before_finalize);
     call.thread.inside.set(None);
     contained(deep_binding::note_missed_calls);
     if call.has(Param::SessionPlace) {

@@ -79,6 +79,11 @@ pub fn before_entry(call: &Invocation) {
     }
 }
 
+/// MPICH would report the datatypes that a replay still holds, on the program's standard error.
+pub fn before_finalize() {
+    REPLAY.get().into_iter().for_each(|replay| persistent::forget_receives(replay, |_| true));
+}
+
 /// Fails a Test that is the very one that the thread failed last, if the script has more failures.
 /// A replay must make all the polls of its recording and then wait, so it keeps pace only if they cost less.
 #[inline(never)]

@@ -33,10 +33,13 @@ pub fn create(replay: &Replay, call: &Invocation) -> Code {
 
 /// A request may outlive the handle of its communicator. A stand-in cannot, so its starts go unpinned.
 pub fn forget_communicator(replay: &Replay, call: &Invocation) {
-    let (freed, receives) = (call.handle_at(OldComm, 0), &mut lock_anyway(&replay.persistents.tables).receives);
-    for (_, PersistentReceive { mut datatype, .. }) in
-        receives.extract_if(|_, receive| call.mpi.handle(receive.comm) == freed)
-    {
+    let freed = call.handle_at(OldComm, 0);
+    forget_receives(replay, |receive| call.mpi.handle(receive.comm) == freed);
+}
+
+pub fn forget_receives(replay: &Replay, is_meant: impl Fn(&PersistentReceive) -> bool) {
+    let receives = &mut lock_anyway(&replay.persistents.tables).receives;
+    for (_, PersistentReceive { mut datatype, .. }) in receives.extract_if(|_, receive| is_meant(receive)) {
         // SAFETY: the copy is ours, and is not used again.
         unsafe { replay.library.type_free.invoke([out(&mut datatype)]) };
     }
