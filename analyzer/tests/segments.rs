@@ -17,6 +17,7 @@ use std::sync::{Barrier, Mutex};
 
 const RANKS: u32 = 3;
 const RUNS: usize = 3;
+const PAIR: CommId = CommId(6);
 
 /// One step of a program: what it does, each run's luck in it, and whether the ranks meet after it.
 type Step = (u32, [bool; RUNS], bool);
@@ -66,6 +67,7 @@ struct Player<'a> {
     /// What the step before has left for this one.
     pending: Option<RequestId>,
     is_owed: bool,
+    owes_broadcast: bool,
 }
 
 impl Player<'_> {
@@ -78,15 +80,21 @@ impl Player<'_> {
             Outcome::Done,
         );
         script.join(CommId(5), (0..RANKS).rev());
+        if rank > 0 {
+            script.join(PAIR, 1..RANKS);
+        }
+        let work = script.name("work");
         script.mark(Mark::Begin(region));
-        let mut player = Player { rank, script, persistent, pending: None, is_owed: false };
+        let mut player = Player { rank, script, persistent, pending: None, is_owed: false, owes_broadcast: false };
         for (number, &(kind, luck, meets)) in (1..).zip(steps) {
             player.script.clock = Nanos(1_000_000 * number + 7_000 * u64::from(rank * kind % 5));
             (player.script.duration, player.script.comm) = (Nanos(100_000), CommId::WORLD);
             player.script.mark(Mark::Step(number));
             player.settle();
             player.script.clock = Nanos(1_000_000 * number + 200_000 + 7_000 * u64::from(rank * kind % 5));
+            player.script.mark(Mark::Begin(work));
             player.step(kind, luck[run]);
+            player.script.mark(Mark::End);
             if let Some((_, culprit)) = hang.filter(|it| it.0 == number) {
                 let pattern = player.script.pattern(Some(culprit), Some(99));
                 let receive = Operation::Receive { pattern, form: Form::Blocking };
@@ -107,7 +115,16 @@ impl Player<'_> {
         player.script.mark(Mark::End);
     }
 
+    fn broadcast(&mut self) {
+        self.script.comm = PAIR;
+        self.script.at(7).collective("MPI_Bcast", CollectiveKind::Broadcast, Some(1));
+        self.script.comm = CommId::WORLD;
+    }
+
     fn settle(&mut self) {
+        if std::mem::take(&mut self.owes_broadcast) {
+            self.broadcast();
+        }
         let (owed, script) = (std::mem::take(&mut self.is_owed), &mut *self.script);
         if let Some(request) = self.pending.take() {
             let message = script.message(2, 8);
@@ -162,6 +179,9 @@ impl Player<'_> {
                 script.send(3 - rank, 5);
                 script.recv(3 - rank, 5);
             }
+            // A collective that outlasts the meeting.
+            (9, 1) => self.broadcast(),
+            (9, 2) => self.owes_broadcast = true,
             _ => {}
         }
     }
@@ -239,7 +259,7 @@ fn count_segments(runs: &[RunFolder]) -> usize {
 fn verdicts_sources_distances_and_times_are_those_of_the_whole_runs() {
     let config =
         ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 120, failure_persistence: None, ..Default::default() };
-    let step = (0..9_u32, prop::array::uniform3(prop::bool::weighted(0.15)), prop::bool::weighted(0.8));
+    let step = (0..10_u32, prop::array::uniform3(prop::bool::weighted(0.15)), prop::bool::weighted(0.8));
     let hangs = prop::array::uniform3(prop::option::weighted(0.4, (1..20_u64, 0..RANKS)));
     let segments = Cell::new(0);
     proptest!(config, |(steps in prop::collection::vec(step, 4..24), hangs in hangs, calls in 1..12_usize, size in 2..5_usize)| {

@@ -1,6 +1,6 @@
 //! Recording a part of a job, bounding its size, and looking at it while it runs.
 
-use crate::support::{Mpi, Scratch, assert_complete, marked_lines, mpi_turn, of_runs};
+use crate::support::{Mpi, RACETRACE, Scratch, assert_complete, marked_lines, mpi_turn, of_runs, run};
 use racetrace_trace::{Operation, Outcome};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -51,6 +51,33 @@ fn a_race_within_a_part_is_found_and_pcontrol_does_nothing_unasked() {
     whole.racetrace(&["timing", "runs", "--steps", "90.."]).refused(&["has a call in that part"]);
     whole.record(&["--pcontrol"], &launch(Mpi::OpenMpi, 2, &["40"])).success();
     assert_eq!(of_runs(&whole.analysis(), "setting"), [0, 1]);
+}
+
+#[test]
+fn a_receive_that_was_freed_before_a_part_shifts_no_match_in_it() {
+    for case in ["named", "seen"] {
+        let (scratch, launch) = (Scratch::new(), Mpi::OpenMpi.shell_launch(2, "freed_receive.c", case));
+        scratch.record(&["--steps", "3..5"], &["sh", "-c", &launch]).success();
+        let analysis = scratch.analysis();
+        assert_eq!((&analysis["errors"], &analysis["runs"][0]["messages"]), (&json!([]), &json!(3)), "{case}");
+    }
+}
+
+#[test]
+fn gather_mixes_no_runs_and_status_names_the_ranks_that_are_not_gathered() {
+    let scratch = Scratch::new();
+    let program = Mpi::OpenMpi.program("chatter.c");
+    for job in ["first", "second"] {
+        let _turn = mpi_turn();
+        let rank = format!("exec {} exec --out {job}-$OMPI_COMM_WORLD_RANK/run -- {program} 1", *RACETRACE);
+        run(scratch.command("mpiexec.openmpi").args(["-n", "2", "sh", "-c", &rank])).success();
+    }
+    scratch.racetrace(&["gather", "first-0", "runs"]).success();
+    assert!(scratch.racetrace(&["status", "runs"]).success().stdout.contains("rank 1: no trace"));
+    scratch.racetrace(&["gather", "second-1", "runs"]).refused(&["runs/run holds another run"]);
+    scratch.racetrace(&["gather", "first-1", "first-1/inner"]).refused(&["lies within"]);
+    scratch.racetrace(&["gather", "first-1/run", "runs/run"]).success();
+    assert_complete(&scratch.analysis(), &[1]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use racetrace_trace::{
     Death, Ending, Mark, Operation, Outcome, Rank, SiteId, Switch, ThreadId, Trace, TraceName, TraceStream,
 };
 use rayon::prelude::*;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant, SystemTime};
 
 /// A rank advances if its trace grows within this time.
@@ -25,6 +25,8 @@ pub enum Activity {
     /// Its calls are left out of the recording.
     Unrecorded,
     Died,
+    /// There is no trace of it, or none yet.
+    Missing,
     Finished,
 }
 
@@ -59,13 +61,18 @@ pub fn status(run: &RunFolder, end: Option<SystemTime>, symbols: &Symbols) -> Re
     std::thread::sleep(if end.is_none() { WATCH.saturating_sub(start.elapsed()) } else { Duration::ZERO });
     let advances = Vec::from_iter(before.iter().zip(digests()).map(|(&before, now)| before != now));
     let read = |name: &TraceName| {
-        let threads = threads(run, name)?;
-        Ok((threads, end.unwrap_or_else(SystemTime::now).duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()))
+        let (threads, size) = threads(run, name)?;
+        Ok((
+            threads,
+            size,
+            end.unwrap_or_else(SystemTime::now).duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default(),
+        ))
     };
     let ranks: Vec<_> = run.traces.par_iter().map(read).collect::<Result<_, Error>>()?;
     symbols.load_stored(&run.path);
     let mut groups: BTreeMap<_, RankGroup> = BTreeMap::new();
-    for ((name, advances), (threads, now)) in run.traces.iter().zip(advances).zip(ranks) {
+    let missing = missing(run.traces.iter().zip(ranks.iter().map(|it| it.1)), symbols);
+    for ((name, advances), (threads, _, now)) in run.traces.iter().zip(advances).zip(ranks) {
         for ThreadStatus { activity, stack, since, step } in threads {
             let (seconds, path) = (now.saturating_sub(Duration::from_nanos(since)).as_secs_f64(), symbols.path(&stack));
             let group = groups
@@ -87,14 +94,35 @@ pub fn status(run: &RunFolder, end: Option<SystemTime>, symbols: &Symbols) -> Re
     }
     Ok(groups
         .into_values()
+        .chain(missing)
         .sorted_by_key(|it| {
             (it.job.clone(), it.activity == Activity::Finished, it.advances, it.ranks.len(), it.ranks[0])
         })
         .collect())
 }
 
-/// The main thread, and the others that are in a call.
-fn threads(run: &RunFolder, name: &TraceName) -> Result<Vec<ThreadStatus>, Error> {
+/// Takes each trace with the size of its job.
+fn missing<'a>(traces: impl Iterator<Item = (&'a TraceName, u32)>, symbols: &Symbols) -> Vec<RankGroup> {
+    let of_job = |traces: Vec<(&TraceName, u32)>| {
+        let (present, size) =
+            (BTreeSet::from_iter(traces.iter().map(|it| it.0.rank)), traces.iter().map(|it| it.1).max()?);
+        let ranks = Vec::from_iter((0..size).map(Rank).filter(|rank| !present.contains(rank)));
+        (!ranks.is_empty()).then(|| RankGroup {
+            job: traces[0].0.job.clone(),
+            ranks,
+            activity: Activity::Missing,
+            advances: false,
+            call: String::new(),
+            stack: symbols.path(&Stack::default()),
+            seconds: [0.0; 2],
+            steps: None,
+        })
+    };
+    traces.into_group_map_by(|it| it.0.job_digest()).into_values().filter_map(of_job).collect()
+}
+
+/// The main thread and the others that are in a call, with the size of the job.
+fn threads(run: &RunFolder, name: &TraceName) -> Result<(Vec<ThreadStatus>, u32), Error> {
     let (mut last, mut step) = (BTreeMap::<ThreadId, (Activity, SiteId, u64)>::new(), None);
     let trace = TraceStream::skim(&run.trace_path(name), |trace: &Trace| {
         for event in &trace.events {
@@ -133,9 +161,6 @@ fn threads(run: &RunFolder, name: &TraceName) -> Result<Vec<ThreadStatus>, Error
             step,
         }
     };
-    Ok(last
-        .into_iter()
-        .filter(|(thread, it)| *thread == ThreadId(0) || it.0 == Activity::InCall)
-        .map(describe)
-        .collect())
+    let shown = last.into_iter().filter(|(thread, it)| *thread == ThreadId(0) || it.0 == Activity::InCall);
+    Ok((shown.map(describe).collect(), trace.header.world_size))
 }

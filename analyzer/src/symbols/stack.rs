@@ -7,7 +7,7 @@ use racetrace_trace::StackLimits;
 use std::sync::Arc;
 
 /// A call stack that is the same in every run and rank of one build.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub struct Stack {
     /// The MPI function, such as `MPI_Recv`.
     pub call: String,

@@ -1,6 +1,7 @@
 //! Takes one run through all stages of the timing analysis.
 
 use super::activity::{compute_time, wall_of};
+use super::last_steps::LastSteps;
 use super::legend::{Legend, Lines};
 use super::regions::Regions;
 use super::sums::JobSums;
@@ -11,7 +12,7 @@ use crate::matching::{Coverage, Job, Run};
 use crate::store::RunFolder;
 use crate::symbols::Symbols;
 use crate::workers::Workers;
-use racetrace_trace::{JobId, Nanos};
+use racetrace_trace::{JobId, Mark, Nanos};
 use rayon::prelude::*;
 
 /// One result for each job with all its parts, and an empty one for a run that has none.
@@ -23,7 +24,7 @@ pub fn measure(run: &Run, timelines: &[Timeline], symbols: &Symbols) -> Vec<RunT
     let of_parts = |(parts, job): (&[(&Job, &Timeline)], JobId)| {
         let (mut sums, mut legend) = (JobSums::default(), Legend { lines: &lines, regions: Regions::default() });
         for (part, timeline) in parts {
-            legend.regions = Regions::of(&part.processes, &legend.regions);
+            legend.regions = Regions::of(&part.processes, &legend.regions, None);
             sums.append(JobSums::of(part, timeline, &legend));
         }
         let timing = sums.finish(parts[parts.len() - 1].0, &legend, RunTiming { job, ..blank(run) });
@@ -45,25 +46,31 @@ pub(super) fn measure_in_segments(
 ) -> Result<Option<(RunTiming, Run)>, Halt> {
     let mut segments = Segments::open(workers, &[folder])?;
     let (mut sums, mut lines, mut regions, mut last) = (JobSums::default(), Lines::default(), Regions::default(), None);
+    let mut last_steps: Option<Vec<LastSteps>> = None;
     while let Some(mut runs) = segments.next_segments()? {
         let own = runs.pop().flatten();
         // All workers number lines and regions alike, in the order in which the segments have them.
         let names = own.iter().map(|run| {
             let (sites, tree) = (
                 Lines::of(run, symbols, Lines::default()),
-                Regions::of(&run.jobs[0].processes, &Regions::default()).tree,
+                Regions::of(&run.jobs[0].processes, &Regions::default(), None).tree,
             );
-            (sites.into_sites(), tree, run.goes_on)
+            let has_steps = run.processes().flat_map(|it| &it.trace.marks).any(|it| matches!(it.mark, Mark::Step(_)));
+            (sites.into_sites(), tree, run.goes_on, has_steps)
         });
         let mut ender = None;
-        for (member, (sites, tree, goes_on)) in workers.share(names.collect()).into_iter().enumerate() {
+        for (member, (sites, tree, goes_on, has_steps)) in workers.share(names.collect()).into_iter().enumerate() {
             lines.adopt(sites);
             regions.adopt(tree);
+            if has_steps && last_steps.is_none() {
+                last_steps = Some(LastSteps::of_long_run(workers, folder)?);
+            }
             ender = (!goes_on).then_some(member);
         }
         let measured = own.iter().map(|run| {
             let (job, lines) = (&run.jobs[0], &Lines::of(run, symbols, lines.clone()));
-            JobSums::of(job, &timelines(run)[0], &Legend { lines, regions: Regions::of(&job.processes, &regions) })
+            let regions = Regions::of(&job.processes, &regions, last_steps.as_deref());
+            JobSums::of(job, &timelines(run)[0], &Legend { lines, regions })
         });
         workers.collect(measured.collect()).into_iter().for_each(|next| sums.append(next));
         last = match ender {

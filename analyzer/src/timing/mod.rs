@@ -12,6 +12,7 @@ mod cover;
 mod critical;
 mod findings;
 mod io;
+mod last_steps;
 mod legend;
 mod measure;
 mod noise;

@@ -1,10 +1,11 @@
 //! Reads the marks of all ranks as one tree of regions, and tells where each mark leaves its thread.
 
 use super::grown;
+use super::last_steps::LastSteps;
 use crate::ids::FxIndexSet;
 use crate::matching::Process;
 use bincode::{Decode, Encode};
-use racetrace_trace::{Mark, Operation, TimedMark};
+use racetrace_trace::{Mark, TimedMark};
 
 /// Regions below this depth count towards their ancestor. Only marks that are never ended get there.
 const MAX_DEPTH: usize = 64;
@@ -32,20 +33,16 @@ struct Thread {
     open: Vec<RegionId>,
     /// The current step, and how many regions were open when it began.
     step: Option<(u64, usize)>,
-    /// The positions of the marks since the latest step began, and of those in the step before.
-    in_step: Vec<usize>,
-    in_previous_step: Vec<usize>,
 }
 
 impl Regions {
-    /// The regions of the `earlier` segments keep their ids.
-    pub fn of<'a>(processes: &'a [Process], earlier: &'a Self) -> Self {
+    /// The regions of the `earlier` segments keep their ids. A segment needs the `last_steps` of its whole run, by rank.
+    pub fn of<'a>(processes: &'a [Process], earlier: &'a Self, last_steps: Option<&[LastSteps]>) -> Self {
         let known = earlier.tree.iter().skip(1).map(|(parent, name)| (*parent, Some(name)));
         let mut tree = FxIndexSet::from_iter([(RegionId(0), None)].into_iter().chain(known));
         let of_rank = |process @ Process { trace, .. }: &'a Process| {
-            let last = process.events().next_back().map(|last| process.operation(last));
-            let goes_on = process.has_finished() && matches!(last, Some(Operation::Collective { .. }));
-            follow(&trace.marks, goes_on, |parent, name| {
+            let last_steps = last_steps.map_or_else(|| LastSteps::of(trace), |all| all[process.rank().index()].clone());
+            follow(&trace.marks, &last_steps, |parent, name| {
                 RegionId(tree.insert_full((parent, Some(&trace.names[name]))).0 as u32)
             })
         };
@@ -71,16 +68,14 @@ impl Regions {
     }
 }
 
-/// The trace `goes_on` if another segment follows.
 fn follow(
     marks: &[TimedMark],
-    goes_on: bool,
+    last_steps: &LastSteps,
     mut child: impl FnMut(RegionId, usize) -> RegionId,
 ) -> Vec<RegionContext> {
     let (mut threads, mut contexts) = (Vec::<Thread>::new(), Vec::with_capacity(marks.len()));
-    for (position, mark) in marks.iter().enumerate() {
+    for mark in marks {
         let thread = grown(&mut threads, mark.thread.index());
-        thread.in_step.push(position);
         let innermost = |thread: &Thread| thread.open.last().copied().unwrap_or_default();
         match mark.mark {
             Mark::Begin(_) if thread.open.len() >= MAX_DEPTH => thread.open.push(innermost(thread)),
@@ -89,22 +84,10 @@ fn follow(
                 thread.open.pop();
                 thread.step = thread.step.filter(|&(_, depth)| depth <= thread.open.len());
             }
-            Mark::Step(number) => {
-                thread.in_step.pop();
-                thread.in_previous_step = std::mem::take(&mut thread.in_step);
-                thread.in_previous_step.retain(|_| thread.step.is_some());
-                thread.step = Some((number, thread.open.len()));
-            }
+            Mark::Step(number) => thread.step = Some((number, thread.open.len())),
         }
-        contexts.push(RegionContext { region: innermost(thread), step: thread.step.map(|(number, _)| number) });
-    }
-    // No mark ends the last step. It is taken to be over once it has repeated the step before it.
-    for Thread { in_step, in_previous_step, .. } in threads.into_iter().filter(|_| !goes_on) {
-        let same =
-            in_previous_step.iter().zip(&in_step).take_while(|&(&a, &b)| contexts[a].region == contexts[b].region);
-        if !in_previous_step.is_empty() && same.count() == in_previous_step.len() {
-            in_step[in_previous_step.len() - 1..].iter().for_each(|&position| contexts[position].step = None);
-        }
+        let step = thread.step.map(|(number, _)| number).filter(|_| !last_steps.is_over_at(mark));
+        contexts.push(RegionContext { region: innermost(thread), step });
     }
     contexts
 }

@@ -4,9 +4,10 @@ use anyhow::{Context, Result, ensure};
 use racetrace_analyzer::store::{Manifest, RunFolder, find_runs};
 use racetrace_recorder::JOBS_FOLDER;
 use racetrace_trace::TraceName;
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 use tempfile::NamedTempFile;
 use walkdir::WalkDir;
@@ -24,10 +25,18 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     for run in find_runs(&args.from)? {
+        let is_named = run.path == args.from && args.to.ends_with(&run.name);
+        let shared = if is_named { args.to.clone() } else { args.to.join(&run.name) };
         ensure!(
-            !is_another_run(&run, &args.to.join(&run.name)),
-            "{} holds another run; gather into a new folder",
-            args.to.join(&run.name).display()
+            !path::absolute(&shared)?.starts_with(path::absolute(&args.from)?),
+            "{} lies within {}; gather into a folder that all nodes share",
+            args.to.display(),
+            args.from.display()
+        );
+        ensure!(
+            !is_another_run(&run, &shared),
+            "{} holds another run, with none of this node's jobs; gather into a new folder",
+            shared.display()
         );
         for entry in WalkDir::new(&run.path)
             .sort_by_key(|it| it.file_name() == Manifest::FILE_NAME)
@@ -35,7 +44,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             .filter_entry(|entry| entry.file_name() != JOBS_FOLDER)
         {
             let entry = entry?;
-            let to = args.to.join(&run.name).join(entry.path().strip_prefix(&run.path)?);
+            let to = shared.join(entry.path().strip_prefix(&run.path)?);
             let copied = if entry.file_type().is_dir() {
                 fs::create_dir_all(&to).map_err(Into::into)
             } else {
@@ -47,11 +56,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The node of rank 0 can tell, since it alone has the manifest, and copies that last.
 fn is_another_run(own: &RunFolder, shared: &Path) -> bool {
+    let jobs = HashSet::<&str>::from_iter(own.traces.iter().map(TraceName::job_digest));
     let is_foreign =
-        |there: RunFolder| there.manifest.is_ok() && !there.traces.iter().any(|name| own.traces.contains(name));
-    own.manifest.is_ok() && RunFolder::open(shared).is_ok_and(|there| !there.traces.is_empty() && is_foreign(there))
+        |there: &[TraceName]| !there.is_empty() && !there.iter().any(|name| jobs.contains(name.job_digest()));
+    !jobs.is_empty() && RunFolder::open(shared).is_ok_and(|there| is_foreign(&there.traces))
 }
 
 /// A file appears whole or not at all, and one that is there stays. So the command can be repeated.

@@ -19,6 +19,9 @@ pub fn summary(run: &RunFolder, ended: Option<&Manifest>, groups: &[RankGroup]) 
     let headline = match (ended, count(true), count(false)) {
         (Some(manifest), ..) if manifest.exit == Exit::Code(0) => "is over: it succeeded".to_owned(),
         (Some(manifest), ..) => format!("is over: it {}", text::ending(manifest)),
+        (None, ..) if groups.iter().any(|it| it.activity == Activity::Missing) => {
+            "has no trace of some ranks".to_owned()
+        }
         (None, 0, 0) => "has finished with MPI".to_owned(),
         (None, 0, _) if groups.iter().any(|it| it.activity == Activity::Unrecorded) => {
             "is outside its recorded part, so whether it advances is unknown".to_owned()
@@ -40,12 +43,13 @@ pub fn summary(run: &RunFolder, ended: Option<&Manifest>, groups: &[RankGroup]) 
             Activity::Computing => format!("outside MPI for {time}, after {call}"),
             Activity::Unrecorded => format!("not being recorded, for {time}"),
             Activity::Died => format!("died in or after {call}"),
+            Activity::Missing => "no trace; not yet started, or not gathered".to_owned(),
             Activity::Finished => "finished".to_owned(),
         };
         let advancing = if group.advances { "advancing, just now " } else { "" };
         let around = places::around(&group.stack, group.stack.own(), false)
             .into_iter()
-            .filter(|_| !matches!(group.activity, Activity::Finished | Activity::Unrecorded));
+            .filter(|_| !matches!(group.activity, Activity::Finished | Activity::Unrecorded | Activity::Missing));
         format!(
             "  {}{job}: {advancing}{state}{steps}\n{}",
             text::ranks(&group.ranks),

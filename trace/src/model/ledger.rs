@@ -1,8 +1,8 @@
 //! Follows a rank's calls, so that it can give a [`Checkpoint`] at any point.
 
 use crate::{
-    Call, Checkpoint, CommId, Form, Mark, Operation, Outcome, Outgoing, RequestId, Requests, Route, SiteId, Status,
-    ThreadId,
+    Call, Checkpoint, CommId, Communicator, Completion, Envelope, Form, Mark, Operation, Outcome, Outgoing, Rank,
+    RequestId, Requests, Route, Sender, SiteId, Status, ThreadId,
 };
 use rustc_hash::FxHashMap;
 
@@ -10,6 +10,8 @@ use rustc_hash::FxHashMap;
 pub struct Ledger {
     counts: Counts,
     collectives: FxHashMap<CommId, u64>,
+    /// What a collective on each communicator adds to the balance.
+    weights: FxHashMap<CommId, u64>,
     requests: FxHashMap<RequestId, Live>,
     /// How many of them are active.
     active: usize,
@@ -34,6 +36,9 @@ struct Live {
     /// When it was made and when it was started, by the count of such events.
     made: u64,
     started: Option<u64>,
+    is_cancelled: bool,
+    /// What a look at its status has shown since it was started.
+    seen: Option<Status>,
 }
 
 const SENT: usize = 0;
@@ -41,7 +46,7 @@ const RECEIVED: usize = 1;
 
 impl Ledger {
     /// It counts the messages of so many routes in each direction.
-    pub fn new(rank: crate::Rank, most_routes: usize) -> Self {
+    pub fn new(rank: Rank, most_routes: usize) -> Self {
         Self { counts: Counts { most_routes, rank: rank.0, ..Counts::default() }, ..Self::default() }
     }
 
@@ -57,7 +62,25 @@ impl Ledger {
         self.active > 0
     }
 
-    /// A hash whose sum over all ranks is zero when each message that was sent has been received.
+    /// Has the collectives on this communicator count in the balance.
+    pub fn weigh(&mut self, Communicator { id, local, remote }: &Communicator) {
+        let leader = local.iter().next().into_iter().chain(remote.iter().next()).min();
+        self.weigh_members(*id, leader, local.iter().chain(remote.iter()));
+    }
+
+    pub fn weigh_world(&mut self, size: u32) {
+        self.weigh_members(CommId::WORLD, Some(Rank(0)), (0..size).map(Rank));
+    }
+
+    /// The leader's weight cancels those of the others.
+    fn weigh_members(&mut self, comm: CommId, leader: Option<Rank>, members: impl Iterator<Item = Rank>) {
+        let (own, weight) = (Rank(self.counts.rank), |rank: Rank| hash([comm.0, rank.0.into(), u64::MAX]));
+        let others = || members.filter(|&it| it != own).map(weight).fold(0, u64::wrapping_add);
+        self.weights.insert(comm, if leader == Some(own) { others().wrapping_neg() } else { weight(own) });
+    }
+
+    /// A hash whose sum over all ranks is zero when each message that was sent has been received, and the members of
+    /// each communicator have made equally many collectives.
     pub fn balance(&self) -> u64 {
         self.counts.balance
     }
@@ -79,6 +102,8 @@ impl Ledger {
             Operation::Collective { ref collective, form } => {
                 if matches!(form, Form::Blocking | Form::Nonblocking(_)) {
                     *self.collectives.entry(collective.comm).or_default() += 1;
+                    let weight = self.weights.get(&collective.comm).copied().unwrap_or(0);
+                    self.counts.balance = self.counts.balance.wrapping_add(weight);
                 }
                 self.make(call, form, status);
             }
@@ -95,16 +120,22 @@ impl Ledger {
                 if quorum != crate::Quorum::All {
                     self.remember_array((call.site, thread), requests);
                 }
-                if let (Operation::Complete { .. }, Outcome::Completed(completions)) = (&call.operation, outcome) {
-                    completions.iter().for_each(|it| self.end(it.request, it.status));
+                let Outcome::Completed(completions) = outcome else { return };
+                for &Completion { request, status, .. } in completions {
+                    match call.operation {
+                        Operation::Complete { .. } => self.end(request, status),
+                        _ => self.requests.get_mut(&request).into_iter().for_each(|it| it.seen = Some(status)),
+                    }
                 }
+            }
+            Operation::Cancel { request } => {
+                self.requests.get_mut(&request).into_iter().for_each(|it| it.is_cancelled = true)
             }
             Operation::Free { request } => self.free(request),
             Operation::Probe { .. }
             | Operation::Init
             | Operation::Finalize
             | Operation::Abort { .. }
-            | Operation::Cancel { .. }
             | Operation::Synchronise { .. }
             | Operation::Ready { .. }
             | Operation::Local
@@ -131,7 +162,7 @@ impl Ledger {
     /// Collectives that are under way are left out, since they have been counted.
     pub fn checkpoint(&self) -> Checkpoint {
         let mut live = Vec::new();
-        for (&request, Live { call, made, started }) in &self.requests {
+        for (&request, Live { call, made, started, .. }) in &self.requests {
             if matches!(
                 call.operation,
                 Operation::Send { .. } | Operation::Receive { .. } | Operation::SendReceive { .. }
@@ -163,7 +194,9 @@ impl Ledger {
         };
         self.made += 1;
         let started = matches!(form, Form::Nonblocking(_)).then_some(self.made);
-        let former = self.requests.insert(request, Live { call: call.clone(), made: self.made, started });
+        let former = self
+            .requests
+            .insert(request, Live { call: call.clone(), made: self.made, started, is_cancelled: false, seen: None });
         self.active += usize::from(started.is_some());
         self.active -= usize::from(former.is_some_and(|it| it.started.is_some()));
     }
@@ -178,7 +211,7 @@ impl Ledger {
     fn end(&mut self, request: RequestId, status: Status) {
         let Some(live) = self.requests.get_mut(&request) else { return };
         let Some(started) = live.started.take() else { return };
-        self.active -= 1;
+        (self.active, live.is_cancelled, live.seen) = (self.active - 1, false, None);
         self.counts.end(&live.call.operation, status);
         if started == live.made {
             self.requests.remove(&request);
@@ -186,10 +219,14 @@ impl Ledger {
     }
 
     fn free(&mut self, request: RequestId) {
-        // What a freed receive takes is never told, so it stays active.
-        let receives = |live: &Live| live.started.is_some() && matches!(live.call.operation, Operation::Receive { .. });
-        let is_lost = self.requests.get(&request).is_some_and(receives);
-        self.end(request, Status::Done);
+        let live = self.requests.get(&request).filter(|it| it.started.is_some());
+        let status = live.map_or(Some(Status::Done), Live::status_if_freed);
+        // When a freed receive takes its message is never told, so it stays active.
+        let is_lost = live.is_some_and(|it| matches!(it.call.operation, Operation::Receive { .. }));
+        if status.is_none() {
+            (self.counts.routes[RECEIVED], self.counts.lacks_routes) = (FxHashMap::default(), true);
+        }
+        self.end(request, status.unwrap_or(Status::Done));
         self.requests.remove(&request);
         self.active += usize::from(is_lost);
     }
@@ -197,6 +234,24 @@ impl Ledger {
     fn remember_array(&mut self, key: (SiteId, ThreadId), requests: &Requests) {
         requests.apply_to(self.arrays.entry(key).or_default());
     }
+}
+
+impl Live {
+    /// `None` if it is unknown which message a receive takes.
+    fn status_if_freed(&self) -> Option<Status> {
+        let Operation::Receive { pattern, .. } = self.call.operation else { return self.seen.or(Some(Status::Done)) };
+        self.seen.or(match (pattern.from, pattern.tag) {
+            (Sender::Nobody, _) => Some(Status::Done),
+            (Sender::Rank(from), Some(tag)) if !self.is_cancelled => {
+                Some(Status::Message(Envelope { from, tag, bytes: 0 }))
+            }
+            (Sender::Rank(_) | Sender::Any, _) => None,
+        })
+    }
+}
+
+fn hash(words: [u64; 3]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(words.map(u64::to_le_bytes).as_flattened())
 }
 
 impl Counts {
@@ -224,11 +279,10 @@ impl Counts {
     #[inline]
     fn add(&mut self, side: usize, route: Route) {
         let (from, to) = if side == SENT { (self.rank, route.peer.0) } else { (route.peer.0, self.rank) };
-        let words = [route.comm.0, u64::from(from) << 32 | u64::from(to), route.tag.0.into()];
-        let hash = xxhash_rust::xxh3::xxh3_64(words.map(u64::to_le_bytes).as_flattened());
+        let hash = hash([route.comm.0, u64::from(from) << 32 | u64::from(to), route.tag.0.into()]);
         self.balance = self.balance.wrapping_add(if side == SENT { hash } else { hash.wrapping_neg() });
         let routes = &mut self.routes[side];
-        if routes.len() < self.most_routes || routes.contains_key(&route) {
+        if routes.len() < self.most_routes && !self.lacks_routes || routes.contains_key(&route) {
             *routes.entry(route).or_default() += 1;
         } else {
             self.lacks_routes = true;

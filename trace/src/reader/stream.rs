@@ -34,7 +34,8 @@ impl TraceStream {
         while stream.advance()? {
             if stream.buffered().events.len() > EVENTS_IN_HAND {
                 look(stream.buffered());
-                stream.discard(stream.buffered().place_of(stream.buffered().events.len() - 1));
+                let end = stream.buffered().end();
+                stream.discard(Place { events: end.events - 1, ..end });
             }
         }
         look(stream.buffered());

@@ -64,6 +64,7 @@ impl RankReader {
             Self { stream, ledger, scanned, meetings, met_on, has_ended, worlds, known_communicators, opening };
         reader.read_on()?;
         let Trace { header, events, .. } = reader.stream.buffered();
+        reader.ledger.weigh_world(header.world_size);
         ((header.rank, header.world_size as usize) == (name.rank, folder.traces.len()) && !events.is_empty())
             .then_some(reader)
     }
@@ -138,6 +139,7 @@ impl RankReader {
         let trace = self.stream.buffered();
         let new = &trace.communicators[std::mem::replace(&mut self.known_communicators, trace.communicators.len())..];
         self.worlds.extend(new.iter().filter(|it| it.local.len() == trace.header.world_size as usize).map(|it| it.id));
+        new.iter().for_each(|communicator| self.ledger.weigh(communicator));
     }
 
     /// The communicator, if no rank leaves the call before all have entered it.
