@@ -13,7 +13,7 @@ use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, ExplainedRuns, Optio
 use racetrace_analyzer::store::RunFolder;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Without `--budget`, each setting gets the time of so many runs, and this much more.
 const RUNS_IN_BUDGET: u32 = 60;
@@ -41,7 +41,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let ignored = &args.ignore.names[..];
-    let project = args.project.read()?;
+    let (started, project) = (Instant::now(), args.project.read()?);
     let options = project.applied_to(Options { ignored: ignored.to_vec(), ..Options::default() });
     let analyze = || analyze::analysis(&args.folder, &options);
     let mut analysis = analyze()?;
@@ -58,8 +58,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let progress = view::progress::bar("Explaining", budget.as_secs(), "s of the budget  {wide_msg}");
     // The analysis may be made anew, and these stay.
     let symbols = std::mem::take(&mut analysis.symbols);
-    let options =
-        TrialOptions { budget: Some(budget), ignored, ..TrialOptions::new(&args.folder, &args.protect, &progress) };
+    let options = TrialOptions {
+        budget: Some(budget),
+        started,
+        ignored,
+        ..TrialOptions::new(&args.folder, &args.protect, &progress)
+    };
     let runner = TrialRunner::new(options, &symbols);
 
     let mut ending = Ok(());

@@ -12,7 +12,7 @@ use racetrace_analyzer::detect::AnalyzedRun;
 use racetrace_analyzer::experiment::trial::{Conditions, Launcher, Trial, TrialFailure};
 use racetrace_analyzer::store::{Exit, Manifest, RunFolder, STDOUT};
 use racetrace_analyzer::symbols::Symbols;
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -28,6 +28,8 @@ pub struct TrialOptions<'a> {
     /// The folder of runs.
     pub folder: &'a Path,
     pub budget: Option<Duration>,
+    /// When the command began, since a budget covers reading and planning too.
+    pub started: Instant,
     pub result_files: &'a [PathBuf],
     /// The streams and files that are not compared.
     pub ignored: &'a [String],
@@ -46,8 +48,8 @@ pub struct TrialRunner<'a> {
     approved: RefCell<HashSet<(ShownCommand, bool)>>,
     /// The notes that the user has been shown, since each trial may give the same.
     told: RefCell<HashSet<String>>,
-    /// The budget starts with the first run, and not while the user reads a question.
-    started: OnceCell<Instant>,
+    /// The time that the user took to answer, which a budget does not count.
+    asking: Cell<Duration>,
 }
 
 /// The command of one recorded run, which the user has approved.
@@ -62,7 +64,16 @@ pub struct OutOfTime;
 
 impl<'a> TrialOptions<'a> {
     pub fn new(folder: &'a Path, protect: &'a protect::ProtectionArgs, progress: &'a ProgressBar) -> Self {
-        Self { folder, budget: None, result_files: &[], ignored: &[], check: None, protect, progress }
+        Self {
+            folder,
+            budget: None,
+            started: Instant::now(),
+            result_files: &[],
+            ignored: &[],
+            check: None,
+            protect,
+            progress,
+        }
     }
 }
 
@@ -75,7 +86,7 @@ impl<'a> TrialRunner<'a> {
             protection,
             approved: RefCell::default(),
             told: RefCell::default(),
-            started: OnceCell::new(),
+            asking: Cell::default(),
         }
     }
 
@@ -84,7 +95,9 @@ impl<'a> TrialRunner<'a> {
         let (launch, asks) = (rerun::launch_of(run, &[])?, self.options.protect.asks_about(run));
         let command = (launch.command.clone(), launch.prepare.clone(), launch.working_directory.clone());
         if self.approved.borrow_mut().insert((command, asks)) {
+            let asked = Instant::now();
             self.options.protect.approve(&launch, Some(run))?;
+            self.asking.set(self.asking.get() + asked.elapsed());
         }
         self.trusting(run)
     }
@@ -106,7 +119,7 @@ impl<'a> TrialRunner<'a> {
     }
 
     fn is_out_of_time(&self) -> bool {
-        let elapsed = self.started.get_or_init(Instant::now).elapsed();
+        let elapsed = self.options.started.elapsed().saturating_sub(self.asking.get());
         match self.options.budget {
             Some(_) => self.options.progress.set_position(elapsed.as_secs()),
             None => self.options.progress.tick(),

@@ -16,7 +16,7 @@ use racetrace_analyzer::store::RunFolder;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// By the position of its run in the analysis.
 type Baselines<'a> = BTreeMap<usize, Baseline<'a, ApprovedLaunch<'a>>>;
@@ -48,7 +48,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let project = args.project.read()?;
+    let (started, project) = (Instant::now(), args.project.read()?);
     let analysis_options = project.applied_to(Options::default());
     let mut analysis = analyze::analysis(&args.folder, &analysis_options)?;
     project.warn_of(analysis.unused_helpers());
@@ -66,6 +66,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let options = TrialOptions {
         folder,
         budget: *budget,
+        started,
         result_files: result,
         ignored: &args.ignore.names,
         check: check.as_deref(),
