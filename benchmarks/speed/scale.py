@@ -11,6 +11,7 @@ from pathlib import Path
 
 from workloads import Cost, generate, racetrace
 
+PARTS = ("growth", "largest", "ranks")
 SHAPES = ("mixed", "to-one", "communicators", "requests", "safe", "puts", "counter")
 # Runs, ranks and events.
 BASE = (2, 64, 100_000)
@@ -48,11 +49,11 @@ def seconds_to_show(page: Path) -> float:
     return min(show(page) for _ in range(3)) - min(show(empty) for _ in range(3))
 
 
-def growth() -> None:
+def growth(names: list[str]) -> None:
     print("Cost per event at ten times the events, as time and memory over the base; target: at most 1.5")
     print(f"  {'':14}{'events':>11}{'ranks':>6}{'analyze':>14}{'timing':>14}")
     runs, base_ranks, events = BASE
-    for shape in SHAPES:
+    for shape in names:
         base = costs(shape, runs, base_ranks, events, turns=3)
         for ranks in (base_ranks, 10 * base_ranks):
             pairs = zip(costs(shape, runs, ranks, 10 * events, turns=3), base, strict=True)
@@ -76,25 +77,31 @@ def largest() -> None:
             print(f"    the page has {page.stat().st_size / 1e6:.1f} MB, and opens in {seconds_to_show(page):.1f} s")
 
 
-def shapes() -> None:
+def many_ranks(names: list[str]) -> None:
     print(
-        "20 million events on 4,096 ranks, and a tenth of both; targets: within 4 GiB, and 1.5 times the cost per event"
+        "On 4,096 ranks, against a tenth of the ranks and events; targets: within 4 GiB, and 1.5 times the cost per event"
     )
-    for shape in SHAPES:
-        cells = []
-        pairs = zip(costs(shape, 1, 4096, 20_000_000, turns=1), costs(shape, 1, 410, 2_000_000, turns=1), strict=True)
+    for shape in names:
+        # A counter takes over a kilobyte for each event.
+        events, cells = 2_000_000 if shape == "counter" else 20_000_000, []
+        pairs = zip(costs(shape, 1, 4096, events, turns=1), costs(shape, 1, 410, events // 10, turns=1), strict=True)
         for verb, (big, small) in zip(("analyze", "timing"), pairs, strict=True):
             growth = big.seconds / small.seconds / 10
             cells.append(f"{verb}{big.seconds:5.0f} s,{big.peak_bytes / 2**30:5.1f} GiB,{growth:5.2f} times")
-        print(f"  {shape:14}{'   '.join(cells)}", flush=True)
+        print(f"  {shape:14}{events:11,} events   {'   '.join(cells)}", flush=True)
 
 
 def main() -> None:
-    parts = {"growth": growth, "largest": largest, "shapes": shapes}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
-    for name in parser.parse_args().only:
-        parts[name]()
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    parser.add_argument("--shapes", choices=SHAPES, nargs="+", default=SHAPES)
+    options = parser.parse_args()
+    if "growth" in options.only:
+        growth(options.shapes)
+    if "largest" in options.only:
+        largest()
+    if "ranks" in options.only:
+        many_ranks(options.shapes)
 
 
 if __name__ == "__main__":

@@ -100,8 +100,10 @@ impl Browser {
             self.call("Page.navigate", json!({"url": url}));
             self.wait_for(|event| event["method"] == "Page.loadEventFired");
         }
+        let history = self.call("Page.getNavigationHistory", json!({}));
+        let previous = &history["entries"][history["currentIndex"].as_u64().unwrap() as usize - 1];
         self.events.clear();
-        self.evaluate("history.back()");
+        self.call("Page.navigateToHistoryEntry", json!({"entryId": previous["id"]}));
         self.wait_for(|event| event["method"] == "Page.frameNavigated");
         self.evaluate("new Promise(function look(done) { document.readyState === 'complete' ? setTimeout(done) : setTimeout(look, 10, done) })");
     }

@@ -201,6 +201,10 @@ impl Leveller<'_> {
             if self.levels.get(node).is_none() {
                 before.clear();
                 self.edges.predecessors(self.job, node, &mut before);
+                // Stop at an access that is not yet posted. Otherwise each rank at a counter would walk past all others.
+                for &post in before.iter().filter(|node| !matches!(node.point, Point::Effect(_))) {
+                    self.level(post)?;
+                }
                 let is_open =
                     |node: &&Node| matches!(node.point, Point::Effect(_)) && self.levels.get(**node).is_none();
                 self.open_effects[rank].extend(before.iter().filter(is_open));
