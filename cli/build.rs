@@ -65,6 +65,9 @@ fn write_package(package: &Path, recorder: &str, trace: &str) -> io::Result<()> 
 /// Returns the path of the library.
 fn build(package: &Path) -> io::Result<PathBuf> {
     let (platform, target) = (variable("TARGET"), package.join("target"));
+    // `scripts/make-dist` names the library that is to supply the unwinder.
+    println!("cargo::rerun-if-env-changed=RECORDER_UNWINDER");
+    let flags = env::var("RECORDER_UNWINDER").map(|library| format!("-Clink-arg={library}")).unwrap_or_default();
     let status = Command::new(variable("CARGO"))
         .args(["build", "--release", "--target", &platform])
         .current_dir(package)
@@ -72,7 +75,7 @@ fn build(package: &Path) -> io::Result<PathBuf> {
         .env("CARGO_TARGET_DIR", &target)
         .env("CARGO_BUILD_BUILD_DIR", &target)
         // Flags meant for this binary, such as coverage or `target-cpu`, must not reach other nodes.
-        .env("CARGO_ENCODED_RUSTFLAGS", "")
+        .env("CARGO_ENCODED_RUSTFLAGS", flags)
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     if !status.success() {
