@@ -13,6 +13,7 @@ use std::arch::naked_asm;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{ffi, mem};
 
 struct InputFunction {
@@ -142,6 +143,15 @@ on_load!({
     FUNCTIONS.iter().filter(|it| it.elsewhere.is_none()).for_each(|function| _ = function.real.address())
 });
 
+/// A sanitizer's allocator reads the clock before any library is initialised. To search for the clock then would free
+/// the loader's last error, from inside the allocator.
+pub fn find_clock_early() {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    if !HAS_BEGUN.swap(true, Ordering::Relaxed) {
+        FUNCTIONS[0].real.address();
+    }
+}
+
 #[unsafe(naked)]
 extern "C" fn trampoline() {
     naked_asm!(redirect!(), dispatch = sym dispatch)
@@ -172,6 +182,7 @@ use RandomCall::*;
 
 functions! {
     false {
+        // `find_clock_early` takes the first.
         clock_gettime => Clock(ClockGettime);
         timespec_get => Clock(TimespecGet);
         gettimeofday => Clock(Gettimeofday);

@@ -23,6 +23,8 @@ extern "C" fn dlsym() {
 /// # Safety
 /// The arguments are those of `dlsym`.
 unsafe extern "C" fn choose(_: usize, arguments: &Registers) -> Jump {
+    #[cfg(not(test))]
+    super::inputs::find_clock_early();
     let (handle, name) = (arguments[0] as *mut c_void, arguments[1] as *const c_char);
     // Read a byte at a time, since a sanitizer that is starting up cannot serve `strlen` yet.
     // SAFETY: the comparison stops at the zero at the latest.
