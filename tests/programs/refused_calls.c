@@ -63,8 +63,10 @@ int main(void) {
     REFUSED(MPI_Intercomm_create(none, 0, WORLD, 0, 0, &comm));
     REFUSED(MPI_Comm_free(&none));
 
-    // Files return their errors by default.
+    // Files return their errors by default. MPICH's standard ABI crashes on a null file, also without racetrace.
+#ifndef MPI_ABI_VERSION
     REQUIRE(MPI_File_write(file, &value, 1, MPI_INT, ignore) != MPI_SUCCESS);
+#endif
     REQUIRE(MPI_File_open(WORLD, "missing/file", MPI_MODE_RDONLY, MPI_INFO_NULL, &file) != MPI_SUCCESS);
 
     MPI_Sendrecv_replace(&value, 1, MPI_INT, 1 - rank, 0, 1 - rank, 0, WORLD, ignore);
