@@ -6,9 +6,9 @@ use racetrace_trace::Module;
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::{env, fs, slice};
+use std::{env, fs, io, slice};
 use xxhash_rust::xxh3::Xxh3;
 
 const NT_GNU_BUILD_ID: u32 = 3;
@@ -177,11 +177,26 @@ impl<'a> Object<'a> {
     fn path(self) -> String {
         let name = self.name_as_path();
         let path = match name {
-            _ if name.as_os_str().is_empty() => env::current_exe(),
+            _ if name.as_os_str().is_empty() => self.executable(),
             _ if name.is_relative() => fs::canonicalize(name),
             _ => Ok(name.to_owned()),
         };
         path.as_deref().unwrap_or(name).to_string_lossy().into_owned()
+    }
+
+    /// For a program that was started as `ld.so PROGRAM`, the kernel takes the loader for the executable.
+    fn executable(self) -> io::Result<PathBuf> {
+        // SAFETY: it only reads a value.
+        if unsafe { libc::getauxval(libc::AT_BASE) } != 0 {
+            return env::current_exe();
+        }
+        let (maps, start) = (fs::read_to_string("/proc/self/maps")?, self.addresses().start);
+        let file = |line: &str| {
+            let (from, to) = line.split(' ').next()?.split_once('-')?;
+            let range = usize::from_str_radix(from, 16).ok()?..usize::from_str_radix(to, 16).ok()?;
+            range.contains(&start).then_some(line[line.find('/')?..].into())
+        };
+        maps.lines().find_map(file).map_or_else(env::current_exe, Ok)
     }
 
     /// The address range and the flags of each segment of one kind.

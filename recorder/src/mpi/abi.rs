@@ -233,16 +233,16 @@ pub enum StatusEffect {
     None,
     /// Open MPI only stores the error of a persistent request, and raises nothing.
     HidesError,
-    /// MPICH 5 stops at the first error, and leaves the later requests pending.
+    /// MPICH 5 and MVAPICH 4 stop at the first error, and leave the later requests pending.
     StopsEarly,
 }
 
 impl StatusEffect {
     /// `version` is the library's, such as `MPICH Version: 5.0.2`.
     pub(super) fn of(version: &str) -> Self {
-        let mpich = version.strip_prefix("MPICH Version: ").and_then(|number| number.split('.').next()?.parse().ok());
-        match mpich {
-            Some(5_u32..) => Self::StopsEarly,
+        let major = |name| version.strip_prefix(name).and_then(|number| number.split('.').next()?.parse().ok());
+        match [major("MPICH Version: "), major("MVAPICH Version: ")] {
+            [Some(5_u32..), _] | [_, Some(4..)] => Self::StopsEarly,
             _ if version.starts_with("Open MPI") => Self::HidesError,
             _ => Self::None,
         }
