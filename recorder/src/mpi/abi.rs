@@ -233,7 +233,7 @@ pub enum StatusEffect {
     None,
     /// Open MPI only stores the error of a persistent request, and raises nothing.
     HidesError,
-    /// MPICH 5 and MVAPICH 4 stop at the first error, and leave the later requests pending.
+    /// MPICH 5, MVAPICH 4 and Intel MPI stop at the first error, and leave the later requests pending.
     StopsEarly,
 }
 
@@ -243,6 +243,7 @@ impl StatusEffect {
         let major = |name| version.strip_prefix(name).and_then(|number| number.split('.').next()?.parse().ok());
         match [major("MPICH Version: "), major("MVAPICH Version: ")] {
             [Some(5_u32..), _] | [_, Some(4..)] => Self::StopsEarly,
+            _ if version.starts_with("Intel(R) MPI") => Self::StopsEarly,
             _ if version.starts_with("Open MPI") => Self::HidesError,
             _ => Self::None,
         }
