@@ -57,7 +57,7 @@ lint: mpi-packages $(LINTERS)/installed
 	"$(LINTERS)/bin/ruff" check .
 	"$(LINTERS)/bin/ruff" format --check .
 	for file in $(PYTHON_FILES); do \
-		case $$file in */tests/*) ;; *) "$(LINTERS)/bin/mypy" $$file || exit ;; esac; \
+		case $$file in tests/* | */tests/*) ;; *) "$(LINTERS)/bin/mypy" $$file || exit ;; esac; \
 	done
 
 # An environment with the Python tools that a file of `scripts` lists.

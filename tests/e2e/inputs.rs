@@ -50,6 +50,16 @@ fn a_replay_gives_back_every_reading_in_python_and_rust() {
 }
 
 #[test]
+fn an_interpreter_that_is_started_through_the_loader_gets_its_first_readings_back() {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let loader = maps.split_whitespace().find(|word| word.contains("/ld-linux")).unwrap();
+    let script = format!("{PROGRAMS}/readings.py");
+    assert_only_a_replay_repeats(
+        &["mpiexec.openmpi", "-n", "1", loader, "/usr/bin/python3", &script].map(String::from),
+    );
+}
+
+#[test]
 fn a_job_script_gets_its_dates_back() {
     let script = format!("date +%s.%N; time {}", Mpi::OpenMpi.shell_launch(2, "ring.c", ""));
     assert_only_a_replay_repeats(&["bash", "-c", &script].map(String::from));

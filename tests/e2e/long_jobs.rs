@@ -54,6 +54,12 @@ fn a_race_within_a_part_is_found_and_pcontrol_does_nothing_unasked() {
 }
 
 #[test]
+fn the_timing_of_a_part_without_calls_says_why_it_is_empty() {
+    let timing = recorded(Mpi::OpenMpi, 2, &["--steps", "90.."], &["4"]).racetrace(&["timing", "runs"]).success();
+    assert!(timing.stdout.contains("No call was recorded"), "{}", timing.stdout);
+}
+
+#[test]
 fn a_receive_that_was_freed_before_a_part_shifts_no_match_in_it() {
     for case in ["named", "seen"] {
         let (scratch, launch) = (Scratch::new(), Mpi::OpenMpi.shell_launch(2, "freed_receive.c", case));

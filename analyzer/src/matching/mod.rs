@@ -32,7 +32,7 @@ pub use hashed_ops::HashedOp;
 pub use job::{Job, Message};
 pub(crate) use lookahead::LOOKAHEAD;
 pub use messages::Matching;
-pub use operands::{Operands, pattern_of};
+pub use operands::{Operands, is_completion_choice, pattern_of};
 pub use operations::{
     Access, Act, Epoch, EpochKind, Op, Part, Phase, Poll, Receive, ReceiveKind, Send, Span, VertexKind,
 };

@@ -59,3 +59,8 @@ impl<'a> Operands<'a> {
 pub fn pattern_of(operation: &Operation) -> Option<&Pattern> {
     Operands::of(operation).pattern
 }
+
+/// Whether MPI has a choice in such a call that is not one of messages.
+pub fn is_completion_choice(operation: &Operation) -> bool {
+    operation.is_choice() && pattern_of(operation).is_none()
+}

@@ -146,6 +146,11 @@ impl Process {
     }
 
     #[inline]
+    pub(crate) fn origin_stack(&self, span: &Span) -> StackId {
+        self.stacks[self.origin(span).site.index()]
+    }
+
+    #[inline]
     pub(crate) fn prefetch_origin(&self, span: &Span) {
         // A call is longer than a line of the cache.
         let call = self.origin(span);

@@ -23,7 +23,7 @@ pub fn on_run(run: &Run) -> Vec<TimingNote> {
         (run.faults.len() > MOST_FAULTS).then(|| TimingNote::MoreFaults(run.faults.len() - MOST_FAULTS)),
         ending.filter(|_| !run.jobs.is_empty()),
         is_steered.then_some(TimingNote::Steered),
-        (run.coverage != Coverage::Whole).then_some(TimingNote::Partial),
+        (run.coverage != Coverage::Whole).then_some(TimingNote::Partial(run.coverage)),
     ];
     run.faults.iter().take(MOST_FAULTS).cloned().map(TimingNote::Fault).chain(others.into_iter().flatten()).collect()
 }

@@ -1,6 +1,7 @@
 //! What the timing analysis finds in one run. Serialised, these types are the figures of `timing --json`.
 
 use super::{Time, Times};
+use crate::matching::Coverage;
 use crate::store::Exit;
 use crate::symbols::{CallPath, Place};
 use bincode::{Decode, Encode};
@@ -72,7 +73,7 @@ pub enum TimingNote {
     /// The recorder added noise, forced an order or hashed messages.
     Steered,
     /// Only a part of the job is on record, or was asked for.
-    Partial,
+    Partial(Coverage),
     /// It holds for this rank and so many more.
     OnRanks(JobCaveat, Rank, usize),
 }

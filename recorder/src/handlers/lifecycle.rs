@@ -118,7 +118,7 @@ fn header(mpi: &Library, clock: &MonotonicClock, build: u64, launch: LauncherCla
         host: fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim_end().to_owned(),
         process_id: process::id(),
         library: Library::version(),
-        program: env::current_exe().unwrap_or_default().to_string_lossy().into_owned(),
+        program: modules::executable(),
         build,
         monotonic_origin: clock.monotonic_origin,
         realtime_origin: clock.realtime_origin,

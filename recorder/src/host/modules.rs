@@ -71,6 +71,17 @@ pub fn containing(address: usize) -> Option<Loaded> {
     })
 }
 
+/// The path of the program that this process runs.
+pub fn executable() -> String {
+    let mut path = String::new();
+    // The loader shows it first.
+    visit_while(|object| {
+        path = object.path();
+        false
+    });
+    path
+}
+
 pub fn is_in_recorder(address: usize) -> bool {
     inspect_at(address, |object| object.is_recorder()) == Some(true)
 }

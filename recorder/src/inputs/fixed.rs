@@ -29,6 +29,7 @@ fn restart_at_fixed_addresses() -> Option<()> {
         (before, libc::personality(ASK))
     };
     (before != after).then_some(())?;
+    // After `ld.so PROGRAM`, the kernel's executable and command line are both the loader's, as they need to be.
     let line = fs::read("/proc/self/cmdline").ok()?;
     let mut words = line.strip_suffix(&[0])?.split(|&byte| byte == 0).map(OsStr::from_bytes);
     drop(Command::new(env::current_exe().ok()?).arg0(words.next()?).args(words).exec());

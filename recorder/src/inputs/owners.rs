@@ -36,13 +36,13 @@ impl Coverage {
         if env::var_os(RUN_VARIABLE).is_none() {
             return Self::Nothing;
         }
-        let program = env::current_exe().unwrap_or_default();
-        let name = program.file_name().unwrap_or_default().to_string_lossy();
+        let program = modules::executable();
+        let name = file_name(&program);
         let has_mpi = modules::libraries().iter().any(|path| is_mpi(file_name(&path.to_string_lossy())));
         let is_interpreter = INTERPRETERS.iter().any(|start| name.starts_with(start));
         match () {
             () if has_mpi || is_interpreter && LauncherClaim::from_environment().ranks > 0 => Self::Everything,
-            () if is_interpreter || SCRIPT_TOOLS.contains(&&*name) => Self::ClocksAndRandomness,
+            () if is_interpreter || SCRIPT_TOOLS.contains(&name) => Self::ClocksAndRandomness,
             () => Self::Nothing,
         }
     }

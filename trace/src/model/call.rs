@@ -109,6 +109,30 @@ impl Operation {
                 | Self::Synchronise { how: Synchronisation::Wait { blocking: false }, .. }
         )
     }
+
+    /// Whether MPI may answer such a call in more than one way.
+    pub fn is_choice(&self) -> bool {
+        match self {
+            Self::Complete { quorum: Quorum::Any | Quorum::Some, .. } | Self::Cancel { .. } => true,
+            Self::Complete { quorum: Quorum::All, .. } | Self::Peek { .. } => self.is_poll(),
+            Self::Receive { pattern, .. } | Self::SendReceive { pattern, .. } => pattern.from == Sender::Any,
+            Self::Probe { pattern, blocking, .. } => !blocking || pattern.from == Sender::Any,
+            Self::Synchronise { how, .. } => *how == Synchronisation::Wait { blocking: false },
+            Self::Init
+            | Self::Access { .. }
+            | Self::Ready { .. }
+            | Self::Finalize
+            | Self::Abort { .. }
+            | Self::Send { .. }
+            | Self::ReceiveClaimed { .. }
+            | Self::Start { .. }
+            | Self::Free { .. }
+            | Self::Collective { .. }
+            | Self::Io { .. }
+            | Self::Local
+            | Self::Unmodelled => false,
+        }
+    }
 }
 
 /// When an operation starts and ends.

@@ -90,7 +90,7 @@ impl Lanes for StrictPass<'_, '_> {
             None => {
                 for blocked in chain.iter().filter(|it| it.is_optional) {
                     let process = &self.progress.job[blocked.rank];
-                    self.progress.relax(process.stack(process.span(blocked.op).origin));
+                    self.progress.relax(process.origin_stack(process.span(blocked.op)));
                 }
                 let lowest = (0..chain.len()).min_by_key(|&place| chain[place].rank).unwrap_or(0);
                 chain.rotate_left(lowest);

@@ -113,7 +113,7 @@ impl<'a> Progress<'a> {
     pub fn is_relaxed(&self, process: &Process, op: Op) -> bool {
         let is_guess = |end: EventId| process.trace.guesses.binary_search(&(end.index() as u32)).is_ok();
         matches!(op, Op::Send(_)) && process.span(op).end.is_some_and(is_guess)
-            || self.relaxed[process.stacks[process.origin(process.span(op)).site.index()].index()]
+            || self.relaxed[process.origin_stack(process.span(op)).index()]
     }
 
     /// Under the recorded matching. What no trace has is taken to be there. A call that `is_released` waits only

@@ -184,7 +184,7 @@ impl Search<'_> {
         (!machine.ranks().any(|rank| machine.may_go_astray(rank))).then_some(())?;
         let start = machine.deviations.iter().map(|it| it.rank).chain(machine.ranks()).collect_vec();
         let chain = chain_from(start.into_iter().find_map(|rank| machine.blocked(rank))?, machine);
-        let origin = |it: &BlockedCall| job[it.rank].stack(job[it.rank].span(it.op).origin);
+        let origin = |it: &BlockedCall| job[it.rank].origin_stack(job[it.rank].span(it.op));
         let culprits = match machine.deviations.first() {
             Some(first) => vec![stack_of(&job[first.rank], first.receive)],
             None => chain.iter().filter(|it| it.is_optional).map(origin).collect(),

@@ -38,7 +38,7 @@ impl Wildcards {
             for receive in process.receive_ids().filter(|&it| process[it].takes()) {
                 let Some(channel) = process[receive].channel else { continue };
                 let chooser = chooser(process, receive);
-                let stack = process.stacks[process.origin(&process[chooser].span).site.index()];
+                let stack = process.origin_stack(&process[chooser].span);
                 takers[channel.index()].get_or_insert(Some(stack)).take_if(|known| *known != stack);
                 let pattern = process.pattern(chooser);
                 if pattern.from == Sender::Any {
@@ -116,7 +116,7 @@ impl Sequels {
 }
 
 pub(super) fn stack_of(process: &Process, receive: ReceiveId) -> StackId {
-    process.stacks[process.origin(&process[chooser(process, receive)].span).site.index()]
+    process.origin_stack(&process[chooser(process, receive)].span)
 }
 
 /// The blocking wildcard probe whose message a receive goes on to take, or else the receive itself. The two choose as one.

@@ -2,7 +2,7 @@
 
 use super::{Kind, Race};
 use crate::digest::Digest;
-use crate::matching::{Channel, EpochKind, Op, Poll, Process, ReceiveKind, pattern_of};
+use crate::matching::{Channel, EpochKind, Op, Poll, Process, ReceiveKind, is_completion_choice};
 use crate::{EventId, ReceiveId, StackId};
 use racetrace_trace::{Operation, Outcome, Sender, ThreadId};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -86,7 +86,7 @@ fn each_answer(
             _ => {}
         }
     }
-    if !super::is_choice(operation) || pattern_of(operation).is_some() {
+    if !is_completion_choice(operation) {
         return;
     }
     match (operation, process.outcome(call)) {

@@ -4,7 +4,7 @@ use super::candidates::{Candidates, Prospect};
 use super::matches::Missed;
 use super::{Alternative, Found, Kind, Race};
 use crate::causality::{Node, Search, UNKNOWN};
-use crate::matching::{Op, Poll, Process, ReceiveKind, pattern_of, with_array};
+use crate::matching::{Op, Poll, Process, ReceiveKind, is_completion_choice, pattern_of, with_array};
 use crate::{EventId, ReceiveId, SendId};
 use racetrace_trace::{Completion, Form, Operation, Outcome, Quorum, RequestId, Requests, SendMode, SiteId, ThreadId};
 use rustc_hash::FxHashMap;
@@ -42,8 +42,7 @@ struct Question<'a> {
 }
 
 pub(super) fn find(search: &mut Search<'_>, process: &Process, missed: &Missed, found: &mut Found<'_>) {
-    let is_ours = |it: &Operation| super::is_choice(it) && pattern_of(it).is_none();
-    if !(process.repertoire.polls || process.repertoire.chooses_requests) {
+    if !process.repertoire.completion_choices {
         return;
     }
     let mut walk = Walk { search, process, missed, requests: FxHashMap::default(), needed: Vec::new() };
@@ -52,7 +51,7 @@ pub(super) fn find(search: &mut Search<'_>, process: &Process, missed: &Missed, 
         let operation = process.operation(call);
         match *operation {
             Operation::Complete { quorum, ref requests, .. } | Operation::Peek { quorum, ref requests }
-                if is_ours(operation) =>
+                if is_completion_choice(operation) =>
             {
                 let site = (process.trace.call(&process[call]).site, process[call].thread);
                 let SiteArray { base, candidates } = sites.entry(site).or_default();
@@ -75,7 +74,9 @@ pub(super) fn find(search: &mut Search<'_>, process: &Process, missed: &Missed, 
                 Some(Op::Send(send)) => walk.cancelled_send(call, send),
                 Some(Op::Part(_) | Op::Io(_) | Op::Access(_) | Op::Epoch(_)) | None => None,
             }),
-            Operation::Synchronise { .. } if is_ours(operation) => found.races.extend(walk.window_test(call)),
+            Operation::Synchronise { .. } if is_completion_choice(operation) => {
+                found.races.extend(walk.window_test(call))
+            }
             _ => walk.bind(call),
         }
     }

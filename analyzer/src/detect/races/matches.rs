@@ -5,8 +5,8 @@ use super::rivals::{Era, Mail, Moment, Rival, Rivals};
 use super::rounds::Rounds;
 use super::{Alternative, Contrast, Found, Kind, Race};
 use crate::causality::{Node, Search, UNKNOWN};
-use crate::matching::{Channel, Job, LOOKAHEAD, Poll, Process, Receive, ReceiveKind, Span, pattern_of};
-use crate::{ChannelId, ReceiveId, StackId};
+use crate::matching::{Channel, Job, LOOKAHEAD, Poll, Process, Receive, ReceiveKind, pattern_of};
+use crate::{ChannelId, ReceiveId};
 use itertools::Itertools;
 use racetrace_trace::{Pattern, Rank, Sender, ThreadId};
 use rustc_hash::FxHashMap;
@@ -222,12 +222,8 @@ impl<'a> Chain<'a> {
             || between.initiative && !answers_each
             || !answers_each
                 && own.stack != rival.stack
-                && stack_of(process, later) != stack_of(process, &process[id].span)
+                && process.origin_stack(later) != process.origin_stack(&process[id].span)
                 && process[id].takes();
         has_moved_on && rivals.sent_before(own) != rivals.sent_before(rival)
     }
-}
-
-fn stack_of(process: &Process, span: &Span) -> StackId {
-    process.stacks[process.origin(span).site.index()]
 }

@@ -30,7 +30,7 @@ use crate::causality::{HappensBefore, Search};
 use crate::matching::{Job, Op, Operands, Poll, Process, RankCall};
 use crate::{EventId, ReceiveId, SendId};
 use bincode::{Decode, Encode};
-use racetrace_trace::{Operation, Quorum, Rank, Sender, Synchronisation};
+use racetrace_trace::{Operation, Rank, Synchronisation};
 use rayon::prelude::*;
 use rivals::Mail;
 use serde::Serialize;
@@ -96,34 +96,10 @@ impl Race {
     }
 }
 
-/// Whether MPI may answer such a call in more than one way.
-pub fn is_choice(operation: &Operation) -> bool {
-    match operation {
-        Operation::Complete { quorum: Quorum::Any | Quorum::Some, .. } | Operation::Cancel { .. } => true,
-        Operation::Complete { quorum: Quorum::All, .. } | Operation::Peek { .. } => operation.is_poll(),
-        Operation::Receive { pattern, .. } | Operation::SendReceive { pattern, .. } => pattern.from == Sender::Any,
-        Operation::Probe { pattern, blocking, .. } => !blocking || pattern.from == Sender::Any,
-        Operation::Synchronise { how, .. } => *how == Synchronisation::Wait { blocking: false },
-        Operation::Init
-        | Operation::Access { .. }
-        | Operation::Ready { .. }
-        | Operation::Finalize
-        | Operation::Abort { .. }
-        | Operation::Send { .. }
-        | Operation::ReceiveClaimed { .. }
-        | Operation::Start { .. }
-        | Operation::Free { .. }
-        | Operation::Collective { .. }
-        | Operation::Io { .. }
-        | Operation::Local
-        | Operation::Unmodelled => false,
-    }
-}
-
 /// Whether such a call may have an answer to keep. That depends on other calls too.
 pub fn may_choose(operation: &Operation) -> bool {
     let Operands { pattern, collective, io, access, .. } = Operands::of(operation);
-    is_choice(operation)
+    operation.is_choice()
         || matches!(
             operation,
             Operation::Start { .. } | Operation::Synchronise { how: Synchronisation::Lock { .. }, .. }
@@ -135,10 +111,7 @@ pub fn may_choose(operation: &Operation) -> bool {
 }
 
 pub fn has_choices(process: &Process) -> bool {
-    let kinds = process.repertoire;
-    kinds.any_source
-        || kinds.polls
-        || kinds.chooses_requests
+    process.repertoire.choices
         || !(process.accesses.is_empty() && process.epochs.is_empty())
         || process.threads_share_a_channel()
         || !process.unordered_senders.is_empty()

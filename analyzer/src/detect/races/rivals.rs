@@ -56,7 +56,7 @@ pub(super) struct Rival<'a> {
 impl<'a> Rival<'a> {
     fn of(job: &Job, rounds: &Rounds, sender: &'a Process, send: SendId) -> Self {
         let (span, &Outgoing { comm, tag, bytes, .. }) = (&sender[send].span, sender.outgoing(send));
-        let (stack, round) = (sender.stacks[sender.origin(span).site.index()], rounds.at(job, sender, comm, span.post));
+        let (stack, round) = (sender.origin_stack(span), rounds.at(job, sender, comm, span.post));
         let taker = job.matching.receives_of(sender.rank())[send.index()];
         Self { sender, send, post: span.post, tag, bytes, stack, round, taker }
     }

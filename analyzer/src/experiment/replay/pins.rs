@@ -1,6 +1,5 @@
 //! The answers that one rank's calls got, as pins.
 
-use crate::detect::races::is_choice;
 use crate::matching::{Op, Process, ReceiveKind};
 use crate::{EventId, ReceiveId};
 use racetrace_trace::plan::{Pin, PinnedMessage, Signature};
@@ -97,7 +96,7 @@ impl<'a> Pins<'a> {
             (
                 Operation::Complete { quorum, .. } | Operation::Peek { quorum, .. },
                 Some(Outcome::Completed(completed)),
-            ) if is_choice(operation) => {
+            ) if operation.is_choice() => {
                 let mut places: Vec<u32> = completed.iter().map(|completion| completion.index).collect();
                 places.sort_unstable();
                 match quorum {

@@ -7,6 +7,7 @@ use racetrace_analyzer::store::{STDERR, STDOUT};
 use racetrace_recorder::FAULT_PREFIX;
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
+use std::mem;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::process::Command;
@@ -109,27 +110,28 @@ impl Faults {
             self.line.drain(..self.line.len().saturating_sub(MAX_LINE));
             if part.ends_with(b"\n") {
                 // A launcher may put a rank's label first, and the program an unfinished line.
-                let line = String::from_utf8_lossy(&self.line).into_owned();
+                let whole = mem::take(&mut self.line);
+                let line = String::from_utf8_lossy(&whole);
                 self.lacks_shared_folder |= self.tells_of_missing_folder(&line);
                 if let Some((_, fault)) = line.split_once(FAULT_PREFIX) {
                     self.add(fault.trim_end().to_owned());
                 }
-                self.line.clear();
             }
         }
     }
 
-    /// As the loader says it of the recorder, a shell of Open MPI's script, and the recorder of the run.
+    /// As the loader says it of the recorder, a shell of Open MPI's script, and the recorder of the run. The C library
+    /// translates the cause for the last two, but not for the loader.
     fn tells_of_missing_folder(&self, line: &str) -> bool {
         let [recorder, run] = &self.shared;
         let names = |before: &str, folder: &str, after: &str| {
             line.split_once(before).is_some_and(|it| it.1.starts_with(folder) && it.1.contains(after))
         };
+        let is_script =
+            |name: &str| name.starts_with("forward-") && name.split(' ').next().is_some_and(|it| it.ends_with(':'));
         names("ld.so: object '", recorder, "cannot open shared object file")
-            || line
-                .split_once(recorder.as_str())
-                .is_some_and(|(_, rest)| rest.starts_with("forward-") && rest.contains("No such file"))
-            || names("cannot write a trace in ", run, "No such file")
+            || line.split_once(recorder.as_str()).is_some_and(|(_, rest)| is_script(rest))
+            || names("cannot write a trace in ", run, &format!("(os error {})", libc::ENOENT))
     }
 
     fn add(&mut self, fault: String) {
@@ -142,6 +144,20 @@ impl Faults {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_missing_folder_is_noticed_in_any_language() {
+        let is_missing = |line: &str| {
+            let faults =
+                Faults { shared: ["/mnt/runs/.racetrace/".into(), "/mnt/runs/run001".into()], ..Faults::default() };
+            faults.tells_of_missing_folder(line)
+        };
+        assert!(is_missing("/bin/sh: 0: cannot open /mnt/runs/.racetrace/forward-a1: No such file\n"));
+        assert!(is_missing("/bin/sh: /mnt/runs/.racetrace/forward-a1: Datei oder Verzeichnis nicht gefunden\n"));
+        assert!(is_missing("cannot write a trace in /mnt/runs/run001: Aucun fichier ou dossier (os error 2)\n"));
+        assert!(!is_missing("cannot write a trace in /mnt/runs/run001: No space left on device (os error 28)\n"));
+        assert!(!is_missing("plm:rsh: executing: ssh n1 /bin/sh /mnt/runs/.racetrace/forward-a1 orted -mca a b:c\n"));
+    }
 
     #[test]
     fn a_report_is_found_once_however_the_output_is_cut() {

@@ -113,6 +113,8 @@ pub fn states(hang: &Hang) -> Vec<(Vec<Rank>, String)> {
         outside.chain(blocked.map(|blocked| (blocked.at.rank, blockage(blocked) + &places::aside(&blocked.at.stack))))
     {
         match states.iter_mut().find(|(_, known)| *known == state) {
+            // Several threads of a rank may do the same.
+            Some((ranks, _)) if ranks.last() == Some(&rank) => {}
             Some((ranks, _)) => ranks.push(rank),
             None => states.push((vec![rank], state)),
         }

@@ -1,5 +1,8 @@
 //! What a run's figures leave out, and what they rest on, in words.
 
+use crate::view::analysis::notes::on_doubt;
+use racetrace_analyzer::matching::Coverage;
+use racetrace_analyzer::pipeline::Doubt;
 use racetrace_analyzer::store::Exit;
 use racetrace_analyzer::timing::{JobCaveat, RunTiming, TimingNote};
 
@@ -23,7 +26,8 @@ fn sentence(note: &TimingNote) -> String {
             "The run is incomplete, and when it ended is not known: it may have waited long after its last record."
                 .into()
         }
-        TimingNote::Partial => {
+        TimingNote::Partial(Coverage::Nothing) => on_doubt(&Doubt::Partial(Coverage::Nothing)),
+        TimingNote::Partial(_) => {
             "This is a part of the run. Waiting for a message that crosses its edge counts as transfer.".into()
         }
         TimingNote::Steered => {
