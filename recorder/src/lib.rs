@@ -39,6 +39,8 @@ pub const SERIAL_THREADS_VARIABLE: &str = "RACETRACE_SERIAL_THREADS";
 pub const NAMED_FILES_PREFIX: &str = ".named-";
 /// In a run's folder, where its ranks agree on their jobs' numbers. It appears as soon as a launcher has started a rank.
 pub const JOBS_FOLDER: &str = ".jobs";
+/// In that folder, starts the name of a file that ends in the id of a batch job which the command has submitted.
+pub const BATCH_JOB_PREFIX: &str = ".batch-";
 /// Starts the one line that a process writes to standard error when it cannot record.
 pub const FAULT_PREFIX: &str = "racetrace recorder: ";
 

@@ -47,6 +47,39 @@ fn a_script_may_change_directory_and_start_jobs_in_turn_and_at_once() {
     }
 }
 
+/// Jobs that start at once may come in any order. Here the name of the run's folder decides it.
+#[test]
+fn jobs_are_paired_by_their_arguments_in_whichever_order_they_start() {
+    let scratch = Scratch::new();
+    let program = Mpi::Mpich.program("chatter.c");
+    let jobs = |run: &str, exec: &str| {
+        format!(
+            "case {run} in *1) set 1 2 3;; *) set 3 1 2;; esac; for count; do mpiexec.mpich -n 2 {exec} {program} $count; done"
+        )
+    };
+    let script = jobs("$RACETRACE_RUN", "");
+    scratch.record(&["--runs", "2"], &["sh", "-c", &script]).success();
+    scratch.record(&[], &["sh", "-c", &script]).success();
+    let _turn = mpi_turn();
+    let replayed = scratch.racetrace(&["replay", "runs/run002"]).success();
+    assert_eq!(replayed.stdout, "racetrace-replays/run001 repeats runs/run002\n");
+    let exec = jobs("$run", &format!("{} exec --out alone/$run --", *RACETRACE));
+    run(scratch.command("sh").args(["-c", &format!("for run in 1 2; do {exec}; done")])).success();
+    for folder in ["runs", "alone"] {
+        let analysis = scratch.racetrace(&["analyze", folder, "--json"]).json();
+        assert_eq!(analysis["verdict"], "deterministic", "{analysis}");
+    }
+}
+
+#[test]
+fn the_id_of_a_batch_job_is_no_result() {
+    let scratch = Scratch::new();
+    let job = Mpi::Mpich.shell_launch(2, "chatter.c", "1");
+    let script = format!("id=4711${{RACETRACE_RUN##*run}}; PBS_JOBID=$id.server {job}; echo job $id | tee log.$id.7");
+    scratch.record(&["--runs", "2"], &["sh", "-c", &script]).success();
+    assert_eq!(scratch.analysis()["verdict"], "deterministic");
+}
+
 #[test]
 fn jobs_whose_ranks_cannot_be_told_apart_are_no_difference() {
     let scratch = Scratch::new();

@@ -82,7 +82,12 @@ fn gather_mixes_no_runs_and_status_names_the_ranks_that_are_not_gathered() {
     assert!(scratch.racetrace(&["status", "runs"]).success().stdout.contains("rank 1: no trace"));
     scratch.racetrace(&["gather", "second-1", "runs"]).refused(&["runs/run holds another run"]);
     scratch.racetrace(&["gather", "first-1", "first-1/inner"]).refused(&["lies within"]);
+    scratch.racetrace(&["gather", "nowhere", "runs"]).refused(&["nowhere holds no runs on this node"]);
     scratch.racetrace(&["gather", "first-1/run", "runs/run"]).success();
+    // As if it had been copied while the rank ran.
+    let copy = fs::OpenOptions::new().write(true).open(&scratch.traces("run")[1]).unwrap();
+    copy.set_len(copy.metadata().unwrap().len() - 9).unwrap();
+    scratch.racetrace(&["gather", "first-1", "runs"]).success();
     assert_complete(&scratch.analysis(), &[1]);
 }
 

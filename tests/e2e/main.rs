@@ -31,6 +31,7 @@ mod polls;
 mod project_file;
 mod promises;
 mod protection;
+mod rebuilds;
 mod recorder_calls;
 mod recorder_host;
 mod regions;

@@ -40,7 +40,7 @@ fn a_replay_that_is_planned_in_segments_repeats_the_recording_against_the_timing
     assert_eq!(in_segments(&scratch, &replay), "runs/run002 repeats runs/run001\n");
     let only = format!("time_steps.c:{}", marked_lines("time_steps.c", "gather").first().unwrap());
     let partial = in_segments(&scratch, &[&replay[..], &["--only", &only]].concat());
-    assert_eq!(partial, "runs/run003 communicates as runs/run001 does\n");
+    assert_eq!(partial, "runs/run003 communicates as runs/run001 does, and has the same results\n");
     let shorter = Mpi::OpenMpi.launch(3, "time_steps.c");
     let departed = run(scratch
         .command(*RACETRACE)

@@ -68,6 +68,19 @@ fn a_rebuilt_program_or_an_edited_script_is_a_new_setting_and_no_difference() {
 }
 
 #[test]
+fn two_programs_in_one_folder_go_by_their_names_and_make_no_scaling_series() {
+    let scratch = Scratch::new();
+    for (name, ranks) in [("air", "1"), ("ocean", "2")] {
+        std::fs::copy(Mpi::Mpich.program("chatter.c"), scratch.path(name)).unwrap();
+        scratch.record(&[], &["mpiexec.mpich", "-n", ranks, &format!("./{name}"), "1"]).success();
+    }
+    let series = || scratch.racetrace(&["timing", "runs", "--json"]).json()["scaling"].as_array().unwrap().len();
+    assert_eq!((labels(&scratch.analysis()), series()), (vec!["air, 1 rank", "ocean, 2 ranks"], 0));
+    scratch.record(&[], &["mpiexec.mpich", "-n", "2", "./air", "1"]).success();
+    assert_eq!(series(), 1);
+}
+
+#[test]
 fn an_edited_input_and_another_number_of_ranks_are_new_settings_and_a_written_file_is_not() {
     let scratch = Scratch::new();
     let job = Mpi::Mpich.shell_launch(0, "chatter.c", "$(cat deck)").replace("-n 0", "-n $RANKS");

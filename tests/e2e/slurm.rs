@@ -172,6 +172,103 @@ fn runs_on_the_nodes_own_disks_are_gathered_whole_and_replay() {
 
 #[test]
 #[ignore = "needs root and Slurm; see make test-cluster"]
+fn a_run_whose_jobs_share_no_node_is_gathered_whole_beside_a_node_without_ranks() {
+    let lab = lab_with("chatter.c");
+    let job = |node, count| {
+        format!("srun --mpi=pmix -w {node} -N 1 -n 2 racetrace exec --out /mnt/runs/$run -- ./chatter {count}")
+    };
+    let gather = "srun --ntasks 3 --ntasks-per-node 1 racetrace gather /mnt/runs runs";
+    lab.batch(
+        "--nodes 3 --ntasks-per-node 2",
+        &format!("for run in a b c; do {}; {}; done; {gather}", job("n1", 1), job("n2", 5)),
+    );
+    let analysis = lab.json("analyze runs");
+    assert_complete(&analysis, &[6; 3]);
+    assert_eq!(analysis["verdict"], "deterministic", "{analysis}");
+}
+
+#[test]
+#[ignore = "needs root and Slurm; see make test-cluster"]
+fn output_that_slurm_writes_on_the_nodes_is_compared_whatever_the_job_id_in_its_name() {
+    let lab = lab_with("arrivals.c");
+    let srun = "srun --mpi=pmix --nodes 3 -n 3";
+    fs::write(lab.path("job.sh"), format!("#!/bin/sh\n{srun} ./arrivals\n")).unwrap();
+    let commands = [
+        format!("{srun} --output=task-%j.%t.out ./arrivals"),
+        format!("{srun} -o %N.out ./arrivals"),
+        "sbatch --wait --nodes 3 job.sh".to_owned(),
+    ];
+    for command in commands {
+        let record = format!("racetrace record --runs 1 --no-controls --out runs -- {command}");
+        lab.shell(&format!("rm -rf runs; for slow in 1 1 2; do SLOW=$slow {record}; done")).success();
+        let differences =
+            |runs: &str| lab.json(&format!("analyze {runs}"))["settings"][0]["output"]["differences"].clone();
+        assert_eq!(differences("runs/run001 runs/run002"), json!([]), "{command}");
+        assert!(differences("runs")[0]["stream"].as_str().unwrap().ends_with(".out"), "{command}");
+    }
+}
+
+#[test]
+#[ignore = "needs root and Slurm; see make test-cluster"]
+fn a_batch_job_that_deadlocks_is_cancelled_and_no_other() {
+    let lab = lab_with("long_job.c");
+    fs::write(lab.path("job.sh"), "#!/bin/sh\nsrun --mpi=pmix ./long_job 3 hang\n").unwrap();
+    let record = "racetrace record --runs 1 --out runs -- sbatch --wait --nodes 2 --ntasks 2 job.sh";
+    lab.shell(&format!("touch go; sbatch --job-name other --wrap 'sleep 200'; {record}")).success();
+    assert_eq!(lab.shell("squeue --noheader --states pending,running --format %j").success().stdout, "other\n");
+}
+
+#[test]
+#[ignore = "needs root and Slurm; see make test-cluster"]
+fn an_experiment_on_a_script_stops_outside_its_allocation_and_names_it() {
+    let lab = lab_with("arrivals.c");
+    let record = "racetrace record --runs 1 --no-controls --out runs -- sh -c 'srun --mpi=pmix ./arrivals'";
+    lab.batch("--nodes 3 --ntasks 3", &format!("for slow in 1 2; do SLOW=$slow {record}; done"));
+    for command in ["explain", "confirm"] {
+        let (refusal, line) = (
+            lab.shell(&format!("racetrace {command} runs")),
+            format!("salloc --nodes 3 --ntasks 3 racetrace {command} runs"),
+        );
+        assert!(refusal.code == Some(2) && refusal.stderr.contains(&line), "{refusal:?}");
+    }
+    assert_eq!(lab.json("analyze runs")["causes"], json!([]));
+}
+
+#[test]
+#[ignore = "needs root and Slurm; see make test-cluster"]
+fn a_heterogeneous_job_replays_in_an_allocation_with_all_its_components() {
+    let (lab, shape) = (lab_with("arrivals.c"), "--nodes 1 --ntasks 1 : --nodes 1 --ntasks 2");
+    lab.batch(shape, "racetrace record --runs 1 --out runs -- srun --mpi=pmix --het-group=0,1 ./arrivals");
+    let line = format!("salloc {shape} racetrace replay runs/run001");
+    lab.shell("racetrace replay runs/run001").refused(&[&line]);
+    lab.shell(&line).success();
+}
+
+#[test]
+#[ignore = "needs root and Slurm; see make test-cluster"]
+fn a_later_wait_in_the_queue_counts_against_no_limit_and_a_job_cancelled_there_is_no_failure() {
+    let lab = lab_with("chatter.c");
+    let job = "srun --mpi=pmix --nodes 3 -n 3 ./chatter 1";
+    let script = format!("{job}; touch between; until [ -e held ]; do sleep 0.1; done; {job}");
+    let record = format!("racetrace record --runs 1 --no-controls --stall 6 --out runs -- sh -c '{script}'");
+    let wait = |condition: &str| format!("until {condition}; do sleep 0.1; done");
+    let hold = |command: &str| {
+        format!(
+            "rm between held; {record} & {}; salloc --exclusive --nodes 3 sh -c 'touch held; {command}'; wait $!",
+            wait("[ -e between ]")
+        )
+    };
+    let cancel =
+        format!("{}; scancel --state pending --user hpc", wait("squeue --noheader --states pending | grep -q ."));
+    lab.shell(&format!("touch held; {record}; {}; {}", hold("sleep 9"), hold(&cancel))).success();
+    let analysis = lab.json("analyze runs --ignore files");
+    assert_eq!(analysis["settings"][0]["differs_in"], json!([]), "{analysis}");
+    assert_eq!(manifest(&lab, "runs/run002")["exit"], json!({"code": 0}));
+    assert_eq!(manifest(&lab, "runs/run003")["ended_in_queue"], true);
+}
+
+#[test]
+#[ignore = "needs root and Slurm; see make test-cluster"]
 fn sshfs_holds_runs_with_and_without_shared_memory_maps() {
     let lab = lab_with("gather_race.c");
     let home = lab.path("../lab/home/.ssh").display().to_string();

@@ -111,9 +111,22 @@ fn finding(entries: &[&StoredConfirmation], stacks: &[String]) -> Option<Confirm
     (worst.effect != Effect::NoneSeen || is_covered).then(|| worst.clone())
 }
 
-/// Replaces the folder's findings. A folder without any gets no file.
-pub(crate) fn store(folder: &Path, sources: &[Source], errors: Vec<StoredDefect>) -> Result<(), Error> {
-    let mut file = File { format: File::FORMAT, sources: Vec::new(), errors };
+/// Replaces the folder's findings, but for those that only its `other_runs` can have. A folder without any gets no file.
+pub(crate) fn store(
+    folder: &Path,
+    sources: &[Source],
+    mut errors: Vec<StoredDefect>,
+    other_runs: &[String],
+) -> Result<(), Error> {
+    let mut kept = if other_runs.is_empty() { Effects::default() } else { Effects::read(&[folder.to_owned()])? };
+    let known = stacks(sources.iter().flat_map(|source| &source.callers));
+    kept.sources.retain(|entry| !entry.touches(&known));
+    kept.errors.retain(|entry| {
+        entry.replayed.as_ref().is_none_or(|(run, _)| other_runs.contains(run))
+            && errors.iter().all(|new| (new.kind, &new.stacks) != (entry.kind, &entry.stacks))
+    });
+    errors.append(&mut kept.errors);
+    let mut file = File { format: File::FORMAT, sources: kept.sources, errors };
     for source in sources {
         let own = source.callers.iter().filter_map(|caller| Some((stacks([caller]), caller.confirmation.clone()?)));
         let joint = source.joint_confirmation.clone().map(|found| (stacks(&source.callers), found));

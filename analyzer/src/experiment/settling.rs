@@ -2,7 +2,6 @@
 //! ids, hosts and the mixing of ranks' lines. `docs/results.md` gives the rules.
 
 use super::readings;
-use super::replay::same_build;
 use super::replayer::{Replayer, has_succeeded};
 use super::timings::TimingStudy;
 use super::trial::{Launcher, Trial};
@@ -145,13 +144,7 @@ impl<L: Launcher> Settling<'_, L> {
             let base = self.replayer.replay(&self.recording.run, &inputs)?;
             let is_exact = is_recorded && inputs.is_exact() && self.is_as_recorded();
             let again = if is_exact || !base.has_followed() { None } else { Some(self.replayer.repeat(&base)?) };
-            // After an input was edited, a replay says nothing about the runs.
-            let is_edited = self.recording.run.folder.manifest.as_ref().is_ok_and(|it| {
-                it.inputs.iter().any(|(name, digest)| {
-                    base.manifest.inputs.get(name).is_some_and(|now| now != digest) && !it.written.contains(name)
-                })
-            });
-            if is_edited || !same_build(&self.recording.run, &base.analyzed.run) {
+            if base.outdates(&self.recording.run) {
                 return Ok(Settlement::Failed);
             }
             if !base.has_followed() || again.as_ref().is_some_and(|it| !it.has_followed()) {

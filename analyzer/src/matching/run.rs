@@ -54,7 +54,7 @@ impl Run {
         // No call takes more than this in a trace, on the whole.
         check_memory(folder, (folder.trace_bytes / 64) as usize * usize::from(selection.is_none()))?;
         let (mut jobs, mut coverage) = (Vec::new(), Coverage::Whole);
-        for names in folder.traces.chunk_by(|a, b| a.job_digest() == b.job_digest()) {
+        for names in folder.jobs() {
             let (name, traces) = (&names[0].job, read_job(folder, names, &mut faults)?);
             if selection.is_none() && traces.iter().all(|trace| trace.switches.is_empty()) {
                 check_memory(folder, traces.iter().map(|trace| trace.events.len()).sum())?;
@@ -72,7 +72,6 @@ impl Run {
     }
 
     pub(super) fn of_jobs(folder: &RunFolder, mut jobs: Vec<Job>, faults: Vec<String>) -> Result<Self, Error> {
-        jobs.sort_by_key(|job| job.processes.iter().find_map(Process::start));
         let (stacks, poll_findings) = (number_stacks(&mut jobs), PollFindings::read(&folder.path)?);
         Ok(Self { jobs, stacks, faults, poll_findings, ..Self::without_jobs(folder) })
     }
@@ -94,7 +93,11 @@ impl Run {
     /// Whether the traces hold all that the command did, up to MPI_Finalize on every rank.
     pub fn is_complete(&self) -> bool {
         let ended = matches!(self.exit(), Exit::Code(_) | Exit::Unobserved);
-        ended && self.faults.is_empty() && self.processes().all(Process::has_finished)
+        ended && !self.has_ended_in_queue() && self.faults.is_empty() && self.processes().all(Process::has_finished)
+    }
+
+    pub(crate) fn has_ended_in_queue(&self) -> bool {
+        self.folder.manifest.as_ref().is_ok_and(|manifest| manifest.ended_in_queue)
     }
 
     pub fn require_whole(&self) -> Result<(), Error> {

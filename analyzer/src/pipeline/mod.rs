@@ -99,6 +99,8 @@ pub struct Setting {
     pub distinctions: Vec<Distinction>,
     /// Positions in [`Analysis::runs`].
     pub runs: Vec<usize>,
+    /// See [`settings::Group::is_superseded`].
+    pub is_superseded: bool,
     pub verdict: Verdict,
     pub differs_in: Vec<Aspect>,
     /// How many distinct patterns of communication its runs show.
@@ -213,8 +215,14 @@ impl Analysis {
         of_first.filter(|helper| self.runs.iter().all(|run| run.unused_helpers.contains(helper)))
     }
 
-    /// Takes in what `confirm` has found of the defects, and stores all its findings in `folder`.
-    pub fn store_findings(&mut self, folder: &Path, defects: Vec<DefectGroup>) -> Result<(), Error> {
+    /// Takes in what `confirm` has found of the defects, and stores all its findings in `folder`. Those for
+    /// the folder's `other_runs` stay.
+    pub fn store_findings(
+        &mut self,
+        folder: &Path,
+        defects: Vec<DefectGroup>,
+        other_runs: &[String],
+    ) -> Result<(), Error> {
         self.defects = defects::group(defects.into_iter().flat_map(|group| group.variants));
         let confirmed = self.defects.iter().flat_map(|group| &group.variants).filter_map(|it| {
             let replayed = self.runs[it.runs[0]].path.file_name().filter(|_| it.is_from_replay);
@@ -224,7 +232,7 @@ impl Analysis {
                 replayed.map(|name| name.to_string_lossy().into()),
             ))
         });
-        effects::store(folder, &self.sources, confirmed.collect())
+        effects::store(folder, &self.sources, confirmed.collect(), other_runs)
     }
 
     /// Between two of [`Self::runs`]; `None` if their settings differ, or they were not compared.
@@ -237,12 +245,13 @@ impl Analysis {
 
 impl Setting {
     pub fn group(&self) -> Group {
-        let Self { parameters, command, distinctions, runs, .. } = self;
+        let Self { parameters, command, distinctions, runs, is_superseded, .. } = self;
         Group {
             parameters: parameters.clone(),
             command: command.clone(),
             distinctions: distinctions.clone(),
             runs: runs.clone(),
+            is_superseded: *is_superseded,
         }
     }
 

@@ -120,12 +120,13 @@ fn conclude(examiner: &Examiner<'_>, group: Group, examined: ExaminedSetting) ->
         Some(slicing) => compare_slices(&sketches, sliced, slicing, examiner.options, &examiner.symbols)?,
         None => Slices::default(),
     };
-    let Group { parameters, command, distinctions, runs: positions } = group;
+    let Group { parameters, command, distinctions, runs: positions, is_superseded } = group;
     let setting = Setting {
         parameters,
         command,
         distinctions,
         runs: positions,
+        is_superseded,
         verdict,
         differs_in,
         patterns,

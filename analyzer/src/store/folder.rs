@@ -1,7 +1,7 @@
 //! Finds the runs in a folder and the traces in a run, without reading any events.
 
 use crate::Error;
-use crate::store::{Exit, Manifest, Provenance};
+use crate::store::{Exit, Manifest, Provenance, align_jobs};
 use racetrace_trace::{Header, TraceName};
 use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
@@ -31,7 +31,7 @@ pub struct RunFolder {
     pub path: PathBuf,
     /// The cause, if the manifest is missing or broken.
     pub manifest: Result<Manifest, String>,
-    /// Sorted by job and rank.
+    /// Job by job, and then by rank.
     pub traces: Vec<TraceName>,
     pub trace_bytes: u64,
     pub provenance: Provenance,
@@ -55,6 +55,7 @@ pub fn find_runs(path: &Path) -> Result<Vec<RunFolder>, Error> {
     let mut runs: Vec<RunFolder> = found.into_iter().flatten().collect();
     // Length first, so that run1000 follows run999.
     runs.sort_by(|a, b| (a.name.len(), &a.name).cmp(&(b.name.len(), &b.name)));
+    align_jobs(runs.iter_mut().filter(|run| run.manifest.as_ref().is_ok_and(|it| it.exit == Exit::Unobserved)));
     if runs.is_empty() { Err(Error::NoRuns { path: path.to_owned() }) } else { Ok(runs) }
 }
 
@@ -153,7 +154,9 @@ impl RunFolder {
             .ok()
             .map(|text| text.trim().parse().map_err(|_| Error::NotACount { variable: SEGMENT_VARIABLE, text }));
         let segment_calls = segment_calls.transpose()?;
-        Ok(Some(Self { name, path: path.to_owned(), manifest, traces, trace_bytes, provenance, segment_calls }))
+        let mut run = Self { name, path: path.to_owned(), manifest, traces, trace_bytes, provenance, segment_calls };
+        run.order_jobs();
+        Ok(Some(run))
     }
 }
 

@@ -36,11 +36,14 @@ pub struct Manifest {
     /// That of the command's first process. Format 1 lacks it.
     pub process_id: Option<u32>,
     pub seconds: f64,
-    /// How many of those passed in a scheduler's queue, before the first rank started.
+    /// How many of those passed in a scheduler's queue.
     pub queued_seconds: f64,
-    /// That which `record` itself ran in.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub allocation: Option<Allocation>,
+    /// Whether a job of the command was cancelled while it waited there.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ended_in_queue: bool,
+    /// That which `record` itself ran in. A heterogeneous one has several components.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allocation: Vec<Allocation>,
     /// Why it timed out before any `--timeout` had passed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub standstill: Option<Standstill>,
@@ -60,6 +63,8 @@ pub struct Allocation {
 }
 
 impl Manifest {
+    /// The name under which [`Self::inputs`] lists `--input`.
+    pub const STANDARD_INPUT: &str = "--input";
     pub const FILE_NAME: &str = "manifest.json";
     pub const FORMAT: u32 = 2;
 

@@ -50,19 +50,21 @@ impl Scaling {
 pub fn series(settings: &[SettingTiming], runs: &[RunTiming]) -> Vec<Scaling> {
     let mut series: BTreeMap<_, Vec<(String, usize)>> = BTreeMap::new();
     for (position, setting) in settings.iter().enumerate().filter(|(_, setting)| runs[setting.typical_run].complete) {
-        let mut parameters = setting.parameters.clone();
+        let (mut parameters, mut command) = (setting.parameters.clone(), String::new());
         if parameters.is_empty() {
+            // Commands that differ in more than numbers are other programs.
+            command = setting.command.join(" ").replace(|it: char| it.is_ascii_digit(), "");
             parameters.insert("ranks".to_owned(), runs[setting.typical_run].ranks.len().to_string());
         }
         for (name, value) in &parameters {
             let mut fixed = parameters.clone();
             fixed.remove(name);
-            let values = series.entry((name.clone(), fixed, setting.job)).or_default();
+            let values = series.entry((name.clone(), fixed, setting.job, command.clone())).or_default();
             values.retain(|(other, _)| other != value);
             values.push((value.clone(), position));
         }
     }
-    let describe = |((parameter, fixed, job), values): ((String, _, _), _)| Scaling {
+    let describe = |((parameter, fixed, job, _), values): ((String, _, _, _), _)| Scaling {
         parameter,
         fixed,
         job,

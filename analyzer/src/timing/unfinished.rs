@@ -37,7 +37,8 @@ fn tail(run: &Run, number: JobId) -> Option<(u64, bool)> {
     // A trace that the recorder gave up says nothing of where its rank stopped.
     run.folder.manifest.as_ref().ok().filter(|it| it.recorder_faults.is_empty())?;
     let (end, start) = (run.end()?.0, |job: &Job| job.processes.iter().filter_map(Process::start).min());
-    let next = run.jobs[number.index() + 1..].iter().filter_map(start).find(|&start| start >= last);
+    let next =
+        run.jobs.iter().filter(|it| it.name != run[number].name).filter_map(start).filter(|&start| start >= last).min();
     let was_stopped = run.exit().is_stop() && next.is_none();
     Some((next.unwrap_or(end).min(end).saturating_sub(last), was_stopped))
 }

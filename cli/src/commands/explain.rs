@@ -1,14 +1,16 @@
 //! `racetrace explain`: finds by experiment why results differ.
 
-use crate::commands::analyze;
 use crate::commands::record::parse_seconds;
+use crate::commands::replayable::ReplayableRuns;
 use crate::launch::trial_runner::{OutOfTime, TrialOptions, TrialRunner};
 use crate::launch::{conditions, controls, protect};
 use crate::view;
 use anyhow::Result;
 use itertools::Itertools;
+use racetrace_analyzer::Error;
 use racetrace_analyzer::experiment::explain::{Abilities, Explainer};
 use racetrace_analyzer::experiment::settling::UnsettledOutputs;
+use racetrace_analyzer::matching::Coverage;
 use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, ExplainedRuns, Options, Setting};
 use racetrace_analyzer::store::RunFolder;
 use std::path::PathBuf;
@@ -43,14 +45,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let ignored = &args.ignore.names[..];
     let (started, project) = (Instant::now(), args.project.read()?);
     let options = project.applied_to(Options { ignored: ignored.to_vec(), ..Options::default() });
-    let analyze = || analyze::analysis(&args.folder, &options);
+    let replayable = ReplayableRuns::find(&args.folder)?;
+    let analyze = || replayable.analysis(&options);
     let mut analysis = analyze()?;
     project.warn_of(analysis.unused_helpers());
-    if analysis.runs.iter().all(|run| !run.provenance.has_calls()) {
-        return Err(racetrace_analyzer::Error::OnlyAGraph { path: analysis.runs[0].path.clone() }.into());
-    }
     let is_unsettled = |setting: &&Setting| setting.doubts.contains(&Doubt::UnsettledOutput);
     let open = analysis.settings.iter().filter(|setting| is_unsettled(setting) || analysis.needs_explaining(setting));
+    if let Some(part) = open.clone().map(|it| &analysis.runs[it.runs[0]]).find(|run| run.coverage != Coverage::Whole) {
+        return Err(Error::Partial { path: part.path.clone() }.into());
+    }
     let usual = |setting: &Setting| RunFolder::open(&analysis.runs[setting.runs[0]].path).map(|run| run.duration());
     let default: Result<Duration, _> =
         open.map(usual).map_ok(|it| it.saturating_mul(RUNS_IN_BUDGET).saturating_add(SPARE_TIME)).sum();
@@ -92,6 +95,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let counts_data = setting.differs_in.contains(&Aspect::Data);
         let mut explainer = Explainer::new(launch, [&first, &model], others, counts_data, abilities, &symbols)?;
         ending = explainer.search();
+        if ending.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(Error::Outdated { .. }))) {
+            break;
+        }
         // What was found is kept even if an error or Ctrl-C cut the work short, unless an earlier search got further.
         let explanation = explainer.conclude();
         if explanation.is_finished
@@ -103,7 +109,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     progress.finish_and_clear();
     ending.or_else(|error| error.downcast().map(|OutOfTime| ()))?;
-    view::explain::print(&analysis, args.json)?;
+    view::explain::print(&analysis, &replayable.setting_numbers, args.json)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,10 +1,13 @@
 //! `racetrace gather`: copies what one node has recorded on its own disk to where the others put theirs.
 
+use crate::view::text;
 use anyhow::{Context, Result, ensure};
-use racetrace_analyzer::store::{Manifest, RunFolder, find_runs};
+use racetrace_analyzer::Error;
+use racetrace_analyzer::store::{Manifest, RunFolder, digest_of, find_runs};
 use racetrace_recorder::JOBS_FOLDER;
-use racetrace_trace::TraceName;
+use racetrace_trace::{TraceName, read_header};
 use std::collections::HashSet;
+use std::env;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
@@ -24,7 +27,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    for run in find_runs(&args.from)? {
+    let runs = match find_runs(&args.from) {
+        Err(Error::NoRuns { .. }) => Vec::new(),
+        Err(Error::Io { path, cause }) if path == args.from && cause.kind() == ErrorKind::NotFound => Vec::new(),
+        found => found?,
+    };
+    if runs.is_empty() {
+        let nothing =
+            format!("{} holds no runs on this node; `racetrace exec --out {0}/RUN` records one", args.from.display());
+        // Some nodes of an allocation may have had no rank.
+        ensure!(env::var("SLURM_STEP_NUM_NODES").is_ok_and(|nodes| nodes != "1"), nothing);
+        text::warn(nothing);
+    }
+    for run in runs {
         let is_named = run.path == args.from && args.to.ends_with(&run.name);
         let shared = if is_named { args.to.clone() } else { args.to.join(&run.name) };
         ensure!(
@@ -33,11 +48,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
             args.to.display(),
             args.from.display()
         );
+        let origin = origin_mark(&run).map(|name| shared.join(name));
         ensure!(
-            !is_another_run(&run, &shared),
+            !has_only_other_jobs(&run, &shared) || origin.as_ref().is_some_and(|it| it.exists()),
             "{} holds another run, with none of this node's jobs; gather into a new folder",
             shared.display()
         );
+        if let Some(origin) = origin {
+            fs::create_dir_all(&shared)
+                .and_then(|()| fs::write(origin, ""))
+                .with_context(|| format!("cannot write in {}", shared.display()))?;
+        }
         for entry in WalkDir::new(&run.path)
             .sort_by_key(|it| it.file_name() == Manifest::FILE_NAME)
             .into_iter()
@@ -56,25 +77,34 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn is_another_run(own: &RunFolder, shared: &Path) -> bool {
+/// The jobs of one run may have no node in common. Its parts then know each other by their batch job and their path.
+fn origin_mark(run: &RunFolder) -> Option<String> {
+    let header = read_header(&run.trace_path(run.traces.first()?)).ok()?;
+    let batch_job = header.batch_job.split('.').next().filter(|id| !id.is_empty())?;
+    let origin = format!("{batch_job} {}", path::absolute(&run.path).ok()?.display());
+    Some(format!(".gathered-{:016x}", digest_of(origin.as_bytes())))
+}
+
+fn has_only_other_jobs(own: &RunFolder, shared: &Path) -> bool {
     let jobs = HashSet::<&str>::from_iter(own.traces.iter().map(TraceName::job_digest));
     let is_foreign =
         |there: &[TraceName]| !there.is_empty() && !there.iter().any(|name| jobs.contains(name.job_digest()));
     !jobs.is_empty() && RunFolder::open(shared).is_ok_and(|there| is_foreign(&there.traces))
 }
 
-/// A file appears whole or not at all, and one that is there stays. So the command can be repeated.
+/// A file appears whole or not at all. It replaces an earlier copy, which may have been made while the run went on.
 fn copy(from: &Path, to: &Path) -> Result<()> {
-    if !to.exists() {
-        let mut draft = NamedTempFile::new_in(to.with_file_name(""))?;
-        io::copy(&mut File::open(from)?, &mut draft)?;
-        draft.as_file().set_permissions(from.metadata()?.permissions())?;
-        match draft.persist_noclobber(to) {
-            Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => return Err(failure.error.into()),
-            _ => {}
-        }
+    let name = from.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    // Each job's first rank writes one.
+    if name == Manifest::FILE_NAME && to.exists() {
+        return Ok(());
     }
-    let is_trace = from.file_name().and_then(|name| TraceName::parse(name.to_str()?)).is_some();
-    ensure!(!is_trace || to.metadata()?.len() == from.metadata()?.len(), "another trace of that name is there");
+    if let (Some(_), Ok(own), Ok(there)) = (TraceName::parse(name), read_header(from), read_header(to)) {
+        ensure!(own == there, "another trace of that name is there");
+    }
+    let mut draft = NamedTempFile::new_in(to.with_file_name(""))?;
+    io::copy(&mut File::open(from)?, &mut draft)?;
+    draft.as_file().set_permissions(from.metadata()?.permissions())?;
+    draft.persist(to)?;
     Ok(())
 }

@@ -21,7 +21,7 @@ Examples:
   racetrace run --noise --payloads --out runs -- mpirun -np 4 ./app
   # Five runs for each number of ranks
   racetrace run --runs 5 --parameter np 2,4,8 -- mpirun -np {np} ./app
-  # In CI: fail on any race but a known one
+  # In CI: fail on errors, and on results that differ
   racetrace run --fail-on harm --sarif racetrace.sarif -- mpirun -np 4 ./app";
 
 pub const RECORD: &str = "\

@@ -17,6 +17,7 @@ mod plot;
 mod project;
 pub mod record;
 pub mod replay;
+mod replayable;
 mod report;
 mod run;
 mod selection;

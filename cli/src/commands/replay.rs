@@ -3,8 +3,8 @@
 use crate::commands::record::parse_seconds;
 use crate::launch::protect::{self, Finished, Protection};
 use crate::launch::record::{self, Launch};
+use crate::launch::rerun;
 use crate::launch::watchdog::Watchdog;
-use crate::launch::{rerun, slurm};
 use crate::view::{self, text};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
@@ -117,9 +117,8 @@ impl ReplaySeries<'_> {
         let is_partial = !self.args.only.is_empty();
         let outcome = ReplayOutcome::of([&self.recording.end.folder, &replayed], is_partial, &self.symbols)?;
         let words = text::printable(&view::replay::outcome(&outcome, [&self.args.folder, &path], &manifest, was_stuck));
-        let allocation = self.recording.end.folder.manifest.as_ref().ok().and_then(|it| it.allocation);
         if let (ReplayOutcome::Departs(Some(Departure::Ranks(_))), Some(advice)) =
-            (&outcome, allocation.and_then(slurm::advice))
+            (&outcome, rerun::allocation_advice(&self.recording.end.folder))
         {
             bail!("{words}; {advice}");
         }

@@ -19,8 +19,9 @@ pub fn launch_of(run: &RunFolder, command: &[String]) -> Result<Launch> {
     // The plans stand for whatever steered the run itself: noise, or plans of its own.
     recorder_settings.retain(|name, _| name == PAYLOADS_VARIABLE || name == FORMAT_1_VARIABLE);
     recorder_settings.extend((manifest.format == 1).then(|| (FORMAT_1_VARIABLE.to_owned(), "1".to_owned())));
+    let job_order = run.job_order();
     if !command.is_empty() {
-        return Ok(Launch { parameters, input, recorder_settings, ..Launch::here(command.to_vec())? });
+        return Ok(Launch { parameters, input, recorder_settings, job_order, ..Launch::here(command.to_vec())? });
     }
     ensure!(
         manifest.exit != Exit::Unobserved && !manifest.command.is_empty(),
@@ -29,7 +30,7 @@ pub fn launch_of(run: &RunFolder, command: &[String]) -> Result<Launch> {
         run.path.display()
     );
     if let Some(advice) =
-        manifest.allocation.filter(|_| slurm::takes_size_from_allocation(&manifest.command)).and_then(slurm::advice)
+        slurm::advice(&manifest.allocation).filter(|_| slurm::takes_size_from_allocation(&manifest.command))
     {
         bail!("cannot replay {} here: {advice}", run.path.display());
     }
@@ -42,10 +43,16 @@ pub fn launch_of(run: &RunFolder, command: &[String]) -> Result<Launch> {
         prepare: manifest.prepare.clone(),
         input,
         recorder_settings,
+        job_order,
         ends_deadlocks: true,
         timeout: was_ended.then(|| Duration::from_secs(run.duration().as_secs().saturating_add(2))),
         ..Launch::default()
     })
+}
+
+/// How to get the allocation in which `run` was recorded, unless this is one like it.
+pub fn allocation_advice(run: &RunFolder) -> Option<String> {
+    slurm::advice(&run.manifest.as_ref().ok()?.allocation)
 }
 
 /// A new hidden folder in `parent`, which every node sees as it does the runs.

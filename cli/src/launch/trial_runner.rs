@@ -56,6 +56,9 @@ pub struct TrialRunner<'a> {
 pub struct ApprovedLaunch<'a> {
     runner: &'a TrialRunner<'a>,
     launch: Launch,
+    recording: RunFolder,
+    /// Those of the recording's jobs.
+    sizes: Vec<u32>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -106,7 +109,7 @@ impl<'a> TrialRunner<'a> {
     pub fn trusting(&'a self, run: &RunFolder) -> Result<ApprovedLaunch<'a>> {
         let launch = Launch { result_files: self.options.result_files.to_vec(), ..rerun::launch_of(run, &[])? };
         self.protection.check(&launch, self.options.check.as_slice())?;
-        Ok(ApprovedLaunch { runner: self, launch })
+        Ok(ApprovedLaunch { runner: self, launch, recording: run.clone(), sizes: job_sizes(run).collect() })
     }
 
     pub fn protects_files(&self) -> bool {
@@ -135,6 +138,27 @@ impl<'a> TrialRunner<'a> {
     }
 }
 
+impl ApprovedLaunch<'_> {
+    /// A job of another size says nothing about the recording.
+    fn require_recorded_size(&self, trial: &RunFolder) -> Result<()> {
+        let Some((found, recorded)) = job_sizes(trial).next().zip(self.sizes.first()) else { return Ok(()) };
+        anyhow::ensure!(
+            self.sizes.contains(&found),
+            "cannot replay {} here: the job has {} where the recording has {recorded}{}",
+            self.recording.path.display(),
+            text::counted(found, "rank"),
+            rerun::allocation_advice(&self.recording).map(|advice| format!("; {advice}")).unwrap_or_default()
+        );
+        Ok(())
+    }
+}
+
+fn job_sizes(run: &RunFolder) -> impl Iterator<Item = u32> {
+    run.jobs()
+        .filter_map(|job| racetrace_trace::read_header(&run.trace_path(&job[0])).ok())
+        .map(|header| header.world_size)
+}
+
 impl Launcher for ApprovedLaunch<'_> {
     type Error = anyhow::Error;
 
@@ -153,7 +177,9 @@ impl Launcher for ApprovedLaunch<'_> {
         };
         let inspect = |launch: &Launch, folder: &NewRun, manifest: &Manifest| {
             anyhow::ensure!(!is_cut.get(), OutOfTime);
-            let analyzed = AnalyzedRun::of(&RunFolder::open(folder.path())?)?;
+            let folder_of_trial = RunFolder::open(folder.path())?;
+            self.require_recorded_size(&folder_of_trial)?;
+            let analyzed = AnalyzedRun::of(&folder_of_trial)?;
             let failure =
                 TrialFailure::of(&analyzed.run, manifest, was_stuck.get(), folder.first_complaint(), runner.symbols);
             let failure = if failure.is_some() { failure } else { runner.check(launch, folder.path())? };

@@ -80,7 +80,7 @@ pub fn print<'a>(
         };
         lines.extend(account(worst));
         lines.extend(source.joint_confirmation.iter().flat_map(wording::confirmation));
-        lines.extend(places::around(&worst.stacks[0], worst.line(), false));
+        lines.extend(source_wording::surroundings(worst, &worst.stacks[0], false));
         let (quiet, others): (Vec<_>, Vec<_>) = source.callers[1..].iter().partition(|it| is_harmless(it));
         for caller in others {
             let effect = caller.confirmation.as_ref().map_or("undecided".into(), |it| it.effect.to_string());

@@ -3,16 +3,19 @@
 use super::analysis::{causes, headline, outputs};
 use super::text::{self, counted};
 use anyhow::Result;
-use racetrace_analyzer::experiment::explain::CauseKind;
+use racetrace_analyzer::experiment::explain::{CauseKind, Explanation};
 use racetrace_analyzer::pipeline::{Analysis, Doubt};
+use racetrace_analyzer::store::Exit;
 use serde_json::json;
 use std::io::{self, Write};
 
-pub fn print(analysis: &Analysis, as_json: bool) -> Result<()> {
+/// `numbers` are those that the settings have in an analysis of the whole folder.
+pub fn print(analysis: &Analysis, numbers: &[usize], as_json: bool) -> Result<()> {
     let document = || {
-        let search = |(setting, it): (usize, &racetrace_analyzer::experiment::explain::Explanation)| json!({ "setting": setting, "runs": it.runs, "finished": it.is_finished, "ruled_out": it.ruled_out });
+        let number = |setting: usize| numbers.get(setting).copied().unwrap_or(setting);
+        let search = |(setting, it): (usize, &Explanation)| json!({ "setting": number(setting), "runs": it.runs, "finished": it.is_finished, "ruled_out": it.ruled_out });
         let searches = Vec::from_iter(causes::explained(analysis).map(search));
-        json!({ "schema": 1, "verdict": analysis.verdict, "causes": causes::json(analysis), "searches": searches })
+        json!({ "schema": 1, "verdict": analysis.verdict, "causes": causes::json(analysis, number), "searches": searches })
     };
     let words = if as_json { format!("{}\n", document()) } else { text::printable(&words(analysis)) };
     Ok(text::Guarded::stdout(io::stdout().lock()).write_all(words.as_bytes())?)
@@ -37,8 +40,11 @@ fn words(analysis: &Analysis) -> String {
         () if analysis.settings.iter().any(|it| it.doubts.contains(&Doubt::UnsettledOutput)) => {
             "The controls could not settle this: the budget ran out, or the program could not be replayed."
         }
+        () if analysis.runs.iter().all(|run| run.exit == Exit::Unobserved) => {
+            "`racetrace exec` keeps no output to compare; record with `racetrace record`."
+        }
         () if analysis.settings.iter().all(|it| it.outputs.compared < 2) => {
-            "There are no two outputs to compare. `racetrace record` keeps those of the runs that succeed; `exec` keeps none."
+            "There are no two runs that succeeded, and so no results to compare."
         }
         () if analysis.sources.is_empty() => "No result differs, so there is nothing to explain.",
         () => {

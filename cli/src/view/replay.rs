@@ -49,10 +49,17 @@ pub fn outcome(outcome: &ReplayOutcome, runs: [&Path; 2], manifest: &Manifest, w
         ReplayOutcome::Reordered => {
             format!("{name} made the calls of {original}, but its threads took the messages in another order")
         }
-        ReplayOutcome::Partial { has_same_pattern: true } => {
-            format!("{name} communicates as {original} does{ending}{blame}")
+        ReplayOutcome::Partial { has_same_pattern, results } => {
+            let messages = match has_same_pattern {
+                true => format!("communicates as {original} does"),
+                false => format!("differs from {original} in its messages"),
+            };
+            let results = results.as_ref().map(|difference| {
+                let link = if *has_same_pattern == difference.is_none() { "and" } else { "but" };
+                format!(", {link} {}", difference.as_ref().map_or("has the same results".into(), outputs::in_brief))
+            });
+            format!("{name} {messages}{}{ending}{blame}", results.unwrap_or_default())
         }
-        ReplayOutcome::Partial { has_same_pattern: false } => format!("{name} differs from {original}{ending}{blame}"),
         ReplayOutcome::Rebuilt => {
             format!("--only had no effect in {name}: it needs the build that {original} recorded")
         }

@@ -18,6 +18,7 @@ cfg_if::cfg_if! {
         mod environment;
         mod location;
         pub(crate) mod save;
+        mod slurm;
     }
 }
 

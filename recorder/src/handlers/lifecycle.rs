@@ -124,7 +124,23 @@ fn header(mpi: &Library, clock: &MonotonicClock, build: u64, launch: LauncherCla
         realtime_origin: clock.realtime_origin,
         launched_ranks: launch.ranks,
         launched_rank: launch.rank,
+        invocation: invocation(world_size),
+        batch_job: batch_job(),
     }
+}
+
+fn invocation(world_size: u32) -> u64 {
+    let directory =
+        xxh3_64_with_seed(env::current_dir().unwrap_or_default().as_os_str().as_encoded_bytes(), world_size.into());
+    xxh3_64_with_seed(&fs::read("/proc/self/cmdline").unwrap_or_default(), directory)
+}
+
+fn batch_job() -> String {
+    let id =
+        ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"].into_iter().find_map(|name| env::var(name).ok()).unwrap_or_default();
+    // PBS adds the name of its server.
+    let number = id.split('.').next().unwrap_or_default();
+    env::var("SLURM_STEP_ID").map_or(number.to_owned(), |step| format!("{number}.{step}"))
 }
 
 /// The rank is not known before `MPI_Init` returns, so its entry is written only now.

@@ -4,11 +4,15 @@
 //! that key in the run's folder, and the others read it. Launchers use keys again
 //! and some give none, so a rank that finds its trace already there goes on to the key's next use.
 //! If that trace is still being written, two jobs have one key at once, and their ranks cannot be told apart.
+//!
+//! Jobs that start at once do so in any order. So a job takes the number that it had in another run, if that is known.
 
 use super::LauncherClaim;
 use crate::host::on_load;
 use crate::{JOBS_FOLDER, RUN_VARIABLE};
-use racetrace_trace::{CONTESTED_FILE, Header, TraceName, Writer, read_beginning};
+use racetrace_trace::{CONTESTED_FILE, Header, JOB_ORDER_FILE, TraceName, Writer, read_beginning};
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
@@ -45,7 +49,7 @@ pub fn create_trace(run: &Path, header: &Header) -> io::Result<(Writer, PathBuf)
     let mut uses = 0;
     loop {
         let digest = format!("{:012x}", xxh3_64(format!("{key} {uses}").as_bytes()) >> 16);
-        let job = format!("{}-{digest}", number(&register, &digest, header)?);
+        let job = format!("{}-{digest}", number(run, &digest, header)?);
         let path = run.join(TraceName { job, rank: header.rank }.to_string());
         match Writer::create(&path, header.clone()) {
             Ok(writer) => return Ok((writer, path)),
@@ -65,25 +69,49 @@ fn has_ended(trace: &Path, own: &Header) -> bool {
     })
 }
 
-/// Counts from 1 in the order that jobs start. The number is the name of the one file in the key's
-/// folder. Renaming onto a folder that is not empty fails, atomically and on NFS too, so no rank waits.
-fn number(register: &Path, digest: &str, header: &Header) -> io::Result<String> {
-    let folder = register.join(digest);
-    let read = || {
-        let entry = fs::read_dir(&folder)?.next().ok_or(ErrorKind::NotFound)??;
-        Ok(entry.file_name().to_string_lossy().into_owned())
-    };
-    read().or_else(|_: io::Error| {
-        let is_job = |entry: &fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
-        let next = format!("{:04}", fs::read_dir(register)?.flatten().filter(is_job).count() + 1);
-        let draft = register.join(format!(".{digest}-{}-{}-{}", header.rank, header.host, header.process_id));
+/// Counts from 1, in the order in which jobs start unless [`JOB_ORDER_FILE`] gives another.
+fn number(run: &Path, digest: &str, header: &Header) -> io::Result<String> {
+    let register = &run.join(JOBS_FOLDER);
+    if let Ok(number) = entry(register, digest) {
+        return Ok(number);
+    }
+    let names = HashSet::<OsString>::from_iter(fs::read_dir(register)?.flatten().map(|entry| entry.file_name()));
+    let next = names.iter().filter(|name| !name.as_encoded_bytes().starts_with(b".")).count() + 1;
+    let (expected, claim) = (earlier_numbers(run, header), |number: usize| format!(".number-{number}"));
+    // Another rank of this very job may have made the last claim.
+    let first = expected.iter().rposition(|&number| names.contains(OsStr::new(&claim(number)))).unwrap_or(0);
+    for number in expected[first..].iter().copied().chain(next..) {
+        if enter(register, &claim(number), digest, header)? == digest {
+            return enter(register, digest, &format!("{number:04}"), header);
+        }
+    }
+    Err(ErrorKind::NotFound.into())
+}
+
+fn earlier_numbers(run: &Path, header: &Header) -> Vec<usize> {
+    let (table, own) =
+        (fs::read_to_string(run.join(JOB_ORDER_FILE)).unwrap_or_default(), format!("{} ", header.invocation));
+    table.lines().filter_map(|line| line.strip_prefix(&own)?.parse().ok()).collect()
+}
+
+/// The value of a key is the name of the one file in the key's folder.
+fn entry(register: &Path, key: &str) -> io::Result<String> {
+    let entry = fs::read_dir(register.join(key))?.next().ok_or(ErrorKind::NotFound)??;
+    Ok(entry.file_name().to_string_lossy().into_owned())
+}
+
+/// Gives the key this value unless it has one, and tells which it has. Renaming onto a folder that is not empty fails,
+/// atomically and on NFS too, so no rank waits.
+fn enter(register: &Path, key: &str, value: &str, header: &Header) -> io::Result<String> {
+    entry(register, key).or_else(|_| {
+        let draft = register.join(format!(".draft-{key}-{}-{}-{}", header.rank, header.host, header.process_id));
         fs::create_dir_all(&draft)?;
-        fs::write(draft.join(next), "")?;
+        fs::write(draft.join(value), "")?;
         // Over NFS a rename that was made may still be reported as failed, so only the reading counts.
-        if fs::rename(&draft, &folder).is_err() {
+        if fs::rename(&draft, register.join(key)).is_err() {
             drop(fs::remove_dir_all(&draft));
         }
-        read()
+        entry(register, key)
     })
 }
 
@@ -127,18 +155,31 @@ mod tests {
         }
     }
 
+    fn assert_all_ranks_get(run: &Path, digest: &str, invocation: u64, expected: &str) {
+        fs::create_dir_all(run.join(JOBS_FOLDER)).unwrap();
+        thread::scope(|scope| {
+            for rank in 0..16 {
+                let header = Header { rank: Rank(rank), invocation, ..Header::default() };
+                scope.spawn(move || assert_eq!(number(run, digest, &header).unwrap(), expected));
+            }
+        });
+    }
+
     #[test]
-    fn ranks_that_arrive_at_once_agree_on_a_number_and_leave_one_plain_folder() {
-        let register = tempfile::TempDir::new().unwrap();
-        for (digest, expected) in [("first", "0001"), ("second", "0002")] {
-            thread::scope(|scope| {
-                for rank in 0..16 {
-                    let (register, header) = (register.path(), Header { rank: Rank(rank), ..Header::default() });
-                    scope.spawn(move || assert_eq!(number(register, digest, &header).unwrap(), expected));
-                }
-            });
+    fn ranks_that_arrive_at_once_agree_on_a_number_and_leave_no_draft() {
+        let run = tempfile::TempDir::new().unwrap();
+        assert_all_ranks_get(run.path(), "first", 0, "0001");
+        assert_all_ranks_get(run.path(), "second", 0, "0002");
+        assert_eq!(fs::read_dir(run.path().join(JOBS_FOLDER)).unwrap().count(), 4);
+    }
+
+    #[test]
+    fn a_job_takes_the_number_that_its_invocation_had_and_a_new_one_the_next() {
+        let run = tempfile::TempDir::new().unwrap();
+        fs::write(run.path().join(JOB_ORDER_FILE), "7 1\n7 2\n77 3\n").unwrap();
+        for (digest, invocation, expected) in [("a", 77, "0003"), ("b", 7, "0001"), ("c", 7, "0002"), ("d", 5, "0004")]
+        {
+            assert_all_ranks_get(run.path(), digest, invocation, expected);
         }
-        let kinds = fs::read_dir(&register).unwrap().map(|entry| entry.unwrap().file_type().unwrap().is_dir());
-        assert_eq!(kinds.collect::<Vec<_>>(), [true, true]);
     }
 }

@@ -24,6 +24,10 @@ pub struct Header {
     pub launched_ranks: u32,
     /// Which of those this process is; 0 if no launcher says.
     pub launched_rank: u32,
+    /// A digest of the process's arguments, its directory and the size of its job. It tells the jobs of a script apart.
+    pub invocation: u64,
+    /// The scheduler's id of the job, under Slurm with its step after a point. Empty if there is none.
+    pub batch_job: String,
 }
 
 /// Gives an id its meaning, before its first use.

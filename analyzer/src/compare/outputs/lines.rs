@@ -71,12 +71,15 @@ impl<'a> LineReader<'a> {
         if mask.as_ref().is_some_and(|mask| mask.is_optional) || is_the_librarys(&tokens) || is_the_schedulers(&text) {
             return None;
         }
-        if mask.is_none() && !text.contains(HOST) && !tokens.iter().any(|&token| self.is_process_id(token)) {
+        if mask.is_none()
+            && !text.contains(HOST)
+            && tokens.iter().all(|&token| self.without_process_id(token)[0] != PROCESS)
+        {
             return Some(Essence { digest: digest_of(line), has_timings: false });
         }
         let counts = |&(place, _): &(usize, _)| mask.as_ref().is_none_or(|mask| !mask.ignored[place]);
-        let kept = tokens.iter().enumerate().filter(counts).map(|(_, &it)| self.without_process_id(it));
-        Some(Essence { digest: digest(kept), has_timings: mask.is_some() })
+        let kept = tokens.iter().enumerate().filter(counts).flat_map(|(_, &it)| self.without_process_id(it));
+        Some(Essence { digest: digest(kept.filter(|it| !it.is_empty())), has_timings: mask.is_some() })
     }
 
     /// By token of `text`, whether it is left out.
@@ -89,11 +92,16 @@ impl<'a> LineReader<'a> {
     }
 
     pub fn is_process_id(&self, token: Token<'_>) -> bool {
-        token.is_number && token.text.parse().is_ok_and(|id| self.identity.process_ids.contains(&id))
+        token.is_number && self.identity.process_ids.contains(token.text.trim_start_matches('0'))
     }
 
-    fn without_process_id<'t>(&self, token: Token<'t>) -> &'t str {
-        if self.is_process_id(token) { PROCESS } else { token.text }
+    /// An id and a rank with a point between them, as in the name of a file, read as one number.
+    fn without_process_id<'t>(&self, token: Token<'t>) -> [&'t str; 2] {
+        match token.text.split_once('.') {
+            _ if self.is_process_id(token) => [PROCESS, ""],
+            Some((text, rest)) if self.is_process_id(Token { text, ..token }) => [PROCESS, rest],
+            _ => [token.text, ""],
+        }
     }
 
     /// The lines of each text that the other lacks, with their numbers from 0. It takes memory for each line that
@@ -135,7 +143,7 @@ fn is_the_librarys(tokens: &[Token<'_>]) -> bool {
 
 /// Slurm tells of its queue, with the number of the job.
 fn is_the_schedulers(line: &str) -> bool {
-    line.starts_with("srun: ") || line.starts_with("salloc: ")
+    ["srun: ", "salloc: ", "sbatch: ", "Submitted batch job "].iter().any(|start| line.starts_with(start))
 }
 
 /// A program may start its own lines as Open MPI does, so one of these must follow.

@@ -61,7 +61,8 @@ pub(super) enum Contents<'a> {
 /// What a run may print that only says where it ran.
 #[derive(Clone, Default)]
 pub(super) struct Identity {
-    pub process_ids: BTreeSet<u32>,
+    /// With the ids of its batch jobs and their steps.
+    pub process_ids: BTreeSet<String>,
     pub hosts: BTreeSet<String>,
 }
 
@@ -192,7 +193,11 @@ impl RunOutput {
             let command = self.folder.manifest.as_ref().ok().and_then(|manifest| manifest.process_id);
             let names = headers.iter().flat_map(|it| [it.host.as_str(), it.host.split('.').next().unwrap_or_default()]);
             let hosts = names.filter(|name| !name.is_empty()).map(str::to_owned).collect();
-            let process_ids = headers.iter().map(|header| header.process_id).chain(command).collect();
+            let jobs = headers
+                .iter()
+                .flat_map(|it| [it.batch_job.as_str(), it.batch_job.split('.').next().unwrap_or_default()]);
+            let processes = headers.iter().map(|header| header.process_id).chain(command).map(|id| id.to_string());
+            let process_ids = processes.chain(jobs.filter(|id| !id.is_empty()).map(str::to_owned)).collect();
             self.identity.get_or_init(|| Identity { process_ids, hosts })
         })
     }

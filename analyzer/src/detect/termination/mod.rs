@@ -220,6 +220,7 @@ fn cut(run: &Run, has_failed: bool) -> Option<Cut> {
         Exit::Unfinished => Some(Cut::Unfinished),
         // A launcher kills the ranks that are left when one fails, and may report that instead.
         _ if has_failed => None,
+        _ if run.has_ended_in_queue() => Some(Cut::Kill(None)),
         _ if sent_to_a_rank.is_some() => Some(Cut::Kill(sent_to_a_rank)),
         Exit::Signal(signal) => ending(signal),
         exit if exit.is_timeout() => Some(Cut::Timeout),

@@ -73,6 +73,11 @@ impl Versioned for Explanation {
 }
 
 impl Explanation {
+    /// Whether its causes account for all that differs.
+    pub fn is_conclusive(&self) -> bool {
+        self.is_finished && self.causes.iter().all(|cause| cause.kind != CauseKind::Unknown)
+    }
+
     pub fn read(run: &Path) -> Result<Option<Self>, Error> {
         files::read_findings(&run.join(FILE_NAME))
     }

@@ -4,9 +4,10 @@ use super::departure::{Departure, departure};
 use crate::Error;
 use crate::compare::outputs::{JudgedOutput, OutputDifference, RunOutput};
 use crate::detect::{hangs, termination::Termination};
+use crate::experiment::replayer::has_succeeded;
 use crate::graph::EventGraph;
 use crate::matching::{Run, segments};
-use crate::store::{Exit, RunFolder};
+use crate::store::RunFolder;
 use crate::symbols::Symbols;
 use racetrace_trace::plan::Plan;
 use std::path::Path;
@@ -29,6 +30,8 @@ pub enum ReplayOutcome {
     /// Of a replay in which only some calls were pinned.
     Partial {
         has_same_pattern: bool,
+        /// How its results differ, if both runs have any to compare.
+        results: Option<Option<OutputDifference>>,
     },
     /// Such a replay knows those calls by their addresses, so it pins nothing in another build.
     Rebuilt,
@@ -68,8 +71,12 @@ impl ReplayOutcome {
         })?;
         let (has_same_pattern, departure) = (!compared.differs, compared.departure);
         let [recording, replay] = compared.ends.each_ref().map(|end| end.as_ref().expect("a run has a last segment"));
-        if is_partial {
-            return Ok(if same_build(replay, recording) { Self::Partial { has_same_pattern } } else { Self::Rebuilt });
+        if is_partial && !same_build(replay, recording) {
+            return Ok(Self::Rebuilt);
+        } else if is_partial {
+            let results =
+                (has_succeeded(recording) && has_succeeded(replay)).then(|| first_difference(recording, replay));
+            return Ok(Self::Partial { has_same_pattern, results: results.transpose()? });
         }
         Ok(match (recording.is_complete(), replay.is_complete()) {
             _ if departure.is_some() || has_departed(&replay.folder.path) => Self::Departs(departure),
@@ -78,13 +85,8 @@ impl ReplayOutcome {
             (false, true) => Self::GoesFurther,
             _ if ends_otherwise(recording, replay, symbols) => Self::EndsOtherwise,
             // What a failed job has written depends on when its ranks were ended, and `exec` keeps no output.
-            _ if recording.exit() != Exit::Code(0) || !recording.is_complete() => Self::Repeats,
-            _ => {
-                let (recorded, replayed) = (JudgedOutput::of(&recording.folder)?, JudgedOutput::of(&replay.folder)?);
-                let difference =
-                    recorded.comparer(&replayed).first([&RunOutput::of(&recording.folder)?, &replayed.output])?;
-                difference.map_or(Self::Repeats, Self::WritesOtherwise)
-            }
+            _ if !has_succeeded(recording) => Self::Repeats,
+            _ => first_difference(recording, replay)?.map_or(Self::Repeats, Self::WritesOtherwise),
         })
     }
 
@@ -94,6 +96,11 @@ impl ReplayOutcome {
             Self::Repeats | Self::EndsOtherwise | Self::WritesOtherwise(_) | Self::GoesFurther | Self::Partial { .. }
         )
     }
+}
+
+fn first_difference(recording: &Run, replay: &Run) -> Result<Option<OutputDifference>, Error> {
+    let (recorded, replayed) = (JudgedOutput::of(&recording.folder)?, JudgedOutput::of(&replay.folder)?);
+    recorded.comparer(&replayed).first([&RunOutput::of(&recording.folder)?, &replayed.output])
 }
 
 fn ends_otherwise(recording: &Run, replay: &Run, symbols: &Symbols) -> bool {

@@ -195,7 +195,10 @@ fn a_replay_repeats_its_recording_only_if_it_makes_the_same_calls_and_gets_as_fa
     assert_eq!(outcome(&whole.1, &cut.1, false), ReplayOutcome::Unfinished);
     assert_eq!(outcome(&cut.1, &whole.1, false), ReplayOutcome::GoesFurther);
     assert!(matches!(outcome(&whole.1, &other.1, false), ReplayOutcome::Departs(Some(_))));
-    assert_eq!(outcome(&whole.1, &other.1, true), ReplayOutcome::Partial { has_same_pattern: false });
+    assert_eq!(
+        outcome(&whole.1, &other.1, true),
+        ReplayOutcome::Partial { has_same_pattern: false, results: Some(None) }
+    );
     std::fs::write(whole.0.path().join(Plan::DEPARTURE_FILE), "").unwrap();
     assert_eq!(outcome(&whole.1, &whole.1, false), ReplayOutcome::Departs(None));
 }

@@ -28,7 +28,7 @@ pub use times::{LEAST_TIMED_RUNS, Measure, TimeChange};
 use super::RunSummary;
 use crate::Error;
 use crate::detect::termination::Termination;
-use crate::store::{Exit, OnProgress, RunFolder, find_runs};
+use crate::store::{Exit, OnProgress, RunFolder, align_jobs, find_runs};
 use crate::symbols::{PlaceName, Symbols};
 use calls::Judge;
 use census::Census;
@@ -95,7 +95,8 @@ struct Side {
 impl Diff {
     /// Reads each run once. At most three are in memory at a time, and one if they have no payloads.
     pub fn of(paths: [&Path; 2], exemptions: Exemptions<'_>, progress: OnProgress<'_>) -> Result<Self, Error> {
-        let folders = [find_runs(paths[0])?, find_runs(paths[1])?];
+        let mut folders = [find_runs(paths[0])?, find_runs(paths[1])?];
+        align_jobs(folders.iter_mut().flatten());
         if let Some(imported) = folders.iter().flatten().find(|folder| !folder.provenance.has_calls()) {
             return Err(Error::OnlyAGraph { path: imported.path.clone() });
         }

@@ -2,12 +2,15 @@
 
 use super::Conditions;
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use std::collections::BTreeSet;
 use std::hash::Hash;
 
 /// Versions count from 1, in the order in which they were first recorded.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Distinction {
+    /// The file names of its executables.
+    Programs(BTreeSet<String>),
     /// The sizes of its jobs.
     Ranks(Vec<u32>),
     Build(usize),
@@ -43,9 +46,15 @@ fn among(settings: &[&Conditions<'_>]) -> Vec<Vec<Distinction>> {
     for (position, _) in versions(settings, |it| Some(sizes(it)).filter(|sizes| !sizes.is_empty())) {
         all[position].push(Distinction::Ranks(Vec::from_iter(sizes(settings[position]))));
     }
-    let builds = |it: &Conditions<'_>| BTreeSet::from_iter(it.programs.builds.iter().map(|&(build, _)| build));
-    for (position, version) in versions(settings, |it| Some(builds(it)).filter(|builds| !builds.is_empty())) {
-        all[position].push(Distinction::Build(version));
+    let names = |position: usize| &settings[position].programs.names;
+    for (position, _) in versions(settings, |it| Some(&it.programs.names).filter(|names| !names.is_empty())) {
+        all[position].insert(0, Distinction::Programs(names(position).clone()));
+    }
+    for positions in (0..settings.len()).into_group_map_by(|&position| names(position)).values() {
+        let alike = Vec::from_iter(positions.iter().map(|&position| settings[position]));
+        for (place, version) in versions(&alike, |it| Some(it.builds()).filter(|builds| !builds.is_empty())) {
+            all[positions[place]].push(Distinction::Build(version));
+        }
     }
     for name in BTreeSet::from_iter(settings.iter().flat_map(|it| it.inputs.keys())) {
         for (position, version) in versions(settings, |it| it.inputs.get(name)) {

@@ -21,6 +21,8 @@ pub struct Group {
     pub distinctions: Vec<Distinction>,
     /// Positions in the list of runs, in order.
     pub runs: Vec<usize>,
+    /// Whether later runs of its command had another build or an edited file, so that its own cannot be made again.
+    pub is_superseded: bool,
 }
 
 /// What the headers of a run's traces say.
@@ -28,6 +30,10 @@ pub struct Group {
 struct Programs {
     /// Each build, with the size of the job that ran it.
     builds: BTreeSet<(u64, u32)>,
+    /// The file names of the executables.
+    names: BTreeSet<String>,
+    /// For a run of several jobs by `exec`, whose manifest has the command of whichever job came first.
+    invocations: Option<BTreeSet<u64>>,
     /// Whether there can be no others.
     is_whole: bool,
     /// The ranks that got to name their input files. The manifest of an unfinished run lacks all of those.
@@ -69,7 +75,12 @@ pub(crate) fn group_in(workers: &dyn Workers, folders: &[RunFolder], pool: bool)
     }
     groups.sort_by_key(|runs| runs.iter().min().copied());
     let distinctions = distinctions::of(&Vec::from_iter(groups.iter().map(|runs| &conditions[runs[0]])));
-    groups.into_iter().zip(distinctions).map(|(runs, distinctions)| describe(folders, runs, distinctions)).collect()
+    let group = |(runs, distinctions): (&Vec<usize>, _)| {
+        let mut later = groups.iter().filter(|other| other.iter().max() > runs.iter().max());
+        let is_superseded = later.any(|other| conditions[other[0]].supersedes(&conditions[runs[0]]));
+        Group { distinctions, is_superseded, ..describe(folders, runs.clone()) }
+    };
+    groups.iter().zip(distinctions).map(group).collect()
 }
 
 impl Programs {
@@ -80,6 +91,9 @@ impl Programs {
         let exit = folder.manifest.as_ref().map_or(Exit::Unobserved, |manifest| manifest.exit);
         Self {
             builds: headers.iter().map(|header| (header.build, header.world_size)).collect(),
+            names: headers.iter().filter_map(|header| Some(header.program.rsplit('/').next()?.to_owned())).collect(),
+            invocations: (exit == Exit::Unobserved && folder.has_several_jobs())
+                .then(|| headers.iter().map(|header| header.invocation).filter(|&it| it != 0).collect()),
             is_whole: exit == Exit::Code(0) && ranks > 0 && ranks == headers.len() as u64,
             ranks_heard: if exit == Exit::Unfinished { 0 } else { headers.len() },
         }
@@ -105,7 +119,7 @@ impl<'a> Conditions<'a> {
     }
 
     fn uncertainty(&self) -> impl Ord {
-        let Programs { builds, is_whole, ranks_heard } = &self.programs;
+        let Programs { builds, is_whole, ranks_heard, .. } = &self.programs;
         (self.manifest.is_none(), !is_whole, Reverse(builds.len()), Reverse(*ranks_heard))
     }
 
@@ -117,19 +131,35 @@ impl<'a> Conditions<'a> {
             && self.inputs.iter().all(|(name, digest)| other.inputs.get(name) == Some(digest));
         let same_launch = |(a, b): (&Manifest, &Manifest)| {
             let are_listed = a.lists_inputs() && b.lists_inputs();
-            a.has_launch_of(b)
+            let invocations = self.programs.invocations.as_ref().filter(|it| !it.is_empty());
+            (a.has_launch_of(b) || invocations.is_some_and(|own| other.programs.invocations.as_ref() == Some(own)))
                 && a.selection() == b.selection()
                 && if are_listed { same_inputs } else { a.scripts == b.scripts }
         };
         same_programs && self.manifest.zip(other.manifest).is_none_or(same_launch)
     }
+
+    fn builds(&self) -> BTreeSet<u64> {
+        self.programs.builds.iter().map(|&(build, _)| build).collect()
+    }
+
+    fn supersedes(&self, earlier: &Self) -> bool {
+        let is_same_command =
+            |(a, b): (&Manifest, &Manifest)| a.has_launch_of(b) && a.working_directory == b.working_directory;
+        // A run that failed may lack a program.
+        let is_rebuilt = || !self.builds().is_subset(&earlier.builds()) && !earlier.builds().is_subset(&self.builds());
+        // Each run keeps a copy of its standard input.
+        let mut files = self.inputs.iter().filter(|(name, _)| **name != Manifest::STANDARD_INPUT);
+        self.manifest.zip(earlier.manifest).is_some_and(is_same_command)
+            && (is_rebuilt() || files.any(|(name, digest)| earlier.inputs.get(name).is_some_and(|it| it != digest)))
+    }
 }
 
-fn describe(folders: &[RunFolder], mut runs: Vec<usize>, distinctions: Vec<Distinction>) -> Group {
+fn describe(folders: &[RunFolder], mut runs: Vec<usize>) -> Group {
     runs.sort_unstable();
     let mut manifests = runs.iter().filter_map(|&run| folders[run].manifest.as_ref().ok());
     let (mut parameters, command) =
         manifests.next().map(|it| (it.parameters.clone(), it.command.clone())).unwrap_or_default();
     manifests.for_each(|other| parameters.retain(|name, value| other.parameters.get(name) == Some(value)));
-    Group { parameters, command, distinctions, runs }
+    Group { parameters, command, runs, ..Group::default() }
 }

@@ -3,8 +3,8 @@
 mod defects;
 mod races;
 
-use crate::commands::analyze;
 use crate::commands::record::parse_seconds;
+use crate::commands::replayable::ReplayableRuns;
 use crate::launch::trial_runner::{ApprovedLaunch, OutOfTime, TrialOptions, TrialRunner};
 use crate::launch::{controls, protect};
 use crate::view;
@@ -50,13 +50,11 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let (started, project) = (Instant::now(), args.project.read()?);
     let analysis_options = project.applied_to(Options::default());
-    let mut analysis = analyze::analysis(&args.folder, &analysis_options)?;
+    let replayable = ReplayableRuns::find(&args.folder)?;
+    let mut analysis = replayable.analysis(&analysis_options)?;
     project.warn_of(analysis.unused_helpers());
-    if analysis.runs.iter().all(|run| !run.provenance.has_calls()) {
-        return Err(racetrace_analyzer::Error::OnlyAGraph { path: analysis.runs[0].path.clone() }.into());
-    }
     if make_controls(&args, &analysis)? {
-        analysis = analyze::analysis(&args.folder, &analysis_options)?;
+        analysis = replayable.analysis(&analysis_options)?;
     }
     let progress = match args.budget {
         Some(budget) => view::progress::bar("Confirming", budget.as_secs(), "s  {wide_msg}"),
@@ -93,7 +91,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     // What was found is kept even if an error or Ctrl-C cut the work short.
     let reasons = races.conclude(&mut analysis);
-    analysis.store_findings(&args.folder, defects.groups)?;
+    analysis.store_findings(&args.folder, defects.groups, &replayable.superseded)?;
     ending.or_else(|error| error.downcast().map(|OutOfTime| ()))?;
     let reason = |source: &Source, caller: &Caller| reasons.get(&(source.kind, caller.digests[0])).map(String::as_str);
     view::confirm::print(&analysis, reason, &defects.reasons, args.json)?;

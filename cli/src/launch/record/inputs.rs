@@ -17,8 +17,6 @@ use xxhash_rust::xxh64::{Xxh64, xxh64};
 const EXTENSIONS: [&str; 8] = ["sh", "bash", "py", "jl", "pl", "rb", "lua", "R"];
 /// How far into a script the names of other files are looked for.
 const SEARCHED_BYTES: u64 = 64 << 10;
-/// The name under which `--input` is listed.
-const STANDARD_INPUT: &str = "--input";
 
 /// A large input is read once for all runs, and a large result not again once a run has written it.
 static DIGESTS: Mutex<BTreeMap<PathBuf, (Stamp, Option<u64>)>> = Mutex::new(BTreeMap::new());
@@ -74,7 +72,8 @@ impl Inputs {
     /// By name.
     pub fn digests(&self) -> BTreeMap<String, String> {
         let mut digests = self.digests_of(&self.files);
-        digests.extend(self.standard_input.map(|digest| (STANDARD_INPUT.to_owned(), format!("{digest:016x}"))));
+        digests
+            .extend(self.standard_input.map(|digest| (Manifest::STANDARD_INPUT.to_owned(), format!("{digest:016x}"))));
         digests
     }
 

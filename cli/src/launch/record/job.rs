@@ -4,6 +4,7 @@ use super::interrupt::Deferral;
 use super::output::Capture;
 use super::processes::Processes;
 use super::queue::QueueClock;
+use crate::launch::slurm;
 use racetrace_analyzer::store::Exit;
 use rustix::process::Signal;
 use std::os::unix::process::ExitStatusExt;
@@ -21,8 +22,9 @@ const GRACE: Duration = Duration::from_secs(3);
 pub struct EndedCommand {
     pub exit: Exit,
     pub duration: Duration,
-    /// The part of that before a scheduler started the first rank.
+    /// The part of that in a scheduler's queue.
     pub queued: Duration,
+    pub ended_in_queue: bool,
     pub faults: Vec<String>,
     /// Whether some node could not find the files that bring the recorder there.
     pub lacks_shared_folder: bool,
@@ -43,23 +45,25 @@ pub fn run(
         if let Some(status) = processes.reap() {
             break (exit_of(status), LINGER);
         }
-        queue.look(&processes);
+        queue.look(&processes, capture.queue_notices());
         let running = (!queue.is_waiting).then(|| started.elapsed().saturating_sub(queue.waited));
         if let Some(exit) =
             watch(running, capture.has_faults()).or(capture.lacks_shared_folder().then_some(Exit::Interrupted))
         {
-            break (exit, Duration::ZERO);
+            // A batch job outlives the `sbatch` that waits for it.
+            break (exit, if slurm::cancel_batch_jobs(run) { LINGER } else { Duration::ZERO });
         }
     };
     let duration = started.elapsed();
     end(&mut processes, linger, || _ = capture.pump(POLL));
-    let (faults, lacks_shared_folder) = capture.finish();
+    let faults = capture.finish();
     Ok(EndedCommand {
         exit,
         duration,
         queued: queue.waited,
+        ended_in_queue: exit != Exit::Code(0) && capture.queue_notices().any_queued(),
         faults,
-        lacks_shared_folder,
+        lacks_shared_folder: capture.lacks_shared_folder(),
         process_id: processes.command_id(),
     })
 }

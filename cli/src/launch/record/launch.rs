@@ -11,9 +11,9 @@ use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_analyzer::store::{STDERR, STDOUT};
 use racetrace_recorder::files::JOURNAL_VARIABLE;
 use racetrace_recorder::{HOLDS_VARIABLE, NOISE_VARIABLE, PAYLOADS_VARIABLE, PLAN_VARIABLE};
-use racetrace_trace::{SELECTION_VARIABLE, SIZE_VARIABLE};
-use std::collections::BTreeMap;
-use std::io::{Read, Seek};
+use racetrace_trace::{JOB_ORDER_FILE, SELECTION_VARIABLE, SIZE_VARIABLE};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, UNIX_EPOCH};
@@ -33,6 +33,8 @@ pub struct Launch {
     pub input: Option<PathBuf>,
     /// Environment variables for the recorder, which reach every rank.
     pub recorder_settings: BTreeMap<String, String>,
+    /// That of a run whose jobs this one's are to be paired with.
+    pub job_order: BTreeSet<(u64, usize)>,
     pub timeout: Option<Duration>,
     /// Whether the run is ended when its traces prove a deadlock, or after `stall` without progress.
     pub ends_deadlocks: bool,
@@ -78,17 +80,18 @@ impl Launch {
             interrupted.then_some(Exit::Interrupted).or(timed_out.then_some(Exit::TimedOut)).or_else(|| watch(&folder))
         };
         let inputs = self.inputs();
-        let (mut manifest, EndedCommand { exit, duration, queued, mut faults, process_id, .. }) =
+        let (mut manifest, EndedCommand { exit, duration, queued, ended_in_queue, mut faults, process_id, .. }) =
             self.run_in(&folder, &inputs, watch).inspect_err(|_| folder.remove())?;
         // Ctrl-C reaches the launcher too, which may end before the signal is noticed here.
         manifest.exit = if deferral.check().is_err() && exit != Exit::Code(0) { Exit::Interrupted } else { exit };
         manifest.standstill = standstill.filter(|_| manifest.exit == Exit::TimedOut);
         (manifest.seconds, manifest.queued_seconds) = (duration.as_secs_f64(), queued.as_secs_f64());
+        manifest.ended_in_queue = ended_in_queue;
         let FileUse { further_inputs, written } = inputs.after_run(folder.path());
         manifest.inputs.extend(further_inputs);
         manifest.written = written;
         manifest.process_id = Some(process_id);
-        let stored = results::store(folder.path(), &self.working_directory, named);
+        let stored = results::store(folder.path(), &self.working_directory, named, manifest.started.unwrap_or(0));
         faults.extend(stored.err().map(|error| format!("{error:#}")));
         manifest.recorder_faults = faults;
         manifest.mpi_library = folder.mpi_library();
@@ -158,6 +161,14 @@ impl Launch {
         let mut manifest = Manifest { run_folder, ..self.manifest_with(Exit::Unfinished, inputs) };
         folder.write_manifest(&manifest)?;
         let _reserve = folder.reserve_room_for(&manifest)?;
+        if !self.job_order.is_empty() {
+            let lines =
+                String::from_iter(self.job_order.iter().map(|(invocation, number)| format!("{invocation} {number}\n")));
+            folder
+                .create(JOB_ORDER_FILE)?
+                .write_all(lines.as_bytes())
+                .with_context(|| format!("cannot write in {}", folder.path().display()))?;
+        }
 
         let mut command = self.in_working_directory(&self.command[0]);
         command.args(&self.command[1..]).stdin(stdin);
@@ -209,7 +220,7 @@ impl Launch {
         let Some(prepare) = &self.prepare else { return Ok(()) };
         let (status, said) = self.run_shell(prepare, &[], Stdio::null())?;
         if !status.success() {
-            io::Write::write_all(&mut io::stderr(), &said)?;
+            io::stderr().write_all(&said)?;
         }
         ensure!(status.success(), "the preparation `{prepare}` failed ({status})");
         Ok(())

@@ -1,8 +1,9 @@
-//! Copies a job's output into its run, and picks out what the recorder reports.
+//! Copies a job's output into its run, and picks out what the recorder and the scheduler report.
 //!
 //! The output passes through pipes so that a full disk neither fails the program's own writes nor
 //! swallows the recorder's report of that very disk.
 
+use super::queue::QueueNotices;
 use racetrace_analyzer::store::{STDERR, STDOUT};
 use racetrace_recorder::FAULT_PREFIX;
 use std::fs::File;
@@ -24,7 +25,7 @@ const MAX_CHUNKS: usize = 16;
 
 pub struct Capture {
     streams: [CapturedStream; 2],
-    faults: Faults,
+    reports: Reports,
 }
 
 struct CapturedStream {
@@ -41,8 +42,9 @@ impl Capture {
         let ((out, out_writer), (err, err_writer)) = (io::pipe()?, io::pipe()?);
         command.stdout(out_writer).stderr(err_writer);
         let stream = |name, pipe, file| CapturedStream { name, pipe: Some(pipe), file: Some(file) };
-        let faults = Faults { shared: shared.map(|folder| folder.to_string_lossy().into_owned()), ..Faults::default() };
-        Ok(Self { streams: [stream(STDOUT, out, stdout), stream(STDERR, err, stderr)], faults })
+        let reports =
+            Reports { shared: shared.map(|folder| folder.to_string_lossy().into_owned()), ..Reports::default() };
+        Ok(Self { streams: [stream(STDOUT, out, stdout), stream(STDERR, err, stderr)], reports })
     }
 
     /// Waits at most `patience` for output, and copies some. Returns whether there was any.
@@ -55,55 +57,60 @@ impl Capture {
         // SAFETY: the pointer and the count describe `polled`. A negative descriptor is ignored.
         let ready = unsafe { libc::poll(polled.as_mut_ptr(), polled.len() as _, patience.as_millis() as _) };
         for (stream, _) in self.streams.iter_mut().zip(polled).filter(|(_, polled)| polled.revents != 0) {
-            stream.copy_chunk(&mut self.faults);
+            stream.copy_chunk(&mut self.reports);
         }
         ready > 0
     }
 
     pub fn has_faults(&self) -> bool {
-        !self.faults.found.is_empty()
+        !self.reports.faults.is_empty()
+    }
+
+    pub fn queue_notices(&self) -> &QueueNotices {
+        &self.reports.queue
     }
 
     pub fn lacks_shared_folder(&self) -> bool {
-        self.faults.lacks_shared_folder
+        self.reports.lacks_shared_folder
     }
 
-    /// Copies what is left in the pipes, and returns the faults and [`Self::lacks_shared_folder`]. It does not wait for their end,
-    /// since a process outside the job, such as a shared ssh connection, may hold them open.
-    pub fn finish(mut self) -> (Vec<String>, bool) {
+    /// Copies what is left in the pipes, and returns the faults. It does not wait for their end, since a process outside
+    /// the job, such as a shared ssh connection, may hold them open.
+    pub fn finish(&mut self) -> Vec<String> {
         (0..=MAX_CHUNKS).take_while(|_| self.pump(Duration::ZERO)).for_each(drop);
-        self.faults.scan(b"\n");
-        (self.faults.found, self.faults.lacks_shared_folder)
+        self.reports.scan(b"\n");
+        mem::take(&mut self.reports.faults)
     }
 }
 
 impl CapturedStream {
-    fn copy_chunk(&mut self, faults: &mut Faults) {
+    fn copy_chunk(&mut self, reports: &mut Reports) {
         let mut buffer = [0; CHUNK];
         let chunk = match self.pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
             Some(Ok(length @ 1..)) => &buffer[..length],
             _ => return self.pipe = None,
         };
         if self.name == STDERR {
-            faults.scan(chunk);
+            reports.scan(chunk);
         }
         if let Some(Err(error)) = self.file.as_mut().map(|file| file.write_all(chunk)) {
-            faults.add(format!("cannot write the run's {}: {error}", self.name));
+            reports.add(format!("cannot write the run's {}: {error}", self.name));
             self.file = None;
         }
     }
 }
 
 #[derive(Default)]
-struct Faults {
-    found: Vec<String>,
+struct Reports {
+    faults: Vec<String>,
     line: Vec<u8>,
     /// The folder of the recorder, and that of the run.
     shared: [String; 2],
     lacks_shared_folder: bool,
+    queue: QueueNotices,
 }
 
-impl Faults {
+impl Reports {
     fn scan(&mut self, bytes: &[u8]) {
         for part in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.line.extend_from_slice(part);
@@ -113,6 +120,7 @@ impl Faults {
                 let whole = mem::take(&mut self.line);
                 let line = String::from_utf8_lossy(&whole);
                 self.lacks_shared_folder |= self.tells_of_missing_folder(&line);
+                self.queue.hear(&line);
                 if let Some((_, fault)) = line.split_once(FAULT_PREFIX) {
                     self.add(fault.trim_end().to_owned());
                 }
@@ -135,8 +143,8 @@ impl Faults {
     }
 
     fn add(&mut self, fault: String) {
-        if self.found.len() < MAX_FAULTS && !self.found.contains(&fault) {
-            self.found.push(fault);
+        if self.faults.len() < MAX_FAULTS && !self.faults.contains(&fault) {
+            self.faults.push(fault);
         }
     }
 }
@@ -148,9 +156,9 @@ mod tests {
     #[test]
     fn a_missing_folder_is_noticed_in_any_language() {
         let is_missing = |line: &str| {
-            let faults =
-                Faults { shared: ["/mnt/runs/.racetrace/".into(), "/mnt/runs/run001".into()], ..Faults::default() };
-            faults.tells_of_missing_folder(line)
+            let reports =
+                Reports { shared: ["/mnt/runs/.racetrace/".into(), "/mnt/runs/run001".into()], ..Reports::default() };
+            reports.tells_of_missing_folder(line)
         };
         assert!(is_missing("/bin/sh: 0: cannot open /mnt/runs/.racetrace/forward-a1: No such file\n"));
         assert!(is_missing("/bin/sh: /mnt/runs/.racetrace/forward-a1: Datei oder Verzeichnis nicht gefunden\n"));
@@ -164,9 +172,9 @@ mod tests {
         let noise = "x".repeat(3 * MAX_LINE);
         let text = format!("{noise}{FAULT_PREFIX}disk full\r\nresult\n[1,0]: {FAULT_PREFIX}disk full\n");
         for size in [1, 7, text.len()] {
-            let mut faults = Faults::default();
-            text.as_bytes().chunks(size).for_each(|chunk| faults.scan(chunk));
-            assert_eq!(faults.found, ["disk full"]);
+            let mut reports = Reports::default();
+            text.as_bytes().chunks(size).for_each(|chunk| reports.scan(chunk));
+            assert_eq!(reports.faults, ["disk full"]);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Lists the files that a run has written, with a digest of each and a copy of those that are text.
 
 use super::kept::{Kept, WRITTEN};
+use crate::launch::slurm;
 use anyhow::{Context, Result};
 use racetrace_analyzer::store::{ResultFile, Results};
 use racetrace_recorder::files::{FileStamp, Scope, Writing, WrittenFile};
@@ -23,13 +24,14 @@ pub fn before_the_run(path: PathBuf) -> WrittenFile {
     WrittenFile { before: path.metadata().ok().map(|found| FileStamp::of(&found)), path, writing: Writing::Update }
 }
 
-/// Call it when the run in the folder `run` has ended. It was started in `directory`.
-pub fn store(run: &Path, directory: &Path, named: Vec<WrittenFile>) -> Result<()> {
+/// Call it when the run in the folder `run` has ended. It was `started` at this date, in `directory`.
+pub fn store(run: &Path, directory: &Path, named: Vec<WrittenFile>, started: u64) -> Result<()> {
     let directory = &directory.canonicalize().unwrap_or(directory.to_owned());
     let (scope, kept) = (Scope::new(directory, None), Kept { run, directory });
     let mut written: BTreeMap<PathBuf, (Writing, Option<FileStamp>)> = BTreeMap::new();
     let mut appenders: BTreeMap<PathBuf, u32> = BTreeMap::new();
-    for WrittenFile { path, writing, before } in WrittenFile::take_all(run).into_iter().chain(named) {
+    let noted = WrittenFile::take_all(run).into_iter().flat_map(|file| with_fields_filled_in(file, started));
+    for WrittenFile { path, writing, before } in noted.chain(named) {
         // A folder that was renamed into place brings its files.
         let depth = if writing == Writing::Replace { usize::MAX } else { 0 };
         let found = path.canonicalize().into_iter().flat_map(|path| WalkDir::new(path).max_depth(depth)).flatten();
@@ -69,6 +71,17 @@ pub fn store(run: &Path, directory: &Path, named: Vec<WrittenFile>) -> Result<()
         );
     }
     Ok(if files.is_empty() { Ok(()) } else { Results::write(run, files) }?)
+}
+
+/// Of a name that `srun` was given, the files that its daemons have written since the run `started`.
+fn with_fields_filled_in(file: WrittenFile, started: u64) -> Vec<WrittenFile> {
+    let Some(pattern) = file.path.to_str().filter(|name| name.contains('%') && !file.path.exists()) else {
+        return vec![file];
+    };
+    let is_fresh = |path: &PathBuf| {
+        path.metadata().is_ok_and(|found| found.is_file() && FileStamp::of(&found).date >= started as i64)
+    };
+    slurm::files_named(pattern).into_iter().filter(is_fresh).map(|path| WrittenFile { path, ..file.clone() }).collect()
 }
 
 fn is_cache(path: &Path) -> bool {

@@ -5,8 +5,10 @@ use crate::view::{progress, text};
 use anyhow::{Result, bail};
 use indicatif::ProgressBar;
 use racetrace_analyzer::pipeline::lone_ranks;
-use racetrace_analyzer::store::{Exit, Manifest, RunFolder};
+use racetrace_analyzer::store::{Exit, Manifest, RunFolder, find_runs};
 use racetrace_analyzer::symbols::Symbols;
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// A setting is given up when this many runs have failed before MPI and none has reached it.
@@ -20,6 +22,8 @@ pub struct RunSeries<'a> {
     /// Why each setting that left no trace did not.
     unrecorded: Vec<String>,
     told_of_fault: bool,
+    /// The runs in the folder that have several jobs.
+    with_several_jobs: Vec<RunFolder>,
     symbols: Symbols,
 }
 
@@ -34,6 +38,7 @@ impl<'a> RunSeries<'a> {
             recorded: Vec::new(),
             unrecorded: Vec::new(),
             told_of_fault: false,
+            with_several_jobs: find_runs(out).into_iter().flatten().filter(RunFolder::has_several_jobs).collect(),
             symbols: Symbols::new(),
         }
     }
@@ -44,10 +49,14 @@ impl<'a> RunSeries<'a> {
         // Until one run reaches MPI, a run without traces may mean that the command never will.
         let mut doubtful = Vec::new();
         let mut reached_mpi = false;
+        let launch = &mut Launch { job_order: self.earlier_job_order(launch), ..launch.clone() };
         for run in 1..=self.runs_per_setting {
             let noisy = noise.as_mut().map(|noise| noise.add_to(launch)).transpose()?;
             let (folder, manifest) = self.record_run(noisy.as_ref().unwrap_or(launch))?;
             let folder = refuse_lone_ranks(folder, &manifest)?;
+            if launch.job_order.is_empty() {
+                launch.job_order = RunFolder::open(folder.path())?.job_order();
+            }
             noise.iter_mut().for_each(|noise| noise.note(folder.path()));
             reached_mpi |= folder.has_traces();
             let hopeless = manifest.exit == Exit::Code(0) || doubtful.len() + 1 == ATTEMPTS;
@@ -75,6 +84,14 @@ impl<'a> RunSeries<'a> {
         }
         self.unrecorded.iter().for_each(|reason| self.warn(reason));
         Ok(self.recorded)
+    }
+
+    fn earlier_job_order(&self, launch: &Launch) -> BTreeSet<(u64, usize)> {
+        let own = LazyCell::new(|| launch.manifest(Exit::Unfinished));
+        let is_alike = |run: &&RunFolder| {
+            run.manifest.as_ref().is_ok_and(|it| it.has_launch_of(&own) && it.scripts == own.scripts)
+        };
+        self.with_several_jobs.iter().find(is_alike).map(RunFolder::job_order).unwrap_or_default()
     }
 
     fn record_run(&mut self, launch: &Launch) -> Result<(NewRun, Manifest)> {
@@ -154,16 +171,23 @@ pub fn why_unrecorded(folder: &NewRun, manifest: &Manifest) -> String {
     let command = &manifest.command[0];
     let cause = match (manifest.recorder_faults.first(), manifest.exit) {
         (Some(fault), _) => fault.clone(),
+        (None, Exit::Code(0)) if Path::new(command).ends_with("sbatch") => format!(
+            "`{command}` ended before its job had started MPI, or the job did not get the environment; put racetrace \
+             inside the batch script, in front of srun"
+        ),
         (None, Exit::Code(0)) => format!(
             "`{command}` never started MPI, or the recorder could not reach it: a statically linked MPI cannot be \
              recorded, and a launcher that clears the environment needs `racetrace exec`"
         ),
         (None, _) => {
             let said = text::saying(folder.first_complaint().as_deref());
-            let hint = if said.contains("not enough slots") {
-                "; with more ranks than cores, add --oversubscribe"
-            } else {
-                ""
+            let hint = match () {
+                () if said.contains("not enough slots") => "; with more ranks than cores, add --oversubscribe",
+                // Under Slurm, Open MPI throws away what its daemons say.
+                () if said.contains("daemon") => {
+                    "; that is also what Open MPI says if another node does not see the output folder"
+                }
+                () => "",
             };
             format!("`{command}` {} before MPI started{said}{hint}", text::ending(manifest))
         }

@@ -1,11 +1,11 @@
 //! What `explain` found, in words and as JSON.
 
-use super::{outputs, source_wording, wording};
+use super::{outputs, source_wording};
 use crate::view::places;
 use crate::view::text::{self, counted};
 use itertools::Itertools;
 use racetrace_analyzer::experiment::explain::{Cause, CauseKind, Change, Explanation};
-use racetrace_analyzer::pipeline::{Analysis, Doubt, Setting};
+use racetrace_analyzer::pipeline::Analysis;
 use racetrace_analyzer::symbols::{CallPath, Place};
 use serde_json::{Value, json};
 
@@ -38,27 +38,15 @@ pub fn explained(analysis: &Analysis) -> impl Iterator<Item = (usize, &Explanati
     differing.filter_map(|(number, setting)| Some((number, setting.explanation.as_ref()?)))
 }
 
-/// The words before the command that the user should give next, and that command.
-pub fn next_step(analysis: &Analysis) -> Option<(&'static str, String)> {
-    let is_open =
-        |it: &&Setting| !it.differs_in.is_empty() && !it.explanation.as_ref().is_some_and(|it| it.is_finished);
-    let is_unsettled = |it: &&Setting| it.doubts.contains(&Doubt::UnsettledOutput);
-    let (purpose, setting) = match analysis.settings.iter().find(is_open) {
-        Some(setting) => ("To find by experiment what causes this:", setting),
-        None => ("To settle whether more than timings differ:", analysis.settings.iter().find(is_unsettled)?),
-    };
-    let run = Some(&analysis.runs[setting.runs[0]]).filter(|run| run.provenance.has_calls())?;
-    let ignored = setting.outputs.left_out.iter().flat_map(|name| ["--ignore", name]);
-    let options = shlex::try_join(ignored).ok()?;
-    Some((purpose, format!("{} {options}", wording::command("explain", run.path.parent()?)).trim_end().to_owned()))
-}
-
-pub fn json(analysis: &Analysis) -> Vec<Value> {
+pub fn json(analysis: &Analysis, setting_number: impl Fn(usize) -> usize) -> Vec<Value> {
     let of_cause = |setting: usize, explanation, cause: &Cause| {
         let (words, mut value) =
             (CauseText::of(analysis, explanation, cause), json!(cause.place().cloned().unwrap_or_default()));
-        (value["kind"], value["setting"], value["stack"]) =
-            (json!(cause.kind), setting.into(), json!(cause.stack.as_ref().map_or(&[][..], CallPath::all)));
+        (value["kind"], value["setting"], value["stack"]) = (
+            json!(cause.kind),
+            setting_number(setting).into(),
+            json!(cause.stack.as_ref().map_or(&[][..], CallPath::all)),
+        );
         (value["call"], value["path"]) = (json!(Some(&cause.call).filter(|it| !it.is_empty())), json!(cause.file));
         (value["account"], value["cure"]) = (words.account.into(), words.cure.into());
         value
@@ -159,7 +147,7 @@ fn account(explanation: &Explanation, cause: &Cause) -> String {
 fn unknown(explanation: &Explanation) -> String {
     let opening = match &explanation.unsteadiness {
         _ if !explanation.is_finished => format!("The budget ran out after {}.", counted(explanation.runs, "run")),
-        Some(came) => format!("With all that racetrace can hold fixed, a second run still {}.", change(came)),
+        Some(came) => format!("With all that racetrace can hold fixed, a second run {}.", change(came)),
         None => "Runs repeat when everything is held fixed, and no one change made a difference.".to_owned(),
     };
     [Some(opening), ruled_out(explanation), suspects(explanation)].into_iter().flatten().join(" ")

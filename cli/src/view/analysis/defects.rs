@@ -1,11 +1,12 @@
 //! The errors and warnings, as text and as JSON.
 
 use super::allowances::Allowances;
-use super::{defect_wording, wording};
+use super::{defect_wording, next_step, wording};
 use crate::view::places;
 use crate::view::text::{self, counted};
 use itertools::Itertools;
 use racetrace_analyzer::detect::defects::{DefectCall, DefectKind};
+use racetrace_analyzer::matching::Coverage;
 use racetrace_analyzer::pipeline::{Analysis, DefectGroup};
 use racetrace_analyzer::symbols::{CallPath, Excerpt};
 use serde_json::{Value, json};
@@ -44,13 +45,7 @@ impl DefectText {
             details.push(format!("Found in {count} of {}, on {}.", counted(analysis.runs.len(), "run"), ranks(&call)));
         }
         let command = match witness {
-            None if run.coverage != racetrace_analyzer::matching::Coverage::Whole => {
-                let words = analysis.settings[run.setting].command.iter().map(String::as_str);
-                (
-                    "Only a whole run can be replayed:",
-                    format!("racetrace record -- {}", shlex::try_join(words).unwrap_or_default()),
-                )
-            }
+            None if run.coverage != Coverage::Whole => next_step::whole_run(&analysis.settings[run.setting]),
             None if group.kind() == DefectKind::PotentialDeadlock => {
                 ("To test it:", wording::command("confirm", run.path.parent().unwrap_or(&run.path)))
             }

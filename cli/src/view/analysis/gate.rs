@@ -5,7 +5,7 @@ use super::defects::DefectText;
 use super::{causes, headline, notes, payloads};
 use racetrace_analyzer::compare::sources::{Effect, Source};
 use racetrace_analyzer::detect::termination::{Cut, Termination};
-use racetrace_analyzer::experiment::explain::{Cause, CauseKind};
+use racetrace_analyzer::experiment::explain::{Cause, CauseKind, Explanation};
 use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, Setting};
 use racetrace_analyzer::symbols::PlaceName;
 
@@ -78,7 +78,7 @@ impl Gate<'_> {
             let differing = setting.outputs.sure().next()?;
             let mut observed =
                 analysis.sources.iter().filter(|it| it.observed_in().any(|run| setting.runs.contains(run)));
-            let is_explained = setting.explanation.as_ref().is_some_and(|it| it.is_finished);
+            let is_explained = setting.explanation.as_ref().is_some_and(Explanation::is_conclusive);
             let is_suspect = !is_explained && observed.any(|source| !self.allowed.source(source));
             let unexcused = is_suspect.then(|| format!("{} differs between runs", differing.difference.stream));
             unexcused.or_else(|| self.unexcused(analysis, setting))
@@ -121,8 +121,11 @@ impl Gate<'_> {
 
     /// Why a pass proves little, if it does.
     pub fn reservation(&self, analysis: &Analysis) -> Option<&'static str> {
-        let is_unexplained =
-            |it: &Setting| !self.allowed.0.is_empty() && it.outputs.sure().next().is_some() && it.explanation.is_none();
+        let is_unexplained = |it: &Setting| {
+            !self.allowed.0.is_empty()
+                && it.outputs.sure().next().is_some()
+                && !it.explanation.as_ref().is_some_and(Explanation::is_conclusive)
+        };
         let mut doubts = analysis.settings.iter().flat_map(|setting| &setting.doubts).peekable();
         match doubts.peek().is_some() {
             _ if self.fail_on.is_empty() => None,

@@ -91,11 +91,10 @@ fn judgement(analysis: &Analysis) -> String {
         _ if !are_compared => "The runs' messages were not compared",
         _ => "The runs agree",
     };
-    let results = [(Aspect::Output, "output"), (Aspect::Result, "result files")].into_iter();
-    let results = results
-        .filter(|(aspect, _)| worst.iter().any(|it| it.differs_in.contains(aspect)))
-        .map(|it| it.1)
-        .join(" and ");
+    let aspects = [(Aspect::Output, "output"), (Aspect::Result, "result files")];
+    let differing = |aspect: Aspect| worst.iter().filter(|it| it.differs_in.contains(&aspect)).count();
+    let results = aspects.iter().filter(|it| differing(it.0) > 0).map(|it| it.1).join(" and ");
+    let are_alike = aspects.iter().all(|it| [0, worst.len()].contains(&differing(it.0)));
     let is_unsettled = worst.iter().any(|setting| setting.doubts.contains(&Doubt::UnsettledOutput));
     match analysis.verdict {
         Verdict::Inconclusive if is_unsettled => format!("The outputs differ{scope}, but perhaps only in timings."),
@@ -106,6 +105,12 @@ fn judgement(analysis: &Analysis) -> String {
             if worst.iter().all(|setting| setting.differs_in.first() == Some(&Aspect::Ending)) =>
         {
             format!("The runs differ in how they end{scope}.")
+        }
+        Verdict::NonDeterministic if !are_alike => {
+            let part = |&(aspect, name)| {
+                Some(differing(aspect)).filter(|&it| it > 0).map(|it| format!("in their {name} in {it}"))
+            };
+            format!("The runs differ{scope}, and {} of those.", aspects.iter().filter_map(part).join(" and "))
         }
         Verdict::NonDeterministic if !results.is_empty() => {
             let messages = match worst[0].patterns {

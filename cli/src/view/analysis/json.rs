@@ -101,7 +101,7 @@ impl<'a> AnalysisJson<'a> {
             distances: matrix(|distance| distance.raw),
             normalised_distances: matrix(|distance| distance.normalised),
             slices: SlicesJson(analysis),
-            causes: causes::json(analysis),
+            causes: causes::json(analysis, |setting| setting),
             sources: analysis.sources.iter().map(|source| SourceJson::of(analysis, source, Some(allowed))).collect(),
         }
     }

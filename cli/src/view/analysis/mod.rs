@@ -8,6 +8,7 @@ pub mod gate;
 mod hang_text;
 pub mod headline;
 pub mod json;
+pub mod next_step;
 pub mod notes;
 pub mod outputs;
 pub mod payloads;

@@ -78,7 +78,7 @@ pub fn on_doubt(doubt: &Doubt) -> String {
         ),
         Doubt::UnsettledOutput => {
             "The outputs differ, and no control run has shown whether only in timings or the mixing \
-            of ranks' lines. `racetrace explain` settles it."
+            of ranks' lines. For whole runs, `racetrace explain` settles it."
                 .into()
         }
         Doubt::FailedSend => "A send failed, and in another run it may go through.".into(),

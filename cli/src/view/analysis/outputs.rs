@@ -56,7 +56,7 @@ pub fn agreement(analysis: &Analysis) -> Option<String> {
     };
     let apart = match (all().any(|it| it.varies), all().map(|it| it.controls).sum::<u32>()) {
         (false, _) => String::new(),
-        (true, 0) => ", apart from process ids and host names".to_owned(),
+        (true, 0) => ", apart from process and job ids, host names and the launcher's messages".to_owned(),
         (true, controls) => format!(
             ", apart from timings, dates, process ids and the mixing of ranks' lines, as {} showed",
             counted(controls, "control run")

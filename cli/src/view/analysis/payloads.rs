@@ -158,7 +158,7 @@ pub fn paragraphs(analysis: &Analysis, all: bool) -> Vec<Vec<String>> {
         if !data.compared.is_empty() {
             paragraphs.extend(data.paragraphs(&scope, all));
         } else if setting.runs.len() > 1 && setting.runs.iter().any(|&run| analysis.runs[run].payloads.is_some()) {
-            paragraphs.push(vec![format!("Data{scope}: not compared; record more runs with --payloads.")]);
+            paragraphs.push(vec![format!("Data{scope}: not compared, since that needs two runs with --payloads.")]);
         }
     }
     if let Some(most @ 1..) = analysis.runs.iter().filter_map(|run| Some(run.payloads.as_ref()?.unhashed)).max() {

@@ -51,10 +51,8 @@ fn details(analysis: &Analysis, source: &Source, caller: &Caller, allowed: &Allo
         lines.extend(wording::code(source.excerpt.as_ref(), &source.place, all));
     }
     let shown = if all { usize::MAX } else { 2 };
-    let is_news = |line: &String| !source_wording::location(caller).ends_with(&line[1..]);
-    lines.extend(
-        caller.stacks.iter().take(shown).flat_map(|it| places::around(it, caller.line(), all)).unique().filter(is_news),
-    );
+    lines
+        .extend(caller.stacks.iter().take(shown).flat_map(|it| source_wording::surroundings(caller, it, all)).unique());
     if let more @ 1.. = caller.stacks.len().saturating_sub(shown) {
         lines.push(format!("and by {}", counted(more, "more call stack")));
     }

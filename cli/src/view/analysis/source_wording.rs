@@ -7,6 +7,7 @@ use racetrace_analyzer::compare::sources::{Caller, Example, Hazard, Source};
 use racetrace_analyzer::detect::actions::ActionKind;
 use racetrace_analyzer::detect::races::Kind;
 use racetrace_analyzer::pipeline::Analysis;
+use racetrace_analyzer::symbols::CallPath;
 
 /// "step.c:12 in step, through comm.c:8 in pull".
 pub fn location(caller: &Caller) -> String {
@@ -15,6 +16,13 @@ pub fn location(caller: &Caller) -> String {
     let innermost = inner.min_by_key(|place| place.function.is_none());
     let through = innermost.map(|it| format!(", through {}", places::chain(std::slice::from_ref(it), false)));
     places::place(line) + &through.unwrap_or_default()
+}
+
+/// The frames around the caller's line in one of its stacks, unless [`location`] has them.
+pub fn surroundings(caller: &Caller, stack: &CallPath, all: bool) -> Vec<String> {
+    let mut lines = places::around(stack, caller.line(), all);
+    lines.retain(|line| !location(caller).ends_with(&line[1..]));
+    lines
 }
 
 /// "step.c:12 in step (none-seen, 4 races)".

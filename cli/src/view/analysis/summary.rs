@@ -1,7 +1,9 @@
 //! The analysis as text. Unless all is asked for, it keeps to about one screen.
 
 use super::allowances::{self, Allowances};
-use super::{causes, defects, hang_text, headline, notes, outputs, payloads, slice_text, source_text, wording};
+use super::{
+    causes, defects, hang_text, headline, next_step, notes, outputs, payloads, slice_text, source_text, wording,
+};
 use crate::view::places;
 use crate::view::text::{self, figure};
 use racetrace_analyzer::median::median;
@@ -26,7 +28,7 @@ pub fn of(analysis: &Analysis, allowed: &Allowances, all: bool) -> String {
         slice_text::of(analysis, all),
         defects::text(analysis, false, allowed, all),
         notes(analysis).into_iter().map(|note| format!("Note: {note}\n")).collect(),
-        causes::next_step(analysis).map(|(purpose, command)| format!("{purpose} {command}\n")).unwrap_or_default(),
+        next_step::of(analysis).map(|(purpose, command)| format!("{purpose} {command}\n")).unwrap_or_default(),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
 }

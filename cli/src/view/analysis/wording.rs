@@ -33,6 +33,7 @@ pub fn setting_name(analysis: &Analysis, setting: &Setting) -> String {
 /// "solver=cg, 4 ranks, build 2". Empty if there is nothing to say.
 pub fn setting_label(parameters: &BTreeMap<String, String>, distinctions: &[Distinction]) -> String {
     let told = distinctions.iter().map(|distinction| match distinction {
+        Distinction::Programs(names) => names.iter().join("+"),
         Distinction::Ranks(sizes) => match sizes[..] {
             [size] => counted(size, "rank"),
             _ => format!("{} ranks", sizes.iter().join("+")),

@@ -2,7 +2,7 @@
 
 use crate::view::analysis::allowances::Allowances;
 use crate::view::analysis::defects::DefectText;
-use crate::view::analysis::{causes, source_wording, wording};
+use crate::view::analysis::{causes, next_step, source_wording, wording};
 use racetrace_analyzer::compare::sources::Effect;
 use racetrace_analyzer::detect::races::Kind;
 use racetrace_analyzer::experiment::explain::CauseKind;
@@ -24,8 +24,8 @@ impl Answer {
     pub fn of(analysis: &Analysis, allowed: &Allowances) -> Option<Self> {
         let source = Self::of_source(analysis, allowed);
         let (proved, suspected) = if source.as_ref().is_some_and(|it| it.1) { (source, None) } else { (None, source) };
-        let next_step = || {
-            let command = Some(causes::next_step(analysis)?);
+        let unknown = || {
+            let command = Some(next_step::for_results(analysis)?);
             let title = "The cause of the difference is not known yet".to_owned();
             Some(Self {
                 heading: "The next step",
@@ -39,7 +39,7 @@ impl Answer {
         (proved.map(|it| it.0).or_else(|| Self::of_error(analysis, allowed)))
             .or_else(|| Self::of_cause(analysis))
             .or(suspected.map(|it| it.0))
-            .or_else(next_step)
+            .or_else(unknown)
     }
 
     fn of_error(analysis: &Analysis, allowed: &Allowances) -> Option<Self> {
@@ -72,7 +72,7 @@ impl Answer {
         let differs_in_results = analysis.settings.iter().any(|it| it.outputs.sure().next().is_some());
         let command = match found {
             Some(found) => found.witness.as_ref().map(|it| ("To see it again:", wording::command("replay", it))),
-            None if differs_in_results || source.kind == Kind::Program => causes::next_step(analysis),
+            None if differs_in_results || source.kind == Kind::Program => next_step::for_results(analysis),
             None => Some(confirm()),
         };
         let account = found.map_or_else(|| vec![source_wording::example(analysis, caller)], |it| it.account.clone());

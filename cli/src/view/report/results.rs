@@ -1,7 +1,7 @@
 //! Where output and result files differ.
 
 use super::parts::left_out;
-use crate::view::analysis::causes;
+use crate::view::analysis::next_step;
 use crate::view::analysis::outputs::{self, DifferenceText};
 use askama::Template;
 use racetrace_analyzer::pipeline::Analysis;
@@ -24,6 +24,6 @@ impl ResultSection {
         differences.truncate(MOST_DIFFERENCES);
         let agreement = outputs::agreement(analysis);
         let is_empty = differences.is_empty() && agreement.is_none();
-        (!is_empty).then(|| Self { differences, left_out, agreement, next_step: causes::next_step(analysis) })
+        (!is_empty).then(|| Self { differences, left_out, agreement, next_step: next_step::for_results(analysis) })
     }
 }

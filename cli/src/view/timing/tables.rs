@@ -290,5 +290,5 @@ fn scaling(series: &[Scaling]) -> Table {
             row(first, point.total)
         })
     });
-    Table::new("Scaling; the parts are summed over ranks", "parameters ranks elapsed speedup efficiency grows *", rows)
+    Table::new("Scaling, with the parts summed over ranks", "parameters ranks elapsed speedup efficiency grows *", rows)
 }
