@@ -26,8 +26,6 @@ pub enum Error {
     TooLong { path: PathBuf, gibibytes: u64 },
     #[error("{} holds only a part of its job, and this needs a whole run", path.display())]
     Partial { path: PathBuf },
-    #[error("the program or its input has changed since {} was recorded; record it again", path.display())]
-    Outdated { path: PathBuf },
     #[error("{variable} is `{text}`, and must be a whole number")]
     NotACount { variable: &'static str, text: String },
     #[error("cannot import {}: {cause}", path.display())]

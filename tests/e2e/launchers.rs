@@ -52,18 +52,18 @@ fn a_script_may_change_directory_and_start_jobs_in_turn_and_at_once() {
 fn jobs_are_paired_by_their_arguments_in_whichever_order_they_start() {
     let scratch = Scratch::new();
     let program = Mpi::Mpich.program("chatter.c");
-    let jobs = |run: &str, exec: &str| {
+    let jobs = |run: &str, exec: &str, seed: &str| {
         format!(
-            "case {run} in *1) set 1 2 3;; *) set 3 1 2;; esac; for count; do mpiexec.mpich -n 2 {exec} {program} $count; done"
+            "case {run} in *1) set 1 2 3;; *) set 3 1 2;; esac; for count; do mpiexec.mpich -n 2 {exec} {program} {seed} $count; done"
         )
     };
-    let script = jobs("$RACETRACE_RUN", "");
+    let script = jobs("$RACETRACE_RUN", "", "$$");
     scratch.record(&["--runs", "2"], &["sh", "-c", &script]).success();
     scratch.record(&[], &["sh", "-c", &script]).success();
     let _turn = mpi_turn();
     let replayed = scratch.racetrace(&["replay", "runs/run002"]).success();
     assert_eq!(replayed.stdout, "racetrace-replays/run001 repeats runs/run002\n");
-    let exec = jobs("$run", &format!("{} exec --out alone/$run --", *RACETRACE));
+    let exec = jobs("$run", &format!("{} exec --out alone/$run --", *RACETRACE), "");
     run(scratch.command("sh").args(["-c", &format!("for run in 1 2; do {exec}; done")])).success();
     for folder in ["runs", "alone"] {
         let analysis = scratch.racetrace(&["analyze", folder, "--json"]).json();

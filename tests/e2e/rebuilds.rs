@@ -43,7 +43,7 @@ fn experiments_leave_out_the_runs_of_an_earlier_build_and_keep_their_findings() 
     let causes = scratch.read("runs/run002/causes.json");
 
     build(&scratch, &["-DMENDED"]);
-    experiment(&scratch, &["explain", "runs"]).refused(&["has changed since runs/run002 was recorded"]);
+    experiment(&scratch, &["explain", "runs"]).refused(&["rebuilt, or its input edited, since runs/run002"]);
     build_and_record(&scratch, &["-DMENDED"]);
     let words = summary(&scratch);
     assert!(words.contains("in each of the 2 settings, and in their output in 1 of those."), "{words}");
@@ -75,4 +75,42 @@ fn results_that_differ_for_an_unknown_cause_still_do_harm() {
     build_and_record(&scratch, &["-DUNSTEADY"]);
     assert_eq!(experiment(&scratch, &["explain", "runs", "--json"]).json()["causes"][0]["kind"], "unknown");
     assert_eq!(scratch.racetrace(&["analyze", "runs", "--fail-on", "harm"]).code, Some(1));
+}
+
+/// Its race shows in the output only if the deck says so.
+fn record_with_deck(scratch: &Scratch, deck: &str) {
+    scratch.write("deck", deck);
+    let script = r#"said=$(mpiexec.openmpi -n 3 ./app); if [ "$(cat deck)" = loud ]; then echo "$said"; fi"#;
+    scratch.record(&[], &["sh", "-c", script]).success();
+}
+
+#[test]
+fn a_finding_of_confirm_holds_only_for_the_input_that_it_was_made_with() {
+    let scratch = Scratch::new();
+    build(&scratch, &[]);
+    let effect = || scratch.analysis()["sources"][0]["effect"].clone();
+    record_with_deck(&scratch, "quiet");
+    experiment(&scratch, &["confirm", "runs"]).success();
+    assert_eq!(effect(), "none-seen");
+
+    scratch.write("deck", "loud");
+    experiment(&scratch, &["confirm", "runs"]).refused(&["its input edited"]);
+    record_with_deck(&scratch, "loud");
+    assert_eq!(effect(), json!(null));
+    experiment(&scratch, &["confirm", "runs"]).success();
+    assert_eq!(effect(), "changes-output");
+
+    // Going back makes the first run current again, and loses nothing of the second.
+    scratch.write("deck", "quiet");
+    assert_eq!(experiment(&scratch, &["confirm", "runs", "--json"]).json()["sources"][0]["effect"], "none-seen");
+    assert_eq!(effect(), "changes-output");
+}
+
+#[test]
+fn confirm_tries_a_race_in_each_setting_of_a_sweep() {
+    let scratch = Scratch::new();
+    build(&scratch, &[]);
+    let script = "mpiexec.openmpi -n 3 ./app | {filter}";
+    scratch.record(&["--parameter", "filter", "sort,cat"], &["sh", "-c", script]).success();
+    assert_eq!(experiment(&scratch, &["confirm", "runs", "--json"]).json()["sources"][0]["effect"], "changes-output");
 }

@@ -211,7 +211,7 @@ fn a_confirmed_source_has_its_effect_and_the_replay_of_its_witness() {
     let (account, witness) = (vec!["It aborted.".to_owned()], Some("witnesses/one".into()));
     analysis.sources[0].callers[0].confirmation =
         Some(Confirmation { effect: Effect::Fails, alternatives: 1, account, witness, forced_stack: None });
-    analysis.store_findings(&scratch.path("runs"), Vec::new(), &[]).unwrap();
+    analysis.store_findings(&scratch.path("runs"), Vec::new()).unwrap();
     let page = fs::read_to_string(report(&scratch)).unwrap();
     assert!([">fails<", "It aborted.", "racetrace replay runs/witnesses/one<"].iter().all(|it| page.contains(it)));
     assert!(!page.contains("Not tried yet"));

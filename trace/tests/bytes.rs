@@ -25,7 +25,7 @@ unsafe impl GlobalAlloc for Capped {
 static ALLOCATOR: Capped = Capped;
 
 /// Rank 1 of 2, with empty strings and zeros for the rest.
-const HEADER: &[u8] = &[0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+const HEADER: &[u8] = &[0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
 const SITE: &[u8] = b"\x01\x01\x08MPI_Send\x00";
 const HUGE: &[u8] = &[253, 0, 0, 0, 0, 0, 1, 0, 0];
 
@@ -100,7 +100,7 @@ fn sizes_past_the_limits_are_refused_without_taking_the_memory() {
     assert_eq!(cause(&[HEADER, &[1, 1, 0], HUGE]), DamageCause::Undecodable, "the frames of a site");
     assert_eq!(cause(&[HEADER, SITE, &[3, 0, 8], HUGE]), DamageCause::Undecodable, "the requests of a Startall");
     assert_eq!(cause(&[HEADER, &[4, 3], HUGE]), DamageCause::Undecodable, "the completions of a Waitall");
-    assert_eq!(cause(&[&[0, 1], most, &[0; 9]]), DamageCause::OverLimit, "the size of the job");
+    assert_eq!(cause(&[&[0, 1], most, &[0; 11]]), DamageCause::OverLimit, "the size of the job");
     assert_eq!(cause(&[HEADER, &[2], most]), DamageCause::OverLimit, "a thread's number");
     assert_eq!(cause(&[HEADER, &[1, 3, 9, 1, 0, 2], most, &[0]]), DamageCause::Inconsistent, "the size of a group");
 }

@@ -5,6 +5,8 @@ use crate::compare::sources::{Caller, Confirmation, Effect, Source};
 use crate::detect::defects::{Defect, DefectKind};
 use crate::detect::races::Kind;
 use crate::store::files::{self, Versioned};
+use crate::store::settings::{Group, SettingKey};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -21,6 +23,7 @@ struct File {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StoredDefect {
     kind: DefectKind,
+    setting: Option<SettingKey>,
     stacks: Vec<String>,
     #[serde(flatten)]
     confirmation: Confirmation,
@@ -31,6 +34,8 @@ pub(crate) struct StoredDefect {
 #[derive(Serialize, Deserialize)]
 struct StoredConfirmation {
     kind: Kind,
+    /// Format 1 has none, and its findings hold for any.
+    setting: Option<SettingKey>,
     /// The digests of the call stacks that it is about, which a rebuild changes.
     stacks: Vec<String>,
     #[serde(flatten)]
@@ -51,7 +56,7 @@ impl Versioned for File {
 impl StoredDefect {
     pub fn new(defect: &Defect, confirmation: Confirmation, replayed: Option<String>) -> Self {
         let replayed = replayed.map(|run| (run, defect.clone()));
-        Self { kind: defect.kind, stacks: hexadecimal(defect.digests()), confirmation, replayed }
+        Self { kind: defect.kind, setting: None, stacks: hexadecimal(defect.digests()), confirmation, replayed }
     }
 }
 
@@ -69,9 +74,11 @@ impl Effects {
         Ok(all)
     }
 
-    pub fn of_defect(&self, defect: &Defect) -> Option<Confirmation> {
+    pub fn of_defect(&self, defect: &Defect, setting: &SettingKey) -> Option<Confirmation> {
         let stacks = hexadecimal(defect.digests());
-        self.errors.iter().find(|it| it.kind == defect.kind && it.stacks == stacks).map(|it| it.confirmation.clone())
+        let is_its =
+            |it: &&StoredDefect| it.kind == defect.kind && it.stacks == stacks && holds_for(&it.setting, setting);
+        self.errors.iter().find(is_its).map(|it| it.confirmation.clone())
     }
 
     /// The defects that only replays show, each with the name of the run that was replayed.
@@ -79,21 +86,27 @@ impl Effects {
         self.errors.iter().flat_map(|it| &it.replayed).map(|(run, defect)| (run.as_str(), defect))
     }
 
-    /// Gives each caller its worst finding.
-    pub fn attach(&self, sources: &mut [Source]) {
+    /// Gives each caller its worst finding. `settings` are by run.
+    pub fn attach(&self, sources: &mut [Source], settings: &[&Group]) {
+        let settings_of = |callers: &[Caller]| {
+            let all = callers.iter().flat_map(|caller| &caller.runs).map(|&run| settings[run]);
+            Vec::from_iter(all.unique_by(|setting| setting.runs[0]))
+        };
         for source in sources {
             let callers = Vec::from_iter(source.callers.iter().map(|caller| stacks([caller])));
             let entries = self.sources.iter().filter(|it| it.kind == source.kind);
             let is_joint = |entry: &&StoredConfirmation| callers.iter().filter(|it| entry.touches(it)).count() > 1;
             let (joint, own): (Vec<_>, Vec<_>) = entries.partition(is_joint);
-            source.joint_confirmation = finding(&joint, &callers.concat());
-            source
-                .callers
-                .iter_mut()
-                .zip(&callers)
-                .for_each(|(caller, stacks)| caller.confirmation = finding(&own, stacks));
+            source.joint_confirmation = finding(&joint, &callers.concat(), &settings_of(&source.callers));
+            for (caller, stacks) in source.callers.iter_mut().zip(&callers) {
+                caller.confirmation = finding(&own, stacks, &settings_of(std::slice::from_ref(caller)));
+            }
         }
     }
+}
+
+fn holds_for(stored: &Option<SettingKey>, setting: &SettingKey) -> bool {
+    stored.as_ref().is_none_or(|it| it.matches(setting))
 }
 
 impl StoredConfirmation {
@@ -104,33 +117,41 @@ impl StoredConfirmation {
     }
 }
 
-/// `entries` have the worst first. That no effect showed says nothing of a call stack that later runs added.
-fn finding(entries: &[&StoredConfirmation], stacks: &[String]) -> Option<Confirmation> {
-    let worst = &entries.iter().find(|entry| entry.touches(stacks))?.confirmation;
-    let is_covered = stacks.iter().all(|stack| entries.iter().any(|entry| entry.stacks.contains(stack)));
-    (worst.effect != Effect::NoneSeen || is_covered).then(|| worst.clone())
+/// `entries` have the worst first. That no effect showed says nothing of a setting or a call stack that later runs added.
+fn finding(entries: &[&StoredConfirmation], stacks: &[String], settings: &[&Group]) -> Option<Confirmation> {
+    let is_about =
+        |entry: &StoredConfirmation, setting: &Group| holds_for(&entry.setting, &setting.key) && entry.touches(stacks);
+    let worst = &entries.iter().find(|entry| settings.iter().any(|it| is_about(entry, it)))?.confirmation;
+    // An earlier build has stacks of its own, which can no longer be tried.
+    let has_all_stacks = settings.iter().any(|it| it.is_superseded)
+        || stacks.iter().all(|stack| entries.iter().any(|entry| entry.stacks.contains(stack)));
+    let has_all_settings =
+        settings.iter().all(|it| it.is_superseded || entries.iter().any(|entry| is_about(entry, it)));
+    (worst.effect != Effect::NoneSeen || has_all_stacks && has_all_settings).then(|| worst.clone())
 }
 
-/// Replaces the folder's findings, but for those that only its `other_runs` can have. A folder without any gets no file.
+/// Replaces the findings for one setting of the folder. A folder without any gets no file.
 pub(crate) fn store(
     folder: &Path,
+    setting: &SettingKey,
     sources: &[Source],
     mut errors: Vec<StoredDefect>,
-    other_runs: &[String],
 ) -> Result<(), Error> {
-    let mut kept = if other_runs.is_empty() { Effects::default() } else { Effects::read(&[folder.to_owned()])? };
-    let known = stacks(sources.iter().flat_map(|source| &source.callers));
-    kept.sources.retain(|entry| !entry.touches(&known));
-    kept.errors.retain(|entry| {
-        entry.replayed.as_ref().is_none_or(|(run, _)| other_runs.contains(run))
-            && errors.iter().all(|new| (new.kind, &new.stacks) != (entry.kind, &entry.stacks))
-    });
+    let (mut kept, known) = (Effects::read(&[folder.to_owned()])?, stacks(sources.iter().flat_map(|it| &it.callers)));
+    kept.sources.retain(|entry| entry.setting.as_ref().map_or(!entry.touches(&known), |it| !it.matches(setting)));
+    kept.errors.retain(|entry| !holds_for(&entry.setting, setting));
+    errors.iter_mut().for_each(|error| error.setting = Some(setting.clone()));
     errors.append(&mut kept.errors);
     let mut file = File { format: File::FORMAT, sources: kept.sources, errors };
     for source in sources {
         let own = source.callers.iter().filter_map(|caller| Some((stacks([caller]), caller.confirmation.clone()?)));
         let joint = source.joint_confirmation.clone().map(|found| (stacks(&source.callers), found));
-        let entry = |(stacks, confirmation)| StoredConfirmation { kind: source.kind, stacks, confirmation };
+        let entry = |(stacks, confirmation)| StoredConfirmation {
+            kind: source.kind,
+            setting: Some(setting.clone()),
+            stacks,
+            confirmation,
+        };
         file.sources.extend(own.chain(joint).map(entry));
     }
     file.witnesses().for_each(|path| *path = path.strip_prefix(folder).unwrap_or(path).to_owned());

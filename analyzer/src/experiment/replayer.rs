@@ -5,7 +5,7 @@ use super::replay::{self, Patience, time_limit, working_time};
 use super::trial::{Conditions, Launcher, Trial};
 use crate::Error;
 use crate::matching::Run;
-use crate::store::{Exit, RunInputs};
+use crate::store::RunInputs;
 use racetrace_trace::plan::ReplayPolicy;
 use std::cell::Cell;
 use std::path::Path;
@@ -55,9 +55,4 @@ impl<L: Launcher> Replayer<L> {
         self.runs.set(self.runs.get() + 1);
         Ok(trial)
     }
-}
-
-/// Whether the run ended well, with all of it on record.
-pub(super) fn has_succeeded(run: &Run) -> bool {
-    run.exit() == Exit::Code(0) && run.is_complete()
 }

@@ -2,7 +2,7 @@
 //! ids, hosts and the mixing of ranks' lines. `docs/results.md` gives the rules.
 
 use super::readings;
-use super::replayer::{Replayer, has_succeeded};
+use super::replayer::Replayer;
 use super::timings::TimingStudy;
 use super::trial::{Launcher, Trial};
 use crate::Error;
@@ -96,7 +96,7 @@ impl UnsettledOutputs {
             is_open: vec![false; runs.len()],
         };
         let mut settlement =
-            if has_succeeded(&settling.recording.run) { settling.attempt()? } else { Settlement::Failed };
+            if settling.recording.run.has_succeeded() { settling.attempt()? } else { Settlement::Failed };
         loop {
             let replayer = &mut settling.replayer;
             match settlement {
@@ -144,9 +144,6 @@ impl<L: Launcher> Settling<'_, L> {
             let base = self.replayer.replay(&self.recording.run, &inputs)?;
             let is_exact = is_recorded && inputs.is_exact() && self.is_as_recorded();
             let again = if is_exact || !base.has_followed() { None } else { Some(self.replayer.repeat(&base)?) };
-            if base.outdates(&self.recording.run) {
-                return Ok(Settlement::Failed);
-            }
             if !base.has_followed() || again.as_ref().is_some_and(|it| !it.has_followed()) {
                 return Ok(Settlement::Failed);
             }

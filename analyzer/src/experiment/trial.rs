@@ -1,6 +1,6 @@
 //! One run of an experiment: how it went wrong, and whether a replay went wrong in the same way.
 
-use super::replay::{Patience, calls_reached, has_departed, same_build};
+use super::replay::{Patience, calls_reached, has_departed};
 use crate::Error;
 use crate::compare::outputs::RunOutput;
 use crate::detect::AnalyzedRun;
@@ -130,16 +130,6 @@ impl Trial {
     /// Whether every rank kept to its script, and all that happened is on record.
     pub fn is_sound(&self) -> bool {
         !has_departed(self.path()) && self.manifest.recorder_faults.is_empty() && !self.analyzed.run.jobs.is_empty()
-    }
-
-    /// Whether it had another build than `recording`, or an edited input. It then says nothing about that run.
-    pub(super) fn outdates(&self, recording: &Run) -> bool {
-        let is_edited = recording.folder.manifest.as_ref().is_ok_and(|it| {
-            it.inputs.iter().any(|(name, digest)| {
-                self.manifest.inputs.get(name).is_some_and(|now| now != digest) && !it.written.contains(name)
-            })
-        });
-        is_edited || !same_build(recording, &self.analyzed.run)
     }
 
     /// Whether this replay kept to its plans, and then succeeded or failed as `original` did.

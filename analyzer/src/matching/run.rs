@@ -96,6 +96,11 @@ impl Run {
         ended && !self.has_ended_in_queue() && self.faults.is_empty() && self.processes().all(Process::has_finished)
     }
 
+    /// Whether it ended well, with all of it on record.
+    pub(crate) fn has_succeeded(&self) -> bool {
+        self.exit() == Exit::Code(0) && self.is_complete()
+    }
+
     pub(crate) fn has_ended_in_queue(&self) -> bool {
         self.folder.manifest.as_ref().is_ok_and(|manifest| manifest.ended_in_queue)
     }

@@ -4,6 +4,7 @@ use super::RunSummary;
 use crate::compare::sources::{Confirmation, Effect};
 use crate::detect::defects::{Defect, DefectCall, DefectKind, Detail};
 use crate::experiment::effects::Effects;
+use crate::store::settings::Group;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use std::collections::BTreeSet;
@@ -64,21 +65,27 @@ impl DefectVariant {
     }
 }
 
-/// The gravest first.
-pub(super) fn gather(runs: &[RunSummary], effects: &Effects) -> Vec<DefectGroup> {
+/// The gravest first. `settings` are by run.
+pub(super) fn gather(runs: &[RunSummary], settings: &[&Group], effects: &Effects) -> Vec<DefectGroup> {
     let mut variants: IndexMap<_, DefectVariant> = IndexMap::new();
     let own =
         runs.iter().enumerate().flat_map(|(position, run)| run.defects.iter().map(move |it| (position, it, false)));
     let position = |name: &str| runs.iter().position(|run| run.path.file_name().is_some_and(|it| it == name));
     let replayed = effects.of_replays().filter_map(|(run, defect)| Some((position(run)?, defect, true)));
-    for (position, defect, is_from_replay) in own.chain(replayed).filter(|it| !is_refuted(it.1, runs)) {
-        let new = || DefectVariant {
+    for (position, defect, is_from_replay) in own.chain(replayed) {
+        let confirmation = effects.of_defect(defect, &settings[position].key);
+        if is_from_replay && confirmation.is_none()
+            || is_refuted(defect, settings[position].runs.iter().map(|&run| &runs[run]))
+        {
+            continue;
+        }
+        let variant = variants.entry((defect.kind, defect.digests(), confirmation.as_ref().map(|it| it.effect as u8)));
+        let variant = variant.or_insert_with(|| DefectVariant {
             defect: defect.clone(),
             runs: Vec::new(),
-            confirmation: effects.of_defect(defect),
+            confirmation,
             is_from_replay,
-        };
-        let variant = variants.entry((defect.kind, defect.digests())).or_insert_with(new);
+        });
         variant.runs.extend((variant.runs.last() != Some(&position)).then_some(position));
         for call in &mut variant.defect.calls {
             call.ranks.extend(defect.calls.iter().filter(|it| it.digest == call.digest).flat_map(|it| &it.ranks));
@@ -105,8 +112,8 @@ pub(super) fn starving_wildcards(groups: &[DefectGroup]) -> BTreeSet<u64> {
     defects.filter(starves).map(|defect| defect.calls[0].digest).collect()
 }
 
-/// Whether a run that succeeded had the very match that is said to lead to a deadlock. Its own prediction tells.
-fn is_refuted(defect: &Defect, runs: &[RunSummary]) -> bool {
+/// Whether a run of the setting that succeeded had the very match that is said to lead to a deadlock. Its own prediction tells.
+fn is_refuted<'a>(defect: &Defect, runs: impl Iterator<Item = &'a RunSummary>) -> bool {
     let first_match = |defect: &Defect| match &defect.detail {
         Detail::PotentialDeadlock { other_matches, .. } => {
             other_matches.first().map(|it| ((defect.calls[0].digest, it.at.rank, it.receive), it.recorded, it.sender))
@@ -114,7 +121,7 @@ fn is_refuted(defect: &Defect, runs: &[RunSummary]) -> bool {
         _ => None,
     };
     first_match(defect).is_some_and(|(wildcard, recorded, sender)| {
-        let mut others = runs.iter().filter(|run| run.termination.is_success()).flat_map(|run| &run.defects);
+        let mut others = runs.filter(|run| run.termination.is_success()).flat_map(|run| &run.defects);
         others.any(|other| first_match(other) == Some((wildcard, sender, recorded)))
     })
 }

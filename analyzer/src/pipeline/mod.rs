@@ -101,6 +101,7 @@ pub struct Setting {
     pub runs: Vec<usize>,
     /// See [`settings::Group::is_superseded`].
     pub is_superseded: bool,
+    pub key: settings::SettingKey,
     pub verdict: Verdict,
     pub differs_in: Vec<Aspect>,
     /// How many distinct patterns of communication its runs show.
@@ -175,7 +176,12 @@ fn analyze_runs_in(
     }
     runs.sort_unstable_by_key(|&(position, _)| position);
     let runs = Vec::from_iter(runs.into_iter().map(|(_, summary)| summary));
-    let defects = defects::gather(&runs, effects);
+    // Findings belong to the settings as they are without pooling.
+    let groups =
+        if options.pool { settings::group(folders, false) } else { settings.iter().map(Setting::group).collect() };
+    let of_runs = groups.iter().flat_map(|group| group.runs.iter().map(move |&run| (run, group)));
+    let groups = Vec::from_iter(BTreeMap::from_iter(of_runs).into_values());
+    let defects = defects::gather(&runs, &groups, effects);
     for run in defects.iter().filter(|it| it.is_error() && !it.kind().is_failure()).flat_map(DefectGroup::runs) {
         // Runs that all fail alike are inconclusive.
         let setting = &mut settings[runs[run].setting];
@@ -185,7 +191,7 @@ fn analyze_runs_in(
     }
     let symbols = examiner.symbols;
     let mut sources = evidence.into_sources(&symbols, folders);
-    effects.attach(&mut sources);
+    effects.attach(&mut sources, &groups);
     let starving = defects::starving_wildcards(&defects);
     for caller in sources.iter_mut().flat_map(|source| &mut source.callers) {
         caller.starves = caller.digests.iter().any(|digest| starving.contains(digest));
@@ -215,14 +221,9 @@ impl Analysis {
         of_first.filter(|helper| self.runs.iter().all(|run| run.unused_helpers.contains(helper)))
     }
 
-    /// Takes in what `confirm` has found of the defects, and stores all its findings in `folder`. Those for
-    /// the folder's `other_runs` stay.
-    pub fn store_findings(
-        &mut self,
-        folder: &Path,
-        defects: Vec<DefectGroup>,
-        other_runs: &[String],
-    ) -> Result<(), Error> {
+    /// Takes in what `confirm` has found of the defects, and stores all its findings in `folder`. It must be an analysis
+    /// of one setting.
+    pub fn store_findings(&mut self, folder: &Path, defects: Vec<DefectGroup>) -> Result<(), Error> {
         self.defects = defects::group(defects.into_iter().flat_map(|group| group.variants));
         let confirmed = self.defects.iter().flat_map(|group| &group.variants).filter_map(|it| {
             let replayed = self.runs[it.runs[0]].path.file_name().filter(|_| it.is_from_replay);
@@ -232,7 +233,7 @@ impl Analysis {
                 replayed.map(|name| name.to_string_lossy().into()),
             ))
         });
-        effects::store(folder, &self.sources, confirmed.collect(), other_runs)
+        effects::store(folder, &self.settings[0].key, &self.sources, confirmed.collect())
     }
 
     /// Between two of [`Self::runs`]; `None` if their settings differ, or they were not compared.
@@ -245,13 +246,14 @@ impl Analysis {
 
 impl Setting {
     pub fn group(&self) -> Group {
-        let Self { parameters, command, distinctions, runs, is_superseded, .. } = self;
+        let Self { parameters, command, distinctions, runs, is_superseded, key, .. } = self;
         Group {
             parameters: parameters.clone(),
             command: command.clone(),
             distinctions: distinctions.clone(),
             runs: runs.clone(),
             is_superseded: *is_superseded,
+            key: key.clone(),
         }
     }
 

@@ -120,13 +120,14 @@ fn conclude(examiner: &Examiner<'_>, group: Group, examined: ExaminedSetting) ->
         Some(slicing) => compare_slices(&sketches, sliced, slicing, examiner.options, &examiner.symbols)?,
         None => Slices::default(),
     };
-    let Group { parameters, command, distinctions, runs: positions, is_superseded } = group;
+    let Group { parameters, command, distinctions, runs: positions, is_superseded, key } = group;
     let setting = Setting {
         parameters,
         command,
         distinctions,
         runs: positions,
         is_superseded,
+        key,
         verdict,
         differs_in,
         patterns,

@@ -1,8 +1,10 @@
 //! Finds the runs in a folder and the traces in a run, without reading any events.
 
 use crate::Error;
-use crate::store::{Exit, Manifest, Provenance, align_jobs};
-use racetrace_trace::{Header, TraceName};
+use crate::store::job_order::JobAlignment;
+use crate::store::{Exit, Manifest, Provenance};
+use itertools::Itertools;
+use racetrace_trace::{Header, JOB_ORDER_FILE, JobOrder, TraceName};
 use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, DirEntry};
@@ -66,8 +68,19 @@ pub(crate) fn find_runs_in_all(paths: &[PathBuf]) -> Result<Vec<RunFolder>, Erro
         let mut seen = HashSet::new();
         runs.retain(|run| seen.insert(run.path.canonicalize().unwrap_or(run.path.clone())));
         runs.iter_mut().for_each(|run| run.name = run.path.components().as_path().display().to_string());
+        align_jobs(runs.iter_mut());
     }
     Ok(runs)
+}
+
+/// Gives the jobs of runs that were recorded apart one order.
+pub(crate) fn align_jobs<'a>(runs: impl Iterator<Item = &'a mut RunFolder>) {
+    let mut alignment = JobAlignment::default();
+    for run in runs.filter(|run| run.has_several_jobs()) {
+        let jobs = Vec::from_iter(run.jobs());
+        let commands = Vec::from_iter(jobs.iter().map(|job| run.header(&job[0]).unwrap_or_default().command));
+        run.traces = alignment.order(&commands).into_iter().flat_map(|position| jobs[position]).cloned().collect();
+    }
 }
 
 /// The traces that each thread may have in hand. In memory they take some forty times as much.
@@ -120,7 +133,40 @@ impl RunFolder {
 
     /// Those that can be read.
     pub fn headers(&self) -> Vec<Header> {
-        self.traces.par_iter().filter_map(|name| racetrace_trace::read_header(&self.trace_path(name)).ok()).collect()
+        self.traces.par_iter().filter_map(|name| self.header(name)).collect()
+    }
+
+    pub fn header(&self, trace: &TraceName) -> Option<Header> {
+        racetrace_trace::read_header(&self.trace_path(trace)).ok()
+    }
+
+    /// The traces of each job.
+    pub fn jobs(&self) -> impl Iterator<Item = &[TraceName]> {
+        self.traces.chunk_by(|a, b| a.job_digest() == b.job_digest())
+    }
+
+    /// One of each job.
+    pub fn job_headers(&self) -> impl Iterator<Item = Header> {
+        self.jobs().filter_map(|job| job.iter().find_map(|name| self.header(name)))
+    }
+
+    pub fn has_several_jobs(&self) -> bool {
+        self.traces.first().map(TraceName::job_digest) != self.traces.last().map(TraceName::job_digest)
+    }
+
+    /// For another run to follow, with the first and the last program of each job. It is empty for a run of one job.
+    pub fn job_order(&self) -> JobOrder {
+        let jobs = (1..).zip(self.jobs()).filter(|_| self.has_several_jobs());
+        let ends = jobs.flat_map(|(number, job)| [(number, &job[0]), (number, &job[job.len() - 1])]);
+        JobOrder(ends.filter_map(|(number, name)| Some((number, self.header(name)?.command))).dedup().collect())
+    }
+
+    /// By their starts, unless they were numbered after another run's.
+    fn order_jobs(&mut self) {
+        if self.has_several_jobs() && !self.path.join(JOB_ORDER_FILE).exists() {
+            let start = |job: &&[TraceName]| job.iter().find_map(|name| self.header(name)).map(|it| it.realtime_origin);
+            self.traces = self.jobs().sorted_by_cached_key(start).flatten().cloned().collect();
+        }
     }
 
     fn recognise(path: &Path) -> Result<Option<Self>, Error> {

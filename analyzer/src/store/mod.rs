@@ -12,12 +12,11 @@ mod results;
 mod sections;
 pub mod settings;
 
-pub(crate) use folder::{GRAPH_FILE, batch_length, find_runs_in_all};
+pub(crate) use folder::{GRAPH_FILE, align_jobs, batch_length, find_runs_in_all};
 pub use folder::{OnProgress, RunFolder, STDERR, STDIN, STDOUT, find_runs};
 pub use footprint::Footprint;
 pub(crate) use footprint::digest_of_end;
 pub use inputs::RunInputs;
-pub(crate) use job_order::align_jobs;
 pub use manifest::{Allocation, Exit, Manifest, Standstill};
 pub use poll_findings::{PollFindings, Reaction};
 pub use provenance::Provenance;

@@ -1,11 +1,12 @@
 //! `racetrace explain`: finds by experiment why results differ.
 
+use crate::commands::folder_settings::FolderSettings;
 use crate::commands::record::parse_seconds;
-use crate::commands::replayable::ReplayableRuns;
 use crate::launch::trial_runner::{OutOfTime, TrialOptions, TrialRunner};
 use crate::launch::{conditions, controls, protect};
 use crate::view;
 use anyhow::Result;
+use indicatif::ProgressBar;
 use itertools::Itertools;
 use racetrace_analyzer::Error;
 use racetrace_analyzer::experiment::explain::{Abilities, Explainer};
@@ -13,6 +14,7 @@ use racetrace_analyzer::experiment::settling::UnsettledOutputs;
 use racetrace_analyzer::matching::Coverage;
 use racetrace_analyzer::pipeline::{Analysis, Aspect, Doubt, ExplainedRuns, Options, Setting};
 use racetrace_analyzer::store::RunFolder;
+use racetrace_analyzer::symbols::Symbols;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -45,9 +47,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let ignored = &args.ignore.names[..];
     let (started, project) = (Instant::now(), args.project.read()?);
     let options = project.applied_to(Options { ignored: ignored.to_vec(), ..Options::default() });
-    let replayable = ReplayableRuns::find(&args.folder)?;
-    let analyze = || replayable.analysis(&options);
-    let mut analysis = analyze()?;
+    let mut settings = FolderSettings::find(&args.folder)?;
+    let mut analysis = settings.analysis(&settings.numbers(), &options)?;
     project.warn_of(analysis.unused_helpers());
     let is_unsettled = |setting: &&Setting| setting.doubts.contains(&Doubt::UnsettledOutput);
     let open = analysis.settings.iter().filter(|setting| is_unsettled(setting) || analysis.needs_explaining(setting));
@@ -61,56 +62,74 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let progress = view::progress::bar("Explaining", budget.as_secs(), "s of the budget  {wide_msg}");
     // The analysis may be made anew, and these stay.
     let symbols = std::mem::take(&mut analysis.symbols);
-    let options = TrialOptions {
+    let trial_options = TrialOptions {
         budget: Some(budget),
         started,
         ignored,
         ..TrialOptions::new(&args.folder, &args.protect, &progress)
     };
-    let runner = TrialRunner::new(options, &symbols);
+    let runner = TrialRunner::new(trial_options, &symbols);
 
-    let mut ending = Ok(());
-    if analysis.settings.iter().any(|setting| is_unsettled(&setting)) {
-        ending = analysis
-            .settings
-            .iter()
-            .filter(is_unsettled)
-            .try_for_each(|setting| settle(&analysis, setting, ignored, &runner));
-        analysis = progress.suspend(analyze)?;
-    }
-    for number in 0..analysis.settings.len() {
-        let setting = &analysis.settings[number];
-        if ending.is_err() || !analysis.needs_explaining(setting) {
-            continue;
+    let mut any_was_replayed = false;
+    let mut search = || -> Result<()> {
+        let unsettled = Vec::from_iter(analysis.settings.iter().positions(|setting| is_unsettled(&setting)));
+        let settled = unsettled.iter().try_for_each(|&number| {
+            let settled = settle(&analysis, &analysis.settings[number], ignored, &runner);
+            settings.unless_outdated(number, settled).map(|done| any_was_replayed |= done.is_some())
+        });
+        if !unsettled.is_empty() {
+            analysis = progress.suspend(|| settings.analysis(&settings.numbers(), &options))?;
         }
-        let ExplainedRuns { first, model, others } = analysis.runs_to_explain(setting, ignored)?;
-        let launch = progress.suspend(|| runner.approve(&model))?;
-        let abilities = Abilities {
-            addresses: conditions::can_fix_addresses(),
-            process_ids: model.headers().iter().map(|header| &header.host).all_equal()
-                && conditions::can_have_own_process_ids(),
-            files: runner.protects_files(),
-        };
-        progress.set_message(view::text::printable(&model.path.display().to_string()));
-        let counts_data = setting.differs_in.contains(&Aspect::Data);
-        let mut explainer = Explainer::new(launch, [&first, &model], others, counts_data, abilities, &symbols)?;
-        ending = explainer.search();
-        if ending.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(Error::Outdated { .. }))) {
-            break;
+        settled?;
+        for number in settings.numbers() {
+            if !settings.is_outdated(number) && analysis.needs_explaining(&analysis.settings[number]) {
+                let explained = explain(&mut analysis, number, ignored, &runner, &symbols, &progress);
+                any_was_replayed |= settings.unless_outdated(number, explained)?.is_some();
+            }
         }
-        // What was found is kept even if an error or Ctrl-C cut the work short, unless an earlier search got further.
-        let explanation = explainer.conclude();
-        if explanation.is_finished
-            || explanation.runs > 0 && !setting.explanation.as_ref().is_some_and(|it| it.is_finished)
-        {
-            explanation.write(&model.path)?;
-        }
-        analysis.settings[number].explanation = Some(explanation);
-    }
+        Ok(())
+    };
+    let ending = search();
     progress.finish_and_clear();
-    ending.or_else(|error| error.downcast().map(|OutOfTime| ()))?;
-    view::explain::print(&analysis, &replayable.setting_numbers, args.json)?;
+    ending.or_else(|error| error.downcast().map(|OutOfTime| any_was_replayed = true))?;
+    let current = settings.current(any_was_replayed)?;
+    if current.len() < analysis.settings.len() {
+        analysis = settings.analysis(&current, &options)?;
+    }
+    view::explain::print(&analysis, &current, args.json)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Gives the setting with this `number` its explanation.
+fn explain<'a>(
+    analysis: &mut Analysis,
+    number: usize,
+    ignored: &[String],
+    runner: &'a TrialRunner<'a>,
+    symbols: &Symbols,
+    progress: &ProgressBar,
+) -> Result<()> {
+    let setting = &analysis.settings[number];
+    let ExplainedRuns { first, model, others } = analysis.runs_to_explain(setting, ignored)?;
+    let launch = progress.suspend(|| runner.approve(&model))?;
+    let abilities = Abilities {
+        addresses: conditions::can_fix_addresses(),
+        process_ids: model.headers().iter().map(|header| &header.host).all_equal()
+            && conditions::can_have_own_process_ids(),
+        files: runner.protects_files(),
+    };
+    progress.set_message(view::text::printable(&model.path.display().to_string()));
+    let counts_data = setting.differs_in.contains(&Aspect::Data);
+    let mut explainer = Explainer::new(launch, [&first, &model], others, counts_data, abilities, symbols)?;
+    let ending = explainer.search();
+    // What was found is kept even if an error or Ctrl-C cut the work short, unless an earlier search got further.
+    let explanation = explainer.conclude();
+    if explanation.is_finished || explanation.runs > 0 && !setting.explanation.as_ref().is_some_and(|it| it.is_finished)
+    {
+        explanation.write(&model.path)?;
+    }
+    analysis.settings[number].explanation = Some(explanation);
+    ending
 }
 
 fn settle<'a>(analysis: &Analysis, setting: &Setting, ignored: &[String], runner: &'a TrialRunner<'a>) -> Result<()> {

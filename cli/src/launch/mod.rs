@@ -4,6 +4,7 @@ pub mod conditions;
 pub mod controls;
 pub mod protect;
 pub mod record;
+pub mod recorded_jobs;
 pub mod rerun;
 pub mod slurm;
 pub mod trial_runner;

@@ -2,6 +2,7 @@
 
 use crate::launch::protect::{self, Finished, Protection};
 use crate::launch::record::{Launch, NewRun};
+use crate::launch::recorded_jobs::RecordedJobs;
 use crate::launch::watchdog::Watchdog;
 use crate::launch::{conditions, rerun};
 use crate::view::text;
@@ -56,9 +57,7 @@ pub struct TrialRunner<'a> {
 pub struct ApprovedLaunch<'a> {
     runner: &'a TrialRunner<'a>,
     launch: Launch,
-    recording: RunFolder,
-    /// Those of the recording's jobs.
-    sizes: Vec<u32>,
+    recorded: RecordedJobs,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -109,7 +108,7 @@ impl<'a> TrialRunner<'a> {
     pub fn trusting(&'a self, run: &RunFolder) -> Result<ApprovedLaunch<'a>> {
         let launch = Launch { result_files: self.options.result_files.to_vec(), ..rerun::launch_of(run, &[])? };
         self.protection.check(&launch, self.options.check.as_slice())?;
-        Ok(ApprovedLaunch { runner: self, launch, recording: run.clone(), sizes: job_sizes(run).collect() })
+        Ok(ApprovedLaunch { runner: self, launch, recorded: RecordedJobs::of(run) })
     }
 
     pub fn protects_files(&self) -> bool {
@@ -138,27 +137,6 @@ impl<'a> TrialRunner<'a> {
     }
 }
 
-impl ApprovedLaunch<'_> {
-    /// A job of another size says nothing about the recording.
-    fn require_recorded_size(&self, trial: &RunFolder) -> Result<()> {
-        let Some((found, recorded)) = job_sizes(trial).next().zip(self.sizes.first()) else { return Ok(()) };
-        anyhow::ensure!(
-            self.sizes.contains(&found),
-            "cannot replay {} here: the job has {} where the recording has {recorded}{}",
-            self.recording.path.display(),
-            text::counted(found, "rank"),
-            rerun::allocation_advice(&self.recording).map(|advice| format!("; {advice}")).unwrap_or_default()
-        );
-        Ok(())
-    }
-}
-
-fn job_sizes(run: &RunFolder) -> impl Iterator<Item = u32> {
-    run.jobs()
-        .filter_map(|job| racetrace_trace::read_header(&run.trace_path(&job[0])).ok())
-        .map(|header| header.world_size)
-}
-
 impl Launcher for ApprovedLaunch<'_> {
     type Error = anyhow::Error;
 
@@ -170,7 +148,12 @@ impl Launcher for ApprovedLaunch<'_> {
         let launch = rerun::with_plans(&conditions::apply(conditions, &self.launch), scratch.path())?;
         let (mut watchdog, was_stuck, is_cut) =
             (Watchdog::new(conditions.patience), Cell::new(false), Cell::new(false));
+        let mut first_header = None;
         let watch = |folder: &NewRun| {
+            first_header = first_header.take().or_else(|| RunFolder::open(folder.path()).ok()?.job_headers().next());
+            if first_header.as_ref().is_some_and(|header| self.recorded.has_other_build(header)) {
+                return Some(Exit::TimedOut);
+            }
             is_cut.set(runner.is_out_of_time());
             was_stuck.set(watchdog.is_stuck(folder.path()));
             (is_cut.get() || was_stuck.get()).then_some(Exit::TimedOut)
@@ -178,7 +161,7 @@ impl Launcher for ApprovedLaunch<'_> {
         let inspect = |launch: &Launch, folder: &NewRun, manifest: &Manifest| {
             anyhow::ensure!(!is_cut.get(), OutOfTime);
             let folder_of_trial = RunFolder::open(folder.path())?;
-            self.require_recorded_size(&folder_of_trial)?;
+            self.recorded.require_like(&folder_of_trial, &manifest.inputs)?;
             let analyzed = AnalyzedRun::of(&folder_of_trial)?;
             let failure =
                 TrialFailure::of(&analyzed.run, manifest, was_stuck.get(), folder.first_complaint(), runner.symbols);

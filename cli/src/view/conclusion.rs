@@ -72,9 +72,6 @@ pub fn overruled(found: &Confirmation) -> String {
 pub fn problem(problem: &ControlProblem, recorded: &Path) -> String {
     let name = recorded.display();
     match problem {
-        ControlProblem::Rebuilt => {
-            format!("the program has been rebuilt since {name} was recorded; record it again, into another folder")
-        }
         ControlProblem::Fails(how) => format!("an unchanged replay of {name} {}", failure(how)),
         ControlProblem::LacksResult(file) => format!("--result: a replay of {name} wrote no {}", file.display()),
         ControlProblem::Departs(place) => format!("An unchanged replay left {name}: {}.", replay::departure(place)),

@@ -12,7 +12,7 @@ use crate::session::{Invocation, Recorder};
 use crate::stack::Python;
 use crate::state::{LauncherClaim, Log, MonotonicClock, ThreadState, allow_bias};
 use crate::{RUN_VARIABLE, noise, payloads, threading};
-use racetrace_trace::{Call, Header, Nanos, Operation, Outcome, SiteId, TraceName};
+use racetrace_trace::{Call, Header, Nanos, Operation, Outcome, RankCommand, SiteId, TraceName};
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -124,15 +124,19 @@ fn header(mpi: &Library, clock: &MonotonicClock, build: u64, launch: LauncherCla
         realtime_origin: clock.realtime_origin,
         launched_ranks: launch.ranks,
         launched_rank: launch.rank,
-        invocation: invocation(world_size),
+        command: rank_command(world_size),
         batch_job: batch_job(),
     }
 }
 
-fn invocation(world_size: u32) -> u64 {
-    let directory =
-        xxh3_64_with_seed(env::current_dir().unwrap_or_default().as_os_str().as_encoded_bytes(), world_size.into());
-    xxh3_64_with_seed(&fs::read("/proc/self/cmdline").unwrap_or_default(), directory)
+fn rank_command(world_size: u32) -> RankCommand {
+    const MOST_ARGUMENTS: usize = 64;
+    let (directory, line) =
+        (env::current_dir().unwrap_or_default(), fs::read("/proc/self/cmdline").unwrap_or_default());
+    let places = [directory.as_os_str(), directory.file_name().unwrap_or_default()].map(|it| it.as_encoded_bytes());
+    let texts = places.into_iter().chain(line.split(|&byte| byte == 0).take(MOST_ARGUMENTS));
+    let digests = texts.map(|text| xxh3_64_with_seed(text, 0) as u32);
+    RankCommand { words: [world_size].into_iter().chain(digests).collect() }
 }
 
 fn batch_job() -> String {

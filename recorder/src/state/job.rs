@@ -10,7 +10,7 @@
 use super::LauncherClaim;
 use crate::host::on_load;
 use crate::{JOBS_FOLDER, RUN_VARIABLE};
-use racetrace_trace::{CONTESTED_FILE, Header, JOB_ORDER_FILE, TraceName, Writer, read_beginning};
+use racetrace_trace::{CONTESTED_FILE, Header, JOB_ORDER_FILE, JobOrder, TraceName, Writer, read_beginning};
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
@@ -77,7 +77,8 @@ fn number(run: &Path, digest: &str, header: &Header) -> io::Result<String> {
     }
     let names = HashSet::<OsString>::from_iter(fs::read_dir(register)?.flatten().map(|entry| entry.file_name()));
     let next = names.iter().filter(|name| !name.as_encoded_bytes().starts_with(b".")).count() + 1;
-    let (expected, claim) = (earlier_numbers(run, header), |number: usize| format!(".number-{number}"));
+    let order = JobOrder::parse(&fs::read_to_string(run.join(JOB_ORDER_FILE)).unwrap_or_default());
+    let (expected, claim) = (order.numbers_for(&header.command), |number: usize| format!(".number-{number}"));
     // Another rank of this very job may have made the last claim.
     let first = expected.iter().rposition(|&number| names.contains(OsStr::new(&claim(number)))).unwrap_or(0);
     for number in expected[first..].iter().copied().chain(next..) {
@@ -86,12 +87,6 @@ fn number(run: &Path, digest: &str, header: &Header) -> io::Result<String> {
         }
     }
     Err(ErrorKind::NotFound.into())
-}
-
-fn earlier_numbers(run: &Path, header: &Header) -> Vec<usize> {
-    let (table, own) =
-        (fs::read_to_string(run.join(JOB_ORDER_FILE)).unwrap_or_default(), format!("{} ", header.invocation));
-    table.lines().filter_map(|line| line.strip_prefix(&own)?.parse().ok()).collect()
 }
 
 /// The value of a key is the name of the one file in the key's folder.
@@ -140,7 +135,7 @@ fn hydra_key() -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use racetrace_trace::Rank;
+    use racetrace_trace::{Rank, RankCommand};
     use std::thread;
 
     #[test]
@@ -155,11 +150,12 @@ mod tests {
         }
     }
 
-    fn assert_all_ranks_get(run: &Path, digest: &str, invocation: u64, expected: &str) {
+    fn assert_all_ranks_get(run: &Path, digest: &str, words: &[u32], expected: &str) {
         fs::create_dir_all(run.join(JOBS_FOLDER)).unwrap();
         thread::scope(|scope| {
             for rank in 0..16 {
-                let header = Header { rank: Rank(rank), invocation, ..Header::default() };
+                let header =
+                    Header { rank: Rank(rank), command: RankCommand { words: words.into() }, ..Header::default() };
                 scope.spawn(move || assert_eq!(number(run, digest, &header).unwrap(), expected));
             }
         });
@@ -168,18 +164,17 @@ mod tests {
     #[test]
     fn ranks_that_arrive_at_once_agree_on_a_number_and_leave_no_draft() {
         let run = tempfile::TempDir::new().unwrap();
-        assert_all_ranks_get(run.path(), "first", 0, "0001");
-        assert_all_ranks_get(run.path(), "second", 0, "0002");
+        assert_all_ranks_get(run.path(), "first", &[], "0001");
+        assert_all_ranks_get(run.path(), "second", &[], "0002");
         assert_eq!(fs::read_dir(run.path().join(JOBS_FOLDER)).unwrap().count(), 4);
     }
 
     #[test]
-    fn a_job_takes_the_number_that_its_invocation_had_and_a_new_one_the_next() {
+    fn a_job_takes_the_number_of_the_likest_command_and_one_of_a_new_size_the_next() {
         let run = tempfile::TempDir::new().unwrap();
-        fs::write(run.path().join(JOB_ORDER_FILE), "7 1\n7 2\n77 3\n").unwrap();
-        for (digest, invocation, expected) in [("a", 77, "0003"), ("b", 7, "0001"), ("c", 7, "0002"), ("d", 5, "0004")]
-        {
-            assert_all_ranks_get(run.path(), digest, invocation, expected);
-        }
+        fs::write(run.path().join(JOB_ORDER_FILE), "1 16 7 1\n2 16 7 1\n3 16 8 2\n").unwrap();
+        let jobs =
+            [("a", [16, 8, 9], "0003"), ("b", [16, 7, 1], "0001"), ("c", [16, 7, 1], "0002"), ("d", [4, 7, 1], "0004")];
+        jobs.iter().for_each(|(digest, words, expected)| assert_all_ranks_get(run.path(), digest, words, expected));
     }
 }

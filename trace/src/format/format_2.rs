@@ -6,9 +6,10 @@ use crate::model::*;
 reads_and_writes! { [] Format2,
     Header {
         rank: Rank, world_size: u32, host: String, process_id: u32, library: String, program: String, build: u64,
-        monotonic_origin: u64, realtime_origin: u64, launched_ranks: u32, launched_rank: u32, invocation: u64,
+        monotonic_origin: u64, realtime_origin: u64, launched_ranks: u32, launched_rank: u32, command: RankCommand,
         batch_job: String
     }
+    RankCommand { words: Vec<u32> }
     Definition [
         0 Module(module: Module), 1 Site(site: Site), 2 Name(name: String), 3 Communicator(comm: Communicator),
         4 Datatype(datatype: Datatype), 5 Layout(layout: Layout)

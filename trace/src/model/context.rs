@@ -1,6 +1,6 @@
 //! What a trace holds besides calls: who wrote it, what its ids mean, and marks between calls.
 
-use crate::{CommId, Datatype, FloatSums, Layout, ModuleId, NameId, Nanos, Rank, Ranks, RequestId};
+use crate::{CommId, Datatype, FloatSums, Layout, ModuleId, NameId, Nanos, Rank, RankCommand, Ranks, RequestId};
 use std::sync::Arc;
 
 /// The first record of every trace.
@@ -24,8 +24,7 @@ pub struct Header {
     pub launched_ranks: u32,
     /// Which of those this process is; 0 if no launcher says.
     pub launched_rank: u32,
-    /// A digest of the process's arguments, its directory and the size of its job. It tells the jobs of a script apart.
-    pub invocation: u64,
+    pub command: RankCommand,
     /// The scheduler's id of the job, under Slurm with its step after a point. Empty if there is none.
     pub batch_job: String,
 }

@@ -14,10 +14,11 @@ mod note;
 mod one_sided;
 mod outcome;
 pub(crate) mod piece;
+mod rank_command;
 mod ranks;
 mod trace;
 
 pub use {
     arguments::*, call::*, context::*, ending::*, float_sums::*, gap::*, ids::*, inputs::*, ledger::Ledger, name::*,
-    note::*, one_sided::*, outcome::*, piece::Opening, ranks::*, trace::*,
+    note::*, one_sided::*, outcome::*, piece::Opening, rank_command::*, ranks::*, trace::*,
 };

@@ -13,9 +13,6 @@ pub struct TraceName {
 /// A rank makes this file in the run's folder when it finds its place taken by a process that is still running.
 pub const CONTESTED_FILE: &str = "ranks-contested";
 
-/// In a run's folder. Each line has an [invocation](crate::Header::invocation), and a number that its job had in another run.
-pub const JOB_ORDER_FILE: &str = ".job-order";
-
 impl TraceName {
     pub fn parse(file_name: &str) -> Option<Self> {
         let (job, rank) = file_name.strip_prefix("job-")?.strip_suffix(".trace")?.rsplit_once("-rank-")?;

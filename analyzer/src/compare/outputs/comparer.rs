@@ -50,7 +50,11 @@ impl Comparer {
     }
 
     pub(super) fn reader<'a>(&'a self, stream: &StreamName, identity: &'a Identity) -> LineReader<'a> {
-        LineReader::new(self.matchers.get(&stream.key()).unwrap_or(&self.none), identity)
+        LineReader::new(
+            self.matchers.get(&stream.key()).unwrap_or(&self.none),
+            identity,
+            *stream == StreamName::FileNames,
+        )
     }
 
     pub(super) fn of_streams(

@@ -19,6 +19,7 @@ pub(super) struct LineReader<'a> {
     pub matcher: &'a Matcher,
     /// Of both runs, so that a result which equals a process id of one is treated alike in the other.
     identity: &'a Identity,
+    reads_file_names: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,8 +39,8 @@ impl Identity {
 }
 
 impl<'a> LineReader<'a> {
-    pub fn new(matcher: &'a Matcher, identity: &'a Identity) -> Self {
-        Self { matcher, identity }
+    pub fn new(matcher: &'a Matcher, identity: &'a Identity, reads_file_names: bool) -> Self {
+        Self { matcher, identity, reads_file_names }
     }
 
     /// The line with one sign for the name of any host.
@@ -95,11 +96,13 @@ impl<'a> LineReader<'a> {
         token.is_number && self.identity.process_ids.contains(token.text.trim_start_matches('0'))
     }
 
-    /// An id and a rank with a point between them, as in the name of a file, read as one number.
+    /// In the name of a file, an id and a rank with a point between them read as one number.
     fn without_process_id<'t>(&self, token: Token<'t>) -> [&'t str; 2] {
         match token.text.split_once('.') {
             _ if self.is_process_id(token) => [PROCESS, ""],
-            Some((text, rest)) if self.is_process_id(Token { text, ..token }) => [PROCESS, rest],
+            Some((text, rest)) if self.reads_file_names && self.is_process_id(Token { text, ..token }) => {
+                [PROCESS, rest]
+            }
             _ => [token.text, ""],
         }
     }

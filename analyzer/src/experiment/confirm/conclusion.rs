@@ -4,8 +4,7 @@ use crate::compare::outputs::OutputDifference;
 use crate::compare::payloads::Difference;
 use crate::compare::sources::Effect;
 use crate::detect::actions::Action;
-use crate::experiment::replay::{Departure, departure, same_build};
-use crate::experiment::replayer::has_succeeded;
+use crate::experiment::replay::{Departure, departure};
 use crate::experiment::trial::{Trial, TrialFailure};
 use crate::matching::Run;
 use crate::symbols::{Place, Symbols};
@@ -72,7 +71,6 @@ pub enum Consequence {
 /// Why an unchanged replay cannot stand for its recording.
 #[derive(Clone, Debug)]
 pub enum ControlProblem {
-    Rebuilt,
     Departs(Departure),
     Fails(TrialFailure),
     LacksResult(PathBuf),
@@ -92,12 +90,9 @@ impl Consequence {
 impl ControlProblem {
     pub(super) fn of(recording: &Run, control: &Trial, symbols: &Symbols) -> Option<Self> {
         let run = &control.analyzed.run;
-        if !same_build(recording, run) {
-            return Some(Self::Rebuilt);
-        }
         match (departure(recording, run, symbols), &control.failure, &control.missing_result) {
             (Some(departure), ..) => Some(Self::Departs(departure)),
-            (_, Some(failure), _) if has_succeeded(recording) || run.jobs.is_empty() => {
+            (_, Some(failure), _) if recording.has_succeeded() || run.jobs.is_empty() => {
                 Some(Self::Fails(failure.clone()))
             }
             (_, None, Some(file)) => Some(Self::LacksResult(file.clone())),
@@ -107,6 +102,6 @@ impl ControlProblem {
 
     /// Whether the user must mend something before any source can be tried.
     pub fn is_fatal(&self) -> bool {
-        matches!(self, Self::Rebuilt | Self::Fails(_) | Self::LacksResult(_))
+        matches!(self, Self::Fails(_) | Self::LacksResult(_))
     }
 }

@@ -4,7 +4,6 @@ use super::culprits;
 use super::explainer::Explainer;
 use super::explanation::{Cause, CauseKind, Change};
 use crate::experiment::replay::{SiteAnswers, failed_polls, plan_mixed};
-use crate::experiment::replayer::has_succeeded;
 use crate::experiment::trial::{Launcher, Trial};
 use crate::matching::Run;
 use crate::symbols::{CallPath, Place, Stack};
@@ -28,7 +27,7 @@ impl<L: Launcher> Explainer<'_, L> {
                 })?;
                 // Answers from two runs need not fit together, and a receive that is posted for the wrong sender hangs.
                 Ok::<_, L::Error>(
-                    change.filter(|it| !matches!(it, Change::Ending { has_failed: true }) || !has_succeeded(&other)),
+                    change.filter(|it| !matches!(it, Change::Ending { has_failed: true }) || !other.has_succeeded()),
                 )
             })?;
             causes.extend(culprits.found.into_iter().map(|(suspect, change)| Cause {

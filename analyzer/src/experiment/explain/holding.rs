@@ -2,9 +2,7 @@
 
 use super::explainer::Explainer;
 use super::explanation::{Cause, CauseKind, Change};
-use crate::Error;
 use crate::compare::payloads::{DataCause, Differences};
-use crate::experiment::replayer::has_succeeded;
 use crate::experiment::trial::{Conditions, Launcher, Trial};
 use itertools::Itertools;
 use racetrace_trace::InputKind;
@@ -59,11 +57,8 @@ impl<L: Launcher> Explainer<'_, L> {
         conditions.timeout = conditions.timeout.map(|timeout| if has_threads { timeout * 4 } else { timeout });
         loop {
             let base = self.replayer.replay(&self.recording, &self.inputs)?;
-            if base.outdates(&self.recording) {
-                return Err(Error::Outdated { path: self.recording.folder.path.clone() }.into());
-            }
             let conditions = &mut self.replayer.conditions;
-            let is_spoilt = base.failure.is_some() && has_succeeded(&self.recording);
+            let is_spoilt = base.failure.is_some() && self.recording.has_succeeded();
             if !is_spoilt
                 || !std::mem::take(&mut conditions.has_serial_threads) && conditions.heap_byte.take().is_none()
             {

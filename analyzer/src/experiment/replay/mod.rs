@@ -25,7 +25,7 @@ pub use departure::{DepartingCall, Departure, departure};
 pub use firm_pins::FirmPins;
 pub use forced_deadlock::ForcedDeadlock;
 pub use forcing::Forcing;
-pub use outcome::{ReplayOutcome, has_departed, same_build};
+pub use outcome::{ReplayOutcome, has_departed};
 pub use patience::{Patience, time_limit, working_time};
 pub use poll_control::PollControl;
 pub use poll_trials::PollTrials;

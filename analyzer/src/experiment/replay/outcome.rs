@@ -4,7 +4,6 @@ use super::departure::{Departure, departure};
 use crate::Error;
 use crate::compare::outputs::{JudgedOutput, OutputDifference, RunOutput};
 use crate::detect::{hangs, termination::Termination};
-use crate::experiment::replayer::has_succeeded;
 use crate::graph::EventGraph;
 use crate::matching::{Run, segments};
 use crate::store::RunFolder;
@@ -75,7 +74,7 @@ impl ReplayOutcome {
             return Ok(Self::Rebuilt);
         } else if is_partial {
             let results =
-                (has_succeeded(recording) && has_succeeded(replay)).then(|| first_difference(recording, replay));
+                (recording.has_succeeded() && replay.has_succeeded()).then(|| first_difference(recording, replay));
             return Ok(Self::Partial { has_same_pattern, results: results.transpose()? });
         }
         Ok(match (recording.is_complete(), replay.is_complete()) {
@@ -85,7 +84,7 @@ impl ReplayOutcome {
             (false, true) => Self::GoesFurther,
             _ if ends_otherwise(recording, replay, symbols) => Self::EndsOtherwise,
             // What a failed job has written depends on when its ranks were ended, and `exec` keeps no output.
-            _ if !has_succeeded(recording) => Self::Repeats,
+            _ if !recording.has_succeeded() => Self::Repeats,
             _ => first_difference(recording, replay)?.map_or(Self::Repeats, Self::WritesOtherwise),
         })
     }
@@ -114,7 +113,7 @@ pub fn has_departed(folder: &Path) -> bool {
 }
 
 /// Whether the jobs that both runs have ran the same code.
-pub fn same_build(a: &Run, b: &Run) -> bool {
+fn same_build(a: &Run, b: &Run) -> bool {
     let mut pairs = a.processes().zip(b.processes()).filter(|(a, b)| a.start().is_some() && b.start().is_some());
     pairs.all(|(a, b)| a.trace.header.build == b.trace.header.build)
 }

@@ -1,8 +1,10 @@
 //! Groups runs into settings: those that had the same parameters, command, input, build and number of ranks.
 
 mod distinctions;
+mod key;
 
 pub use distinctions::Distinction;
+pub use key::SettingKey;
 
 use crate::store::{Exit, Manifest, Provenance, RunFolder};
 use crate::workers::{Alone, Workers};
@@ -23,6 +25,7 @@ pub struct Group {
     pub runs: Vec<usize>,
     /// Whether later runs of its command had another build or an edited file, so that its own cannot be made again.
     pub is_superseded: bool,
+    pub key: SettingKey,
 }
 
 /// What the headers of a run's traces say.
@@ -33,7 +36,7 @@ struct Programs {
     /// The file names of the executables.
     names: BTreeSet<String>,
     /// For a run of several jobs by `exec`, whose manifest has the command of whichever job came first.
-    invocations: Option<BTreeSet<u64>>,
+    commands: Option<BTreeSet<Vec<u32>>>,
     /// Whether there can be no others.
     is_whole: bool,
     /// The ranks that got to name their input files. The manifest of an unfinished run lacks all of those.
@@ -75,10 +78,15 @@ pub(crate) fn group_in(workers: &dyn Workers, folders: &[RunFolder], pool: bool)
     }
     groups.sort_by_key(|runs| runs.iter().min().copied());
     let distinctions = distinctions::of(&Vec::from_iter(groups.iter().map(|runs| &conditions[runs[0]])));
+    let last_start =
+        |runs: &[usize]| runs.iter().map(|&run| (conditions[run].manifest.and_then(|it| it.started), run)).max();
+    let ends = Vec::from_iter(groups.iter().map(|runs| last_start(runs)));
     let group = |(runs, distinctions): (&Vec<usize>, _)| {
-        let mut later = groups.iter().filter(|other| other.iter().max() > runs.iter().max());
-        let is_superseded = later.any(|other| conditions[other[0]].supersedes(&conditions[runs[0]]));
-        Group { distinctions, is_superseded, ..describe(folders, runs.clone()) }
+        let (own, own_end) = (&conditions[runs[0]], last_start(runs));
+        let mut later = groups.iter().zip(&ends).filter(|&(_, &end)| end > own_end).map(|(other, _)| other);
+        let is_superseded = later.any(|other| conditions[other[0]].supersedes(own));
+        let key = SettingKey::of(own.manifest, &own.inputs, &own.programs.builds);
+        Group { distinctions, is_superseded, key, ..describe(folders, runs.clone()) }
     };
     groups.iter().zip(distinctions).map(group).collect()
 }
@@ -92,8 +100,9 @@ impl Programs {
         Self {
             builds: headers.iter().map(|header| (header.build, header.world_size)).collect(),
             names: headers.iter().filter_map(|header| Some(header.program.rsplit('/').next()?.to_owned())).collect(),
-            invocations: (exit == Exit::Unobserved && folder.has_several_jobs())
-                .then(|| headers.iter().map(|header| header.invocation).filter(|&it| it != 0).collect()),
+            commands: (exit == Exit::Unobserved && folder.has_several_jobs()).then(|| {
+                headers.iter().map(|header| header.command.words.clone()).filter(|it| !it.is_empty()).collect()
+            }),
             is_whole: exit == Exit::Code(0) && ranks > 0 && ranks == headers.len() as u64,
             ranks_heard: if exit == Exit::Unfinished { 0 } else { headers.len() },
         }
@@ -131,8 +140,8 @@ impl<'a> Conditions<'a> {
             && self.inputs.iter().all(|(name, digest)| other.inputs.get(name) == Some(digest));
         let same_launch = |(a, b): (&Manifest, &Manifest)| {
             let are_listed = a.lists_inputs() && b.lists_inputs();
-            let invocations = self.programs.invocations.as_ref().filter(|it| !it.is_empty());
-            (a.has_launch_of(b) || invocations.is_some_and(|own| other.programs.invocations.as_ref() == Some(own)))
+            let commands = self.programs.commands.as_ref().filter(|it| !it.is_empty());
+            (a.has_launch_of(b) || commands.is_some_and(|own| other.programs.commands.as_ref() == Some(own)))
                 && a.selection() == b.selection()
                 && if are_listed { same_inputs } else { a.scripts == b.scripts }
         };

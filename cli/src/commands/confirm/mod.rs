@@ -3,13 +3,14 @@
 mod defects;
 mod races;
 
+use crate::commands::folder_settings::FolderSettings;
 use crate::commands::record::parse_seconds;
-use crate::commands::replayable::ReplayableRuns;
 use crate::launch::trial_runner::{ApprovedLaunch, OutOfTime, TrialOptions, TrialRunner};
 use crate::launch::{controls, protect};
 use crate::view;
 use anyhow::Result;
 use racetrace_analyzer::compare::sources::{Caller, Source};
+use racetrace_analyzer::detect::races::Kind;
 use racetrace_analyzer::experiment::confirm::Baseline;
 use racetrace_analyzer::pipeline::{Analysis, Doubt, Options};
 use racetrace_analyzer::store::RunFolder;
@@ -47,23 +48,62 @@ pub struct Args {
     project: super::project::ProjectArgs,
 }
 
+/// Why the trials decided nothing for some callers and errors.
+#[derive(Default)]
+struct Undecided {
+    /// By the kind of the source, and one digest of the caller.
+    callers: BTreeMap<(Kind, u64), String>,
+    defects: BTreeMap<Vec<u64>, String>,
+}
+
 pub fn run(args: Args) -> Result<ExitCode> {
     let (started, project) = (Instant::now(), args.project.read()?);
-    let analysis_options = project.applied_to(Options::default());
-    let replayable = ReplayableRuns::find(&args.folder)?;
-    let mut analysis = replayable.analysis(&analysis_options)?;
+    let options = project.applied_to(Options::default());
+    let mut settings = FolderSettings::find(&args.folder)?;
+    let (numbers, mut undecided, mut any_was_replayed, mut last) =
+        (settings.numbers(), Undecided::default(), false, None);
+    // A race may be harmless with one input and not with another, so each setting is tried.
+    for &number in &numbers {
+        let analyze = || settings.analysis(&[number], &options);
+        let share = |budget: Duration| budget.saturating_sub(started.elapsed()) / (numbers.len() - number) as u32;
+        let budget = args.budget.map(|budget| started.elapsed() + share(budget));
+        let tried = confirm_setting(&args, analyze, (started, budget), &mut undecided);
+        if let Some((analysis, was_replayed)) = settings.unless_outdated(number, tried)? {
+            (last, any_was_replayed) = (Some(analysis), any_was_replayed || was_replayed);
+        }
+    }
+    let current = settings.current(any_was_replayed)?;
+    let analysis = last.filter(|_| current.len() == 1).map_or_else(|| settings.analysis(&current, &options), Ok)?;
     project.warn_of(analysis.unused_helpers());
-    if make_controls(&args, &analysis)? {
-        analysis = replayable.analysis(&analysis_options)?;
+    let reason = |source: &Source, caller: &Caller| {
+        let reason = caller.digests.iter().find_map(|&digest| undecided.callers.get(&(source.kind, digest)));
+        // Another setting may have shown an effect.
+        reason.filter(|_| current.len() == 1 || caller.confirmation.is_none()).map(String::as_str)
+    };
+    view::confirm::print(&analysis, reason, &undecided.defects, args.json)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Gives the analysis of the setting with what was found, and whether its program was run. The `budget` counts from
+/// when the command `started`.
+fn confirm_setting(
+    args: &Args,
+    analyze: impl Fn() -> Result<Analysis>,
+    (started, budget): (Instant, Option<Duration>),
+    undecided: &mut Undecided,
+) -> Result<(Analysis, bool)> {
+    let mut analysis = analyze()?;
+    if make_controls(args, &analysis)? {
+        analysis = analyze()?;
     }
     let progress = match args.budget {
         Some(budget) => view::progress::bar("Confirming", budget.as_secs(), "s  {wide_msg}"),
         None => view::progress::bar("Confirming", 0, "alternatives  {wide_msg}"),
     };
-    let Args { folder, budget, result, check, protect, .. } = &args;
+    let Args { folder, result, check, protect, .. } = args;
     let options = TrialOptions {
         folder,
-        budget: *budget,
+        budget,
         started,
         result_files: result,
         ignored: &args.ignore.names,
@@ -86,19 +126,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
         .and_then(|()| force_deadlocks(budget.is_none(), &mut defects, &mut baselines))
         .and_then(|()| defects.vary_completions(&analysis, &runner, &mut baselines))
         .and_then(|()| defects.check_buffers(&analysis, &runner, &mut baselines));
+    let was_replayed = !baselines.is_empty();
     drop(baselines);
     progress.finish_and_clear();
 
     // What was found is kept even if an error or Ctrl-C cut the work short.
     let reasons = races.conclude(&mut analysis);
-    analysis.store_findings(&args.folder, defects.groups, &replayable.superseded)?;
+    analysis.store_findings(&args.folder, defects.groups)?;
     ending.or_else(|error| error.downcast().map(|OutOfTime| ()))?;
-    let reason = |source: &Source, caller: &Caller| reasons.get(&(source.kind, caller.digests[0])).map(String::as_str);
-    view::confirm::print(&analysis, reason, &defects.reasons, args.json)?;
-    Ok(ExitCode::SUCCESS)
+    undecided.callers.extend(reasons);
+    undecided.defects.extend(defects.reasons);
+    Ok((analysis, was_replayed))
 }
 
-/// Tells whether any setting lacked one.
+/// Tells whether the setting lacked one.
 fn make_controls(args: &Args, analysis: &Analysis) -> Result<bool> {
     let (mut any, progress) = (false, view::progress::spinner("Making control runs"));
     let runner = TrialRunner::new(TrialOptions::new(&args.folder, &args.protect, &progress), &analysis.symbols);

@@ -1,6 +1,7 @@
 //! `diff --settle`: makes controls of B as if A's last run were one of its own.
 
 use crate::launch::protect::ProtectionArgs;
+use crate::launch::recorded_jobs::Outdated;
 use crate::launch::trial_runner::{TrialOptions, TrialRunner};
 use crate::view::progress;
 use anyhow::Result;
@@ -31,7 +32,7 @@ pub fn settle(output: &OutputDiff, folder: &Path, ignored: &[String], protect: &
         "replaying {} a few times, as controls, to tell timings from results",
         model.path.display()
     ));
-    unsettled.settle(launch, u32::MAX)?;
+    unsettled.settle(launch, u32::MAX).or_else(|error| error.downcast().map(|_: Outdated| 0))?;
     if OutputFindings::read(&unsettled.model().path)?.series.is_none() {
         runner.tell("that settled nothing: the run does not repeat, or its program or input has changed since");
         return Ok(());

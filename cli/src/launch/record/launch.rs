@@ -11,8 +11,8 @@ use racetrace_analyzer::store::{Exit, Manifest};
 use racetrace_analyzer::store::{STDERR, STDOUT};
 use racetrace_recorder::files::JOURNAL_VARIABLE;
 use racetrace_recorder::{HOLDS_VARIABLE, NOISE_VARIABLE, PAYLOADS_VARIABLE, PLAN_VARIABLE};
-use racetrace_trace::{JOB_ORDER_FILE, SELECTION_VARIABLE, SIZE_VARIABLE};
-use std::collections::{BTreeMap, BTreeSet};
+use racetrace_trace::{JOB_ORDER_FILE, JobOrder, SELECTION_VARIABLE, SIZE_VARIABLE};
+use std::collections::BTreeMap;
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
@@ -34,7 +34,7 @@ pub struct Launch {
     /// Environment variables for the recorder, which reach every rank.
     pub recorder_settings: BTreeMap<String, String>,
     /// That of a run whose jobs this one's are to be paired with.
-    pub job_order: BTreeSet<(u64, usize)>,
+    pub job_order: JobOrder,
     pub timeout: Option<Duration>,
     /// Whether the run is ended when its traces prove a deadlock, or after `stall` without progress.
     pub ends_deadlocks: bool,
@@ -161,13 +161,9 @@ impl Launch {
         let mut manifest = Manifest { run_folder, ..self.manifest_with(Exit::Unfinished, inputs) };
         folder.write_manifest(&manifest)?;
         let _reserve = folder.reserve_room_for(&manifest)?;
-        if !self.job_order.is_empty() {
-            let lines =
-                String::from_iter(self.job_order.iter().map(|(invocation, number)| format!("{invocation} {number}\n")));
-            folder
-                .create(JOB_ORDER_FILE)?
-                .write_all(lines.as_bytes())
-                .with_context(|| format!("cannot write in {}", folder.path().display()))?;
+        if !self.job_order.0.is_empty() {
+            let written = folder.create(JOB_ORDER_FILE)?.write_all(self.job_order.text().as_bytes());
+            written.with_context(|| format!("cannot write in {}", folder.path().display()))?;
         }
 
         let mut command = self.in_working_directory(&self.command[0]);

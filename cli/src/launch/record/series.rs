@@ -7,8 +7,8 @@ use indicatif::ProgressBar;
 use racetrace_analyzer::pipeline::lone_ranks;
 use racetrace_analyzer::store::{Exit, Manifest, RunFolder, find_runs};
 use racetrace_analyzer::symbols::Symbols;
+use racetrace_trace::JobOrder;
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// A setting is given up when this many runs have failed before MPI and none has reached it.
@@ -54,7 +54,7 @@ impl<'a> RunSeries<'a> {
             let noisy = noise.as_mut().map(|noise| noise.add_to(launch)).transpose()?;
             let (folder, manifest) = self.record_run(noisy.as_ref().unwrap_or(launch))?;
             let folder = refuse_lone_ranks(folder, &manifest)?;
-            if launch.job_order.is_empty() {
+            if launch.job_order.0.is_empty() {
                 launch.job_order = RunFolder::open(folder.path())?.job_order();
             }
             noise.iter_mut().for_each(|noise| noise.note(folder.path()));
@@ -86,7 +86,7 @@ impl<'a> RunSeries<'a> {
         Ok(self.recorded)
     }
 
-    fn earlier_job_order(&self, launch: &Launch) -> BTreeSet<(u64, usize)> {
+    fn earlier_job_order(&self, launch: &Launch) -> JobOrder {
         let own = LazyCell::new(|| launch.manifest(Exit::Unfinished));
         let is_alike = |run: &&RunFolder| {
             run.manifest.as_ref().is_ok_and(|it| it.has_launch_of(&own) && it.scripts == own.scripts)
