@@ -30,8 +30,12 @@ PROGRAMS = {
 def timed(arguments: list[str], run: Path) -> tuple[float, float]:
     """The seconds that the MPI command took, and those that racetrace took."""
     start = time.monotonic()
-    subprocess.run(["racetrace", *arguments], cwd=run.parents[1], check=True, stdout=subprocess.DEVNULL, timeout=1800)
+    ended = subprocess.run(
+        ["racetrace", *arguments], cwd=run.parents[1], check=False, capture_output=True, text=True, timeout=1800
+    )
     whole = time.monotonic() - start
+    if ended.returncode != 0:
+        raise SystemExit(ended.stderr)
     manifest = json.loads((run / "manifest.json").read_text())
     if manifest["exit"] != {"code": 0}:
         raise SystemExit(f"{manifest['command']} failed: {(run / 'stderr').read_text()}")
