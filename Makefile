@@ -38,7 +38,7 @@ test-binaries: mpi-packages
 # These two need root. They start three nodes in namespaces, and the first makes one short test there.
 test-slurm: test-packages
 	@scripts/install-packages $(SLURM_PACKAGES)
-	MAKEFLAGS= $(CARGO_TEST) --test e2e -- --ignored slurm::a_batch_job
+	MAKEFLAGS= $(CARGO_TEST) --test e2e -- --ignored slurm::a_batch_job_without_exports
 
 test-cluster: test-packages
 	@scripts/install-packages $(SLURM_PACKAGES) sshfs glusterfs-server

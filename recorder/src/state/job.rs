@@ -72,10 +72,11 @@ fn has_ended(trace: &Path, own: &Header) -> bool {
 /// Counts from 1, in the order in which jobs start unless [`JOB_ORDER_FILE`] gives another.
 fn number(run: &Path, digest: &str, header: &Header) -> io::Result<String> {
     let register = &run.join(JOBS_FOLDER);
+    // Listed first, or it might hold this very job and count it.
+    let names = HashSet::<OsString>::from_iter(fs::read_dir(register)?.flatten().map(|entry| entry.file_name()));
     if let Ok(number) = entry(register, digest) {
         return Ok(number);
     }
-    let names = HashSet::<OsString>::from_iter(fs::read_dir(register)?.flatten().map(|entry| entry.file_name()));
     let next = names.iter().filter(|name| !name.as_encoded_bytes().starts_with(b".")).count() + 1;
     let order = JobOrder::parse(&fs::read_to_string(run.join(JOB_ORDER_FILE)).unwrap_or_default());
     let (expected, claim) = (order.numbers_for(&header.command), |number: usize| format!(".number-{number}"));
