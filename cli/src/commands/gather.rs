@@ -80,7 +80,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// The jobs of one run may have no node in common. Its parts then know each other by their batch job and their path.
 fn origin_mark(run: &RunFolder) -> Option<String> {
     let header = run.job_headers().next()?;
-    let batch_job = header.batch_job.split('.').next().filter(|id| !id.is_empty())?;
+    let batch_job = Some(header.batch_job_without_step()).filter(|id| !id.is_empty())?;
     let origin = format!("{batch_job} {}", path::absolute(&run.path).ok()?.display());
     Some(format!(".gathered-{:016x}", digest_of(origin.as_bytes())))
 }

@@ -163,11 +163,12 @@ mod tests {
     }
 
     #[test]
-    fn ranks_that_arrive_at_once_agree_on_a_number_and_leave_no_draft() {
+    fn ranks_that_arrive_at_once_agree_on_a_number_and_leave_only_plain_folders() {
         let run = tempfile::TempDir::new().unwrap();
         assert_all_ranks_get(run.path(), "first", &[], "0001");
         assert_all_ranks_get(run.path(), "second", &[], "0002");
-        assert_eq!(fs::read_dir(run.path().join(JOBS_FOLDER)).unwrap().count(), 4);
+        let entries = fs::read_dir(run.path().join(JOBS_FOLDER)).unwrap();
+        assert_eq!(Vec::from_iter(entries.map(|entry| entry.unwrap().file_type().unwrap().is_dir())), [true; 4]);
     }
 
     #[test]

@@ -29,6 +29,12 @@ pub struct Header {
     pub batch_job: String,
 }
 
+impl Header {
+    pub fn batch_job_without_step(&self) -> &str {
+        self.batch_job.split('.').next().unwrap_or_default()
+    }
+}
+
 /// Gives an id its meaning, before its first use.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Definition {

@@ -98,13 +98,12 @@ impl<'a> LineReader<'a> {
 
     /// In the name of a file, an id and a rank with a point between them read as one number.
     fn without_process_id<'t>(&self, token: Token<'t>) -> [&'t str; 2] {
-        match token.text.split_once('.') {
-            _ if self.is_process_id(token) => [PROCESS, ""],
-            Some((text, rest)) if self.reads_file_names && self.is_process_id(Token { text, ..token }) => {
-                [PROCESS, rest]
-            }
-            _ => [token.text, ""],
+        if self.is_process_id(token) {
+            return [PROCESS, ""];
         }
+        let parts = if self.reads_file_names { token.text.split_once('.') } else { None };
+        let id_and_rest = parts.filter(|&(text, _)| self.is_process_id(Token { text, ..token }));
+        id_and_rest.map_or([token.text, ""], |(_, rest)| [PROCESS, rest])
     }
 
     /// The lines of each text that the other lacks, with their numbers from 0. It takes memory for each line that

@@ -193,9 +193,7 @@ impl RunOutput {
             let command = self.folder.manifest.as_ref().ok().and_then(|manifest| manifest.process_id);
             let names = headers.iter().flat_map(|it| [it.host.as_str(), it.host.split('.').next().unwrap_or_default()]);
             let hosts = names.filter(|name| !name.is_empty()).map(str::to_owned).collect();
-            let jobs = headers
-                .iter()
-                .flat_map(|it| [it.batch_job.as_str(), it.batch_job.split('.').next().unwrap_or_default()]);
+            let jobs = headers.iter().flat_map(|it| [it.batch_job.as_str(), it.batch_job_without_step()]);
             let processes = headers.iter().map(|header| header.process_id).chain(command).map(|id| id.to_string());
             let process_ids = processes.chain(jobs.filter(|id| !id.is_empty()).map(str::to_owned)).collect();
             self.identity.get_or_init(|| Identity { process_ids, hosts })

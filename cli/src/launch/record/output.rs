@@ -18,6 +18,8 @@ use std::time::Duration;
 const MAX_FAULTS: usize = 8;
 /// Of a longer line only the end is searched for a report.
 const MAX_LINE: usize = 1024;
+/// How an `io::Error` of `ENOENT` ends, in any language.
+const NO_SUCH_FILE: &str = "(os error 2)";
 /// What a pipe holds.
 const CHUNK: usize = 1 << 16;
 /// The most chunks that a pipe can be grown to hold.
@@ -139,7 +141,7 @@ impl Reports {
             |name: &str| name.starts_with("forward-") && name.split(' ').next().is_some_and(|it| it.ends_with(':'));
         names("ld.so: object '", recorder, "cannot open shared object file")
             || line.split_once(recorder.as_str()).is_some_and(|(_, rest)| is_script(rest))
-            || names("cannot write a trace in ", run, &format!("(os error {})", libc::ENOENT))
+            || names("cannot write a trace in ", run, NO_SUCH_FILE)
     }
 
     fn add(&mut self, fault: String) {

@@ -53,9 +53,10 @@ impl<'a> RunSeries<'a> {
         for run in 1..=self.runs_per_setting {
             let noisy = noise.as_mut().map(|noise| noise.add_to(launch)).transpose()?;
             let (folder, manifest) = self.record_run(noisy.as_ref().unwrap_or(launch))?;
-            let folder = refuse_lone_ranks(folder, &manifest)?;
+            let stored = RunFolder::open(folder.path())?;
+            let folder = refuse_lone_ranks(folder, &stored, &manifest)?;
             if launch.job_order.0.is_empty() {
-                launch.job_order = RunFolder::open(folder.path())?.job_order();
+                launch.job_order = stored.job_order();
             }
             noise.iter_mut().for_each(|noise| noise.note(folder.path()));
             reached_mpi |= folder.has_traces();
@@ -153,8 +154,8 @@ impl<'a> RunSeries<'a> {
 }
 
 /// Such runs would agree with each other, and say nothing about the program.
-fn refuse_lone_ranks(folder: NewRun, manifest: &Manifest) -> Result<NewRun> {
-    let headers = RunFolder::open(folder.path())?.headers();
+fn refuse_lone_ranks(folder: NewRun, stored: &RunFolder, manifest: &Manifest) -> Result<NewRun> {
+    let headers = stored.headers();
     let Some((header, ranks)) = headers.iter().find_map(|header| Some((header, lone_ranks(header)?))) else {
         return Ok(folder);
     };
